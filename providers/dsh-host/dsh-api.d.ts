@@ -1,0 +1,93 @@
+// The part of DSH's plugin API that this plugin uses. Types only: it is not installed.
+
+export interface Context {
+  effect(start: () => () => Promise<void>): void;
+  get(name: 'loader'): { await(): Promise<void> } | undefined;
+  on<Name extends keyof Events>(
+    name: Name,
+    listener: Events[Name],
+    options?: { prepend: boolean },
+  ): void;
+  agents: {
+    create(options: {
+      sessionId: string;
+      meta: { cwd: string; agentPreset: string };
+      agentOptions: ModelSelection;
+      setup(scope: Context): Promise<void>;
+    }): Promise<{ agent: Agent; dispose(): Promise<void> }>;
+  };
+  agentDefaultModel: { currentSelection(): ModelSelection };
+  agentPresets: {
+    resolve(id: string): Promise<unknown>;
+    mount(scope: Context, id: string): Promise<unknown>;
+  };
+  approval: { setPolicy(agent: Agent, policy: 'never'): void };
+  llm: { listModels(provider: string): Promise<{ id: string; name: string }[]> };
+  permissionPresets: { set(session: Session, preset: string): void };
+  tools: {
+    get(name: string, agent: Agent): object | undefined;
+    guard(denial: (call: ToolCall) => string | undefined): void;
+    presentAs(mode: 'native'): void;
+    restrict(filter: { allow: string[] }): void;
+  };
+}
+
+interface Events {
+  'agent/pre-step'(step: unknown, next: () => Promise<StepDecision>): Promise<StepDecision>;
+  'session/event'(session: Session, event: SessionEvent): void;
+  'system-prompt/assemble'(
+    assembly: Assembly,
+    context: unknown,
+    next: () => Promise<Assembly>,
+  ): Promise<Assembly>;
+}
+
+export interface Agent {
+  ctx: Context;
+  session: Session;
+  followup(message: UserMessage): void;
+  whenIdle(): Promise<void>;
+  cancel(cause: { kind: 'user' }): void;
+}
+
+interface Session {
+  id: string;
+  seq: number;
+  events: readonly SessionEvent[];
+  snapshotEvents?(from: number): readonly SessionEvent[];
+}
+
+interface SessionEvents {
+  'step/start': unknown;
+  'step/end': unknown;
+  'llm/retry-started': unknown;
+  'assistant/chunk': { chunk: { type: string; text: string } };
+  'assistant/message': {
+    message: { content: Block[]; source: { model: string } };
+    usage?: TokenUsage;
+  };
+  'compaction/summary': { model: string; usage?: TokenUsage };
+  'tool/call': { callId: string; name: string; arguments: string };
+  'tool/result': {
+    message: { content: { toolCallId: string; content: Block[]; isError?: boolean }[] };
+  };
+  'turn/end': { reason: { kind: string; error?: { code: string; message: string } } };
+}
+
+export type SessionEvent = {
+  [Type in keyof SessionEvents]: { type: Type; data: SessionEvents[Type] };
+}[keyof SessionEvents];
+
+export type Block = { type: string; text?: string };
+export type ToolCall = { callId: string; name: string; arguments: unknown };
+export type TokenUsage = {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens?: number;
+  cacheWriteTokens?: number;
+};
+
+type Assembly = { tools: { name: string }[] };
+type ModelSelection = { provider: string; model: string };
+type StepDecision = { kind: 'reject' } | { kind: 'enter'; messages: UserMessage[] };
+type UserMessage = { id: string; role: 'user'; content: Block[]; source: { kind: string } };

@@ -1,0 +1,50 @@
+// Which tool calls a session may make.
+
+import { lstatSync } from 'node:fs';
+import { dirname, isAbsolute, resolve } from 'node:path';
+import { contains, realPath } from './paths.mjs';
+import { object } from './schema.mjs';
+
+const READING_TOOLS = ['read', 'read_image', 'glob', 'grep'];
+/** DSH's file tools. Its sandbox lets them read anywhere, and some presets leave it out. */
+export const CONFINED_TOOLS = [...READING_TOOLS, 'write', 'edit', 'str_replace_editor'];
+const PATH_ARGUMENTS = ['file_path', 'path'];
+
+/**
+ * @param {import('./dsh-api.js').ToolCall} call
+ * @param {import('./dsh.mjs').AgentPlan} plan
+ * @returns {string | undefined} Why the call is denied, if it is.
+ */
+export function denialOf({ name, arguments: args }, { tools, cwd, permissionMode }) {
+  if (!tools.includes(name)) return `the tool "${name}" is not allowed in this session`;
+  if (!CONFINED_TOOLS.includes(name) || !object.accepts(args)) return undefined;
+  const reads =
+    READING_TOOLS.includes(name) || (name === 'str_replace_editor' && args.command === 'view');
+  if (!reads && permissionMode === 'read-only') return 'this session is read-only';
+  for (const path of PATH_ARGUMENTS.map((key) => args[key])) {
+    if (path !== undefined && !(typeof path === 'string' && staysInside(cwd, path))) {
+      return `${JSON.stringify(path)} is not a path inside ${cwd}`;
+    }
+  }
+  return undefined;
+}
+
+/**
+ * `link/..` has two meanings, and both must be inside: DSH's own tools drop it before they follow
+ * links, while ripgrep hands it to the kernel.
+ * @param {string} cwd
+ * @param {string} path
+ */
+function staysInside(cwd, path) {
+  const byKernel = realPath(isAbsolute(path) ? path : `${cwd}/${path}`);
+  if (byKernel !== undefined && !contains(cwd, byKernel)) return false;
+  try {
+    // A file that is yet to be written is judged by its nearest existing ancestor.
+    let existing = resolve(cwd, path);
+    while (!lstatSync(existing, { throwIfNoEntry: false })) existing = dirname(existing);
+    const real = realPath(existing);
+    return real !== undefined && contains(cwd, real);
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,126 @@
+// A session's directory: the client's own, an empty one, or a worktree.
+
+import { execFile } from 'node:child_process';
+import { mkdirSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { BridgeError, messageOf } from './errors.mjs';
+import {
+  contains,
+  overlap,
+  realPath,
+  requireCanonicalDirectory,
+  requirePrivateDirectory,
+  unsafe,
+} from './paths.mjs';
+
+const GIT_TIMEOUT_MS = 30_000;
+
+/**
+ * @param {import('./config.mjs').Config} config
+ * @param {string} sessionId
+ * @param {{directory?: string, repository?: string, ref?: string}} request
+ * @returns {Promise<string>}
+ */
+export async function prepareWorkspace(config, sessionId, { directory, repository, ref }) {
+  if (ref && !repository) throw new BridgeError('INVALID_INPUT', '"ref" needs "repository"');
+  if (directory && repository) {
+    throw new BridgeError('INVALID_INPUT', 'pass "directory" or "repository", not both');
+  }
+  if (directory) {
+    requireFitForAgent(directory, config.stateDir);
+    return directory;
+  }
+  if (repository && !config.repositories.includes(repository)) {
+    throw new BridgeError('PERMISSION_DENIED', `add ${repository} to repositories and restart DSH`);
+  }
+  requirePrivateDirectory(config.workspaceRoot);
+  const cwd = join(config.workspaceRoot, sessionId);
+  if (repository) await addWorktree(repository, ref ?? 'HEAD', cwd);
+  else mkdirSync(cwd, { mode: 0o700 });
+  return cwd;
+}
+
+/**
+ * @param {string} directory
+ * @param {string} stateDir
+ */
+function requireFitForAgent(directory, stateDir) {
+  requireCanonicalDirectory(directory);
+  if (contains(directory, realPath(homedir()) ?? homedir())) {
+    throw unsafe(directory, 'holds the whole home directory; choose a project directory');
+  }
+  const dshHome = resolve(process.env.DSH_HOME || join(homedir(), '.dsh'));
+  for (const secrets of [stateDir, realPath(dshHome) ?? dshHome]) {
+    if (overlap(directory, secrets)) {
+      throw unsafe(directory, `overlaps ${secrets}, which holds secrets; choose another directory`);
+    }
+  }
+}
+
+/**
+ * @param {string} repository
+ * @param {string} ref
+ * @param {string} cwd
+ */
+async function addWorktree(repository, ref, cwd) {
+  requireCanonicalDirectory(repository);
+  const git = await inertGit(repository);
+  if ((await git('rev-parse', '--show-toplevel')) !== repository) {
+    throw new BridgeError('WORKSPACE_FAILED', `${repository} is not the root of a repository`);
+  }
+  const commit = await git('rev-parse', '--verify', '--end-of-options', `${ref}^{commit}`);
+  mkdirSync(cwd, { mode: 0o700 });
+  await git('worktree', 'add', '--detach', '--no-checkout', '--', cwd, commit);
+  // A conditional include can define filters that only the new worktree sees.
+  const worktreeGit = await inertGit(cwd);
+  await worktreeGit('read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD');
+}
+
+/**
+ * git for `cwd`, with every hook and filter that its config names turned off.
+ * @param {string} cwd
+ * @returns {Promise<(...args: string[]) => Promise<string>>}
+ */
+async function inertGit(cwd) {
+  const overrides = new Map([
+    ['core.hooksPath', '/dev/null'],
+    ['core.fsmonitor', 'false'],
+  ]);
+  const keys = await runGit(cwd, overrides, ['config', '--list', '--name-only', '--null']);
+  for (const key of keys.split('\0')) {
+    if (/^filter\..*\.(clean|smudge|process)$/s.test(key)) overrides.set(key, '');
+    if (/^filter\..*\.required$/s.test(key)) overrides.set(key, 'false');
+    if (/^hook\..*\.command$/s.test(key))
+      overrides.set(key.replace(/command$/, 'enabled'), 'false');
+  }
+  return (...args) => runGit(cwd, overrides, args);
+}
+
+/**
+ * @param {string} cwd
+ * @param {Map<string, string>} overrides Passed by environment, since `-c` splits a key at `=`.
+ * @param {string[]} args
+ */
+async function runGit(cwd, overrides, args) {
+  /** @type {NodeJS.ProcessEnv} */
+  const env = {
+    PATH: process.env.PATH,
+    GIT_CONFIG_NOSYSTEM: '1',
+    // A partial clone would otherwise fetch, through a command of the repository's choosing.
+    GIT_ALLOW_PROTOCOL: '',
+    GIT_CONFIG_COUNT: String(overrides.size),
+  };
+  for (const [index, [key, value]] of [...overrides].entries()) {
+    env[`GIT_CONFIG_KEY_${index}`] = key;
+    env[`GIT_CONFIG_VALUE_${index}`] = value;
+  }
+  try {
+    const options = { env, timeout: GIT_TIMEOUT_MS };
+    const { stdout } = await promisify(execFile)('git', ['-C', cwd, ...args], options);
+    return stdout.replace(/\n$/, '');
+  } catch (error) {
+    throw new BridgeError('WORKSPACE_FAILED', messageOf(error).trim());
+  }
+}
