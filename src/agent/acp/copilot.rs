@@ -1,0 +1,144 @@
+//! What Copilot adds to ACP. It ends every turn with `end_turn`, failed or not, and only its raw
+//! events tell the answer, the errors and the credits apart.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::turn::tokens;
+use crate::agent::settings::{Situation, read_json};
+use crate::agent::{Link, Update, failure, items, take_text, text};
+use crate::policy::VendorSetup;
+use crate::task::{Code, Error, Result, Spend};
+
+pub const EVENT_METHOD: &str = "github.com/copilot/sessionEvent";
+
+/// Other agents ignore it.
+pub fn subscription() -> Value {
+    json!({"github.com/copilot": {"events": ["assistant.message_delta", "assistant.message", "assistant.usage", "session.error"]}})
+}
+
+#[derive(Default)]
+pub struct RawEvents {
+    /// The message being streamed, and how much of it has come.
+    streamed: (Value, usize),
+    /// The last response hit the output limit, so the next one continues it.
+    is_continued: bool,
+    /// The current message began as such a continuation.
+    is_continuation: bool,
+    has_answer: bool,
+    error: Option<Error>,
+}
+
+impl RawEvents {
+    /// Returns whether the event was a final answer.
+    pub fn read(&mut self, mut event: Value, link: &Link) -> bool {
+        let is_subagent = !event["agentId"].is_null();
+        let mut data = event["data"].take();
+        match event["type"].as_str().unwrap_or_default() {
+            "assistant.usage" => {
+                let model = take_text(&mut data, "/model");
+                if !is_subagent {
+                    model.iter().for_each(|model| link.report(Update::Model(model.clone())));
+                    self.note_finish(&data);
+                }
+                let nano_credits = data["copilotUsage"]["totalNanoAiu"].as_f64().map(|nano| nano as i64);
+                let spend = Spend { nano_credits, cached_tokens: data["cacheReadTokens"].as_i64(), ..tokens(&data) };
+                link.report(Update::Spent { model, spend });
+            }
+            _ if is_subagent => {}
+            "assistant.message_delta" => {
+                self.stream(&data["messageId"].clone(), take_text(&mut data, "/deltaContent"), link)
+            }
+            "assistant.message" => {
+                let content = take_text(&mut data, "/content").unwrap_or_default();
+                self.has_answer = !content.trim().is_empty() && items(&data["toolRequests"]).is_empty();
+                if self.streamed.0 != data["messageId"] || self.streamed.1 == 0 {
+                    self.streamed.0 = json!("not streamed");
+                    self.stream(&data["messageId"], Some(content), link);
+                } else if self.streamed.1 != content.len() && !self.is_continuation {
+                    // Deltas were dropped, or a broken stream was retried.
+                    link.report(Update::Answer(content));
+                }
+                self.streamed.1 = 0;
+                return self.has_answer;
+            }
+            "session.error" => {
+                let message = text(&data["message"]);
+                self.error = Some(match data["errorType"].as_str() {
+                    Some("authentication") => Error::new(Code::NotLoggedIn, message),
+                    Some("rate_limit" | "quota") => Error::new(Code::QuotaExhausted, message),
+                    _ => failure::from_api(data["statusCode"].as_i64(), &message),
+                });
+            }
+            _ => {}
+        }
+        false
+    }
+
+    fn stream(&mut self, message: &Value, text: Option<String>, link: &Link) {
+        if self.streamed.0 != *message {
+            self.streamed = (message.clone(), 0);
+            self.is_continuation = self.is_continued;
+            if !self.is_continuation {
+                link.report(Update::NewMessage);
+            }
+        }
+        let text = text.unwrap_or_default();
+        self.streamed.1 += text.len();
+        link.report(Update::Text(text));
+    }
+
+    fn note_finish(&mut self, usage: &Value) {
+        self.is_continued = usage["finishReason"] == "length";
+        self.error = if usage["contentFilterTriggered"] == true {
+            Some(failure::cut_short("a content filter blocked the response"))
+        } else {
+            self.is_continued.then(|| failure::cut_short("the model reached its output limit"))
+        };
+    }
+
+    pub fn end(&mut self, usage: &Value, is_rejected: bool, link: &Link) -> Result<()> {
+        // The session's total makes up for events that were dropped.
+        let total = tokens(usage);
+        if total != Spend::default() {
+            link.report(Update::SpentInAll { model: None, total });
+        }
+        match self.error.take() {
+            Some(error) => Err(error),
+            None if self.has_answer || is_rejected => Ok(()),
+            None => Err(Error::new(Code::NoAnswer, "Copilot ended its turn without an answer")),
+        }
+    }
+}
+
+/// Copilot has no switch for the user's MCP servers, so each is turned off by name, plugins' included.
+pub fn setup(situation: &Situation) -> Result<VendorSetup> {
+    let home = situation.home("COPILOT_HOME", "~/.copilot");
+    let mut servers = BTreeSet::new();
+    collect_servers(&read_json(&home.join("mcp-config.json"))?, &mut servers);
+    let pattern = format!("{}/installed-plugins/*/*", glob::Pattern::escape(&home.to_string_lossy()));
+    for plugin in glob::glob(&pattern).into_iter().flatten().flatten() {
+        let manifests =
+            ["", ".plugin", ".github/plugin", ".claude-plugin"].map(|folder| plugin.join(folder).join("plugin.json"));
+        let mut files = [".mcp.json", "mcp.json", ".github/mcp.json"].map(|name| plugin.join(name)).to_vec();
+        // Copilot loads nothing from a plugin's file that is broken.
+        for manifest in manifests.iter().filter_map(|file| read_json(file).ok()) {
+            match &manifest["mcpServers"] {
+                Value::String(file) => files.push(plugin.join(file)),
+                Value::Array(several) => files.extend(several.iter().map(|file| plugin.join(text(file)))),
+                inline => collect_servers(inline, &mut servers),
+            }
+        }
+        files.iter().filter_map(|file| read_json(file).ok()).for_each(|config| collect_servers(&config, &mut servers));
+    }
+    Ok(VendorSetup {
+        args: servers.iter().map(|name| format!("--disable-mcp-server={name}")).collect(),
+        ..VendorSetup::default()
+    })
+}
+
+fn collect_servers(config: &Value, names: &mut BTreeSet<String>) {
+    let servers = config.get("mcpServers").or(config.get("servers")).unwrap_or(config);
+    names.extend(servers.as_object().into_iter().flatten().map(|(name, _)| name.clone()));
+}

@@ -1,0 +1,184 @@
+//! Turns an ACP session's notifications into updates, and judges how a prompt ended.
+
+use std::collections::VecDeque;
+
+use serde_json::Value;
+
+use super::copilot::{self, RawEvents};
+use crate::agent::{Link, Update, failure, items, take_text, text, tool_detail};
+use crate::task::text::label;
+use crate::task::{Result, Spend, ToolCall, ToolKind, Unit};
+
+/// Updates and permission requests may leave out what an earlier message said of the call.
+const REMEMBERED_CALLS: usize = 256;
+const REMEMBERED_REJECTIONS: usize = 8;
+
+pub enum Ending {
+    Done,
+    /// A rejection ended the turn before an answer came. Lists the calls, for the agent.
+    Rejected(String),
+}
+
+pub struct TurnReader {
+    link: Link,
+    /// Present for Copilot, whose plain chunks mix notices and errors into the answer.
+    raw_events: Option<RawEvents>,
+    calls: VecDeque<ToolCall>,
+    /// Rejected since the agent last said anything.
+    rejected: Vec<String>,
+    is_prompting: bool,
+    has_spoken: bool,
+    /// A tool call came between this text and the last.
+    needs_break: bool,
+}
+
+impl TurnReader {
+    pub fn new(link: Link) -> Self {
+        let (calls, rejected) = Default::default();
+        Self { link, raw_events: None, calls, rejected, is_prompting: false, has_spoken: false, needs_break: false }
+    }
+
+    pub fn identify(&mut self, agent_info: &Value) {
+        self.raw_events = (agent_info["name"] == "Copilot").then(RawEvents::default);
+    }
+
+    pub fn begin(&mut self) {
+        self.is_prompting = true;
+        self.rejected.clear();
+    }
+
+    pub fn read(&mut self, method: &str, mut params: Value) {
+        // A greeting before the prompt is not part of the answer.
+        if !self.is_prompting || !params.is_object() {
+            return;
+        }
+        self.link.report(Update::Alive);
+        if method == "session/update" {
+            self.read_update(params["update"].take());
+        } else if method == copilot::EVENT_METHOD && self.raw_events.get_or_insert_default().read(params, &self.link) {
+            self.rejected.clear();
+        }
+    }
+
+    fn read_update(&mut self, mut update: Value) {
+        match text(&update["sessionUpdate"]).as_str() {
+            "agent_message_chunk" if self.raw_events.is_none() => {
+                let Some(text) = take_text(&mut update, "/content/text") else { return };
+                if !text.trim().is_empty() {
+                    self.rejected.clear();
+                    if std::mem::take(&mut self.needs_break) && self.has_spoken {
+                        self.link.report(Update::Text("\n\n".into()));
+                    }
+                    self.has_spoken = true;
+                }
+                self.link.report(Update::Text(text));
+            }
+            "agent_thought_chunk" => {
+                self.link.report(Update::Reasoning(take_text(&mut update, "/content/text").unwrap_or_default()))
+            }
+            "tool_call" | "tool_call_update" => self.read_tool(update),
+            "usage_update" => {
+                let Some(amount) = update["cost"]["amount"].as_f64() else { return };
+                let total = match text(&update["cost"]["currency"]).to_lowercase().as_str() {
+                    "usd" => Spend { micro_usd: Some(Unit::Usd.to_count(amount)), ..Spend::default() },
+                    "credits" => Spend { nano_credits: Some(Unit::Credits.to_count(amount)), ..Spend::default() },
+                    _ => return,
+                };
+                self.link.report(Update::SpentInAll { model: None, total });
+            }
+            _ => {}
+        }
+    }
+
+    fn read_tool(&mut self, mut update: Value) {
+        self.needs_break = true;
+        let call = self.describe(&update);
+        self.calls.retain(|known| known.id != call.id);
+        self.calls.truncate(REMEMBERED_CALLS);
+        self.calls.push_front(call.clone());
+        let id = call.id.clone();
+        self.link.report(Update::ToolStarted(call));
+        if let Some(status @ ("completed" | "failed")) = update["status"].as_str() {
+            let succeeded = status == "completed";
+            let parts = update["content"].as_array_mut().into_iter().flatten();
+            for text in parts.filter_map(|part| take_text(part, "/content/text")) {
+                self.link.report(Update::ToolOutput { call: id.clone(), text });
+            }
+            self.link.report(Update::ToolEnded { call: id, succeeded });
+        }
+    }
+
+    /// The call that a permission request is about. Copilot asks for an outside path as a read, whatever
+    /// the tool, so the kind that it announced counts unless that was harmless.
+    pub fn asked_call(&self, asked: &Value) -> ToolCall {
+        let call = self.describe(asked);
+        match self.calls.iter().find(|known| known.id == call.id) {
+            Some(known) if call.kind == ToolKind::Read && known.kind != ToolKind::Other => {
+                ToolCall { kind: known.kind, name: known.name.clone(), ..call }
+            }
+            _ => call,
+        }
+    }
+
+    fn describe(&self, fields: &Value) -> ToolCall {
+        let id = label(&text(&fields["toolCallId"]));
+        let known = self.calls.iter().find(|known| known.id == id);
+        let named = fields["kind"].as_str().map(|name| {
+            let kind = match name {
+                "read" | "search" => ToolKind::Read,
+                "edit" | "delete" | "move" => ToolKind::Edit,
+                "execute" => ToolKind::Execute,
+                "fetch" => ToolKind::Fetch,
+                "think" => ToolKind::Think,
+                _ => ToolKind::Other,
+            };
+            (label(name), kind)
+        });
+        let (name, kind) =
+            named.or(known.map(|known| (known.name.clone(), known.kind))).unwrap_or(("other".into(), ToolKind::Other));
+        let mut paths: Vec<_> =
+            items(&fields["locations"]).iter().filter_map(|place| place["path"].as_str()).map(Into::into).collect();
+        if paths.is_empty() {
+            paths = known.map(|known| known.paths.clone()).unwrap_or_default();
+        }
+        // A title is often the model's own wording, so the real argument comes first.
+        let detail = tool_detail(&fields["rawInput"])
+            .or(known.map(|known| known.detail.clone()))
+            .or(fields["title"].as_str().map(label));
+        ToolCall { id, name, kind, detail: detail.unwrap_or_default(), paths }
+    }
+
+    pub fn note_rejection(&mut self, call: ToolCall) {
+        if self.rejected.len() < REMEMBERED_REJECTIONS {
+            self.rejected.push(format!("{} {}", call.name, call.detail));
+        }
+        self.link.report(Update::Denied(call));
+    }
+
+    pub fn end(&mut self, reply: &Value) -> Result<Ending> {
+        let (usage, is_rejected) = (&reply["usage"], !self.rejected.is_empty());
+        match &mut self.raw_events {
+            Some(raw_events) => raw_events.end(usage, is_rejected, &self.link)?,
+            None if usage.is_object() => self.link.report(Update::Spent { model: None, spend: tokens(usage) }),
+            None => {}
+        }
+        match reply["stopReason"].as_str() {
+            Some("end_turn" | "cancelled") if is_rejected => Ok(Ending::Rejected(self.rejected.join("; "))),
+            Some("end_turn") => Ok(Ending::Done),
+            reason => Err(failure::cut_short(reason.unwrap_or("no reason given"))),
+        }
+    }
+}
+
+/// Agents differ in whether cached input is part of `inputTokens`; their total settles it.
+pub fn tokens(usage: &Value) -> Spend {
+    let count = |field: &str| usage[field].as_i64();
+    let output_tokens = count("outputTokens").map(|output| output.saturating_add(count("thoughtTokens").unwrap_or(0)));
+    let by_total = count("totalTokens").zip(output_tokens).map(|(total, output)| total.saturating_sub(output));
+    Spend {
+        input_tokens: count("inputTokens").max(by_total),
+        output_tokens,
+        cached_tokens: count("cachedReadTokens"),
+        ..Spend::default()
+    }
+}

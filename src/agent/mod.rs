@@ -1,0 +1,164 @@
+//! One adapter for each wire protocol. Adapters know nothing of MCP, SQL or budgets.
+//!
+//! An adapter has two steps. It brings the agent up to where it knows nothing of the task and calls
+//! [`Link::ready`]; that yields the [`Turn`], which it runs while it reports [`Update`]s.
+
+mod acp;
+mod claude;
+mod clip;
+mod codex;
+pub mod demo;
+pub mod dsh;
+mod failure;
+mod settings;
+mod wire;
+
+use std::path::PathBuf;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+pub use settings::{Situation, vendor_setup};
+pub use wire::Wire;
+
+use crate::config::Protocol;
+use crate::policy::{Handshake, Launch, Turn};
+use crate::task::{Code, Error, PlanWindow, Result, Spend, ToolCall};
+
+/// How and where an agent was started.
+pub struct Start {
+    pub launch: Launch,
+    pub directory: PathBuf,
+    /// The supervisor's private directory.
+    pub scratch: PathBuf,
+}
+
+/// Speaks to an agent until its turn is over. `Ok` means that the agent says it is done.
+/// There is a wire exactly when the protocol has a process.
+pub async fn drive(start: Start, wire: Option<Wire>, link: Link) -> Result<()> {
+    match (start.launch.protocol, wire) {
+        (Protocol::DshDesktop, _) | (_, None) => dsh::drive_desktop(start, link).await,
+        (Protocol::Acp, Some(wire)) => acp::drive(wire, start, link).await,
+        (Protocol::Claude, Some(wire)) => claude::drive(wire, link).await,
+        (Protocol::Codex, Some(wire)) => codex::drive(wire, start, link).await,
+        (Protocol::Dsh, Some(wire)) => dsh::drive_headless(wire, start, link).await,
+    }
+}
+
+/// What an agent does, in errand's terms. The texts are raw; the supervisor scrubs and bounds them.
+#[derive(Debug)]
+pub enum Update {
+    /// More of the answer.
+    Text(String),
+    /// What was said so far was an aside or is void: the next text starts the answer afresh.
+    NewMessage,
+    /// The whole answer, as the agent itself names it. It replaces the streamed text.
+    Answer(String),
+    Reasoning(String),
+    /// Again with the same id, it brings details that were missing.
+    ToolStarted(ToolCall),
+    ToolOutput {
+        call: String,
+        text: String,
+    },
+    ToolEnded {
+        call: String,
+        succeeded: bool,
+    },
+    /// The agent refused a call by itself.
+    Denied(ToolCall),
+    Model(String),
+    /// What one model response cost. Without a model, it is the current one's.
+    Spent {
+        model: Option<String>,
+        spend: Spend,
+    },
+    /// A running total for the turn. It may cover responses that were reported singly too.
+    SpentInAll {
+        model: Option<String>,
+        total: Spend,
+    },
+    Window(PlanWindow),
+    Notice(String),
+    Log(String),
+    /// Nothing to show, but the agent is not stalled.
+    Alive,
+}
+
+/// What an adapter tells its supervisor.
+pub enum Message {
+    Ready(Handshake, oneshot::Sender<Turn>),
+    Update(Update),
+    Ask(ToolCall, oneshot::Sender<bool>),
+    Ended(Result<()>),
+}
+
+/// An adapter's line to its supervisor.
+#[derive(Clone)]
+pub struct Link {
+    messages: mpsc::UnboundedSender<Message>,
+    stop: CancellationToken,
+}
+
+impl Link {
+    /// The queue needs no bound: [`Wire`] yields to the supervisor, on the same thread, as it reads.
+    pub fn new(stop: CancellationToken) -> (Self, mpsc::UnboundedReceiver<Message>) {
+        let (messages, receiver) = mpsc::unbounded_channel();
+        (Self { messages, stop }, receiver)
+    }
+
+    pub fn send(&self, message: Message) {
+        // A supervisor that no longer listens is about to end the adapter.
+        let _ = self.messages.send(message);
+    }
+
+    pub fn report(&self, update: Update) {
+        self.send(Message::Update(update));
+    }
+
+    /// Ends the first step, and waits for the task.
+    pub async fn ready(&self, handshake: Handshake) -> Result<Turn> {
+        let (reply, turn) = oneshot::channel();
+        self.send(Message::Ready(handshake, reply));
+        turn.await.map_err(|_| Error::new(Code::Cancelled, "the agent was given no task"))
+    }
+
+    /// Asks whether a tool call may go ahead. A refusal is recorded for the result.
+    pub async fn permits(&self, call: ToolCall) -> bool {
+        let (reply, verdict) = oneshot::channel();
+        self.send(Message::Ask(call, reply));
+        verdict.await.unwrap_or(false)
+    }
+
+    /// Resolves when the turn must stop. The adapter then cancels it through its protocol, and
+    /// goes on reporting until the agent confirms, so that the last usage is not lost.
+    pub async fn stopping(&self) {
+        self.stop.cancelled().await;
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stop.is_cancelled()
+    }
+}
+
+/// The string at a place in a message, moved out so that a large one is not copied.
+fn take_text(value: &mut serde_json::Value, pointer: &str) -> Option<String> {
+    match value.pointer_mut(pointer)?.take() {
+        serde_json::Value::String(text) => Some(text),
+        _ => None,
+    }
+}
+
+fn text(value: &serde_json::Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The most telling argument of a tool call.
+fn tool_detail(input: &serde_json::Value) -> Option<String> {
+    let fields = ["command", "file_path", "filePath", "fileName", "url", "pattern", "path", "query"];
+    fields.iter().find_map(|field| input[field].as_str()).map(crate::task::text::label)
+}

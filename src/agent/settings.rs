@@ -1,0 +1,56 @@
+//! Reads the user's saved settings in a vendor's own config. Never a login, and never a repository's.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{acp, claude, codex, dsh};
+use crate::config::{Paths, Provider, Vendor};
+use crate::host::Environment;
+use crate::host::locate::Program;
+use crate::policy::VendorSetup;
+use crate::policy::confinement::Confinement;
+use crate::task::{Access, Code, Error, Result, text};
+
+/// What a vendor's set-up may depend on. It never includes the task.
+pub struct Situation<'a> {
+    pub provider: &'a Provider,
+    pub program: Option<&'a Program>,
+    pub access: Access,
+    pub confinement: &'a Confinement,
+    pub ambient: &'a Environment,
+    pub paths: &'a Paths,
+}
+
+impl Situation<'_> {
+    /// The vendor's own folder, which the variable may move.
+    pub fn home(&self, variable: &str, usual: &str) -> PathBuf {
+        let named = self.provider.env.get(variable).or(self.ambient.get(variable));
+        self.paths.expand(named.filter(|path| Path::new(path).is_absolute()).map_or(usual, String::as_str))
+    }
+}
+
+pub fn vendor_setup(situation: &Situation) -> Result<VendorSetup> {
+    match situation.provider.vendor_settings {
+        None => Ok(VendorSetup::default()),
+        Some(Vendor::Claude) => claude::setup(situation),
+        Some(Vendor::Codex) => codex::setup(situation),
+        Some(Vendor::Dsh) => dsh::setup(situation),
+        Some(Vendor::Copilot) => acp::copilot::setup(situation),
+    }
+}
+
+/// A missing or empty file is null. A broken one is an error, since it may hold deny rules.
+pub(super) fn read_json(file: &Path) -> Result<Value> {
+    let broken = |cause: String| {
+        Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display()))
+            .hint("Correct or remove that file.")
+    };
+    match std::fs::read(file).map(|bytes| text::decode(&bytes).0) {
+        Ok(source) if source.trim().is_empty() => Ok(Value::Null),
+        Ok(source) => json5::from_str(&source).map_err(|cause| broken(cause.to_string())),
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(Value::Null),
+        Err(cause) => Err(broken(cause.to_string())),
+    }
+}

@@ -1,0 +1,159 @@
+//! Lines of JSON over an agent's pipes. It knows no protocol, bounds memory, and passes over junk.
+
+use std::io;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::sync::mpsc;
+
+use super::{Link, Update, clip, failure};
+use crate::task::limits::{EVENT_BYTES, LINE_BYTES};
+use crate::task::{Code, Error, Result};
+
+const READ_BYTES: usize = 64 * 1024;
+
+/// Dropping it closes the agent's stdin.
+pub struct Wire {
+    pub lines: Lines<pipe::Receiver>,
+    pub writer: Writer,
+}
+
+impl Wire {
+    pub fn new(stdin: pipe::Sender, stdout: pipe::Receiver, link: Link) -> Self {
+        Self { lines: Lines::new(stdout, link), writer: Writer::new(stdin) }
+    }
+
+    pub fn send(&self, message: &serde_json::Value) {
+        self.writer.send(message.to_string());
+    }
+
+    /// The next message. Safe to cancel. The end of the output is an error: a turn ends by protocol.
+    pub async fn receive(&mut self) -> Result<serde_json::Value> {
+        loop {
+            let line = self.lines.next().await?;
+            match serde_json::from_str(&line) {
+                Ok(message) => return Ok(message),
+                Err(_) => self.lines.junk(line.as_bytes()),
+            }
+        }
+    }
+}
+
+/// Writes in the background, so that an agent that does not read cannot keep its output from being read.
+pub struct Writer {
+    queue: mpsc::Sender<String>,
+    task: tokio::task::AbortHandle,
+}
+
+impl Writer {
+    /// An agent that has left this many replies unread will not miss the next.
+    const BACKLOG: usize = 4096;
+
+    fn new(mut stdin: pipe::Sender) -> Self {
+        let (queue, mut lines) = mpsc::channel::<String>(Self::BACKLOG);
+        let task = tokio::spawn(async move {
+            while let Some(line) = lines.recv().await {
+                stdin.write_all((line + "\n").as_bytes()).await?;
+            }
+            io::Result::Ok(())
+        });
+        Self { queue, task: task.abort_handle() }
+    }
+
+    /// A closed pipe shows up as the end of the agent's output.
+    pub fn send(&self, line: String) {
+        let _ = self.queue.try_send(line);
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+pub struct Lines<R> {
+    reader: BufReader<R>,
+    line: Vec<u8>,
+    /// Set once the current line is known not to be a message.
+    is_junk: bool,
+    link: Link,
+}
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    fn new(reader: R, link: Link) -> Self {
+        Self { reader: BufReader::with_capacity(READ_BYTES, reader), line: Vec::new(), is_junk: false, link }
+    }
+
+    /// The next line that starts like a JSON object. Safe to cancel.
+    pub async fn next(&mut self) -> Result<String> {
+        loop {
+            if self.reader.buffer().is_empty() {
+                // Lets the supervisor empty its queue before more is read.
+                tokio::task::yield_now().await;
+            }
+            let buffer = self.reader.fill_buf().await.map_err(|_| failure::closed())?;
+            let (newline, is_last) = (memchr::memchr(b'\n', buffer), buffer.is_empty());
+            let mut piece = &buffer[..newline.unwrap_or(buffer.len())];
+            let used = newline.map_or(buffer.len(), |at| at + 1);
+            if self.line.is_empty() {
+                piece = piece.trim_ascii_start();
+                self.is_junk = piece.first().is_some_and(|first| *first != b'{');
+            }
+            if self.is_junk {
+                piece = &piece[..piece.len().min(EVENT_BYTES.saturating_sub(self.line.len()))];
+            } else if self.line.len() + piece.len() > LINE_BYTES {
+                return Err(Error::new(Code::OutputTooLarge, "the agent sent a single message of over 32 MiB")
+                    .hint("Ask for a shorter answer."));
+            }
+            self.line.extend_from_slice(piece);
+            self.reader.consume(used);
+            if is_last && self.line.is_empty() {
+                return Err(failure::closed());
+            }
+            if (newline.is_some() || is_last) && !self.line.is_empty() {
+                let mut line = std::mem::take(&mut self.line);
+                if !self.is_junk && clip::to_fit(&mut line) {
+                    return Ok(String::from_utf8(line)
+                        .unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned()));
+                }
+                self.junk(&line);
+            }
+        }
+    }
+
+    pub fn junk(&self, line: &[u8]) {
+        self.link
+            .report(Update::Log(String::from_utf8_lossy(&line[..line.len().min(EVENT_BYTES)]).into_owned() + "\n"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn messages_come_out_whole_among_junk_however_reads_are_cut(
+            lines in prop::collection::vec(r#"\{"[a-zé😀]{0,9}":1\}|[a-z\[][ -z]{0,20}| *"#, 0..12),
+            read_bytes in 1..16_usize,
+        ) {
+            let input = lines.join("\n");
+            let (link, _messages) = Link::new(CancellationToken::new());
+            let mut reader = Lines { reader: BufReader::with_capacity(read_bytes, input.as_bytes()), ..Lines::new(&[][..], link) };
+            let found = futures::executor::block_on(async {
+                let mut found = Vec::new();
+                while let Ok(line) = reader.next().await {
+                    found.push(line);
+                }
+                found
+            });
+            prop_assert_eq!(found, lines.iter().filter(|line| line.starts_with('{')).cloned().collect::<Vec<_>>());
+        }
+    }
+}

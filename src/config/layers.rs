@@ -1,0 +1,163 @@
+//! Stacks defaults, manifests and the user's file. The only module that knows figment.
+
+use std::path::{Path, PathBuf};
+
+use figment::providers::{Format, Toml};
+use figment::value::{Dict, Map};
+use figment::{Figment, Metadata, Profile};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Config, General, Provider};
+use crate::task::{Code, Error, Result};
+
+const GENERAL_DEFAULTS: &str = include_str!("../../config/defaults.toml");
+const PROVIDER_DEFAULTS: &str = include_str!("../../providers/defaults.toml");
+
+/// In the order in which an installed one is picked when no provider is named.
+const MANIFESTS: &[(&str, &str)] = &[
+    ("claude_code", include_str!("../../providers/claude_code.toml")),
+    ("codex", include_str!("../../providers/codex.toml")),
+    ("copilot", include_str!("../../providers/copilot.toml")),
+    ("gemini_copilot", include_str!("../../providers/gemini_copilot.toml")),
+    ("dsh", include_str!("../../providers/dsh.toml")),
+    ("dsh_desktop", include_str!("../../providers/dsh_desktop.toml")),
+    ("opencode", include_str!("../../providers/opencode.toml")),
+    ("demo", include_str!("../../providers/demo.toml")),
+];
+
+const LONGEST_EXTENDS_CHAIN: usize = 8;
+/// Parents cut a tool's name at 64 characters, their prefix and ours included.
+const LONGEST_NAME: usize = 40;
+
+pub fn built_in() -> impl Iterator<Item = &'static str> {
+    MANIFESTS.iter().map(|(name, _)| *name)
+}
+
+#[derive(Debug, Serialize)]
+pub struct Setting {
+    pub key: String,
+    pub value: Value,
+    pub source: String,
+}
+
+pub struct Layers {
+    file: PathBuf,
+    user: Figment,
+    provider_defaults: Figment,
+}
+
+impl Layers {
+    pub fn new(file: &Path, source: &str) -> Self {
+        Self {
+            file: file.to_owned(),
+            user: layer(&file.display().to_string(), source),
+            provider_defaults: layer("default", PROVIDER_DEFAULTS),
+        }
+    }
+
+    pub fn general(&self) -> Result<General> {
+        self.general_stack().extract().map_err(|error| self.explain("", &error))
+    }
+
+    pub fn provider(&self, name: &str) -> Result<Provider> {
+        let table = format!("providers.{name}");
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+        if name.is_empty() || name.len() > LONGEST_NAME || !name.chars().all(is_plain) {
+            return Err(self.invalid(&table, format!("a name is at most {LONGEST_NAME} letters, digits, `_` or `-`")));
+        }
+        let provider: Provider = self.provider_stack(name)?.extract().map_err(|error| {
+            let explained = self.explain(&table, &error);
+            if !error.missing() {
+                return explained;
+            }
+            let known = built_in().collect::<Vec<_>>().join(", ");
+            explained.hint(format!("A new provider needs `protocol` and `command`. The built-in ones are {known}."))
+        })?;
+        Ok(Provider { name: name.to_owned(), ..provider })
+    }
+
+    pub fn settings(&self, config: &Config) -> Result<Vec<Setting>> {
+        let mut settings = Vec::new();
+        flatten(&self.general_stack(), "", "", serde_json::json!(config.general), &mut settings);
+        for provider in &config.providers {
+            let table = format!("providers.{}.", provider.name);
+            flatten(&self.provider_stack(&provider.name)?, &table, "", serde_json::json!(provider), &mut settings);
+        }
+        Ok(settings)
+    }
+
+    pub fn invalid(&self, key: &str, problem: impl std::fmt::Display) -> Error {
+        let place = if key.is_empty() { String::new() } else { format!(" `{key}`:") };
+        Error::new(Code::InvalidConfig, format!("{}:{place} {problem}", self.file.display()))
+            .hint("Correct the file. `errand config --template` shows the keys.")
+    }
+
+    fn explain(&self, table: &str, error: &figment::Error) -> Error {
+        let parts = [table].into_iter().chain(error.path.iter().map(String::as_str));
+        let key = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(".");
+        // A syntax error quotes its line, which may hold a key; its position is enough.
+        let problem = error.kind.to_string();
+        let is_quotation =
+            |line: &&str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
+        self.invalid(&key, problem.lines().filter(|line| !is_quotation(line)).collect::<Vec<_>>().join(": "))
+    }
+
+    fn general_stack(&self) -> Figment {
+        layer("default", GENERAL_DEFAULTS).merge(&self.user)
+    }
+
+    /// Defaults, then each provider from the farthest `extends` inwards: its manifest, then the user's table.
+    fn provider_stack(&self, name: &str) -> Result<Figment> {
+        let mut chain = vec![self.own_layers(name)];
+        while let Some(base) = chain.last().and_then(|layers| layers.extract_inner::<String>("extends").ok()) {
+            let key = format!("providers.{name}.extends");
+            if chain.len() > LONGEST_EXTENDS_CHAIN {
+                return Err(self.invalid(&key, "providers extend each other in a circle"));
+            }
+            if !built_in().any(|known| known == base) && !self.user.contains(&format!("providers.{base}")) {
+                return Err(self.invalid(&key, format!("there is no provider `{base}`")));
+            }
+            chain.push(self.own_layers(&base));
+        }
+        Ok(chain.into_iter().rev().fold(self.provider_defaults.clone(), Figment::merge))
+    }
+
+    fn own_layers(&self, name: &str) -> Figment {
+        let manifest = MANIFESTS.iter().find(|(known, _)| *known == name).map_or("", |(_, manifest)| manifest);
+        layer(&format!("{name} manifest"), manifest).merge(self.user.focus(&format!("providers.{name}")))
+    }
+}
+
+fn flatten(stack: &Figment, table: &str, key: &str, value: Value, settings: &mut Vec<Setting>) {
+    match value {
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                let key = if key.is_empty() { name } else { format!("{key}.{name}") };
+                flatten(stack, table, &key, value, settings);
+            }
+        }
+        Value::Null => {}
+        value => {
+            let source = stack.find_metadata(key).map_or("default".into(), |origin| origin.name.to_string());
+            settings.push(Setting { key: format!("{table}{key}"), value, source });
+        }
+    }
+}
+
+/// TOML text under the name that `errand config` shows as its source.
+fn layer(name: &str, toml: &str) -> Figment {
+    struct Named<'a>(&'a str, &'a str);
+
+    impl figment::Provider for Named<'_> {
+        fn metadata(&self) -> Metadata {
+            Metadata::named(self.0.to_owned())
+        }
+
+        fn data(&self) -> figment::Result<Map<Profile, Dict>> {
+            Toml::string(self.1).data()
+        }
+    }
+
+    Figment::from(Named(name, toml))
+}

@@ -1,0 +1,146 @@
+//! The user's config on top of the embedded manifests. Nothing in a task's directory is ever read here.
+
+mod layers;
+mod paths;
+mod provider;
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use layers::Setting;
+pub use paths::{CONFIG_VARIABLE, Paths, STATE_VARIABLE};
+pub use provider::{Level, Metering, Protocol, Provider, StartIn, Vendor};
+
+use crate::task::{Code, Error, Result, text};
+use layers::Layers;
+
+/// The commented config that `errand config --template` prints.
+pub const TEMPLATE: &str = include_str!("../../config/config.toml");
+/// The provider that calls no model.
+pub const DEMO: &str = "demo";
+/// In `allowed_dirs`: the directory that the parent works in.
+pub const PARENT_WORKSPACE: &str = "@workspace";
+/// In `allowed_dirs`: any git work tree.
+pub const ANY_WORK_TREE: &str = "@git";
+
+pub struct Config {
+    pub general: General,
+    /// Built-in providers first, in the order in which one is picked when none is named.
+    pub providers: Vec<Provider>,
+    /// The file's text, to tell whether it has changed since.
+    source: String,
+    layers: Layers,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct General {
+    pub default_provider: Option<String>,
+    pub allowed_dirs: Vec<String>,
+    pub routes: BTreeMap<String, Route>,
+    /// Each table is read on its own, over its manifest.
+    #[serde(default, skip_serializing)]
+    providers: BTreeMap<String, BTreeMap<String, serde::de::IgnoredAny>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    pub providers: Vec<String>,
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Self> {
+        Self::parse(file, read(file)?)
+    }
+
+    pub fn is_current(&self, file: &Path) -> bool {
+        read(file).is_ok_and(|source| source == self.source)
+    }
+
+    pub fn parse(file: &Path, source: String) -> Result<Self> {
+        let layers = Layers::new(file, &source);
+        let general: General = layers.general()?;
+        let mut names: Vec<&str> = layers::built_in().collect();
+        let defined = general.providers.keys().map(String::as_str);
+        names.extend(defined.filter(|name| !layers::built_in().any(|known| known == *name)));
+        let providers = names.into_iter().map(|name| layers.provider(name)).collect::<Result<_>>()?;
+        let config = Self { general, providers, source, layers };
+        config.check().map_err(|(key, problem)| config.layers.invalid(&key, problem))?;
+        Ok(config)
+    }
+
+    pub fn provider(&self, name: &str) -> Option<&Provider> {
+        self.providers.iter().find(|provider| provider.name == name)
+    }
+
+    /// Every value in force, and where it came from.
+    pub fn settings(&self) -> Result<Vec<Setting>> {
+        self.layers.settings(self)
+    }
+
+    /// Finds the first key that parses and still cannot be right.
+    fn check(&self) -> Result<(), (String, String)> {
+        let require = |holds: bool, key: &str, problem: &str| holds.then_some(()).ok_or((key.into(), problem.into()));
+        let General { default_provider, allowed_dirs, routes, .. } = &self.general;
+        if let Some(name) = default_provider {
+            let known = self.provider(name).is_some() || routes.contains_key(name);
+            require(known, "default_provider", &format!("there is no provider or route `{name}`"))?;
+        }
+        for entry in allowed_dirs {
+            let valid = is_anchored(entry) || [PARENT_WORKSPACE, ANY_WORK_TREE].contains(&entry.as_str());
+            require(valid, "allowed_dirs", &format!("`{entry}` must start with / or ~/"))?;
+        }
+        for (name, route) in routes {
+            let key = format!("routes.{name}");
+            require(self.provider(name).is_none(), &key, "a provider has this name already")?;
+            require(!route.providers.is_empty(), &key, "a route needs at least one provider")?;
+            for member in &route.providers {
+                require(self.provider(member).is_some(), &key, &format!("there is no provider `{member}`"))?;
+            }
+        }
+        for provider in &self.providers {
+            let key = |key: &str| format!("providers.{}.{key}", provider.name);
+            let program = provider.command.first().map_or("", String::as_str);
+            let findable = !program.is_empty() && (!program.contains('/') || is_anchored(program));
+            require(
+                findable || provider.protocol == Protocol::DshDesktop,
+                &key("command"),
+                "it must start with a program's name, or its path from / or ~/",
+            )?;
+            require(provider.timeout.is_none_or(|limit| !limit.0.is_zero()), &key("timeout"), "it must be above zero")?;
+            require(!provider.stall_timeout.0.is_zero(), &key("stall_timeout"), "it must be above zero")?;
+            for directory in &provider.state_dirs {
+                require(is_anchored(directory), &key("state_dirs"), &format!("`{directory}` must start with / or ~/"))?;
+            }
+            for (list, names) in
+                [("env", provider.env.keys().collect::<Vec<_>>()), ("pass_env", provider.pass_env.iter().collect())]
+            {
+                let valid = names.iter().all(|name| !name.is_empty() && !name.contains(['=', '\0', ' ', '*']));
+                require(valid, &key(list), "it must hold exact names of environment variables")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A relative path would depend on where errand happens to run.
+fn is_anchored(path: &str) -> bool {
+    path.starts_with('/') || Path::new(path).starts_with("~")
+}
+
+fn read(file: &Path) -> Result<String> {
+    let unreadable = |cause: &str, hint: &str| {
+        Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display())).hint(hint)
+    };
+    match std::fs::read(file).map(|bytes| text::decode(&bytes)) {
+        Ok((source, false)) => Ok(source),
+        Ok((_, true)) => Err(unreadable("it is not UTF-8 text", "Save the file as UTF-8.")),
+        // A dangling link is a config that went missing, and its caps must not vanish with it.
+        Err(cause) if cause.kind() == ErrorKind::NotFound && !file.is_symlink() => Ok(String::new()),
+        Err(cause) => Err(unreadable(&cause.to_string(), "Make it a readable file, or remove it to use the defaults.")),
+    }
+}

@@ -1,0 +1,60 @@
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use serde::{Deserialize, Serialize};
+
+use crate::task::{Code, Error, Result};
+
+/// Names the config file, in place of the XDG rules. `errand install` pins it for parents.
+pub const CONFIG_VARIABLE: &str = "ERRAND_CONFIG";
+/// Names the state directory, likewise.
+pub const STATE_VARIABLE: &str = "ERRAND_STATE_DIR";
+
+/// Where errand keeps its files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Paths {
+    pub home: PathBuf,
+    pub config_file: PathBuf,
+    pub state: PathBuf,
+}
+
+impl Paths {
+    pub fn find() -> Result<Self> {
+        let xdg = etcetera::base_strategy::Xdg::new().map_err(|cause| {
+            Error::new(Code::InvalidConfig, cause.to_string()).hint("Set HOME to your home directory.")
+        })?;
+        let home = xdg.home_dir();
+        let state_home = xdg.state_dir().expect("the XDG rules have a state directory");
+        Ok(Self {
+            home: home.canonicalize().unwrap_or_else(|_| home.to_owned()),
+            config_file: named(CONFIG_VARIABLE)?.unwrap_or_else(|| xdg.config_dir().join("errand/config.toml")),
+            state: named(STATE_VARIABLE)?.unwrap_or_else(|| state_home.join("errand")),
+        })
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.state.join("errand.db")
+    }
+
+    /// Holds one socket for each live supervisor.
+    pub fn sockets(&self) -> PathBuf {
+        self.state.join("run")
+    }
+
+    /// Replaces a leading `~` with the home directory.
+    pub fn expand(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest))
+    }
+}
+
+/// A relative path would make the current directory, perhaps a stranger's, a source of config.
+fn named(variable: &str) -> Result<Option<PathBuf>> {
+    match std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from) {
+        Some(path) if path.is_relative() => {
+            Err(Error::new(Code::InvalidConfig, format!("{variable} is the relative path {}", path.display()))
+                .hint("Give an absolute path."))
+        }
+        path => Ok(path),
+    }
+}

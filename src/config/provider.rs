@@ -1,0 +1,136 @@
+//! The keys of a provider, which manifests and the user's config share. `docs/config.md` explains each.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::task::{Access, Cap, Interval, Unit};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Provider {
+    #[serde(skip)]
+    pub name: String,
+    /// Another provider whose settings this one starts from.
+    pub extends: Option<String>,
+    pub enabled: bool,
+    /// Shown to parent models, to help them choose.
+    pub description: String,
+    pub protocol: Protocol,
+
+    #[serde(default)]
+    pub command: Vec<String>,
+    /// Follow `command`, so that naming another executable keeps the safety flags.
+    pub args: Vec<String>,
+    pub start_in: StartIn,
+    /// Whose saved settings errand reads and carries over.
+    pub vendor_settings: Option<Vendor>,
+    pub min_version: Option<Version>,
+    pub tested_version: Option<Version>,
+    pub install_hint: Option<String>,
+    pub login_hint: Option<String>,
+    pub state_dirs: Vec<String>,
+    /// For `dsh_desktop`, in place of a command: the bridge's config file.
+    pub bridge_config: Option<String>,
+    /// The DSH agent preset.
+    pub preset: Option<String>,
+
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// With none, the adapter sets the model through its protocol. `{}` stands for the value.
+    pub model_args: Vec<String>,
+    pub effort_args: Vec<String>,
+    /// The valid efforts, where the agent would not refuse a wrong one itself.
+    pub efforts: Vec<String>,
+
+    pub default_access: Access,
+    pub max_access: Access,
+    pub access: BTreeMap<Access, Level>,
+
+    /// Whether `write` includes running commands. Unset: only where they are cut off from the network.
+    pub commands: Option<bool>,
+    /// Lets those commands reach the network.
+    pub network: bool,
+    /// More folders to write to under `write`, such as a package cache.
+    pub writable_dirs: Vec<String>,
+
+    pub env: BTreeMap<String, String>,
+    pub pass_env: Vec<String>,
+    /// The agent's own variables that hold no secret, such as where its login is.
+    pub keep_env: Vec<String>,
+    /// Naming one of these in `env` or `pass_env` is consent to pay by API key.
+    pub key_env: Vec<String>,
+    pub allow_api_key: bool,
+
+    pub timeout: Option<Interval>,
+    pub stall_timeout: Interval,
+    pub max_concurrent: NonZeroU32,
+    pub launches_per_minute: NonZeroU32,
+
+    /// Providers on one account share budgets and quota. Defaults to the provider's name.
+    pub account: Option<String>,
+    pub meter: BTreeMap<Unit, Metering>,
+    /// Arguments that make the agent enforce a cap itself.
+    pub cap_args: BTreeMap<Unit, Vec<String>>,
+    pub task_cap: Cap,
+    pub daily_cap: Cap,
+    pub monthly_cap: Cap,
+}
+
+impl Provider {
+    pub fn account(&self) -> &str {
+        self.account.as_deref().unwrap_or(&self.name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    Acp,
+    Claude,
+    Codex,
+    Dsh,
+    /// A socket of a DSH that is already running. errand starts no process.
+    DshDesktop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Vendor {
+    Claude,
+    Codex,
+    Copilot,
+    Dsh,
+}
+
+/// Agents load hooks and settings from where they start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StartIn {
+    /// An empty directory; the prompt names the task's.
+    Empty,
+    /// The task's directory, for agents whose flags keep its settings out.
+    Task,
+}
+
+/// How an agent is held to one access level.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Level {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// What those achieve, in words for the dry-run.
+    pub enforced_by: Option<String>,
+    /// The agent confines its tools and commands with an OS sandbox of its own, which its adapter sets up.
+    pub own_sandbox: bool,
+}
+
+/// When an agent reports a unit. One that it never reports is left out of `meter`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Metering {
+    PerResponse,
+    AtEnd,
+}

@@ -1,0 +1,200 @@
+//! The command line's grammar and help.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::router::Grouping;
+use crate::task::{Access, Cap, Interval, State, Unit};
+
+/// Hand a task to another coding agent, under the logins you already have.
+#[derive(Parser)]
+#[command(name = "errand", version, after_help = "Exit status: 0 success, 1 the task did not succeed, 2 refused.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a task, and print its answer
+    Run(Box<Run>),
+    /// List tasks, newest first
+    List(List),
+    /// Show a task and its result
+    Show(Id),
+    /// Print what a task's agent did
+    Logs {
+        #[command(flatten)]
+        task: Id,
+        /// Go on until the task ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Wait for tasks to end, and print their answers
+    Wait {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+        /// Give up after this long; the tasks go on
+        #[arg(long)]
+        timeout: Option<Interval>,
+    },
+    /// Stop a task, and wait until its processes are gone
+    Cancel(Id),
+    /// Run a finished task again, as a new task
+    Retry {
+        #[command(flatten)]
+        task: Id,
+        /// Print the task's id and return at once
+        #[arg(long)]
+        background: bool,
+    },
+    /// Check each agent's install, version and login, with no model request
+    Doctor(Providers),
+    /// List the models that agents offer
+    Models(Providers),
+    /// Report spend, budgets and plan windows
+    Usage(Usage),
+    /// Show each setting and where it came from
+    Config {
+        /// Only keys that start with this, such as providers.copilot
+        prefix: Option<String>,
+        /// Print a commented config file to start from
+        #[arg(long)]
+        template: bool,
+    },
+    /// Remove old finished tasks; what they spent stays in the ledger
+    Gc {
+        #[arg(long, default_value = "7d", value_name = "AGE")]
+        older_than: Interval,
+        /// Only count them
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Print a completion script
+    Completions { shell: clap_complete::Shell },
+    /// Serve MCP on stdin and stdout
+    Mcp {
+        /// How long a call waits before it returns the running task's id
+        #[arg(long, default_value = "50s")]
+        wait: Interval,
+    },
+    #[command(hide = true)]
+    DemoAgent,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The task, or - to read it from stdin
+    pub prompt: String,
+    /// A provider or route [default: default_provider, or the first agent installed]
+    #[arg(short, long)]
+    pub provider: Option<String>,
+    /// none, read or write [default: the provider's]
+    #[arg(long, value_name = "LEVEL", value_parser = parse_name::<Access>)]
+    pub access: Option<Access>,
+    /// Start the worktree from this commit, not from the files as they are now
+    #[arg(long = "ref", value_name = "REV")]
+    pub revision: Option<String>,
+    /// The DSH agent preset, for dsh_desktop
+    #[arg(long)]
+    pub preset: Option<String>,
+    /// Under write: edit the directory itself, not a worktree of it
+    #[arg(long)]
+    pub in_place: bool,
+    /// The task's directory [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    #[arg(long)]
+    pub model: Option<String>,
+    #[arg(long)]
+    pub effort: Option<String>,
+    /// Attach the directory's changes against this revision, new files included
+    #[arg(long, value_name = "REV")]
+    pub diff: Option<String>,
+    /// The deadline, counted from launch [default: 30m]
+    #[arg(long)]
+    pub timeout: Option<Interval>,
+    /// Lower the spending cap, as in usd=1, credits=10 or tokens=500000
+    #[arg(long, value_name = "UNIT=AMOUNT", value_parser = parse_cap)]
+    pub cap: Option<Cap>,
+    /// A few words for `errand list`
+    #[arg(long)]
+    pub description: Option<String>,
+    /// Print the task's id and return at once
+    #[arg(long)]
+    pub background: bool,
+    /// The task's id. The same id with the same input joins that task
+    #[arg(long, value_name = "KEY")]
+    pub id: Option<String>,
+    /// Show what would run, and start nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Id {
+    /// A task's id, or enough of its start to be unique
+    pub id: String,
+}
+
+#[derive(Args)]
+pub struct List {
+    #[arg(long, value_parser = parse_name::<State>)]
+    pub state: Option<State>,
+    #[arg(short, long)]
+    pub provider: Option<String>,
+    /// Text in the description, directory or id
+    #[arg(long)]
+    pub search: Option<String>,
+    /// Only tasks older than this one
+    #[arg(long, value_name = "ID")]
+    pub before: Option<String>,
+    #[arg(short = 'n', long, default_value_t = 20)]
+    pub limit: u32,
+}
+
+#[derive(Args)]
+pub struct Providers {
+    /// Only this provider or route
+    #[arg(short, long)]
+    pub provider: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Usage {
+    /// A day (2026-03-01), a time, or how long ago (7d) [default: today]
+    #[arg(long)]
+    pub since: Option<String>,
+    /// Likewise; a day is included whole
+    #[arg(long)]
+    pub until: Option<String>,
+    /// day, provider, model, project or parent
+    #[arg(long, default_value = "provider", value_parser = parse_name::<Grouping>)]
+    pub by: Grouping,
+    /// Print CSV
+    #[arg(long, conflicts_with = "json")]
+    pub csv: bool,
+    /// Launch this provider again although it reported being out of quota
+    #[arg(long, value_name = "PROVIDER")]
+    pub clear_quota: Option<String>,
+}
+
+/// Through serde, whose error lists the valid names.
+fn parse_name<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
+    serde_json::from_value(name.into()).map_err(|cause| cause.to_string())
+}
+
+fn parse_cap(text: &str) -> Result<Cap, String> {
+    let entry = |entry: &str| {
+        let (unit, amount) = entry.split_once('=').ok_or("write it like usd=1")?;
+        Ok((
+            parse_name::<Unit>(unit.trim())?,
+            amount.trim().parse().map_err(|_| format!("`{amount}` is not a number"))?,
+        ))
+    };
+    text.split(',').map(entry).collect::<Result<std::collections::BTreeMap<Unit, f64>, String>>()?.try_into()
+}

@@ -1,0 +1,96 @@
+//! The command line door. Data goes to stdout, and everything else to stderr.
+
+mod args;
+mod live;
+mod output;
+mod run;
+mod setup;
+mod tasks;
+mod usage;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{CommandFactory, Parser};
+
+use crate::host::family::SUPERVISE;
+use crate::router::Router;
+use crate::task::{Caller, Error, Result};
+use args::{Cli, Command};
+use output::Output;
+
+/// How a command that was not refused ended.
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Success,
+    Failure,
+}
+
+impl Exit {
+    fn success_if(holds: bool) -> Self {
+        if holds { Self::Success } else { Self::Failure }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let only_ours = tracing_subscriber::filter::Targets::new().with_target("errand", tracing::Level::WARN);
+    let logger = tracing_subscriber::fmt().with_writer(std::io::stderr).finish();
+    let _ = tracing::subscriber::set_global_default(tracing_subscriber::layer::SubscriberExt::with(logger, only_ours));
+
+    let mut arguments = std::env::args_os().skip(1);
+    if let (Some(true), Some(id)) = (arguments.next().map(|first| first == SUPERVISE), arguments.next()) {
+        return crate::supervisor::main(id.to_string_lossy().into_owned());
+    }
+    let cli = Cli::parse();
+    let output = Output { json: cli.json };
+    let outcome = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|cause| Error::internal("start", cause))
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(dispatch(cli.command, output));
+            // A read of stdin may still block a thread.
+            runtime.shutdown_background();
+            outcome
+        });
+    match outcome {
+        Ok(Exit::Success) => ExitCode::SUCCESS,
+        Ok(Exit::Failure) => ExitCode::from(1),
+        Err(error) => {
+            output.refusal(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+async fn dispatch(command: Command, output: Output) -> Result<Exit> {
+    let router = Router::open;
+    match command {
+        Command::Run(run) => run::run(&router()?, *run, output).await,
+        Command::Retry { task, background } => run::retry(&router()?, &task.id, background, output).await,
+        Command::Wait { ids, timeout } => run::wait(&router()?, &ids, timeout, output).await,
+        Command::List(list) => tasks::list(&router()?, list, output),
+        Command::Show(task) => tasks::show(&router()?, &task.id, output),
+        Command::Logs { task, follow } => tasks::logs(&router()?, &task.id, follow, output).await,
+        Command::Cancel(task) => tasks::cancel(&router()?, &task.id, output).await,
+        Command::Gc { older_than, dry_run } => tasks::gc(&router()?, older_than, dry_run, output),
+        Command::Doctor(only) => setup::doctor(&router()?, &only.provider, output).await,
+        Command::Models(only) => setup::models(&router()?, &only.provider, output).await,
+        Command::Config { template: true, .. } => {
+            output::data(crate::config::TEMPLATE.trim_end()).map(|()| Exit::Success)
+        }
+        Command::Config { prefix, .. } => setup::config(&router()?, prefix.as_deref(), output),
+        Command::Usage(usage) => usage::usage(&router()?, usage, output),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "errand", &mut script);
+            output::data(String::from_utf8_lossy(&script)).map(|()| Exit::Success)
+        }
+        Command::Mcp { wait } => super::mcp::serve_stdio(Arc::new(router()?), wait.0).await.map(|()| Exit::Success),
+        Command::DemoAgent => Ok(Exit::success_if(crate::agent::demo::serve().await.is_ok())),
+    }
+}
+
+fn person() -> Caller {
+    Caller { name: "cli".into(), is_person: true, workspace: std::env::current_dir().ok(), access: None }
+}

@@ -1,0 +1,76 @@
+//! Everything that the command line prints goes through here.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+
+use comfy_table::{ContentArrangement, Table};
+use serde::Serialize;
+
+use crate::task::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints the value under `--json`, and its text otherwise.
+    pub fn report(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        if self.json { json(value) } else { data(text()) }
+    }
+
+    pub fn refusal(self, error: &Error) {
+        if self.json {
+            let _ = json(&serde_json::json!({"error": error}));
+        }
+        note(explain(error));
+    }
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    data(serde_json::to_string(value).map_err(|cause| Error::internal("write JSON", cause))?)
+}
+
+/// Prints a line on stdout.
+pub fn data(line: impl Display) -> Result<()> {
+    raw(format_args!("{line}\n"))
+}
+
+pub fn raw(text: impl Display) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
+        // As under `| head`: the reader has what it wanted.
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
+        written => written.map_err(|cause| Error::internal("write to stdout", cause)),
+    }
+}
+
+/// Prints a line on stderr.
+pub fn note(line: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+pub fn explain(error: &Error) -> String {
+    format!("error[{}]: {}\nhint: {}", error.code, error.message, error.hint)
+}
+
+/// Columns without borders, wrapped to the terminal if there is one.
+pub fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
+    let mut table = Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    if !header.is_empty() {
+        table.set_header(header);
+    }
+    for row in rows {
+        table.add_row(row.into_iter().collect::<Vec<_>>());
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}
+
+/// Names and values, leaving out the empty ones.
+pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    table(&[], fields.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| [name.to_owned(), value]))
+}

@@ -1,0 +1,192 @@
+//! `run`, `retry` and `wait`: the commands that end with an answer.
+
+use std::io::Read;
+
+use serde_json::json;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::args::Run;
+use super::live::Live;
+use super::output::{self, Output};
+use super::{Exit, person};
+use crate::policy::DryRun;
+use crate::router::{Following, Router};
+use crate::task::limits::PROMPT_BYTES;
+use crate::task::{Error, Interval, Request, Result, State, Task, TaskResult, text};
+
+pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
+    let Run {
+        prompt,
+        revision,
+        preset,
+        in_place,
+        provider,
+        access,
+        cwd,
+        model,
+        effort,
+        diff,
+        timeout,
+        cap,
+        description,
+        background,
+        id,
+        dry_run,
+    } = run;
+    let prompt = if prompt == "-" { read_prompt()? } else { prompt };
+    let request = Request {
+        provider,
+        prompt,
+        description,
+        cwd,
+        model,
+        effort,
+        access,
+        diff,
+        timeout,
+        cap,
+        revision,
+        preset,
+        in_place,
+        id,
+    };
+    if dry_run {
+        let (plans, passed_over) = router.dry_run(request, &person()).await?;
+        let mut value = json!(plans[0]);
+        if plans.len() > 1 || !passed_over.is_empty() {
+            (value["fallbacks"], value["attempts"]) = (json!(plans[1..]), json!(passed_over));
+        }
+        let skipped = passed_over.iter().map(|attempt| format!("passed over: {}", attempt.error));
+        output.report(&value, || skipped.chain(plans.iter().map(describe_plan)).collect::<Vec<_>>().join("\n\n"))?;
+        return Ok(Exit::Success);
+    }
+    // Listening first means that a Ctrl-C during the start still cancels.
+    let interrupts = interrupts()?;
+    attend(router, router.start(request, &person()).await?, background, interrupts, output).await
+}
+
+pub async fn retry(router: &Router, id: &str, background: bool, output: Output) -> Result<Exit> {
+    let interrupts = interrupts()?;
+    attend(router, router.retry(id, &person()).await?, background, interrupts, output).await
+}
+
+pub async fn wait(router: &Router, ids: &[String], timeout: Option<Interval>, output: Output) -> Result<Exit> {
+    let mut following = router.follow(&router.find_all(ids)?)?;
+    let mut live = Live::new();
+    match timeout {
+        Some(limit) => {
+            tokio::time::timeout(limit.0, watch(router, &mut following, &mut live)).await.unwrap_or(Ok(()))?
+        }
+        None => watch(router, &mut following, &mut live).await?,
+    }
+    let was_live = live.is_shown();
+    drop(live);
+    let results: Vec<TaskResult> =
+        following.tasks.into_iter().map(|task| router.result(task, usize::MAX)).collect::<Result<_>>()?;
+    match (output.json, results.as_slice()) {
+        (true, [result]) => output::json(result)?,
+        (true, _) => output::json(&json!({"tasks": results}))?,
+        (false, [result]) => print_result(result, was_live)?,
+        (false, _) => results.iter().try_for_each(|result| {
+            output::data(format_args!("== {} ({}): {}", result.task_id, result.provider, result.state))?;
+            print_result(result, was_live)
+        })?,
+    }
+    Ok(Exit::success_if(results.iter().all(|result| result.state == State::Succeeded)))
+}
+
+async fn attend(router: &Router, task: Task, background: bool, mut interrupts: Signal, output: Output) -> Result<Exit> {
+    if background {
+        let result = router.result(task, usize::MAX)?;
+        output.report(&result, || result.task_id.clone())?;
+        return Ok(Exit::success_if(result.error.is_none()));
+    }
+    let mut following = router.follow(&[task])?;
+    let mut live = Live::new();
+    let task = tokio::select! {
+        watched = watch(router, &mut following, &mut live) => watched.map(|()| following.tasks.remove(0))?,
+        _ = interrupts.recv() => {
+            live.say("cancelling…");
+            tokio::select! {
+                biased;
+                task = router.cancel(following.tasks.remove(0)) => task?,
+                // The supervisor finishes the job.
+                _ = interrupts.recv() => return Ok(Exit::Failure),
+            }
+        }
+    };
+    let was_live = live.is_shown();
+    drop(live);
+    let result = router.result(task, usize::MAX)?;
+    if output.json { output::json(&result) } else { print_result(&result, was_live) }?;
+    Ok(Exit::success_if(result.state == State::Succeeded))
+}
+
+async fn watch(router: &Router, following: &mut Following<'_>, live: &mut Live) -> Result<()> {
+    loop {
+        live.update(router, &following.tasks)?;
+        if following.all_ended() {
+            return Ok(());
+        }
+        following.advance().await?;
+    }
+}
+
+fn print_result(result: &TaskResult, was_live: bool) -> Result<()> {
+    let answer = &result.page.output;
+    if !answer.is_empty() {
+        output::data(answer.strip_suffix('\n').unwrap_or(answer))?;
+    }
+    result
+        .attempts
+        .iter()
+        .for_each(|attempt| output::note(format_args!("passed over {}: {}", attempt.provider, attempt.error)));
+    if !was_live {
+        result.denied.iter().for_each(|denial| output::note(format_args!("denied: {} {}", denial.tool, denial.detail)));
+    }
+    if result.page.truncated {
+        output::note("The answer passed 8 MiB, and the rest was not stored.");
+    }
+    result.error.iter().for_each(|error| output::note(output::explain(error)));
+    if was_live || result.state != State::Succeeded {
+        output::note(format_args!("task {} ({}): {}; {}", result.task_id, result.provider, result.state, result.usage));
+    }
+    Ok(())
+}
+
+fn describe_plan(plan: &DryRun) -> String {
+    let path = |path: &std::path::PathBuf| path.display().to_string();
+    let command = plan.command.iter().map(|word| shlex::try_quote(word).map_or(word.clone(), Into::into));
+    output::fields([
+        ("provider", plan.provider.clone()),
+        ("model", plan.model.clone().unwrap_or("the agent's default".into())),
+        ("command", command.collect::<Vec<_>>().join(" ")),
+        ("starts in", plan.starts_in.as_ref().map_or("an empty directory".into(), path)),
+        ("directory", plan.cwd.as_ref().map_or("none".into(), path)),
+        ("access", plan.access.to_string()),
+        ("enforced by", plan.enforced_by.join("\n")),
+        ("cap", plan.cap_enforced_by.join("\n")),
+        ("deadline", format!("{}, or {} without activity", plan.timeout, plan.stall_timeout)),
+        ("at once", format!("{} tasks", plan.max_concurrent)),
+        ("prompt", format!("{} bytes, on stdin", plan.prompt_bytes)),
+        ("env kept", plan.env_kept.join(" ")),
+        ("env dropped", plan.env_dropped.join(" ")),
+    ])
+}
+
+fn interrupts() -> Result<Signal> {
+    signal(SignalKind::interrupt()).map_err(|cause| Error::internal("listen for Ctrl-C", cause))
+}
+
+fn read_prompt() -> Result<String> {
+    let mut bytes = Vec::new();
+    // Enough to be over the limit even as UTF-16, without reading an endless input to its end.
+    let most = 2 * PROMPT_BYTES + 8;
+    std::io::stdin().take(most as u64).read_to_end(&mut bytes).map_err(|cause| Error::internal("read stdin", cause))?;
+    match text::decode(&bytes) {
+        (_, true) if bytes.len() < most => {
+            Err(Error::invalid("the prompt on stdin is not UTF-8 text", "Convert it, for example with iconv."))
+        }
+        (prompt, _) => Ok(prompt),
+    }
+}

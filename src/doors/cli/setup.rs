@@ -1,0 +1,88 @@
+//! `doctor`, `models` and `config`.
+
+use serde_json::json;
+
+use super::Exit;
+use super::output::{self, Output};
+use crate::config::Setting;
+use crate::policy::environment::{is_secret_name, url_password};
+use crate::router::{Checkup, Router};
+use crate::task::{Code, Result, text};
+
+pub async fn doctor(router: &Router, only: &[String], output: Output) -> Result<Exit> {
+    let checkups = router.check_up(only).await?;
+    let paths = router.paths();
+    let value = json!({"version": env!("CARGO_PKG_VERSION"), "config": paths.config_file, "state": paths.state, "providers": checkups});
+    output.report(&value, || {
+        let absent = if paths.config_file.exists() { "" } else { " (absent, so the defaults apply)" };
+        let own = output::fields([
+            ("errand", env!("CARGO_PKG_VERSION").into()),
+            ("config", format!("{}{absent}", paths.config_file.display())),
+            ("state", paths.state.display().to_string()),
+        ]);
+        [own].into_iter().chain(checkups.iter().map(describe)).collect::<Vec<_>>().join("\n\n")
+    })?;
+    Ok(verdict(&checkups, only))
+}
+
+fn describe(checkup: &Checkup) -> String {
+    let untested = if checkup.untested { " (newer than errand was tested with; untested)" } else { "" };
+    let status = checkup.error.as_ref().map_or("ready".into(), |error| error.code.to_string());
+    let details = output::fields([
+        ("  program", checkup.program.as_ref().map(|path| path.display().to_string()).unwrap_or_default()),
+        ("  version", checkup.version.as_ref().map(|version| text::label(version) + untested).unwrap_or_default()),
+        ("  paid by", text::label(checkup.pays.as_deref().unwrap_or_default())),
+        ("  limits", checkup.enforced_by.join("\n")),
+        ("  problem", checkup.error.as_ref().map(|error| error.message.clone()).unwrap_or_default()),
+        ("  next", checkup.error.as_ref().map(|error| error.hint.clone()).unwrap_or_default()),
+    ]);
+    format!("{}: {status}\n{details}", checkup.provider)
+}
+
+/// Nobody has every agent, so a missing one is a failure only when it was asked for.
+fn verdict(checkups: &[Checkup], only: &[String]) -> Exit {
+    let mut errors = checkups.iter().filter_map(|checkup| checkup.error.as_ref());
+    Exit::success_if(errors.all(|error| only.is_empty() && error.code == Code::NotInstalled))
+}
+
+pub async fn models(router: &Router, only: &[String], output: Output) -> Result<Exit> {
+    let mut checkups = router.check_up(only).await?;
+    checkups.retain(|checkup| checkup.program.is_some() || !only.is_empty());
+    let listed: Vec<_> = checkups
+        .iter()
+        .map(|checkup| json!({"provider": checkup.provider, "models": checkup.models, "error": checkup.error}))
+        .collect();
+    let rows = checkups.iter().flat_map(|checkup| {
+        let row = |model: &str, efforts: &str, about: &str| [&checkup.provider, model, efforts, about].map(text::label);
+        let why_none =
+            checkup.error.as_ref().map_or("lists no models".into(), |error| format!("{error}. {}", error.hint));
+        let models = checkup.models.iter().map(|model| {
+            row(
+                &format!("{}{}", model.id, if model.is_default { " *" } else { "" }),
+                &model.efforts.join(" "),
+                &model.description,
+            )
+        });
+        models.chain(checkup.models.is_empty().then(|| row("-", "", &why_none))).collect::<Vec<_>>()
+    });
+    output.report(&json!({"providers": listed}), || {
+        output::table(&["PROVIDER", "MODEL (* default)", "EFFORTS", "ABOUT"], rows)
+    })?;
+    Ok(verdict(&checkups, only))
+}
+
+pub fn config(router: &Router, prefix: Option<&str>, output: Output) -> Result<Exit> {
+    let mut settings = router.config()?.settings()?;
+    settings.retain(|setting| setting.key.starts_with(prefix.unwrap_or_default()));
+    for Setting { key, value, .. } in &mut settings {
+        let is_secret = |name| is_secret_name(name) || value.as_str().and_then(url_password).is_some();
+        if key.split_once(".env.").is_some_and(|(_, name)| is_secret(name)) {
+            *value = "[redacted]".into();
+        }
+    }
+    let lines = settings.iter().map(|Setting { key, value, source }| format!("{key} = {value}  # {source}"));
+    output.report(&json!({"file": router.paths().config_file, "settings": settings}), || {
+        lines.collect::<Vec<_>>().join("\n")
+    })?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,138 @@
+//! `list`, `show`, `logs`, `cancel` and `gc`.
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::Exit;
+use super::args::List;
+use super::output::{self, Output};
+use crate::policy::budget::local;
+use crate::router::{Filter, Router};
+use crate::task::limits::PAGE_BYTES;
+use crate::task::{Event, EventKind, Interval, Result, Task, text};
+
+const LISTED_DESCRIPTION_BYTES: usize = 60;
+
+pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
+    let List { state, provider, search, before, limit } = list;
+    let tasks = router.list(&Filter { state, provider, search, before, limit: Some(limit) })?;
+    if tasks.is_empty() && !output.json {
+        output::note("No tasks. `errand run -p demo hello` starts one.");
+        return Ok(Exit::Success);
+    }
+    let row = |task: &Task| {
+        let description = text::cut(&task.description, LISTED_DESCRIPTION_BYTES).to_owned();
+        [
+            task.id.clone(),
+            task.state.to_string(),
+            task.provider.clone(),
+            local(task.created_at).to_string(),
+            duration(task),
+            description,
+        ]
+    };
+    let header = ["ID", "STATE", "PROVIDER", "CREATED", "TOOK", "TASK"];
+    output.report(&json!({"tasks": tasks}), || output::table(&header, tasks.iter().map(row)))?;
+    Ok(Exit::Success)
+}
+
+pub fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
+    let task = router.find(id)?;
+    let result = router.result(task.clone(), usize::MAX)?;
+    let mut value = rmcp::model::object(json!(result));
+    value.extend(rmcp::model::object(json!(task)));
+    output.report(&value, || {
+        let lines = |lines: Vec<String>| lines.join("\n");
+        let summary = output::fields([
+            ("task", task.id.clone()),
+            ("about", task.description.clone()),
+            ("state", task.state.to_string()),
+            ("provider", task.provider.clone()),
+            ("model", task.model.clone().unwrap_or_default()),
+            ("passed over", lines(result.attempts.iter().map(|attempt| attempt.error.to_string()).collect())),
+            ("access", task.access.to_string()),
+            ("directory", task.cwd.as_ref().map(|cwd| cwd.display().to_string()).unwrap_or_default()),
+            ("created", format!("{} by {}", local(task.created_at), task.parent)),
+            ("took", duration(&task)),
+            ("usage", result.usage.to_string()),
+            (
+                "denied",
+                lines(result.denied.iter().map(|denial| format!("{} {}", denial.tool, denial.detail)).collect()),
+            ),
+            (
+                "error",
+                result
+                    .error
+                    .as_ref()
+                    .map(|error| format!("{}: {error}\n{}", error.code, error.hint))
+                    .unwrap_or_default(),
+            ),
+        ]);
+        format!("{summary}\n\n{}", result.page.output).trim_end().to_owned()
+    })?;
+    Ok(Exit::Success)
+}
+
+pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Result<Exit> {
+    let mut following = router.follow(&[router.find(id)?])?;
+    let mut printer = LogPrinter { open_stream: None, is_mid_line: false };
+    let mut cursor = 0;
+    loop {
+        let events = router.events(&following.tasks, cursor, 64 * PAGE_BYTES)?;
+        let lines =
+            events.iter().map(|event| if output.json { format!("{}\n", json!(event)) } else { printer.render(event) });
+        output::raw(lines.collect::<String>())?;
+        match events.last() {
+            Some(last) => cursor = last.cursor,
+            None if follow && !following.all_ended() => following.advance().await?,
+            None => return output::raw(if printer.is_mid_line { "\n" } else { "" }).map(|()| Exit::Success),
+        }
+    }
+}
+
+/// Joins the pieces of a stream under one heading.
+struct LogPrinter {
+    open_stream: Option<EventKind>,
+    is_mid_line: bool,
+}
+
+impl LogPrinter {
+    fn render(&mut self, event: &Event) -> String {
+        let mut text = String::new();
+        if self.open_stream != Some(event.kind) {
+            let time = event.at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%T").to_string();
+            text = format!("{}{time} {:<11} ", if self.is_mid_line { "\n" } else { "" }, event.kind);
+        }
+        text += &event.text;
+        self.open_stream = Some(event.kind).filter(|kind| kind.is_stream());
+        if self.open_stream.is_none() {
+            text.push('\n');
+        }
+        self.is_mid_line = !text.ends_with('\n');
+        text
+    }
+}
+
+pub async fn cancel(router: &Router, id: &str, output: Output) -> Result<Exit> {
+    let result = router.result(router.cancel(router.find(id)?).await?, usize::MAX)?;
+    output.report(&result, || format!("{} {}", result.task_id, result.state))?;
+    Ok(Exit::success_if(result.state.is_final()))
+}
+
+pub fn gc(router: &Router, age: Interval, is_dry_run: bool, output: Output) -> Result<Exit> {
+    let removed = router.gc(age.0, is_dry_run)?;
+    let verb = if is_dry_run { "Would remove" } else { "Removed" };
+    let text = || format!("{verb} {removed} task{} that ended over {age} ago.", if removed == 1 { "" } else { "s" });
+    output.report(&json!({"removed": removed, "dry_run": is_dry_run}), text)?;
+    Ok(Exit::Success)
+}
+
+fn duration(task: &Task) -> String {
+    let Some(start) = task.started_at else { return String::new() };
+    let seconds = task.finished_at.unwrap_or_else(Timestamp::now).duration_since(start).as_secs_f64().max(0.0);
+    if seconds < 60.0 {
+        format!("{seconds:.1}s")
+    } else {
+        Interval(std::time::Duration::from_secs(seconds as u64)).to_string()
+    }
+}

@@ -1,0 +1,236 @@
+//! What each tool does: read its arguments, ask the router, render the reply.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rmcp::RoleServer;
+use rmcp::model::{CallToolResult, JsonObject, ProgressNotificationParam};
+use rmcp::service::RequestContext;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::render;
+use super::tools::SUBAGENT_PREFIX;
+use crate::router::{Filter, Following, Grouping, Part, Router, UsageQuery};
+use crate::task::limits::PAGE_BYTES;
+use crate::task::{Caller, Error, Interval, Request, Result, Task};
+
+/// Progress goes out at most this often, and at least every [`HEARTBEAT`].
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+/// Parents give up on a call that stays silent.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+/// What all the answers of one `task_wait` may take together. Parents cut or spill results not far above.
+const WAIT_BYTES: usize = 2 * PAGE_BYTES;
+const MOST_LISTED: u32 = 100;
+
+pub struct Call<'a> {
+    pub router: &'a Router,
+    pub caller: Caller,
+    pub context: &'a RequestContext<RoleServer>,
+    pub wait: Duration,
+    /// Fires when the client cancels this very call.
+    pub cancelled: CancellationToken,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SubagentParams {
+    prompt: String,
+    description: Option<String>,
+    cwd: Option<PathBuf>,
+    model: Option<String>,
+    diff: Option<String>,
+    #[serde(default)]
+    run_in_background: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WaitParams {
+    task_ids: Vec<String>,
+    #[serde(default)]
+    any: bool,
+    timeout: Option<Interval>,
+    cursor: Option<i64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ReadParams {
+    task_id: String,
+    #[serde(default)]
+    part: Readable,
+    #[serde(default)]
+    offset: usize,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Readable {
+    #[default]
+    Answer,
+    Events,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TaskParams {
+    task_id: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct StatusParams {
+    provider: Option<String>,
+    cwd: Option<PathBuf>,
+    since: Option<String>,
+    until: Option<String>,
+    by: Grouping,
+}
+
+impl Call<'_> {
+    /// `None` for an unknown tool.
+    pub async fn dispatch(&self, tool: &str, arguments: JsonObject) -> Result<Option<CallToolResult>> {
+        Ok(Some(match tool {
+            "task_start" => self.show(self.router.start(parse(arguments)?, &self.caller).await?)?,
+            "task_wait" => self.task_wait(parse(arguments)?).await?,
+            "task_read" => self.task_read(parse(arguments)?)?,
+            "task_cancel" => {
+                let task = self.router.find(&parse::<TaskParams>(arguments)?.task_id)?;
+                // The call did what was asked, whatever state the task is in.
+                let mut reply = self.show(self.router.cancel(task).await?)?;
+                reply.is_error = Some(false);
+                reply
+            }
+            "task_list" => {
+                let filter: Filter = parse(arguments)?;
+                let filter = Filter { limit: filter.limit.map(|limit| limit.min(MOST_LISTED)), ..filter };
+                CallToolResult::structured(json!({"tasks": self.router.list(&filter)?}))
+            }
+            "router_status" => self.router_status(parse(arguments)?).await?,
+            _ => match tool.strip_prefix(SUBAGENT_PREFIX) {
+                Some(provider) => self.subagent(provider, parse(arguments)?).await?,
+                None => return Ok(None),
+            },
+        }))
+    }
+
+    async fn subagent(&self, provider: &str, params: SubagentParams) -> Result<CallToolResult> {
+        let deadline = Instant::now() + self.wait;
+        let SubagentParams { prompt, description, cwd, model, diff, run_in_background } = params;
+        let request =
+            Request { provider: Some(provider.into()), prompt, description, cwd, model, diff, ..Request::default() };
+        let task = self.router.start(request, &self.caller).await?;
+        if run_in_background {
+            return self.show(task);
+        }
+        let mut following = self.router.follow(&[task])?;
+        self.wait_until(&mut following, deadline, |following| Ok(following.all_ended())).await?;
+        let task = following.tasks.remove(0);
+        self.show(if self.cancelled.is_cancelled() { self.router.cancel(task).await? } else { task })
+    }
+
+    async fn task_wait(&self, params: WaitParams) -> Result<CallToolResult> {
+        let deadline = Instant::now() + params.timeout.map_or(self.wait, |timeout| timeout.0.min(self.wait));
+        let mut following = self.router.follow(&self.router.find_all(&params.task_ids)?)?;
+        let events =
+            |tasks: &[Task], bytes| params.cursor.map(|cursor| self.router.events(tasks, cursor, bytes)).transpose();
+        self.wait_until(&mut following, deadline, |following| {
+            let has_one_ended = params.any && following.tasks.iter().any(|task| task.state.is_final());
+            Ok(following.all_ended()
+                || has_one_ended
+                || events(&following.tasks, 0)?.is_some_and(|events| !events.is_empty()))
+        })
+        .await?;
+        let events = events(&following.tasks, PAGE_BYTES / 2)?;
+        let share = PAGE_BYTES.min(WAIT_BYTES / following.tasks.len());
+        let results: Vec<_> =
+            following.tasks.into_iter().map(|task| self.router.result(task, share)).collect::<Result<_>>()?;
+        Ok(render::several(&results, events.as_deref().zip(params.cursor)))
+    }
+
+    fn task_read(&self, params: ReadParams) -> Result<CallToolResult> {
+        let task = self.router.find(&params.task_id)?;
+        Ok(match params.part {
+            Readable::Answer => render::page(&task, &self.router.read(&task, Part::Answer, params.offset, PAGE_BYTES)?),
+            Readable::Events => {
+                let (tasks, after) = (std::slice::from_ref(&task), i64::try_from(params.offset).unwrap_or(i64::MAX));
+                let events = self.router.events(tasks, after, PAGE_BYTES)?;
+                let last = events.last().map_or(after, |event| event.cursor);
+                let has_more = !task.state.is_final() || !self.router.events(tasks, last, 0)?.is_empty();
+                render::event_page(&task, &events, has_more.then_some(last))
+            }
+        })
+    }
+
+    async fn router_status(&self, params: StatusParams) -> Result<CallToolResult> {
+        let StatusParams { provider, cwd, since, until, by } = params;
+        let mut status = json!({
+            "providers": self.router.providers()?,
+            "routes": self.router.config()?.general.routes,
+            "usage": self.router.usage(&UsageQuery { since, until, by })?,
+        });
+        if let Some(provider) = provider {
+            status["checks"] = json!(self.router.check_up(std::slice::from_ref(&provider)).await?);
+            let request = Request { provider: Some(provider), prompt: "(the task)".into(), cwd, ..Request::default() };
+            status["dry_run"] = match self.router.dry_run(request, &self.caller).await {
+                Ok((plans, _)) => json!(plans[0]),
+                Err(error) => json!({"error": error}),
+            };
+        }
+        Ok(CallToolResult::structured(status))
+    }
+
+    fn show(&self, task: Task) -> Result<CallToolResult> {
+        Ok(render::one(&self.router.result(task, PAGE_BYTES)?))
+    }
+
+    /// Waits, with progress, until `is_enough`, the deadline, or the client has gone or cancelled.
+    async fn wait_until(
+        &self,
+        following: &mut Following<'_>,
+        deadline: Instant,
+        is_enough: impl Fn(&Following) -> Result<bool>,
+    ) -> Result<()> {
+        let token = self.context.meta.get_progress_token();
+        let (mut reported_at, mut reports) = (Instant::now(), 0.0);
+        let mut report_at = reported_at + PROGRESS_INTERVAL;
+        while !is_enough(following)? {
+            tokio::select! {
+                biased;
+                () = self.cancelled.cancelled() => break,
+                () = self.context.ct.cancelled() => {
+                    // rmcp fires this just before it delivers a cancellation.
+                    let _ = tokio::time::timeout(PROGRESS_INTERVAL, self.cancelled.cancelled()).await;
+                    break;
+                }
+                () = sleep_until(deadline) => break,
+                () = sleep_until(report_at), if token.is_some() => {
+                    let busy = following.tasks.iter().find(|task| !task.state.is_final());
+                    let message = busy.map(|task| Ok::<_, Error>(format!("{}: {}", task.provider, self.router.activity(task)?))).transpose()?;
+                    (reported_at, reports) = (Instant::now(), reports + 1.0);
+                    report_at = reported_at + HEARTBEAT;
+                    if let Some((token, message)) = token.clone().zip(message) {
+                        // A client that is gone needs no progress.
+                        let _ = self.context.peer.notify_progress(ProgressNotificationParam::new(token, reports).with_message(message)).await;
+                    }
+                }
+                advanced = following.advance() => {
+                    advanced?;
+                    report_at = reported_at + PROGRESS_INTERVAL;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Models send null or "" for an option that they mean to leave out.
+fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
+    arguments.retain(|name, value| !value.is_null() && (name == "prompt" || value != ""));
+    serde_path_to_error::deserialize(Value::Object(arguments))
+        .map_err(|cause| Error::invalid(format!("bad arguments: {cause}"), "Follow the tool's schema."))
+}

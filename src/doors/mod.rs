@@ -1,0 +1,4 @@
+//! The ways in. A door translates and renders, and holds no rules.
+
+pub mod cli;
+pub mod mcp;

@@ -1,0 +1,123 @@
+//! Finds the processes that belong to a supervisor, and tells whether errand itself runs under one.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+/// The hidden subcommand that a supervisor runs under.
+pub const SUPERVISE: &str = "__supervise";
+/// Set for every agent, to its supervisor's id. DSH drops names that look secret or start with `DSH_`.
+pub const MARK_VARIABLE: &str = "ERRAND_DELEGATED";
+
+/// Whether this process was started by a delegated agent. An agent can clear its environment, but not
+/// its ancestry: the supervisor adopts whatever tries to leave.
+pub fn is_delegated() -> bool {
+    if std::env::var_os(MARK_VARIABLE).is_some() {
+        return true;
+    }
+    let mut system = system();
+    let mut next = Some(Pid::from_u32(std::os::unix::process::parent_id()));
+    while let Some(pid) = next {
+        let details = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details);
+        let Some(ancestor) = system.process(pid) else { break };
+        if ancestor.cmd().get(1).is_some_and(|argument| argument == SUPERVISE) {
+            return true;
+        }
+        next = ancestor.parent().filter(|parent| *parent != pid);
+    }
+    false
+}
+
+/// The processes started under one supervisor.
+pub struct Family {
+    mark: OsString,
+    /// Whose descendants belong to it. A door that cleans up after a dead supervisor has only the mark.
+    head: Option<Pid>,
+    /// Pids with their start times, since without a subreaper an orphan no longer looks like a descendant.
+    seen: HashSet<(Pid, u64)>,
+}
+
+impl Family {
+    pub fn marked(supervisor: &str) -> Self {
+        Self { mark: format!("{MARK_VARIABLE}={supervisor}").into(), head: None, seen: HashSet::new() }
+    }
+
+    /// The family that this process heads. On Linux it adopts every orphan from here on.
+    pub fn adopt(supervisor: &str) -> std::io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        Ok(Self { head: Some(Pid::from_u32(std::process::id())), ..Self::marked(supervisor) })
+    }
+
+    /// The live members, as of now.
+    pub fn members(&mut self) -> Vec<Pid> {
+        let adopts_orphans = cfg!(target_os = "linux") && self.head.is_some();
+        if adopts_orphans && !has_children() {
+            return Vec::new();
+        }
+        let environment = if adopts_orphans { UpdateKind::Never } else { UpdateKind::Always };
+        let mut system = system();
+        let details = ProcessRefreshKind::nothing().without_tasks().with_environ(environment);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+
+        let mut children: HashMap<Pid, Vec<&Process>> = HashMap::new();
+        let mut pending = Vec::new();
+        for process in system.processes().values() {
+            let known = self.seen.contains(&(process.pid(), process.start_time()));
+            match process.parent() {
+                parent
+                    if known || process.environ().contains(&self.mark) || (parent.is_some() && parent == self.head) =>
+                {
+                    pending.push(process);
+                }
+                Some(parent) => children.entry(parent).or_default().push(process),
+                None => {}
+            }
+        }
+        self.seen.clear();
+        let mut members = Vec::new();
+        while let Some(process) = pending.pop() {
+            pending.extend(children.remove(&process.pid()).unwrap_or_default());
+            self.seen.insert((process.pid(), process.start_time()));
+            if process.status() != ProcessStatus::Zombie && process.pid().as_u32() != std::process::id() {
+                members.push(process.pid());
+            }
+        }
+        members
+    }
+
+    /// Signals every member, and says whether there was one.
+    pub fn signal(&mut self, signal: Signal) -> bool {
+        let members = self.members();
+        for pid in members.iter().filter_map(|pid| rustix::process::Pid::from_raw(pid.as_u32().cast_signed())) {
+            // It may have exited since.
+            let _ = rustix::process::kill_process(pid, signal);
+        }
+        !members.is_empty()
+    }
+
+    /// Kills until no member is left. Returns false if one outlasts that, stuck in the kernel or another user's.
+    pub fn kill(&mut self) -> bool {
+        let give_up = Instant::now() + Duration::from_secs(5);
+        while self.signal(Signal::KILL) {
+            if Instant::now() > give_up {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        true
+    }
+}
+
+fn has_children() -> bool {
+    use rustix::process::{WaitId, WaitIdOptions, waitid};
+    waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT).is_ok()
+}
+
+fn system() -> System {
+    System::new().expect("Linux and macOS are supported")
+}

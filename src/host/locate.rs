@@ -1,0 +1,94 @@
+//! Finds agents and their `node`, also when a desktop parent gives errand a bare PATH.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use super::Environment;
+use crate::config::Paths;
+
+/// In a manifest's `command`: this binary.
+const OWN_BINARY: &str = "{errand}";
+
+const SYSTEM_DIRECTORIES: &[&str] = &["/usr/local/bin", "/usr/bin", "/bin"];
+
+/// Where installers and Node version managers put programs.
+const USUAL_DIRECTORIES: &[&str] = &[
+    "~/.local/bin",
+    "~/.claude/local",
+    "~/.opencode/bin",
+    "~/.npm-global/bin",
+    "~/.volta/bin",
+    "~/.bun/bin",
+    "~/.cargo/bin",
+    "~/.local/share/pnpm",
+    "~/Library/pnpm",
+    "~/.nvm/versions/node/*/bin",
+    "~/.config/nvm/versions/node/*/bin",
+    "~/.local/share/fnm/node-versions/*/installation/bin",
+    "~/Library/Application Support/fnm/node-versions/*/installation/bin",
+    "~/.local/share/mise/installs/node/*/bin",
+    "~/.asdf/installs/nodejs/*/bin",
+    "~/bin",
+    "/opt/homebrew/bin",
+    "/home/linuxbrew/.linuxbrew/bin",
+];
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub path: PathBuf,
+    /// A PATH under which it runs.
+    pub search_path: String,
+}
+
+/// This binary's path, remembered so that it stays right after an upgrade replaces the file.
+pub fn own_binary() -> Option<&'static Path> {
+    static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
+    PATH.as_deref()
+}
+
+pub fn find(name: &str, environment: &Environment, paths: &Paths) -> Option<Program> {
+    // A relative entry would find programs in the task's directory.
+    let given = std::env::split_paths(environment.get("PATH").map_or("", String::as_str));
+    let mut directories: Vec<PathBuf> = given.filter(|directory| directory.is_absolute()).collect();
+    for directory in SYSTEM_DIRECTORIES.iter().map(PathBuf::from) {
+        if !directories.contains(&directory) {
+            directories.push(directory);
+        }
+    }
+    let path = if name == OWN_BINARY {
+        own_binary()?.to_owned()
+    } else if let Some(path) = search(&paths.expand(name), &directories).filter(|_| !name.contains('/')) {
+        path
+    } else {
+        let path = search(&paths.expand(name), &usual_directories(paths))?;
+        // A version manager keeps the matching `node` beside the program.
+        let beside = path.parent()?.to_owned();
+        directories.insert(if beside.join("node").exists() { 0 } else { directories.len() }, beside);
+        path
+    };
+    if search(Path::new("node"), &directories).is_none() {
+        let node = search(Path::new("node"), &usual_directories(paths));
+        directories.extend(node.as_deref().and_then(Path::parent).map(Path::to_owned));
+    }
+    Some(Program { path, search_path: std::env::join_paths(directories).ok()?.into_string().ok()? })
+}
+
+fn search(name: &Path, directories: &[PathBuf]) -> Option<PathBuf> {
+    which::which_in(name, Some(std::env::join_paths(directories).ok()?), "/").ok()
+}
+
+fn usual_directories(paths: &Paths) -> Vec<PathBuf> {
+    let mut directories = Vec::new();
+    for pattern in USUAL_DIRECTORIES {
+        let Some((versions, inside)) = pattern.split_once("/*/") else {
+            directories.push(paths.expand(pattern));
+            continue;
+        };
+        let mut installed: Vec<_> = std::fs::read_dir(paths.expand(versions)).into_iter().flatten().flatten().collect();
+        installed.sort_by_cached_key(|entry| {
+            std::cmp::Reverse(semver::Version::parse(entry.file_name().to_string_lossy().trim_start_matches('v')).ok())
+        });
+        directories.extend(installed.iter().map(|entry| entry.path().join(inside)));
+    }
+    directories
+}

@@ -1,0 +1,43 @@
+//! The machine: its environment, programs and processes.
+
+pub mod family;
+pub mod locate;
+pub mod process;
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+pub type Environment = BTreeMap<String, String>;
+
+/// errand's own environment. Variables that are not text are never passed on.
+pub fn environment() -> Environment {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    std::env::vars_os().filter_map(text).collect()
+}
+
+/// Twelve random hex digits.
+pub fn random_id() -> String {
+    let mut bytes = [0; 6];
+    getrandom::fill(&mut bytes).expect("the operating system provides randomness");
+    base16ct::lower::encode_string(&bytes)
+}
+
+/// Where an absolute path leads, symlinks followed, even if its last parts do not exist yet.
+/// `None` if that cannot be known, as behind a dangling link.
+pub fn resolve(path: &Path) -> Option<PathBuf> {
+    let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
+    let rest = path.strip_prefix(existing).ok()?;
+    let mut resolved = existing.canonicalize().ok()?;
+    resolved.extend(rest);
+    rest.components().all(|part| matches!(part, Component::Normal(_))).then_some(resolved)
+}
+
+/// The root of the git work tree that holds the directory.
+pub fn work_tree(directory: &Path) -> Option<&Path> {
+    directory.ancestors().find(|ancestor| {
+        let git = ancestor.join(".git");
+        git.is_file() || git.join("HEAD").is_file()
+    })
+}

@@ -1,0 +1,89 @@
+//! The one module that starts processes. None of them inherits errand's environment.
+#![allow(unsafe_code, reason = "fork, signal dispositions and raw descriptors have no safe API")]
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use futures::StreamExt;
+use tokio_process_stream::{Item, ProcessChunkStream};
+
+use super::Environment;
+use crate::task::limits::MESSAGE_BYTES;
+
+#[expect(clippy::disallowed_methods, reason = "this is the one place")]
+pub fn command(program: impl AsRef<OsStr>, environment: &Environment, directory: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(environment).current_dir(directory).stdin(Stdio::null());
+    command
+}
+
+/// Makes the child lead its own process group and, on Linux, die with the calling thread.
+pub fn tie_to_parent(command: &mut Command) {
+    command.process_group(0);
+    #[cfg(target_os = "linux")]
+    // SAFETY: the closure makes one system call and allocates nothing.
+    unsafe {
+        command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?));
+    }
+}
+
+/// Duplicates this process, which must still have only one thread. The parent gets the child's pid.
+pub fn fork() -> io::Result<Option<rustix::process::Pid>> {
+    // SAFETY: with one thread, no lock can be held across the fork.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok(rustix::process::Pid::from_raw(pid)),
+    }
+}
+
+/// Closes whatever errand's parent leaked to it, so that no agent gets it and no pipe is held open.
+/// For the very start of a process, before it has opened anything.
+pub fn close_inherited_files() {
+    // SAFETY: nothing in this process owns a descriptor above stderr yet.
+    unsafe { close_fds::close_open_fds(3, &[]) }
+}
+
+/// Leaves SIGKILL as the only way to end this process.
+pub fn ignore_termination() {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        // SAFETY: no handler is installed.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
+}
+
+pub struct Output {
+    /// `None` if the process was killed for passing the limit on stdout.
+    pub status: Option<ExitStatus>,
+    pub stdout: Vec<u8>,
+    /// Its start only.
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.status.is_some_and(|status| status.success())
+    }
+}
+
+/// Runs a short-lived program, such as git, within a size and a time limit.
+pub async fn capture(command: Command, most_bytes: usize, time_limit: Duration) -> io::Result<Output> {
+    let mut command = tokio::process::Command::from(command);
+    let mut chunks = ProcessChunkStream::try_from(command.kill_on_drop(true))?;
+    let collect = async {
+        let (mut stdout, mut stderr, mut status) = (Vec::new(), Vec::new(), None);
+        while let Some(item) = chunks.next().await {
+            match item {
+                Item::Stdout(chunk) if stdout.len() + chunk.len() > most_bytes => break,
+                Item::Stdout(chunk) => stdout.extend_from_slice(&chunk),
+                Item::Stderr(chunk) => stderr.extend(chunk.iter().take(MESSAGE_BYTES - stderr.len())),
+                Item::Done(exit) => status = Some(exit?),
+            }
+        }
+        Ok(Output { status, stdout, stderr: String::from_utf8_lossy(&stderr).trim().to_owned() })
+    };
+    tokio::time::timeout(time_limit, collect).await?
+}

@@ -1,0 +1,159 @@
+//! Caps and budgets: how much one launch may spend.
+
+use jiff::{Timestamp, ToSpan, ZonedDateTime};
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::config::{Config, Metering, Provider};
+use crate::task::{Cap, Code, Error, Request, Result, Unit};
+
+/// What the store needs to know to let a task start.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Terms {
+    pub provider: String,
+    pub account: String,
+    pub max_concurrent: u32,
+    pub cap: Cap,
+    pub budgets: Vec<Budget>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Budget {
+    pub period: Period,
+    pub unit: Unit,
+    pub limit: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Period {
+    Daily,
+    Monthly,
+}
+
+impl Period {
+    /// The start of the period that holds `now`, and of the next, in `now`'s time zone.
+    pub fn around(self, now: &ZonedDateTime) -> Result<(Timestamp, Timestamp)> {
+        let (first, length) = match self {
+            Self::Daily => (now.date(), 1.day()),
+            Self::Monthly => (now.date().first_of_month(), 1.month()),
+        };
+        let start =
+            |date: jiff::civil::Date| date.to_zoned_datetime(now.time_zone().clone()).map(|start| start.timestamp());
+        let bounds = || Ok((start(first)?, start(first.checked_add(length)?)?));
+        bounds().map_err(|cause: jiff::Error| Error::internal("read the calendar", cause))
+    }
+}
+
+/// How much of a budget is gone.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    pub budget: Budget,
+    pub spent: i64,
+    /// Set aside for running tasks, and for ended ones that never reported their cost.
+    pub reserved: i64,
+    pub resets_at: Timestamp,
+}
+
+impl Standing {
+    pub fn remaining(&self) -> i64 {
+        self.budget.limit.saturating_sub(self.spent).saturating_sub(self.reserved).max(0)
+    }
+}
+
+impl Serialize for Standing {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Budget { period, unit, limit } = self.budget;
+        serde_json::json!({
+            "period": period,
+            "unit": unit,
+            "limit": unit.to_amount(limit),
+            "spent": unit.to_amount(self.spent),
+            "reserved": unit.to_amount(self.reserved),
+            "remaining": unit.to_amount(self.remaining()),
+            "resets_at": self.resets_at,
+        })
+        .serialize(serializer)
+    }
+}
+
+pub(super) fn terms(request: &Request, config: &Config, provider: &Provider) -> Result<Terms> {
+    let name = &provider.name;
+    let mut cap = provider.task_cap.clone();
+    for (unit, asked) in request.cap.iter().flat_map(Cap::iter) {
+        if let Some(most) = cap.0.get(&unit).filter(|most| asked > **most) {
+            return Err(Error::invalid(
+                format!(
+                    "a call can lower {name}'s cap of {}, but not raise it to {}",
+                    unit.show(*most),
+                    unit.show(asked)
+                ),
+                format!("The user can raise `providers.{name}.task_cap` in errand's config."),
+            ));
+        }
+        cap.lower(unit, asked);
+    }
+    let budgets = budgets(config, provider.account());
+    for unit in cap.0.keys().chain(budgets.iter().map(|budget| &budget.unit)) {
+        if provider.meter.get(unit) != Some(&Metering::PerResponse) && !provider.cap_args.contains_key(unit) {
+            return Err(Error::new(Code::Unsupported, format!("a cap in {unit} cannot be enforced on {name}")).hint(
+                format!("{name} does not report {unit} as it works. Remove that cap, and limit it with `timeout`."),
+            ));
+        }
+    }
+    if let Some((unit, _)) = cap.iter().find(|(_, count)| *count == 0) {
+        return Err(
+            Error::new(Code::CapReached, format!("{name}'s cap is {}", unit.show(0))).hint("Set a cap above zero.")
+        );
+    }
+    let (account, max_concurrent) = (provider.account().to_owned(), provider.max_concurrent.get());
+    Ok(Terms { provider: name.clone(), account, max_concurrent, cap, budgets })
+}
+
+/// An account's budgets: the tightest that any of its providers has.
+pub fn budgets(config: &Config, account: &str) -> Vec<Budget> {
+    let mut budgets = Vec::new();
+    for period in [Period::Daily, Period::Monthly] {
+        let mut tightest = Cap::default();
+        for provider in config.providers.iter().filter(|provider| provider.account() == account) {
+            let cap = if period == Period::Daily { &provider.daily_cap } else { &provider.monthly_cap };
+            cap.iter().for_each(|(unit, limit)| tightest.lower(unit, limit));
+        }
+        budgets.extend(tightest.iter().map(|(unit, limit)| Budget { period, unit, limit }));
+    }
+    budgets
+}
+
+/// The task's cap, lowered to what the budgets have left.
+pub fn grant(terms: &Terms, standings: &[Standing]) -> Result<Cap> {
+    let empty = standings.iter().filter(|standing| standing.remaining() == 0).max_by_key(|standing| standing.resets_at);
+    if let Some(&Standing { budget: Budget { period, unit, limit }, spent, reserved, resets_at }) = empty {
+        let held = if reserved > 0 { format!(", {} reserved for tasks", unit.show(reserved)) } else { String::new() };
+        let message = format!(
+            "{} of {}'s {period} budget of {} remains ({} spent{held}); it resets at {}",
+            unit.show(0),
+            terms.account,
+            unit.show(limit),
+            unit.show(spent),
+            local(resets_at),
+        );
+        let wait = if spent < limit { "Wait for running tasks to end" } else { "Wait for the reset" };
+        return Err(Error::new(Code::BudgetExhausted, message)
+            .hint(format!("{wait}, use another provider, or have the user raise `{period}_cap` in errand's config.")));
+    }
+    let mut cap = terms.cap.clone();
+    standings.iter().for_each(|standing| cap.lower(standing.budget.unit, standing.remaining()));
+    Ok(cap)
+}
+
+pub fn out_of_quota(terms: &Terms, resets_at: Timestamp) -> Error {
+    let name = &terms.provider;
+    Error::new(Code::QuotaExhausted, format!("{name} is out of quota until {}", local(resets_at)))
+        .hint(format!("Use another provider. If the quota is back, `errand usage --clear-quota {name}` lifts this."))
+}
+
+/// A moment in the user's time zone, for messages.
+pub fn local(moment: Timestamp) -> impl std::fmt::Display {
+    moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z").to_string()
+}

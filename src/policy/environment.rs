@@ -1,0 +1,108 @@
+//! Which variables reach an agent, and which of their values are secret.
+
+use super::{Facts, SCRATCH};
+use crate::config::{Level, Provider};
+use crate::host::Environment;
+use crate::host::locate::Program;
+
+/// What any program needs to find its login and its locale.
+const BASICS: &[&str] = &[
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "LANG",
+    "LANGUAGE",
+    "TZ",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+    "XDG_CACHE_HOME",
+    "VOLTA_HOME",
+    "ASDF_DATA_DIR",
+    "MISE_DATA_DIR",
+];
+
+/// What it needs to get through a company's network.
+pub const NETWORK: &[&str] = &[
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "NODE_USE_SYSTEM_CA",
+    "NODE_USE_ENV_PROXY",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+];
+
+const SECRET_WORDS: &[&str] = &[
+    "KEY",
+    "APIKEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASS",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "AUTH",
+    "PAT",
+    "COOKIE",
+    "HEADERS",
+];
+
+/// Redacting anything shorter would damage ordinary words.
+const SHORTEST_SECRET: usize = 6;
+
+pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, facts: &Facts) -> Environment {
+    let is_harmless = |name: &String| {
+        BASICS.iter().chain(NETWORK).any(|kept| kept == name)
+            || name.starts_with("LC_")
+            || provider.keep_env.contains(name)
+    };
+    let fixed = [("PATH", program.search_path.clone()), ("TMPDIR", format!("{SCRATCH}/tmp")), ("TERM", "dumb".into())];
+    let mut environment: Environment = fixed.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    // Later ones win.
+    let harmless = facts.ambient.iter().filter(|(name, _)| is_harmless(name));
+    let passed = facts.ambient.iter().filter(|(name, _)| provider.pass_env.contains(name));
+    let chosen = harmless.chain(&facts.setup.env).chain(passed).chain(&provider.env).chain(&level.env);
+    environment.extend(chosen.map(|(name, value)| (name.clone(), value.clone())));
+    environment
+}
+
+/// The values that must not come back in the agent's words.
+pub(super) fn secrets(provider: &Provider, environment: &Environment) -> Vec<String> {
+    let mut secrets = Vec::new();
+    for (name, value) in environment {
+        // A value is passed through, and not written in the config, mostly because it is secret.
+        let is_setting = value.starts_with('/') || value.contains("://") || name.ends_with("_MODEL");
+        if is_secret_name(name) || (provider.pass_env.contains(name) && !is_setting) {
+            secrets.push(value.as_str());
+        }
+        secrets.extend(url_password(value));
+    }
+    secrets.into_iter().map(str::trim).filter(|secret| secret.len() >= SHORTEST_SECRET).map(String::from).collect()
+}
+
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let is_secret = |word: &str| {
+        SECRET_WORDS.contains(&word) || ["TOKEN", "SECRET", "PASSWORD"].iter().any(|end| word.ends_with(end))
+    };
+    name.split('_').any(is_secret)
+}
+
+/// The password in `scheme://user:password@host`, or a token that stands alone before the `@`.
+pub fn url_password(value: &str) -> Option<&str> {
+    let authority = value.split_once("://")?.1.split('/').next()?;
+    let credentials = authority.rsplit_once('@')?.0;
+    Some(credentials.split_once(':').map_or(credentials, |(_, password)| password))
+}

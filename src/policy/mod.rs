@@ -1,0 +1,138 @@
+//! Decides. A request, the config and facts about the machine go in; a [`Plan`] or a refusal comes out.
+//! Nothing here does I/O or knows a protocol.
+
+pub mod budget;
+mod choice;
+pub mod confinement;
+pub mod directory;
+pub mod environment;
+pub mod meter;
+pub mod permission;
+mod plan;
+mod prompt;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+pub use choice::{Choice, access, check_request, choose, may_fail_over, no_provider_left};
+pub use plan::{DryRun, Expectations, Handshake, Launch, Model, Payer, Plan, SCRATCH, Turn};
+
+use crate::config::{Config, Provider, StartIn};
+use crate::host::Environment;
+use crate::host::locate::Program;
+use crate::task::{Access, Caller, Code, Error, Interval, Request, Result};
+use crate::workspace::Instructions;
+use confinement::Confinement;
+
+/// What the router looked up for one provider.
+pub struct Facts<'a> {
+    pub ambient: &'a Environment,
+    pub program: Option<Program>,
+    pub confinement: Confinement,
+    pub setup: VendorSetup,
+    /// Resolved and allowed. A task without tools or a diff needs none.
+    pub directory: Option<&'a Path>,
+    pub instructions: &'a [Instructions],
+    pub diff: Option<&'a str>,
+}
+
+/// What the user's saved settings in a vendor's own config add to a launch.
+#[derive(Debug, Default)]
+pub struct VendorSetup {
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub env: Environment,
+    pub args: Vec<String>,
+    /// Written into the scratch directory before the agent starts, by name.
+    pub files: BTreeMap<String, String>,
+}
+
+pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Provider, facts: Facts) -> Result<Plan> {
+    let access = access(request, caller, provider)?;
+    let level = provider.access.get(&access).cloned().unwrap_or_default();
+    let program = facts.program.as_ref().ok_or_else(|| not_installed(provider))?;
+    let model = request.model.as_ref().or(provider.model.as_ref()).or(facts.setup.model.as_ref());
+    let effort = effort(request, provider, &facts.setup)?;
+    let directory = facts.directory.filter(|_| access > Access::None);
+    let environment = environment::for_agent(provider, &level, program, &facts);
+
+    let mut command = vec![program.path.to_string_lossy().into_owned()];
+    command.extend(
+        provider.command.iter().skip(1).chain(&provider.args).chain(&level.args).chain(&facts.setup.args).cloned(),
+    );
+    // What has no flag is set through the protocol.
+    let mut by_protocol = |value: Option<&String>, template: &[String]| {
+        command.extend(plan::fill(template, value?));
+        value.filter(|_| template.is_empty()).cloned()
+    };
+    let turn = Turn {
+        model: by_protocol(model, &provider.model_args),
+        effort: by_protocol(effort, &provider.effort_args),
+        prompt: prompt::compose(request, access, directory, &facts)?,
+        directory: directory.map(Path::to_owned),
+        access,
+        preset: request.preset.clone().or(provider.preset.clone()),
+        revision: request.revision.clone(),
+        may_run_commands: facts.confinement.commands,
+    };
+    let mut plan = Plan {
+        provider: provider.name.clone(),
+        model: model.cloned(),
+        launch: Launch {
+            protocol: provider.protocol,
+            command,
+            cap_args: Vec::new(),
+            secrets: environment::secrets(provider, &environment),
+            environment,
+            directory: directory.filter(|_| provider.start_in == StartIn::Task).map(Path::to_owned),
+            access,
+            confinement: facts.confinement.clone(),
+            files: facts.setup.files.clone(),
+        },
+        turn,
+        timeout: timeout(request, caller, provider, access)?,
+        stall_timeout: provider.stall_timeout,
+        terms: budget::terms(request, config, provider)?,
+        meter: provider.meter.clone(),
+        cap_args: provider.cap_args.clone(),
+        expects: Expectations::of(provider),
+        enforced_by: level.enforced_by.into_iter().chain(permission::ENFORCEMENT.map(String::from)).collect(),
+    };
+    plan.set_cap(plan.terms.cap.clone());
+    Ok(plan)
+}
+
+pub fn not_installed(provider: &Provider) -> Error {
+    let name = &provider.name;
+    let Some(program) = provider.command.first() else {
+        let hint = provider.install_hint.clone().unwrap_or_default();
+        return Error::new(Code::NotInstalled, format!("{name} is not set up")).hint(hint);
+    };
+    let elsewhere = format!("If it is installed, put its path in `providers.{name}.command` of errand's config.");
+    Error::new(Code::NotInstalled, format!("{name} needs the program `{program}`, which was not found"))
+        .hint(provider.install_hint.as_ref().map_or(elsewhere.clone(), |install| format!("{install} {elsewhere}")))
+}
+
+fn effort<'a>(request: &'a Request, provider: &'a Provider, setup: &'a VendorSetup) -> Result<Option<&'a String>> {
+    let is_valid = |effort: &&String| provider.efforts.is_empty() || provider.efforts.contains(effort);
+    match request.effort.as_ref().or(provider.effort.as_ref()) {
+        Some(effort) if !is_valid(&effort) => Err(Error::invalid(
+            format!("{} has no effort `{effort}`", provider.name),
+            format!("Choose one of {}.", provider.efforts.join(", ")),
+        )),
+        chosen => Ok(chosen.or(setup.effort.as_ref().filter(is_valid))),
+    }
+}
+
+fn timeout(request: &Request, caller: &Caller, provider: &Provider, access: Access) -> Result<Interval> {
+    let minutes = if access == Access::Write { 60 } else { 30 };
+    let configured = provider.timeout.unwrap_or(Interval(Duration::from_secs(minutes * 60)));
+    match request.timeout {
+        Some(asked) if asked > configured && !caller.is_person => Err(Error::invalid(
+            format!("a timeout of {asked} is longer than the {configured} that {} is allowed", provider.name),
+            format!("Ask for less, or have the user set `providers.{}.timeout` in errand's config.", provider.name),
+        )),
+        asked => Ok(asked.unwrap_or(configured)),
+    }
+}

@@ -1,0 +1,34 @@
+//! What a tool call may do under an access level.
+
+use std::path::PathBuf;
+
+use super::Turn;
+use crate::task::{Access, ToolKind};
+
+pub(super) const ENFORCEMENT: [&str; 2] = [
+    "errand rejects every permission request beyond this access",
+    "errand stops an agent that completes a tool call beyond it",
+];
+
+/// Whether a completed call of this kind shows that the agent went beyond its access.
+pub fn is_beyond(turn: &Turn, kind: ToolKind) -> bool {
+    match kind {
+        ToolKind::Think | ToolKind::Other => false,
+        ToolKind::Read => turn.access < Access::Read,
+        ToolKind::Edit => turn.access < Access::Write,
+        ToolKind::Execute => !turn.may_run_commands,
+        ToolKind::Fetch => true,
+    }
+}
+
+/// Answers a permission request. `paths` are the ones it names, resolved; `None` could not be.
+pub fn grants(turn: &Turn, kind: ToolKind, paths: &[Option<PathBuf>]) -> bool {
+    let is_inside = |path: &Option<PathBuf>| {
+        path.as_ref().zip(turn.directory.as_ref()).is_some_and(|(path, directory)| path.starts_with(directory))
+    };
+    // A request that names no path cannot be shown to stay inside.
+    matches!(kind, ToolKind::Read | ToolKind::Edit)
+        && !is_beyond(turn, kind)
+        && !paths.is_empty()
+        && paths.iter().all(is_inside)
+}

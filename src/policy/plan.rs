@@ -1,0 +1,220 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use super::budget::Terms;
+use super::confinement::Confinement;
+use crate::config::{Metering, Protocol, Provider};
+use crate::host::Environment;
+use crate::task::{Access, Cap, Code, Error, Interval, Result, Secrets, Unit};
+
+/// In a launch's command, environment and files: the supervisor's private scratch directory.
+pub const SCRATCH: &str = "{scratch}";
+
+/// Everything about one run of one provider. It holds secrets, so it travels to the supervisor
+/// through a socket and is never stored or logged.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub provider: String,
+    pub model: Option<String>,
+    pub launch: Launch,
+    pub turn: Turn,
+    pub timeout: Interval,
+    pub stall_timeout: Interval,
+    pub terms: Terms,
+    pub meter: BTreeMap<Unit, Metering>,
+    pub(super) cap_args: BTreeMap<Unit, Vec<String>>,
+    pub expects: Expectations,
+    pub enforced_by: Vec<String>,
+}
+
+/// The part of a plan that is fixed once the agent's process starts. It says nothing of the task.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub protocol: Protocol,
+    pub(super) command: Vec<String>,
+    pub(super) cap_args: Vec<String>,
+    pub environment: Environment,
+    pub secrets: Vec<String>,
+    /// `None` is an empty directory.
+    pub directory: Option<PathBuf>,
+    pub access: Access,
+    pub confinement: Confinement,
+    pub files: BTreeMap<String, String>,
+}
+
+/// The task, as an adapter gets it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Turn {
+    pub prompt: String,
+    pub directory: Option<PathBuf>,
+    pub access: Access,
+    pub may_run_commands: bool,
+    /// Set only when the launch did not already choose it.
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// For an agent that makes its own workspace: its preset, and the commit to start from.
+    pub preset: Option<String>,
+    pub revision: Option<String>,
+}
+
+impl Launch {
+    pub fn command(&self) -> impl Iterator<Item = &String> {
+        self.command.iter().chain(&self.cap_args)
+    }
+}
+
+impl Plan {
+    /// Admission calls this again when a budget lowers the cap.
+    pub fn set_cap(&mut self, cap: Cap) {
+        let arguments =
+            |(unit, count): (Unit, i64)| Some(fill(self.cap_args.get(&unit)?, &unit.to_amount(count).to_string()));
+        self.launch.cap_args = cap.iter().filter_map(arguments).flatten().collect();
+        self.terms.cap = cap;
+    }
+
+    pub fn dry_run(&self, ambient: &Environment) -> DryRun {
+        let secrets = Secrets::new(self.launch.secrets.clone());
+        let cap = |(unit, count): (Unit, i64)| {
+            let by =
+                if self.cap_args.contains_key(&unit) { "the agent's own cap" } else { "errand, after each response" };
+            format!("{}: {by}", unit.show(count))
+        };
+        let caps: Vec<String> = self.terms.cap.iter().map(cap).collect();
+        DryRun {
+            provider: self.provider.clone(),
+            model: self.model.clone(),
+            command: self.launch.command().map(|argument| secrets.scrub(argument)).collect(),
+            starts_in: self.launch.directory.clone(),
+            cwd: self.turn.directory.clone(),
+            access: self.turn.access,
+            enforced_by: self.enforced_by.clone(),
+            env_kept: self.launch.environment.keys().cloned().collect(),
+            env_dropped: ambient.keys().filter(|name| !self.launch.environment.contains_key(*name)).cloned().collect(),
+            cap: self.terms.cap.clone(),
+            cap_enforced_by: if caps.is_empty() { vec!["no cap; only the deadline applies".into()] } else { caps },
+            timeout: self.timeout,
+            stall_timeout: self.stall_timeout,
+            max_concurrent: self.terms.max_concurrent,
+            prompt_bytes: self.turn.prompt.len(),
+        }
+    }
+}
+
+pub(super) fn fill(template: &[String], value: &str) -> Vec<String> {
+    template.iter().map(|argument| argument.replace("{}", value)).collect()
+}
+
+/// A plan with no environment value in it, safe to show.
+#[derive(Debug, Serialize)]
+pub struct DryRun {
+    pub provider: String,
+    pub model: Option<String>,
+    pub command: Vec<String>,
+    pub starts_in: Option<PathBuf>,
+    pub cwd: Option<PathBuf>,
+    pub access: Access,
+    pub enforced_by: Vec<String>,
+    pub env_kept: Vec<String>,
+    pub env_dropped: Vec<String>,
+    pub cap: Cap,
+    pub cap_enforced_by: Vec<String>,
+    pub timeout: Interval,
+    pub stall_timeout: Interval,
+    pub max_concurrent: u32,
+    pub prompt_bytes: usize,
+}
+
+/// What an agent says of itself before it gets a task.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Handshake {
+    pub version: Option<String>,
+    pub payer: Payer,
+    pub models: Vec<Model>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Payer {
+    /// The protocol does not say.
+    #[default]
+    Unknown,
+    Login(String),
+    /// Where the key comes from, never the key.
+    ApiKey(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Model {
+    pub id: String,
+    pub description: String,
+    pub efforts: Vec<String>,
+    pub is_default: bool,
+}
+
+/// What a handshake must show before the agent gets the task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Expectations {
+    provider: String,
+    min_version: Option<Version>,
+    pub allows_api_key: bool,
+    login_hint: Option<String>,
+    install_hint: Option<String>,
+}
+
+impl Expectations {
+    pub(super) fn of(provider: &Provider) -> Self {
+        let is_named = |name: &String| provider.env.contains_key(name) || provider.pass_env.contains(name);
+        Self {
+            provider: provider.name.clone(),
+            min_version: provider.min_version.clone(),
+            allows_api_key: provider.allow_api_key || provider.key_env.iter().any(is_named),
+            login_hint: provider.login_hint.clone(),
+            install_hint: provider.install_hint.clone(),
+        }
+    }
+
+    pub fn check(&self, handshake: &Handshake) -> Result<()> {
+        let name = &self.provider;
+        let version = handshake.version.as_deref().and_then(|version| Version::parse(version).ok());
+        if let (Some(version), Some(least)) = (version, &self.min_version)
+            && version < *least
+        {
+            let message = format!("{name} is version {version}, and errand's limits need {least} or later");
+            return Err(Error::new(Code::UnsupportedVersion, message));
+        }
+        match &handshake.payer {
+            Payer::ApiKey(source) if !self.allows_api_key => Err(Error::new(
+                Code::ApiKeyNotAllowed,
+                format!(
+                    "{name} would pay with an API key ({source}), and errand's config names none; nothing was spent"
+                ),
+            )
+            .hint(format!("Log in with a subscription, or set `allow_api_key = true` under `[providers.{name}]`."))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives an adapter's error this provider's next step, unless it has a better one.
+    pub fn advise(&self, error: Error) -> Error {
+        if !error.hint.is_empty() {
+            return error;
+        }
+        let name = &self.provider;
+        let hint = match error.code {
+            Code::NotLoggedIn => {
+                self.login_hint.clone().unwrap_or_else(|| format!("Log in with {name}'s own program."))
+            }
+            Code::NotInstalled | Code::UnsupportedVersion => {
+                let check = format!("Check `providers.{name}.command`, and update the agent.");
+                self.install_hint.as_ref().map_or(check.clone(), |install| format!("{check} {install}"))
+            }
+            Code::QuotaExhausted => "Wait for the vendor's limit to reset, or use another provider.".into(),
+            Code::UnknownModel => format!("`errand models -p {name}` lists the models."),
+            Code::InputTooLarge => "Shorten the prompt, or choose a model with a larger context.".into(),
+            _ => format!("`errand logs` shows what the agent did, and `errand doctor -p {name}` checks its set-up."),
+        };
+        error.hint(hint)
+    }
+}

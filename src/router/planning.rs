@@ -1,0 +1,136 @@
+//! Gathers the facts that policy needs to turn a request into plans.
+
+use std::path::{Path, PathBuf};
+
+use super::Router;
+use crate::agent::{self, Situation};
+use crate::config::{Config, Protocol, Provider};
+use crate::host::{self, locate};
+use crate::policy::directory::{self, Surroundings};
+use crate::policy::{self, DryRun, Facts, Plan, confinement};
+use crate::task::{Access, Attempt, Caller, Error, Request, Result};
+use crate::workspace::{self, Git};
+
+/// The plans for a request: one, or one for each usable provider of a route.
+pub struct Planned {
+    pub plans: Vec<Plan>,
+    pub passed_over: Vec<Attempt>,
+    pub is_route: bool,
+}
+
+impl Router {
+    /// The very plans that starting the request would run. It starts no agent and stores nothing.
+    pub async fn dry_run(&self, request: Request, caller: &Caller) -> Result<(Vec<DryRun>, Vec<Attempt>)> {
+        let planned = self.plan(&self.resolve(request, caller)?, caller).await?;
+        Ok((planned.plans.iter().map(|plan| plan.dry_run(&self.ambient)).collect(), planned.passed_over))
+    }
+
+    /// Checks the request, and makes its `cwd` canonical and known to be allowed.
+    pub(super) fn resolve(&self, mut request: Request, caller: &Caller) -> Result<Request> {
+        self.check_depth()?;
+        policy::check_request(&request)?;
+        let config = self.config()?;
+        let providers = self.choose(&request, &config)?.providers;
+        let reads =
+            |provider: &&Provider| policy::access(&request, caller, provider).is_ok_and(|access| access > Access::None);
+        let is_needed = request.cwd.is_some() || request.diff.is_some() || providers.iter().any(reads);
+        request.cwd = match self.directory(request.cwd.as_deref(), caller, &config) {
+            Ok(directory) => Some(directory),
+            Err(error) if is_needed => return Err(error),
+            Err(_) => None,
+        };
+        Ok(request)
+    }
+
+    /// Plans a resolved request.
+    pub(super) async fn plan(&self, request: &Request, caller: &Caller) -> Result<Planned> {
+        let config = self.config()?;
+        let choice = self.choose(request, &config)?;
+        let directory = request.cwd.as_deref();
+        let diff = match directory.zip(request.diff.as_deref()) {
+            Some((directory, revision)) => {
+                Some(workspace::diff(Git::open(directory, &self.ambient, &self.paths).await?, revision).await?)
+            }
+            None => None,
+        };
+        let instructions =
+            directory.map(|directory| workspace::instructions(directory, &self.paths.home)).unwrap_or_default();
+
+        let mut planned = Planned { plans: Vec::new(), passed_over: Vec::new(), is_route: choice.is_route };
+        for provider in choice.providers {
+            let plan = || {
+                let program = self.locate(provider);
+                let access = policy::access(request, caller, provider)?;
+                let confinement = confinement::confine(&config, provider, access, directory, &self.paths)?;
+                let (ambient, paths) = (&self.ambient, &self.paths);
+                let setup = agent::vendor_setup(&Situation {
+                    provider,
+                    program: program.as_ref(),
+                    access,
+                    confinement: &confinement,
+                    ambient,
+                    paths,
+                })?;
+                let facts = Facts {
+                    ambient,
+                    program,
+                    confinement,
+                    setup,
+                    directory,
+                    instructions: &instructions,
+                    diff: diff.as_deref(),
+                };
+                policy::plan(request, caller, &config, provider, facts)
+            };
+            match plan() {
+                Ok(plan) => planned.plans.push(plan),
+                Err(error) if choice.is_route && policy::may_fail_over(&error) => {
+                    planned.passed_over.push(Attempt { provider: provider.name.clone(), error });
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        if planned.plans.is_empty() { Err(policy::no_provider_left(&planned.passed_over)) } else { Ok(planned) }
+    }
+
+    pub(super) fn choose<'a>(&self, request: &Request, config: &'a Config) -> Result<policy::Choice<'a>> {
+        policy::choose(request.provider.as_deref(), config, |provider| self.locate(provider).is_some())
+    }
+
+    pub(super) fn locate(&self, provider: &Provider) -> Option<locate::Program> {
+        if provider.protocol == Protocol::DshDesktop {
+            return agent::dsh::locate_bridge(provider, &self.ambient, &self.paths);
+        }
+        let mut environment = host::Environment::new();
+        environment
+            .extend(provider.env.get("PATH").or(self.ambient.get("PATH")).map(|path| ("PATH".into(), path.clone())));
+        locate::find(&provider.command[0], &environment, &self.paths)
+    }
+
+    fn directory(&self, named: Option<&Path>, caller: &Caller, config: &Config) -> Result<PathBuf> {
+        let hint = "Pass `cwd`, the absolute path of the project's directory.";
+        let path = match (named.map(|path| self.paths.expand(path)), &caller.workspace) {
+            (Some(path), _) if path.is_absolute() => path,
+            (path, Some(workspace)) => workspace.join(path.unwrap_or_default()),
+            (_, None) => return Err(Error::invalid("errand does not know which directory you work in", hint)),
+        };
+        let unusable =
+            |cause: &dyn std::fmt::Display| Error::invalid(format!("cannot use {}: {cause}", path.display()), hint);
+        let directory = path.canonicalize().map_err(|cause| unusable(&cause))?;
+        if !directory.is_dir() || directory.to_str().is_none() {
+            return Err(unusable(&"it is not a directory with a UTF-8 name"));
+        }
+        if !caller.is_person {
+            let allowed = &config.general.allowed_dirs;
+            let listed = allowed.iter().map(|entry| self.paths.expand(entry)).filter(|path| path.is_absolute());
+            let around = Surroundings {
+                home: &self.paths.home,
+                workspace: caller.workspace.as_ref().and_then(|workspace| workspace.canonicalize().ok()),
+                work_tree: host::work_tree(&directory),
+                listed: listed.filter_map(|path| path.canonicalize().ok()).collect(),
+            };
+            directory::check(&directory, allowed, &around)?;
+        }
+        Ok(directory)
+    }
+}

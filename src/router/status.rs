@@ -1,0 +1,107 @@
+//! What is installed, and whether it would work.
+
+use std::path::PathBuf;
+
+use semver::Version;
+use serde::Serialize;
+
+use super::Router;
+use crate::config::{DEMO, Provider};
+use crate::policy::{self, Model, Payer};
+use crate::supervisor::Handle;
+use crate::task::{Access, Caller, Cap, Error, Request, Result};
+
+/// A provider, as far as can be told without starting it.
+#[derive(Debug, Serialize)]
+pub struct ProviderStatus {
+    pub name: String,
+    pub description: String,
+    pub installed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    pub default_access: Access,
+    pub max_access: Access,
+    pub account: String,
+    pub task_cap: Cap,
+}
+
+/// What a provider's handshake showed.
+#[derive(Debug, Default, Serialize)]
+pub struct Checkup {
+    pub provider: String,
+    pub ready: bool,
+    pub program: Option<PathBuf>,
+    pub version: Option<String>,
+    /// The version is newer than the one that errand's tests ran against.
+    pub untested: bool,
+    pub pays: Option<String>,
+    pub enforced_by: Vec<String>,
+    pub models: Vec<Model>,
+    pub error: Option<Error>,
+}
+
+impl Router {
+    /// The enabled providers.
+    pub fn providers(&self) -> Result<Vec<ProviderStatus>> {
+        let status = |provider: &Provider| {
+            let program = self.locate(provider).map(|program| program.path);
+            ProviderStatus {
+                name: provider.name.clone(),
+                description: provider.description.clone(),
+                installed: program.is_some(),
+                program,
+                model: provider.model.clone(),
+                default_access: provider.default_access.min(provider.max_access),
+                max_access: provider.max_access,
+                account: provider.account().into(),
+                task_cap: provider.task_cap.clone(),
+            }
+        };
+        Ok(self.config()?.providers.iter().filter(|provider| provider.enabled).map(status).collect())
+    }
+
+    /// Takes each agent as far as its handshake, which costs no model request. No names means all.
+    pub async fn check_up(&self, names: &[String]) -> Result<Vec<Checkup>> {
+        drop(self.store()?);
+        let config = self.config()?;
+        let mut providers = Vec::new();
+        for name in names {
+            providers.extend(policy::choose(Some(name), &config, |_| true)?.providers);
+        }
+        if names.is_empty() {
+            providers.extend(config.providers.iter().filter(|provider| provider.enabled));
+        }
+        Ok(futures::future::join_all(providers.into_iter().map(|provider| self.check_one(provider))).await)
+    }
+
+    async fn check_one(&self, provider: &Provider) -> Checkup {
+        let program = self.locate(provider).map(|program| program.path);
+        let mut checkup = Checkup { provider: provider.name.clone(), program, ..Checkup::default() };
+        let probe = async {
+            // It needs no directory, and so shows nothing of the one where errand happens to run.
+            let request =
+                Request { provider: Some(provider.name.clone()), prompt: "check".into(), ..Request::default() };
+            let plan = self.plan(&request, &Caller::default()).await?.plans.remove(0);
+            let expects = plan.expects.clone();
+            checkup.enforced_by = plan.enforced_by.clone();
+            let handshake = Handle::spawn(&self.paths, &self.ambient)?.probe(plan).await?;
+            let version = handshake.version.as_deref().and_then(|version| Version::parse(version).ok());
+            checkup.untested =
+                version.zip(provider.tested_version.as_ref()).is_some_and(|(version, tested)| version > *tested);
+            checkup.version = handshake.version.clone();
+            checkup.models = handshake.models.clone();
+            checkup.pays = Some(match &handshake.payer {
+                Payer::Login(account) => account.clone(),
+                Payer::ApiKey(source) => format!("an API key ({source})"),
+                Payer::Unknown if provider.name == DEMO => "nobody".into(),
+                Payer::Unknown if expects.allows_api_key => "the key or endpoint that errand's config names".into(),
+                Payer::Unknown => "the agent's own login".into(),
+            });
+            expects.check(&handshake).map_err(|error| expects.advise(error))
+        };
+        checkup.error = probe.await.err();
+        Checkup { ready: checkup.error.is_none(), ..checkup }
+    }
+}

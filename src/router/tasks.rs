@@ -1,0 +1,128 @@
+//! Reading, awaiting, cancelling and removing tasks.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Filter, Part, Router};
+use crate::supervisor::{self, Watcher};
+use crate::task::limits::TASKS_PER_WAIT;
+use crate::task::{Error, Event, EventKind, Page, Result, Task, TaskResult};
+
+/// Well past the whole stop ladder.
+const CANCEL_LIMIT: Duration = Duration::from_secs(15);
+
+/// Some tasks, kept up to date.
+pub struct Following<'a> {
+    router: &'a Router,
+    watcher: Watcher,
+    pub tasks: Vec<Task>,
+}
+
+impl Following<'_> {
+    /// Waits until a task has changed or has new events. Safe to cancel.
+    pub async fn advance(&mut self) -> Result<()> {
+        self.watcher.changed().await;
+        self.tasks = self.watcher.observe(&*self.router.store()?, &self.tasks)?;
+        Ok(())
+    }
+
+    pub fn all_ended(&self) -> bool {
+        self.tasks.iter().all(|task| task.state.is_final())
+    }
+
+    pub async fn until_ended(&mut self) -> Result<()> {
+        while !self.all_ended() {
+            self.advance().await?;
+        }
+        Ok(())
+    }
+}
+
+impl Router {
+    /// The task with this id, or with this unique start of an id.
+    pub fn find(&self, id: &str) -> Result<Task> {
+        let task = self.store()?.find(id)?;
+        self.current(task)
+    }
+
+    pub fn find_all(&self, ids: &[String]) -> Result<Vec<Task>> {
+        if ids.is_empty() || ids.len() > TASKS_PER_WAIT {
+            return Err(Error::invalid(
+                format!("{} task ids were given", ids.len()),
+                format!("Give 1 to {TASKS_PER_WAIT}."),
+            ));
+        }
+        let store = self.store()?;
+        ids.iter().map(|id| store.find(id)).collect()
+    }
+
+    pub fn follow(&self, tasks: &[Task]) -> Result<Following<'_>> {
+        let mut watcher = Watcher::new(&self.paths);
+        let tasks = watcher.observe(&*self.store()?, tasks)?;
+        Ok(Following { router: self, watcher, tasks })
+    }
+
+    /// The task as it is now; `orphaned`, if its supervisor has died.
+    pub(super) fn current(&self, task: Task) -> Result<Task> {
+        Ok(self.follow(&[task])?.tasks.remove(0))
+    }
+
+    pub(super) fn notice_orphans(&self) -> Result<()> {
+        let live = self.store()?.live_tasks()?;
+        live.into_iter().try_for_each(|task| self.current(task).map(drop))
+    }
+
+    /// The result, with at most `most_bytes` of the answer.
+    pub fn result(&self, task: Task, most_bytes: usize) -> Result<TaskResult> {
+        let page = if task.state.is_final() { self.read(&task, Part::Answer, 0, most_bytes)? } else { Page::default() };
+        let usage = self.store()?.usage(task.seq)?;
+        Ok(TaskResult::new(task, page, usage))
+    }
+
+    pub fn read(&self, task: &Task, part: Part, offset: usize, most_bytes: usize) -> Result<Page> {
+        self.store()?.page(task, part, offset, most_bytes)
+    }
+
+    pub fn events(&self, tasks: &[Task], after: i64, most_bytes: usize) -> Result<Vec<Event>> {
+        self.store()?.events(&tasks.iter().map(|task| task.seq).collect::<Vec<_>>(), after, most_bytes)
+    }
+
+    /// A few words on what the task is doing.
+    pub fn activity(&self, task: &Task) -> Result<String> {
+        Ok(match self.store()?.latest_activity(task.seq)? {
+            Some((EventKind::Text, _)) => "writing".into(),
+            Some((EventKind::Reasoning, _)) => "thinking".into(),
+            Some((EventKind::Denied, text)) => format!("denied {text}"),
+            Some((_, text)) => text,
+            None => task.state.to_string(),
+        })
+    }
+
+    /// Asks the task to stop, and returns it once its processes are gone. An ended task stays as it is.
+    pub async fn cancel(&self, task: Task) -> Result<Task> {
+        self.store()?.request_cancel(task.seq)?;
+        // Following it rings its bell.
+        let mut following = self.follow(&[task])?;
+        tokio::time::timeout(CANCEL_LIMIT, following.until_ended()).await.unwrap_or(Ok(()))?;
+        Ok(following.tasks.remove(0))
+    }
+
+    /// Newest first.
+    pub fn list(&self, filter: &Filter) -> Result<Vec<Task>> {
+        self.notice_orphans()?;
+        self.store()?.list(filter)
+    }
+
+    /// Removes the tasks that ended longer ago than `age`, and returns how many those are.
+    pub fn gc(&self, age: Duration, is_dry_run: bool) -> Result<usize> {
+        self.notice_orphans()?;
+        let store = self.store()?;
+        let old = store.finished_by(Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN))?;
+        if !is_dry_run {
+            store.remove(&old)?;
+            supervisor::remove_dead_sockets(&self.paths);
+        }
+        Ok(old.len())
+    }
+}

@@ -1,0 +1,70 @@
+use rusqlite::params;
+
+use super::{Millis, Named, Store, now, to_json};
+use crate::task::limits::ANSWER_BYTES;
+use crate::task::{Event, EventKind, Result, State, text};
+
+/// What an event costs in a page besides its text.
+const ENVELOPE_BYTES: usize = 120;
+
+#[derive(Debug)]
+pub struct NewEvent {
+    pub kind: EventKind,
+    pub call: Option<String>,
+    pub text: String,
+}
+
+impl Store {
+    pub(super) fn add_events(&self, seq: i64, events: &[NewEvent]) -> Result<()> {
+        let at = now();
+        for event in events {
+            let sql = "INSERT INTO events (task, at, kind, call, text) VALUES (?, ?, ?, ?, ?)";
+            self.execute(sql, params![seq, at, <&str>::from(event.kind), event.call, event.text])?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_state(&self, seq: i64, state: State) -> Result<()> {
+        self.add_events(seq, &[NewEvent { kind: EventKind::State, call: None, text: state.to_string() }])
+    }
+
+    /// The events of these tasks after the cursor, in order: about `most_bytes` of them, and at least one.
+    pub fn events(&self, tasks: &[i64], after: i64, most_bytes: usize) -> Result<Vec<Event>> {
+        let select = "SELECT cursor, id, at, kind, call, text FROM events JOIN tasks ON seq = task";
+        // One task's events come out of the index in order; several need a sort.
+        let (filter, tasks) = match tasks {
+            [task] => ("task = ?1", task.to_string()),
+            _ => ("task IN (SELECT value FROM json_each(?1))", to_json(&tasks)),
+        };
+        let sql = format!("{select} WHERE {filter} AND cursor > ?2 ORDER BY cursor LIMIT ?3");
+        let mut statement = self.connection.prepare_cached(&sql)?;
+        let mut rows = statement.query(params![tasks, after, (most_bytes / ENVELOPE_BYTES + 1) as i64])?;
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        while let Some(row) = rows.next()? {
+            let text: String = row.get(5)?;
+            bytes += text.len() + ENVELOPE_BYTES;
+            if bytes > most_bytes && !events.is_empty() {
+                break;
+            }
+            let (at, kind) = (row.get::<_, Millis>(2)?.0, row.get::<_, Named<_>>(3)?.0);
+            events.push(Event { cursor: row.get(0)?, task_id: row.get(1)?, at, kind, call: row.get(4)?, text });
+        }
+        Ok(events)
+    }
+
+    /// What the task did most recently, leaving out its log.
+    pub fn latest_activity(&self, seq: i64) -> Result<Option<(EventKind, String)>> {
+        let sql = "SELECT kind, text FROM events WHERE task = ? AND kind NOT IN ('log', 'tool_output', 'tool_end') \
+                   ORDER BY cursor DESC LIMIT 1";
+        Ok(self.rows(sql, [seq], |row| Ok((row.get::<_, Named<_>>(0)?.0, row.get(1)?)))?.pop())
+    }
+
+    /// Everything that the agent has said, and whether that passed the limit for an answer.
+    pub(super) fn streamed_text(&self, seq: i64) -> Result<(String, bool)> {
+        let sql = "SELECT coalesce(group_concat(text, ''), '') FROM (SELECT text FROM events WHERE task = ? AND kind = 'text' ORDER BY cursor)";
+        let mut said: String = self.value(sql, [seq])?;
+        let is_cut = said.len() > ANSWER_BYTES;
+        said.truncate(text::cut(&said, ANSWER_BYTES).len());
+        Ok((said, is_cut))
+    }
+}

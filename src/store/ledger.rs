@@ -1,0 +1,171 @@
+//! What was spent, what is reserved, and what the vendors say is left.
+
+use std::collections::BTreeMap;
+
+use jiff::{Timestamp, ZonedDateTime};
+use rusqlite::{Row, params};
+
+use super::{Durability, Millis, Store, now};
+use crate::policy::budget::{Budget, Standing, Terms};
+use crate::task::{Cap, PlanWindow, Result, Spend, Unit, Usage};
+
+pub(super) const USAGE_COLUMNS: &str =
+    "input_tokens, output_tokens, cached_tokens, nano_credits, micro_usd, is_estimate, incomplete";
+
+/// Everything that the current launch has spent so far. It replaces what was written before.
+#[derive(Clone, Debug)]
+pub struct Charges {
+    pub account: String,
+    pub project: String,
+    pub by_model: BTreeMap<String, Spend>,
+    pub usd_is_estimate: bool,
+    pub incomplete: bool,
+}
+
+/// The ledger's column for a unit.
+fn column(unit: Unit) -> &'static str {
+    match unit {
+        Unit::Usd => "micro_usd",
+        Unit::Credits => "nano_credits",
+        Unit::Tokens => "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)",
+    }
+}
+
+impl Store {
+    pub(super) fn charge(&self, seq: i64, charges: &Charges) -> Result<()> {
+        self.execute(
+            "DELETE FROM ledger WHERE task = ?1 AND provider = (SELECT provider FROM tasks WHERE seq = ?1)",
+            [seq],
+        )?;
+        for (model, spend) in &charges.by_model {
+            self.execute(
+                &format!(
+                    "INSERT INTO ledger (task, provider, parent, launched_at, model, account, project, {USAGE_COLUMNS}) \
+                     SELECT seq, provider, parent, started_at, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM tasks WHERE seq = ?"
+                ),
+                params![
+                    model,
+                    charges.account,
+                    charges.project,
+                    spend.input_tokens,
+                    spend.output_tokens,
+                    spend.cached_tokens,
+                    spend.nano_credits,
+                    spend.micro_usd,
+                    charges.usd_is_estimate && spend.micro_usd.is_some(),
+                    charges.incomplete,
+                    seq
+                ],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// What a task spent, over all its launches.
+    pub fn usage(&self, seq: i64) -> Result<Usage> {
+        let rows = self.rows(&format!("SELECT {USAGE_COLUMNS} FROM ledger WHERE task = ?"), [seq], read_usage)?;
+        let mut total = Usage::default();
+        rows.into_iter().for_each(|usage| total += usage);
+        Ok(total)
+    }
+
+    pub(super) fn reserve(&self, seq: i64, terms: &Terms, cap: &Cap, launched_at: i64) -> Result<()> {
+        cap.iter().try_for_each(|(unit, amount)| {
+            let sql = "INSERT INTO reservations (task, provider, unit, account, launched_at, amount) VALUES (?, ?, ?, ?, ?, ?)";
+            self.execute(sql, params![seq, terms.provider, <&str>::from(unit), terms.account, launched_at, amount]).map(drop)
+        })
+    }
+
+    /// Hands back what an ended launch did not spend. If it was cut off without ever reporting a unit,
+    /// it may have spent all of it, so that reservation stays until its period is over.
+    pub(super) fn settle(&self, seq: i64) -> Result<()> {
+        let open = "SELECT provider, unit FROM reservations WHERE task = ? AND NOT settled";
+        for (provider, unit) in
+            self.rows(open, [seq], |row| Ok((row.get::<_, String>(0)?, row.get::<_, super::Named<Unit>>(1)?.0)))?
+        {
+            let unknown = format!(
+                "SELECT count({}) = 0 AND total(incomplete) > 0 FROM ledger WHERE task = ? AND provider = ?",
+                column(unit)
+            );
+            let action = if self.value(&unknown, params![seq, provider])? {
+                "UPDATE reservations SET settled = 1"
+            } else {
+                "DELETE FROM reservations"
+            };
+            self.execute(
+                &format!("{action} WHERE task = ? AND provider = ? AND unit = ?"),
+                params![seq, provider, <&str>::from(unit)],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// A launch counts in the period in which it began.
+    pub fn standings(&self, account: &str, budgets: &[Budget]) -> Result<Vec<Standing>> {
+        let standing = |budget: &Budget| {
+            let (start, resets_at) = budget.period.around(&ZonedDateTime::now())?;
+            let (amount, since) = (column(budget.unit), start.as_millisecond());
+            let spent =
+                format!("SELECT CAST(total({amount}) AS INTEGER) FROM ledger WHERE account = ? AND launched_at >= ?");
+            let reserved = format!(
+                "SELECT CAST(total(max(0, amount - (SELECT total({amount}) FROM ledger WHERE task = r.task AND provider = r.provider))) AS INTEGER) \
+                 FROM reservations r WHERE account = ? AND launched_at >= ? AND unit = ?"
+            );
+            Ok(Standing {
+                budget: *budget,
+                spent: self.value(&spent, params![account, since])?,
+                reserved: self.value(&reserved, params![account, since, <&str>::from(budget.unit)])?,
+                resets_at,
+            })
+        };
+        budgets.iter().map(standing).collect()
+    }
+
+    pub(super) fn put_window(&self, account: &str, window: &PlanWindow) -> Result<()> {
+        let PlanWindow { name, used_percent, resets_at, exhausted, model } = window;
+        let resets_at = resets_at.map(Timestamp::as_millisecond);
+        let sql = "INSERT OR REPLACE INTO plan_windows VALUES (?, ?, ?, ?, ?, ?)";
+        self.execute(sql, params![account, name, used_percent, resets_at, exhausted, model]).map(drop)
+    }
+
+    /// The account's plan windows that have not reset since they were reported.
+    pub fn windows(&self, account: &str) -> Result<Vec<PlanWindow>> {
+        let sql = "SELECT name, used_percent, resets_at, exhausted, model FROM plan_windows \
+                   WHERE account = ? AND coalesce(resets_at > ?, 1)";
+        self.rows(sql, params![account, now()], |row| {
+            let resets_at = row.get::<_, Option<Millis>>(2)?.map(|moment| moment.0);
+            Ok(PlanWindow {
+                name: row.get(0)?,
+                used_percent: row.get(1)?,
+                resets_at,
+                exhausted: row.get(3)?,
+                model: row.get(4)?,
+            })
+        })
+    }
+
+    pub fn out_of_quota_until(&self, account: &str, model: Option<&str>) -> Result<Option<Timestamp>> {
+        let applies = |window: &PlanWindow| {
+            window.model.as_ref().is_none_or(|word| model.is_some_and(|model| model.contains(word)))
+        };
+        let blocking = self.windows(account)?.into_iter().filter(|window| window.exhausted && applies(window));
+        Ok(blocking.filter_map(|window| window.resets_at).max())
+    }
+
+    pub fn clear_quota(&self, account: &str) -> Result<()> {
+        let sql = "DELETE FROM plan_windows WHERE account = ? AND exhausted";
+        self.write(Durability::Buffered, || self.execute(sql, [account]).map(drop))
+    }
+}
+
+/// Reads [`USAGE_COLUMNS`], which come first in the row.
+pub(super) fn read_usage(row: &Row) -> rusqlite::Result<Usage> {
+    let spend = Spend {
+        input_tokens: row.get(0)?,
+        output_tokens: row.get(1)?,
+        cached_tokens: row.get(2)?,
+        nano_credits: row.get(3)?,
+        micro_usd: row.get(4)?,
+    };
+    Ok(Usage { spend, usd_is_estimate: row.get(5)?, incomplete: row.get(6)? })
+}

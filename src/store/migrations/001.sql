@@ -1,0 +1,85 @@
+-- Times are Unix milliseconds. No environment value is ever stored.
+
+CREATE TABLE tasks (
+    -- Never reused, since ledger rows outlive their task.
+    seq         INTEGER PRIMARY KEY AUTOINCREMENT,
+    id          TEXT NOT NULL UNIQUE,
+    supervisor  TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    state       TEXT NOT NULL,
+    provider    TEXT NOT NULL,
+    model       TEXT,
+    access      TEXT NOT NULL,
+    cwd         TEXT,
+    description TEXT NOT NULL,
+    parent      TEXT NOT NULL,
+    created_at  INTEGER NOT NULL,
+    started_at  INTEGER,
+    finished_at INTEGER,
+    pid         INTEGER,
+    cap         TEXT NOT NULL DEFAULT '{}',
+    outcome     TEXT NOT NULL DEFAULT '{}'
+) STRICT;
+CREATE INDEX live_tasks ON tasks (provider, seq) WHERE finished_at IS NULL;
+CREATE INDEX tasks_by_state ON tasks (state, seq);
+
+-- Large texts, apart from their task so that listing never reads them.
+CREATE TABLE texts (
+    task INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    part TEXT NOT NULL,
+    body BLOB NOT NULL,
+    UNIQUE (task, part)
+) STRICT;
+
+CREATE TABLE events (
+    cursor INTEGER PRIMARY KEY AUTOINCREMENT,
+    task   INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    at     INTEGER NOT NULL,
+    kind   TEXT NOT NULL,
+    call   TEXT,
+    text   TEXT NOT NULL
+) STRICT;
+CREATE INDEX events_by_task ON events (task);
+
+-- One row for each model of each launch. NULL is unknown.
+CREATE TABLE ledger (
+    task          INTEGER NOT NULL,
+    provider      TEXT NOT NULL,
+    model         TEXT NOT NULL,
+    account       TEXT NOT NULL,
+    project       TEXT NOT NULL,
+    parent        TEXT NOT NULL,
+    launched_at   INTEGER NOT NULL,
+    input_tokens  INTEGER,
+    output_tokens INTEGER,
+    cached_tokens INTEGER,
+    nano_credits  INTEGER,
+    micro_usd     INTEGER,
+    is_estimate   INTEGER NOT NULL,
+    incomplete    INTEGER NOT NULL,
+    PRIMARY KEY (task, provider, model)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX ledger_by_time ON ledger (launched_at);
+
+-- A launch's cap, set aside from its account's budgets. One that never reported the unit stays, `settled`.
+CREATE TABLE reservations (
+    task        INTEGER NOT NULL,
+    provider    TEXT NOT NULL,
+    unit        TEXT NOT NULL,
+    account     TEXT NOT NULL,
+    launched_at INTEGER NOT NULL,
+    amount      INTEGER NOT NULL,
+    settled     INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (task, provider, unit)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE plan_windows (
+    account      TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    used_percent REAL,
+    resets_at    INTEGER,
+    exhausted    INTEGER NOT NULL,
+    -- Set when the window limits one model only.
+    model        TEXT,
+    PRIMARY KEY (account, name)
+) STRICT, WITHOUT ROWID;

@@ -1,0 +1,81 @@
+//! The ledger, added up for people.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use super::ledger::{USAGE_COLUMNS, read_usage};
+use super::{Millis, Store};
+use crate::task::{Result, Usage};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Grouping {
+    Day,
+    #[default]
+    Provider,
+    Model,
+    Project,
+    Parent,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub by: Grouping,
+    pub since: Timestamp,
+    pub until: Option<Timestamp>,
+    pub rows: Vec<ReportRow>,
+    pub total: ReportRow,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct ReportRow {
+    /// The grouping's name and this row's value, such as `"provider": "codex"`. Empty in the total.
+    #[serde(flatten)]
+    pub key: BTreeMap<String, String>,
+    pub tasks: u64,
+    #[serde(flatten)]
+    pub usage: Usage,
+    #[serde(skip)]
+    last_task: i64,
+}
+
+impl ReportRow {
+    /// A task's rows arrive together, so it is counted once however many models it used.
+    fn add(&mut self, task: i64, usage: Usage) {
+        self.tasks += u64::from(std::mem::replace(&mut self.last_task, task) != task);
+        self.usage += usage;
+    }
+}
+
+impl Store {
+    /// Launches from `since` up to but excluding `until`.
+    pub fn report(&self, by: Grouping, since: Timestamp, until: Option<Timestamp>, zone: &TimeZone) -> Result<Report> {
+        let column = if by == Grouping::Day { "launched_at".into() } else { by.to_string() };
+        // The index finds the first task, and the rest is one pass over the table in its own order.
+        let sql = format!(
+            "SELECT {USAGE_COLUMNS}, task, {column} FROM ledger \
+             WHERE task >= (SELECT min(task) FROM ledger INDEXED BY ledger_by_time WHERE launched_at >= ?1) \
+             AND +launched_at >= ?1 AND +launched_at < ?2 ORDER BY task"
+        );
+        let mut statement = self.connection.prepare_cached(&sql)?;
+        let mut found = statement.query([since.as_millisecond(), until.map_or(i64::MAX, Timestamp::as_millisecond)])?;
+        let (mut groups, mut total) = (BTreeMap::<String, ReportRow>::new(), ReportRow::default());
+        while let Some(row) = found.next()? {
+            let key = match by {
+                Grouping::Day => zone.to_datetime(row.get::<_, Millis>(8)?.0).date().to_string(),
+                _ => row.get(8)?,
+            };
+            let (task, usage) = (row.get(7)?, read_usage(row)?);
+            groups.entry(key).or_default().add(task, usage);
+            total.add(task, usage);
+        }
+        let rows =
+            groups.into_iter().map(|(key, row)| ReportRow { key: [(by.to_string(), key)].into(), ..row }).collect();
+        Ok(Report { by, since, until, rows, total })
+    }
+}

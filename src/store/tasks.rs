@@ -1,0 +1,127 @@
+//! Finding, cancelling and removing tasks.
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+use serde::Deserialize;
+
+use super::{Durability, Json, Millis, Named, Store};
+use crate::task::{Code, Error, Result, State, Task, text};
+
+const SELECT: &str = "SELECT seq, id, supervisor, state, provider, model, access, cwd, description, parent, \
+                      created_at, started_at, finished_at, pid, cap, outcome FROM tasks";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Filter {
+    pub state: Option<State>,
+    pub provider: Option<String>,
+    /// Text in the description, directory or id.
+    pub search: Option<String>,
+    /// Only tasks older than the one with this id.
+    pub before: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Store {
+    pub(super) fn select(&self, clauses: &str, parameters: impl rusqlite::Params) -> Result<Vec<Task>> {
+        self.rows(&format!("{SELECT} {clauses}"), parameters, read)
+    }
+
+    pub fn task(&self, seq: i64) -> Result<Task> {
+        self.select("WHERE seq = ?", [seq])?.pop().ok_or_else(|| {
+            Error::new(Code::NotFound, "the task has been removed").hint("`errand gc` removes finished tasks.")
+        })
+    }
+
+    pub fn task_with_id(&self, id: &str) -> Result<Option<Task>> {
+        Ok(self.select("WHERE id = ?", [id])?.pop())
+    }
+
+    /// The task with this id, or the only one whose id starts with it.
+    pub fn find(&self, prefix: &str) -> Result<Task> {
+        let shown = text::label(prefix);
+        let mut found = self.select("WHERE id >= ?1 AND id < ?1 || '~' AND ?1 != '' ORDER BY id LIMIT 4", [prefix])?;
+        match found.as_slice() {
+            [] => Err(Error::new(Code::NotFound, format!("there is no task `{shown}`"))
+                .hint("`errand list` and task_list show the tasks.")),
+            [first, others @ ..] if others.is_empty() || first.id == prefix => Ok(found.swap_remove(0)),
+            _ => {
+                let ids: Vec<&str> = found.iter().map(|task| task.id.as_str()).collect();
+                Err(Error::invalid(
+                    format!("`{shown}` fits several tasks, such as {}", ids.join(", ")),
+                    "Give more of the id.",
+                ))
+            }
+        }
+    }
+
+    /// Newest first.
+    pub fn list(&self, filter: &Filter) -> Result<Vec<Task>> {
+        let before = filter.before.as_deref().map(|id| self.find(id)).transpose()?.map_or(i64::MAX, |task| task.seq);
+        // Written out in two ways so that the index on state is used.
+        let state = if filter.state.is_some() { "state = ?1" } else { "?1 IS NULL" };
+        self.select(
+            &format!(
+                "WHERE {state} AND seq < ?2 AND (?3 IS NULL OR provider = ?3) \
+                 AND (?4 IS NULL OR instr(lower(concat_ws(' ', description, cwd, id)), lower(?4))) \
+                 ORDER BY seq DESC LIMIT ?5"
+            ),
+            params![filter.state.map(<&str>::from), before, filter.provider, filter.search, filter.limit.unwrap_or(20)],
+        )
+    }
+
+    pub fn live_tasks(&self) -> Result<Vec<Task>> {
+        self.select("INDEXED BY live_tasks WHERE finished_at IS NULL", [])
+    }
+
+    /// Records the wish. The task's supervisor carries it out.
+    pub fn request_cancel(&self, seq: i64) -> Result<()> {
+        self.write(Durability::Buffered, || {
+            let sql =
+                "UPDATE tasks SET state = 'cancelling' WHERE seq = ? AND finished_at IS NULL AND state != 'cancelling'";
+            if self.execute(sql, [seq])? > 0 {
+                self.note_state(seq, State::Cancelling)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The tasks that ended by then.
+    pub fn finished_by(&self, moment: Timestamp) -> Result<Vec<i64>> {
+        self.rows("SELECT seq FROM tasks WHERE finished_at <= ?", [moment.as_millisecond()], |row| row.get(0))
+    }
+
+    /// Removes tasks with their texts and events. The ledger keeps what they spent.
+    pub fn remove(&self, tasks: &[i64]) -> Result<()> {
+        // In batches, so that running tasks can write in between.
+        for batch in tasks.chunks(500) {
+            self.write(Durability::Buffered, || {
+                batch.iter().try_for_each(|seq| self.execute("DELETE FROM tasks WHERE seq = ?", [seq]).map(drop))
+            })?;
+        }
+        self.rows("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map(drop)
+    }
+}
+
+fn read(row: &Row) -> rusqlite::Result<Task> {
+    let moment = |column| Ok::<_, rusqlite::Error>(row.get::<_, Option<Millis>>(column)?.map(|moment| moment.0));
+    Ok(Task {
+        seq: row.get(0)?,
+        id: row.get(1)?,
+        supervisor: row.get(2)?,
+        state: row.get::<_, Named<_>>(3)?.0,
+        provider: row.get(4)?,
+        model: row.get(5)?,
+        access: row.get::<_, Named<_>>(6)?.0,
+        cwd: row.get::<_, Option<String>>(7)?.map(Into::into),
+        description: row.get(8)?,
+        parent: row.get(9)?,
+        created_at: row.get::<_, Millis>(10)?.0,
+        started_at: moment(11)?,
+        finished_at: moment(12)?,
+        pid: row.get(13)?,
+        cap: row.get::<_, Json<_>>(14)?.0,
+        outcome: row.get::<_, Json<_>>(15)?.0,
+    })
+}

@@ -1,0 +1,132 @@
+//! A running agent: its adapter and, unless it lives behind a socket, its processes.
+
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::Post;
+use super::tree::Tree;
+use crate::agent::{self, Link, Message, Start};
+use crate::config::Protocol;
+use crate::policy::{Handshake, Launch};
+use crate::task::{Code, Error, Result};
+
+/// From the start to the handshake.
+const START_LIMIT: Duration = Duration::from_secs(60);
+/// How long an interrupted process has to confirm, and to report its last usage.
+const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
+/// An agent behind a socket cannot be killed, so its task stays `cancelling` until it has settled.
+const SETTLE_LIMIT: Duration = Duration::from_secs(3600);
+/// How long such an agent's adapter then has to release what it holds there.
+const RELEASE_LIMIT: Duration = Duration::from_secs(45);
+
+/// How command line parsers complain.
+const BAD_FLAG_PHRASES: &[&str] =
+    &["unknown option", "unknown argument", "unexpected argument", "unrecognized", "unknown flag"];
+
+pub struct Child {
+    tree: Option<Tree>,
+    messages: mpsc::UnboundedReceiver<Message>,
+    adapter: JoinHandle<()>,
+    interrupt: CancellationToken,
+    /// Cleared by the handshake.
+    ready_by: Option<Instant>,
+}
+
+impl Child {
+    pub fn start(post: &Post, launch: &Launch) -> Result<Self> {
+        let interrupt = CancellationToken::new();
+        let (link, messages) = Link::new(interrupt.clone());
+        let directory = launch.directory.clone().unwrap_or_else(|| post.scratch.join("empty"));
+        let start = Start { launch: launch.clone(), directory, scratch: post.scratch.clone() };
+        let has_process = launch.protocol != Protocol::DshDesktop;
+        let (tree, wire) = has_process.then(|| Tree::start(post, &start, &link)).transpose()?.unzip();
+        let adapter = agent::drive(start, wire, link.clone());
+        let adapter = tokio::spawn(async move { link.send(Message::Ended(adapter.await)) });
+        Ok(Self { tree, messages, adapter, interrupt, ready_by: Some(Instant::now() + START_LIMIT) })
+    }
+
+    pub fn pid(&self) -> Option<u32> {
+        self.tree.as_ref().map(|tree| tree.pid)
+    }
+
+    /// The adapter's next message, which is `Ended` at the latest. Safe to cancel.
+    pub async fn next(&mut self) -> Message {
+        // Ahead of tokio's fairness budget, so that the queue is empty before the adapter reads on.
+        let message = match self.messages.try_recv() {
+            Ok(message) => Some(message),
+            Err(_) => tokio::select! {
+                biased;
+                message = self.messages.recv() => message,
+                Some(never) = async { Some(self.tree.as_mut()?.tend().await) } => match never {},
+                () = sleep_until(self.ready_by.unwrap_or_else(Instant::now)), if self.ready_by.is_some() => {
+                    let message = format!("the agent did not answer its handshake within {} s", START_LIMIT.as_secs());
+                    return Message::Ended(Err(Error::new(Code::Stalled, message)));
+                }
+            },
+        };
+        if matches!(message, Some(Message::Ready(..))) {
+            self.ready_by = None;
+        }
+        message.unwrap_or_else(|| Message::Ended(Err(Error::internal("run the adapter", "it panicked"))))
+    }
+
+    pub async fn handshake(&mut self) -> Result<Handshake> {
+        loop {
+            match self.next().await {
+                Message::Ready(handshake, _) => return Ok(handshake),
+                Message::Ended(outcome) => {
+                    let error =
+                        outcome.err().unwrap_or_else(|| Error::internal("start the agent", "there was no handshake"));
+                    return Err(self.explain(error).await);
+                }
+                Message::Update(_) | Message::Ask(..) => {}
+            }
+        }
+    }
+
+    /// Has the adapter cancel the turn through its protocol, and returns how long it may take.
+    pub fn interrupt(&self) -> Duration {
+        self.interrupt.cancel();
+        if self.tree.is_some() { INTERRUPT_GRACE } else { SETTLE_LIMIT }
+    }
+
+    /// Adds to a crash how the agent exited and what it last wrote to stderr.
+    pub async fn explain(&mut self, error: Error) -> Error {
+        if error.code != Code::AgentCrashed {
+            return error;
+        }
+        self.halt().await;
+        let Some(tree) = &mut self.tree else { return error };
+        let last_words = tree.last_words().await;
+        let status = tree.status.map_or(String::new(), |status| format!(" ({status})"));
+        let message = format!("{error}{status}: {}", last_words.trim()).trim_end_matches([':', ' ']).to_owned();
+        let lower = last_words.to_lowercase();
+        let rejects_flag = self.ready_by.is_some() && BAD_FLAG_PHRASES.iter().any(|phrase| lower.contains(phrase));
+        Error { code: if rejects_flag { Code::UnsupportedVersion } else { Code::AgentCrashed }, message, ..error }
+    }
+
+    /// Returns once nothing of the agent is left.
+    pub async fn stop(mut self) {
+        self.halt().await;
+    }
+
+    async fn halt(&mut self) {
+        self.interrupt.cancel();
+        self.messages.close();
+        // Also drops the requests that the adapter waits on.
+        while self.messages.try_recv().is_ok() {}
+        match &mut self.tree {
+            Some(tree) => {
+                // That closes the agent's stdin.
+                self.adapter.abort();
+                tree.stop().await;
+            }
+            None if self.adapter.is_finished() => {}
+            None => drop(timeout(RELEASE_LIMIT, &mut self.adapter).await),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The supervisor's parent. Agents go on spending after their pipes close, so something must outlive
+//! a killed supervisor to stop them.
+
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use rustix::process::{Signal, WaitOptions};
+
+use super::Post;
+use crate::host::family::Family;
+use crate::host::process;
+
+/// Outside the home directory, which may be a repository whose hooks an agent would find.
+pub fn scratch_directory(supervisor: &str) -> PathBuf {
+    let temporary = std::env::temp_dir();
+    temporary.canonicalize().unwrap_or(temporary).join(format!("errand-{supervisor}"))
+}
+
+/// Detaches, and splits into guard and supervisor. Returns true in the supervisor, at once; and false
+/// in the guard, when all is over.
+pub fn split(post: &Post) -> io::Result<bool> {
+    process::close_inherited_files();
+    // Leaves the door's process tree, which its parent may kill as a whole.
+    if process::fork()?.is_some() {
+        return Ok(false);
+    }
+    rustix::process::setsid()?;
+    #[cfg(target_os = "linux")]
+    rustix::thread::set_name(c"errand")?;
+    let mut family = Family::adopt(&post.id)?;
+    std::fs::DirBuilder::new().mode(0o700).create(&post.scratch)?;
+    let Some(supervisor) = process::fork()? else { return Ok(true) };
+
+    process::ignore_termination();
+    loop {
+        match rustix::process::wait(WaitOptions::UNTRACED) {
+            Ok(Some((pid, status))) if pid == supervisor && status.stopped() => {
+                // A stopped supervisor enforces nothing while its agent works on.
+                rustix::process::kill_process(supervisor, Signal::CONT)?;
+            }
+            Ok(Some((pid, _))) if pid == supervisor => break,
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(_) => break,
+        }
+    }
+    family.kill();
+    while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
+    clean_up(post);
+    Ok(false)
+}
+
+/// Removes what a supervisor leaves on disk. Either may be gone already.
+pub fn clean_up(post: &Post) {
+    let _ = std::fs::remove_dir_all(&post.scratch);
+    let _ = std::fs::remove_file(post.paths.sockets().join(&post.id));
+}

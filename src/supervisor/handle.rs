@@ -1,0 +1,87 @@
+//! A door's end of a new supervisor.
+
+use std::fs::OpenOptions;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+
+use super::bell;
+use crate::config::{Paths, STATE_VARIABLE};
+use crate::host::family::SUPERVISE;
+use crate::host::{self, Environment, locate, process};
+use crate::policy::{Handshake, Plan};
+use crate::task::{Error, Result};
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// The task's row says which of the plans is first.
+    Run {
+        task_id: String,
+        plans: Vec<Plan>,
+    },
+    Probe(Box<Plan>),
+}
+
+/// A supervisor that has no task yet. Once this is dropped, it runs its task if the store holds one
+/// in its name, and exits if not. So a door that dies at any point neither loses nor invents a task.
+pub struct Handle {
+    pub id: String,
+    line: BufReader<UnixStream>,
+}
+
+impl Handle {
+    pub fn spawn(paths: &Paths, ambient: &Environment) -> Result<Self> {
+        let id = host::random_id();
+        let line = start(&id, paths, ambient).map_err(|cause| Error::internal("start a supervisor", cause))?;
+        Ok(Self { id, line: BufReader::new(line) })
+    }
+
+    pub async fn prepare(&mut self, task_id: &str, plans: &[Plan]) -> Result<()> {
+        self.send(&Order::Run { task_id: task_id.into(), plans: plans.to_vec() }).await
+    }
+
+    /// Starts the plan's agent, and stops it after its handshake.
+    pub async fn probe(mut self, plan: Plan) -> Result<Handshake> {
+        self.send(&Order::Probe(Box::new(plan))).await?;
+        let mut reply = String::new();
+        self.line.read_line(&mut reply).await.map_err(|cause| Error::internal("hear from the supervisor", cause))?;
+        serde_json::from_str(&reply).map_err(|cause| Error::internal("hear from the supervisor", cause))?
+    }
+
+    async fn send(&mut self, order: &Order) -> Result<()> {
+        let line = serde_json::to_string(order)
+            .map_err(|cause| Error::invalid(cause.to_string(), "Use paths that are valid UTF-8."))?;
+        self.line
+            .write_all((line + "\n").as_bytes())
+            .await
+            .map_err(|cause| Error::internal("reach the supervisor", cause))
+    }
+}
+
+fn start(id: &str, paths: &Paths, ambient: &Environment) -> io::Result<UnixStream> {
+    let kept = ambient.iter().filter(|(name, _)| matches!(name.as_str(), "HOME" | "TMPDIR" | "TZ" | "TZDIR"));
+    let environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+    // On Linux this stays the door's own version even after an upgrade has replaced the file.
+    let program = if cfg!(target_os = "linux") { Some(Path::new("/proc/self/exe")) } else { locate::own_binary() };
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    let mut command = process::command(program.ok_or(io::ErrorKind::NotFound)?, &environment, Path::new("/"));
+    command
+        .arg0("errand")
+        .args([SUPERVISE, id])
+        .env(STATE_VARIABLE, &paths.state)
+        // Has glibc hand large buffers back at once, where it would keep them after the first.
+        .env("MALLOC_MMAP_THRESHOLD_", "262144")
+        .process_group(0)
+        .stdin(OwnedFd::from(theirs))
+        .stdout(OwnedFd::from(bell::bind(paths, id)?))
+        .stderr(OpenOptions::new().create(true).append(true).open(paths.state.join("supervisor.log"))?);
+    // It exits at once, having detached, and tokio collects it.
+    tokio::process::Command::from(command).spawn()?;
+    ours.set_nonblocking(true)?;
+    UnixStream::from_std(ours)
+}

@@ -1,0 +1,79 @@
+//! A task from acceptance to its end: the wait for its turn, then each provider of its route.
+
+use super::attempt::{self, Ending};
+use super::bell::Bell;
+use super::{Post, Watcher};
+use crate::policy::{self, Plan};
+use crate::store::Store;
+use crate::task::{Attempt, Code, Error, Result, State, Task};
+
+pub struct Job<'a> {
+    pub post: &'a Post,
+    pub store: Store,
+    pub bell: Bell,
+    pub seq: i64,
+}
+
+impl Job<'_> {
+    pub async fn run(mut self, task: Task, plans: Vec<Plan>) -> Result<()> {
+        let mut plans = plans.into_iter().skip_while(|plan| plan.provider != task.provider).peekable();
+        while let Some(mut plan) = plans.next() {
+            let mut ending = match self.wait_for_turn(&plan).await {
+                Ok(task) => {
+                    plan.set_cap(task.cap.clone());
+                    attempt::run(&mut self, &task, &plan).await
+                }
+                Err(error) => Ending::without_agent(error),
+            };
+            // A success is told at once, and the agent winds down after. Any other end is told only
+            // when nothing runs any more.
+            if let Some(child) = ending.child.take_if(|_| ending.error.is_some()) {
+                child.stop().await;
+            }
+            if let Some((error, next)) = ending.error.clone().filter(policy::may_fail_over).zip(plans.peek()) {
+                self.store.record(self.seq, &ending.progress)?;
+                self.store.fail_over(self.seq, Attempt { provider: plan.provider, error }, next)?;
+                self.bell.ring();
+                continue;
+            }
+            let stored = self.store.finish(self.seq, &ending.progress, &ending.answer, ending.answer_cut, ending.error);
+            self.bell.ring();
+            if let Some(child) = ending.child {
+                child.stop().await;
+            }
+            return stored;
+        }
+        Ok(())
+    }
+
+    /// Returns the task once it is running.
+    async fn wait_for_turn(&mut self, plan: &Plan) -> Result<Task> {
+        let mut watcher = Watcher::new(&self.post.paths);
+        let mut task = self.store.task(self.seq)?;
+        while task.state == State::Queued {
+            task = self.store.admit(self.seq, plan)?;
+            if task.state != State::Queued {
+                self.bell.ring();
+                break;
+            }
+            let ahead = self.store.ahead_of(&task)?;
+            watcher.observe(&self.store, &ahead)?;
+            // Only what is still ahead, now that its bell is heard, is sure to wake this task.
+            let places =
+                |tasks: &[Task]| tasks.iter().map(|task| (task.seq, task.state == State::Queued)).collect::<Vec<_>>();
+            let is_blocked = ahead.iter().any(|task| task.state == State::Queued)
+                || ahead.len() >= plan.terms.max_concurrent as usize;
+            if is_blocked && places(&ahead) == places(&self.store.ahead_of(&task)?) {
+                tokio::select! {
+                    () = watcher.changed() => {}
+                    () = self.bell.rung() => {}
+                }
+            }
+        }
+        if task.state == State::Running { Ok(task) } else { Err(cancelled()) }
+    }
+}
+
+pub fn cancelled() -> Error {
+    Error::new(Code::Cancelled, "the task was cancelled").hint("`errand retry` starts it again.")
+}

@@ -1,0 +1,108 @@
+//! One detached process for each task. It owns the agent's process tree, the deadline and the cap.
+//!
+//! ```text
+//! door ── starts ──> guard ── forks ──> supervisor ── starts ──> agent ──> its children
+//! ```
+//!
+//! The guard only waits, and kills what is left when the supervisor exits, however it exits.
+//! Both hold the task's [`bell`], so a task reads as orphaned only once its processes are gone.
+
+mod attempt;
+mod bell;
+mod child;
+mod guard;
+mod handle;
+mod job;
+mod transcript;
+mod tree;
+mod watch;
+
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+
+pub use handle::Handle;
+pub use watch::{Watcher, remove_dead_sockets};
+
+use crate::config::Paths;
+use crate::policy::{Handshake, Plan};
+use crate::store::Store;
+use crate::task::{Error, Result};
+use bell::Bell;
+use child::Child;
+use handle::Order;
+
+/// What a supervisor is given at birth.
+pub struct Post {
+    id: String,
+    paths: Paths,
+    /// Private to this supervisor and its agents, and removed with it.
+    scratch: PathBuf,
+}
+
+/// The body of `errand __supervise ID`. Stdin is a socket to the door, and stdout is the bell.
+pub fn main(id: String) -> ExitCode {
+    let supervise = || {
+        let post = Post { paths: Paths::find()?, scratch: guard::scratch_directory(&id), id };
+        if !guard::split(&post).map_err(|cause| Error::internal("start the supervisor", cause))? {
+            return Ok(());
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        runtime.map_err(|cause| Error::internal("start the supervisor", cause))?.block_on(serve(&post))
+    };
+    supervise()
+        .inspect_err(|error| tracing::error!("supervisor: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+async fn serve(post: &Post) -> Result<()> {
+    let inherited = || {
+        let door = std::os::unix::net::UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+        door.set_nonblocking(true)?;
+        let bell = Bell::new(std::io::stdout().as_fd().try_clone_to_owned()?.into())?;
+        std::io::Result::Ok((BufReader::new(UnixStream::from_std(door)?), bell))
+    };
+    let (mut door, bell) = inherited().map_err(|cause| Error::internal("take over the door's sockets", cause))?;
+    let store = Store::open(&post.paths)?;
+    match next_order(&mut door).await {
+        None => Ok(()),
+        Some(Order::Probe(plan)) => {
+            let (handshake, child) = probe(post, &plan).await;
+            let reply = serde_json::to_string(&handshake).expect("plain data") + "\n";
+            let _ = door.write_all(reply.as_bytes()).await;
+            if let Some(child) = child {
+                child.stop().await;
+            }
+            Ok(())
+        }
+        Some(Order::Run { task_id, plans }) => {
+            // The door hangs up once it has stored the task, or by dying. The store says which.
+            next_order(&mut door).await;
+            match store.task_with_id(&task_id)?.filter(|task| task.supervisor == post.id) {
+                Some(task) => job::Job { post, store, bell, seq: task.seq }.run(task, plans).await,
+                None => Ok(()),
+            }
+        }
+    }
+}
+
+async fn next_order(door: &mut BufReader<UnixStream>) -> Option<Order> {
+    let mut line = Vec::new();
+    door.read_until(b'\n', &mut line).await.ok()?;
+    serde_json::from_slice(&line).ok()
+}
+
+/// Goes as far as the handshake, which costs no model request.
+async fn probe(post: &Post, plan: &Plan) -> (Result<Handshake>, Option<Child>) {
+    let mut child = match Child::start(post, &plan.launch) {
+        Ok(child) => child,
+        Err(error) => return (Err(plan.expects.advise(error)), None),
+    };
+    let secrets = crate::task::Secrets::new(plan.launch.secrets.clone());
+    let handshake =
+        child.handshake().await.map_err(|error| plan.expects.advise(transcript::scrub_error(error, &secrets)));
+    (handshake, Some(child))
+}

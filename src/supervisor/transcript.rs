@@ -1,0 +1,178 @@
+//! Keeps an agent's words: scrubbed, within their limits, and gathered into few writes.
+
+use std::collections::HashMap;
+
+use crate::store::NewEvent;
+use crate::task::limits::{ANSWER_BYTES, EVENT_BYTES, EVENT_BYTES_PER_TASK, EVENTS_PER_TASK, MESSAGE_BYTES};
+use crate::task::{Error, EventKind, Scrubber, Secrets, text};
+
+/// A large text is scrubbed in slices, so that it is never held twice.
+const SLICE_BYTES: usize = 64 * 1024;
+/// Of one tool call's output. The agent has seen all of it; a person needs only a taste.
+const TOOL_OUTPUT_BYTES: usize = 32 * 1024;
+
+pub struct Transcript {
+    secrets: Secrets,
+    streams: HashMap<EventKind, Stream>,
+    pending: Vec<NewEvent>,
+    events: usize,
+    event_bytes: usize,
+    is_full: bool,
+    answer: String,
+    answer_cut: bool,
+    answer_is_over: bool,
+}
+
+struct Stream {
+    scrubber: Scrubber,
+    call: Option<String>,
+    bytes: usize,
+}
+
+impl Transcript {
+    pub fn new(secrets: Secrets) -> Self {
+        let (streams, pending, answer) = Default::default();
+        Self {
+            secrets,
+            streams,
+            pending,
+            events: 0,
+            event_bytes: 0,
+            is_full: false,
+            answer,
+            answer_cut: false,
+            answer_is_over: false,
+        }
+    }
+
+    /// A short line of the agent's, safe to store.
+    pub fn label(&self, text: &str) -> String {
+        text::label(&self.secrets.scrub(text::cut(text, SLICE_BYTES)))
+    }
+
+    /// Adds an event that is whole in itself.
+    pub fn note(&mut self, kind: EventKind, call: Option<&str>, text: &str) {
+        [EventKind::Text, EventKind::Reasoning, EventKind::ToolOutput]
+            .into_iter()
+            .for_each(|kind| self.end_stream(kind));
+        self.add(kind, call.map(|call| self.label(call)), &self.label(text));
+    }
+
+    /// Adds the next chunk of a stream. Text also goes to the answer.
+    pub fn stream(&mut self, kind: EventKind, call: Option<&str>, chunk: &str) {
+        let call = call.map(|call| self.label(call));
+        if self.streams.get(&kind).is_some_and(|stream| stream.call != call) {
+            self.end_stream(kind);
+        }
+        for slice in slices(chunk, SLICE_BYTES) {
+            if self.is_full && (kind != EventKind::Text || (self.answer_cut && !self.answer_is_over)) {
+                return;
+            }
+            let fresh = || Stream { scrubber: Scrubber::new(self.secrets.clone()), call: call.clone(), bytes: 0 };
+            let stream = self.streams.entry(kind).or_insert_with(fresh);
+            if kind == EventKind::ToolOutput && stream.bytes >= TOOL_OUTPUT_BYTES {
+                return;
+            }
+            let safe = stream.scrubber.push(slice);
+            stream.bytes += safe.len();
+            self.take_safe(kind, call.clone(), &safe);
+        }
+    }
+
+    pub fn begin_message(&mut self) {
+        self.end_stream(EventKind::Text);
+        self.answer_is_over = true;
+    }
+
+    pub fn replace_answer(&mut self, answer: &str) {
+        self.begin_message();
+        if self.answer.is_empty() {
+            return self.stream(EventKind::Text, None, answer);
+        }
+        self.clear_answer();
+        let mut scrubber = Scrubber::new(self.secrets.clone());
+        slices(answer, SLICE_BYTES).for_each(|slice| self.extend_answer(&scrubber.push(slice)));
+        self.extend_answer(&scrubber.finish());
+    }
+
+    pub fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    pub fn take_pending(&mut self) -> Vec<NewEvent> {
+        std::mem::take(&mut self.pending)
+    }
+
+    /// Ends all streams. Returns the answer, and whether it was cut.
+    pub fn finish(&mut self) -> (String, bool) {
+        self.streams.keys().copied().collect::<Vec<_>>().into_iter().for_each(|kind| self.end_stream(kind));
+        (std::mem::take(&mut self.answer), self.answer_cut)
+    }
+
+    fn end_stream(&mut self, kind: EventKind) {
+        if let Some(mut stream) = self.streams.remove(&kind) {
+            self.take_safe(kind, stream.call, &stream.scrubber.finish());
+        }
+    }
+
+    fn take_safe(&mut self, kind: EventKind, call: Option<String>, safe: &str) {
+        if kind == EventKind::Text && !safe.is_empty() {
+            if self.answer_is_over {
+                self.clear_answer();
+            }
+            self.extend_answer(safe);
+        }
+        slices(safe, EVENT_BYTES).for_each(|slice| self.add(kind, call.clone(), slice));
+    }
+
+    fn clear_answer(&mut self) {
+        (self.answer, self.answer_cut, self.answer_is_over) = Default::default();
+    }
+
+    fn extend_answer(&mut self, safe: &str) {
+        if !self.answer_cut {
+            let kept = text::cut(safe, ANSWER_BYTES - self.answer.len());
+            self.answer_cut = kept.len() < safe.len();
+            self.answer.push_str(kept);
+        }
+    }
+
+    fn add(&mut self, kind: EventKind, call: Option<String>, text: &str) {
+        if self.is_full {
+            return;
+        }
+        self.event_bytes += text.len();
+        self.is_full = self.events >= EVENTS_PER_TASK || self.event_bytes > EVENT_BYTES_PER_TASK;
+        match self.pending.last_mut() {
+            _ if self.is_full => {
+                let text = "the transcript is full, so later events are not kept".into();
+                self.pending.push(NewEvent { kind: EventKind::Notice, call: None, text });
+            }
+            Some(last)
+                if kind.is_stream()
+                    && (last.kind, &last.call) == (kind, &call)
+                    && last.text.len() + text.len() <= EVENT_BYTES =>
+            {
+                last.text.push_str(text);
+            }
+            _ => {
+                self.events += 1;
+                self.pending.push(NewEvent { kind, call, text: text.into() });
+            }
+        }
+    }
+}
+
+/// An error's message may quote the agent.
+pub fn scrub_error(error: Error, secrets: &Secrets) -> Error {
+    let message = secrets.scrub(text::cut(&error.message, SLICE_BYTES));
+    Error { message: text::cut(message.trim(), MESSAGE_BYTES).into(), ..error }
+}
+
+fn slices(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let slice = text::cut(text, bytes);
+        text = &text[slice.len()..];
+        (!slice.is_empty()).then_some(slice)
+    })
+}

@@ -1,0 +1,154 @@
+//! An agent's processes, and the ladder that stops them.
+
+use std::convert::Infallible;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Signal, WaitOptions};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::signal::unix::{self as signal, SignalKind};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::Post;
+use crate::agent::{Link, Start, Update, Wire};
+use crate::host::family::{Family, MARK_VARIABLE};
+use crate::host::process;
+use crate::policy::SCRATCH;
+use crate::task::limits::MESSAGE_BYTES;
+use crate::task::{Code, Error, Result, Scrubber, Secrets};
+
+/// From closing stdin to SIGTERM.
+const EXIT_GRACE: Duration = Duration::from_millis(750);
+/// From SIGTERM to SIGKILL.
+const TERM_GRACE: Duration = Duration::from_secs(2);
+/// Without a subreaper, descendants must be seen while their parents live.
+const TRACKING_INTERVAL: Duration = Duration::from_millis(500);
+
+/// While it lives it collects every child of this process, so nothing else may wait for one.
+pub struct Tree {
+    pub pid: u32,
+    pub status: Option<ExitStatus>,
+    family: Family,
+    exits: signal::Signal,
+    stderr: Option<JoinHandle<String>>,
+    next_tracking: Instant,
+}
+
+impl Tree {
+    pub fn start(post: &Post, start: &Start, link: &Link) -> Result<(Self, Wire)> {
+        Self::spawn(post, start, link).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => {
+                let program = start.launch.command().next().map_or("", String::as_str);
+                Error::new(Code::NotInstalled, format!("cannot start {program}, or the interpreter it names: {cause}"))
+            }
+            _ => Error::internal("start the agent", cause),
+        })
+    }
+
+    fn spawn(post: &Post, Start { launch, directory, scratch }: &Start, link: &Link) -> io::Result<(Self, Wire)> {
+        let expand = |text: &String| text.replace(SCRATCH, &scratch.to_string_lossy());
+        for folder in ["tmp", "empty"] {
+            std::fs::create_dir_all(scratch.join(folder))?;
+        }
+        for (name, contents) in &launch.files {
+            std::fs::write(scratch.join(name), expand(contents))?;
+        }
+        let environment = launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
+        let mut arguments = launch.command().map(expand);
+        let mut command = process::command(arguments.next().unwrap_or_default(), &environment, directory);
+        command
+            .args(arguments)
+            .env(MARK_VARIABLE, &post.id)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        process::tie_to_parent(&mut command);
+
+        let (family, exits) = (Family::adopt(&post.id)?, signal::signal(SignalKind::child())?);
+        // `reap` waits for it, along with the orphans that this process adopts.
+        let mut process = command.spawn()?;
+        let piped = "all three were piped";
+        let stdin = pipe::Sender::from_owned_fd(OwnedFd::from(process.stdin.take().expect(piped)))?;
+        let stdout = pipe::Receiver::from_owned_fd(OwnedFd::from(process.stdout.take().expect(piped)))?;
+        let stderr = pipe::Receiver::from_owned_fd(OwnedFd::from(process.stderr.take().expect(piped)))?;
+        let stderr = Some(tokio::spawn(log_stderr(stderr, link.clone(), Secrets::new(launch.secrets.clone()))));
+        let tree = Self { pid: process.id(), status: None, family, exits, stderr, next_tracking: Instant::now() };
+        Ok((tree, Wire::new(stdin, stdout, link.clone())))
+    }
+
+    /// Looks after the processes for as long as it is polled.
+    pub async fn tend(&mut self) -> Infallible {
+        loop {
+            tokio::select! {
+                _ = self.exits.recv() => {
+                    if self.reap() {
+                        // They might hold the agent's pipes open.
+                        self.family.kill();
+                    }
+                }
+                () = sleep_until(self.next_tracking), if !cfg!(target_os = "linux") => {
+                    self.family.members();
+                    self.next_tracking = Instant::now() + TRACKING_INTERVAL;
+                }
+            }
+        }
+    }
+
+    /// With stdin closed: waits, then sends SIGTERM, then SIGKILL until nothing is left.
+    pub async fn stop(&mut self) {
+        if !self.exits_within(EXIT_GRACE).await {
+            self.family.signal(Signal::TERM);
+            self.exits_within(TERM_GRACE).await;
+        }
+        if !self.family.kill() {
+            tracing::error!("a process of agent {} survived SIGKILL", self.pid);
+        }
+        self.reap();
+    }
+
+    /// The end of a stopped agent's stderr.
+    pub async fn last_words(&mut self) -> String {
+        let Some(stderr) = self.stderr.take() else { return String::new() };
+        timeout(EXIT_GRACE, stderr).await.ok().and_then(Result::ok).unwrap_or_default()
+    }
+
+    async fn exits_within(&mut self, grace: Duration) -> bool {
+        let exit = async {
+            while !self.reap() {
+                self.exits.recv().await;
+            }
+        };
+        timeout(grace, exit).await.is_ok()
+    }
+
+    /// Collects every child that has exited, and says whether the agent itself has.
+    fn reap(&mut self) -> bool {
+        while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+            if pid.as_raw_nonzero().get().cast_unsigned() == self.pid {
+                self.status = Some(ExitStatus::from_raw(status.as_raw()));
+            }
+        }
+        self.status.is_some()
+    }
+}
+
+/// Passes stderr on as log events, and returns its end. That is scrubbed first, since a cut could split a secret.
+async fn log_stderr(mut stderr: pipe::Receiver, link: Link, secrets: Secrets) -> String {
+    let mut decoder = encoding_rs::UTF_8.new_decoder();
+    let (mut scrubber, mut end, mut buffer) = (Scrubber::new(secrets), String::new(), vec![0; 16 * 1024]);
+    while let Ok(bytes @ 1..) = stderr.read(&mut buffer).await {
+        let mut text = String::with_capacity(3 * bytes + 16);
+        let _ = decoder.decode_to_string(&buffer[..bytes], &mut text, false);
+        let text = scrubber.push(&text);
+        end.push_str(&text);
+        end.drain(..end.ceil_char_boundary(end.len().saturating_sub(MESSAGE_BYTES / 2)));
+        link.report(Update::Log(text));
+        tokio::task::yield_now().await;
+    }
+    end + &scrubber.finish()
+}

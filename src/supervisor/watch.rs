@@ -1,0 +1,101 @@
+//! Waiting for tasks to change, and noticing the ones whose supervisor has died.
+
+use std::collections::HashMap;
+
+use tokio::net::UnixStream;
+
+use super::{Post, bell, guard};
+use crate::config::Paths;
+use crate::host::family::Family;
+use crate::store::Store;
+use crate::task::{Error, Result, Task};
+
+/// Listens to the bells of some tasks.
+pub struct Watcher {
+    paths: Paths,
+    bells: HashMap<String, UnixStream>,
+}
+
+impl Watcher {
+    pub fn new(paths: &Paths) -> Self {
+        Self { paths: paths.clone(), bells: HashMap::new() }
+    }
+
+    /// Listens to exactly these tasks from now on, and returns them as they are now.
+    /// Any later change ends [`Self::changed`].
+    pub fn observe(&mut self, store: &Store, tasks: &[Task]) -> Result<Vec<Task>> {
+        let mut earlier = std::mem::take(&mut self.bells);
+        let mut observe = |task: &Task| {
+            if task.state.is_final() {
+                return Ok(task.clone());
+            }
+            let bell = match earlier.remove(&task.supervisor) {
+                Some(bell) => Some(bell),
+                None => listen(&self.paths, &task.supervisor)
+                    .map_err(|cause| Error::internal("reach the task's supervisor", cause))?,
+            };
+            let current = store.task(task.seq)?;
+            match bell {
+                _ if current.state.is_final() => {}
+                Some(bell) => drop(self.bells.insert(task.supervisor.clone(), bell)),
+                None => {
+                    bury(&self.paths, &task.supervisor);
+                    store.orphan(task.seq)?;
+                    return store.task(task.seq);
+                }
+            }
+            Ok(current)
+        };
+        tasks.iter().map(&mut observe).collect()
+    }
+
+    /// Resolves when an observed task may have changed. Safe to cancel.
+    pub async fn changed(&mut self) {
+        if self.bells.is_empty() {
+            return std::future::pending().await;
+        }
+        loop {
+            let _ = futures::future::select_all(self.bells.values().map(|bell| Box::pin(bell.readable()))).await;
+            let mut is_rung = false;
+            self.bells.retain(|_, bell| {
+                let read = bell.try_read(&mut [0; 1024]);
+                is_rung |= !read.as_ref().is_err_and(|cause| cause.kind() == std::io::ErrorKind::WouldBlock);
+                bell::is_open(read)
+            });
+            if is_rung {
+                return;
+            }
+        }
+    }
+}
+
+fn listen(paths: &Paths, supervisor: &str) -> std::io::Result<Option<UnixStream>> {
+    let Some(stream) = bell::connect(paths, supervisor)? else { return Ok(None) };
+    stream.set_nonblocking(true)?;
+    UnixStream::from_std(stream).map(Some)
+}
+
+/// Does the guard's work, in case it was killed too. Processes are found by their mark, never by a stored pid.
+fn bury(paths: &Paths, supervisor: &str) {
+    Family::marked(supervisor).kill();
+    guard::clean_up(&Post {
+        id: supervisor.into(),
+        paths: paths.clone(),
+        scratch: guard::scratch_directory(supervisor),
+    });
+}
+
+/// Cleans up after supervisors that died without a task to show it.
+pub fn remove_dead_sockets(paths: &Paths) {
+    for entry in std::fs::read_dir(paths.sockets()).into_iter().flatten().flatten() {
+        let supervisor = entry.file_name().to_string_lossy().into_owned();
+        // A new socket exists for a moment before it listens.
+        let is_old = entry
+            .metadata()
+            .and_then(|socket| socket.modified())
+            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() > 5));
+        if is_old && matches!(bell::connect(paths, &supervisor), Ok(None)) {
+            bury(paths, &supervisor);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A refusal or a task's failure: what happened, and what to do next.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+    #[serde(default)]
+    pub hint: String,
+}
+
+/// Stable public names. `docs/troubleshooting.md` has an entry for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, strum::VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Code {
+    InvalidConfig,
+    InvalidRequest,
+    UnknownProvider,
+    NotFound,
+    IdConflict,
+    InputTooLarge,
+    DirectoryNotAllowed,
+    AccessNotAllowed,
+    Unsupported,
+    DepthExceeded,
+    QueueFull,
+    RateLimited,
+    BudgetExhausted,
+    NotInstalled,
+    UnsupportedVersion,
+    NotLoggedIn,
+    ApiKeyNotAllowed,
+    QuotaExhausted,
+    UnknownModel,
+    CapReached,
+    PolicyViolation,
+    AgentCrashed,
+    AgentError,
+    NoAnswer,
+    OutputTooLarge,
+    TimedOut,
+    Stalled,
+    Cancelled,
+    Orphaned,
+    GitFailed,
+    StorageFailed,
+    Internal,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: String::new() }
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = hint.into();
+        self
+    }
+
+    pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Code::InvalidRequest, message).hint(hint)
+    }
+
+    /// A failure of the operating system or of errand, which the user's input did not cause.
+    pub fn internal(doing: &str, cause: impl std::fmt::Display) -> Self {
+        Self::new(Code::Internal, format!("could not {doing}: {cause}"))
+            .hint("Check free disk space, memory and process limits, then try again.")
+    }
+}

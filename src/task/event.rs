@@ -1,0 +1,41 @@
+use jiff::Timestamp;
+use serde::Serialize;
+use strum::{Display, EnumString, IntoStaticStr};
+
+/// One entry of a task's transcript.
+#[derive(Clone, Debug, Serialize)]
+pub struct Event {
+    /// Rises across all tasks, so one cursor serves several.
+    pub cursor: i64,
+    pub task_id: String,
+    pub at: Timestamp,
+    pub kind: EventKind,
+    /// Ties a tool's output and end to its start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Display, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum EventKind {
+    State,
+    Text,
+    Reasoning,
+    Tool,
+    ToolOutput,
+    /// The text is `completed` or `failed`.
+    ToolEnd,
+    Denied,
+    Notice,
+    /// The agent's stderr, and whatever on its stdout was not protocol.
+    Log,
+}
+
+impl EventKind {
+    /// Whether consecutive events are pieces of one text.
+    pub fn is_stream(self) -> bool {
+        matches!(self, Self::Text | Self::Reasoning | Self::ToolOutput | Self::Log)
+    }
+}

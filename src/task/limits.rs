@@ -1,0 +1,24 @@
+//! Every size limit. `docs/limits.md` states them for users.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// A prompt together with its attached diff.
+pub const PROMPT_BYTES: usize = MIB;
+/// A repository's instruction files, together.
+pub const INSTRUCTION_BYTES: usize = 64 * KIB;
+/// One protocol message from an agent.
+pub const LINE_BYTES: usize = 32 * MIB;
+pub const ANSWER_BYTES: usize = 8 * MIB;
+/// What one tool call shows a parent model.
+pub const PAGE_BYTES: usize = 16 * KIB;
+pub const EVENT_BYTES: usize = 8 * KIB;
+pub const EVENTS_PER_TASK: usize = 200_000;
+pub const EVENT_BYTES_PER_TASK: usize = 16 * MIB;
+pub const DENIALS_PER_TASK: usize = 50;
+/// A name, detail or description shown on one line.
+pub const LABEL_BYTES: usize = 200;
+/// An agent's own words in an error.
+pub const MESSAGE_BYTES: usize = 2 * KIB;
+pub const QUEUED_PER_PROVIDER: i64 = 256;
+pub const TASKS_PER_WAIT: usize = 64;

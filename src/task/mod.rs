@@ -1,0 +1,145 @@
+//! The vocabulary that every layer shares. Nothing here does I/O.
+
+mod error;
+mod event;
+pub mod limits;
+mod request;
+mod result;
+mod scrub;
+mod spend;
+pub mod text;
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
+
+pub use error::{Code, Error, Result};
+pub use event::{Event, EventKind};
+pub use request::{Caller, Interval, Request};
+pub use result::{Page, TaskResult};
+pub use scrub::{Scrubber, Secrets};
+pub use spend::{Cap, PlanWindow, Spend, Unit, Usage};
+
+/// A task as the store knows it, without its large texts.
+#[derive(Clone, Debug, Serialize)]
+pub struct Task {
+    /// The order of acceptance, which is also the queue's order.
+    #[serde(skip)]
+    pub seq: i64,
+    #[serde(rename = "task_id")]
+    pub id: String,
+    /// Names the supervisor's socket and marks its processes.
+    #[serde(skip)]
+    pub supervisor: String,
+    pub state: State,
+    pub provider: String,
+    pub model: Option<String>,
+    pub access: Access,
+    pub cwd: Option<PathBuf>,
+    pub description: String,
+    /// The client that started the task.
+    pub parent: String,
+    pub created_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    /// The agent's process, for people to look at. No door ever signals it.
+    pub pid: Option<u32>,
+    #[serde(skip)]
+    pub cap: Cap,
+    #[serde(skip)]
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum State {
+    Queued,
+    Running,
+    Waiting,
+    Cancelling,
+    Succeeded,
+    Failed,
+    TimedOut,
+    Cancelled,
+    Orphaned,
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running | Self::Waiting | Self::Cancelling)
+    }
+
+    /// The state in which a task ends with this error, so that the two can never disagree.
+    pub fn after(error: Option<&Error>) -> Self {
+        match error.map(|error| error.code) {
+            None => Self::Succeeded,
+            Some(Code::Cancelled) => Self::Cancelled,
+            Some(Code::TimedOut | Code::Stalled) => Self::TimedOut,
+            Some(Code::Orphaned) => Self::Orphaned,
+            Some(_) => Self::Failed,
+        }
+    }
+}
+
+/// What an agent may do, from least to most.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Access {
+    None,
+    Read,
+    Write,
+}
+
+/// What a tool does, in terms that every protocol maps to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum ToolKind {
+    Read,
+    Edit,
+    Execute,
+    Fetch,
+    /// Touches nothing outside the agent, such as a to-do list.
+    Think,
+    Other,
+}
+
+/// A tool call that an agent makes or asks permission for.
+#[derive(Clone, Debug)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub kind: ToolKind,
+    /// The command, path or address, for people.
+    pub detail: String,
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Denial {
+    pub tool: String,
+    pub detail: String,
+}
+
+/// A provider of a route that was skipped or failed before the one in the result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    pub provider: String,
+    pub error: Error,
+}
+
+/// What is known of a task's end so far, besides its answer and usage.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    pub error: Option<Error>,
+    pub denied: Vec<Denial>,
+    pub attempts: Vec<Attempt>,
+    /// The agent said more than [`limits::ANSWER_BYTES`], and the rest was dropped.
+    pub answer_cut: bool,
+}

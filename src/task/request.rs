@@ -1,0 +1,96 @@
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Access, Cap};
+
+/// What someone asks for. These are the fields of `task_start`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    /// A provider or a route.
+    pub provider: Option<String>,
+    pub prompt: String,
+    pub description: Option<String>,
+    pub cwd: Option<PathBuf>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub access: Option<Access>,
+    /// A git revision; the directory's changes against it are attached.
+    pub diff: Option<String>,
+    pub timeout: Option<Interval>,
+    /// Lowers the provider's `task_cap`.
+    pub cap: Option<Cap>,
+    /// The commit that the task's worktree starts from.
+    #[serde(rename = "ref")]
+    pub revision: Option<String>,
+    /// The DSH agent preset.
+    pub preset: Option<String>,
+    /// Under `write`: edit the directory itself, not a worktree.
+    #[serde(default)]
+    pub in_place: bool,
+    /// Becomes the task's id, and makes starting it again harmless.
+    pub id: Option<String>,
+}
+
+/// Who asks, as far as the door can tell.
+#[derive(Clone, Debug, Default)]
+pub struct Caller {
+    pub name: String,
+    /// A person chooses any directory and deadline; a model stays within the config.
+    pub is_person: bool,
+    /// Where the caller works, if known.
+    pub workspace: Option<PathBuf>,
+    /// What the caller may do itself, if known. A task never gets more.
+    pub access: Option<Access>,
+}
+
+/// A length of time, written like `90s`, `30m` or `1h 30m`. A bare number counts seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Interval(pub Duration);
+
+impl Interval {
+    /// Keeps arithmetic on clocks from overflowing.
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
+}
+
+impl FromStr for Interval {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let duration = match text.parse::<f64>() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            Err(_) => humantime::parse_duration(text).ok(),
+        };
+        duration
+            .filter(|duration| *duration <= Self::LONGEST)
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not a length of time such as 90s, 30m or 2h"))
+    }
+}
+
+impl fmt::Display for Interval {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(formatter)
+    }
+}
+
+impl Serialize for Interval {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Interval {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => text.parse(),
+            other => other.to_string().parse(),
+        }
+        .map_err(serde::de::Error::custom)
+    }
+}
