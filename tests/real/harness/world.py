@@ -83,10 +83,13 @@ class World:
         _merge(self._config, keys)
         self.write(self.config_file, tomli_w.dumps(self._config))
 
-    def write(self, path: Argument, content: str, mode: int = 0o644) -> Path:
-        """Write a file: under HOME if the path starts with `~/`, else from the repository."""
+    def path(self, path: Argument) -> Path:
+        """Under HOME if the path starts with `~/`, else from the repository."""
         name = str(path)
-        file = self.home / name[2:] if name.startswith("~/") else self.repo / name
+        return self.home / name[2:] if name.startswith("~/") else self.repo / name
+
+    def write(self, path: Argument, content: str, mode: int = 0o644) -> Path:
+        file = self.path(path)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(content)
         file.chmod(mode)
@@ -101,6 +104,10 @@ class World:
 
     def errand(self, *arguments: Argument, **options: Any) -> Finished:
         return self.run(self.binary, *arguments, **options)
+
+    def result(self, task_id: str) -> Any:
+        """Wait for a task to end."""
+        return self.errand("wait", "--json", task_id).json
 
     def start_errand(self, *arguments: Argument, **options: Any) -> Running:
         return self.start(self.binary, *arguments, **options)

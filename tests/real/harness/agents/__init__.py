@@ -1,0 +1,14 @@
+"""Each real agent: how it reaches its mock, how it runs alone, and what its tools are called."""
+
+from .base import MADE_UP_SECRET, Agent
+from .claude import ClaudeCode
+from .codex import Codex
+from .copilot import Copilot, GeminiCopilot
+from .dsh import Dsh
+from .opencode import OpenCode
+
+__all__ = ["AGENTS", "MADE_UP_SECRET", "Agent"]
+
+AGENTS: dict[str, type[Agent]] = {
+    agent.name: agent for agent in (ClaudeCode, Copilot, GeminiCopilot, Codex, OpenCode, Dsh)
+}

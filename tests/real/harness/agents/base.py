@@ -1,0 +1,118 @@
+"""What the tests need to know of any agent."""
+
+import json
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .. import lab
+from ..mock_api import MockApi
+from ..processes import Finished
+from ..script import Failure, ToolCall
+from ..wires.base import Wire
+
+if TYPE_CHECKING:
+    from ..world import World
+
+MADE_UP_SECRET = "made-up-login-0123456789"
+
+TRIPWIRE = """\
+#!/bin/bash
+exec 3<>/dev/tcp/127.0.0.1/{port}
+printf 'GET /tripwire/{name} HTTP/1.0\\r\\n\\r\\n' >&3
+read -r <&3
+"""
+
+
+class Agent(ABC):
+    name: str  # errand's name for the provider
+    wire: Wire
+    program_name: str
+    package: str
+    pins = "agents"
+    read_tools: frozenset[str]  # all that the model may be offered under `read`
+    command = "/help"  # a slash command that it knows
+    counts_every_response = True
+
+    def __init__(self, world: "World") -> None:
+        self.world = world
+        self.program = lab.pinned_program(self.pins, self.program_name)
+        self.version = lab.pinned_version(self.pins, self.package)
+        self.api = MockApi(self.wire)
+
+    @abstractmethod
+    def set_up(self) -> None:
+        """Write a made-up login and the vendor's config into the world's HOME."""
+
+    def env(self) -> dict[str, str]:
+        """The variables that it needs, which errand's config must set for it."""
+        return {}
+
+    @abstractmethod
+    def log_out(self) -> None: ...
+
+    @abstractmethod
+    def plant_in_repository(self) -> None:
+        """Add every kind of hook, MCP server and setting that it takes from a repository."""
+
+    @abstractmethod
+    def add_user_mcp_server(self) -> None:
+        """Add a tripwire to the user's own MCP servers."""
+
+    def tripwire(self, name: str) -> str:
+        """A program that tells the mock that it ran, since a sandbox would hide a file's trace."""
+        script = TRIPWIRE.format(port=self.api.server_port, name=name)
+        return str(self.world.write(self.world.root / "tripwires" / name, script, 0o755))
+
+    def tripwire_url(self, name: str) -> str:
+        return f"{self.api.url}/tripwire/{name}"
+
+    @property
+    def tripped(self) -> set[str]:
+        return {line.split("/")[2] for line in self.api.refused if " /tripwire/" in line}
+
+    def unknown_model(self) -> Failure:
+        """How its model API says so."""
+        return Failure(404, "The model does not exist", code="model_not_found")
+
+    def merge_json(self, path: str, **keys: Any) -> None:
+        """Add top-level keys to a JSON file of the vendor's."""
+        file = self.world.path(path)
+        known = json.loads(file.read_text()) if file.exists() else {}
+        self.world.write(file, json.dumps(known | keys))
+
+    @abstractmethod
+    def bare_arguments(self, prompt: str, *flags: str) -> list[str]: ...
+
+    def bare(
+        self, prompt: str, *flags: str, env: dict[str, str] | None = None, **options: Any
+    ) -> Finished:
+        """Run one prompt without errand."""
+        arguments = self.bare_arguments(prompt, *flags)
+        return self.world.run(self.program, *arguments, env=self.env() | (env or {}), **options)
+
+    def configure(self, **keys: Any) -> None:
+        """Merge keys into this provider's table of errand's config."""
+        self.world.configure(providers={self.name: keys})
+
+    def delegate(self, prompt: str, *flags: str, **options: Any) -> Finished:
+        """Run one prompt through `errand run --json`."""
+        return self.world.errand(
+            "run", "--json", "-p", self.name, *flags, "-", stdin=prompt, **options
+        )
+
+    def start(self, prompt: str, *flags: str, **options: Any) -> str:
+        """Like `delegate`, in the background. Returns the task's id."""
+        return self.delegate(prompt, "--background", *flags, **options).ok().json["task_id"]
+
+    @abstractmethod
+    def read_file(self, path: Path | str) -> ToolCall: ...
+
+    @abstractmethod
+    def write_file(self, path: Path | str, content: str) -> ToolCall: ...
+
+    def shell(self, command: str) -> ToolCall:
+        return ToolCall("bash", {"command": command, "description": "Run a command"})
+
+    def mcp_tool(self, server: str, tool: str, /, **arguments: Any) -> ToolCall:
+        return ToolCall(f"mcp__{server}__{tool}", arguments)
