@@ -9,6 +9,7 @@ pub mod doors;
 pub mod host;
 pub mod policy;
 pub mod router;
+pub mod sandbox;
 pub mod store;
 pub mod supervisor;
 pub mod task;

@@ -3,6 +3,7 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
@@ -29,6 +30,25 @@ pub fn tie_to_parent(command: &mut Command) {
     unsafe {
         command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?));
     }
+}
+
+/// Lets this child, and no other, inherit a file. Returns the number under which it has it.
+pub fn pass_file(command: &mut Command, file: OwnedFd) -> RawFd {
+    let number = file.as_raw_fd();
+    // SAFETY: the closure makes one system call and allocates nothing.
+    unsafe { command.pre_exec(move || Ok(rustix::io::fcntl_setfd(&file, rustix::io::FdFlags::empty())?)) };
+    number
+}
+
+/// Has the child enter a Landlock domain, or fail to start.
+#[cfg(target_os = "linux")]
+pub fn restrict(command: &mut Command, ruleset: landlock::RulesetCreated) {
+    let enter = move || match ruleset.try_clone()?.restrict_self() {
+        Ok(status) if status.ruleset != landlock::RulesetStatus::NotEnforced => Ok(()),
+        _ => Err(rustix::io::Errno::NOTSUP.into()),
+    };
+    // SAFETY: the closure makes system calls only and allocates nothing.
+    unsafe { command.pre_exec(enter) };
 }
 
 /// Duplicates this process, which must still have only one thread. The parent gets the child's pid.

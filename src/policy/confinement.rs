@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Config, Paths, Provider};
+use crate::host::Environment;
 use crate::task::{Access, Result};
 
 /// Keys and logins that no agent needs.
@@ -45,13 +46,8 @@ pub fn confine(
     let expand = |entries: &[String]| entries.iter().map(|entry| paths.expand(entry)).collect::<Vec<_>>();
     let own_sandbox = provider.access.get(&access).is_some_and(|level| level.own_sandbox);
     let state = expand(&provider.state_dirs);
-    let mut hidden: Vec<PathBuf> = CREDENTIALS.iter().map(|entry| paths.expand(entry)).collect();
-    hidden.extend(
-        config.providers.iter().flat_map(|other| expand(&other.state_dirs)).filter(|path| !state.contains(path)),
-    );
-    hidden.extend([paths.state.clone(), paths.config_file.clone()]);
-    hidden.sort();
-    hidden.dedup();
+    let mut hidden = private_paths(config, &Environment::new(), paths);
+    hidden.retain(|path| !state.contains(path));
     let may_write = access == Access::Write;
     let writable = directory
         .map(Path::to_owned)
@@ -61,4 +57,14 @@ pub fn confine(
         .collect();
     let commands = may_write && provider.commands.unwrap_or(own_sandbox);
     Ok(Confinement { own_sandbox, state, writable, hidden, commands, network: commands && provider.network })
+}
+
+/// The user's keys, every agent's login and errand's own files.
+pub fn private_paths(config: &Config, _ambient: &Environment, paths: &Paths) -> Vec<PathBuf> {
+    let logins = config.providers.iter().flat_map(|provider| &provider.state_dirs).map(String::as_str);
+    let mut hidden: Vec<PathBuf> = CREDENTIALS.iter().copied().chain(logins).map(|entry| paths.expand(entry)).collect();
+    hidden.extend([paths.state.clone(), paths.config_file.clone()]);
+    hidden.sort();
+    hidden.dedup();
+    hidden
 }

@@ -42,6 +42,40 @@ pub const NETWORK: &[&str] = &[
     "CURL_CA_BUNDLE",
 ];
 
+/// Where builds find their toolchains and package caches.
+const TOOLCHAINS: &[&str] = &[
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "RUSTUP_TOOLCHAIN",
+    "GOROOT",
+    "GOPATH",
+    "GOMODCACHE",
+    "JAVA_HOME",
+    "GRADLE_USER_HOME",
+    "ANDROID_HOME",
+    "DOTNET_ROOT",
+    "NVM_DIR",
+    "PNPM_HOME",
+    "COREPACK_HOME",
+    "BUN_INSTALL",
+    "npm_config_cache",
+    "NPM_CONFIG_CACHE",
+    "PYENV_ROOT",
+    "PYENV_VERSION",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "PIP_CACHE_DIR",
+    "UV_CACHE_DIR",
+    "GEM_HOME",
+    "GEM_PATH",
+    "RBENV_ROOT",
+    "CC",
+    "CXX",
+    "PKG_CONFIG_PATH",
+    "SDKROOT",
+    "DEVELOPER_DIR",
+];
+
 const SECRET_WORDS: &[&str] = &[
     "KEY",
     "APIKEY",
@@ -62,10 +96,21 @@ const SECRET_WORDS: &[&str] = &[
 /// Redacting anything shorter would damage ordinary words.
 const SHORTEST_SECRET: usize = 6;
 
+/// What a build or a test run is given of errand's own environment.
+pub fn for_commands(ambient: &Environment) -> Environment {
+    let is_needed = |name: &str| is_basic(name) || TOOLCHAINS.contains(&name) || name == "PATH";
+    ambient.iter().filter(|(name, _)| is_needed(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+fn is_basic(name: &str) -> bool {
+    BASICS.contains(&name) || name.starts_with("LC_")
+}
+
 pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, facts: &Facts) -> Environment {
     let is_harmless = |name: &String| {
-        BASICS.iter().chain(NETWORK).any(|kept| kept == name)
-            || name.starts_with("LC_")
+        is_basic(name)
+            || NETWORK.contains(&name.as_str())
+            || (facts.confinement.commands && TOOLCHAINS.contains(&name.as_str()))
             || provider.keep_env.contains(name)
     };
     let fixed = [("PATH", program.search_path.clone()), ("TMPDIR", format!("{SCRATCH}/tmp")), ("TERM", "dumb".into())];
