@@ -25,6 +25,8 @@ pub struct Provider {
     /// Follow `command`, so that naming another executable keeps the safety flags.
     pub args: Vec<String>,
     pub start_in: StartIn,
+    /// Written into `{scratch}` before the agent starts, by name, for `args` and `env` to point to.
+    pub files: BTreeMap<String, String>,
     /// Whose saved settings errand reads and carries over.
     pub vendor_settings: Option<Vendor>,
     pub min_version: Option<Version>,

@@ -88,7 +88,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
             directory: directory.filter(|_| provider.start_in == StartIn::Task).map(Path::to_owned),
             access,
             confinement: facts.confinement.clone(),
-            files: facts.setup.files.clone(),
+            files: provider.files.clone().into_iter().chain(facts.setup.files.clone()).collect(),
         },
         turn,
         timeout: timeout(request, caller, provider, access)?,
