@@ -11,7 +11,7 @@ export interface Context {
   agents: {
     create(options: {
       sessionId: string;
-      meta: { cwd: string; agentPreset: string };
+      meta: { cwd: string; agentPreset?: string };
       agentOptions: ModelSelection;
       setup(scope: Context): Promise<void>;
     }): Promise<{ agent: Agent; dispose(): Promise<void> }>;
@@ -22,8 +22,13 @@ export interface Context {
     mount(scope: Context, id: string): Promise<unknown>;
   };
   approval: { setPolicy(agent: Agent, policy: 'never'): void };
-  llm: { listModels(provider: string): Promise<{ id: string; name: string }[]> };
+  credentials: { describe(name: string): Promise<{ configured: boolean; source?: string }> };
+  llm: {
+    listConfigurableProviders(): { provider: string; settingsNs: string; settingsPath: string[] }[];
+    listModels(provider: string): Promise<{ id: string; name: string }[]>;
+  };
   permissionPresets: { set(session: Session, preset: string): void };
+  settings: { get(namespace: string): Settings | undefined };
   tools: {
     get(name: string, agent: Agent): object | undefined;
     guard(denial: (call: ToolCall) => string | undefined): void;
@@ -34,6 +39,7 @@ export interface Context {
 
 interface Events {
   'agent/pre-step'(step: unknown, next: () => Promise<StepDecision>): Promise<StepDecision>;
+  'agent/request'(step: unknown, next: () => Promise<ModelSelection>): Promise<ModelSelection>;
   'session/event'(session: Session, event: SessionEvent): void;
   'system-prompt/assemble'(
     assembly: Assembly,
@@ -67,7 +73,6 @@ interface SessionEvents {
     usage?: TokenUsage;
   };
   'compaction/summary': { model: string; usage?: TokenUsage };
-  'tool/call': { callId: string; name: string; arguments: string };
   'tool/result': {
     message: { content: { toolCallId: string; content: Block[]; isError?: boolean }[] };
   };
@@ -78,7 +83,7 @@ export type SessionEvent = {
   [Type in keyof SessionEvents]: { type: Type; data: SessionEvents[Type] };
 }[keyof SessionEvents];
 
-export type Block = { type: string; text?: string };
+export type Block = { type: string; text?: string; id?: string; name?: string; arguments?: string };
 export type ToolCall = { callId: string; name: string; arguments: unknown };
 export type TokenUsage = {
   inputTokens: number;
@@ -88,6 +93,7 @@ export type TokenUsage = {
 };
 
 type Assembly = { tools: { name: string }[] };
-type ModelSelection = { provider: string; model: string };
+type ModelSelection = { provider: string; model: string; reasoningEffort?: string };
+type Settings = { apiKeyEnv?: string } & { [key: string]: Settings | undefined };
 type StepDecision = { kind: 'reject' } | { kind: 'enter'; messages: UserMessage[] };
 type UserMessage = { id: string; role: 'user'; content: Block[]; source: { kind: string } };

@@ -13,9 +13,10 @@ import { failure, outcomeOf, TurnObserver } from './turn.mjs';
 /**
  * @typedef {object} AgentPlan
  * @property {string} cwd
- * @property {string} preset
+ * @property {string} [preset] A headless DSH has none: its tools are global.
  * @property {string[]} tools
- * @property {string | undefined} model
+ * @property {string} [model]
+ * @property {string} [effort]
  * @property {string} permissionMode
  */
 /**
@@ -39,17 +40,20 @@ const DIRECTORY_CONTEXT = ['agent-instructions', 'skill-catalog'];
  * @returns {Promise<DelegatedAgent>}
  */
 export async function startAgent(ctx, plan) {
-  const { cwd, preset, tools, model, permissionMode } = plan;
+  const { cwd, preset, tools, model, effort, permissionMode } = plan;
   const id = `session-${randomUUID()}`;
   /** @type {TurnObserver | undefined} Set while a task runs. */
   let turn;
 
-  await ctx.agentPresets.resolve(preset);
+  if (preset) await ctx.agentPresets.resolve(preset);
   const selection = ctx.agentDefaultModel.currentSelection();
+  // A saved effort belongs to the saved model, and another may not have it.
+  const isSavedModel = !model || model === selection.model;
+  const reasoningEffort = effort ?? (isSavedModel ? selection.reasoningEffort : undefined);
   const handle = await ctx.agents.create({
     sessionId: id,
     meta: { cwd, agentPreset: preset },
-    agentOptions: { ...selection, model: model ?? selection.model },
+    agentOptions: { provider: selection.provider, model: model ?? selection.model },
     async setup(scope) {
       scope.tools.guard((call) => {
         const reason = denialOf(call, plan);
@@ -71,7 +75,10 @@ export async function startAgent(ctx, plan) {
         },
         { prepend: true },
       );
-      await ctx.agentPresets.mount(scope, preset);
+      if (reasoningEffort) {
+        scope.on('agent/request', async (_step, next) => ({ ...(await next()), reasoningEffort }));
+      }
+      if (preset) await ctx.agentPresets.mount(scope, preset);
     },
   });
 
@@ -143,6 +150,22 @@ export async function describeModels(ctx) {
   // The list is advice, so a provider that cannot give one must not fail the call.
   const models = await ctx.llm.listModels(provider).catch(() => []);
   return { defaultModel: model, models: models.map(({ id, name }) => ({ id, name })) };
+}
+
+/**
+ * Says where the default provider's key comes from, without reading the key.
+ * @param {Context} ctx
+ * @returns {Promise<{name: string, configured: boolean, source?: string} | undefined>}
+ *   Nothing for a provider that names no key.
+ */
+export async function describeKey(ctx) {
+  const { provider } = ctx.agentDefaultModel.currentSelection();
+  const entry = ctx.llm.listConfigurableProviders().find((known) => known.provider === provider);
+  if (!entry) return undefined;
+  let profile = ctx.settings.get(entry.settingsNs);
+  for (const key of entry.settingsPath) profile = profile?.[key];
+  const name = profile?.apiKeyEnv;
+  return name ? { name, ...(await ctx.credentials.describe(name)) } : undefined;
 }
 
 /**

@@ -52,6 +52,11 @@ export class TurnObserver {
         }
         this.#usageDue = false;
         this.#reportUsage(data.message.source.model, data.usage);
+        // DSH runs the calls one by one. Announced together, they read as one response's.
+        for (const block of data.message.content.filter(({ type }) => type === 'tool-call')) {
+          const { id: callId = '', name = '', arguments: input = '' } = block;
+          this.#emit({ type: 'tool_call', callId, name, arguments: brief(input) });
+        }
         break;
       case 'compaction/summary':
         this.#reportUsage(data.model, data.usage);
@@ -62,11 +67,6 @@ export class TurnObserver {
       case 'step/end':
         if (this.#usageDue) this.#emit({ type: 'unreported_usage' });
         break;
-      case 'tool/call': {
-        const { callId, name } = data;
-        this.#emit({ type: 'tool_call', callId, name, arguments: brief(data.arguments) });
-        break;
-      }
       case 'tool/result':
         for (const { toolCallId: callId, content, isError = false } of data.message.content) {
           const output = brief(textOf(content));

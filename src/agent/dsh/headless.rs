@@ -1,0 +1,62 @@
+//! A DSH of errand's own, through the lines of `providers/dsh-host/headless.mjs`.
+
+use serde_json::{Value, json};
+
+use super::events::{EventReader, outcome};
+use super::{models, tools, without_nulls};
+use crate::agent::{Link, Start, Update, Wire, failure, text};
+use crate::policy::{Handshake, Payer};
+use crate::task::{Code, Error, Result};
+
+pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
+    let host = readiness(&mut wire).await?;
+    let turn = link.ready(handshake(&host)?).await?;
+    link.report(Update::Model(turn.model.clone().unwrap_or_else(|| text(&host["defaultModel"]))));
+    wire.send(&without_nulls(json!({
+        "prompt": turn.prompt,
+        // DSH itself stays in an empty directory, since it loads the `.env` of the one where it starts.
+        "cwd": turn.directory.as_ref().unwrap_or(&start.directory),
+        "tools": tools::within(&turn),
+        "permissionMode": tools::permission_mode(&turn),
+        "model": turn.model,
+        "effort": turn.effort,
+    })));
+
+    let mut reader = EventReader::new(&link);
+    let mut is_cancelled = false;
+    loop {
+        tokio::select! {
+            biased;
+            () = link.stopping(), if !is_cancelled => {
+                is_cancelled = true;
+                wire.send(&json!({"type": "cancel"}));
+            }
+            event = wire.receive() => match event? {
+                end if end["type"] == "end" => return outcome(&end),
+                event => reader.read(event),
+            }
+        }
+    }
+}
+
+async fn readiness(wire: &mut Wire) -> Result<Value> {
+    loop {
+        let message = wire.receive().await?;
+        match message["type"].as_str() {
+            Some("ready") => return Ok(message),
+            Some("end") => return outcome(&message).and(Err(failure::closed())),
+            _ => {}
+        }
+    }
+}
+
+fn handshake(host: &Value) -> Result<Handshake> {
+    let (key, name) = (&host["key"], text(&host["key"]["name"]));
+    let payer = match key["configured"].as_bool() {
+        None => Payer::Unknown,
+        Some(false) => return Err(Error::new(Code::NotLoggedIn, format!("DSH's credentials file has no {name}"))),
+        Some(true) if key["source"] == "file" => Payer::Login(format!("the {name} that is saved in DSH")),
+        Some(true) => Payer::ApiKey(name),
+    };
+    Ok(Handshake { version: host["version"].as_str().map(String::from), payer, models: models(host) })
+}
