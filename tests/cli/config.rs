@@ -1,0 +1,106 @@
+//! The config file, as people really write and save it.
+
+use crate::support::*;
+
+const FILE: &str = "~/.config/errand/config.toml";
+
+#[test]
+fn a_mistake_stops_errand_and_names_the_file_and_key() {
+    let world = World::new();
+    for (config, key) in [
+        ("[providers.claude_code]\ndaily_capp = { usd = 1 }", "daily_capp"),
+        ("[providers.claude_code]\ndaily_cap = { dollars = 1 }", "providers.claude_code.daily_cap"),
+        ("[providers.claude_code]\ntask_cap = { usd = -1 }", "providers.claude_code.task_cap"),
+        ("[providers.claude_code]\ntask_cap = 5", "providers.claude_code.task_cap"),
+        ("[providers.copilot]\ntimeout = 'soon'", "providers.copilot.timeout"),
+        ("[providers.copilot]\nmax_concurrent = 0", "providers.copilot.max_concurrent"),
+        ("[providers.copilot]\nmax_access = 'all'", "providers.copilot.max_access"),
+        ("[providers.copilot]\ncommand = ['./copilot']", "providers.copilot.command"),
+        ("[providers.claude]\ntask_cap = { usd = 1 }", "providers.claude"),
+        ("[providers.'a.b']\nprotocol = 'acp'\ncommand = ['x']", "providers.a.b"),
+        ("[providers.a]\nextends = 'b'\n[providers.b]\nextends = 'a'", "providers.a.extends"),
+        ("[provider.copilot]\nmodel = 'x'", "provider"),
+        ("default_provider = 'nobody'", "default_provider"),
+        ("allowed_dirs = ['src']", "allowed_dirs"),
+        ("[routes.r]\nproviders = ['nobody']", "routes.r"),
+        ("\n[providers.copilot.env]\nKEY = a-secret-without-quotes", "line 3"),
+    ] {
+        world.write(FILE, config);
+        let done = world.errand(&["run", "--json", "-p", "demo", "hi"]);
+        let message = assert_error(&done.json(), "invalid_config");
+        assert_holds(&message, key);
+        assert_holds(&message, world.path(FILE).to_str().unwrap());
+        assert!(done.code == 2 && !message.contains("a-secret"), "{done:?}");
+    }
+    assert_eq!(world.errand(&["mcp"]).code, 2);
+}
+
+#[test]
+fn line_endings_byte_order_marks_and_accents_change_nothing() {
+    let world = World::new();
+    std::os::unix::fs::symlink(fake_agent(), world.path("~/mon agent é")).unwrap();
+    let plain =
+        "# café\n[providers.mine]\nprotocol = 'acp'\ncommand = ['~/mon agent é', 'acp']\nstate_dirs = ['~/.fake']\n";
+    let windows = format!("\u{feff}{}", plain.replace('\n', "\r\n"));
+    for bytes in
+        [plain.into(), windows.clone().into_bytes(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect()]
+    {
+        world.write(FILE, bytes);
+        assert_eq!(world.run("mine", json!("hi"), &[])["output"], "echo: hi");
+    }
+    world.write(FILE, b"# caf\xE9\n");
+    assert_holds(&assert_error(&world.json(&["config"]), "invalid_config"), "UTF-8");
+}
+
+#[test]
+fn config_shows_each_value_with_its_source() {
+    let world = World::new();
+    world.write(FILE, "[providers.copilot]\ntimeout = '5m'\nmodel = 'mine'\n");
+    world.write("config.toml", "default_provider = 'demo'");
+    let shown = world.errand(&["config"]).ok().stdout;
+    assert_holds(&shown, &format!("providers.gemini_copilot.timeout = \"5m\"  # {}\n", world.path(FILE).display()));
+    assert_holds(&shown, "providers.gemini_copilot.model = \"gemini-3.6-flash\"  # gemini_copilot manifest\n");
+    assert_holds(&shown, "providers.copilot.task_cap.credits = 30.0  # copilot manifest\n");
+    assert_holds(&shown, "providers.copilot.max_concurrent = 4  # default\n");
+    assert!(!shown.contains("default_provider"));
+}
+
+#[test]
+fn the_template_is_valid_as_it_is_and_with_every_line_switched_on() {
+    let world = World::new();
+    let template = world.errand(&["config", "--template"]).ok().stdout;
+    let switched_on: Vec<&str> = template
+        .lines()
+        .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
+        .collect();
+    world.write(FILE, &template);
+    assert!(!world.errand(&["config"]).ok().stdout.contains("my_agent"));
+    world.write(FILE, switched_on.join("\n"));
+    assert_holds(&world.errand(&["config"]).ok().stdout, "providers.my_agent.protocol");
+}
+
+#[test]
+fn an_agent_and_its_node_are_found_under_a_bare_path() {
+    let world = World::new();
+    world.configure("[providers.fake]\ncommand = ['some-npm-agent']");
+    for version in ["v9.0.0", "v22.1.0"] {
+        let bin = format!("~/.nvm/versions/node/{version}/bin");
+        world.write_program(&format!("{bin}/some-npm-agent"), "#!/usr/bin/env node\n");
+        world.write_program(
+            &format!("{bin}/node"),
+            &format!("#!/bin/sh\nexec '{}' acp {version}\n", fake_agent().display()),
+        );
+    }
+    finish(world.command(&["run", "-p", "fake", "hi"]).env("PATH", "/usr/bin:/bin"), b"").ok();
+    assert_eq!(world.record()[0]["args"], json!(["acp", "v22.1.0"]));
+}
+
+#[test]
+fn the_demo_is_never_picked_for_the_user() {
+    let world = World::new();
+    assert_eq!(world.json(&["run", "hi"])["provider"], "claude_code");
+    world.configure("[providers.claude_code]\ncommand = ['/nonexistent']\n[providers.fake]\nenabled = false");
+    assert_error(&world.json(&["run", "hi"]), "not_installed");
+    assert_holds(&assert_error(&world.run("claude_code", json!("hi"), &[]), "not_installed"), "npm install");
+    assert_holds(&assert_error(&world.run("claude", json!("hi"), &[]), "unknown_provider"), "claude_code");
+}

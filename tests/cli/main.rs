@@ -1,0 +1,14 @@
+//! Drives the real binary against fake agents. One test binary, since each costs a link.
+#![allow(clippy::disallowed_methods)]
+
+mod support;
+
+mod commands;
+mod config;
+mod limits;
+mod mcp;
+mod outcomes;
+mod processes;
+mod queue;
+mod safety;
+mod spend;

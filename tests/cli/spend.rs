@@ -1,0 +1,269 @@
+//! Caps, budgets, quota, routes and reports.
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+/// Copilot's own manifest on the fake, which `gemini_copilot` inherits.
+fn copilot(more: &str) -> String {
+    let hello = json!({"agentInfo": {"name": "Copilot", "version": "1.0.102"}});
+    let command = json!([fake_agent(), "acp", format!("--hello={hello}")]);
+    format!("[providers.copilot]\nenabled = true\ncommand = {command}\nstate_dirs = ['~/.fake']\n{more}")
+}
+
+fn spending(credits: f64) -> Value {
+    json!([{"spend": {"credits": credits}}, {"say": "done"}])
+}
+
+fn budget(world: &World) -> Value {
+    world.json(&["usage"])["accounts"][0]["budgets"][0].take()
+}
+
+fn out_of_quota() -> Value {
+    let info = json!({"status": "rejected", "rateLimitType": "five_hour", "resetsAt": jiff::Timestamp::now().as_second() + 3600});
+    json!([
+        {"send": {"type": "rate_limit_event", "rate_limit_info": info}},
+        {"send": {"type": "assistant", "error": "rate_limit", "message": {}}},
+        {"end": {"is_error": true, "result": "limit reached"}},
+    ])
+}
+
+#[test]
+fn a_task_ends_at_its_cap_with_its_answer_so_far() {
+    let world = World::new();
+    world.configure(&copilot(""));
+    let script = json!([{"say": "so far"}, {"spend": {"credits": 20}}, {"spend": {"credits": 20}}, {"await": "never"}]);
+    let result = world.run("copilot", script, &[]);
+    assert_holds(&assert_error(&result, "cap_reached"), "30 credits");
+    assert_eq!(
+        (&result["output"], &result["usage"]["credits"], &result["usage"]["incomplete"]),
+        (&json!("so far"), &json!(40.0), &json!(true))
+    );
+
+    let silent = json!([{"repeat": [40, {"tool": {"kind": "read", "status": "completed"}}]}, {"await": "never"}]);
+    let result = world.run("copilot", silent, &[]);
+    assert_holds(&assert_error(&result, "cap_reached"), "unreported");
+    assert_eq!(result["usage"]["credits"], Value::Null);
+}
+
+#[test]
+fn a_call_lowers_a_cap_but_never_raises_it_and_an_unenforceable_one_is_refused() {
+    let world = World::new();
+    world.configure(&copilot(""));
+    assert_error(&world.run("copilot", spending(5.0), &["--cap", "credits=4"]), "cap_reached");
+    assert_error(&world.run("copilot", spending(5.0), &["--cap", "tokens=100"]), "cap_reached");
+    assert_error(&world.run("copilot", spending(5.0), &["--cap", "credits=31"]), "invalid_request");
+    assert_error(&world.run("copilot", spending(5.0), &["--cap", "usd=1"]), "unsupported");
+    for cap in ["task_cap", "daily_cap"] {
+        world.configure(&format!("[providers.fake]\n{cap} = {{ tokens = 10 }}\nmeter = {{ tokens = 'at_end' }}"));
+        assert_error(&world.run("fake", json!("hi"), &[]), "unsupported");
+    }
+    assert_eq!(world.records().len(), 2);
+}
+
+#[test]
+fn running_totals_count_once_and_unknown_stays_unknown() {
+    let world = World::new();
+    let usage = world.run(
+        "fake",
+        json!([{"spend": {"usd": 0.1}}, {"spend": {"usd": 0.3}}, {"spend": {"usd": 0.3}}, {"say": "a"}]),
+        &[],
+    )["usage"]
+        .take();
+    assert_eq!((&usage["usd"], &usage["input_tokens"], &usage["credits"]), (&json!(0.3), &Value::Null, &Value::Null));
+    let usage = world.run("fake", json!("hi"), &[])["usage"].take();
+    assert_eq!((&usage["usd"], &usage["incomplete"]), (&Value::Null, &json!(true)));
+}
+
+#[test]
+fn a_budget_is_shared_by_an_account_and_lowers_the_last_cap() {
+    let world = World::new();
+    world.configure(&copilot("[providers.gemini_copilot]\nmonthly_cap = { credits = 35 }"));
+    assert_eq!(world.run("copilot", spending(25.0), &[])["state"], "succeeded");
+    assert_holds(&assert_error(&world.run("gemini_copilot", spending(12.0), &[]), "cap_reached"), "cap of 10 credits");
+    let refused = world.errand(&["run", "--json", "-p", "copilot", "hi"]);
+    let message = assert_error(&refused.json(), "budget_exhausted");
+    assert!(
+        refused.code == 2
+            && message.contains("0 credits of copilot's monthly budget")
+            && message.contains("-01 00:00 UTC"),
+        "{message}"
+    );
+    assert_holds(&world.errand(&["usage"]).stdout, "████████████████████  37 credits of 35 credits");
+}
+
+#[test]
+fn the_lowered_cap_reaches_a_native_flag_and_a_crash_keeps_its_reservation() {
+    let world = World::new();
+    world.configure("[providers.claude_code]\ndaily_cap = { usd = 8 }");
+    let id = world.start("claude_code", json!([{"spend": {}}, {"await": "never"}]), &[]);
+    wait_until("the tokens to be stored", || world.json(&["show", &id])["usage"]["output_tokens"] == 10);
+    signal(world.supervisors(&id).1, Signal::KILL);
+    let usage = world.json(&["wait", &id])["usage"].take();
+    assert_eq!(
+        (&usage["input_tokens"], &usage["usd"], &usage["incomplete"]),
+        (&json!(100), &Value::Null, &json!(true))
+    );
+
+    world.run("claude_code", json!([{"spend": {"usd": 1}}, {"say": "a"}]), &[]);
+    assert!(
+        world
+            .records()
+            .iter()
+            .any(|record| record[0]["args"].as_array().unwrap().contains(&json!("--max-budget-usd=3")))
+    );
+    assert_eq!(
+        ["spent", "reserved", "remaining"].map(|field| budget(&world)[field].as_f64().unwrap()),
+        [1.0, 5.0, 2.0]
+    );
+}
+
+#[test]
+fn fifty_simultaneous_starts_from_five_processes_cannot_overspend() {
+    let world = World::new();
+    world.configure(&copilot("daily_cap = { credits = 100 }\nmax_concurrent = 50"));
+    let prompt = json!([{"await": "go"}, {"repeat": [30, {"spend": {"credits": 0.25}}]}, {"say": "done"}]).to_string();
+    let mut servers: Vec<Mcp> = (0..5).map(|_| world.mcp(&[])).collect();
+    let start = json!({"provider": "copilot", "prompt": prompt});
+    let calls: Vec<Vec<u64>> =
+        servers.iter_mut().map(|mcp| (0..10).map(|_| mcp.begin_call("task_start", start.clone())).collect()).collect();
+    let replies = servers.iter_mut().zip(calls).flat_map(|(mcp, calls)| {
+        calls.into_iter().map(|call| mcp.reply(call)["structuredContent"].take()).collect::<Vec<_>>()
+    });
+    let (started, refused): (Vec<Value>, Vec<Value>) = replies.partition(|reply| reply["error"].is_null());
+    refused.iter().for_each(|refusal| drop(assert_error(refusal, "budget_exhausted")));
+    assert_eq!((started.len(), &budget(&world)["reserved"]), (4, &json!(100.0)));
+
+    world.release("go");
+    started
+        .iter()
+        .for_each(|task| assert_eq!(world.json(&["wait", task["task_id"].as_str().unwrap()])["state"], "succeeded"));
+    assert_eq!((&budget(&world)["spent"], &budget(&world)["reserved"]), (&json!(30.0), &json!(0.0)));
+}
+
+#[test]
+fn a_queued_task_reserves_only_when_it_starts() {
+    let world = World::new();
+    world.configure(&copilot("daily_cap = { credits = 30 }\nmax_concurrent = 1"));
+    world.start("copilot", json!([{"await": "go"}, {"spend": {"credits": 10}}, {"say": "a"}]), &[]);
+    let queued = [world.start("copilot", spending(20.0), &[]), world.start("copilot", spending(1.0), &[])];
+    world.release("go");
+    assert_error(&world.json(&["wait", &queued[0]]), "cap_reached");
+    assert_error(&world.json(&["wait", &queued[1]]), "budget_exhausted");
+    assert_eq!(world.records().len(), 2);
+}
+
+#[test]
+fn a_parent_in_a_loop_is_held_back() {
+    let world = World::new();
+    world.configure("[providers.fake]\nlaunches_per_minute = 2");
+    let mut mcp = world.mcp(&[]);
+    let replies: Vec<Value> =
+        (0..3).map(|_| mcp.call("task_start", json!({"provider": "fake", "prompt": "hi"}))).collect();
+    assert!(replies[1]["error"].is_null());
+    assert_holds(&assert_error(&replies[2], "rate_limited"), "try again in");
+}
+
+#[test]
+fn a_provider_out_of_quota_is_not_launched_until_that_is_cleared() {
+    let world = World::new();
+    assert_error(&world.run("claude_code", out_of_quota(), &[]), "quota_exhausted");
+    assert_holds(
+        &assert_error(&world.run("claude_code", json!("hi"), &[]), "quota_exhausted"),
+        "--clear-quota claude_code",
+    );
+    assert_eq!(world.records().len(), 1);
+    assert_holds(&world.errand(&["usage"]).stdout, "out of quota");
+    world.errand(&["usage", "--clear-quota", "claude_code"]).ok();
+    assert_eq!(world.run("claude_code", json!("hi"), &[])["state"], "succeeded");
+}
+
+#[test]
+fn a_route_passes_over_what_cannot_run_and_lists_the_attempts() {
+    let world = World::new();
+    let logged_out = fake_options(&[("hello", json!({"account": {"tokenSource": "none"}}))]);
+    world.configure(&format!(
+        "default_provider = 'r'\n[routes.r]\nproviders = ['opencode', 'copilot', 'away', 'claude_code', 'fake']\n\
+         [providers.opencode]\nenabled = true\n[providers.away]\nextends = 'claude_code'\naccount = 'away'\n{logged_out}\n{}",
+        copilot("daily_cap = { credits = 0 }")
+    ));
+    let attempts = |result: &Value| {
+        result["attempts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|attempt| attempt["error"]["code"].clone())
+            .collect::<Vec<_>>()
+    };
+    let script = json!(
+        [&out_of_quota().as_array().unwrap()[..2], &[json!({"say": "from fake"}), json!({"end": {"is_error": true}})]]
+            .concat()
+    );
+    for launches in [3, 5] {
+        let result = world.json(&["run", &script.to_string()]);
+        assert_eq!((&result["provider"], &result["output"]), (&json!("fake"), &json!("from fake")), "{result}");
+        assert_eq!(attempts(&result), ["not_installed", "budget_exhausted", "not_logged_in", "quota_exhausted"]);
+        assert_eq!(world.records().len(), launches);
+    }
+    assert_error(&world.run("away", json!("a named provider is never swapped"), &[]), "not_logged_in");
+
+    world.configure("[routes.r]\nproviders = ['fake', 'demo']\n[routes.none]\nproviders = ['claude_code']");
+    assert_error(&world.run("r", json!([{"exit": 1}]), &[]), "agent_crashed");
+    assert_holds(&assert_error(&world.run("none", json!("hi"), &[]), "quota_exhausted"), "no provider of the route");
+}
+
+#[test]
+fn reports_add_up_by_any_key_and_outlive_gc() {
+    let world = World::new();
+    world.configure(&copilot(""));
+    world.run(
+        "copilot",
+        json!([{"spend": {"credits": 1.5}}, {"spend": {"credits": 2, "model": "=cmd|x"}}, {"say": "a"}]),
+        &[],
+    );
+    world
+        .mcp(&[])
+        .call("subagent_claude_code", json!({"prompt": json!([{"spend": {"usd": 0.25}}, {"say": "a"}]).to_string()}));
+    assert_eq!(world.json(&["gc", "--older-than", "0s"])["removed"], 2);
+
+    let total = json!({"tasks": 2, "input_tokens": 300, "output_tokens": 30, "cached_tokens": null, "credits": 3.5, "usd": 0.25, "usd_is_estimate": true, "incomplete": false});
+    for (by, keys) in [
+        ("provider", json!(["claude_code", "copilot"])),
+        ("model", json!(["=cmd|x", "opus", "small"])),
+        ("project", json!([world.repo])),
+        ("parent", json!(["cli", "test"])),
+    ] {
+        let report = world.json(&["usage", "--since", "1h", "--by", by]);
+        assert_eq!(report["rows"].as_array().unwrap().iter().map(|row| row[by].clone()).collect::<Value>(), keys);
+        assert_eq!(report["total"], total);
+    }
+    assert_eq!(world.mcp(&[]).call("router_status", json!({"since": "yesterday"}))["usage"]["total"], total);
+    assert_eq!(
+        world.errand(&["usage", "--since", "1h", "--by", "model", "--csv"]).stdout.lines().take(2).collect::<Vec<_>>(),
+        [
+            "model,tasks,input_tokens,output_tokens,cached_tokens,credits,usd,usd_is_estimate,incomplete",
+            "'=cmd|x,1,100,10,,2.0,,false,false"
+        ]
+    );
+    assert_error(&world.json(&["usage", "--since", "01/02/2026"]), "invalid_request");
+}
+
+#[test]
+fn days_begin_in_the_users_time_zone() {
+    let world = World::new();
+    world.run("claude_code", json!([{"spend": {"usd": 1}}, {"say": "a"}]), &[]);
+    let launched: jiff::Timestamp = "2026-03-01T23:30:00Z".parse().unwrap();
+    let database = rusqlite::Connection::open(world.path("~/.local/state/errand/errand.db")).unwrap();
+    database.execute("UPDATE ledger SET launched_at = ?", [launched.as_millisecond()]).unwrap();
+    for (zone, day, other) in [("UTC", "2026-03-01", "2026-03-02"), ("JST-9", "2026-03-02", "2026-03-01")] {
+        let on = |day| {
+            finish(
+                world.command(&["usage", "--json", "--by", "day", "--since", day, "--until", day]).env("TZ", zone),
+                b"",
+            )
+            .json()
+        };
+        assert_eq!((&on(day)["rows"][0]["day"], &on(other)["rows"]), (&json!(day), &json!([])));
+    }
+    assert_eq!(world.json(&["usage"])["total"]["tasks"], 0);
+}

@@ -1,0 +1,117 @@
+//! ACP. With `agentInfo.name` "Copilot" in `--hello`, it sends Copilot's raw events too.
+
+use serde_json::{Value, json};
+
+use crate::peer::{self, Peer, with};
+use crate::script::{Ending, Script, Speaker};
+
+struct Acp {
+    is_copilot: bool,
+    calls: u64,
+}
+
+pub fn serve(peer: &mut Peer) {
+    let hello = peer::option("hello");
+    let mut agent = Acp { is_copilot: hello["agentInfo"]["name"] == "Copilot", calls: 0 };
+    let mut script = Script::start(peer, &mut agent);
+    let models = json!([{"value": "small", "name": "Small"}, {"value": "large", "name": "Large"}]);
+    let options =
+        json!([{"id": "model", "category": "model", "type": "select", "currentValue": "small", "options": models}]);
+    loop {
+        let request = peer.receive_where(|message| message["id"] != Value::Null && message["method"].is_string());
+        let params = &request["params"];
+        let mut result = match request["method"].as_str().unwrap() {
+            "initialize" => {
+                with(json!({"protocolVersion": 1, "agentInfo": {"name": "fake", "version": "1.2.3"}}), &hello)
+            }
+            "session/new" => with(json!({"sessionId": "s", "configOptions": options}), &hello["session"]),
+            "session/set_config_option"
+                if models.as_array().unwrap().iter().any(|model| model["value"] == params["value"]) =>
+            {
+                json!({})
+            }
+            "session/prompt" => match script.turn(params["prompt"][0]["text"].as_str().unwrap(), peer, &mut agent) {
+                Ending::Done(changes) => with(json!({"stopReason": "end_turn"}), &changes),
+                Ending::Cancelled => json!({"stopReason": "cancelled"}),
+            },
+            _ => json!({"error": {"code": -32602, "message": "Invalid params"}}),
+        };
+        peer.send(match result.as_object_mut().unwrap().remove("error") {
+            Some(error) => json!({"jsonrpc": "2.0", "id": request["id"], "error": error}),
+            None => json!({"jsonrpc": "2.0", "id": request["id"], "result": result}),
+        });
+    }
+}
+
+fn update(peer: &Peer, update: Value) {
+    peer.send(json!({"jsonrpc": "2.0", "method": "session/update", "params": {"sessionId": "s", "update": update}}));
+}
+
+fn raw_event(peer: &Peer, kind: &str, data: Value) {
+    let params = json!({"sessionId": "s", "type": kind, "data": data});
+    peer.send(json!({"jsonrpc": "2.0", "method": "github.com/copilot/sessionEvent", "params": params}));
+}
+
+impl Acp {
+    fn next_id(&mut self) -> String {
+        self.calls += 1;
+        format!("call-{}", self.calls)
+    }
+}
+
+impl Speaker for Acp {
+    fn say(&mut self, peer: &Peer, text: &str) {
+        update(peer, json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}));
+        if self.is_copilot {
+            raw_event(
+                peer,
+                "assistant.message",
+                json!({"messageId": self.next_id(), "content": text, "toolRequests": []}),
+            );
+        }
+    }
+
+    fn tool(&mut self, peer: &Peer, call: &Value) {
+        let id = self.next_id();
+        update(
+            peer,
+            json!({"sessionUpdate": "tool_call", "toolCallId": id, "title": "A call", "kind": call["kind"], "rawInput": call["input"]}),
+        );
+        if call["status"].is_string() {
+            update(peer, json!({"sessionUpdate": "tool_call_update", "toolCallId": id, "status": call["status"]}));
+        }
+    }
+
+    fn ask(&mut self, peer: &Peer, call: &Value) {
+        let id = self.next_id();
+        let locations: Vec<Value> = call["path"].as_str().map(|path| json!({"path": path})).into_iter().collect();
+        let input = with(json!({"path": call["path"]}), &call["input"]);
+        let call = json!({"toolCallId": id, "title": "A request", "kind": call["kind"], "locations": locations, "rawInput": input});
+        // Neither ids nor order say what an option does.
+        let options = [("1", "allow_always"), ("no", "reject_once"), ("yes", "allow_once")]
+            .map(|(id, kind)| json!({"optionId": id, "name": id, "kind": kind}));
+        let params = json!({"sessionId": "s", "toolCall": call, "options": options});
+        peer.send(json!({"jsonrpc": "2.0", "id": id, "method": "session/request_permission", "params": params}));
+        peer.receive_where(|message| message["id"] == id);
+    }
+
+    /// `{"credits": N}` as Copilot reports a response, or `{"usd": N}` as a running total.
+    fn spend(&mut self, peer: &Peer, usage: &Value) {
+        if usage["usd"].is_number() {
+            return update(
+                peer,
+                json!({"sessionUpdate": "usage_update", "used": 1, "size": 9, "cost": {"amount": usage["usd"], "currency": "USD"}}),
+            );
+        }
+        let credits = usage["credits"].as_f64().map(|credits| json!({"totalNanoAiu": (credits * 1e9) as i64}));
+        raw_event(
+            peer,
+            "assistant.usage",
+            with(json!({"model": "small", "inputTokens": 100, "outputTokens": 10, "copilotUsage": credits}), usage),
+        );
+    }
+
+    fn is_cancel(&self, message: &Value) -> bool {
+        message["method"] == "session/cancel"
+    }
+}

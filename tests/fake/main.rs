@@ -1,0 +1,26 @@
+//! A scriptable agent that speaks the real protocols: `fake_agent PROTOCOL [--start=STEPS] [--hello=JSON]`.
+//!
+//! A task that is a JSON array is the script (see [`script`]); any other is echoed. `--start` runs steps
+//! before the handshake, and `--hello` replaces fields of the handshake's replies. Everything that the
+//! agent is given goes to `~/.fake/PID.jsonl`.
+#![allow(clippy::disallowed_methods, clippy::print_stderr)]
+
+mod acp;
+mod claude;
+mod peer;
+mod script;
+
+fn main() {
+    let mut peer = peer::Peer::new();
+    match std::env::args().nth(1).as_deref() {
+        Some("acp") => acp::serve(&mut peer),
+        Some("claude") => claude::serve(&mut peer),
+        // A descendant that leaves its session and ignores SIGTERM is started through `sh`, which execs this.
+        Some("linger") => {
+            let _ = rustix::process::setsid();
+            std::fs::write(peer::file(&std::env::args().nth(2).unwrap()), std::process::id().to_string()).unwrap();
+            std::thread::sleep(std::time::Duration::from_secs(120));
+        }
+        other => panic!("unknown protocol {other:?}"),
+    }
+}

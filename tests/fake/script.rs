@@ -1,0 +1,132 @@
+//! The steps that every protocol's fake understands. Each is an object with one key.
+//!
+//! | Step | Does |
+//! |---|---|
+//! | `{"say": TEXT}`, `{"say": [TEXT, TIMES]}` | streams text, repeated within one message |
+//! | `{"repeat": [TIMES, STEP]}` | |
+//! | `{"tool": {"kind", "input", "status"}}` | reports a call; with no status it stays open |
+//! | `{"ask": {"kind", "path"}}` | asks permission; the reply is in the record |
+//! | `{"spend": {…}}` | reports usage in the protocol's own terms |
+//! | `{"send": JSON}`, `{"request": JSON}` | a message as it is; a request also waits for the reply |
+//! | `{"raw": TEXT}`, `{"stderr": TEXT}` | likewise with `[TEXT, TIMES]` |
+//! | `{"run": [PROGRAM, ARGUMENT…]}` | says a command's output; `{dir}` is the task's directory |
+//! | `{"linger": NAME}` | leaves a stubborn descendant, whose pid goes to the file NAME |
+//! | `{"touch": NAME}`, `{"await": NAME}` | files in `~/.fake`; a cancel ends the wait and the turn |
+//! | `{"freeze": true}` | ignores everything from here on, the end of stdin included |
+//! | `{"exit": CODE}` | |
+//! | `{"end": {…}}` | ends the turn with these fields changed; later steps are the next turn's |
+
+use std::collections::VecDeque;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::peer::{self, Peer};
+
+pub trait Speaker {
+    fn say(&mut self, peer: &Peer, text: &str);
+    fn tool(&mut self, peer: &Peer, call: &Value);
+    fn ask(&mut self, peer: &Peer, call: &Value);
+    fn spend(&mut self, peer: &Peer, usage: &Value);
+    fn is_cancel(&self, message: &Value) -> bool;
+}
+
+pub enum Ending {
+    /// With the fields to change in the protocol's last message.
+    Done(Value),
+    Cancelled,
+}
+
+#[derive(Default)]
+pub struct Script {
+    steps: VecDeque<Value>,
+    directory: String,
+}
+
+impl Script {
+    /// Runs the steps of `--start`.
+    pub fn start(peer: &Peer, speaker: &mut impl Speaker) -> Self {
+        let mut script =
+            Self { steps: peer::option("start").as_array().cloned().unwrap_or_default().into(), ..Self::default() };
+        script.run(peer, speaker);
+        script
+    }
+
+    /// Takes the prompt's script, if it has a task, and runs one turn.
+    pub fn turn(&mut self, prompt: &str, peer: &Peer, speaker: &mut impl Speaker) -> Ending {
+        if let Some((_, task)) = prompt.rsplit_once("Task:\n") {
+            let mut scripts = serde_json::Deserializer::from_str(task).into_iter();
+            self.steps =
+                scripts.next().and_then(Result::ok).unwrap_or_else(|| [json!({"say": format!("echo: {task}")})].into());
+        }
+        if let Some(rest) = prompt.strip_prefix("The task's directory is ") {
+            self.directory = rest.split(". You may").next().unwrap().into();
+        }
+        self.run(peer, speaker)
+    }
+
+    fn run(&mut self, peer: &Peer, speaker: &mut impl Speaker) -> Ending {
+        while let Some(step) = self.steps.pop_front() {
+            if let Some(ending) = self.step(&step, peer, speaker) {
+                return ending;
+            }
+        }
+        Ending::Done(Value::Null)
+    }
+
+    fn step(&self, step: &Value, peer: &Peer, speaker: &mut impl Speaker) -> Option<Ending> {
+        let (name, value) = step.as_object().unwrap().iter().next().unwrap();
+        let text = || {
+            value
+                .as_str()
+                .map_or_else(|| value[0].as_str().unwrap().repeat(value[1].as_u64().unwrap() as usize), String::from)
+        };
+        match name.as_str() {
+            "say" => speaker.say(peer, &text()),
+            "repeat" => return (0..value[0].as_u64().unwrap()).find_map(|_| self.step(&value[1], peer, speaker)),
+            "tool" => speaker.tool(peer, value),
+            "ask" => {
+                speaker.ask(peer, &serde_json::from_str(&value.to_string().replace("{dir}", &self.directory)).unwrap())
+            }
+            "spend" => speaker.spend(peer, value),
+            "send" => peer.send(value.clone()),
+            "request" => {
+                peer.send(value.clone());
+                peer.receive();
+            }
+            "raw" => peer.write(text().as_bytes()),
+            "stderr" => eprint!("{}", text()),
+            "run" => {
+                let mut words = value
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|word| word.as_str().unwrap().replace("{dir}", &self.directory));
+                let output = Command::new(words.next().unwrap()).args(words).stdin(Stdio::null()).output().unwrap();
+                speaker.say(peer, &String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+            }
+            "linger" => {
+                let mut shell = Command::new("sh");
+                shell.args(["-c", r#"trap '' TERM; env -i HOME="$HOME" "$0" linger "$1" &"#]);
+                shell.arg(std::env::current_exe().unwrap()).arg(text()).stdin(Stdio::null()).status().unwrap();
+                while std::fs::read(peer::file(&text())).unwrap_or_default().is_empty() {
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+            }
+            "touch" => std::fs::write(peer::file(&text()), "").unwrap(),
+            "await" => {
+                while !peer::file(&text()).exists() {
+                    if peer.poll().is_some_and(|message| speaker.is_cancel(&message)) {
+                        return Some(Ending::Cancelled);
+                    }
+                }
+            }
+            "freeze" => std::thread::sleep(Duration::from_secs(120)),
+            "exit" => std::process::exit(value.as_i64().unwrap() as i32),
+            "end" => return Some(Ending::Done(value.clone())),
+            other => panic!("unknown step {other}"),
+        }
+        None
+    }
+}
