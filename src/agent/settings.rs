@@ -18,6 +18,8 @@ pub struct Situation<'a> {
     pub provider: &'a Provider,
     pub program: Option<&'a Program>,
     pub access: Access,
+    /// Only for an agent that starts in it.
+    pub directory: Option<&'a Path>,
     pub confinement: &'a Confinement,
     pub ambient: &'a Environment,
     pub paths: &'a Paths,

@@ -12,7 +12,7 @@ mod plan;
 mod prompt;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use choice::{Choice, access, check_request, choose, may_fail_over, no_provider_left};
@@ -40,6 +40,8 @@ pub struct Facts<'a> {
 /// What the user's saved settings in a vendor's own config add to a launch.
 #[derive(Debug, Default)]
 pub struct VendorSetup {
+    /// Runs in place of the program that was found, where that one is only a slow launcher.
+    pub program: Option<PathBuf>,
     pub model: Option<String>,
     pub effort: Option<String>,
     pub env: Environment,
@@ -57,7 +59,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
     let directory = facts.directory.filter(|_| access > Access::None);
     let environment = environment::for_agent(provider, &level, program, &facts);
 
-    let mut command = vec![program.path.to_string_lossy().into_owned()];
+    let mut command = vec![facts.setup.program.as_ref().unwrap_or(&program.path).to_string_lossy().into_owned()];
     command.extend(
         provider.command.iter().skip(1).chain(&provider.args).chain(&level.args).chain(&facts.setup.args).cloned(),
     );

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Router;
 use crate::agent::{self, Situation};
-use crate::config::{Config, Protocol, Provider};
+use crate::config::{Config, Protocol, Provider, StartIn};
 use crate::host::{self, locate};
 use crate::policy::directory::{self, Surroundings};
 use crate::policy::{self, DryRun, Facts, Plan, confinement};
@@ -67,6 +67,7 @@ impl Router {
                     provider,
                     program: program.as_ref(),
                     access,
+                    directory: directory.filter(|_| access > Access::None && provider.start_in == StartIn::Task),
                     confinement: &confinement,
                     ambient,
                     paths,
