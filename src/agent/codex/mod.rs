@@ -1,13 +1,111 @@
 //! Codex, over `codex app-server`.
 
-use super::{Link, Situation, Start, Wire};
-use crate::policy::VendorSetup;
-use crate::task::{Code, Error, Result};
+mod account;
+mod catalog;
+mod errors;
+mod launch;
+mod requests;
+mod rpc;
+mod sandbox;
+mod thread;
+mod tools;
+mod turn;
+mod usage;
 
-pub fn setup(_: &Situation) -> Result<VendorSetup> {
-    Err(Error::new(Code::Unsupported, "errand has no Codex adapter yet"))
+use serde_json::{Value, json};
+
+pub use launch::setup;
+
+use super::{Link, Start, Update, Wire, text};
+use crate::policy::{Handshake, Turn};
+use crate::task::{Access, Result};
+use catalog::Catalog;
+use rpc::{Incoming, Rpc};
+use thread::{Surroundings, Thread};
+use turn::TurnReader;
+
+/// Notifications that repeat the prompt or whole outputs, which errand has no use for.
+const UNWANTED: &[&str] = &["rawResponseItem/completed", "turn/diff/updated"];
+
+pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
+    let mut rpc = Rpc::new(wire, link.clone());
+    let (handshake, catalog, thread) = prepare(&mut rpc, &start).await?;
+    let turn = link.ready(handshake).await?;
+    catalog.check(&thread.model, turn.effort.as_deref())?;
+    link.report(Update::Model(thread.model.clone()));
+    run(&mut rpc, &thread, TurnReader::new(link.clone(), &start), turn, &link).await
 }
 
-pub async fn drive(_: Wire, _: Start, _: Link) -> Result<()> {
-    Err(Error::new(Code::Unsupported, "errand has no Codex adapter yet"))
+/// Everything that needs no task. Requests go out together, since Codex serves them side by side.
+async fn prepare(rpc: &mut Rpc, start: &Start) -> Result<(Handshake, Catalog, Thread)> {
+    let has_tools = start.launch.access > Access::None;
+    let client = json!({"name": "errand", "version": env!("CARGO_PKG_VERSION")});
+    let capabilities = json!({"experimentalApi": true, "optOutNotificationMethods": UNWANTED});
+    let server = rpc.request("initialize", json!({"clientInfo": client, "capabilities": capabilities}));
+    rpc.notify("initialized");
+    // With a `cwd`, this would list the repository's servers too, and Codex refuses to disable one that it has not loaded.
+    let settings = rpc.request("config/read", json!({}));
+    let skills = rpc.request("skills/list", json!({"cwds": [start.directory]}));
+    // Unlike `account/read`, it needs no network.
+    let login = rpc.request("getAuthStatus", json!({"includeToken": false, "refreshToken": false}));
+    let models = rpc.request("model/list", json!({"includeHidden": true}));
+    let probe = has_tools.then(|| rpc.request("command/exec", sandbox::probe()));
+    let catalog_file = if has_tools { None } else { Some(catalog::write_without_tools(start).await?) };
+
+    let server = rpc.reply(server).await?;
+    let settings = rpc.reply(settings).await?;
+    let payer = account::payer(&rpc.reply(login).await?, &settings["config"], &start.launch.environment)?;
+    let around = Surroundings {
+        start,
+        codex_home: text(&server["codexHome"]).into(),
+        settings: &settings["config"],
+        skills: rpc.reply(skills).await?,
+        catalog_file,
+    };
+    let thread = rpc.request("thread/start", around.thread_params());
+    // First, because a sandbox that cannot start may also fail the thread, with a message that says less.
+    if let Some(probe) = probe {
+        sandbox::check_probe(rpc.reply(probe).await)?;
+    }
+    let thread = around.verify(&rpc.reply(thread).await?)?;
+    let catalog = Catalog::new(&rpc.reply(models).await?, &settings);
+    Ok((Handshake { version: version(&server), payer, models: catalog.offered(&thread.model) }, catalog, thread))
+}
+
+async fn run(rpc: &mut Rpc, thread: &Thread, mut reader: TurnReader, turn: Turn, link: &Link) -> Result<()> {
+    let input = [json!({"type": "text", "text": turn.prompt})];
+    let started = rpc.request("turn/start", json!({"threadId": thread.id, "input": input, "effort": turn.effort}));
+    let (mut turn_id, mut is_interrupted) = (Value::Null, false);
+    loop {
+        tokio::select! {
+            biased;
+            () = link.stopping(), if !is_interrupted && !turn_id.is_null() => {
+                is_interrupted = true;
+                rpc.request("turn/interrupt", json!({"threadId": thread.id, "turnId": turn_id}));
+            }
+            incoming = rpc.next() => match incoming? {
+                Incoming::Reply(id, reply) if id == started => turn_id = reply?["turn"]["id"].clone(),
+                Incoming::Reply(..) => {}
+                Incoming::Request { id, method, params } => {
+                    let (answer, denied) = requests::refuse(&method, &params, reader.call(&params["itemId"]));
+                    denied.into_iter().for_each(|call| link.report(Update::Denied(call)));
+                    rpc.answer(&id, answer);
+                }
+                Incoming::Notification { method, params } => {
+                    if params["threadId"].as_str().is_some_and(|id| id != thread.id) {
+                        reader.read_subagent(&method, &params);
+                    } else if method == "turn/completed" {
+                        return reader.finish(&params["turn"]);
+                    } else {
+                        reader.read(&method, params)?;
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The user agent reads `errand/0.177.4 (Debian …`.
+fn version(server: &Value) -> Option<String> {
+    Some(server["userAgent"].as_str()?.split_once('/')?.1.split(' ').next()?.into())
 }

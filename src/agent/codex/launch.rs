@@ -1,0 +1,40 @@
+//! What planning adds to Codex's command line. Codex reads the user's settings by itself.
+
+use std::path::{Path, PathBuf};
+
+use toml_edit::InlineTable;
+
+use crate::agent::Situation;
+use crate::policy::VendorSetup;
+use crate::task::Result;
+
+pub fn setup(situation: &Situation) -> Result<VendorSetup> {
+    Ok(VendorSetup {
+        program: situation.program.and_then(|program| behind_npm_launcher(&program.path)),
+        args: situation.directory.map(distrust).into_iter().collect(),
+        ..VendorSetup::default()
+    })
+}
+
+/// Codex loads a trusted repository's settings and MCP servers as it starts, and writes a repository
+/// that it has no verdict on into the user's config as trusted. Any folder above may be the repository.
+fn distrust(directory: &Path) -> String {
+    let verdict = InlineTable::from_iter([("trust_level", "untrusted")]);
+    let projects: InlineTable =
+        directory.ancestors().map(|folder| (folder.to_string_lossy().into_owned(), verdict.clone())).collect();
+    format!("-cprojects={projects}")
+}
+
+/// npm's launcher only finds the real program, and starting Node for that takes longer than Codex's own start.
+fn behind_npm_launcher(program: &Path) -> Option<PathBuf> {
+    let launcher = program.canonicalize().ok().filter(|path| path.ends_with("@openai/codex/bin/codex.js"))?;
+    let package = launcher.parent()?.parent()?;
+    let (system, target) =
+        if cfg!(target_os = "macos") { ("darwin", "apple-darwin") } else { ("linux", "unknown-linux-musl") };
+    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let inside = format!("codex-{system}-{processor}/vendor/{}-{target}/bin/codex", std::env::consts::ARCH);
+    [&package.join("node_modules/@openai"), package.parent()?]
+        .into_iter()
+        .map(|scope| scope.join(&inside))
+        .find(|path| path.is_file())
+}

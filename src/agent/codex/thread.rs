@@ -1,0 +1,94 @@
+//! A thread's settings. A resumed or forked thread forgets them, so it needs the same again.
+
+use std::path::PathBuf;
+
+use serde_json::{Map, Value, json};
+
+use super::{account, sandbox};
+use crate::agent::{Start, items, text};
+use crate::policy::SCRATCH;
+use crate::task::{Access, Result};
+
+/// With Codex's own four and five, a failing gateway takes 30 requests and half a minute to report.
+const GATEWAY_RETRIES: [(&str, u8); 2] = [("request_max_retries", 1), ("stream_max_retries", 2)];
+
+pub struct Thread {
+    pub id: String,
+    pub model: String,
+}
+
+/// What is known before a thread starts.
+pub struct Surroundings<'a> {
+    pub start: &'a Start,
+    pub codex_home: PathBuf,
+    /// The user's config.toml, as Codex has read it.
+    pub settings: &'a Value,
+    /// The reply to `skills/list`.
+    pub skills: Value,
+    pub catalog_file: Option<PathBuf>,
+}
+
+impl Surroundings<'_> {
+    pub fn thread_params(&self) -> Value {
+        let mut params = json!({
+            "cwd": self.start.directory,
+            "ephemeral": true,
+            "permissions": sandbox::PROFILE,
+            // Under `never`, Codex refuses in silence. The user's reviewer may be a model that says yes.
+            "approvalPolicy": "on-request",
+            "approvalsReviewer": "user",
+            // Brings a response's usage at once, and not only after its tools have run.
+            "experimentalRawEvents": true,
+            "config": self.config(),
+        });
+        if self.start.launch.access == Access::None {
+            params["environments"] = json!([]);
+        }
+        params
+    }
+
+    /// Takes the reply that opens a thread.
+    pub fn verify(&self, echo: &Value) -> Result<Thread> {
+        sandbox::check_echo(echo, self.start)?;
+        Ok(Thread { id: text(&echo["thread"]["id"]), model: text(&echo["model"]) })
+    }
+
+    fn config(&self) -> Value {
+        let launch = &self.start.launch;
+        // Tables merge, so an empty one would remove nothing.
+        let servers = self.settings["mcp_servers"].as_object().into_iter().flatten();
+        let servers: Map<_, _> = servers.map(|(name, _)| (name.clone(), json!({"enabled": false}))).collect();
+        // `$name` in a prompt would bring in that skill's text, although the model is told of none.
+        let skills = items(&self.skills["data"]).iter().flat_map(|folder| items(&folder["skills"]));
+        let skills: Vec<_> = skills.map(|skill| json!({"path": skill["path"], "enabled": false})).collect();
+        let mut config = json!({
+            "mcp_servers": servers,
+            "skills.config": skills,
+            "permissions": {sandbox::PROFILE: sandbox::profile(self)},
+            "shell_environment_policy": {"inherit": "core", "set": self.command_environment()},
+        });
+        // Under `read`, the shell is how Codex reads.
+        if launch.access != Access::Read && !launch.confinement.commands {
+            config["features.shell_tool"] = json!(false);
+        }
+        if let Some(file) = &self.catalog_file {
+            config["model_catalog_json"] = json!(file);
+        }
+        if let Some((name, gateway)) = account::gateway(self.settings) {
+            for (key, retries) in GATEWAY_RETRIES.into_iter().filter(|(key, _)| gateway[key].is_null()) {
+                config["model_providers"][name][key] = json!(retries);
+            }
+        }
+        config
+    }
+
+    /// Codex's own variables, less the secret ones. Codex adds its tools to the PATH that it inherits.
+    fn command_environment(&self) -> Map<String, Value> {
+        let Start { launch, scratch, .. } = self.start;
+        let is_secret = |value: &str| launch.secrets.iter().any(|secret| value.contains(secret));
+        let harmless = launch.environment.iter().filter(|(name, value)| *name != "PATH" && !is_secret(value));
+        harmless
+            .map(|(name, value)| (name.clone(), value.replace(SCRATCH, &scratch.to_string_lossy()).into()))
+            .collect()
+    }
+}

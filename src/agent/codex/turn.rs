@@ -1,0 +1,147 @@
+//! Turns Codex's notifications into updates, and the end of its turn into an outcome.
+
+use std::collections::VecDeque;
+
+use serde_json::Value;
+
+use super::tools::Tools;
+use super::{errors, usage};
+use crate::agent::{Link, Start, Update, failure, take_text, text};
+use crate::task::{PlanWindow, Result, Spend, ToolCall};
+
+const MOST_OPEN_CALLS: usize = 64;
+/// Codex's own provider cannot be told to retry less, so errand stops it.
+const MOST_REFUSALS: usize = 3;
+
+pub struct TurnReader {
+    link: Link,
+    tools: Tools,
+    calls: VecDeque<OpenCall>,
+    /// Whether the current message is a question or an aside that Codex sends in passing.
+    is_in_passing: bool,
+    total: Spend,
+    windows: Vec<PlanWindow>,
+    /// How often in a row the API has turned a request down.
+    refusals: usize,
+}
+
+struct OpenCall {
+    call: ToolCall,
+    has_output: bool,
+}
+
+impl TurnReader {
+    pub fn new(link: Link, start: &Start) -> Self {
+        let (calls, total, windows) = Default::default();
+        Self { link, tools: Tools::new(start), calls, is_in_passing: false, total, windows, refusals: 0 }
+    }
+
+    pub fn call(&self, id: &Value) -> Option<&ToolCall> {
+        self.calls.iter().map(|open| &open.call).find(|call| *id == call.id)
+    }
+
+    /// An error ends the turn.
+    pub fn read(&mut self, method: &str, mut params: Value) -> Result<()> {
+        self.link.report(Update::Alive);
+        let delta = take_text(&mut params, "/delta").unwrap_or_default();
+        match method {
+            "item/agentMessage/delta" if !self.is_in_passing => self.link.report(Update::Text(delta)),
+            "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" => {
+                self.link.report(Update::Reasoning(delta))
+            }
+            "item/commandExecution/outputDelta" => {
+                let open = self.calls.iter_mut().filter(|open| params["itemId"] == open.call.id);
+                open.for_each(|open| open.has_output = true);
+                self.link.report(Update::ToolOutput { call: text(&params["itemId"]), text: delta });
+            }
+            "item/started" => self.start_item(&params["item"]),
+            "item/completed" => self.end_item(params.get_mut("item").map(Value::take).unwrap_or_default()),
+            "rawResponse/completed" => {
+                self.refusals = 0;
+                self.charge(&params);
+            }
+            "thread/tokenUsage/updated" => self.raise_total(usage::spend(&params["tokenUsage"]["total"])),
+            "account/rateLimits/updated" => {
+                self.windows = usage::windows(&params["rateLimits"]);
+                self.windows.iter().for_each(|window| self.link.report(Update::Window(window.clone())));
+            }
+            "model/rerouted" => self.link.report(Update::Model(text(&params["toModel"]))),
+            "error" if params["willRetry"] == true => return self.note_retry(&params["error"]),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Subagents are turned off. Should one run all the same, it costs, but does not speak for the turn.
+    pub fn read_subagent(&self, method: &str, params: &Value) {
+        self.link.report(Update::Alive);
+        if method == "rawResponse/completed" {
+            self.charge(params);
+        }
+    }
+
+    pub fn finish(self, turn: &Value) -> Result<()> {
+        if turn["error"]["codexErrorInfo"] == "usageLimitExceeded" {
+            usage::exhausted(self.windows).for_each(|window| self.link.report(Update::Window(window)));
+        }
+        match text(&turn["status"]).as_str() {
+            "completed" => Ok(()),
+            "failed" => Err(errors::from_turn(&turn["error"])),
+            status => Err(failure::cut_short(status)),
+        }
+    }
+
+    fn start_item(&mut self, item: &Value) {
+        if item["type"] == "agentMessage" {
+            self.is_in_passing = item["delivery"] == "async";
+            if !self.is_in_passing {
+                self.link.report(Update::NewMessage);
+            }
+        } else if let Some(call) = self.tools.call(item) {
+            self.link.report(Update::ToolStarted(call.clone()));
+            self.calls.truncate(MOST_OPEN_CALLS);
+            self.calls.push_front(OpenCall { call, has_output: false });
+        }
+    }
+
+    fn end_item(&mut self, mut item: Value) {
+        if item["type"] == "agentMessage" {
+            let said = take_text(&mut item, "/text").unwrap_or_default();
+            return self.link.report(if item["delivery"] == "async" {
+                Update::Notice(said)
+            } else {
+                Update::Answer(said)
+            });
+        }
+        let at = self.calls.iter().position(|open| item["id"] == open.call.id);
+        let Some(OpenCall { call, has_output }) = at.and_then(|at| self.calls.remove(at)) else { return };
+        // A quick command's output comes only here.
+        if let Some(text) = take_text(&mut item, "/aggregatedOutput").filter(|_| !has_output) {
+            self.link.report(Update::ToolOutput { call: call.id.clone(), text });
+        }
+        let succeeded = item["status"].as_str().is_none_or(|status| status == "completed");
+        self.link.report(Update::ToolEnded { call: call.id, succeeded });
+    }
+
+    fn charge(&self, response: &Value) {
+        self.link.report(Update::Spent { model: None, spend: usage::spend(&response["usage"]) });
+    }
+
+    /// Codex repeats its total after a response that had no usage, which must not pass for a report.
+    fn raise_total(&mut self, total: Spend) {
+        if total != self.total {
+            self.total = total;
+            self.link.report(Update::SpentInAll { model: None, total });
+        }
+    }
+
+    fn note_retry(&mut self, cause: &Value) -> Result<()> {
+        let error = errors::from_turn(cause);
+        self.refusals += usize::from(errors::is_from_api(cause));
+        if self.refusals >= MOST_REFUSALS {
+            return Err(error);
+        }
+        self.link.report(Update::Notice(format!("retrying after: {error}")));
+        Ok(())
+    }
+}
