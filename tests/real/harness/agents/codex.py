@@ -14,8 +14,9 @@ class Codex(Agent):
     wire = Responses()
     program_name = "codex"
     package = "@openai/codex"
+    # Code mode: a script reaches the shell, `apply_patch` and `view_image`.
     read_tools = frozenset(
-        {"exec", "wait", "exec_command", "write_stdin", "apply_patch", "view_image"}
+        {"functions.exec", "functions.wait", "functions.send_message_to_user_async"}
     )
     command = "/status"
 
