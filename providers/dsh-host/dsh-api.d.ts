@@ -3,6 +3,7 @@
 export interface Context {
   effect(start: () => () => Promise<void>): void;
   get(name: 'loader'): { await(): Promise<void> } | undefined;
+  inject(services: string[], start: (ctx: Context) => void): void;
   on<Name extends keyof Events>(
     name: Name,
     listener: Events[Name],

@@ -8,7 +8,7 @@ import { loadSettings } from './config.mjs';
 import { describeHost } from './dsh.mjs';
 import { messageOf } from './errors.mjs';
 import { tryLock } from './lock.mjs';
-import { operationsFor } from './operations.mjs';
+import { EXTRAS, operationsFor } from './operations.mjs';
 import { Registry } from './registry.mjs';
 import { listen } from './server.mjs';
 
@@ -16,7 +16,8 @@ import { listen } from './server.mjs';
 /** @import { Settings } from './config.mjs' */
 
 export const name = 'errand-dsh-host';
-export const inject = [
+
+const SERVICES = [
   'agents',
   'agentPresets',
   'agentDefaultModel',
@@ -33,10 +34,19 @@ const LOCK_RETRY_MS = 1000;
  * @param {{configPath?: string}} [row] The `config` of the plugin's row in the DSH profile.
  */
 export function apply(ctx, row) {
+  // With an exported `inject`, a profile without presets, such as headless, would refuse to start.
+  ctx.inject(SERVICES, (host) => serveWhileLoaded(host, row?.configPath));
+}
+
+/**
+ * @param {Context} ctx
+ * @param {string | undefined} configPath
+ */
+function serveWhileLoaded(ctx, configPath) {
   ctx.effect(() => {
     const unloading = new AbortController();
     // A fault here is reported, not thrown: it must not stop the user's DSH from starting.
-    const served = serve(ctx, row?.configPath, unloading.signal).catch((error) => {
+    const served = serve(ctx, configPath, unloading.signal).catch((error) => {
       if (error.name !== 'AbortError') report(`not serving: ${messageOf(error)}`);
     });
     return () => {
@@ -71,7 +81,10 @@ async function serve(ctx, configPath, unloading) {
     try {
       const { adapter } = host;
       const instance = { version: 1, pid: process.pid, instanceId: randomUUID(), adapter };
-      writeFileSync(ready, JSON.stringify(instance), { mode: 0o600, flag: 'wx' });
+      writeFileSync(ready, JSON.stringify({ ...instance, extras: EXTRAS }), {
+        mode: 0o600,
+        flag: 'wx',
+      });
       await unloaded;
     } finally {
       await registry.shutDown();

@@ -9,13 +9,14 @@ import { CONFINED_TOOLS } from './tool-policy.mjs';
 /** @import { Call, Operations } from './server.mjs' */
 /** @typedef {Fields<typeof SESSION_REQUEST>} SessionRequest */
 
-const EXTRAS = ['model', 'directory', 'tools', 'streaming', 'usage', 'lease'];
+export const EXTRAS = ['model', 'effort', 'directory', 'tools', 'streaming', 'usage', 'lease'];
 
 const SESSION_REQUEST = {
   preset: optional(presetRule),
   repository: optional(pathRule),
   ref: optional(label(200)),
   model: optional(label(200)),
+  effort: optional(label(200)),
   directory: optional(pathRule),
   tools: optional(toolsRule),
   permissionMode: optional(oneOf('read-only', 'workspace-write')),

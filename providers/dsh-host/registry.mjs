@@ -142,14 +142,15 @@ export class Registry {
   /** @param {SessionRequest} request */
   async #startSession(request) {
     const { allowedPresets, allowedTools } = this.#config;
-    const { preset = allowedPresets[0], tools = allowedTools, model, leaseId } = request;
+    const { preset = allowedPresets[0], tools = allowedTools, model, effort, leaseId } = request;
     requireListed([preset], allowedPresets, 'allowedPresets');
     requireListed(tools, allowedTools, 'allowedTools');
 
     const sessionId = randomUUID();
     const cwd = await prepareWorkspace(this.#config, sessionId, request);
     const permissionMode = request.permissionMode ?? 'read-only';
-    const agent = await startAgent(this.#ctx, { cwd, preset, tools, model, permissionMode });
+    const plan = { cwd, preset, tools, model, effort, permissionMode };
+    const agent = await startAgent(this.#ctx, plan);
     try {
       this.#requireWanted(request);
     } catch (error) {

@@ -78,9 +78,9 @@ impl Serialize for Standing {
     }
 }
 
-pub(super) fn terms(request: &Request, config: &Config, provider: &Provider) -> Result<Terms> {
+pub(super) fn terms(request: &Request, config: &Config, provider: &Provider, default_cap: &Cap) -> Result<Terms> {
     let name = &provider.name;
-    let mut cap = provider.task_cap.clone();
+    let mut cap = if provider.task_cap.0.is_empty() { default_cap } else { &provider.task_cap }.clone();
     for (unit, asked) in request.cap.iter().flat_map(Cap::iter) {
         if let Some(most) = cap.0.get(&unit).filter(|most| asked > **most) {
             return Err(Error::invalid(

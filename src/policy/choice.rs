@@ -103,7 +103,13 @@ pub fn may_fail_over(error: &Error) -> bool {
     use Code::*;
     matches!(
         error.code,
-        NotInstalled | UnsupportedVersion | NotLoggedIn | ApiKeyNotAllowed | QuotaExhausted | BudgetExhausted
+        NotInstalled
+            | NotRunning
+            | UnsupportedVersion
+            | NotLoggedIn
+            | ApiKeyNotAllowed
+            | QuotaExhausted
+            | BudgetExhausted
     )
 }
 

@@ -21,7 +21,7 @@ pub use plan::{DryRun, Expectations, Handshake, Launch, Model, Payer, Plan, SCRA
 use crate::config::{Config, Provider, StartIn};
 use crate::host::Environment;
 use crate::host::locate::Program;
-use crate::task::{Access, Caller, Code, Error, Interval, Request, Result};
+use crate::task::{Access, Caller, Cap, Code, Error, Interval, Request, Result};
 use crate::workspace::Instructions;
 use confinement::Confinement;
 
@@ -48,6 +48,8 @@ pub struct VendorSetup {
     pub args: Vec<String>,
     /// Written into the scratch directory before the agent starts, by name.
     pub files: BTreeMap<String, String>,
+    /// The default cap of an agent that only some installs can meter. A configured `task_cap` replaces it.
+    pub task_cap: Cap,
 }
 
 pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Provider, facts: Facts) -> Result<Plan> {
@@ -77,6 +79,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         preset: request.preset.clone().or(provider.preset.clone()),
         revision: request.revision.clone(),
         may_run_commands: facts.confinement.commands,
+        is_capped: false,
     };
     let mut plan = Plan {
         provider: provider.name.clone(),
@@ -95,7 +98,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         turn,
         timeout: timeout(request, caller, provider, access)?,
         stall_timeout: provider.stall_timeout,
-        terms: budget::terms(request, config, provider)?,
+        terms: budget::terms(request, config, provider, &facts.setup.task_cap)?,
         meter: provider.meter.clone(),
         cap_args: provider.cap_args.clone(),
         expects: Expectations::of(provider),

@@ -52,6 +52,8 @@ pub struct Turn {
     pub directory: Option<PathBuf>,
     pub access: Access,
     pub may_run_commands: bool,
+    /// An adapter that finds that its agent reports no usage must then refuse.
+    pub is_capped: bool,
     /// Set only when the launch did not already choose it.
     pub model: Option<String>,
     pub effort: Option<String>,
@@ -72,6 +74,7 @@ impl Plan {
         let arguments =
             |(unit, count): (Unit, i64)| Some(fill(self.cap_args.get(&unit)?, &unit.to_amount(count).to_string()));
         self.launch.cap_args = cap.iter().filter_map(arguments).flatten().collect();
+        self.turn.is_capped = !cap.0.is_empty();
         self.terms.cap = cap;
     }
 

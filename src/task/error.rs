@@ -32,6 +32,7 @@ pub enum Code {
     RateLimited,
     BudgetExhausted,
     NotInstalled,
+    NotRunning,
     UnsupportedVersion,
     NotLoggedIn,
     ApiKeyNotAllowed,

@@ -2,6 +2,7 @@
 //!
 //! errand's plugins in `providers/dsh-host` guard the tools and give the same events in both.
 
+mod desktop;
 mod events;
 mod headless;
 mod overlay;
@@ -9,22 +10,19 @@ mod tools;
 
 use serde_json::Value;
 
+pub use desktop::{drive as drive_desktop, locate_bridge};
 pub use headless::drive as drive_headless;
-pub use overlay::setup;
 
-use super::{Link, Start, items, text};
-use crate::config::{Paths, Provider};
-use crate::host::Environment;
-use crate::host::locate::Program;
-use crate::policy::Model;
-use crate::task::{Code, Error, Result};
+use super::{Situation, items, text};
+use crate::config::Protocol;
+use crate::policy::{Model, VendorSetup};
+use crate::task::Result;
 
-pub fn locate_bridge(_: &Provider, _: &Environment, _: &Paths) -> Option<Program> {
-    None
-}
-
-pub async fn drive_desktop(_: Start, _: Link) -> Result<()> {
-    Err(Error::new(Code::Unsupported, "errand has no DSH adapter yet"))
+pub fn setup(situation: &Situation) -> Result<VendorSetup> {
+    match situation.provider.protocol {
+        Protocol::DshDesktop => Ok(desktop::setup(situation)),
+        _ => overlay::setup(situation),
+    }
 }
 
 fn models(host: &Value) -> Vec<Model> {

@@ -1,0 +1,146 @@
+//! Protocol v1's envelope: one HTTP request for each call, to one instance of the adapter.
+
+use std::time::Duration;
+
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::bridge::Bridge;
+use crate::agent::dsh::without_nulls;
+use crate::agent::text;
+use crate::task::{Code, Error, Result};
+
+const CALL_LIMIT: Duration = Duration::from_secs(45);
+const RESENDS: usize = 3;
+const RESEND_PAUSE: Duration = Duration::from_millis(100);
+/// Of a reply, besides its output: the envelope and a full log of events.
+const REPLY_OVERHEAD: usize = 1024 * 1024;
+
+pub struct Client {
+    pub bridge: Bridge,
+    /// The `instanceId` of the load of the adapter that this client met first.
+    instance: Value,
+}
+
+/// Why a call gave no result.
+pub enum Fault {
+    /// The adapter never got it, or refused it.
+    Refused(Error),
+    /// The adapter may have carried it out.
+    Unknown(Error),
+}
+
+impl From<Fault> for Error {
+    fn from((Fault::Refused(error) | Fault::Unknown(error)): Fault) -> Self {
+        error
+    }
+}
+
+/// A reply that is still arriving. Dropping it closes its connection.
+pub struct OpenReply {
+    _body: Limited<Incoming>,
+    _connection: JoinSet<hyper::Result<()>>,
+}
+
+impl Client {
+    pub fn new(bridge: Bridge) -> Self {
+        Self { instance: bridge.ready()["instanceId"].take(), bridge }
+    }
+
+    /// For an operation that is harmless to repeat. A new instance would not know a `requestId`, and
+    /// would run its task again, so nothing is resent to one.
+    pub async fn call(&self, operation: &str, params: Value) -> Result<Value, Fault> {
+        let mut lost = match self.call_once(operation, params.clone()).await {
+            Err(Fault::Unknown(lost)) => lost,
+            outcome => return outcome,
+        };
+        for _ in 0..RESENDS {
+            sleep(RESEND_PAUSE).await;
+            if self.instance.is_null() || self.bridge.ready()["instanceId"] != self.instance {
+                let message = format!("DSH was closed or restarted during `{operation}`, so its outcome is unknown");
+                return Err(Fault::Unknown(crashed(message)));
+            }
+            match self.call_once(operation, params.clone()).await {
+                Err(Fault::Refused(error)) if error.code == Code::NotRunning => {}
+                Err(Fault::Refused(error)) => return Err(Fault::Unknown(error)),
+                Err(Fault::Unknown(error)) => lost = error,
+                outcome => return outcome,
+            }
+        }
+        Err(Fault::Unknown(lost))
+    }
+
+    pub async fn call_once(&self, operation: &str, params: Value) -> Result<Value, Fault> {
+        Ok(self.exchange(operation, params, false).await?.0)
+    }
+
+    /// For an operation whose reply is one line, and then stays open.
+    pub async fn hold(&self, operation: &str) -> Result<(Value, OpenReply), Fault> {
+        self.exchange(operation, json!({}), true).await
+    }
+
+    async fn exchange(&self, operation: &str, params: Value, is_held: bool) -> Result<(Value, OpenReply), Fault> {
+        let stream = self.bridge.connect().await.map_err(Fault::Refused)?;
+        let exchange = async {
+            let request = hyper::Request::post("/v1/call")
+                .header(HOST, "localhost")
+                .header(AUTHORIZATION, format!("Bearer {}", self.bridge.token))
+                .header(CONTENT_TYPE, "application/json")
+                .body(json!({"version": 1, "operation": operation, "params": without_nulls(params)}).to_string())?;
+            let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+            let _connection = JoinSet::from_iter([connection]);
+            // JSON may spell one byte of output with six.
+            let limit = self.bridge.config.max_output_bytes.saturating_mul(6).saturating_add(REPLY_OVERHEAD);
+            let mut body = Limited::new(sender.send_request(request).await?.into_body(), limit);
+            let mut bytes = Vec::new();
+            while !(is_held && bytes.ends_with(b"\n"))
+                && let Some(frame) = body.frame().await
+            {
+                bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
+            }
+            let reply: Value = serde_json::from_slice(&bytes)?;
+            Ok::<_, Box<dyn std::error::Error + Send + Sync>>((reply, OpenReply { _body: body, _connection }))
+        };
+        let exchanged = timeout(CALL_LIMIT, exchange).await.unwrap_or_else(|late| Err(late.into()));
+        let lost = |cause| Fault::Unknown(crashed(format!("DSH gave no answer to `{operation}`: {cause}")));
+        let (mut reply, open) = exchanged.map_err(lost)?;
+        match reply["ok"].as_bool() {
+            Some(true) => Ok((reply["result"].take(), open)),
+            Some(false) => Err(Fault::Refused(self.refusal(&reply["error"]))),
+            None => Err(lost("its reply is not protocol v1".into())),
+        }
+    }
+
+    fn refusal(&self, error: &Value) -> Error {
+        let (name, config) = (text(&error["code"]), self.bridge.config_file.display());
+        let (code, hint) = match name.as_str() {
+            "UNAUTHORIZED" => (
+                Code::NotLoggedIn,
+                format!("The running DSH has another token than the auth.token beside {config}. Restart DSH."),
+            ),
+            "PERMISSION_DENIED" => (Code::AccessNotAllowed, format!("Allow it in {config}, and restart DSH.")),
+            "CAPACITY" => (
+                Code::QueueFull,
+                format!("Wait for other tasks, or raise `maxSessions` and `maxTasks` in {config} and restart DSH."),
+            ),
+            "PAYLOAD_TOO_LARGE" => (Code::InputTooLarge, "Shorten the prompt.".into()),
+            "UNSAFE_PATH" => (Code::DirectoryNotAllowed, "Choose a project's own directory.".into()),
+            "WORKSPACE_FAILED" => (Code::GitFailed, "Check that `ref` names a commit of the repository.".into()),
+            "SHUTTING_DOWN" => (Code::NotRunning, "Open DSH again.".into()),
+            "NOT_FOUND" => (Code::NotFound, RETRY_HINT.into()),
+            _ => (Code::AgentError, "DSH's own log may say more.".into()),
+        };
+        Error::new(code, format!("DSH answered {name}: {}", text(&error["message"]))).hint(hint)
+    }
+}
+
+const RETRY_HINT: &str = "Check that DSH is running; `errand retry` then starts the task afresh.";
+
+pub fn crashed(message: String) -> Error {
+    Error::new(Code::AgentCrashed, message).hint(RETRY_HINT)
+}
