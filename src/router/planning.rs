@@ -9,7 +9,7 @@ use crate::host::{self, locate};
 use crate::policy::directory::{self, Surroundings};
 use crate::policy::{self, DryRun, Facts, Plan, confinement};
 use crate::task::{Access, Attempt, Caller, Error, Request, Result};
-use crate::workspace::{self, Git};
+use crate::workspace::{self, GitProgram};
 
 /// The plans for a request: one, or one for each usable provider of a route.
 pub struct Planned {
@@ -48,9 +48,9 @@ impl Router {
         let choice = self.choose(request, &config)?;
         let directory = request.cwd.as_deref();
         let diff = match directory.zip(request.diff.as_deref()) {
-            Some((directory, revision)) => {
-                Some(workspace::diff(Git::open(directory, &self.ambient, &self.paths).await?, revision).await?)
-            }
+            Some((directory, revision)) => Some(
+                workspace::diff(GitProgram::find(&self.ambient, &self.paths)?.open(directory).await?, revision).await?,
+            ),
             None => None,
         };
         let instructions =

@@ -48,6 +48,7 @@ pub enum Code {
     Stalled,
     Cancelled,
     Orphaned,
+    ApplyConflict,
     GitFailed,
     StorageFailed,
     Internal,

@@ -10,6 +10,14 @@ pub const INSTRUCTION_BYTES: usize = 64 * KIB;
 /// One protocol message from an agent.
 pub const LINE_BYTES: usize = 32 * MIB;
 pub const ANSWER_BYTES: usize = 8 * MIB;
+/// What is shown of a task's diff. `apply` has no limit.
+pub const DIFF_BYTES: usize = 8 * MIB;
+/// The end of a check's output.
+pub const CHECK_OUTPUT_BYTES: usize = 16 * KIB;
+pub const IGNORED_PATHS: usize = 100;
+/// The conflicts or merges that `apply` names.
+pub const NAMED_FILES: usize = 50;
+pub const TASKS_PER_GROUP: usize = 16;
 /// What one tool call shows a parent model.
 pub const PAGE_BYTES: usize = 16 * KIB;
 pub const EVENT_BYTES: usize = 8 * KIB;

@@ -8,6 +8,7 @@ mod result;
 mod scrub;
 mod spend;
 pub mod text;
+mod workspace;
 
 use std::path::PathBuf;
 
@@ -21,6 +22,7 @@ pub use request::{Caller, Interval, Request};
 pub use result::{Page, TaskResult};
 pub use scrub::{Scrubber, Secrets};
 pub use spend::{Cap, PlanWindow, Spend, Unit, Usage};
+pub use workspace::{Applied, Changes, Check, CheckState, Decision, FileChange, FileStatus, Source, Trees, Workspace};
 
 /// A task as the store knows it, without its large texts.
 #[derive(Clone, Debug, Serialize)]

@@ -18,6 +18,18 @@ pub fn label(text: &str) -> String {
     if line.len() > LABEL_BYTES { format!("{}…", cut(&line, LABEL_BYTES)) } else { line }
 }
 
+/// Replaces control characters with signs for them. Unlike stripping escapes, it hides no text from a reviewer.
+pub fn visible(text: &str) -> String {
+    let sign = |(at, c): (usize, char)| match c {
+        '\n' | '\t' => c,
+        '\r' if text[at..].starts_with("\r\n") => c,
+        '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(c)).unwrap_or(char::REPLACEMENT_CHARACTER),
+        _ if c.is_control() => char::REPLACEMENT_CHARACTER,
+        _ => c,
+    };
+    text.char_indices().map(sign).collect()
+}
+
 /// Wraps the text in tags that it cannot close: their name holds a digest of the text itself.
 pub fn fence(name: &str, text: &str) -> String {
     let tag = format!("{name}-{}", &digest(text.as_bytes())[..20]);

@@ -1,5 +1,4 @@
-use std::fs;
-
+use super::files;
 use super::git::{Git, failure};
 use crate::task::limits::PROMPT_BYTES;
 use crate::task::{Code, Error, Result};
@@ -33,19 +32,11 @@ pub async fn diff(mut git: Git, revision: &str) -> Result<String> {
 /// Points git at a copy of the index and a new object folder, which last as long as the returned directory.
 async fn use_scratch_index(git: &mut Git) -> Result<tempfile::TempDir> {
     let (index, objects) = tokio::try_join!(git.path("index"), git.path("objects"))?;
-    let prepare = || {
-        let scratch = tempfile::tempdir()?;
-        fs::create_dir(scratch.path().join("info"))?;
-        fs::write(scratch.path().join("info/alternates"), objects.as_os_str().as_encoded_bytes())?;
-        if index.exists() {
-            // git trusts the times in an index only if they are older than the index itself.
-            let copy = scratch.path().join("index");
-            fs::copy(&index, &copy)?;
-            fs::File::open(copy)?.set_modified(index.metadata()?.modified()?)?;
-        }
-        std::io::Result::Ok(scratch)
-    };
-    let scratch = prepare().map_err(|cause| Error::internal("copy git's index", cause))?;
+    let scratch = tempfile::tempdir().map_err(|cause| Error::internal("copy git's index", cause))?;
+    files::write(&scratch.path().join("info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+    if index.exists() {
+        files::copy_index(&index, &scratch.path().join("index"))?;
+    }
     git.set_variable("GIT_INDEX_FILE", scratch.path().join("index"));
     git.set_variable("GIT_OBJECT_DIRECTORY", scratch.path());
     Ok(scratch)

@@ -1,16 +1,21 @@
 //! Runs git in a repository that may be a stranger's, with every way to start a program switched off.
 
 use std::ffi::OsStr;
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use crate::config::Paths;
 use crate::host::process::{self, Output};
 use crate::host::{self, Environment, locate};
 use crate::task::{Code, Error, Result};
 
-const TIME_LIMIT: Duration = Duration::from_secs(120);
+const TIME_LIMIT: Duration = Duration::from_secs(600);
 const SMALL_OUTPUT: usize = 1 << 20;
+/// Room for the names of a few million files.
+const LARGE_OUTPUT: usize = 512 << 20;
 
 /// Where git finds the user's own settings, such as their global ignore file.
 const KEPT_VARIABLES: &[&str] = &["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "TMPDIR", "DEVELOPER_DIR"];
@@ -21,10 +26,70 @@ const SETTINGS: &[(&str, &str)] = &[
     ("core.splitIndex", "false"),
     ("core.quotePath", "false"),
     ("core.safecrlf", "false"),
+    ("core.ignoreStat", "false"),
+    ("core.untrackedCache", "false"),
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
     ("submodule.recurse", "false"),
 ];
+
+/// The installed git, and the environment that it runs in.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct GitProgram {
+    path: PathBuf,
+    environment: Environment,
+}
+
+impl GitProgram {
+    pub fn find(ambient: &Environment, paths: &Paths) -> Result<Self> {
+        let program = locate::find("git", ambient, paths)
+            .ok_or_else(|| Error::new(Code::NotInstalled, "git is not installed").hint("Install git."))?;
+        let kept = ambient.iter().filter(|(name, _)| KEPT_VARIABLES.contains(&name.as_str()));
+        let mut environment: Environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+        environment.insert("PATH".into(), program.search_path);
+        Ok(Self { path: program.path, environment })
+    }
+
+    /// git in a directory of one of the user's work trees.
+    pub async fn open(&self, directory: &Path) -> Result<Git> {
+        let root = host::work_tree(directory).ok_or_else(|| {
+            Error::invalid(
+                format!("{} is not in a git work tree", directory.display()),
+                "Name a directory in a repository.",
+            )
+        })?;
+        let mut git = self.at(directory);
+        // `core.worktree` could point anywhere.
+        git.set_variable("GIT_WORK_TREE", root);
+        git.disable_programs().await?;
+        Ok(git)
+    }
+
+    /// git with this repository, whatever `.git` it may come across.
+    pub(super) async fn open_own(&self, repository: &Path) -> Result<Git> {
+        let mut git = self.at(Path::new("/"));
+        git.set_variable("GIT_DIR", repository);
+        git.disable_programs().await?;
+        Ok(git)
+    }
+
+    fn at(&self, directory: &Path) -> Git {
+        let mut git = Git {
+            program: self.path.clone(),
+            environment: self.environment.clone(),
+            directory: directory.to_owned(),
+            settings: 0,
+        };
+        // A partial clone would fetch through a configured command.
+        git.set_variable("GIT_ALLOW_PROTOCOL", "");
+        git.set_variable("GIT_NO_LAZY_FETCH", "1");
+        git.set_variable("GIT_OPTIONAL_LOCKS", "0");
+        for (key, value) in SETTINGS {
+            git.set(key, value);
+        }
+        git
+    }
+}
 
 #[derive(Clone)]
 pub struct Git {
@@ -35,43 +100,33 @@ pub struct Git {
 }
 
 impl Git {
-    pub async fn open(directory: &Path, ambient: &Environment, paths: &Paths) -> Result<Self> {
-        let root = host::work_tree(directory).ok_or_else(|| {
-            Error::invalid(
-                format!("{} is not in a git work tree", directory.display()),
-                "Name a directory in a repository.",
-            )
-        })?;
-        let program = locate::find("git", ambient, paths)
-            .ok_or_else(|| Error::new(Code::NotInstalled, "git is not installed").hint("Install git."))?;
-        let kept = ambient.iter().filter(|(name, _)| KEPT_VARIABLES.contains(&name.as_str()));
-        let environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
-        let mut git = Self { program: program.path, environment, directory: directory.to_owned(), settings: 0 };
-        git.set_variable("PATH", program.search_path);
-        // `core.worktree` could point anywhere, and a partial clone would fetch through a configured command.
-        git.set_variable("GIT_WORK_TREE", root);
-        git.set_variable("GIT_ALLOW_PROTOCOL", "");
-        git.set_variable("GIT_NO_LAZY_FETCH", "1");
-        git.set_variable("GIT_OPTIONAL_LOCKS", "0");
-        for (key, value) in SETTINGS {
-            git.set(key, value);
-        }
-        git.disable_filters().await?;
-        Ok(git)
-    }
-
-    /// git has no switch for filters, so each configured one is emptied by name.
-    async fn disable_filters(&mut self) -> Result<()> {
-        let listed =
-            self.output(&["config", "--null", "--name-only", "--get-regexp", r"^filter\."], SMALL_OUTPUT).await?;
+    /// git has no switch for filters or for hooks in its config, so each one is turned off by name.
+    async fn disable_programs(&mut self) -> Result<()> {
+        let list = ["config", "--null", "--name-only", "--get-regexp", r"^filter\.|^hook\..*\.command$"];
+        let listed = self.output(&list, SMALL_OUTPUT).await?;
         let none_or_all = listed.status.is_some_and(|status| matches!(status.code(), Some(0 | 1)));
         let keys = String::from_utf8(listed.stdout).ok().filter(|_| none_or_all);
         let keys =
             keys.ok_or_else(|| failure("config", &format!("its filters cannot be listed. {}", listed.stderr)))?;
         for key in keys.split_terminator('\0') {
-            self.set(key, if key.ends_with(".required") { "false" } else { "" });
+            match key.strip_suffix(".command").filter(|_| key.starts_with("hook.")) {
+                Some(hook) => self.set(&format!("{hook}.enabled"), "false"),
+                None => self.set(key, if key.ends_with(".required") { "false" } else { "" }),
+            }
         }
         Ok(())
+    }
+
+    /// The same repository, with another work tree and index.
+    pub(super) fn over(&self, work_tree: &Path, index: &Path) -> Self {
+        let mut git = self.clone();
+        git.set_variable("GIT_WORK_TREE", work_tree);
+        git.set_variable("GIT_INDEX_FILE", index);
+        // One that finds its repository by looking around has to stay where it is.
+        if git.environment.contains_key("GIT_DIR") {
+            git.directory = work_tree.to_owned();
+        }
+        git
     }
 
     pub fn set_variable(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -79,7 +134,7 @@ impl Git {
     }
 
     /// Through the environment, where a key with `=` in it cannot be misread.
-    fn set(&mut self, key: &str, value: &str) {
+    pub(super) fn set(&mut self, key: &str, value: &str) {
         self.set_variable(&format!("GIT_CONFIG_KEY_{}", self.settings), key);
         self.set_variable(&format!("GIT_CONFIG_VALUE_{}", self.settings), value);
         self.settings += 1;
@@ -87,20 +142,33 @@ impl Git {
     }
 
     pub async fn output(&self, arguments: &[&str], most_bytes: usize) -> Result<Output> {
-        let mut command = process::command(&self.program, &self.environment, &self.directory);
-        command.args(arguments);
-        process::capture(command, most_bytes, TIME_LIMIT)
-            .await
-            .map_err(|cause| failure(arguments[0], &cause.to_string()))
+        self.run(arguments, &[], most_bytes).await
+    }
+
+    /// All that a command prints, which must succeed.
+    pub(super) async fn bytes(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let output = self.run(arguments, input, LARGE_OUTPUT).await?;
+        if output.succeeded() { Ok(output.stdout) } else { Err(failure(arguments[0], &output.stderr)) }
     }
 
     /// The short answer of a command that must succeed.
     pub async fn text(&self, arguments: &[&str]) -> Result<String> {
-        let output = self.output(arguments, SMALL_OUTPUT).await?;
-        if !output.succeeded() {
-            return Err(failure(arguments[0], &output.stderr));
-        }
-        Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
+        Ok(String::from_utf8_lossy(&self.bytes(arguments, &[]).await?).trim_end_matches('\n').to_owned())
+    }
+
+    async fn run(&self, arguments: &[&str], input: &[u8], most_bytes: usize) -> Result<Output> {
+        let run = async {
+            let mut command = process::command(&self.program, &self.environment, &self.directory);
+            command.args(arguments);
+            if !input.is_empty() {
+                let mut file = tempfile::tempfile()?;
+                file.write_all(input)?;
+                file.rewind()?;
+                command.stdin(file);
+            }
+            process::capture(command, most_bytes, TIME_LIMIT).await
+        };
+        run.await.map_err(|cause| failure(arguments[0], &cause.to_string()))
     }
 
     /// The absolute path of one of git's own files, such as `index`.

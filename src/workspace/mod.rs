@@ -1,9 +1,29 @@
-//! What errand reads from a task's directory. None of it is run.
+//! A task's files: what errand reads from its directory, and the workspace of a `write` task. None of it is run.
+//!
+//! ```text
+//! workspaces/<site>/git/          errand's own repository, which no agent can write
+//! workspaces/<site>/<slot>/<name> one agent's files, with a `.git` of its own that errand never reads
+//! ```
+//!
+//! A snapshot records the bytes on disk, with no line-ending conversion and no filter, and with
+//! submodules as plain folders. So the copy, the diff and the merge all deal in what the user sees.
 
+mod apply;
+mod changes;
+mod checkout;
+mod dependencies;
 mod diff;
+mod files;
 mod git;
+mod index;
 mod instructions;
+mod site;
+mod snapshot;
+mod transaction;
 
+pub use changes::Collected;
 pub use diff::diff;
-pub use git::Git;
+pub use git::{Git, GitProgram};
 pub use instructions::{Instructions, instructions};
+pub use site::{Site, has_snapshot, remove};
+pub use snapshot::{Origin, origin};

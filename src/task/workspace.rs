@@ -1,0 +1,209 @@
+//! Where a `write` task works, what it changed there, and what became of that.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Workspace {
+    /// Holds one snapshot in errand's own git data, and a folder for each workspace made from it.
+    pub site: PathBuf,
+    /// The name of this workspace's folder.
+    pub slot: String,
+    /// The user's directory that the workspace stands for. Only a blank one can do without.
+    pub origin: Option<PathBuf>,
+    /// Whether `origin` is the root of a git work tree.
+    pub is_repository: bool,
+    pub source: Source,
+}
+
+/// What a workspace holds at first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// A copy of the files as they are.
+    Current,
+    Commit(String),
+    Blank,
+    /// The user's files themselves.
+    InPlace,
+}
+
+impl Workspace {
+    pub fn is_in_place(&self) -> bool {
+        self.source == Source::InPlace
+    }
+
+    /// The top of the files that the agent edits. A copy keeps the project's name, which some tools use.
+    pub fn root(&self) -> PathBuf {
+        match &self.origin {
+            Some(origin) if self.is_in_place() => origin.clone(),
+            origin => self.folder().join(origin.as_deref().and_then(Path::file_name).unwrap_or("work".as_ref())),
+        }
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.site.join(&self.slot)
+    }
+
+    /// The workspace's counterpart of one of the user's paths.
+    pub fn counterpart(&self, path: Option<&Path>) -> PathBuf {
+        let inside = path.zip(self.origin.as_ref()).and_then(|(path, origin)| path.strip_prefix(origin).ok());
+        let mut counterpart = self.root();
+        counterpart.extend(inside.unwrap_or(Path::new("")));
+        counterpart
+    }
+}
+
+/// What git found once the agent had stopped. The names are for showing; `apply` reads the trees.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub files: Vec<FileChange>,
+    pub files_changed: usize,
+    pub added: u64,
+    pub removed: u64,
+    /// New files and folders that git ignores. They are in the workspace only, and are never applied.
+    pub ignored: Vec<String>,
+    /// `files` or `ignored` is not the whole list.
+    pub truncated: bool,
+    pub workspace: PathBuf,
+    pub in_place: bool,
+    pub decision: Option<Decision>,
+    /// The git trees that were compared. `None` if the agent never started.
+    pub trees: Option<Trees>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trees {
+    pub before: String,
+    pub after: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FileChange {
+    /// From the workspace's root.
+    pub path: String,
+    pub status: FileStatus,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_path: Option<String>,
+    /// Lines; `None` for a binary file.
+    pub added: Option<u64>,
+    pub removed: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FileStatus {
+    Added,
+    Modified,
+    Deleted,
+    Renamed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Decision {
+    Applied,
+    Discarded,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.files_changed == 0 && self.ignored.is_empty()
+    }
+
+    /// Shortens the lists to about this many bytes of JSON. The totals stay.
+    pub fn bound(&mut self, mut room: usize) {
+        const BYTES_AROUND_A_PATH: usize = 64;
+        let mut fits = |bytes: usize| {
+            room = room.saturating_sub(bytes + BYTES_AROUND_A_PATH);
+            self.truncated |= room == 0;
+            room > 0
+        };
+        self.files.retain(|file| fits(file.path.len() + file.old_path.as_ref().map_or(0, String::len)));
+        self.ignored.retain(|path| fits(path.len()));
+    }
+}
+
+impl fmt::Display for Changes {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.files_changed {
+            0 => write!(formatter, "no changes"),
+            1 => write!(formatter, "1 file, +{} -{}", self.added, self.removed),
+            files => write!(formatter, "{files} files, +{} -{}", self.added, self.removed),
+        }
+    }
+}
+
+impl fmt::Display for FileChange {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let from = self.old_path.as_ref().map_or(String::new(), |old| format!("{old} -> "));
+        let size =
+            self.added.zip(self.removed).map_or("binary".into(), |(added, removed)| format!("+{added} -{removed}"));
+        write!(formatter, "{} {from}{} ({size})", self.status, self.path)
+    }
+}
+
+/// What `apply` did, or would do.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Applied {
+    pub task_id: String,
+    /// False after a check.
+    pub applied: bool,
+    pub directory: PathBuf,
+    /// Files that were not already as the task left them.
+    pub files_changed: usize,
+    /// Those among them that also keep the user's later edits.
+    pub merged: Vec<String>,
+}
+
+/// How the user's check command fared in a workspace. It has no bearing on the task's state.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub command: String,
+    pub state: CheckState,
+    pub exit_code: Option<i32>,
+    pub duration_ms: u64,
+    /// The end of its stdout and stderr.
+    pub output: String,
+    pub truncated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum CheckState {
+    Passed,
+    Failed,
+    TimedOut,
+    Cancelled,
+    /// The agent did not succeed, or the command could not be started.
+    NotRun,
+}
+
+impl Check {
+    pub fn not_run(command: &str) -> Self {
+        let (command, output) = (command.into(), String::new());
+        Self { command, state: CheckState::NotRun, exit_code: None, duration_ms: 0, output, truncated: false }
+    }
+
+    /// Keeps at most this much of the output's end.
+    pub fn bound(&mut self, most_bytes: usize) {
+        let start = self.output.ceil_char_boundary(self.output.len().saturating_sub(most_bytes));
+        self.truncated |= start > 0;
+        self.output.drain(..start);
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.exit_code {
+            Some(code @ 1..) => write!(formatter, "{} (exit {code})", self.state),
+            _ => write!(formatter, "{}", self.state),
+        }
+    }
+}

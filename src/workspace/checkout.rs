@@ -1,0 +1,55 @@
+//! Turns a snapshot into the files that an agent works on.
+
+use std::fs;
+use std::path::Path;
+
+use super::dependencies;
+use super::files::{self, At, unless_missing};
+use super::index::Index;
+use super::site::{Site, Snapshot};
+use crate::task::{Result, Trees, Workspace};
+
+impl Site<'_> {
+    /// Fills the workspace from the snapshot. One that exists stays as it is, for another turn.
+    pub async fn check_out(&self) -> Result<()> {
+        let snapshot = self.snapshot()?;
+        match self.exists() {
+            true => Ok(()),
+            false if self.workspace.is_in_place() => {
+                files::copy_index(&self.repository().join("index"), &self.index_file())
+            }
+            false => self.fill(&snapshot, &snapshot.tree).await,
+        }
+    }
+
+    /// Makes a second workspace with the files as a turn left them. Its changes count from the same snapshot.
+    pub async fn fork(&self, trees: &Trees, fork: &Workspace) -> Result<()> {
+        Site::new(fork, self.program).fill(&self.snapshot()?, &trees.after).await
+    }
+
+    async fn fill(&self, snapshot: &Snapshot, tree: &str) -> Result<()> {
+        let (root, draft) = (self.workspace.root(), self.index_file().with_extension("draft"));
+        self.reserve()?;
+        fs::create_dir(&root).at(&root)?;
+        Index::new(&self.git().await?, &root, &draft).check_out(tree).await?;
+        if let Some(origin) = &self.workspace.origin {
+            dependencies::link(&snapshot.dependencies, origin, &root)?;
+        }
+        self.give_repository(snapshot, &root.join(".git"), &draft).await?;
+        fs::rename(&draft, self.index_file()).at(&draft)
+    }
+
+    /// The agent's own repository: the user's history to read, and nothing of their config or hooks.
+    async fn give_repository(&self, snapshot: &Snapshot, theirs: &Path, index: &Path) -> Result<()> {
+        let ours = self.repository();
+        self.init(theirs, &snapshot.object_format, &[ours.join("objects")]).await?;
+        let read = |name: &str| unless_missing(fs::read(ours.join(name))).at(&ours);
+        for name in ["packed-refs", "shallow"] {
+            read(name)?.map_or(Ok(()), |contents| files::write(&theirs.join(name), contents))?;
+        }
+        let rules = dependencies::ignore_rules(&snapshot.dependencies).into_bytes();
+        files::write(&theirs.join("info/exclude"), [read("info/exclude")?.unwrap_or_default(), rules].concat())?;
+        files::write(&theirs.join("HEAD"), format!("{}\n", snapshot.commit))?;
+        files::copy_index(index, &theirs.join("index"))
+    }
+}
