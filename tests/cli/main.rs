@@ -5,6 +5,7 @@ mod support;
 
 mod commands;
 mod config;
+mod dsh_desktop;
 mod limits;
 mod mcp;
 mod outcomes;
