@@ -7,6 +7,7 @@ pub mod agent;
 pub mod config;
 pub mod doors;
 pub mod host;
+pub mod parents;
 pub mod policy;
 pub mod router;
 pub mod sandbox;

@@ -9,12 +9,13 @@ use std::path::{Component, Path, PathBuf};
 
 pub type Environment = BTreeMap<String, String>;
 
-/// errand's own environment. Variables that are not text are never passed on.
+/// errand's own environment. Variables that are not text are never passed on. Nor are empty ones: that
+/// is what a parent makes of an unset variable that it was told to forward.
 pub fn environment() -> Environment {
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         Some((name.into_string().ok()?, value.into_string().ok()?))
     };
-    std::env::vars_os().filter_map(text).collect()
+    std::env::vars_os().filter_map(text).filter(|(_, value)| !value.is_empty()).collect()
 }
 
 /// Twelve random hex digits.

@@ -6,7 +6,7 @@ use crate::host::Environment;
 use crate::host::locate::Program;
 
 /// What any program needs to find its login and its locale.
-const BASICS: &[&str] = &[
+pub const BASICS: &[&str] = &[
     "HOME",
     "USER",
     "LOGNAME",

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::install::Target;
+use crate::parents::DEFAULT_WAIT;
 use crate::router::Grouping;
 use crate::task::{Access, Cap, Interval, State, Unit};
 
@@ -52,7 +54,7 @@ pub enum Command {
         #[arg(long)]
         background: bool,
     },
-    /// Check each agent's install, version and login, with no model request
+    /// Check each agent's install, version and login, and each parent's set-up, with no model request
     Doctor(Providers),
     /// List the models that agents offer
     Models(Providers),
@@ -74,12 +76,22 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Set errand up in a parent, keeping the parent's other settings
+    Install {
+        #[command(flatten)]
+        target: Target,
+        /// How long a call waits for its task; the parent's timeout is set to match [default: 10m, or 50s]
+        #[arg(long)]
+        wait: Option<Interval>,
+    },
+    /// Take errand out of a parent
+    Uninstall(Target),
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
     /// Serve MCP on stdin and stdout
     Mcp {
         /// How long a call waits before it returns the running task's id
-        #[arg(long, default_value = "50s")]
+        #[arg(long, default_value_t = Interval(DEFAULT_WAIT))]
         wait: Interval,
     },
     #[command(hide = true)]

@@ -1,6 +1,7 @@
 //! The command line door. Data goes to stdout, and everything else to stderr.
 
 mod args;
+mod install;
 mod live;
 mod output;
 mod run;
@@ -81,6 +82,8 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         }
         Command::Config { prefix, .. } => setup::config(&router()?, prefix.as_deref(), output),
         Command::Usage(usage) => usage::usage(&router()?, usage, output),
+        Command::Install { target, wait } => install::install(&router()?, target, wait, output),
+        Command::Uninstall(target) => install::uninstall(&router()?, target, output),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "errand", &mut script);

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::Exit;
 use super::output::{self, Output};
+use super::{Exit, install};
 use crate::config::Setting;
 use crate::policy::environment::{is_secret_name, url_password};
 use crate::router::{Checkup, Router};
@@ -11,8 +11,9 @@ use crate::task::{Code, Result, text};
 
 pub async fn doctor(router: &Router, only: &[String], output: Output) -> Result<Exit> {
     let checkups = router.check_up(only).await?;
+    let parents = if only.is_empty() { router.check_parents()? } else { Vec::new() };
     let paths = router.paths();
-    let value = json!({"version": env!("CARGO_PKG_VERSION"), "config": paths.config_file, "state": paths.state, "providers": checkups});
+    let value = json!({"version": env!("CARGO_PKG_VERSION"), "config": paths.config_file, "state": paths.state, "providers": checkups, "parents": parents});
     output.report(&value, || {
         let absent = if paths.config_file.exists() { "" } else { " (absent, so the defaults apply)" };
         let own = output::fields([
@@ -20,9 +21,10 @@ pub async fn doctor(router: &Router, only: &[String], output: Output) -> Result<
             ("config", format!("{}{absent}", paths.config_file.display())),
             ("state", paths.state.display().to_string()),
         ]);
-        [own].into_iter().chain(checkups.iter().map(describe)).collect::<Vec<_>>().join("\n\n")
+        let parents = only.is_empty().then(|| install::describe_parents(&parents));
+        [own].into_iter().chain(checkups.iter().map(describe)).chain(parents).collect::<Vec<_>>().join("\n\n")
     })?;
-    Ok(verdict(&checkups, only))
+    Ok(if install::all_work(&parents) { verdict(&checkups, only) } else { Exit::Failure })
 }
 
 fn describe(checkup: &Checkup) -> String {

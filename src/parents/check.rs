@@ -1,0 +1,99 @@
+//! What `doctor` says of each parent.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use strum::VariantArray;
+
+use super::manifest::Manifest;
+use super::server::{self, Entry};
+use super::{Action, Machine, Parent, desktop};
+use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
+use crate::task::{Interval, Result};
+
+#[derive(Serialize)]
+pub struct ParentCheckup {
+    pub parent: Parent,
+    pub installed: bool,
+    pub status: Status,
+    pub file: Option<PathBuf>,
+    pub problem: Option<String>,
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Ready,
+    NotInstalled,
+    StaleBinary,
+    TimeoutMismatch,
+    OtherPaths,
+    Outdated,
+    /// `install` would be refused.
+    Broken,
+}
+
+pub fn check_all(machine: &Machine) -> Vec<ParentCheckup> {
+    let check = |&parent| {
+        let next = Some(format!("Run `errand install {parent}`."));
+        let mut checkup =
+            ParentCheckup { parent, installed: false, status: Status::NotInstalled, file: None, problem: None, next };
+        match checkup.examine(machine) {
+            Ok(Some((status, problem))) => ParentCheckup { status, problem: Some(problem), ..checkup },
+            Ok(None) if checkup.installed => ParentCheckup { status: Status::Ready, next: None, ..checkup },
+            Ok(None) => checkup,
+            Err(error) => ParentCheckup {
+                status: Status::Broken,
+                problem: Some(error.message),
+                next: Some(error.hint),
+                ..checkup
+            },
+        }
+    };
+    Parent::VARIANTS.iter().map(check).collect()
+}
+
+impl ParentCheckup {
+    /// Fills in where the set-up is and whether it is there, and returns its first fault.
+    fn examine(&mut self, machine: &Machine) -> Result<Option<(Status, String)>> {
+        if let Some(manifest) = Manifest::of(self.parent) {
+            self.file = Some(manifest.main_file(machine)?.0);
+            let Some(entry) = Entry::read(&manifest, machine)? else { return Ok(None) };
+            self.installed = true;
+            // One that is reached by URL is the user's own work.
+            let Some(command) = &entry.command else { return Ok(None) };
+            let own = server::own_command(machine)?;
+            if !server::is_same_file(command, &own) {
+                let fault = if command.exists() { "is not this errand" } else { "is not the path of a file" };
+                return Ok(Some((Status::StaleBinary, format!("its command, {}, {fault}", command.display()))));
+            }
+            if let Some(fault) = fault_in(&entry, &manifest, machine) {
+                return Ok(Some(fault));
+            }
+        } else {
+            let (file, installed) = desktop::patch_file(machine)?;
+            (self.file, self.installed) = (Some(file), installed);
+            if !installed {
+                return Ok(None);
+            }
+        }
+        let changes = super::install(self.parent, None, true, machine)?.files;
+        let first = changes.iter().find(|change| change.action != Action::Keep);
+        Ok(first.map(|change| (Status::Outdated, format!("{} is not as errand would write it", change.path.display()))))
+    }
+}
+
+fn fault_in(entry: &Entry, manifest: &Manifest, machine: &Machine) -> Option<(Status, String)> {
+    if !entry.timing.fits() {
+        let (wait, timeout) = (Interval(entry.timing.wait), Interval(entry.timing.timeout));
+        let problem = format!("errand waits {wait} for a task, but {} ends a call after {timeout}", manifest.title);
+        return Some((Status::TimeoutMismatch, problem));
+    }
+    let pins = [(CONFIG_VARIABLE, &machine.paths.config_file), (STATE_VARIABLE, &machine.paths.state)];
+    pins.into_iter().find_map(|(variable, ours)| {
+        let pinned = entry.env.get(variable)?.as_str().filter(|pinned| ours.as_os_str() != *pinned)?;
+        Some((Status::OtherPaths, format!("it sets {variable} to {pinned}, but this errand uses {}", ours.display())))
+    })
+}

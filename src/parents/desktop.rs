@@ -1,0 +1,159 @@
+//! The DSH host plugin and its private state, which the `dsh_desktop` provider talks to.
+
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+use serde_json::json;
+
+use super::formats::Fragment;
+use super::plan::{Content, Part, SIGNATURE};
+use super::{Machine, Setup, dsh};
+use crate::host;
+use crate::task::{Code, Error, Result};
+
+static PLUGIN: Dir = include_dir!("$CARGO_MANIFEST_DIR/providers/dsh-host");
+/// The plugin's row id and folder.
+const NAME: &str = "errand-dsh-host";
+/// In the package name of the adapter that defined the protocol.
+const OTHER_ADAPTER: &str = "deepseek-harness-desktop-bridge";
+const USUAL_CONFIG: &str = "~/.dsh-mcp-state/config.json";
+const LONGEST_SOCKET_PATH: usize = 100;
+
+struct Places {
+    dsh_home: PathBuf,
+    state: PathBuf,
+    workspaces: PathBuf,
+}
+
+pub fn setup(machine: &Machine) -> Result<Setup> {
+    let places = Places::find(machine)?;
+    let socket = places.state.join("bridge.sock");
+    if socket.as_os_str().len() > LONGEST_SOCKET_PATH {
+        return Err(Error::new(Code::Unsupported, format!("{} is too long a path for a socket", socket.display()))
+            .hint("Set DSH_DESKTOP_BRIDGE_CONFIG to a config.json in a directory with a shorter path."));
+    }
+    let mut wanted = places.state_parts();
+    if places.config().exists() {
+        // It names a workspace root of its own.
+        wanted.retain(|part| part.path != places.workspaces);
+    }
+    if let Some(evidence) = places.other_adapter() {
+        let next = format!("Another adapter serves the socket (see {}), and errand will use it.", evidence.display());
+        return Ok(Setup { wanted, unwanted: Vec::new(), next });
+    }
+    wanted.extend(plugin_files(&places));
+    wanted.push(row(&places, machine));
+    let unwanted = older_files(&places, &wanted);
+    Ok(Setup { wanted, unwanted, next: "Restart DSH, then run `errand doctor -p dsh_desktop`.".into() })
+}
+
+pub fn parts_to_remove(machine: &Machine) -> Result<Vec<Part>> {
+    let places = Places::find(machine)?;
+    let mut parts = vec![row(&places, machine)];
+    parts.extend(older_files(&places, &[]));
+    if places.other_adapter().is_none() {
+        parts.extend(places.state_parts());
+    }
+    Ok(parts)
+}
+
+/// The file that loads the plugin, and whether it does.
+pub fn patch_file(machine: &Machine) -> Result<(PathBuf, bool)> {
+    let Part { path, .. } = row(&Places::find(machine)?, machine);
+    let is_loaded = std::fs::read_to_string(&path).is_ok_and(|text| text.contains(NAME));
+    Ok((path, is_loaded))
+}
+
+impl Places {
+    fn find(machine: &Machine) -> Result<Self> {
+        let config = machine.first_path(&["$DSH_DESKTOP_BRIDGE_CONFIG", USUAL_CONFIG])?;
+        // The plugin accepts only paths without links.
+        let state = config.parent().and_then(host::resolve).filter(|_| config.ends_with("config.json"));
+        let state = state.filter(|state| state.to_str().is_some()).ok_or_else(|| {
+            Error::new(Code::InvalidConfig, format!("the DSH host plugin cannot use {}", config.display()))
+                .hint("Name a file called config.json, by a plain absolute path.")
+        })?;
+        Ok(Self { dsh_home: dsh::home(machine)?, state, workspaces: machine.paths.home.join(".dsh-mcp-work") })
+    }
+
+    fn config(&self) -> PathBuf {
+        self.state.join("config.json")
+    }
+
+    fn plugin(&self) -> PathBuf {
+        self.dsh_home.join(NAME)
+    }
+
+    fn state_parts(&self) -> Vec<Part> {
+        let config = json!({
+            "version": 1,
+            "stateDir": self.state,
+            "workspaceRoot": self.workspaces.to_string_lossy(),
+            "allowedTools": [],
+            "allowedPresets": ["standard"],
+            "repositories": [],
+            "maxSessions": 8,
+            "maxTasks": 100,
+            "maxPromptBytes": 65_536,
+            "maxOutputBytes": 262_144,
+            // The longest allowed, so that errand's own deadline is the one that counts.
+            "taskTimeoutMs": 3_600_000,
+        });
+        vec![
+            Part { path: self.config(), content: Content::Initial(format!("{config:#}\n")) },
+            Part { path: self.state.join("auth.token"), content: Content::Initial(new_token()) },
+            Part { path: self.workspaces.clone(), content: Content::Directory },
+        ]
+    }
+
+    /// A file which shows that an adapter other than errand's is running or set up.
+    fn other_adapter(&self) -> Option<PathBuf> {
+        let text = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
+        let ready = self.state.join("ready.json");
+        if ready.exists() && self.config().exists() && !self.plugin().exists() {
+            return Some(ready);
+        }
+        let layers = entries(&self.dsh_home.join("profiles")).chain([self.dsh_home.clone()]);
+        let mut files = layers.flat_map(|layer| ["cordis.patch.yml", "package.json"].map(|name| layer.join(name)));
+        let loads_it = |line: &str| line.contains(OTHER_ADAPTER) && !line.trim_start().starts_with('#');
+        files.find(|file| text(file).lines().any(loads_it))
+    }
+}
+
+fn row(places: &Places, machine: &Machine) -> Part {
+    let mut row = json!({"id": NAME, "name": places.plugin().join("index.mjs").to_string_lossy()});
+    if places.config() != machine.paths.expand(USUAL_CONFIG) {
+        row["config"] = json!({"configPath": places.config()});
+    }
+    let content = Content::Shared(Fragment::Patches(json!([{"insert": [row]}])));
+    Part { path: places.dsh_home.join("cordis.patch.yml"), content }
+}
+
+fn plugin_files(places: &Places) -> impl Iterator<Item = Part> {
+    PLUGIN.files().filter(|file| file.path().extension().is_some_and(|extension| extension == "mjs")).map(|file| {
+        let source = String::from_utf8_lossy(file.contents());
+        let content = Content::Whole(format!("// {SIGNATURE}, which also replaces it.\n{source}"));
+        Part { path: places.plugin().join(file.path()), content }
+    })
+}
+
+/// What the plugin's folder holds besides the wanted files.
+fn older_files(places: &Places, wanted: &[Part]) -> Vec<Part> {
+    let is_older = |path: &PathBuf| {
+        path.extension().is_some_and(|extension| extension == "mjs") && wanted.iter().all(|part| part.path != *path)
+    };
+    entries(&places.plugin())
+        .filter(is_older)
+        .map(|path| Part { path, content: Content::Whole(String::new()) })
+        .collect()
+}
+
+fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn new_token() -> String {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("the operating system provides randomness");
+    base16ct::lower::encode_string(&bytes) + "\n"
+}

@@ -1,0 +1,132 @@
+//! Sets errand up in the programs that call it, takes it out again, and checks what is there.
+//!
+//! A parent's set-up is a list of parts (`manifest`, `dsh`, `desktop`). `plan` turns them into edits
+//! without writing anything, so a dry-run shows, and `doctor` checks, the very edits that are made.
+
+mod check;
+mod desktop;
+mod disk;
+mod dsh;
+mod formats;
+mod manifest;
+mod plan;
+mod receipt;
+mod server;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub use check::{ParentCheckup, Status, check_all};
+pub use plan::{Action, Change};
+pub use server::DEFAULT_WAIT;
+
+use crate::config::{Config, Paths};
+use crate::host::Environment;
+use crate::task::{Code, Error, Interval, Result};
+use manifest::Manifest;
+use plan::{Part, Plan};
+use server::{Entry, Timing};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display, strum::VariantArray, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Parent {
+    Codex,
+    ClaudeCode,
+    Dsh,
+    Copilot,
+    Gemini,
+    Cursor,
+    Vscode,
+    DshDesktop,
+}
+
+/// What a set-up depends on.
+pub struct Machine<'a> {
+    pub paths: &'a Paths,
+    pub ambient: &'a Environment,
+    pub config: &'a Config,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub parent: Parent,
+    pub dry_run: bool,
+    pub changed: bool,
+    pub files: Vec<Change>,
+    pub next: String,
+}
+
+/// The parts that must be there, and those that must not.
+struct Setup {
+    wanted: Vec<Part>,
+    unwanted: Vec<Part>,
+    next: String,
+}
+
+pub fn install(parent: Parent, wait: Option<Interval>, dry_run: bool, machine: &Machine) -> Result<Report> {
+    carry_out(parent, setup(parent, wait, machine)?, dry_run, machine)
+}
+
+pub fn uninstall(parent: Parent, dry_run: bool, machine: &Machine) -> Result<Report> {
+    let mut unwanted = match Manifest::of(parent) {
+        Some(manifest) => manifest.parts(Default::default(), machine)?,
+        None => desktop::parts_to_remove(machine)?,
+    };
+    if parent == Parent::Dsh {
+        unwanted.extend(dsh::any_preset(machine)?);
+    }
+    let next = "Sessions that are running keep errand until they restart.".into();
+    carry_out(parent, Setup { wanted: Vec::new(), unwanted, next }, dry_run, machine)
+}
+
+fn setup(parent: Parent, wait: Option<Interval>, machine: &Machine) -> Result<Setup> {
+    let Some(manifest) = Manifest::of(parent) else {
+        return match wait {
+            Some(_) => Err(Error::invalid(format!("{parent} calls no tools, so it has no wait"), "Leave out --wait.")),
+            None => desktop::setup(machine),
+        };
+    };
+    let installed = Entry::read(&manifest, machine)?;
+    if installed.as_ref().is_some_and(|entry| entry.command.is_none()) {
+        let path = manifest.main_file(machine)?.0;
+        let message = format!("{} has a server named errand that is not a local command", path.display());
+        return Err(Error::new(Code::InvalidConfig, message).hint("Rename or remove that entry, then try again."));
+    }
+    let timing = Timing::choose(&manifest, wait, installed.as_ref())?;
+    let settings = server::settings(&manifest, timing, installed.as_ref(), machine)?;
+    let mut setup = Setup { wanted: manifest.parts(settings, machine)?, unwanted: Vec::new(), next: manifest.next };
+    if parent == Parent::Dsh {
+        dsh::add_preset(&mut setup, machine)?;
+    }
+    Ok(setup)
+}
+
+fn carry_out(parent: Parent, setup: Setup, dry_run: bool, machine: &Machine) -> Result<Report> {
+    let plan = Plan::new(&setup, machine.paths)?;
+    let files = plan.changes();
+    if !dry_run {
+        plan.commit(machine.paths)?;
+    }
+    let changed = files.iter().any(|change| change.action != Action::Keep);
+    Ok(Report { parent, dry_run, changed, files, next: setup.next })
+}
+
+impl Machine<'_> {
+    /// The first candidate that starts with `~`, or with a `$VARIABLE` that is set.
+    fn first_path(&self, candidates: &[impl AsRef<str>]) -> Result<PathBuf> {
+        for candidate in candidates.iter().map(AsRef::as_ref) {
+            let Some(named) = candidate.strip_prefix('$') else { return Ok(self.paths.expand(candidate)) };
+            let (variable, rest) = named.split_once('/').unwrap_or((named, ""));
+            let Some(mut path) = self.ambient.get(variable).map(|value| self.paths.expand(value)) else { continue };
+            if path.is_relative() {
+                let message = format!("{variable} is the relative path {}", path.display());
+                return Err(Error::new(Code::InvalidConfig, message).hint("Give an absolute path."));
+            }
+            path.extend(rest.split_terminator('/'));
+            return Ok(path);
+        }
+        unreachable!("the last candidate names no variable")
+    }
+}

@@ -1,0 +1,24 @@
+//! Setting errand up in the programs that call it.
+
+use super::Router;
+use crate::parents::{self, Machine, Parent, ParentCheckup, Report};
+use crate::task::{Interval, Result};
+
+impl Router {
+    pub fn install(&self, parent: Parent, wait: Option<Interval>, dry_run: bool) -> Result<Report> {
+        self.on_machine(|machine| parents::install(parent, wait, dry_run, machine))
+    }
+
+    pub fn uninstall(&self, parent: Parent, dry_run: bool) -> Result<Report> {
+        self.on_machine(|machine| parents::uninstall(parent, dry_run, machine))
+    }
+
+    pub fn check_parents(&self) -> Result<Vec<ParentCheckup>> {
+        self.on_machine(|machine| Ok(parents::check_all(machine)))
+    }
+
+    fn on_machine<T>(&self, act: impl FnOnce(&Machine) -> Result<T>) -> Result<T> {
+        self.check_depth()?;
+        act(&Machine { paths: &self.paths, ambient: &self.ambient, config: &*self.config()? })
+    }
+}
