@@ -30,7 +30,7 @@ pub fn setup(machine: &Machine) -> Result<Setup> {
     let socket = places.state.join("bridge.sock");
     if socket.as_os_str().len() > LONGEST_SOCKET_PATH {
         return Err(Error::new(Code::Unsupported, format!("{} is too long a path for a socket", socket.display()))
-            .hint("Set DSH_DESKTOP_BRIDGE_CONFIG to a config.json in a directory with a shorter path."));
+            .hint("Set `providers.dsh_desktop.bridge_config` to a config.json in a directory with a shorter path."));
     }
     let mut wanted = places.state_parts();
     if places.config().exists() {
@@ -66,9 +66,14 @@ pub fn patch_file(machine: &Machine) -> Result<(PathBuf, bool)> {
 
 impl Places {
     fn find(machine: &Machine) -> Result<Self> {
-        let config = machine.first_path(&["$DSH_DESKTOP_BRIDGE_CONFIG", USUAL_CONFIG])?;
+        let configured = machine.config.provider("dsh_desktop").and_then(|provider| provider.bridge_config.as_ref());
+        let config = match configured {
+            Some(path) => machine.paths.expand(path),
+            None => machine.first_path(&["$DSH_DESKTOP_BRIDGE_CONFIG", USUAL_CONFIG])?,
+        };
         // The plugin accepts only paths without links.
-        let state = config.parent().and_then(host::resolve).filter(|_| config.ends_with("config.json"));
+        let state =
+            config.parent().and_then(host::resolve).filter(|_| config.is_absolute() && config.ends_with("config.json"));
         let state = state.filter(|state| state.to_str().is_some()).ok_or_else(|| {
             Error::new(Code::InvalidConfig, format!("the DSH host plugin cannot use {}", config.display()))
                 .hint("Name a file called config.json, by a plain absolute path.")

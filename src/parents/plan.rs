@@ -151,7 +151,12 @@ fn add(part: &Part, before: &Option<String>, receipt: &mut Receipt) -> Result<Op
         Content::Shared(fragment) => {
             let is_first_time = fragment.remove_from(current)? == current;
             let original = if is_first_time { Some(current.to_owned()) } else { receipt.restore(current) };
-            (fragment.add_to(current)?, original)
+            let after = fragment.add_to(current)?;
+            match &original {
+                // An update starts from the original too, which leaves nothing of the earlier set-up.
+                Some(text) if after != current && !is_first_time => (fragment.add_to(text)?, original),
+                _ => (after, original),
+            }
         }
         Content::Whole(_) if before.is_some() && !current.contains(SIGNATURE) => {
             return Err("errand needs this name for a file of its own, and did not write this one".into());

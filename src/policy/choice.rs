@@ -76,7 +76,7 @@ pub fn choose<'a>(
 }
 
 pub fn access(request: &Request, caller: &Caller, provider: &Provider) -> Result<Access> {
-    let ceiling = caller.access.unwrap_or(Access::Write);
+    let ceiling = caller.access_in(request.cwd.as_deref()).unwrap_or(Access::Write);
     let access = request.access.unwrap_or(provider.default_access.min(provider.max_access).min(ceiling));
     let refuse = |message: String, hint: String| Err(Error::new(Code::AccessNotAllowed, message).hint(hint));
     if access > ceiling {

@@ -8,7 +8,7 @@ use crate::config::{Config, Protocol, Provider, StartIn};
 use crate::host::{self, locate};
 use crate::policy::directory::{self, Surroundings};
 use crate::policy::{self, DryRun, Facts, Plan, confinement};
-use crate::task::{Access, Attempt, Caller, Error, Request, Result};
+use crate::task::{Access, Attempt, Caller, Code, Error, Request, Result};
 use crate::workspace::{self, GitProgram};
 
 /// The plans for a request: one, or one for each usable provider of a route.
@@ -131,6 +131,11 @@ impl Router {
                 listed: listed.filter_map(|path| path.canonicalize().ok()).collect(),
             };
             directory::check(&directory, allowed, &around)?;
+            if caller.access_in(Some(&directory)) == Some(Access::None) {
+                let message = format!("the caller's own sandbox hides {} or a part of it", directory.display());
+                return Err(Error::new(Code::AccessNotAllowed, message)
+                    .hint("Pass a `cwd` that you can read whole, or leave it out and ask for `none` access."));
+            }
         }
         Ok(directory)
     }

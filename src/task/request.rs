@@ -1,5 +1,6 @@
+use std::cmp::Reverse;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -46,6 +47,22 @@ pub struct Caller {
     pub workspace: Option<PathBuf>,
     /// What the caller may do itself, if known. A task never gets more.
     pub access: Option<Access>,
+    /// Where its sandbox lets it do what, if that differs by place. Paths have their symlinks resolved.
+    pub places: Vec<(PathBuf, Access)>,
+}
+
+impl Caller {
+    /// What the caller may do in the directory, if known. The innermost place decides, but a
+    /// directory that holds anything the caller cannot read is closed as a whole.
+    pub fn access_in(&self, directory: Option<&Path>) -> Option<Access> {
+        let Some(directory) = directory.filter(|_| !self.places.is_empty()) else { return self.access };
+        if self.places.iter().any(|(path, access)| *access == Access::None && path.starts_with(directory)) {
+            return Some(Access::None);
+        }
+        let around = self.places.iter().filter(|(path, _)| directory.starts_with(path));
+        let innermost = around.min_by_key(|(path, access)| (Reverse(path.components().count()), *access));
+        Some(innermost.map_or(Access::None, |(_, access)| *access))
+    }
 }
 
 /// A length of time, written like `90s`, `30m` or `1h 30m`. A bare number counts seconds.

@@ -6,6 +6,7 @@ mod support;
 mod commands;
 mod config;
 mod dsh_desktop;
+mod install;
 mod limits;
 mod mcp;
 mod outcomes;

@@ -95,5 +95,5 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
 }
 
 fn person() -> Caller {
-    Caller { name: "cli".into(), is_person: true, workspace: std::env::current_dir().ok(), access: None }
+    Caller { name: "cli".into(), is_person: true, workspace: std::env::current_dir().ok(), ..Caller::default() }
 }

@@ -42,7 +42,7 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
             &["provider", "prompt"],
             delegating(may_write),
         ),
-        tool(
+        always_loaded(tool(
             "task_wait",
             "Wait for tasks to end and return their results. Call again while any is running.",
             json!({
@@ -53,7 +53,7 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
             }),
             &["task_ids"],
             reading(),
-        ),
+        )),
         tool(
             "task_read",
             "Read a page of a task's answer or events.",
