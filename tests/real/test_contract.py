@@ -38,7 +38,7 @@ def split_processes(world):
     for pid in world.processes():
         with contextlib.suppress(psutil.NoSuchProcess):
             process = psutil.Process(pid)
-            (own if "__supervise" in process.cmdline() else others).append(process)
+            (own if process.name() == "errand" else others).append(process)
     return own, others
 
 

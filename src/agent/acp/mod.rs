@@ -148,8 +148,8 @@ impl Session<'_> {
         let mut prompt = turn.prompt;
         for _ in 0..=MOST_CONTINUATIONS {
             self.shared.reader().begin();
-            let reply = self.prompt(&session["sessionId"], prompt).await?;
-            let Ending::Rejected(calls) = self.shared.reader().end(&reply)? else { return Ok(()) };
+            let reply = self.prompt(&session["sessionId"], prompt).await;
+            let Ending::Rejected(calls) = self.shared.reader().end(reply)? else { return Ok(()) };
             if link.is_stopping() {
                 break;
             }

@@ -7,11 +7,17 @@ use serde_json::Value;
 use super::copilot::{self, RawEvents};
 use crate::agent::{Link, Update, failure, items, take_text, text, tool_detail};
 use crate::task::text::label;
-use crate::task::{Result, Spend, ToolCall, ToolKind, Unit};
+use crate::task::{Error, Result, Spend, ToolCall, ToolKind, Unit};
 
 /// Updates and permission requests may leave out what an earlier message said of the call.
 const REMEMBERED_CALLS: usize = 256;
 const REMEMBERED_REJECTIONS: usize = 8;
+
+/// ACP has usage only for a whole prompt. An agent, or a plugin in it, may send this after each model
+/// response, with the same fields and `usd`.
+const RESPONSE_USAGE_METHOD: &str = "_errand/usage";
+/// Likewise after a model request that failed, with its `message` and HTTP `status`.
+const API_ERROR_METHOD: &str = "_errand/api_error";
 
 pub enum Ending {
     Done,
@@ -30,12 +36,25 @@ pub struct TurnReader {
     has_spoken: bool,
     /// A tool call came between this text and the last.
     needs_break: bool,
+    reports_each_response: bool,
+    /// Of the last model request. It explains a failed prompt better than ACP does.
+    api_error: Option<Error>,
 }
 
 impl TurnReader {
     pub fn new(link: Link) -> Self {
         let (calls, rejected) = Default::default();
-        Self { link, raw_events: None, calls, rejected, is_prompting: false, has_spoken: false, needs_break: false }
+        Self {
+            link,
+            raw_events: None,
+            calls,
+            rejected,
+            is_prompting: false,
+            has_spoken: false,
+            needs_break: false,
+            reports_each_response: false,
+            api_error: None,
+        }
     }
 
     pub fn identify(&mut self, agent_info: &Value) {
@@ -55,6 +74,15 @@ impl TurnReader {
         self.link.report(Update::Alive);
         if method == "session/update" {
             self.read_update(params["update"].take());
+        } else if method == RESPONSE_USAGE_METHOD {
+            (self.reports_each_response, self.api_error) = (true, None);
+            let micro_usd = params["usd"].as_f64().map(|usd| Unit::Usd.to_count(usd));
+            self.link.report(Update::Spent { model: None, spend: Spend { micro_usd, ..tokens(&params) } });
+        } else if method == API_ERROR_METHOD {
+            self.api_error = Some(failure::from_api(params["status"].as_i64(), &text(&params["message"])));
+            // A retry says it all again.
+            self.link.report(Update::NewMessage);
+            self.has_spoken = false;
         } else if method == copilot::EVENT_METHOD && self.raw_events.get_or_insert_default().read(params, &self.link) {
             self.rejected.clear();
         }
@@ -78,7 +106,8 @@ impl TurnReader {
             }
             "tool_call" | "tool_call_update" => self.read_tool(update),
             "usage_update" => {
-                let Some(amount) = update["cost"]["amount"].as_f64() else { return };
+                // OpenCode says zero for a model whose price it does not know.
+                let Some(amount) = update["cost"]["amount"].as_f64().filter(|amount| *amount > 0.0) else { return };
                 let total = match text(&update["cost"]["currency"]).to_lowercase().as_str() {
                     "usd" => Spend { micro_usd: Some(Unit::Usd.to_count(amount)), ..Spend::default() },
                     "credits" => Spend { nano_credits: Some(Unit::Credits.to_count(amount)), ..Spend::default() },
@@ -108,12 +137,12 @@ impl TurnReader {
         }
     }
 
-    /// The call that a permission request is about. Copilot asks for an outside path as a read, whatever
-    /// the tool, so the kind that it announced counts unless that was harmless.
+    /// The call that a permission request is about. Whatever the tool, Copilot asks for an outside path as
+    /// a read and OpenCode as `other`, so the kind that was announced counts.
     pub fn asked_call(&self, asked: &Value) -> ToolCall {
         let call = self.describe(asked);
         match self.calls.iter().find(|known| known.id == call.id) {
-            Some(known) if call.kind == ToolKind::Read && known.kind != ToolKind::Other => {
+            Some(known) if matches!(call.kind, ToolKind::Read | ToolKind::Other) && known.kind != ToolKind::Other => {
                 ToolCall { kind: known.kind, name: known.name.clone(), ..call }
             }
             _ => call,
@@ -155,11 +184,17 @@ impl TurnReader {
         self.link.report(Update::Denied(call));
     }
 
-    pub fn end(&mut self, reply: &Value) -> Result<Ending> {
+    pub fn end(&mut self, reply: Result<Value>) -> Result<Ending> {
+        reply.and_then(|reply| self.judge(&reply)).map_err(|error| self.api_error.take().unwrap_or(error))
+    }
+
+    fn judge(&mut self, reply: &Value) -> Result<Ending> {
         let (usage, is_rejected) = (&reply["usage"], !self.rejected.is_empty());
         match &mut self.raw_events {
             Some(raw_events) => raw_events.end(usage, is_rejected, &self.link)?,
-            None if usage.is_object() => self.link.report(Update::Spent { model: None, spend: tokens(usage) }),
+            None if usage.is_object() && !self.reports_each_response => {
+                self.link.report(Update::Spent { model: None, spend: tokens(usage) })
+            }
             None => {}
         }
         match reply["stopReason"].as_str() {

@@ -16,7 +16,6 @@ class OpenCode(Agent):
     package = "opencode-ai"
     read_tools = frozenset({"read", "glob", "grep"})
     command = "/init"
-    counts_every_response = False
 
     def set_up(self) -> None:
         provider = {
