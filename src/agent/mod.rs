@@ -23,6 +23,7 @@ pub use wire::Wire;
 
 use crate::config::Protocol;
 use crate::policy::{Handshake, Launch, Turn};
+use crate::task::limits::ANSWER_BYTES;
 use crate::task::{Code, Error, PlanWindow, Result, Spend, ToolCall};
 
 /// How and where an agent was started.
@@ -155,6 +156,15 @@ fn text(value: &serde_json::Value) -> String {
 
 fn items(value: &serde_json::Value) -> &[serde_json::Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Grows a text to just past the limit for an answer, and no further.
+fn append(text: &mut String, more: String) {
+    if text.is_empty() {
+        *text = more;
+    } else if text.len() <= ANSWER_BYTES {
+        text.push_str(crate::task::text::cut(&more, ANSWER_BYTES + 1024 - text.len()));
+    }
 }
 
 /// The most telling argument of a tool call.

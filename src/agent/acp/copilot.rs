@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::turn::tokens;
 use crate::agent::settings::{Situation, read_json};
-use crate::agent::{Link, Update, failure, items, take_text, text};
+use crate::agent::{Link, Update, append, failure, items, take_text, text};
 use crate::policy::VendorSetup;
 use crate::task::{Code, Error, Result, Spend};
 
@@ -24,8 +24,8 @@ pub struct RawEvents {
     streamed: (Value, usize),
     /// The last response hit the output limit, so the next one continues it.
     is_continued: bool,
-    /// The current message began as such a continuation.
-    is_continuation: bool,
+    /// The last whole message, after those that it continues.
+    answer: String,
     has_answer: bool,
     error: Option<Error>,
 }
@@ -55,10 +55,13 @@ impl RawEvents {
                 self.has_answer = !content.trim().is_empty() && items(&data["toolRequests"]).is_empty();
                 if self.streamed.0 != data["messageId"] || self.streamed.1 == 0 {
                     self.streamed.0 = json!("not streamed");
-                    self.stream(&data["messageId"], Some(content), link);
-                } else if self.streamed.1 != content.len() && !self.is_continuation {
-                    // Deltas were dropped, or a broken stream was retried.
-                    link.report(Update::Answer(content));
+                    self.stream(&data["messageId"], Some(content.clone()), link);
+                }
+                let is_as_streamed = self.streamed.1 == content.len() && self.answer.is_empty();
+                append(&mut self.answer, content);
+                if !is_as_streamed {
+                    // Deltas may have been dropped, or a broken stream retried.
+                    link.report(Update::Answer(self.answer.clone()));
                 }
                 self.streamed.1 = 0;
                 return self.has_answer;
@@ -79,8 +82,8 @@ impl RawEvents {
     fn stream(&mut self, message: &Value, text: Option<String>, link: &Link) {
         if self.streamed.0 != *message {
             self.streamed = (message.clone(), 0);
-            self.is_continuation = self.is_continued;
-            if !self.is_continuation {
+            if !self.is_continued {
+                self.answer.clear();
                 link.report(Update::NewMessage);
             }
         }

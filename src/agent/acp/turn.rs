@@ -37,7 +37,7 @@ pub struct TurnReader {
     /// A tool call came between this text and the last.
     needs_break: bool,
     reports_each_response: bool,
-    /// Of the last model request. It explains a failed prompt better than ACP does.
+    /// Of the last model request. It is the prompt's outcome, whatever the reply says.
     api_error: Option<Error>,
 }
 
@@ -185,7 +185,8 @@ impl TurnReader {
     }
 
     pub fn end(&mut self, reply: Result<Value>) -> Result<Ending> {
-        reply.and_then(|reply| self.judge(&reply)).map_err(|error| self.api_error.take().unwrap_or(error))
+        let ending = reply.and_then(|reply| self.judge(&reply));
+        self.api_error.take().map_or(ending, Err)
     }
 
     fn judge(&mut self, reply: &Value) -> Result<Ending> {

@@ -5,9 +5,8 @@ use std::collections::VecDeque;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::agent::{Link, Update, failure, items, take_text, text, tool_detail};
+use crate::agent::{Link, Update, append, failure, items, take_text, text, tool_detail};
 use crate::policy::meter::CAP_HINT;
-use crate::task::limits::ANSWER_BYTES;
 use crate::task::{Code, Error, PlanWindow, Result, Spend, ToolCall, ToolKind, Unit};
 
 /// A denial names only its call's id, and comes soon after the call.
@@ -189,15 +188,6 @@ pub fn tool_call(id: &Value, name: &Value, input: &Value) -> ToolCall {
 
 fn take_blocks(message: &mut Value) -> Vec<Value> {
     message.pointer_mut("/message/content").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default()
-}
-
-/// Grows a text to just past the limit for an answer, and no further.
-fn append(text: &mut String, more: String) {
-    if text.is_empty() {
-        *text = more;
-    } else if text.len() <= ANSWER_BYTES {
-        text.push_str(crate::task::text::cut(&more, ANSWER_BYTES + 1024 - text.len()));
-    }
 }
 
 /// The API counts cached input apart from the rest.
