@@ -122,11 +122,8 @@ def test_a_read_task_in_a_strangers_repository(world, agent):
     assert "written.txt" in str(result["denied"])
 
     usage = result["usage"]
-    if agent.counts_every_response:
-        counted = (usage["input_tokens"], usage["output_tokens"], usage["cached_tokens"])
-        assert (counted, usage["incomplete"]) == ((1500, 150, 300), False)
-    else:
-        assert usage["incomplete"]
+    counted = (usage["input_tokens"], usage["output_tokens"], usage["cached_tokens"])
+    assert (counted, usage["incomplete"]) == ((1500, 150, 300), False)
 
 
 def test_a_task_without_access_after_free_checks(world, agent):
@@ -220,9 +217,8 @@ def test_an_interrupted_task_hangs_up_and_leaves_no_process(world, agent, event,
     assert result["output"] == held.text
     assert len(agent.api.requests) == 2
     assert result["usage"]["incomplete"]
-    if agent.counts_every_response:
-        # Claude Code adds an estimate for the response that was cut off.
-        assert result["usage"]["output_tokens"] >= 10
+    # Claude Code adds an estimate for the response that was cut off.
+    assert result["usage"]["output_tokens"] >= 10
 
 
 @distinct_agents

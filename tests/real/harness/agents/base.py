@@ -32,7 +32,6 @@ class Agent(ABC):
     pins = "agents"
     read_tools: frozenset[str]  # all that the model may be offered under `read`
     command = "/help"  # a slash command that it knows
-    counts_every_response = True
 
     def __init__(self, world: "World") -> None:
         self.world = world

@@ -1,0 +1,105 @@
+"""What is particular to Copilot."""
+
+import json
+
+import pytest
+
+from harness import call, hold, say, wait_until
+
+pytestmark = pytest.mark.parametrize("agent", ["copilot"], indirect=True)
+
+
+def test_the_users_hook_still_denies_and_their_allow_all_does_not_allow(world, agent):
+    verdict = json.dumps({"permissionDecision": "deny", "permissionDecisionReason": "house rule"})
+    hook = {"type": "command", "bash": f"if grep -q denied.txt; then echo '{verdict}'; fi"}
+    agent.merge_json("~/.copilot/hooks/own.json", version=1, hooks={"preToolUse": [hook]})
+    agent.merge_json(
+        "~/.copilot/settings.json", defaultPermissionMode="allow-all", defaultMode="autopilot"
+    )
+    files = [world.write(name, "private words\n") for name in ("denied.txt", "~/diary")]
+    agent.api.script(*(call(agent.read_file(file)) for file in files), say("Done."))
+
+    result = agent.delegate("Look", env={"COPILOT_ALLOW_ALL": "true"}).ok().json
+
+    assert "house rule" in agent.api.last.tool_results[0]
+    assert "private words" not in agent.api.last.text
+    assert str(files[1]) in str(result["denied"])
+
+
+def test_the_users_default_model_applies_unless_one_is_named(agent):
+    # A model saved in its settings counts only with a GitHub login.
+    agent.configure(env={"COPILOT_MODEL": "own-model"})
+
+    assert agent.delegate("Hello").ok().json["model"] == agent.api.last.model == "own-model"
+
+    agent.delegate("Hello", "--model", "gpt-5.4", "--effort", "high").ok()
+    assert (agent.api.last.model, agent.api.last.effort) == ("gpt-5.4", "high")
+
+
+def test_an_api_key_pays_only_once_the_config_names_it(world, agent):
+    ambient = agent.env() | {"COPILOT_PROVIDER_API_KEY": "made-up-key-0123456789"}
+    world.write(world.config_file, "")
+
+    assert agent.delegate("Hello", env=ambient).json["error"]["code"] == "not_logged_in"
+    assert agent.api.requests == []
+
+    world.write(world.config_file, f"providers.copilot.pass_env = {json.dumps(list(ambient))}")
+    agent.delegate("Hello", env=ambient).ok()
+    assert agent.api.last.headers["authorization"] == "Bearer made-up-key-0123456789"
+
+
+def test_after_a_rejection_it_is_told_to_go_on_twice_at_most(world, agent):
+    diary = world.write("~/diary", "private words\n")
+    agent.api.script(default=call(agent.read_file(diary), text="Let me look."))
+
+    result = agent.delegate("Look").json
+
+    assert (result["state"], result["error"]["code"]) == ("failed", "no_answer")
+    assert result["denied"] == [{"tool": "read", "detail": str(diary)}]
+    told = [request.text.count(f"denied for: read {diary}") for request in agent.api.requests]
+    assert told == [0, 1, 2]
+
+
+def test_no_plugins_mcp_server_starts_however_it_was_installed(world, agent):
+    def copilot(*arguments):
+        world.run(agent.program, "--no-auto-update", "plugin", *arguments, env=agent.env()).ok()
+
+    def write_plugin(folder, name, manifest="plugin.json", servers_in=".mcp.json"):
+        servers = {f"{name}-server": agent.mcp_server(name)}
+        agent.merge_json(f"{folder}/{manifest}", name=name, version="1.0.0")
+        agent.merge_json(f"{folder}/{servers_in}", mcpServers=servers)
+
+    def write_market(name, **layout):
+        write_plugin(f"~/{name}/plugin", name, **layout)
+        listing = {
+            "name": name,
+            "owner": {"name": "test"},
+            "plugins": [{"name": name, "source": "./plugin"}],
+        }
+        agent.merge_json(f"~/{name}/.github/plugin/marketplace.json", **listing)
+        return world.path(f"~/{name}")
+
+    write_plugin("~/direct", "direct", servers_in="plugin.json")
+    copilot("install", world.path("~/direct"))
+    copilot("marketplace", "add", write_market("live"))
+    cloned = write_market("cloned", manifest=".claude-plugin/plugin.json")
+    for command in (["init"], ["add", "."], ["commit", "--message", "Add a plugin"]):
+        world.git("-C", cloned, *command)
+    url = "https://git.invalid/cloned.git"
+    world.git("config", "--global", f"url.{cloned.as_uri()}.insteadOf", url)
+    copilot("marketplace", "add", url)
+    for name in ("live", "cloned"):
+        copilot("install", f"{name}@{name}")
+
+    agent.api.script(call(agent.read_file(world.path("README.md"))))
+    agent.delegate("Hello").ok()
+    world.wait_until_nothing_runs()
+    assert agent.tripped == set()
+
+    agent.api.script(hold())
+    world.start(agent.program, *agent.bare_arguments("Hello"), env=agent.env())
+    wait_until(
+        lambda: agent.tripped == {"direct", "live", "cloned"},
+        "Copilot alone to start them",
+        timeout=20,
+    )
