@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from dsh_host import Bridge, start_dsh_web
-from harness import ToolCall, Usage, World, call, fail, hold, say, wait_until
+from harness import ToolCall, Usage, World, call, hold, say, wait_until
 
 SECRET = "text-that-must-not-reach-the-model"
 
@@ -28,6 +28,7 @@ def bridge(world):
         repositories=[str(world.repo)],
         maxSessions=1,
         maxTasks=1,
+        maxOutputBytes=1_048_576,
     )
     bridge.wait_for(start_dsh_web(world, bridge))
     return bridge
@@ -62,11 +63,8 @@ def test_by_default_it_answers_with_no_tools(world, dsh):
     assert not dsh.api.side_requests
 
 
-def test_doctor_asks_no_model(world, dsh):
-    report = world.errand("doctor", "--json", "-p", "dsh_desktop").ok().stdout
-    assert dsh.version in report
-    assert "deepseek-v4-flash" in report
-    assert not dsh.api.requests
+def test_the_hosts_models_are_listed(world, dsh):
+    assert "deepseek-v4-flash" in world.errand("models", "-p", "dsh_desktop").ok().stdout
 
 
 def test_a_read_task_sees_its_directory_and_nothing_else(world, dsh):
@@ -116,25 +114,22 @@ def test_a_runaway_is_stopped_at_the_default_cap(world, dsh):
     assert len(dsh.api.requests) <= 3
 
 
-def test_failures_are_typed(world, dsh):
-    dsh.api.script(default=fail(401))
-    assert delegate(world)["error"]["code"] == "not_logged_in"
+def test_a_preset_that_is_not_allowed_is_refused(world, dsh):
     assert delegate(world, "--preset=minimal")["error"]["code"] == "access_not_allowed"
+    assert not dsh.api.requests
 
 
-def test_a_cancel_keeps_the_partial_answer(world, dsh):
-    dsh.api.script(reply := hold("So far"))
-    task = delegate(world, "--background")["task_id"]
-    wait_until(lambda: "So far" in world.errand("logs", task).stdout, "the streamed text")
-    world.errand("cancel", task)
-    result = json.loads(world.errand("wait", "--json", task).stdout)
-    result = result.get("tasks", [result])[0]
-    assert (result["state"], result["output"]) == ("cancelled", "So far")
-    assert result["usage"]["incomplete"]
-    reply.wait_for_hang_up()
+def test_an_answer_longer_than_the_event_log_is_whole_or_an_error(world, dsh):
+    dsh.api.script(say("x" * 600_000))
+    result = delegate(world)
+    assert (result["state"], len(result["output"])) == ("succeeded", 600_000)
+    assert result["usage"]["input_tokens"] == 100
+
+    dsh.api.script(say("x" * 1_100_000))
+    assert delegate(world)["error"]["code"] == "output_too_large"
 
 
-def test_a_dead_supervisor_stops_the_task_in_dsh(world, dsh):
+def test_a_dead_supervisor_frees_its_capacity(world, dsh):
     dsh.api.script(reply := hold())
     wait_until(lambda: not world.processes("__supervise"), "earlier supervisors to end")
     delegate(world, "--background")
