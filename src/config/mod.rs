@@ -14,7 +14,7 @@ pub use layers::Setting;
 pub use paths::{CONFIG_VARIABLE, Paths, STATE_VARIABLE};
 pub use provider::{Level, Metering, Protocol, Provider, StartIn, Vendor};
 
-use crate::task::{Code, Error, Result, text};
+use crate::task::{Code, Error, Interval, Result, text};
 use layers::Layers;
 
 /// The commented config that `errand config --template` prints.
@@ -41,9 +41,23 @@ pub struct General {
     pub default_provider: Option<String>,
     pub allowed_dirs: Vec<String>,
     pub routes: BTreeMap<String, Route>,
+    pub in_place: InPlace,
+    /// The parents, by the name that they give over MCP, that may not use `task_apply`.
+    pub no_apply_for: Vec<String>,
+    pub check_timeout: Interval,
     /// Each table is read on its own, over its manifest.
     #[serde(default, skip_serializing)]
     providers: BTreeMap<String, BTreeMap<String, serde::de::IgnoredAny>>,
+}
+
+/// Whether a parent model may ask for edits in the user's own files. A person always may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InPlace {
+    Never,
+    /// Where the parent is known to have write access itself.
+    Inherit,
+    Allow,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -90,6 +104,7 @@ impl Config {
             let known = self.provider(name).is_some() || routes.contains_key(name);
             require(known, "default_provider", &format!("there is no provider or route `{name}`"))?;
         }
+        require(!self.general.check_timeout.0.is_zero(), "check_timeout", "it must be above zero")?;
         for entry in allowed_dirs {
             let valid = is_anchored(entry) || [PARENT_WORKSPACE, ANY_WORK_TREE].contains(&entry.as_str());
             require(valid, "allowed_dirs", &format!("`{entry}` must start with / or ~/"))?;

@@ -16,6 +16,8 @@ pub struct Paths {
     pub home: PathBuf,
     pub config_file: PathBuf,
     pub state: PathBuf,
+    /// Apart from the state, which is hidden from agents.
+    pub workspaces: PathBuf,
 }
 
 impl Paths {
@@ -29,6 +31,7 @@ impl Paths {
             home: home.canonicalize().unwrap_or_else(|_| home.to_owned()),
             config_file: named(CONFIG_VARIABLE)?.unwrap_or_else(|| xdg.config_dir().join("errand/config.toml")),
             state: named(STATE_VARIABLE)?.unwrap_or_else(|| state_home.join("errand")),
+            workspaces: xdg.data_dir().join("errand/workspaces"),
         })
     }
 

@@ -14,7 +14,9 @@ pub fn check_request(request: &Request) -> Result<()> {
     if request.prompt.trim().is_empty() {
         return Err(Error::invalid("the prompt is empty", "Say what the agent should do."));
     }
-    for (field, value) in [("model", &request.model), ("effort", &request.effort), ("diff", &request.diff)] {
+    for (field, value) in
+        [("model", &request.model), ("effort", &request.effort), ("diff", &request.diff), ("ref", &request.revision)]
+    {
         let is_name = |value: &String| !value.is_empty() && !value.starts_with('-') && value.len() <= LABEL_BYTES;
         if let Some(value) = value.as_ref().filter(|value| !is_name(value) || value.contains(char::is_control)) {
             return Err(Error::invalid(
@@ -91,9 +93,6 @@ pub fn access(request: &Request, caller: &Caller, provider: &Provider) -> Result
             format!("{name} is limited to `{max_access}` access"),
             format!("Ask for `{max_access}`, or have the user raise `providers.{name}.max_access` in errand's config."),
         );
-    }
-    if access == Access::Write && !(request.in_place && caller.is_person) {
-        return Err(Error::new(Code::Unsupported, "`write` access needs --in-place").hint("Ask for `read`."));
     }
     Ok(access)
 }

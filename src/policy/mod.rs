@@ -10,6 +10,7 @@ pub mod meter;
 pub mod permission;
 mod plan;
 mod prompt;
+pub mod writing;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ use crate::host::locate::Program;
 use crate::task::{Access, Caller, Cap, Code, Error, Interval, Request, Result};
 use crate::workspace::Instructions;
 use confinement::Confinement;
+use writing::Writing;
 
 /// What the router looked up for one provider.
 pub struct Facts<'a> {
@@ -31,8 +33,9 @@ pub struct Facts<'a> {
     pub program: Option<Program>,
     pub confinement: Confinement,
     pub setup: VendorSetup,
-    /// Resolved and allowed. A task without tools or a diff needs none.
+    /// Resolved and allowed, or its counterpart in the workspace. A task without tools or a diff needs none.
     pub directory: Option<&'a Path>,
+    pub writing: Option<&'a Writing>,
     pub instructions: &'a [Instructions],
     pub diff: Option<&'a str>,
 }
@@ -96,6 +99,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
             files: provider.files.clone().into_iter().chain(facts.setup.files.clone()).collect(),
         },
         turn,
+        writing: facts.writing.cloned(),
         timeout: timeout(request, caller, provider, access)?,
         stall_timeout: provider.stall_timeout,
         terms: budget::terms(request, config, provider, &facts.setup.task_cap)?,

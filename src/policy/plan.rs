@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::budget::Terms;
 use super::confinement::Confinement;
+use super::writing::Writing;
 use crate::config::{Metering, Protocol, Provider};
 use crate::host::Environment;
 use crate::task::{Access, Cap, Code, Error, Interval, Result, Secrets, Unit};
@@ -21,6 +22,7 @@ pub struct Plan {
     pub model: Option<String>,
     pub launch: Launch,
     pub turn: Turn,
+    pub writing: Option<Writing>,
     pub timeout: Interval,
     pub stall_timeout: Interval,
     pub terms: Terms,
@@ -92,6 +94,11 @@ impl Plan {
             command: self.launch.command().map(|argument| secrets.scrub(argument)).collect(),
             starts_in: self.launch.directory.clone(),
             cwd: self.turn.directory.clone(),
+            workspace: self.writing.as_ref().map(|writing| writing.workspace.root()),
+            workspace_holds: self.writing.as_ref().map(Writing::describe),
+            check: self.writing.as_ref().and_then(|writing| writing.check.as_ref()).map(|check| {
+                format!("{}, in errand's sandbox without network, within {}", check.command, check.timeout)
+            }),
             access: self.turn.access,
             enforced_by: self.enforced_by.clone(),
             env_kept: self.launch.environment.keys().cloned().collect(),
@@ -118,6 +125,12 @@ pub struct DryRun {
     pub command: Vec<String>,
     pub starts_in: Option<PathBuf>,
     pub cwd: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace_holds: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
     pub access: Access,
     pub enforced_by: Vec<String>,
     pub env_kept: Vec<String>,

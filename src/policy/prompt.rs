@@ -24,10 +24,20 @@ pub fn compose(request: &Request, access: Access, directory: Option<&Path>, fact
             "The task's directory is {}. You may {may}. Give tools absolute paths; that includes searches.",
             directory.display()
         ));
-        for file in facts.instructions {
+        let copy = facts.writing.map(|writing| &writing.workspace).filter(|workspace| !workspace.is_in_place());
+        if let Some((copy, origin)) =
+            copy.and_then(|copy| Some((copy, copy.origin.as_ref()?))).filter(|_| !request.blank)
+        {
+            parts.push(format!(
+                "{} is your own copy of {}. Where the task names a path in the original, use the same one in the copy.",
+                copy.root().display(),
+                origin.display()
+            ));
+        }
+        for file in facts.instructions.iter().filter(|_| !request.blank) {
             parts.push(format!(
                 "The project's notes for agents, from {}:\n{}",
-                file.path.display(),
+                copy.map_or(file.path.clone(), |copy| copy.counterpart(Some(&file.path))).display(),
                 fence("notes", &file.text)
             ));
         }

@@ -7,6 +7,7 @@ mod spending;
 mod starting;
 mod status;
 mod tasks;
+mod workspaces;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -14,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 pub use planning::Planned;
 pub use spending::{AccountStatus, UsageQuery, UsageReport};
 pub use status::{Checkup, ProviderStatus};
-pub use tasks::Following;
+pub use tasks::{Following, Swept};
 
 pub use crate::store::{Filter, Grouping, Part, ReportRow};
 

@@ -7,9 +7,10 @@ use crate::agent::{self, Situation};
 use crate::config::{Config, Protocol, Provider, StartIn};
 use crate::host::{self, locate};
 use crate::policy::directory::{self, Surroundings};
+use crate::policy::writing::{self, Writing};
 use crate::policy::{self, DryRun, Facts, Plan, confinement};
 use crate::task::{Access, Attempt, Caller, Code, Error, Request, Result};
-use crate::workspace::{self, GitProgram};
+use crate::workspace;
 
 /// The plans for a request: one, or one for each usable provider of a route.
 pub struct Planned {
@@ -19,21 +20,33 @@ pub struct Planned {
 }
 
 impl Router {
-    /// The very plans that starting the request would run. It starts no agent and stores nothing.
+    /// For each task of the request, the very plans that it would run. It starts no agent and stores nothing.
+    pub async fn dry_run_all(&self, request: Request, caller: &Caller) -> Result<Vec<(Vec<DryRun>, Vec<Attempt>)>> {
+        let planned = self.plan_all(&self.resolve_all(request, caller)?, caller).await?;
+        let show = |one: Planned| (one.plans.iter().map(|plan| plan.dry_run(&self.ambient)).collect(), one.passed_over);
+        Ok(planned.into_iter().map(show).collect())
+    }
+
+    /// Likewise, for a request with one provider or route.
     pub async fn dry_run(&self, request: Request, caller: &Caller) -> Result<(Vec<DryRun>, Vec<Attempt>)> {
-        let planned = self.plan(&self.resolve(request, caller)?, caller).await?;
-        Ok((planned.plans.iter().map(|plan| plan.dry_run(&self.ambient)).collect(), planned.passed_over))
+        Ok(self.dry_run_all(request, caller).await?.remove(0))
+    }
+
+    /// One resolved request for each task.
+    pub(super) fn resolve_all(&self, request: Request, caller: &Caller) -> Result<Vec<Request>> {
+        writing::members(request)?.into_iter().map(|member| self.resolve(member, caller)).collect()
     }
 
     /// Checks the request, and makes its `cwd` canonical and known to be allowed.
-    pub(super) fn resolve(&self, mut request: Request, caller: &Caller) -> Result<Request> {
+    fn resolve(&self, mut request: Request, caller: &Caller) -> Result<Request> {
         self.check_depth()?;
         policy::check_request(&request)?;
         let config = self.config()?;
         let providers = self.choose(&request, &config)?.providers;
         let reads =
             |provider: &&Provider| policy::access(&request, caller, provider).is_ok_and(|access| access > Access::None);
-        let is_needed = request.cwd.is_some() || request.diff.is_some() || providers.iter().any(reads);
+        let is_needed =
+            request.cwd.is_some() || request.diff.is_some() || (!request.blank && providers.iter().any(reads));
         request.cwd = match self.directory(request.cwd.as_deref(), caller, &config) {
             Ok(directory) => Some(directory),
             Err(error) if is_needed => return Err(error),
@@ -44,24 +57,47 @@ impl Router {
 
     /// Plans a resolved request.
     pub(super) async fn plan(&self, request: &Request, caller: &Caller) -> Result<Planned> {
+        self.plan_member(request, caller, &host::random_id(), 1).await
+    }
+
+    /// Plans resolved requests whose workspaces share one snapshot.
+    pub(super) async fn plan_all(&self, members: &[Request], caller: &Caller) -> Result<Vec<Planned>> {
+        let (site, mut planned) = (host::random_id(), Vec::new());
+        for (slot, request) in (1..).zip(members) {
+            planned.push(self.plan_member(request, caller, &site, slot).await?);
+        }
+        Ok(planned)
+    }
+
+    async fn plan_member(&self, request: &Request, caller: &Caller, site: &str, slot: usize) -> Result<Planned> {
         let config = self.config()?;
         let choice = self.choose(request, &config)?;
         let directory = request.cwd.as_deref();
         let diff = match directory.zip(request.diff.as_deref()) {
-            Some((directory, revision)) => Some(
-                workspace::diff(GitProgram::find(&self.ambient, &self.paths)?.open(directory).await?, revision).await?,
-            ),
+            Some((directory, revision)) => Some(workspace::diff(self.git()?.open(directory).await?, revision).await?),
             None => None,
         };
         let instructions =
             directory.map(|directory| workspace::instructions(directory, &self.paths.home)).unwrap_or_default();
+        let mut writing = None;
+        for provider in &choice.providers {
+            let access = policy::access(request, caller, provider)?;
+            writing::check_options(request, caller, &config, provider, access)?;
+            if access == Access::Write && writing.is_none() {
+                writing = Some(self.plan_writing(request, caller, &config, site, slot).await?);
+            }
+        }
 
         let mut planned = Planned { plans: Vec::new(), passed_over: Vec::new(), is_route: choice.is_route };
         for provider in choice.providers {
             let plan = || {
                 let program = self.locate(provider);
                 let access = policy::access(request, caller, provider)?;
-                let confinement = confinement::confine(&config, provider, access, directory, &self.paths)?;
+                let writing = writing.as_ref().filter(|_| access == Access::Write);
+                let directory = writing.map(|writing| writing.directory.as_path()).or(directory);
+                let writable = writing.map(Writing::writable);
+                let confinement =
+                    confinement::confine(&config, provider, access, writable.as_deref().or(directory), &self.paths)?;
                 let (ambient, paths) = (&self.ambient, &self.paths);
                 let setup = agent::vendor_setup(&Situation {
                     provider,
@@ -78,6 +114,7 @@ impl Router {
                     confinement,
                     setup,
                     directory,
+                    writing,
                     instructions: &instructions,
                     diff: diff.as_deref(),
                 };
@@ -108,7 +145,7 @@ impl Router {
         locate::find(&provider.command[0], &environment, &self.paths)
     }
 
-    fn directory(&self, named: Option<&Path>, caller: &Caller, config: &Config) -> Result<PathBuf> {
+    pub(super) fn directory(&self, named: Option<&Path>, caller: &Caller, config: &Config) -> Result<PathBuf> {
         let hint = "Pass `cwd`, the absolute path of the project's directory.";
         let path = match (named.map(|path| self.paths.expand(path)), &caller.workspace) {
             (Some(path), _) if path.is_absolute() => path,

@@ -15,45 +15,68 @@ pub struct Limiter {
 }
 
 impl Router {
-    /// Accepts the task and returns at once. From then on it needs nothing of this process.
+    /// Accepts a task for one provider or route. See [`Self::start_all`].
     pub async fn start(&self, request: Request, caller: &Caller) -> Result<Task> {
-        let request = self.resolve(request, caller)?;
-        let input = Request { description: None, ..request.clone() };
-        let fingerprint = text::digest(serde_json::to_string(&input).expect("its paths are UTF-8").as_bytes());
-        if let Some(id) = &request.id {
+        if !request.providers.is_empty() {
+            return Err(Error::invalid("`providers` cannot be used here", "Name one `provider`."));
+        }
+        Ok(self.start_all(request, caller).await?.remove(0))
+    }
+
+    /// Accepts the task, or one for each of its `providers`: all or none. From then on they need nothing
+    /// of this process.
+    pub async fn start_all(&self, request: Request, caller: &Caller) -> Result<Vec<Task>> {
+        let (is_group, named) = (!request.providers.is_empty(), request.id.clone());
+        let members = self.resolve_all(request, caller)?;
+        let input: Vec<Request> = members.iter().map(|one| Request { description: None, ..one.clone() }).collect();
+        let input = serde_json::to_string(&(is_group, input)).expect("its paths are UTF-8");
+        let fingerprint = text::digest(input.as_bytes());
+        if let Some(id) = &named {
             let earlier = self.store()?.join(id, &fingerprint)?;
-            if let Some(task) = earlier {
-                return self.current(task);
+            if !earlier.is_empty() {
+                return Ok(self.follow(&earlier)?.tasks);
             }
         }
-        let planned = self.plan(&request, caller).await?;
-        self.check_rate(&planned.plans[0].provider)?;
-        if planned.plans.iter().any(|plan| !plan.terms.budgets.is_empty()) {
+        let planned = self.plan_all(&members, caller).await?;
+        planned.iter().try_for_each(|one| self.check_rate(&one.plans[0].provider))?;
+        let plans = || planned.iter().flat_map(|one| &one.plans);
+        if plans().any(|plan| !plan.terms.budgets.is_empty()) {
             // A dead task's reservation must not count against this one.
             self.notice_orphans()?;
         }
 
         drop(self.store()?);
-        let id = request.id.clone().unwrap_or_else(host::random_id);
-        let mut supervisor = Handle::spawn(&self.paths, &self.ambient)?;
-        supervisor.prepare(&id, &planned.plans).await?;
-        let secrets = Secrets::new(planned.plans.iter().flat_map(|plan| plan.launch.secrets.clone()));
-        let title = request.description.as_deref().filter(|text| !text.trim().is_empty()).unwrap_or(&request.prompt);
-        let accepted = self.store()?.accept(NewTask {
-            id: &id,
-            supervisor: &supervisor.id,
-            fingerprint: &fingerprint,
-            request: &request,
-            description: &text::label(&secrets.scrub(text::cut(title.trim_start(), 4096))),
-            parent: &text::label(&caller.name),
-            plans: &planned.plans,
-            is_route: planned.is_route,
-            attempts: planned.passed_over,
-        });
-        drop(supervisor);
+        let id = named.unwrap_or_else(host::random_id);
+        let mut supervisors = Vec::new();
+        for (number, one) in (1..).zip(&planned) {
+            let task_id = if is_group { format!("{id}-{number}") } else { id.clone() };
+            let mut supervisor = Handle::spawn(&self.paths, &self.ambient)?;
+            supervisor.prepare(&task_id, &one.plans).await?;
+            supervisors.push((task_id, supervisor));
+        }
+        let (secrets, parent) =
+            (Secrets::new(plans().flat_map(|plan| plan.launch.secrets.clone())), text::label(&caller.name));
+        let mut tasks = Vec::new();
+        for ((request, one), (task_id, supervisor)) in members.iter().zip(&planned).zip(&supervisors) {
+            let title =
+                request.description.as_deref().filter(|text| !text.trim().is_empty()).unwrap_or(&request.prompt);
+            tasks.push(NewTask {
+                id: task_id,
+                supervisor: &supervisor.id,
+                group_id: is_group.then_some(&id),
+                request,
+                description: text::label(&secrets.scrub(text::cut(title.trim_start(), 4096))),
+                parent: &parent,
+                plans: &one.plans,
+                is_route: one.is_route,
+                attempts: one.passed_over.clone(),
+            });
+        }
+        let accepted = self.store()?.accept(&id, &fingerprint, tasks);
+        drop(supervisors);
         match accepted? {
-            Accepted::New(task) => Ok(task),
-            Accepted::Joined(task) => self.current(task),
+            Accepted::New(tasks) => self.await_snapshot(&tasks).await.map(|()| tasks),
+            Accepted::Joined(tasks) => Ok(self.follow(&tasks)?.tasks),
         }
     }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Filter, Part, Router};
 use crate::supervisor::{self, Watcher};
 use crate::task::limits::TASKS_PER_WAIT;
-use crate::task::{Error, Event, EventKind, Page, Result, Task, TaskResult};
+use crate::task::{Changes, Error, Event, EventKind, Page, Result, State, Task, TaskResult};
 
 /// Well past the whole stop ladder.
 const CANCEL_LIMIT: Duration = Duration::from_secs(15);
@@ -17,6 +17,13 @@ pub struct Following<'a> {
     router: &'a Router,
     watcher: Watcher,
     pub tasks: Vec<Task>,
+}
+
+/// What `gc` did, or would do.
+pub struct Swept {
+    pub removed: usize,
+    /// Old enough, but with work that was neither applied nor discarded.
+    pub kept: Vec<String>,
 }
 
 impl Following<'_> {
@@ -46,6 +53,7 @@ impl Router {
         self.current(task)
     }
 
+    /// A group's id stands for all its tasks.
     pub fn find_all(&self, ids: &[String]) -> Result<Vec<Task>> {
         if ids.is_empty() || ids.len() > TASKS_PER_WAIT {
             return Err(Error::invalid(
@@ -54,7 +62,12 @@ impl Router {
             ));
         }
         let store = self.store()?;
-        ids.iter().map(|id| store.find(id)).collect()
+        let mut tasks = Vec::new();
+        for id in ids {
+            let group = store.group(id)?;
+            tasks.extend(if group.is_empty() { vec![store.find(id)?] } else { group });
+        }
+        Ok(tasks)
     }
 
     pub fn follow(&self, tasks: &[Task]) -> Result<Following<'_>> {
@@ -73,11 +86,29 @@ impl Router {
         live.into_iter().try_for_each(|task| self.current(task).map(drop))
     }
 
-    /// The result, with at most `most_bytes` of the answer.
-    pub fn result(&self, task: Task, most_bytes: usize) -> Result<TaskResult> {
+    /// The result, with at most `most_bytes` of the answer, and a part of that for changes and check.
+    pub async fn result(&self, task: Task, most_bytes: usize) -> Result<TaskResult> {
         let page = if task.state.is_final() { self.read(&task, Part::Answer, 0, most_bytes)? } else { Page::default() };
         let usage = self.store()?.usage(task.seq)?;
-        Ok(TaskResult::new(task, page, usage))
+        let (mut changes, mut check) = (None, None);
+        if task.state.is_final() && task.workspace.is_some() {
+            // A workspace that git cannot read must not withhold the answer. `errand diff` says what is wrong.
+            let is_known = task.state == State::Orphaned || self.store()?.changes(task.seq)?.is_some();
+            changes = if is_known { self.changes(&task).await.ok() } else { None };
+            changes = changes.map(|changes| Changes { trees: None, ..changes });
+            changes.iter_mut().for_each(|changes| changes.bound(most_bytes / 4));
+            check = self.store()?.check(task.seq)?;
+            check.iter_mut().for_each(|check| check.bound(most_bytes / 8));
+        }
+        Ok(TaskResult { changes, check, ..TaskResult::new(task, page, usage) })
+    }
+
+    pub async fn results(&self, tasks: Vec<Task>, most_bytes: usize) -> Result<Vec<TaskResult>> {
+        let mut results = Vec::new();
+        for task in tasks {
+            results.push(self.result(task, most_bytes).await?);
+        }
+        Ok(results)
     }
 
     pub fn read(&self, task: &Task, part: Part, offset: usize, most_bytes: usize) -> Result<Page> {
@@ -108,21 +139,29 @@ impl Router {
         Ok(following.tasks.remove(0))
     }
 
+    pub async fn cancel_all(&self, tasks: Vec<Task>) -> Result<Vec<Task>> {
+        futures::future::try_join_all(tasks.into_iter().map(|task| self.cancel(task))).await
+    }
+
     /// Newest first.
     pub fn list(&self, filter: &Filter) -> Result<Vec<Task>> {
         self.notice_orphans()?;
         self.store()?.list(filter)
     }
 
-    /// Removes the tasks that ended longer ago than `age`, and returns how many those are.
-    pub fn gc(&self, age: Duration, is_dry_run: bool) -> Result<usize> {
+    /// Removes the tasks that ended longer ago than `age`, with their workspaces.
+    pub async fn gc(&self, age: Duration, is_dry_run: bool) -> Result<Swept> {
         self.notice_orphans()?;
-        let store = self.store()?;
-        let old = store.finished_by(Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN))?;
+        let moment = Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN);
+        let mut old = self.store()?.finished_by(moment)?;
+        let writers = self.store()?.writers_finished_by(moment)?;
+        let kept = self.undecided(&writers).await;
+        old.retain(|seq| !kept.iter().any(|task| task.seq == *seq));
         if !is_dry_run {
-            store.remove(&old)?;
+            self.remove_workspaces(&writers, &old)?;
+            self.store()?.remove(&old)?;
             supervisor::remove_dead_sockets(&self.paths);
         }
-        Ok(old.len())
+        Ok(Swept { removed: old.len(), kept: kept.into_iter().map(|task| task.id.clone()).collect() })
     }
 }

@@ -11,10 +11,9 @@ use crate::task::{Attempt, Code, Error, Outcome, Request, Result, State, Task};
 pub struct NewTask<'a> {
     pub id: &'a str,
     pub supervisor: &'a str,
-    /// Tells whether a second request with this id is the same one.
-    pub fingerprint: &'a str,
+    pub group_id: Option<&'a str>,
     pub request: &'a Request,
-    pub description: &'a str,
+    pub description: String,
     pub parent: &'a str,
     /// The first that may start or queue is taken. Not empty.
     pub plans: &'a [Plan],
@@ -24,54 +23,66 @@ pub struct NewTask<'a> {
 }
 
 pub enum Accepted {
-    New(Task),
+    New(Vec<Task>),
     /// The same request was accepted before.
-    Joined(Task),
+    Joined(Vec<Task>),
 }
 
 impl Store {
-    /// The earlier task with this id, which must have had the same input.
-    pub fn join(&self, id: &str, fingerprint: &str) -> Result<Option<Task>> {
-        let Some(task) = self.task_with_id(id)? else { return Ok(None) };
-        if self.value("SELECT fingerprint != ? FROM tasks WHERE seq = ?", params![fingerprint, task.seq])? {
+    /// The earlier task or group with this id, which must have had the same input. Empty if there is none.
+    pub fn join(&self, id: &str, fingerprint: &str) -> Result<Vec<Task>> {
+        let tasks = self.select("WHERE id = ?1 OR group_id = ?1 ORDER BY seq", [id])?;
+        if let Some(task) = tasks.first()
+            && self.value("SELECT fingerprint != ? FROM tasks WHERE seq = ?", params![fingerprint, task.seq])?
+        {
             return Err(Error::new(Code::IdConflict, format!("the task `{id}` exists already, with other input"))
                 .hint("Choose another id, or send the same input to join that task."));
         }
-        Ok(Some(task))
+        Ok(tasks)
     }
 
-    /// Stores the task as running or queued. A refused one leaves nothing behind.
-    pub fn accept(&self, new: NewTask) -> Result<Accepted> {
+    /// Stores a task, or all of a group, as running or queued. A refusal leaves nothing behind.
+    /// The fingerprint tells whether a second request with this id is the same one.
+    pub fn accept(&self, id: &str, fingerprint: &str, tasks: Vec<NewTask>) -> Result<Accepted> {
         self.write(Durability::Synced, || {
-            if let Some(task) = self.join(new.id, new.fingerprint)? {
-                return Ok(Accepted::Joined(task));
+            let earlier = self.join(id, fingerprint)?;
+            if !earlier.is_empty() {
+                return Ok(Accepted::Joined(earlier));
             }
-            let cwd = new.request.cwd.as_deref().map(|cwd| cwd.to_string_lossy());
-            let seq = self.value(
-                "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, cwd, description, parent, created_at) \
-                 VALUES (?, ?, ?, 'queued', '', 'none', ?, ?, ?, ?) RETURNING seq",
-                params![new.id, new.supervisor, new.fingerprint, cwd, new.description, new.parent, now()],
-            )?;
-            self.put_text(seq, Part::Request, &to_json(new.request))?;
-            let mut outcome = Outcome { attempts: new.attempts, ..Outcome::default() };
-            for plan in new.plans {
-                self.assign(seq, plan, &outcome)?;
-                match self.try_start(seq, plan) {
-                    Ok(has_started) => {
-                        if !has_started {
-                            self.check_queue(&plan.terms)?;
-                            self.note_state(seq, State::Queued)?;
-                        }
-                        return self.task(seq).map(Accepted::New);
-                    }
-                    Err(error) if new.is_route && policy::may_fail_over(&error) => {
-                        outcome.attempts.push(Attempt { provider: plan.provider.clone(), error });
-                    }
-                    Err(error) => return Err(error),
-                }
-            }
-            Err(policy::no_provider_left(&outcome.attempts))
+            tasks.into_iter().map(|new| self.insert(new, fingerprint)).collect::<Result<_>>().map(Accepted::New)
         })
+    }
+
+    fn insert(&self, new: NewTask, fingerprint: &str) -> Result<Task> {
+        if new.group_id.is_some() {
+            // Fails if the id that a member is given is taken.
+            self.join(new.id, fingerprint)?;
+        }
+        let cwd = new.request.cwd.as_deref().map(|cwd| cwd.to_string_lossy());
+        let seq = self.value(
+                "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, cwd, description, parent, created_at, group_id) \
+                 VALUES (?, ?, ?, 'queued', '', 'none', ?, ?, ?, ?, ?) RETURNING seq",
+                params![new.id, new.supervisor, fingerprint, cwd, new.description, new.parent, now(), new.group_id],
+            )?;
+        self.put_text(seq, Part::Request, &to_json(new.request))?;
+        let mut outcome = Outcome { attempts: new.attempts, ..Outcome::default() };
+        for plan in new.plans {
+            self.assign(seq, plan, &outcome)?;
+            match self.try_start(seq, plan) {
+                Ok(has_started) => {
+                    if !has_started {
+                        self.check_queue(&plan.terms)?;
+                        self.note_state(seq, State::Queued)?;
+                    }
+                    return self.task(seq);
+                }
+                Err(error) if new.is_route && policy::may_fail_over(&error) => {
+                    outcome.attempts.push(Attempt { provider: plan.provider.clone(), error });
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Err(policy::no_provider_left(&outcome.attempts))
     }
 
     /// Starts a queued task if its turn has come.
@@ -110,9 +121,11 @@ impl Store {
 
     fn assign(&self, seq: i64, plan: &Plan, outcome: &Outcome) -> Result<()> {
         let access = <&str>::from(plan.turn.access);
+        let workspace = plan.writing.as_ref().map(|writing| to_json(&writing.workspace));
         self.execute(
-            "UPDATE tasks SET provider = ?, model = ?, access = ?, outcome = ?, started_at = NULL, pid = NULL WHERE seq = ?",
-            params![plan.provider, plan.model, access, to_json(outcome), seq],
+            "UPDATE tasks SET provider = ?, model = ?, access = ?, outcome = ?, started_at = NULL, pid = NULL, \
+             workspace = coalesce(?, workspace) WHERE seq = ?",
+            params![plan.provider, plan.model, access, to_json(outcome), workspace, seq],
         )
         .map(drop)
     }

@@ -7,6 +7,7 @@ mod progress;
 mod report;
 mod tasks;
 mod texts;
+mod workspaces;
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};

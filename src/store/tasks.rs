@@ -8,7 +8,7 @@ use super::{Durability, Json, Millis, Named, Store};
 use crate::task::{Code, Error, Result, State, Task, text};
 
 const SELECT: &str = "SELECT seq, id, supervisor, state, provider, model, access, cwd, description, parent, \
-                      created_at, started_at, finished_at, pid, cap, outcome FROM tasks";
+                      created_at, started_at, finished_at, pid, cap, outcome, group_id, workspace, decision FROM tasks";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -91,6 +91,11 @@ impl Store {
         self.rows("SELECT seq FROM tasks WHERE finished_at <= ?", [moment.as_millisecond()], |row| row.get(0))
     }
 
+    /// Those among them that have a workspace.
+    pub fn writers_finished_by(&self, moment: Timestamp) -> Result<Vec<Task>> {
+        self.select("WHERE workspace IS NOT NULL AND finished_at <= ?", [moment.as_millisecond()])
+    }
+
     /// Removes tasks with their texts and events. The ledger keeps what they spent.
     pub fn remove(&self, tasks: &[i64]) -> Result<()> {
         // In batches, so that running tasks can write in between.
@@ -123,5 +128,8 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         pid: row.get(13)?,
         cap: row.get::<_, Json<_>>(14)?.0,
         outcome: row.get::<_, Json<_>>(15)?.0,
+        group_id: row.get(16)?,
+        workspace: row.get::<_, Option<Json<_>>>(17)?.map(|json| json.0),
+        decision: row.get::<_, Option<Named<_>>>(18)?.map(|name| name.0),
     })
 }

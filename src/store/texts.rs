@@ -10,6 +10,10 @@ use crate::task::{Error, Page, Request, Result, Task};
 pub enum Part {
     Request,
     Answer,
+    /// As it is shown, which is not what is applied.
+    Diff,
+    Changes,
+    Check,
 }
 
 impl Store {

@@ -2,10 +2,11 @@
 
 use super::attempt::{self, Ending};
 use super::bell::Bell;
-use super::{Post, Watcher};
+use super::{Post, Watcher, writing};
 use crate::policy::{self, Plan};
 use crate::store::Store;
 use crate::task::{Attempt, Code, Error, Result, State, Task};
+use crate::workspace::Collected;
 
 pub struct Job<'a> {
     pub post: &'a Post,
@@ -18,7 +19,7 @@ impl Job<'_> {
     pub async fn run(mut self, task: Task, plans: Vec<Plan>) -> Result<()> {
         let mut plans = plans.into_iter().skip_while(|plan| plan.provider != task.provider).peekable();
         while let Some(mut plan) = plans.next() {
-            let mut ending = match self.wait_for_turn(&plan).await {
+            let mut ending = match self.prepare(&plan).await {
                 Ok(task) => {
                     plan.set_cap(task.cap.clone());
                     attempt::run(&mut self, &task, &plan).await
@@ -26,15 +27,25 @@ impl Job<'_> {
                 Err(error) => Ending::without_agent(error),
             };
             // A success is told at once, and the agent winds down after. Any other end is told only
-            // when nothing runs any more.
-            if let Some(child) = ending.child.take_if(|_| ending.error.is_some()) {
+            // when nothing runs any more, and only then can a workspace be read.
+            if let Some(child) = ending.child.take_if(|_| ending.error.is_some() || plan.writing.is_some()) {
                 child.stop().await;
             }
-            if let Some((error, next)) = ending.error.clone().filter(policy::may_fail_over).zip(plans.peek()) {
+            let mut collected = None;
+            if let Some(writing) = &plan.writing {
+                self.store.record(self.seq, &std::mem::take(&mut ending.progress))?;
+                collected = Some(writing::collect(&plan, writing).await);
+            }
+            let is_untouched = |found: &Result<Collected>| found.as_ref().is_ok_and(|found| found.changes.is_empty());
+            let next = plans.peek().filter(|_| collected.as_ref().is_none_or(is_untouched));
+            if let Some((error, next)) = ending.error.clone().filter(policy::may_fail_over).zip(next) {
                 self.store.record(self.seq, &ending.progress)?;
                 self.store.fail_over(self.seq, Attempt { provider: plan.provider, error }, next)?;
                 self.bell.ring();
                 continue;
+            }
+            if let Some((writing, collected)) = plan.writing.as_ref().zip(collected) {
+                ending.error = self.close_workspace(&plan, writing, collected, ending.error).await?;
             }
             let stored = self.store.finish(self.seq, &ending.progress, &ending.answer, ending.answer_cut, ending.error);
             self.bell.ring();
@@ -46,7 +57,14 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Returns the task once it is running.
+    /// Returns the task once it is running and has its workspace.
+    async fn prepare(&mut self, plan: &Plan) -> Result<Task> {
+        let Some(writing) = &plan.writing else { return self.wait_for_turn(plan).await };
+        self.take_snapshot(writing).await?;
+        let task = self.wait_for_turn(plan).await?;
+        self.open_workspace(writing).await.map(|()| task)
+    }
+
     async fn wait_for_turn(&mut self, plan: &Plan) -> Result<Task> {
         let mut watcher = Watcher::new(&self.post.paths);
         let mut task = self.store.task(self.seq)?;

@@ -9,6 +9,7 @@
 
 mod attempt;
 mod bell;
+mod check;
 mod child;
 mod guard;
 mod handle;
@@ -16,6 +17,7 @@ mod job;
 mod transcript;
 mod tree;
 mod watch;
+mod writing;
 
 use std::os::fd::AsFd;
 use std::path::PathBuf;

@@ -52,6 +52,21 @@ pub struct Task {
     pub cap: Cap,
     #[serde(skip)]
     pub outcome: Outcome,
+    /// Shared by the tasks that were started together, to be compared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_id: Option<String>,
+    #[serde(skip)]
+    pub workspace: Option<Workspace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
+}
+
+impl Task {
+    /// From its launch until its end, or until now.
+    pub fn duration_ms(&self) -> Option<u64> {
+        let took = self.finished_at.unwrap_or_else(Timestamp::now).duration_since(self.started_at?);
+        Some(took.as_millis().try_into().unwrap_or(0))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]

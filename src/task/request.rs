@@ -14,6 +14,9 @@ use super::{Access, Cap};
 pub struct Request {
     /// A provider or a route.
     pub provider: Option<String>,
+    /// In place of `provider`: each of these gets the task, as one group.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub providers: Vec<String>,
     pub prompt: String,
     pub description: Option<String>,
     pub cwd: Option<PathBuf>,
@@ -33,6 +36,11 @@ pub struct Request {
     /// Under `write`: edit the directory itself, not a worktree.
     #[serde(default)]
     pub in_place: bool,
+    /// Under `write`: start in an empty directory.
+    #[serde(default)]
+    pub blank: bool,
+    /// Under `write`: a shell command that judges the workspace once the agent has succeeded.
+    pub check: Option<String>,
     /// Becomes the task's id, and makes starting it again harmless.
     pub id: Option<String>,
 }

@@ -1,6 +1,6 @@
 use serde::Serialize;
 
-use super::{Attempt, Denial, Error, State, Task, Usage};
+use super::{Attempt, Changes, Check, Denial, Error, State, Task, Usage};
 
 /// The one result that every door returns.
 #[derive(Clone, Debug, Serialize)]
@@ -15,6 +15,15 @@ pub struct TaskResult {
     pub error: Option<Error>,
     pub denied: Vec<Denial>,
     pub usage: Usage,
+    /// Only for a `write` task that has ended.
+    pub changes: Option<Changes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_id: Option<String>,
+    /// Only in a group, for the comparison.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
 }
@@ -30,6 +39,8 @@ pub struct Page {
 impl TaskResult {
     pub fn new(task: Task, page: Page, usage: Usage) -> Self {
         Self {
+            duration_ms: task.duration_ms().filter(|_| task.group_id.is_some()),
+            group_id: task.group_id,
             task_id: task.id,
             provider: task.provider,
             model: task.model,
@@ -39,6 +50,8 @@ impl TaskResult {
             error: task.outcome.error,
             denied: task.outcome.denied,
             usage,
+            changes: None,
+            check: None,
             attempts: task.outcome.attempts,
         }
     }

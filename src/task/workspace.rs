@@ -72,6 +72,7 @@ pub struct Changes {
     pub in_place: bool,
     pub decision: Option<Decision>,
     /// The git trees that were compared. `None` if the agent never started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trees: Option<Trees>,
 }
 
@@ -114,6 +115,10 @@ pub enum Decision {
 impl Changes {
     pub fn is_empty(&self) -> bool {
         self.files_changed == 0 && self.ignored.is_empty()
+    }
+
+    pub fn awaits_decision(&self) -> bool {
+        self.files_changed > 0 && !self.in_place && self.decision.is_none()
     }
 
     /// Shortens the lists to about this many bytes of JSON. The totals stay.

@@ -7,19 +7,26 @@ use super::dependencies;
 use super::files::{self, At, unless_missing};
 use super::index::Index;
 use super::site::{Site, Snapshot};
-use crate::task::{Result, Trees, Workspace};
+use crate::host;
+use crate::task::{Error, Result, Trees, Workspace};
 
 impl Site<'_> {
     /// Fills the workspace from the snapshot. One that exists stays as it is, for another turn.
-    pub async fn check_out(&self) -> Result<()> {
+    pub async fn check_out(&self, directory: &Path) -> Result<()> {
         let snapshot = self.snapshot()?;
         match self.exists() {
-            true => Ok(()),
+            true => {}
             false if self.workspace.is_in_place() => {
-                files::copy_index(&self.repository().join("index"), &self.index_file())
+                files::copy_index(&self.repository().join("index"), &self.index_file())?;
             }
-            false => self.fill(&snapshot, &snapshot.tree).await,
+            false => self.fill(&snapshot, &snapshot.tree).await?,
         }
+        // The task's directory may be empty, or be something else at an older commit.
+        if host::resolve(directory).as_deref() != Some(directory) {
+            let message = format!("{} is behind a symlink in the workspace", directory.display());
+            return Err(Error::invalid(message, "Name the repository's root as the directory."));
+        }
+        fs::create_dir_all(directory).at(directory)
     }
 
     /// Makes a second workspace with the files as a turn left them. Its changes count from the same snapshot.

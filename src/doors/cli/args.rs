@@ -26,7 +26,7 @@ pub enum Command {
     Run(Box<Run>),
     /// List tasks, newest first
     List(List),
-    /// Show a task and its result
+    /// Show a task and its result, or compare the tasks of a group
     Show(Id),
     /// Print what a task's agent did
     Logs {
@@ -44,8 +44,29 @@ pub enum Command {
         #[arg(long)]
         timeout: Option<Interval>,
     },
-    /// Stop a task, and wait until its processes are gone
+    /// Stop a task or group, and wait until its processes are gone
     Cancel(Id),
+    /// Print what a write task changed
+    Diff {
+        #[command(flatten)]
+        task: Id,
+        /// Only list the files
+        #[arg(long)]
+        stat: bool,
+    },
+    /// Bring a write task's changes into your files: all of them, or none
+    Apply {
+        #[command(flatten)]
+        task: Id,
+        /// Only say whether it would work
+        #[arg(long, visible_alias = "dry-run")]
+        check: bool,
+    },
+    /// Remove the workspaces of write tasks or groups
+    Discard {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
     /// Run a finished task again, as a new task
     Retry {
         #[command(flatten)]
@@ -68,7 +89,7 @@ pub enum Command {
         #[arg(long)]
         template: bool,
     },
-    /// Remove old finished tasks; what they spent stays in the ledger
+    /// Remove old finished tasks, apart from undecided changes; what they spent stays in the ledger
     Gc {
         #[arg(long, default_value = "7d", value_name = "AGE")]
         older_than: Interval,
@@ -102,9 +123,9 @@ pub enum Command {
 pub struct Run {
     /// The task, or - to read it from stdin
     pub prompt: String,
-    /// A provider or route [default: default_provider, or the first agent installed]
+    /// A provider or route; repeat it to compare several [default: default_provider, or the first agent installed]
     #[arg(short, long)]
-    pub provider: Option<String>,
+    pub provider: Vec<String>,
     /// none, read or write [default: the provider's]
     #[arg(long, value_name = "LEVEL", value_parser = parse_name::<Access>)]
     pub access: Option<Access>,
@@ -117,6 +138,12 @@ pub struct Run {
     /// Under write: edit the directory itself, not a worktree of it
     #[arg(long)]
     pub in_place: bool,
+    /// Under write: start in an empty directory
+    #[arg(long)]
+    pub blank: bool,
+    /// Under write: run this in the worktree afterwards, sandboxed and without network
+    #[arg(long, value_name = "COMMAND")]
+    pub check: Option<String>,
     /// The task's directory [default: the current one]
     #[arg(long, value_name = "DIR")]
     pub cwd: Option<PathBuf>,

@@ -1,6 +1,7 @@
 //! The command line door. Data goes to stdout, and everything else to stderr.
 
 mod args;
+mod changes;
 mod install;
 mod live;
 mod output;
@@ -71,10 +72,13 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Retry { task, background } => run::retry(&router()?, &task.id, background, output).await,
         Command::Wait { ids, timeout } => run::wait(&router()?, &ids, timeout, output).await,
         Command::List(list) => tasks::list(&router()?, list, output),
-        Command::Show(task) => tasks::show(&router()?, &task.id, output),
+        Command::Show(task) => tasks::show(&router()?, &task.id, output).await,
         Command::Logs { task, follow } => tasks::logs(&router()?, &task.id, follow, output).await,
         Command::Cancel(task) => tasks::cancel(&router()?, &task.id, output).await,
-        Command::Gc { older_than, dry_run } => tasks::gc(&router()?, older_than, dry_run, output),
+        Command::Gc { older_than, dry_run } => tasks::gc(&router()?, older_than, dry_run, output).await,
+        Command::Diff { task, stat } => changes::diff(&router()?, &task.id, stat, output).await,
+        Command::Apply { task, check } => changes::apply(&router()?, &task.id, check, output).await,
+        Command::Discard { ids } => changes::discard(&router()?, &ids, output).await,
         Command::Doctor(only) => setup::doctor(&router()?, &only.provider, output).await,
         Command::Models(only) => setup::models(&router()?, &only.provider, output).await,
         Command::Config { template: true, .. } => {

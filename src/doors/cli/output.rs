@@ -31,6 +31,17 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     data(serde_json::to_string(value).map_err(|cause| Error::internal("write JSON", cause))?)
 }
 
+/// One task's value as it is, and those of several as `{"tasks": […]}`.
+pub fn one_or_all<T: Serialize>(values: &[T]) -> impl Serialize {
+    #[derive(Serialize)]
+    #[serde(untagged)]
+    enum Shape<'a, T> {
+        One(&'a T),
+        All { tasks: &'a [T] },
+    }
+    if let [one] = values { Shape::One(one) } else { Shape::All { tasks: values } }
+}
+
 /// Prints a line on stdout.
 pub fn data(line: impl Display) -> Result<()> {
     raw(format_args!("{line}\n"))

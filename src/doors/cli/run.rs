@@ -8,7 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::args::Run;
 use super::live::Live;
 use super::output::{self, Output};
-use super::{Exit, person};
+use super::{Exit, changes, person};
 use crate::policy::DryRun;
 use crate::router::{Following, Router};
 use crate::task::limits::PROMPT_BYTES;
@@ -20,6 +20,8 @@ pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
         revision,
         preset,
         in_place,
+        blank,
+        check,
         provider,
         access,
         cwd,
@@ -34,8 +36,11 @@ pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
         dry_run,
     } = run;
     let prompt = if prompt == "-" { read_prompt()? } else { prompt };
+    let (provider, providers) =
+        if provider.len() > 1 { (None, provider) } else { (provider.into_iter().next(), Vec::new()) };
     let request = Request {
         provider,
+        providers,
         prompt,
         description,
         cwd,
@@ -48,26 +53,36 @@ pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
         revision,
         preset,
         in_place,
+        blank,
+        check,
         id,
     };
     if dry_run {
-        let (plans, passed_over) = router.dry_run(request, &person()).await?;
+        return show_plans(router, request, output).await;
+    }
+    // Listening first means that a Ctrl-C during the start still cancels.
+    let interrupts = interrupts()?;
+    attend(router, &router.start_all(request, &person()).await?, background, interrupts, output).await
+}
+
+async fn show_plans(router: &Router, request: Request, output: Output) -> Result<Exit> {
+    let (mut values, mut texts) = (Vec::new(), Vec::new());
+    for (plans, passed_over) in router.dry_run_all(request, &person()).await? {
         let mut value = json!(plans[0]);
         if plans.len() > 1 || !passed_over.is_empty() {
             (value["fallbacks"], value["attempts"]) = (json!(plans[1..]), json!(passed_over));
         }
-        let skipped = passed_over.iter().map(|attempt| format!("passed over: {}", attempt.error));
-        output.report(&value, || skipped.chain(plans.iter().map(describe_plan)).collect::<Vec<_>>().join("\n\n"))?;
-        return Ok(Exit::Success);
+        values.push(value);
+        texts.extend(passed_over.iter().map(|attempt| format!("passed over: {}", attempt.error)));
+        texts.extend(plans.iter().map(describe_plan));
     }
-    // Listening first means that a Ctrl-C during the start still cancels.
-    let interrupts = interrupts()?;
-    attend(router, router.start(request, &person()).await?, background, interrupts, output).await
+    output.report(&output::one_or_all(&values), || texts.join("\n\n"))?;
+    Ok(Exit::Success)
 }
 
 pub async fn retry(router: &Router, id: &str, background: bool, output: Output) -> Result<Exit> {
     let interrupts = interrupts()?;
-    attend(router, router.retry(id, &person()).await?, background, interrupts, output).await
+    attend(router, &[router.retry(id, &person()).await?], background, interrupts, output).await
 }
 
 pub async fn wait(router: &Router, ids: &[String], timeout: Option<Interval>, output: Output) -> Result<Exit> {
@@ -81,45 +96,64 @@ pub async fn wait(router: &Router, ids: &[String], timeout: Option<Interval>, ou
     }
     let was_live = live.is_shown();
     drop(live);
-    let results: Vec<TaskResult> =
-        following.tasks.into_iter().map(|task| router.result(task, usize::MAX)).collect::<Result<_>>()?;
-    match (output.json, results.as_slice()) {
-        (true, [result]) => output::json(result)?,
-        (true, _) => output::json(&json!({"tasks": results}))?,
-        (false, [result]) => print_result(result, was_live)?,
-        (false, _) => results.iter().try_for_each(|result| {
-            output::data(format_args!("== {} ({}): {}", result.task_id, result.provider, result.state))?;
-            print_result(result, was_live)
-        })?,
-    }
-    Ok(Exit::success_if(results.iter().all(|result| result.state == State::Succeeded)))
+    conclude(router, following.tasks, was_live, output).await
 }
 
-async fn attend(router: &Router, task: Task, background: bool, mut interrupts: Signal, output: Output) -> Result<Exit> {
+async fn attend(
+    router: &Router,
+    tasks: &[Task],
+    background: bool,
+    mut interrupts: Signal,
+    output: Output,
+) -> Result<Exit> {
     if background {
-        let result = router.result(task, usize::MAX)?;
-        output.report(&result, || result.task_id.clone())?;
-        return Ok(Exit::success_if(result.error.is_none()));
+        let results = router.results(tasks.to_vec(), usize::MAX).await?;
+        let ids = || tasks.iter().map(|task| task.id.as_str()).collect::<Vec<_>>().join("\n");
+        output.report(&output::one_or_all(&results), ids)?;
+        return Ok(Exit::success_if(results.iter().all(|result| result.error.is_none())));
     }
-    let mut following = router.follow(&[task])?;
+    let mut following = router.follow(tasks)?;
     let mut live = Live::new();
-    let task = tokio::select! {
-        watched = watch(router, &mut following, &mut live) => watched.map(|()| following.tasks.remove(0))?,
+    let tasks = tokio::select! {
+        watched = watch(router, &mut following, &mut live) => watched.map(|()| following.tasks)?,
         _ = interrupts.recv() => {
             live.say("cancelling…");
             tokio::select! {
                 biased;
-                task = router.cancel(following.tasks.remove(0)) => task?,
-                // The supervisor finishes the job.
+                tasks = router.cancel_all(following.tasks) => tasks?,
+                // The supervisors finish the job.
                 _ = interrupts.recv() => return Ok(Exit::Failure),
             }
         }
     };
     let was_live = live.is_shown();
     drop(live);
-    let result = router.result(task, usize::MAX)?;
-    if output.json { output::json(&result) } else { print_result(&result, was_live) }?;
-    Ok(Exit::success_if(result.state == State::Succeeded))
+    conclude(router, tasks, was_live, output).await
+}
+
+async fn conclude(router: &Router, tasks: Vec<Task>, was_live: bool, output: Output) -> Result<Exit> {
+    let results = router.results(tasks, usize::MAX).await?;
+    if output.json {
+        output::json(&output::one_or_all(&results))?;
+    } else {
+        print_results(&results, was_live)?;
+    }
+    Ok(Exit::success_if(results.iter().all(|result| result.state == State::Succeeded)))
+}
+
+fn print_results(results: &[TaskResult], was_live: bool) -> Result<()> {
+    let is_several = results.len() > 1;
+    for result in results {
+        if is_several {
+            output::data(format_args!("== {} ({}): {}", result.task_id, result.provider, result.state))?;
+        }
+        print_result(result, was_live)?;
+    }
+    if is_several && results.iter().all(|result| result.group_id.is_some()) {
+        output::data(format_args!("\n{}", changes::comparison(results)))?;
+    }
+    changes::next_step(results).into_iter().for_each(output::note);
+    Ok(())
 }
 
 async fn watch(router: &Router, following: &mut Following<'_>, live: &mut Live) -> Result<()> {
@@ -147,6 +181,7 @@ fn print_result(result: &TaskResult, was_live: bool) -> Result<()> {
     if result.page.truncated {
         output::note("The answer passed 8 MiB, and the rest was not stored.");
     }
+    Some(changes::summary(result)).filter(|summary| !summary.is_empty()).into_iter().for_each(output::note);
     result.error.iter().for_each(|error| output::note(output::explain(error)));
     if was_live || result.state != State::Succeeded {
         output::note(format_args!("task {} ({}): {}; {}", result.task_id, result.provider, result.state, result.usage));
@@ -163,6 +198,15 @@ fn describe_plan(plan: &DryRun) -> String {
         ("command", command.collect::<Vec<_>>().join(" ")),
         ("starts in", plan.starts_in.as_ref().map_or("an empty directory".into(), path)),
         ("directory", plan.cwd.as_ref().map_or("none".into(), path)),
+        (
+            "workspace",
+            plan.workspace
+                .as_ref()
+                .zip(plan.workspace_holds.as_ref())
+                .map(|(root, holds)| format!("{}: {holds}", path(root)))
+                .unwrap_or_default(),
+        ),
+        ("check", plan.check.clone().unwrap_or_default()),
         ("access", plan.access.to_string()),
         ("enforced by", plan.enforced_by.join("\n")),
         ("cap", plan.cap_enforced_by.join("\n")),
@@ -174,7 +218,7 @@ fn describe_plan(plan: &DryRun) -> String {
     ])
 }
 
-fn interrupts() -> Result<Signal> {
+pub fn interrupts() -> Result<Signal> {
     signal(SignalKind::interrupt()).map_err(|cause| Error::internal("listen for Ctrl-C", cause))
 }
 

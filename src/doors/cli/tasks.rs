@@ -1,13 +1,12 @@
 //! `list`, `show`, `logs`, `cancel` and `gc`.
 
-use jiff::Timestamp;
 use serde_json::json;
 
-use super::Exit;
 use super::args::List;
 use super::output::{self, Output};
+use super::{Exit, changes};
 use crate::policy::budget::local;
-use crate::router::{Filter, Router};
+use crate::router::{Filter, Router, Swept};
 use crate::task::limits::PAGE_BYTES;
 use crate::task::{Event, EventKind, Interval, Result, Task, text};
 
@@ -27,7 +26,7 @@ pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
             task.state.to_string(),
             task.provider.clone(),
             local(task.created_at).to_string(),
-            duration(task),
+            task.duration_ms().map(duration).unwrap_or_default(),
             description,
         ]
     };
@@ -36,9 +35,13 @@ pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-pub fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
+pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
+    let group = router.results(router.group(id)?, usize::MAX).await?;
+    if !group.is_empty() {
+        return output.report(&json!({"tasks": group}), || changes::comparison(&group)).map(|()| Exit::Success);
+    }
     let task = router.find(id)?;
-    let result = router.result(task.clone(), usize::MAX)?;
+    let result = router.result(task.clone(), usize::MAX).await?;
     let mut value = rmcp::model::object(json!(result));
     value.extend(rmcp::model::object(json!(task)));
     output.report(&value, || {
@@ -52,8 +55,10 @@ pub fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
             ("passed over", lines(result.attempts.iter().map(|attempt| attempt.error.to_string()).collect())),
             ("access", task.access.to_string()),
             ("directory", task.cwd.as_ref().map(|cwd| cwd.display().to_string()).unwrap_or_default()),
+            ("workspace", task.workspace.as_ref().map(|one| one.root().display().to_string()).unwrap_or_default()),
+            ("group", task.group_id.clone().unwrap_or_default()),
             ("created", format!("{} by {}", local(task.created_at), task.parent)),
-            ("took", duration(&task)),
+            ("took", task.duration_ms().map(duration).unwrap_or_default()),
             ("usage", result.usage.to_string()),
             (
                 "denied",
@@ -68,7 +73,8 @@ pub fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
                     .unwrap_or_default(),
             ),
         ]);
-        format!("{summary}\n\n{}", result.page.output).trim_end().to_owned()
+        let parts = [summary.as_str(), &changes::summary(&result), result.page.output.trim_end()];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
     })?;
     Ok(Exit::Success)
 }
@@ -114,25 +120,29 @@ impl LogPrinter {
 }
 
 pub async fn cancel(router: &Router, id: &str, output: Output) -> Result<Exit> {
-    let result = router.result(router.cancel(router.find(id)?).await?, usize::MAX)?;
-    output.report(&result, || format!("{} {}", result.task_id, result.state))?;
-    Ok(Exit::success_if(result.state.is_final()))
+    let results = router.results(router.cancel_all(router.find_all(&[id.into()])?).await?, usize::MAX).await?;
+    let lines: Vec<String> = results.iter().map(|result| format!("{} {}", result.task_id, result.state)).collect();
+    output.report(&output::one_or_all(&results), || lines.join("\n"))?;
+    Ok(Exit::success_if(results.iter().all(|result| result.state.is_final())))
 }
 
-pub fn gc(router: &Router, age: Interval, is_dry_run: bool, output: Output) -> Result<Exit> {
-    let removed = router.gc(age.0, is_dry_run)?;
+pub async fn gc(router: &Router, age: Interval, is_dry_run: bool, output: Output) -> Result<Exit> {
+    let Swept { removed, kept } = router.gc(age.0, is_dry_run).await?;
     let verb = if is_dry_run { "Would remove" } else { "Removed" };
-    let text = || format!("{verb} {removed} task{} that ended over {age} ago.", if removed == 1 { "" } else { "s" });
-    output.report(&json!({"removed": removed, "dry_run": is_dry_run}), text)?;
+    let mut text = format!("{verb} {removed} task{} that ended over {age} ago.", if removed == 1 { "" } else { "s" });
+    let mut value = json!({"removed": removed, "dry_run": is_dry_run});
+    if !kept.is_empty() {
+        text += &format!("\nKept until you apply or discard their changes: {}", kept.join(" "));
+        value["kept"] = json!(kept);
+    }
+    output.report(&value, || text)?;
     Ok(Exit::Success)
 }
 
-fn duration(task: &Task) -> String {
-    let Some(start) = task.started_at else { return String::new() };
-    let seconds = task.finished_at.unwrap_or_else(Timestamp::now).duration_since(start).as_secs_f64().max(0.0);
-    if seconds < 60.0 {
-        format!("{seconds:.1}s")
+pub fn duration(milliseconds: u64) -> String {
+    if milliseconds < 60_000 {
+        format!("{:.1}s", milliseconds as f64 / 1000.0)
     } else {
-        Interval(std::time::Duration::from_secs(seconds as u64)).to_string()
+        Interval(std::time::Duration::from_secs(milliseconds / 1000)).to_string()
     }
 }

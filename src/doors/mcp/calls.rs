@@ -16,7 +16,7 @@ use super::render;
 use super::tools::SUBAGENT_PREFIX;
 use crate::router::{Filter, Following, Grouping, Part, Router, UsageQuery};
 use crate::task::limits::PAGE_BYTES;
-use crate::task::{Caller, Error, Interval, Request, Result, Task};
+use crate::task::{Caller, Error, Interval, Request, Result, Task, TaskResult};
 
 /// Progress goes out at most this often, and at least every [`HEARTBEAT`].
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -72,6 +72,7 @@ struct ReadParams {
 enum Readable {
     #[default]
     Answer,
+    Diff,
     Events,
 }
 
@@ -79,6 +80,14 @@ enum Readable {
 #[serde(deny_unknown_fields)]
 struct TaskParams {
     task_id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ApplyParams {
+    task_id: String,
+    #[serde(default)]
+    check: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -95,13 +104,17 @@ impl Call<'_> {
     /// `None` for an unknown tool.
     pub async fn dispatch(&self, tool: &str, arguments: JsonObject) -> Result<Option<CallToolResult>> {
         Ok(Some(match tool {
-            "task_start" => self.show(self.router.start(parse(arguments)?, &self.caller).await?)?,
+            "task_start" => self.task_start(parse(arguments)?).await?,
             "task_wait" => self.task_wait(parse(arguments)?).await?,
-            "task_read" => self.task_read(parse(arguments)?)?,
+            "task_read" => self.task_read(parse(arguments)?).await?,
+            "task_apply" => {
+                let ApplyParams { task_id, check } = parse(arguments)?;
+                render::applied(&self.router.apply(&self.router.find(&task_id)?, &self.caller, check).await?)
+            }
             "task_cancel" => {
                 let task = self.router.find(&parse::<TaskParams>(arguments)?.task_id)?;
                 // The call did what was asked, whatever state the task is in.
-                let mut reply = self.show(self.router.cancel(task).await?)?;
+                let mut reply = self.show(self.router.cancel(task).await?).await?;
                 reply.is_error = Some(false);
                 reply
             }
@@ -125,12 +138,19 @@ impl Call<'_> {
             Request { provider: Some(provider.into()), prompt, description, cwd, model, diff, ..Request::default() };
         let task = self.router.start(request, &self.caller).await?;
         if run_in_background {
-            return self.show(task);
+            return self.show(task).await;
         }
         let mut following = self.router.follow(&[task])?;
         self.wait_until(&mut following, deadline, |following| Ok(following.all_ended())).await?;
         let task = following.tasks.remove(0);
-        self.show(if self.cancelled.is_cancelled() { self.router.cancel(task).await? } else { task })
+        self.show(if self.cancelled.is_cancelled() { self.router.cancel(task).await? } else { task }).await
+    }
+
+    async fn task_start(&self, request: Request) -> Result<CallToolResult> {
+        if request.providers.is_empty() {
+            return self.show(self.router.start(request, &self.caller).await?).await;
+        }
+        Ok(render::several(&self.results(self.router.start_all(request, &self.caller).await?).await?, None))
     }
 
     async fn task_wait(&self, params: WaitParams) -> Result<CallToolResult> {
@@ -146,16 +166,18 @@ impl Call<'_> {
         })
         .await?;
         let events = events(&following.tasks, PAGE_BYTES / 2)?;
-        let share = PAGE_BYTES.min(WAIT_BYTES / following.tasks.len());
-        let results: Vec<_> =
-            following.tasks.into_iter().map(|task| self.router.result(task, share)).collect::<Result<_>>()?;
-        Ok(render::several(&results, events.as_deref().zip(params.cursor)))
+        Ok(render::several(&self.results(following.tasks).await?, events.as_deref().zip(params.cursor)))
     }
 
-    fn task_read(&self, params: ReadParams) -> Result<CallToolResult> {
+    async fn task_read(&self, params: ReadParams) -> Result<CallToolResult> {
         let task = self.router.find(&params.task_id)?;
         Ok(match params.part {
-            Readable::Answer => render::page(&task, &self.router.read(&task, Part::Answer, params.offset, PAGE_BYTES)?),
+            Readable::Answer => {
+                render::page(&task, Part::Answer, &self.router.read(&task, Part::Answer, params.offset, PAGE_BYTES)?)
+            }
+            Readable::Diff => {
+                render::page(&task, Part::Diff, &self.router.diff(&task, params.offset, PAGE_BYTES).await?)
+            }
             Readable::Events => {
                 let (tasks, after) = (std::slice::from_ref(&task), i64::try_from(params.offset).unwrap_or(i64::MAX));
                 let events = self.router.events(tasks, after, PAGE_BYTES)?;
@@ -184,8 +206,13 @@ impl Call<'_> {
         Ok(CallToolResult::structured(status))
     }
 
-    fn show(&self, task: Task) -> Result<CallToolResult> {
-        Ok(render::one(&self.router.result(task, PAGE_BYTES)?))
+    async fn show(&self, task: Task) -> Result<CallToolResult> {
+        Ok(render::one(&self.router.result(task, PAGE_BYTES).await?))
+    }
+
+    async fn results(&self, tasks: Vec<Task>) -> Result<Vec<TaskResult>> {
+        let share = PAGE_BYTES.min(WAIT_BYTES / tasks.len());
+        self.router.results(tasks, share).await
     }
 
     /// Waits, with progress, until `is_enough`, the deadline, or the client has gone or cancelled.

@@ -4,7 +4,7 @@
 use rmcp::model::{MetaObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::config::DEMO;
+use crate::config::{DEMO, InPlace, Protocol};
 use crate::router::{ProviderStatus, Router};
 use crate::task::{Access, Caller, Result};
 
@@ -18,28 +18,45 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
         providers.iter().map(|provider| &provider.name).chain(config.general.routes.keys()).collect();
     let may_write = providers.iter().any(|provider| provider.max_access == Access::Write);
     let task_id = || json!({"task_id": {"type": "string"}});
+    let mut start_properties = json!({
+            "provider": {"type": "string", "enum": names},
+    "providers": {"type": "array", "items": {"type": "string"}, "description": "Instead of provider: each does the task, to compare"},
+            "prompt": prompt(),
+            "description": {"type": "string"},
+            "cwd": cwd(caller),
+            "model": {"type": "string"},
+            "effort": {"type": "string"},
+            "access": {"type": "string", "enum": if may_write { &["none", "read", "write"][..] } else { &["none", "read"] }},
+            "diff": diff(),
+            "timeout": text("Such as 10m"),
+            "cap": {"type": "object", "description": "Lowers the spending cap", "properties": {
+                "usd": {"type": "number"}, "credits": {"type": "number"}, "tokens": {"type": "number"},
+            }},
+            "id": text("Your own id. Sent again with the same input, it joins that task"),
+        });
+    if may_write {
+        start_properties["access"]["description"] = "write edits a copy of cwd".into();
+        start_properties["ref"] = text("With write: start from this commit");
+        start_properties["blank"] = json!({"type": "boolean", "description": "With write: start empty"});
+        start_properties["check"] = text("With write: a command to run afterwards, offline");
+    }
+    if may_write && config.general.in_place != InPlace::Never {
+        start_properties["in_place"] = json!({"type": "boolean", "description": "With write: edit cwd itself"});
+    }
+    if providers
+        .iter()
+        .any(|provider| config.provider(&provider.name).is_some_and(|it| it.protocol == Protocol::DshDesktop))
+    {
+        start_properties["preset"] = text("For dsh_desktop");
+    }
 
     let mut tools: Vec<Tool> = providers.iter().map(|provider| subagent(provider, caller)).collect();
     tools.extend([
         tool(
             "task_start",
             "Start a task and return its id at once; collect it with task_wait. It outlives this session.",
-            json!({
-                "provider": {"type": "string", "enum": names},
-                "prompt": prompt(),
-                "description": {"type": "string"},
-                "cwd": cwd(caller),
-                "model": {"type": "string"},
-                "effort": {"type": "string"},
-                "access": {"type": "string", "enum": if may_write { &["none", "read", "write"][..] } else { &["none", "read"] }},
-                "diff": diff(),
-                "timeout": text("Such as 10m"),
-                "cap": {"type": "object", "description": "Lowers the spending cap", "properties": {
-                    "usd": {"type": "number"}, "credits": {"type": "number"}, "tokens": {"type": "number"},
-                }},
-                "id": text("Your own id. Sent again with the same input, it joins that task"),
-            }),
-            &["provider", "prompt"],
+            start_properties,
+            &["prompt"],
             delegating(may_write),
         ),
         always_loaded(tool(
@@ -56,16 +73,23 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
         )),
         tool(
             "task_read",
-            "Read a page of a task's answer or events.",
+            "Read a page of a task's answer, diff or events.",
             json!({
                 "task_id": {"type": "string"},
-                "part": {"type": "string", "enum": ["answer", "events"]},
+                "part": {"type": "string", "enum": ["answer", "diff", "events"]},
                 "offset": {"type": "integer", "description": "The last page's next_offset"},
             }),
             &["task_id"],
             reading(),
         ),
         tool("task_cancel", "Stop a task. Its answer so far is kept.", task_id(), &["task_id"], reading().read_only(false).destructive(false).idempotent(true)),
+        tool(
+            "task_apply",
+            "Bring a write task's changes into the user's files: all, or none on a conflict.",
+            json!({"task_id": {"type": "string"}, "check": {"type": "boolean", "description": "Only test it"}}),
+            &["task_id"],
+            reading().read_only(false).destructive(true),
+        ),
         tool(
             "task_list",
             "List tasks of all sessions, newest first.",

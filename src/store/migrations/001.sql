@@ -18,10 +18,16 @@ CREATE TABLE tasks (
     finished_at INTEGER,
     pid         INTEGER,
     cap         TEXT NOT NULL DEFAULT '{}',
-    outcome     TEXT NOT NULL DEFAULT '{}'
+    outcome     TEXT NOT NULL DEFAULT '{}',
+    group_id    TEXT,
+    -- JSON. Tasks with the same text share the workspace.
+    workspace   TEXT,
+    decision    TEXT
 ) STRICT;
 CREATE INDEX live_tasks ON tasks (provider, seq) WHERE finished_at IS NULL;
 CREATE INDEX tasks_by_state ON tasks (state, seq);
+CREATE INDEX tasks_by_group ON tasks (group_id) WHERE group_id IS NOT NULL;
+CREATE INDEX tasks_by_workspace ON tasks (workspace) WHERE workspace IS NOT NULL;
 
 -- Large texts, apart from their task so that listing never reads them.
 CREATE TABLE texts (

@@ -1,0 +1,157 @@
+//! Where a `write` task works, and who may bring its changes into the user's files.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Config, InPlace, Protocol, Provider};
+use crate::host::Environment;
+use crate::sandbox::Mechanism;
+use crate::task::limits::TASKS_PER_GROUP;
+use crate::task::{Access, Caller, Code, Error, Interval, Request, Result, Source, Workspace};
+use crate::workspace::{GitProgram, Origin};
+
+/// The part of a plan that only a `write` task has.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Writing {
+    pub workspace: Workspace,
+    /// The task's directory, inside the workspace.
+    pub directory: PathBuf,
+    pub git: GitProgram,
+    /// Kept out of the workspace, and from the check.
+    pub hidden: Vec<PathBuf>,
+    pub check: Option<CheckPlan>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CheckPlan {
+    pub command: String,
+    pub timeout: Interval,
+    pub sandbox: Mechanism,
+    pub environment: Environment,
+}
+
+impl Writing {
+    /// All of a copy, since builds write above a subdirectory. Of the user's files, only the task's directory.
+    pub fn writable(&self) -> PathBuf {
+        if self.workspace.is_in_place() { self.directory.clone() } else { self.workspace.root() }
+    }
+
+    pub fn describe(&self) -> String {
+        let origin = self.workspace.origin.as_deref().unwrap_or(Path::new("")).display();
+        match &self.workspace.source {
+            Source::Current => format!("a copy of {origin}"),
+            Source::Commit(commit) => format!("a copy of {origin} at commit {commit}"),
+            Source::Blank => "a new, empty directory".into(),
+            Source::InPlace => "the user's own files".into(),
+        }
+    }
+}
+
+/// One request for each task that this one asks for.
+pub fn members(mut request: Request) -> Result<Vec<Request>> {
+    let providers = std::mem::take(&mut request.providers);
+    match providers.len() {
+        0 => Ok(vec![request]),
+        _ if request.provider.is_some() => {
+            Err(Error::invalid("both `provider` and `providers` were given", "Give one of them."))
+        }
+        count if count > TASKS_PER_GROUP => {
+            Err(Error::invalid(format!("{count} providers were given"), format!("Give up to {TASKS_PER_GROUP}.")))
+        }
+        2.. if request.in_place => Err(Error::invalid(
+            "several agents cannot edit one directory in place",
+            "Leave `in_place` out, so that each gets a copy.",
+        )),
+        _ => Ok(providers.into_iter().map(|name| Request { provider: Some(name), ..request.clone() }).collect()),
+    }
+}
+
+/// Refuses each option that would have no effect with this provider and access, or that the caller may not use.
+pub fn check_options(
+    request: &Request,
+    caller: &Caller,
+    config: &Config,
+    provider: &Provider,
+    access: Access,
+) -> Result<()> {
+    let (name, is_desktop) = (&provider.name, provider.protocol == Protocol::DshDesktop);
+    if request.preset.is_some() && !is_desktop {
+        return Err(Error::new(Code::Unsupported, format!("{name} has no presets"))
+            .hint("Leave `preset` out; it is for dsh_desktop."));
+    }
+    let sources = [("ref", request.revision.is_some()), ("blank", request.blank), ("in_place", request.in_place)];
+    let mut sources = sources.into_iter().filter_map(|(option, is_given)| is_given.then_some(option));
+    let source = sources.next();
+    if let Some((one, other)) = source.zip(sources.next()) {
+        return Err(Error::invalid(format!("`{one}` and `{other}` exclude each other"), "Give one of them."));
+    }
+    // The bridge checks a commit out by itself.
+    let source = source.filter(|option| !(*option == "ref" && is_desktop && access == Access::Read));
+    if let Some(option) = source.or(request.check.as_ref().map(|_| "check")).filter(|_| access < Access::Write) {
+        return Err(Error::invalid(
+            format!("`{option}` needs `write` access, and this task of {name} has `{access}`"),
+            format!("Ask for `write`, or leave `{option}` out."),
+        ));
+    }
+    if request.check.as_ref().is_some_and(|command| command.trim().is_empty() || command.contains('\0')) {
+        return Err(Error::invalid("`check` is not a command", "Give one such as `cargo test`."));
+    }
+    if request.in_place && !may_edit_in_place(request.cwd.as_deref(), caller, config) {
+        return Err(Error::new(Code::AccessNotAllowed, "this parent may not have an agent edit that directory in place")
+            .hint("Leave `in_place` out and apply the changes afterwards, or have the user set `in_place` in errand's config."));
+    }
+    Ok(())
+}
+
+fn may_edit_in_place(directory: Option<&Path>, caller: &Caller, config: &Config) -> bool {
+    caller.is_person
+        || match config.general.in_place {
+            InPlace::Never => false,
+            InPlace::Inherit => caller.access_in(directory) == Some(Access::Write),
+            InPlace::Allow => true,
+        }
+}
+
+/// `origin` is `None` for a blank workspace, and for a plan that was given no directory.
+pub fn workspace(
+    request: &Request,
+    origin: Option<Origin>,
+    (site, slot): (PathBuf, usize),
+    home: &Path,
+    hidden: &[PathBuf],
+) -> Result<Workspace> {
+    let slot = slot.to_string();
+    let Some(Origin { root, is_repository, commit }) = origin else {
+        return Ok(Workspace { site, slot, origin: request.cwd.clone(), is_repository: false, source: Source::Blank });
+    };
+    if home.starts_with(&root) || hidden.contains(&root) {
+        return Err(Error::new(Code::DirectoryNotAllowed, format!("{} holds keys or logins", root.display()))
+            .hint("Name a project's own directory, or ask for a blank workspace."));
+    }
+    let source = match commit {
+        Some(commit) => Source::Commit(commit),
+        None if request.revision.is_some() => {
+            let message = format!("`ref` needs a git repository, and none tracks {}", root.display());
+            return Err(Error::invalid(message, "Leave `ref` out, or name a directory in a repository."));
+        }
+        None if request.in_place => Source::InPlace,
+        None => Source::Current,
+    };
+    Ok(Workspace { site, slot, origin: Some(root), is_repository, source })
+}
+
+/// `paths` are the files that would change.
+pub fn check_apply(caller: &Caller, config: &Config, paths: &[PathBuf]) -> Result<()> {
+    let refuse = |message: &str, or: &str| {
+        Err(Error::new(Code::AccessNotAllowed, message).hint(format!("The user can run `errand apply`{or}.")))
+    };
+    let mut accesses = paths.iter().map(|path| caller.access_in(Some(path))).chain([caller.access]).flatten();
+    if accesses.any(|access| access < Access::Write) {
+        return refuse("the caller may not write there itself, so it cannot apply changes", "");
+    }
+    if !caller.is_person && config.general.no_apply_for.contains(&caller.name) {
+        return refuse("applying is off for this parent", ", or set `no_apply_for = []` in errand's config");
+    }
+    Ok(())
+}

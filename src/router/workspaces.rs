@@ -1,0 +1,228 @@
+//! Planning a workspace, and reading, applying and discarding what a task did in one.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{Part, Router};
+use crate::config::Config;
+use crate::host;
+use crate::policy::writing::{self, CheckPlan, Writing};
+use crate::policy::{confinement, environment};
+use crate::sandbox::Mechanism;
+use crate::task::{
+    Access, Applied, Caller, Changes, Code, Decision, Error, Page, Request, Result, Secrets, Task, Workspace,
+};
+use crate::workspace::{self, GitProgram, Site};
+
+/// How long a start waits for the snapshot, so that an edit made right afterwards is not in it.
+const SNAPSHOT_WAIT: Duration = Duration::from_secs(1);
+
+impl Router {
+    /// The `slot`th workspace of the named site. Nothing is made yet.
+    pub(super) async fn plan_writing(
+        &self,
+        request: &Request,
+        caller: &Caller,
+        config: &Config,
+        site: &str,
+        slot: usize,
+    ) -> Result<Writing> {
+        let git = self.git()?;
+        let origin = match request.cwd.as_deref().filter(|_| !request.blank) {
+            Some(cwd) => Some(workspace::origin(&git, cwd, request.revision.as_deref(), &self.paths.home).await?),
+            None => None,
+        };
+        let mut hidden = confinement::private_paths(config, &self.ambient, &self.paths);
+        hidden.extend(hidden.iter().filter_map(|path| host::resolve(path)).collect::<Vec<_>>());
+        // A copy takes in more than the task's directory, and must not show a parent what is closed to it.
+        let closed = caller.places.iter().filter(|(_, access)| *access == Access::None).map(|(path, _)| path);
+        hidden.extend(
+            closed.filter(|path| origin.as_ref().is_some_and(|origin| path.starts_with(&origin.root))).cloned(),
+        );
+        let site = host::resolve(&self.paths.workspaces.join(site)).ok_or_else(|| {
+            Error::new(Code::StorageFailed, format!("{} leads nowhere", self.paths.workspaces.display()))
+                .hint("Mend the link on the way to it, or set XDG_DATA_HOME.")
+        })?;
+        let workspace = writing::workspace(request, origin, (site, slot), &self.paths.home, &hidden)?;
+        let check = |command: &String| {
+            Ok::<_, Error>(CheckPlan {
+                command: command.clone(),
+                timeout: config.general.check_timeout,
+                sandbox: Mechanism::for_commands(&self.ambient)?,
+                environment: environment::for_commands(&self.ambient),
+            })
+        };
+        let check = request.check.as_ref().map(check).transpose()?;
+        Ok(Writing { directory: workspace.counterpart(request.cwd.as_deref()), workspace, git, hidden, check })
+    }
+
+    pub(super) async fn await_snapshot(&self, tasks: &[Task]) -> Result<()> {
+        let Some(workspace) = tasks.iter().find_map(|task| task.workspace.as_ref().filter(|one| !one.is_in_place()))
+        else {
+            return Ok(());
+        };
+        let mut following = self.follow(tasks)?;
+        let taken = async {
+            while !workspace::has_snapshot(workspace) && !following.all_ended() {
+                following.advance().await?;
+            }
+            Ok(())
+        };
+        tokio::time::timeout(SNAPSHOT_WAIT, taken).await.unwrap_or(Ok(()))
+    }
+
+    /// The tasks that were started together under this id. Empty if it names no group.
+    pub fn group(&self, id: &str) -> Result<Vec<Task>> {
+        let tasks = self.store()?.group(id)?;
+        Ok(self.follow(&tasks)?.tasks)
+    }
+
+    /// What an ended `write` task changed. If its supervisor could not find out, that is done now.
+    pub async fn changes(&self, task: &Task) -> Result<Changes> {
+        let workspace = ended_workspace(task)?;
+        let stored = self.store()?.changes(task.seq)?;
+        let changes = match stored {
+            Some(changes) => changes,
+            None if task.decision.is_some() => return Err(gone(task)),
+            None => {
+                let collected = Site::new(workspace, &self.git()?).collect(&self.secrets(task).await).await?;
+                self.store()?.put_changes(task.seq, &collected)?;
+                collected.changes
+            }
+        };
+        Ok(Changes { decision: task.decision, ..changes })
+    }
+
+    /// A page of the changes as a patch, safe to show.
+    pub async fn diff(&self, task: &Task, offset: usize, most_bytes: usize) -> Result<Page> {
+        self.changes(task).await?;
+        self.read(task, Part::Diff, offset, most_bytes)
+    }
+
+    /// Brings the task's changes into the directory that it was started for, all of them or none.
+    pub async fn apply(&self, task: &Task, caller: &Caller, is_check: bool) -> Result<Applied> {
+        let config = self.config()?;
+        writing::check_apply(caller, &config, &[])?;
+        let (workspace, changes) = (copy_of(task)?, self.changes(task).await?);
+        let target = workspace.origin.as_deref().ok_or_else(|| {
+            Error::invalid(
+                format!("task {} was started without a directory", task.id),
+                format!("Copy its files from {}.", workspace.root().display()),
+            )
+        })?;
+        let target = self.check_target(task, target, &changes, caller, &config)?;
+        let git = self.git()?;
+        let site = Site::new(workspace, &git);
+        let applied = match &changes.trees {
+            Some(_) if !site.exists() => return Err(gone(task)),
+            Some(trees) => site.apply(trees, &target, is_check, &self.secrets(task).await).await?,
+            None => Applied { applied: !is_check, directory: target, ..Applied::default() },
+        };
+        if !is_check {
+            self.store()?.decide(workspace, task.seq, Decision::Applied)?;
+        }
+        Ok(Applied { task_id: task.id.clone(), ..applied })
+    }
+
+    /// Removes the workspaces of these tasks, or of none if one is refused. Their results and diffs stay.
+    pub async fn discard(&self, tasks: &[Task]) -> Result<()> {
+        let workspaces: Vec<&Workspace> = tasks.iter().map(copy_of).collect::<Result<_>>()?;
+        for workspace in &workspaces {
+            self.store()?.tasks_in(workspace)?.iter().try_for_each(require_ended)?;
+        }
+        for (task, workspace) in tasks.iter().zip(workspaces) {
+            // The last chance to record an orphan's work. A workspace that git cannot read must still go.
+            let _ = self.changes(task).await;
+            self.store()?.decide(workspace, i64::MAX, Decision::Discarded)?;
+            workspace::remove(workspace)?;
+        }
+        Ok(())
+    }
+
+    /// Those of the tasks whose workspace may hold work that was neither applied nor discarded.
+    pub(super) async fn undecided<'a>(&self, tasks: &'a [Task]) -> Vec<&'a Task> {
+        let mut undecided = Vec::new();
+        for task in tasks.iter().filter(|task| task.decision.is_none() && copy_of(task).is_ok()) {
+            if !self.changes(task).await.is_ok_and(|changes| changes.is_empty()) {
+                undecided.push(task);
+            }
+        }
+        undecided
+    }
+
+    /// Removes each workspace that no task needs, once the `leaving` ones are gone.
+    pub(super) fn remove_workspaces(&self, tasks: &[Task], leaving: &[i64]) -> Result<()> {
+        let leaving: HashSet<&i64> = leaving.iter().collect();
+        for workspace in tasks.iter().filter_map(|task| task.workspace.as_ref()) {
+            if self.store()?.tasks_in(workspace)?.iter().all(|task| leaving.contains(&task.seq)) {
+                workspace::remove(workspace)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn git(&self) -> Result<GitProgram> {
+        GitProgram::find(&self.ambient, &self.paths)
+    }
+
+    /// A model applies only where it could send an agent.
+    fn check_target(
+        &self,
+        task: &Task,
+        root: &Path,
+        changes: &Changes,
+        caller: &Caller,
+        config: &Config,
+    ) -> Result<PathBuf> {
+        let names = changes.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
+        let paths: Vec<PathBuf> = names.map(|name| root.join(name)).collect();
+        writing::check_apply(caller, config, &paths)?;
+        let narrower = task.cwd.as_deref().filter(|cwd| cwd.is_dir() && paths.iter().all(|path| path.starts_with(cwd)));
+        self.directory(Some(narrower.unwrap_or(root)), caller, config)?;
+        self.directory(Some(root), &Caller { is_person: true, ..caller.clone() }, config)
+    }
+
+    /// Secrets are never stored, so these are the ones that the task's provider would be given now.
+    async fn secrets(&self, task: &Task) -> Secrets {
+        let request = Request {
+            provider: Some(task.provider.clone()),
+            access: Some(Access::None),
+            prompt: "check".into(),
+            ..Request::default()
+        };
+        let plans = self.plan(&request, &Caller::default()).await.map(|planned| planned.plans).unwrap_or_default();
+        Secrets::new(plans.into_iter().flat_map(|plan| plan.launch.secrets))
+    }
+}
+
+fn require_ended(task: &Task) -> Result<()> {
+    if task.state.is_final() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("task {} is still {}", task.id, task.state), "Wait for it, or cancel it first."))
+}
+
+fn ended_workspace(task: &Task) -> Result<&Workspace> {
+    let workspace = task.workspace.as_ref().filter(|_| task.access == Access::Write).ok_or_else(|| {
+        Error::invalid(
+            format!("task {} has `{}` access, so it changes nothing", task.id, task.access),
+            "Only a `write` task has a workspace.",
+        )
+    })?;
+    require_ended(task).map(|()| workspace)
+}
+
+fn copy_of(task: &Task) -> Result<&Workspace> {
+    Some(ended_workspace(task)?).filter(|workspace| !workspace.is_in_place()).ok_or_else(|| {
+        Error::invalid(
+            format!("task {} edited its directory in place", task.id),
+            "Its changes are there already. `errand diff` shows them.",
+        )
+    })
+}
+
+fn gone(task: &Task) -> Error {
+    Error::new(Code::NotFound, format!("the workspace of task {} has been discarded", task.id))
+        .hint("`errand retry` starts the task again.")
+}

@@ -1,0 +1,53 @@
+//! What a `write` task changed, and what became of it.
+
+use rusqlite::params;
+use serde::de::DeserializeOwned;
+
+use super::{Durability, Json, Part, Store, to_json};
+use crate::task::{Changes, Check, Decision, Result, Task, Workspace};
+use crate::workspace::Collected;
+
+impl Store {
+    pub fn put_changes(&self, seq: i64, collected: &Collected) -> Result<()> {
+        self.write(Durability::Buffered, || {
+            self.put_text(seq, Part::Changes, &to_json(&collected.changes))?;
+            self.put_text(seq, Part::Diff, &collected.diff)
+        })
+    }
+
+    pub fn put_check(&self, seq: i64, check: &Check) -> Result<()> {
+        self.write(Durability::Buffered, || self.put_text(seq, Part::Check, &to_json(check)))
+    }
+
+    /// `None` until they have been collected.
+    pub fn changes(&self, seq: i64) -> Result<Option<Changes>> {
+        self.part(seq, Part::Changes)
+    }
+
+    pub fn check(&self, seq: i64) -> Result<Option<Check>> {
+        self.part(seq, Part::Check)
+    }
+
+    /// The tasks that work or worked in it, oldest first.
+    pub fn tasks_in(&self, workspace: &Workspace) -> Result<Vec<Task>> {
+        self.select("WHERE workspace = ? ORDER BY seq", [to_json(workspace)])
+    }
+
+    /// Decides for the workspace's tasks up to this one, since its changes include theirs. A decision stays.
+    pub fn decide(&self, workspace: &Workspace, seq: i64, decision: Decision) -> Result<()> {
+        let sql = "UPDATE tasks SET decision = ? WHERE workspace = ? AND seq <= ? AND decision IS NULL";
+        self.write(Durability::Synced, || {
+            self.execute(sql, params![<&str>::from(decision), to_json(workspace), seq]).map(drop)
+        })
+    }
+
+    /// In the order of their providers.
+    pub fn group(&self, id: &str) -> Result<Vec<Task>> {
+        self.select("WHERE group_id = ? ORDER BY seq", [id])
+    }
+
+    fn part<T: DeserializeOwned>(&self, seq: i64, part: Part) -> Result<Option<T>> {
+        let sql = "SELECT body FROM texts WHERE task = ? AND part = ?";
+        Ok(self.rows(sql, params![seq, <&str>::from(part)], |row| row.get::<_, Json<T>>(0))?.pop().map(|json| json.0))
+    }
+}

@@ -1,0 +1,92 @@
+//! Runs the user's check command in a workspace. It runs an agent's code, so it gets errand's sandbox.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::process::Child;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Post;
+use super::job::Job;
+use crate::host::family::{Family, MARK_VARIABLE};
+use crate::host::process;
+use crate::policy::Plan;
+use crate::policy::writing::{CheckPlan, Writing};
+use crate::sandbox::{Permit, Rules};
+use crate::task::limits::CHECK_OUTPUT_BYTES;
+use crate::task::{Check, CheckState, Result, Scrubber, Secrets};
+
+/// For the output that is still in the pipe once every writer is gone.
+const DRAIN_LIMIT: Duration = Duration::from_secs(1);
+
+pub async fn run(job: &mut Job<'_>, plan: &Plan, writing: &Writing, planned: &CheckPlan) -> Result<Check> {
+    job.notice(format!("checking with {}", planned.command))?;
+    let (check, started) = (Check::not_run(&planned.command), Instant::now());
+    let (mut child, pipe, mut family) = match start(job.post, plan, writing, planned) {
+        Ok(running) => running,
+        Err(cause) => return Ok(Check { output: format!("errand could not start it: {cause}"), ..check }),
+    };
+    let mut tail = Tail { pipe, scrubber: Scrubber::new(Secrets::new(plan.launch.secrets.clone())), check };
+    let (state, exit_code) = tokio::select! {
+        biased;
+        _ = job.cancellation() => (CheckState::Cancelled, None),
+        () = sleep(planned.timeout.0) => (CheckState::TimedOut, None),
+        status = child.wait() => match status.ok().and_then(|status| status.code()) {
+            Some(0) => (CheckState::Passed, Some(0)),
+            code => (CheckState::Failed, code),
+        },
+        never = async { tail.read().await; std::future::pending().await } => never,
+    };
+    family.kill();
+    let _ = timeout(DRAIN_LIMIT, tail.read()).await;
+    let rest = tail.scrubber.finish();
+    tail.keep(&rest);
+    Ok(Check { state, exit_code, duration_ms: started.elapsed().as_millis() as u64, ..tail.check })
+}
+
+fn start(
+    post: &Post,
+    plan: &Plan,
+    writing: &Writing,
+    planned: &CheckPlan,
+) -> io::Result<(Child, pipe::Receiver, Family)> {
+    let temporary = post.scratch.join("check");
+    std::fs::create_dir_all(&temporary)?;
+    let rules = Rules::offline(&writing.writable(), &writing.hidden, &temporary)
+        .with(Permit::Write, &plan.launch.confinement.writable);
+    let arguments = ["/bin/sh", "-c", &planned.command].map(String::from);
+    let mut command = planned.sandbox.command(&rules, &arguments, &planned.environment, &writing.directory)?;
+    let (reader, writer) = io::pipe()?;
+    command.env("TMPDIR", &temporary).env("TERM", "dumb").env(MARK_VARIABLE, &post.id);
+    command.stdout(writer.try_clone()?).stderr(writer);
+    process::tie_to_parent(&mut command);
+    let (pipe, family) = (pipe::Receiver::from_owned_fd(reader.into())?, Family::adopt(&post.id)?);
+    Ok((tokio::process::Command::from(command).spawn()?, pipe, family))
+}
+
+/// Keeps the end of the output, scrubbed before it is cut.
+struct Tail {
+    pipe: pipe::Receiver,
+    scrubber: Scrubber,
+    check: Check,
+}
+
+impl Tail {
+    async fn read(&mut self) {
+        let (mut decoder, mut buffer) = (encoding_rs::UTF_8.new_decoder(), vec![0; 16 * 1024]);
+        while let Ok(bytes @ 1..) = self.pipe.read(&mut buffer).await {
+            let mut text = String::with_capacity(3 * bytes + 16);
+            let _ = decoder.decode_to_string(&buffer[..bytes], &mut text, false);
+            let safe = self.scrubber.push(&text);
+            self.keep(&safe);
+            tokio::task::yield_now().await;
+        }
+    }
+
+    fn keep(&mut self, safe: &str) {
+        self.check.output.push_str(safe);
+        self.check.bound(CHECK_OUTPUT_BYTES);
+    }
+}

@@ -1,0 +1,90 @@
+//! What a `write` task adds to a job: its workspace before the agent, and its changes and check after.
+
+use super::check;
+use super::job::{Job, cancelled};
+use crate::policy::Plan;
+use crate::policy::writing::Writing;
+use crate::store::{NewEvent, Progress};
+use crate::task::{Check, CheckState, Error, EventKind, Result, Secrets, State, text};
+use crate::workspace::{Collected, Site};
+
+impl Job<'_> {
+    /// Before the wait in the queue, so that a copy holds what the user saw when they asked.
+    pub(super) async fn take_snapshot(&mut self, writing: &Writing) -> Result<()> {
+        if !writing.workspace.is_in_place() {
+            self.unless_cancelled(site(writing).take_snapshot(&writing.hidden)).await?;
+            self.bell.ring();
+        }
+        Ok(())
+    }
+
+    pub(super) async fn open_workspace(&mut self, writing: &Writing) -> Result<()> {
+        let site = site(writing);
+        // In place, what the user did during the wait is not the agent's doing.
+        self.unless_cancelled(site.take_snapshot(&writing.hidden)).await?;
+        self.unless_cancelled(site.check_out(&writing.directory)).await
+    }
+
+    /// Stores the changes, then checks them if the agent succeeded. Returns the task's error.
+    pub(super) async fn close_workspace(
+        &mut self,
+        plan: &Plan,
+        writing: &Writing,
+        collected: Result<Collected>,
+        error: Option<Error>,
+    ) -> Result<Option<Error>> {
+        // The changes come first, so that nothing the check builds is among them.
+        let stored = collected.and_then(|collected| self.store.put_changes(self.seq, &collected).map(|()| collected));
+        let error = error.or(stored.as_ref().err().cloned());
+        let Some(planned) = &writing.check else { return Ok(error) };
+        self.store.put_check(self.seq, &Check::not_run(&planned.command))?;
+        let Some(trees) = stored.ok().and_then(|collected| collected.changes.trees).filter(|_| error.is_none()) else {
+            return Ok(error);
+        };
+        let check = check::run(self, plan, writing, planned).await?;
+        self.store.put_check(self.seq, &check)?;
+        if let Err(error) = site(writing).restore(&trees).await {
+            self.notice(format!("what the check wrote is still in the workspace: {error}"))?;
+        }
+        Ok((check.state == CheckState::Cancelled).then(cancelled))
+    }
+
+    /// Resolves with the reason once the task must stop. Safe to cancel.
+    pub(super) async fn cancellation(&mut self) -> Error {
+        loop {
+            match self.store.task(self.seq) {
+                Ok(task) if task.state == State::Cancelling => return cancelled(),
+                Ok(_) => self.bell.rung().await,
+                Err(error) => return error,
+            }
+        }
+    }
+
+    pub(super) fn notice(&mut self, text: String) -> Result<()> {
+        let event = NewEvent { kind: EventKind::Notice, call: None, text: text::label(&text) };
+        self.store.record(self.seq, &Progress { events: vec![event], ..Progress::default() })?;
+        self.bell.ring();
+        Ok(())
+    }
+
+    async fn unless_cancelled(&mut self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        tokio::select! {
+            biased;
+            reason = self.cancellation() => Err(reason),
+            done = work => done,
+        }
+    }
+}
+
+/// Only once the agent has stopped.
+pub async fn collect(plan: &Plan, writing: &Writing) -> Result<Collected> {
+    let secrets = Secrets::new(plan.launch.secrets.clone());
+    site(writing).collect(&secrets).await.map_err(|error| {
+        let hint = format!("The agent's work is in {}. `errand diff` tries again.", writing.workspace.root().display());
+        super::transcript::scrub_error(error, &secrets).hint(hint)
+    })
+}
+
+fn site(writing: &Writing) -> Site<'_> {
+    Site::new(&writing.workspace, &writing.git)
+}
