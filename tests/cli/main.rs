@@ -3,6 +3,7 @@
 
 mod support;
 
+mod codex;
 mod commands;
 mod config;
 mod dsh_desktop;

@@ -7,6 +7,7 @@
 
 mod acp;
 mod claude;
+mod codex;
 mod peer;
 mod script;
 
@@ -15,6 +16,7 @@ fn main() {
     match std::env::args().nth(1).as_deref() {
         Some("acp") => acp::serve(&mut peer),
         Some("claude") => claude::serve(&mut peer),
+        Some("codex") => codex::serve(&mut peer),
         // A descendant that leaves its session and ignores SIGTERM is started through `sh`, which execs this.
         Some("linger") => {
             let _ = rustix::process::setsid();

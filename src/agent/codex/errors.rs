@@ -8,9 +8,7 @@ use crate::task::{Code, Error};
 /// A refused request. Nearly all have the same code, so the wording decides.
 pub fn from_reply(error: &Value) -> Error {
     let message = text(&error["message"]);
-    if message.contains("exceeds the maximum length") {
-        Error::new(Code::InputTooLarge, message)
-    } else if message.contains("unknown variant") && message.starts_with("Invalid request") {
+    if message.contains("unknown variant") && message.starts_with("Invalid request") {
         Error::new(Code::UnsupportedVersion, message)
     } else if message.contains("config") {
         Error::new(Code::InvalidConfig, format!("Codex: {message}")).hint("Correct Codex's config.toml.")

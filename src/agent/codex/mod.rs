@@ -26,6 +26,8 @@ use turn::TurnReader;
 
 /// Notifications that repeat the prompt or whole outputs, which errand has no use for.
 const UNWANTED: &[&str] = &["rawResponseItem/completed", "turn/diff/updated"];
+/// The characters that Codex takes in one turn.
+const MOST_INPUT: usize = 1 << 20;
 
 pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
     let mut rpc = Rpc::new(wire, link.clone());
@@ -73,7 +75,7 @@ async fn prepare(rpc: &mut Rpc, start: &Start) -> Result<(Handshake, Catalog, Th
 }
 
 async fn run(rpc: &mut Rpc, thread: &Thread, mut reader: TurnReader, turn: Turn, link: &Link) -> Result<()> {
-    let input = [json!({"type": "text", "text": turn.prompt})];
+    let input = [json!({"type": "text", "text": send_excess(rpc, thread, &turn.prompt).await?})];
     let started = rpc.request("turn/start", json!({"threadId": thread.id, "input": input, "effort": turn.effort}));
     let (mut turn_id, mut is_interrupted) = (Value::Null, false);
     loop {
@@ -103,6 +105,18 @@ async fn run(rpc: &mut Rpc, thread: &Thread, mut reader: TurnReader, turn: Turn,
             }
         }
     }
+}
+
+/// errand's preamble can take a prompt past Codex's limit, so that much of its start goes ahead as a
+/// message of its own. Returns the rest.
+async fn send_excess<'a>(rpc: &mut Rpc, thread: &Thread, prompt: &'a str) -> Result<&'a str> {
+    let (excess, rest) = prompt.split_at(prompt.ceil_char_boundary(prompt.len().saturating_sub(MOST_INPUT)));
+    if !excess.is_empty() {
+        let message = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": excess}]});
+        let injected = rpc.request("thread/inject_items", json!({"threadId": thread.id, "items": [message]}));
+        rpc.reply(injected).await?;
+    }
+    Ok(rest)
 }
 
 /// The user agent reads `errand/0.177.4 (Debian …`.

@@ -6,29 +6,37 @@ use serde_json::{Map, Value, json};
 
 use super::thread::Surroundings;
 use crate::agent::{Start, items, text};
+use crate::host;
 use crate::task::{Access, Code, Error, Result};
 
 pub const PROFILE: &str = "errand";
+/// In a profile: the thread's directory.
+const WORKSPACE: &str = ":workspace_roots";
 
 /// The entry for the longest path wins. Any `deny` entry also keeps the user's `allow` rules from
-/// running their commands outside the sandbox, and Codex's home always gives one.
+/// running their commands outside the sandbox, and Codex's home always gives one. Paths are
+/// resolved, since the sandbox cannot mount over a symbolic link, and `~/.ssh` often is one.
 pub fn profile(around: &Surroundings) -> Value {
     let Start { launch, directory, .. } = around.start;
     let confinement = &launch.confinement;
     // Builds need toolchains and caches from all over; reading a project needs only the system's programs.
     let base = if launch.access == Access::Write { ":root" } else { ":minimal" };
-    let mut filesystem = Map::from_iter([(base.to_owned(), json!("read"))]);
-    let mut set = |path: &Path, access: &str| filesystem.insert(path.to_string_lossy().into_owned(), json!(access));
-    for path in own_programs(around).iter().chain([directory]) {
-        set(path, "read");
+    let mut filesystem = json!({base: "read"});
+    let readable = own_programs(around).into_iter().chain([directory.clone()]).map(|path| (path, "read"));
+    let writable = writable(around.start);
+    // To hide a missing path where commands may write, Codex would have to create it.
+    let can_hide = |path: &PathBuf| path.exists() || !writable.iter().any(|root| path.starts_with(root));
+    let hidden = confinement.hidden.iter().chain(&confinement.state).chain([&around.codex_home]);
+    let hidden = hidden.filter_map(|path| host::resolve(path)).filter(can_hide).map(|path| (path, "deny"));
+    for (path, access) in readable.chain(writable.iter().map(|path| (path.clone(), "write"))).chain(hidden) {
+        // Written out, a name such as `[id]` would be taken for a pattern.
+        if path == *directory {
+            filesystem[WORKSPACE]["."] = json!(access);
+        } else {
+            filesystem[path.to_string_lossy().as_ref()] = json!(access);
+        }
     }
-    for path in writable(around.start) {
-        set(&path, "write");
-    }
-    for path in confinement.hidden.iter().chain(&confinement.state).chain([&around.codex_home]) {
-        set(path, "deny");
-    }
-    filesystem.extend(denied_by_user(around.settings));
+    add_users_denials(&mut filesystem, around.settings);
     json!({"filesystem": filesystem, "network": {"enabled": confinement.network}})
 }
 
@@ -37,7 +45,8 @@ pub fn private_temporary(start: &Start) -> PathBuf {
 }
 
 fn writable(start: &Start) -> Vec<PathBuf> {
-    start.launch.confinement.writable.iter().cloned().chain([private_temporary(start)]).collect()
+    let granted = start.launch.confinement.writable.iter().filter_map(|path| host::resolve(path));
+    granted.chain([private_temporary(start)]).collect()
 }
 
 /// Codex runs itself inside its sandbox, and brings its own `rg`. The command may be a version
@@ -47,30 +56,29 @@ fn own_programs(around: &Surroundings) -> Vec<PathBuf> {
     let links = glob::glob(&format!("{home}/tmp/arg0*/*/apply_patch")).into_iter().flatten().flatten();
     let programs = links.chain(around.start.launch.command().next().map(PathBuf::from));
     let with_tools = |program: PathBuf| [program.with_file_name("../codex-path"), program];
-    let resolved = |path: PathBuf| path.canonicalize().ok();
-    programs.filter_map(resolved).flat_map(with_tools).filter_map(resolved).collect()
+    let existing = |path: PathBuf| path.canonicalize().ok();
+    programs.filter_map(existing).flat_map(with_tools).filter_map(existing).collect()
 }
 
-/// The `deny` entries of the user's default profile and of those that it extends.
-fn denied_by_user(settings: &Value) -> Map<String, Value> {
+/// Carries over the `deny` entries of the user's default profile and of those that it extends.
+fn add_users_denials(filesystem: &mut Value, settings: &Value) {
     let profiles = &settings["permissions"];
     let named = |name: &Value| profiles.get(name.as_str()?);
     let chain = std::iter::successors(named(&settings["default_permissions"]), |profile| named(&profile["extends"]));
-    let mut denied = Map::new();
     // The bound ends a cycle.
     for profile in chain.take(profiles.as_object().map_or(0, Map::len)) {
         for (path, entry) in profile["filesystem"].as_object().into_iter().flatten() {
             if is_denial(entry) {
-                denied.insert(path.clone(), entry.clone());
+                filesystem[path] = entry.clone();
             }
             for (below, entry) in entry.as_object().into_iter().flatten().filter(|(_, entry)| is_denial(entry)) {
-                if let Value::Object(entries) = denied.entry(path).or_insert(json!({})) {
-                    entries.insert(below.clone(), entry.clone());
+                if filesystem[path].is_string() {
+                    filesystem[path] = json!({".": filesystem[path]});
                 }
+                filesystem[path][below] = entry.clone();
             }
         }
     }
-    denied
 }
 
 fn is_denial(entry: &Value) -> bool {
@@ -80,8 +88,7 @@ fn is_denial(entry: &Value) -> bool {
 /// Codex passes over settings that it does not know, and an administrator's may override errand's.
 pub fn check_echo(echo: &Value, start: &Start) -> Result<()> {
     let sandbox = &echo["sandbox"];
-    let allowed: Vec<PathBuf> =
-        writable(start).iter().flat_map(|path| path.canonicalize().into_iter().chain([path.clone()])).collect();
+    let allowed = writable(start);
     let is_allowed = |root: &Value| allowed.iter().any(|allowed| Path::new(&text(root)).starts_with(allowed));
     let writes_within = sandbox["excludeSlashTmp"] == true && items(&sandbox["writableRoots"]).iter().all(is_allowed);
     let checks = [

@@ -1,0 +1,112 @@
+//! The Codex adapter, on what the real Codex cannot be made to do.
+
+use crate::support::*;
+
+/// `echo` changes what the fake says of the thread that it starts.
+fn world(echo: Value) -> World {
+    let world = World::new();
+    let command = json!([fake_agent(), "codex", format!("--hello={echo}")]);
+    world.configure(&format!("[providers.codex]\nenabled = true\ncommand = {command}\nstate_dirs = ['~/.fake']"));
+    world
+}
+
+fn notification(thread: &str, method: &str, mut params: Value) -> Value {
+    params["threadId"] = thread.into();
+    json!({"send": {"method": method, "params": params}})
+}
+
+#[test]
+fn every_request_is_refused_even_with_the_id_of_one_of_errands() {
+    let world = world(json!({}));
+    let requests = [
+        ("item/commandExecution/requestApproval", json!({"decision": "decline"})),
+        ("item/fileChange/requestApproval", json!({"decision": "decline"})),
+        ("item/permissions/requestApproval", json!({"permissions": {}, "scope": "turn"})),
+        ("item/tool/requestUserInput", json!({"answers": {}})),
+        ("mcpServer/elicitation/request", json!({"action": "decline"})),
+        (
+            "item/tool/call",
+            json!({"success": false, "contentItems": [{"type": "inputText", "text": "This tool is not available."}]}),
+        ),
+        ("account/chatgptAuthTokens/refresh", Value::Null),
+        ("not/yet/invented", Value::Null),
+    ];
+    let ask = |(at, (method, _)): (usize, &(&str, Value))| json!({"request": {"id": at + 1, "method": method}});
+    let script: Vec<Value> = requests.iter().enumerate().map(ask).chain([json!({"say": "done"})]).collect();
+
+    let result = world.run("codex", script.into(), &[]);
+
+    assert_eq!(result["output"], "done", "{result}");
+    assert_eq!(result["denied"].as_array().unwrap().len(), 6);
+    let replies: Vec<Value> = world.record().into_iter().skip(1).filter(|line| line["method"].is_null()).collect();
+    assert_eq!(
+        replies.iter().map(|reply| &reply["result"]).collect::<Vec<_>>(),
+        requests.each_ref().map(|(_, answer)| answer)
+    );
+    assert_eq!(replies[7]["error"]["code"], -32601);
+}
+
+#[test]
+fn a_subagent_is_charged_but_neither_it_nor_a_passing_question_gives_the_answer() {
+    let question =
+        json!({"item": {"type": "agentMessage", "delivery": "async", "phase": "final_answer", "text": "Well?"}});
+    let script = json!([
+        {"spend": {}},
+        {"say": "the "},
+        notification("other", "item/agentMessage/delta", json!({"delta": "subagent's "})),
+        notification("other", "rawResponse/completed", json!({"usage": {"inputTokens": 7, "outputTokens": 1}})),
+        notification("other", "turn/completed", json!({"turn": {"status": "failed"}})),
+        {"say": "answer"},
+        {"spend": {}},
+        notification("main", "item/started", question.clone()),
+        {"say": "Well?"},
+        notification("main", "item/completed", question),
+    ]);
+
+    let result = world(json!({})).run("codex", script, &[]);
+
+    assert_eq!((&result["state"], &result["output"]), (&json!("succeeded"), &json!("the answer")), "{result}");
+    assert_eq!((&result["usage"]["input_tokens"], &result["usage"]["output_tokens"]), (&json!(207), &json!(21)));
+}
+
+#[test]
+fn a_thread_with_wider_limits_than_were_asked_for_gets_no_task() {
+    let writing = |roots: Value, excludes_shared: bool| {
+        let sandbox = json!({"type": "workspaceWrite", "networkAccess": false, "writableRoots": roots, "excludeSlashTmp": excludes_shared});
+        json!({"sandbox": sandbox})
+    };
+    for echo in [
+        json!({"sandbox": {"type": "dangerFullAccess", "networkAccess": false}}),
+        json!({"sandbox": {"type": "readOnly", "networkAccess": true}}),
+        writing(json!(["/srv"]), true),
+        writing(json!([]), false),
+        json!({"activePermissionProfile": null}),
+        json!({"approvalsReviewer": "auto_review"}),
+    ] {
+        let world = world(echo.clone());
+        let message = assert_error(&world.run("codex", "hello".into(), &[]), "unsupported");
+        assert_holds(&message, echo.as_object().unwrap().keys().next().unwrap());
+        assert!(world.record().iter().all(|message| message["method"] != "turn/start"));
+    }
+}
+
+#[test]
+fn under_read_a_command_is_reading_and_an_edit_is_a_violation() {
+    let world = world(json!({}));
+    let command = json!({"tool": {"kind": "execute", "input": {"command": "cat README.md"}, "status": "completed"}});
+    let result = world.run("codex", json!([command, {"say": "read"}]), &[]);
+    assert_eq!((&result["state"], &result["denied"]), (&json!("succeeded"), &json!([])), "{result}");
+
+    let edit = json!({"tool": {"kind": "edit", "path": world.path("README.md"), "status": "completed"}});
+    assert_error(&world.run("codex", json!([edit, {"await": "never"}]), &[]), "policy_violation");
+    assert!(world.records().iter().flatten().any(|message| message["method"] == "turn/interrupt"));
+}
+
+#[test]
+fn responses_without_usage_do_not_lift_the_cap() {
+    let script = json!([{"spend": {}}, {"repeat": [600, {"spend": {"silent": true}}]}, {"await": "never"}]);
+
+    let result = world(json!({})).run("codex", script, &[]);
+
+    assert_holds(&assert_error(&result, "cap_reached"), "unreported");
+}

@@ -1,0 +1,100 @@
+//! Codex's app server. `--hello` changes the reply to `thread/start`.
+
+use serde_json::{Value, json};
+
+use crate::peer::{self, Peer, with};
+use crate::script::{Ending, Script, Speaker};
+
+const THREAD: &str = "main";
+
+#[derive(Default)]
+struct Codex {
+    calls: u64,
+    responses: u64,
+}
+
+pub fn serve(peer: &mut Peer) {
+    let mut agent = Codex::default();
+    let mut script = Script::start(peer, &mut agent);
+    loop {
+        let request = peer.receive_where(|message| message["id"].is_number() && message["method"].is_string());
+        peer.send(json!({"id": request["id"], "result": result(&request)}));
+        if request["method"] == "turn/start" {
+            let changes = match script.turn(request["params"]["input"][0]["text"].as_str().unwrap(), peer, &mut agent) {
+                Ending::Done(changes) => changes,
+                Ending::Cancelled => json!({"status": "interrupted"}),
+            };
+            notify(peer, "turn/completed", json!({"turn": with(json!({"status": "completed"}), &changes)}));
+        }
+    }
+}
+
+fn result(request: &Value) -> Value {
+    match request["method"].as_str().unwrap() {
+        "initialize" => json!({"userAgent": "errand/0.177.4 (Fake)", "codexHome": peer::file("")}),
+        "getAuthStatus" => json!({"authMethod": "chatgpt", "requiresOpenaiAuth": true}),
+        "command/exec" => json!({"exitCode": 0}),
+        "thread/start" => {
+            let echo = json!({
+                "thread": {"id": THREAD},
+                "model": "gpt",
+                "approvalsReviewer": "user",
+                "activePermissionProfile": {"id": request["params"]["permissions"]},
+                "sandbox": {"type": "readOnly", "networkAccess": false},
+            });
+            with(echo, &peer::option("hello"))
+        }
+        "turn/start" => json!({"turn": {"id": "turn"}}),
+        _ => json!({}),
+    }
+}
+
+fn notify(peer: &Peer, method: &str, params: Value) {
+    peer.send(json!({"method": method, "params": with(json!({"threadId": THREAD}), &params)}));
+}
+
+impl Codex {
+    fn start_item(&mut self, peer: &Peer, call: &Value) -> Value {
+        self.calls += 1;
+        let item = match call["kind"].as_str() {
+            Some("edit") => json!({"type": "fileChange", "changes": [{"path": call["path"]}]}),
+            _ => json!({"type": "commandExecution", "command": call["input"]["command"]}),
+        };
+        let item = with(item, &json!({"id": format!("call-{}", self.calls)}));
+        notify(peer, "item/started", json!({"item": item}));
+        item
+    }
+}
+
+impl Speaker for Codex {
+    fn say(&mut self, peer: &Peer, text: &str) {
+        notify(peer, "item/agentMessage/delta", json!({"delta": text}));
+    }
+
+    fn tool(&mut self, peer: &Peer, call: &Value) {
+        let item = self.start_item(peer, call);
+        if call["status"].is_string() {
+            notify(peer, "item/completed", json!({"item": with(item, &json!({"status": call["status"]}))}));
+        }
+    }
+
+    fn ask(&mut self, peer: &Peer, call: &Value) {
+        let item = self.start_item(peer, call);
+        let method = format!("item/{}/requestApproval", item["type"].as_str().unwrap());
+        peer.send(json!({"id": self.calls, "method": method, "params": {"threadId": THREAD, "itemId": item["id"]}}));
+        peer.receive_where(|message| message["id"] == self.calls && message["method"].is_null());
+    }
+
+    /// One response of 100 and 10 tokens, unless it is `silent`, and then the thread's total.
+    fn spend(&mut self, peer: &Peer, usage: &Value) {
+        let counts = |responses: u64| json!({"inputTokens": 100 * responses, "outputTokens": 10 * responses});
+        let own = (usage["silent"] != true).then(|| counts(1));
+        self.responses += u64::from(own.is_some());
+        notify(peer, "rawResponse/completed", json!({"usage": own}));
+        notify(peer, "thread/tokenUsage/updated", json!({"tokenUsage": {"total": counts(self.responses)}}));
+    }
+
+    fn is_cancel(&self, message: &Value) -> bool {
+        message["method"] == "turn/interrupt" && message["params"]["turnId"] == "turn"
+    }
+}
