@@ -45,6 +45,7 @@ pub struct General {
     /// The parents, by the name that they give over MCP, that may not use `task_apply`.
     pub no_apply_for: Vec<String>,
     pub check_timeout: Interval,
+    pub spares: Spares,
     /// Each table is read on its own, over its manifest.
     #[serde(default, skip_serializing)]
     providers: BTreeMap<String, BTreeMap<String, serde::de::IgnoredAny>>,
@@ -64,6 +65,17 @@ pub enum InPlace {
 #[serde(deny_unknown_fields)]
 pub struct Route {
     pub providers: Vec<String>,
+}
+
+/// Agents that `errand mcp` and `errand serve` start ahead of their task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spares {
+    /// For this user, over all errand processes.
+    pub max: usize,
+    pub idle: Interval,
+    /// Providers that get one before their first use.
+    pub at_connect: Vec<String>,
 }
 
 impl Config {
@@ -105,6 +117,9 @@ impl Config {
             require(known, "default_provider", &format!("there is no provider or route `{name}`"))?;
         }
         require(!self.general.check_timeout.0.is_zero(), "check_timeout", "it must be above zero")?;
+        for name in &self.general.spares.at_connect {
+            require(self.provider(name).is_some(), "spares.at_connect", &format!("there is no provider `{name}`"))?;
+        }
         for entry in allowed_dirs {
             let valid = is_anchored(entry) || [PARENT_WORKSPACE, ANY_WORK_TREE].contains(&entry.as_str());
             require(valid, "allowed_dirs", &format!("`{entry}` must start with / or ~/"))?;

@@ -65,6 +65,11 @@ pub struct Turn {
 }
 
 impl Launch {
+    /// Whether a spare may start it before there is a task.
+    pub fn may_start_early(&self) -> bool {
+        self.access < Access::Write && self.protocol != Protocol::DshDesktop
+    }
+
     pub fn command(&self) -> impl Iterator<Item = &String> {
         self.command.iter().chain(&self.cap_args)
     }

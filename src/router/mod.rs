@@ -3,6 +3,7 @@
 
 mod parents;
 mod planning;
+mod spares;
 mod spending;
 mod starting;
 mod status;
@@ -31,6 +32,8 @@ pub struct Router {
     /// Opened on first use, so that listing tools and dry runs write nothing.
     store: OnceLock<Mutex<Store>>,
     limiters: Mutex<HashMap<String, starting::Limiter>>,
+    /// Set in doors that live long enough to use them.
+    spares: OnceLock<spares::Pool>,
     is_delegated: bool,
 }
 
@@ -45,13 +48,14 @@ impl Router {
         } else {
             Config::load(&paths.config_file)
         }?;
-        let (store, limiters) = Default::default();
+        let (store, limiters, spares) = Default::default();
         Ok(Self {
             paths,
             ambient: host::environment(),
             config: Mutex::new(Arc::new(config)),
             store,
             limiters,
+            spares,
             is_delegated,
         })
     }

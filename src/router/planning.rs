@@ -38,7 +38,7 @@ impl Router {
     }
 
     /// Checks the request, and makes its `cwd` canonical and known to be allowed.
-    fn resolve(&self, mut request: Request, caller: &Caller) -> Result<Request> {
+    pub(super) fn resolve(&self, mut request: Request, caller: &Caller) -> Result<Request> {
         self.check_depth()?;
         policy::check_request(&request)?;
         let config = self.config()?;

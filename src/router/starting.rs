@@ -6,7 +6,6 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use super::{Router, lock};
 use crate::host;
 use crate::store::{Accepted, NewTask};
-use crate::supervisor::Handle;
 use crate::task::{Caller, Code, Error, Request, Result, Secrets, Task, text};
 
 pub struct Limiter {
@@ -50,8 +49,7 @@ impl Router {
         let mut supervisors = Vec::new();
         for (number, one) in (1..).zip(&planned) {
             let task_id = if is_group { format!("{id}-{number}") } else { id.clone() };
-            let mut supervisor = Handle::spawn(&self.paths, &self.ambient)?;
-            supervisor.prepare(&task_id, &one.plans).await?;
+            let supervisor = self.supervisor_for(&task_id, &one.plans).await?;
             supervisors.push((task_id, supervisor));
         }
         let (secrets, parent) =
@@ -75,7 +73,10 @@ impl Router {
         let accepted = self.store()?.accept(&id, &fingerprint, tasks);
         drop(supervisors);
         match accepted? {
-            Accepted::New(tasks) => self.await_snapshot(&tasks).await.map(|()| tasks),
+            Accepted::New(tasks) => {
+                planned.iter().zip(&tasks).for_each(|(one, task)| self.replace_spare(&one.plans[0], Some(task)));
+                self.await_snapshot(&tasks).await.map(|()| tasks)
+            }
             Accepted::Joined(tasks) => Ok(self.follow(&tasks)?.tasks),
         }
     }

@@ -44,7 +44,7 @@ impl Ending {
 }
 
 pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
-    let mut child = match Child::start(job.post, &plan.launch) {
+    let mut child = match job.agent_for(&plan.launch).await {
         Ok(child) => child,
         Err(error) => return Ending::without_agent(plan.expects.advise(error)),
     };

@@ -1,7 +1,9 @@
 //! A running agent: its adapter and, unless it lives behind a socket, its processes.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -23,6 +25,8 @@ const SETTLE_LIMIT: Duration = Duration::from_secs(3600);
 /// How long such an agent's adapter then has to release what it holds there.
 const RELEASE_LIMIT: Duration = Duration::from_secs(45);
 
+const MOST_EARLY_UPDATES: usize = 32;
+
 /// How command line parsers complain.
 const BAD_FLAG_PHRASES: &[&str] =
     &["unknown option", "unknown argument", "unexpected argument", "unrecognized", "unknown flag"];
@@ -30,6 +34,8 @@ const BAD_FLAG_PHRASES: &[&str] =
 pub struct Child {
     tree: Option<Tree>,
     messages: mpsc::UnboundedReceiver<Message>,
+    /// What a spare said before it had a task.
+    early: VecDeque<Message>,
     adapter: JoinHandle<()>,
     interrupt: CancellationToken,
     /// Cleared by the handshake.
@@ -46,7 +52,14 @@ impl Child {
         let (tree, wire) = has_process.then(|| Tree::start(post, &start, &link)).transpose()?.unzip();
         let adapter = agent::drive(start, wire, link.clone());
         let adapter = tokio::spawn(async move { link.send(Message::Ended(adapter.await)) });
-        Ok(Self { tree, messages, adapter, interrupt, ready_by: Some(Instant::now() + START_LIMIT) })
+        Ok(Self {
+            tree,
+            messages,
+            early: VecDeque::new(),
+            adapter,
+            interrupt,
+            ready_by: Some(Instant::now() + START_LIMIT),
+        })
     }
 
     pub fn pid(&self) -> Option<u32> {
@@ -55,23 +68,48 @@ impl Child {
 
     /// The adapter's next message, which is `Ended` at the latest. Safe to cancel.
     pub async fn next(&mut self) -> Message {
+        if let Some(message) = self.early.pop_front() {
+            return message;
+        }
+        loop {
+            // After an exit the adapter still reads what is in the pipe.
+            if let Some(message) = self.receive().await {
+                return message;
+            }
+        }
+    }
+
+    /// Keeps the handshake for the task to come. Returns only if the agent ends first. Safe to cancel.
+    pub async fn idle(&mut self) {
+        while let Some(message) = self.receive().await {
+            match message {
+                Message::Ended(_) => return,
+                message @ Message::Ready(..) => self.early.push_back(message),
+                message @ Message::Update(_) if self.early.len() < MOST_EARLY_UPDATES => self.early.push_back(message),
+                _ => {}
+            }
+        }
+    }
+
+    /// `None` when the agent's process has just exited.
+    async fn receive(&mut self) -> Option<Message> {
         // Ahead of tokio's fairness budget, so that the queue is empty before the adapter reads on.
         let message = match self.messages.try_recv() {
             Ok(message) => Some(message),
             Err(_) => tokio::select! {
                 biased;
                 message = self.messages.recv() => message,
-                Some(never) = async { Some(self.tree.as_mut()?.tend().await) } => match never {},
+                Some(()) = OptionFuture::from(self.tree.as_mut().map(Tree::tend)) => return None,
                 () = sleep_until(self.ready_by.unwrap_or_else(Instant::now)), if self.ready_by.is_some() => {
                     let message = format!("the agent did not answer its handshake within {} s", START_LIMIT.as_secs());
-                    return Message::Ended(Err(Error::new(Code::Stalled, message)));
+                    return Some(Message::Ended(Err(Error::new(Code::Stalled, message))));
                 }
             },
         };
         if matches!(message, Some(Message::Ready(..))) {
             self.ready_by = None;
         }
-        message.unwrap_or_else(|| Message::Ended(Err(Error::internal("run the adapter", "it panicked"))))
+        message.or_else(|| Some(Message::Ended(Err(Error::internal("run the adapter", "it panicked")))))
     }
 
     pub async fn handshake(&mut self) -> Result<Handshake> {
@@ -117,6 +155,7 @@ impl Child {
     async fn halt(&mut self) {
         self.interrupt.cancel();
         self.messages.close();
+        self.early.clear();
         // Also drops the requests that the adapter waits on.
         while self.messages.try_recv().is_ok() {}
         match &mut self.tree {

@@ -50,8 +50,9 @@ pub fn split(post: &Post) -> io::Result<bool> {
     Ok(false)
 }
 
-/// Removes what a supervisor leaves on disk. Either may be gone already.
+/// Removes what a supervisor leaves on disk. Any of it may be gone already.
 pub fn clean_up(post: &Post) {
     let _ = std::fs::remove_dir_all(&post.scratch);
+    let _ = std::fs::remove_file(super::spare::marker(&post.paths, &post.id));
     let _ = std::fs::remove_file(post.paths.sockets().join(&post.id));
 }

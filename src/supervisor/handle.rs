@@ -5,17 +5,21 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
 use super::bell;
-use crate::config::{Paths, STATE_VARIABLE};
+use crate::config::{Paths, STATE_VARIABLE, Spares};
 use crate::host::family::SUPERVISE;
 use crate::host::{self, Environment, locate, process};
-use crate::policy::{Handshake, Plan};
+use crate::policy::{Handshake, Launch, Plan};
 use crate::task::{Error, Result};
+
+/// A spare that takes longer to answer is passed over.
+const CLAIM_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
@@ -25,6 +29,8 @@ pub enum Order {
         plans: Vec<Plan>,
     },
     Probe(Box<Plan>),
+    /// Start this agent now. `Run` may follow, and is then confirmed with an empty line.
+    Warm(Box<Launch>, Spares),
 }
 
 /// A supervisor that has no task yet. Once this is dropped, it runs its task if the store holds one
@@ -43,6 +49,22 @@ impl Handle {
 
     pub async fn prepare(&mut self, task_id: &str, plans: &[Plan]) -> Result<()> {
         self.send(&Order::Run { task_id: task_id.into(), plans: plans.to_vec() }).await
+    }
+
+    /// Makes it a spare.
+    pub async fn warm(&mut self, launch: Launch, limits: Spares) -> Result<()> {
+        self.send(&Order::Warm(Box::new(launch), limits)).await
+    }
+
+    /// Like [`Self::prepare`] for a spare. Once it has said yes it no longer leaves by itself.
+    pub async fn claim(&mut self, task_id: &str, plans: &[Plan]) -> bool {
+        let confirmation = async { self.prepare(task_id, plans).await.is_ok() && self.line.read_u8().await.is_ok() };
+        tokio::time::timeout(CLAIM_LIMIT, confirmation).await.unwrap_or(false)
+    }
+
+    /// Whether a spare is still there.
+    pub fn is_waiting(&self) -> bool {
+        bell::is_open(self.line.get_ref().try_read(&mut [0]))
     }
 
     /// Starts the plan's agent, and stops it after its handshake.

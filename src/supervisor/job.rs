@@ -2,8 +2,10 @@
 
 use super::attempt::{self, Ending};
 use super::bell::Bell;
+use super::child::Child;
+use super::spare::Spare;
 use super::{Post, Watcher, writing};
-use crate::policy::{self, Plan};
+use crate::policy::{self, Launch, Plan};
 use crate::store::Store;
 use crate::task::{Attempt, Code, Error, Result, State, Task};
 use crate::workspace::Collected;
@@ -13,6 +15,7 @@ pub struct Job<'a> {
     pub store: Store,
     pub bell: Bell,
     pub seq: i64,
+    pub spare: Option<Spare>,
 }
 
 impl Job<'_> {
@@ -65,10 +68,28 @@ impl Job<'_> {
         self.open_workspace(writing).await.map(|()| task)
     }
 
+    /// The spare's agent if it is this very launch, or else a new one.
+    pub async fn agent_for(&mut self, launch: &Launch) -> Result<Child> {
+        if let Some(spare) = self.spare.take_if(|spare| spare.launch == *launch) {
+            return Ok(spare.child);
+        }
+        self.dismiss_spare().await;
+        Child::start(self.post, launch)
+    }
+
+    async fn dismiss_spare(&mut self) {
+        if let Some(spare) = self.spare.take() {
+            spare.child.stop().await;
+        }
+    }
+
+    /// Returns the task once it is running.
     async fn wait_for_turn(&mut self, plan: &Plan) -> Result<Task> {
         let mut watcher = Watcher::new(&self.post.paths);
         let mut task = self.store.task(self.seq)?;
         while task.state == State::Queued {
+            // It could be stale by the time the turn comes.
+            self.dismiss_spare().await;
             task = self.store.admit(self.seq, plan)?;
             if task.state != State::Queued {
                 self.bell.ring();

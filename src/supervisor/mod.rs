@@ -14,6 +14,7 @@ mod child;
 mod guard;
 mod handle;
 mod job;
+mod spare;
 mod transcript;
 mod tree;
 mod watch;
@@ -27,7 +28,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
 pub use handle::Handle;
-pub use watch::{Watcher, remove_dead_sockets};
+pub use watch::{Watcher, exited, remove_dead_sockets};
 
 use crate::config::Paths;
 use crate::policy::{Handshake, Plan};
@@ -67,10 +68,14 @@ async fn serve(post: &Post) -> Result<()> {
         let bell = Bell::new(std::io::stdout().as_fd().try_clone_to_owned()?.into())?;
         std::io::Result::Ok((BufReader::new(UnixStream::from_std(door)?), bell))
     };
-    let (mut door, bell) = inherited().map_err(|cause| Error::internal("take over the door's sockets", cause))?;
+    let (mut door, mut bell) = inherited().map_err(|cause| Error::internal("take over the door's sockets", cause))?;
     let store = Store::open(&post.paths)?;
-    match next_order(&mut door).await {
-        None => Ok(()),
+    let (order, spare) = match next_order(&mut door).await {
+        Some(Order::Warm(launch, limits)) => spare::wait(post, *launch, &limits, &mut door, &mut bell).await.unzip(),
+        order => (order, None),
+    };
+    match order {
+        None | Some(Order::Warm(..)) => Ok(()),
         Some(Order::Probe(plan)) => {
             let (handshake, child) = probe(post, &plan).await;
             let reply = serde_json::to_string(&handshake).expect("plain data") + "\n";
@@ -84,7 +89,7 @@ async fn serve(post: &Post) -> Result<()> {
             // The door hangs up once it has stored the task, or by dying. The store says which.
             next_order(&mut door).await;
             match store.task_with_id(&task_id)?.filter(|task| task.supervisor == post.id) {
-                Some(task) => job::Job { post, store, bell, seq: task.seq }.run(task, plans).await,
+                Some(task) => job::Job { post, store, bell, seq: task.seq, spare }.run(task, plans).await,
                 None => Ok(()),
             }
         }

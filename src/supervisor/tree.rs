@@ -1,6 +1,5 @@
 //! An agent's processes, and the ladder that stops them.
 
-use std::convert::Infallible;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
@@ -81,14 +80,15 @@ impl Tree {
         Ok((tree, Wire::new(stdin, stdout, link.clone())))
     }
 
-    /// Looks after the processes for as long as it is polled.
-    pub async fn tend(&mut self) -> Infallible {
+    /// Looks after the processes while it is polled. Returns when the agent itself has exited.
+    pub async fn tend(&mut self) {
         loop {
             tokio::select! {
                 _ = self.exits.recv() => {
                     if self.reap() {
                         // They might hold the agent's pipes open.
                         self.family.kill();
+                        return;
                     }
                 }
                 () = sleep_until(self.next_tracking), if !cfg!(target_os = "linux") => {

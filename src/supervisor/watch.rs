@@ -69,6 +69,13 @@ impl Watcher {
     }
 }
 
+/// Resolves when the supervisor is gone.
+pub async fn exited(paths: &Paths, supervisor: &str) {
+    if let Ok(Some(mut bell)) = listen(paths, supervisor) {
+        let _ = tokio::io::copy(&mut bell, &mut tokio::io::sink()).await;
+    }
+}
+
 fn listen(paths: &Paths, supervisor: &str) -> std::io::Result<Option<UnixStream>> {
     let Some(stream) = bell::connect(paths, supervisor)? else { return Ok(None) };
     stream.set_nonblocking(true)?;

@@ -14,4 +14,5 @@ mod outcomes;
 mod processes;
 mod queue;
 mod safety;
+mod spares;
 mod spend;

@@ -37,6 +37,7 @@ pub struct Server {
 }
 
 pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
+    router.keep_spares();
     match Server::new(router, wait).serve(rmcp::transport::io::stdio_pipes()).await {
         Ok(service) => service.waiting().await.map(drop).map_err(|cause| Error::internal("serve MCP", cause)),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -71,7 +72,10 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = tools::list(&self.router, &parent::caller(&context));
+        let (router, caller) = (self.router.clone(), parent::caller(&context));
+        let tools = tools::list(&router, &caller);
+        // Every parent lists the tools as it connects, and the newest protocol has no other greeting.
+        tokio::spawn(async move { router.start_spares(&caller).await });
         tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.message, None))
     }
 

@@ -55,10 +55,11 @@ impl World {
         for name in ["codex", "copilot", "dsh", "dsh_desktop", "opencode"] {
             providers[name] = json!({"enabled": false, "command": ["/nonexistent/agent"]});
         }
-        let merged: Value = figment::Figment::from(Serialized::defaults(json!({"providers": providers})))
-            .merge(Toml::string(toml))
-            .extract()
-            .unwrap();
+        let merged: Value =
+            figment::Figment::from(Serialized::defaults(json!({"providers": providers, "spares": {"max": 0}})))
+                .merge(Toml::string(toml))
+                .extract()
+                .unwrap();
         self.write("~/.config/errand/config.toml", toml_edit::ser::to_string_pretty(&merged).unwrap());
     }
 

@@ -1,0 +1,78 @@
+//! A supervisor that has started its agent and has no task yet.
+//!
+//! Spares are counted across all errand processes by one marker file each. A new spare removes the
+//! oldest markers beyond the limit and rings their owners, who then leave.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+
+use super::bell::{self, Bell};
+use super::child::Child;
+use super::handle::Order;
+use super::{Post, next_order};
+use crate::config::{Paths, Spares};
+use crate::policy::Launch;
+
+/// An agent that was started for this launch, and knows nothing of any task.
+pub struct Spare {
+    pub launch: Launch,
+    pub child: Child,
+}
+
+/// Starts the agent and waits for a task. `None` once the owner is gone, the spare has idled too long
+/// or made way, or its agent has ended.
+pub async fn wait(
+    post: &Post,
+    launch: Launch,
+    limits: &Spares,
+    door: &mut BufReader<UnixStream>,
+    bell: &mut Bell,
+) -> Option<(Order, Spare)> {
+    enrol(post, limits.max).ok()?;
+    let mut child = Child::start(post, &launch).ok()?;
+    let marker = marker(&post.paths, &post.id);
+    let order = tokio::select! {
+        biased;
+        () = child.idle() => None,
+        order = next_order(door) => order,
+        () = tokio::time::sleep(limits.idle.0) => None,
+        () = async { while marker.exists() { bell.rung().await } } => None,
+    };
+    let _ = std::fs::remove_file(marker);
+    match order {
+        Some(order) => {
+            let _ = door.write_all(b"\n").await;
+            Some((order, Spare { launch, child }))
+        }
+        None => {
+            // Tells a door that is just handing over a task to start another supervisor.
+            let _ = door.shutdown().await;
+            child.stop().await;
+            None
+        }
+    }
+}
+
+pub fn marker(paths: &Paths, supervisor: &str) -> PathBuf {
+    paths.state.join("spares").join(supervisor)
+}
+
+fn enrol(post: &Post, most: usize) -> std::io::Result<()> {
+    let folder = marker(&post.paths, "");
+    std::fs::create_dir_all(&folder)?;
+    // A file's own time is too coarse to order two spares that start together.
+    std::fs::File::create(folder.join(&post.id))?.set_modified(SystemTime::now())?;
+    let born = |entry: std::fs::DirEntry| {
+        Some((entry.metadata().ok()?.modified().ok()?, entry.file_name().into_string().ok()?))
+    };
+    let mut spares: Vec<_> = std::fs::read_dir(&folder)?.flatten().filter_map(born).collect();
+    spares.sort();
+    for (_, oldest) in spares.iter().rev().skip(most) {
+        let _ = std::fs::remove_file(folder.join(oldest));
+        let _ = bell::connect(&post.paths, oldest);
+    }
+    Ok(())
+}

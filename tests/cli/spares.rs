@@ -1,0 +1,153 @@
+//! Agents started ahead of their task.
+
+use rustix::process::{Pid, Signal};
+
+use crate::support::*;
+
+fn world_with(config: &str) -> World {
+    let world = World::new();
+    world.configure(&format!("[spares]\nmax = 2\n{config}"));
+    world
+}
+
+/// The live fakes that have been greeted and have no task.
+fn spares(world: &World) -> Vec<u32> {
+    let is_idle = |record: &Vec<Value>| record.len() > 1 && !json!(record).to_string().contains("Task:");
+    let live = world.processes();
+    let pids = world.records().into_iter().filter(is_idle).map(|record| record[0]["pid"].as_u64().unwrap() as u32);
+    pids.filter(|pid| live.iter().any(|process| process.pid == *pid)).collect()
+}
+
+fn wait_for_spare(world: &World) -> u32 {
+    let mut found = Vec::new();
+    wait_until("one spare", || {
+        found = spares(world);
+        found.len() == 1
+    });
+    found[0]
+}
+
+/// Runs a task, and returns its agent's pid.
+fn serve(mcp: &mut Mcp, provider: &str, mut arguments: Value) -> u32 {
+    arguments["prompt"] = "hi".into();
+    let result = mcp.call(&format!("subagent_{provider}"), arguments);
+    assert_eq!(result["output"], "echo: hi", "{result}");
+    mcp.call("task_list", json!({"limit": 1}))["tasks"][0]["pid"].as_u64().unwrap() as u32
+}
+
+#[test]
+fn a_spare_serves_one_task_and_another_takes_its_place() {
+    for provider in FAKES {
+        let world = world_with("");
+        let mut mcp = world.mcp(&[]);
+        serve(&mut mcp, provider, json!({}));
+        for _ in 0..2 {
+            let spare = wait_for_spare(&world);
+            world.write("AGENTS.md", format!("Notes for {spare}."));
+            assert_eq!(serve(&mut mcp, provider, json!({})), spare);
+            assert!(world.prompts().iter().any(|prompt| prompt.contains(&format!("Notes for {spare}."))));
+        }
+        assert_eq!(world.prompts().len(), 3);
+    }
+}
+
+#[test]
+fn whatever_an_agent_reads_at_its_start_makes_a_spare_stale() {
+    let world = world_with("");
+    world.write("~/.fake/.credentials.json", "first");
+    let mut mcp = world.mcp(&[]);
+    serve(&mut mcp, "claude_code", json!({}));
+    let recreate = || {
+        std::fs::rename(world.path("sub"), world.path("old")).unwrap();
+        world.write("sub/a", "");
+    };
+    let changes: [(&dyn Fn(), Value); 8] = [
+        (&|| drop(world.write("~/.fake/.credentials.json", "other")), json!({})),
+        (&|| std::fs::remove_file(world.path("~/.fake/.credentials.json")).unwrap(), json!({})),
+        (&|| drop(world.write("~/.fake/rules/new.rules", "")), json!({})),
+        (&|| drop(world.write("~/.claude/settings.json", r#"{"permissions": {"deny": ["Grep"]}}"#)), json!({})),
+        (&|| world.configure("[spares]\nmax = 2\n[providers.claude_code]\nenv = { NEW = '1' }"), json!({})),
+        (&|| drop(world.write("sub/a", "")), json!({"cwd": "sub"})),
+        (&recreate, json!({"cwd": "sub"})),
+        (&|| (), json!({"cwd": "sub", "model": "haiku"})),
+    ];
+    let mut stale = 0;
+    for (change, arguments) in changes {
+        wait_until("the stale spare to leave", || !spares(&world).contains(&stale));
+        stale = wait_for_spare(&world);
+        change();
+        assert_ne!(serve(&mut mcp, "claude_code", arguments), stale);
+    }
+}
+
+#[test]
+fn a_dead_spare_costs_only_a_cold_start() {
+    let world = world_with("");
+    let mut mcp = world.mcp(&[]);
+    serve(&mut mcp, "fake", json!({}));
+    for is_agent in [true, false] {
+        let agent = wait_for_spare(&world);
+        let supervisor = world.processes().iter().find(|process| process.pid == agent).unwrap().parent;
+        signal(if is_agent { agent } else { supervisor }, Signal::KILL);
+        wait_until("it to be dead", || {
+            rustix::process::test_kill_process(Pid::from_raw(agent as i32).unwrap()).is_err()
+        });
+        assert_ne!(serve(&mut mcp, "fake", json!({})), agent);
+    }
+}
+
+#[test]
+fn spares_die_with_their_owner_until_they_are_claimed() {
+    let world = world_with("at_connect = ['fake', 'claude_code']");
+    let mut mcp = world.mcp(&[]);
+    mcp.tools();
+    wait_until("both spares", || spares(&world).len() == 2);
+    let script = json!([{"touch": "working"}, {"await": "go"}, {"say": "done"}]).to_string();
+    mcp.call("task_start", json!({"provider": "fake", "prompt": script, "id": "claimed"}));
+    world.wait_for("working");
+    drop(mcp);
+    wait_until("the unclaimed spare to leave", || spares(&world).is_empty());
+    world.release("go");
+    assert_eq!(world.json(&["wait", "claimed"])["output"], "done");
+    world.wait_until_nothing_runs();
+}
+
+#[test]
+fn the_oldest_spare_makes_way_across_processes() {
+    let world = world_with("at_connect = ['fake']");
+    let mut servers = Vec::new();
+    let mut born = Vec::new();
+    for _ in 0..3 {
+        servers.push(world.mcp(&[]));
+        servers.last_mut().unwrap().tools();
+        wait_until("a new spare", || {
+            spares(&world).into_iter().find(|pid| !born.contains(pid)).map(|pid| born.push(pid)).is_some()
+        });
+    }
+    wait_until("the oldest to leave", || spares(&world).len() == 2);
+    assert!(!spares(&world).contains(&born[0]));
+    serve(&mut servers[0], "fake", json!({}));
+}
+
+#[test]
+fn an_idle_spare_expires() {
+    let world = world_with("at_connect = ['fake']\nidle = '500ms'");
+    let mut mcp = world.mcp(&[]);
+    mcp.tools();
+    wait_until("a spare to start", || !world.records().is_empty());
+    wait_until("only the server to be left", || world.processes().len() == 1);
+    serve(&mut mcp, "fake", json!({}));
+}
+
+#[test]
+fn spares_can_be_turned_off() {
+    let world = World::new();
+    world.configure("[spares]\nmax = 0\nat_connect = ['fake']");
+    let mut mcp = world.mcp(&[]);
+    mcp.tools();
+    for tasks in 1..=2 {
+        serve(&mut mcp, "fake", json!({}));
+        wait_until("only the server to be left", || world.processes().len() == 1);
+        assert_eq!(world.records().len(), tasks);
+    }
+}
