@@ -2,6 +2,7 @@
 //! events tell the answer, the errors and the credits apart.
 
 use std::collections::BTreeSet;
+use std::mem::take;
 
 use serde_json::{Value, json};
 
@@ -20,12 +21,13 @@ pub fn subscription() -> Value {
 
 #[derive(Default)]
 pub struct RawEvents {
-    /// The message being streamed, and how much of it has come.
-    streamed: (Value, usize),
-    /// The last response hit the output limit, so the next one continues it.
-    is_continued: bool,
-    /// The last whole message, after those that it continues.
-    answer: String,
+    /// The id of the message being streamed, and its text so far.
+    message: Value,
+    streamed: String,
+    /// That message hit the output limit, so the next one continues it.
+    is_cut_off: bool,
+    /// The messages that it continues. Copilot's answer leaves them out.
+    continued: String,
     has_answer: bool,
     error: Option<Error>,
 }
@@ -48,22 +50,14 @@ impl RawEvents {
             }
             _ if is_subagent => {}
             "assistant.message_delta" => {
-                self.stream(&data["messageId"].clone(), take_text(&mut data, "/deltaContent"), link)
+                self.enter(data["messageId"].take(), link);
+                self.stream(take_text(&mut data, "/deltaContent").unwrap_or_default(), link);
             }
             "assistant.message" => {
                 let content = take_text(&mut data, "/content").unwrap_or_default();
                 self.has_answer = !content.trim().is_empty() && items(&data["toolRequests"]).is_empty();
-                if self.streamed.0 != data["messageId"] || self.streamed.1 == 0 {
-                    self.streamed.0 = json!("not streamed");
-                    self.stream(&data["messageId"], Some(content.clone()), link);
-                }
-                let is_as_streamed = self.streamed.1 == content.len() && self.answer.is_empty();
-                append(&mut self.answer, content);
-                if !is_as_streamed {
-                    // Deltas may have been dropped, or a broken stream retried.
-                    link.report(Update::Answer(self.answer.clone()));
-                }
-                self.streamed.1 = 0;
+                self.enter(data["messageId"].take(), link);
+                self.complete(content, link);
                 return self.has_answer;
             }
             "session.error" => {
@@ -79,25 +73,49 @@ impl RawEvents {
         false
     }
 
-    fn stream(&mut self, message: &Value, text: Option<String>, link: &Link) {
-        if self.streamed.0 != *message {
-            self.streamed = (message.clone(), 0);
-            if !self.is_continued {
-                self.answer.clear();
-                link.report(Update::NewMessage);
-            }
+    /// A broken stream is retried as a new message, which takes its place.
+    fn enter(&mut self, message: Value, link: &Link) {
+        if self.message == message {
+            return;
         }
-        let text = text.unwrap_or_default();
-        self.streamed.1 += text.len();
+        self.message = message;
+        let previous = take(&mut self.streamed);
+        if take(&mut self.is_cut_off) {
+            append(&mut self.continued, previous);
+        }
+        if self.continued.is_empty() {
+            link.report(Update::NewMessage);
+        }
+    }
+
+    fn stream(&mut self, text: String, link: &Link) {
+        append(&mut self.streamed, text.clone());
         link.report(Update::Text(text));
     }
 
+    fn complete(&mut self, content: String, link: &Link) {
+        if self.streamed.is_empty() {
+            self.stream(content, link);
+        } else {
+            // Deltas may have been dropped.
+            self.streamed = content;
+        }
+        self.message = json!("completed");
+        if !self.is_cut_off {
+            let mut answer = take(&mut self.continued);
+            append(&mut answer, take(&mut self.streamed));
+            if !answer.is_empty() {
+                link.report(Update::Answer(answer));
+            }
+        }
+    }
+
     fn note_finish(&mut self, usage: &Value) {
-        self.is_continued = usage["finishReason"] == "length";
+        self.is_cut_off = usage["finishReason"] == "length";
         self.error = if usage["contentFilterTriggered"] == true {
             Some(failure::cut_short("a content filter blocked the response"))
         } else {
-            self.is_continued.then(|| failure::cut_short("the model reached its output limit"))
+            self.is_cut_off.then(|| failure::cut_short("the model reached its output limit"))
         };
     }
 
