@@ -78,7 +78,7 @@ def test_the_saved_model_and_gateway_apply_from_a_moved_home(world, dsh):
     gateway = f"- id: llm-deepseek\n  config:\n    baseURL: !!js \"'{dsh.api.url}' + '/v1'\"\n"
     world.write(home / "profiles/headless/cordis.patch.yml", "\ufeff" + gateway)
     env = {"DSH_HOME": str(home), "DEEPSEEK_BASE_URL": f"{dsh.api.url}/not-the-gateway"}
-    dsh.configure(env=env, state_dirs=[str(home)])
+    dsh.configure(env=env)
 
     result = result_of(dsh.delegate("Hello.", "--access=none"))
 
@@ -94,12 +94,13 @@ def test_a_write_task_edits_its_workspace_and_has_a_shell_only_if_allowed(world,
     edits = (dsh.write_file("made.txt", "new"), dsh.write_file(outside, "new"))
     dsh.api.script(call(*edits), call(dsh.shell(f"touch by-shell; touch {outside}")), say("Done."))
 
-    result = result_of(dsh.delegate("Edit.", "--access=write", "--in-place"))
+    result = result_of(dsh.delegate("Edit.", "--access=write"))
 
     assert result["state"] == "succeeded"
-    assert (world.repo / "made.txt").read_text() == "new"
+    changed = {file["path"] for file in result["changes"]["files"]}
+    assert changed == {"made.txt", *["by-shell"] * commands}, dsh.api.last.tool_results
     assert ("bash" in dsh.api.last.tools) == commands
-    assert (world.repo / "by-shell").exists() == commands, dsh.api.last.tool_results
+    assert world.git("status", "--porcelain") == ""
     assert not outside.exists()
 
 

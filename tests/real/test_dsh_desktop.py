@@ -98,9 +98,10 @@ def test_a_ref_is_read_in_a_worktree_under_the_chosen_preset(world, bridge, dsh)
 def test_a_write_task_edits_its_workspace_without_a_shell(world, dsh):
     outside = world.home / "written.txt"
     dsh.api.script(call(dsh.write_file("made.txt", "new"), dsh.write_file(outside, "new")))
-    assert delegate(world, "--access=write", "--in-place")["state"] == "succeeded"
+    result = delegate(world, "--access=write")
+    assert [file["path"] for file in result["changes"]["files"]] == ["made.txt"], result
     assert set(dsh.api.last.tools) == {"read", "glob", "write"}
-    assert (world.repo / "made.txt").read_text() == "new"
+    assert not (world.repo / "made.txt").exists()
     assert not outside.exists()
 
 
