@@ -143,8 +143,15 @@ impl Config {
             )?;
             require(provider.timeout.is_none_or(|limit| !limit.0.is_zero()), &key("timeout"), "it must be above zero")?;
             require(!provider.stall_timeout.0.is_zero(), &key("stall_timeout"), "it must be above zero")?;
-            for directory in &provider.state_dirs {
-                require(is_anchored(directory), &key("state_dirs"), &format!("`{directory}` must start with / or ~/"))?;
+            for (list, directories) in [
+                ("state_dirs", &provider.state_dirs),
+                ("settings_dirs", &provider.settings_dirs),
+                ("readable_dirs", &provider.readable_dirs),
+                ("writable_dirs", &provider.writable_dirs),
+            ] {
+                for directory in directories {
+                    require(is_anchored(directory), &key(list), &format!("`{directory}` must start with / or ~/"))?;
+                }
             }
             for (list, names) in
                 [("env", provider.env.keys().collect::<Vec<_>>()), ("pass_env", provider.pass_env.iter().collect())]

@@ -34,6 +34,10 @@ pub struct Provider {
     pub install_hint: Option<String>,
     pub login_hint: Option<String>,
     pub state_dirs: Vec<String>,
+    /// Where it keeps settings or code. They are read-only while its commands share its sandbox.
+    pub settings_dirs: Vec<String>,
+    /// Folders that errand would hide and this agent needs, such as `~/.aws`.
+    pub readable_dirs: Vec<String>,
     /// For `dsh_desktop`, in place of a command: the bridge's config file.
     pub bridge_config: Option<String>,
     /// The DSH agent preset.
@@ -82,6 +86,16 @@ pub struct Provider {
 }
 
 impl Provider {
+    pub fn level(&self, access: Access, commands: bool) -> Level {
+        let level = self.access.get(&access);
+        level
+            .and_then(|level| level.with_commands.as_deref())
+            .filter(|_| commands)
+            .or(level)
+            .cloned()
+            .unwrap_or_default()
+    }
+
     pub fn account(&self) -> &str {
         self.account.as_deref().unwrap_or(&self.name)
     }
@@ -127,6 +141,10 @@ pub struct Level {
     pub enforced_by: Option<String>,
     /// The agent confines its tools and commands with an OS sandbox of its own, which its adapter sets up.
     pub own_sandbox: bool,
+    /// The programs without which that sandbox cannot run commands on Linux.
+    pub needs: Vec<String>,
+    /// Takes this level's place when commands are on.
+    pub with_commands: Option<Box<Level>>,
 }
 
 /// When an agent reports a unit. One that it never reports is left out of `meter`.

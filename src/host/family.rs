@@ -11,11 +11,20 @@ use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate
 pub const SUPERVISE: &str = "__supervise";
 /// Set for every agent, to its supervisor's id. DSH drops names that look secret or start with `DSH_`.
 pub const MARK_VARIABLE: &str = "ERRAND_DELEGATED";
+/// A PID namespace hides ancestry, so on Linux a supervisor's descendants also inherit this as their limit
+/// on file locks, which the kernel no longer applies.
+#[cfg(target_os = "linux")]
+const MARK_LIMIT: rustix::process::Rlimit =
+    rustix::process::Rlimit { current: Some(0x6572_7261), maximum: Some(0x6572_7261) };
 
 /// Whether this process was started by a delegated agent. An agent can clear its environment, but not
 /// its ancestry: the supervisor adopts whatever tries to leave.
 pub fn is_delegated() -> bool {
     if std::env::var_os(MARK_VARIABLE).is_some() {
+        return true;
+    }
+    #[cfg(target_os = "linux")]
+    if rustix::process::getrlimit(rustix::process::Resource::Locks).maximum == MARK_LIMIT.maximum {
         return true;
     }
     let mut system = system();
@@ -49,7 +58,11 @@ impl Family {
     /// The family that this process heads. On Linux it adopts every orphan from here on.
     pub fn adopt(supervisor: &str) -> std::io::Result<Self> {
         #[cfg(target_os = "linux")]
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        {
+            rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+            // It fails only under a lower limit, and then the other marks remain.
+            let _ = rustix::process::setrlimit(rustix::process::Resource::Locks, MARK_LIMIT);
+        }
         Ok(Self { head: Some(Pid::from_u32(std::process::id())), ..Self::marked(supervisor) })
     }
 

@@ -47,14 +47,7 @@ pub fn own_binary() -> Option<&'static Path> {
 }
 
 pub fn find(name: &str, environment: &Environment, paths: &Paths) -> Option<Program> {
-    // A relative entry would find programs in the task's directory.
-    let given = std::env::split_paths(environment.get("PATH").map_or("", String::as_str));
-    let mut directories: Vec<PathBuf> = given.filter(|directory| directory.is_absolute()).collect();
-    for directory in SYSTEM_DIRECTORIES.iter().map(PathBuf::from) {
-        if !directories.contains(&directory) {
-            directories.push(directory);
-        }
-    }
+    let mut directories = directories(environment.get("PATH").map_or("", String::as_str));
     let path = if name == OWN_BINARY {
         own_binary()?.to_owned()
     } else if let Some(path) = search(&paths.expand(name), &directories).filter(|_| !name.contains('/')) {
@@ -71,6 +64,23 @@ pub fn find(name: &str, environment: &Environment, paths: &Paths) -> Option<Prog
         directories.extend(node.as_deref().and_then(Path::parent).map(Path::to_owned));
     }
     Some(Program { path, search_path: std::env::join_paths(directories).ok()?.into_string().ok()? })
+}
+
+/// A program on this PATH or in the system's own directories.
+pub fn on_path(name: &str, search_path: &str) -> Option<PathBuf> {
+    search(Path::new(name), &directories(search_path))
+}
+
+fn directories(search_path: &str) -> Vec<PathBuf> {
+    // A relative entry would find programs in the task's directory.
+    let mut directories: Vec<_> =
+        std::env::split_paths(search_path).filter(|directory| directory.is_absolute()).collect();
+    for directory in SYSTEM_DIRECTORIES.iter().map(PathBuf::from) {
+        if !directories.contains(&directory) {
+            directories.push(directory);
+        }
+    }
+    directories
 }
 
 fn search(name: &Path, directories: &[PathBuf]) -> Option<PathBuf> {

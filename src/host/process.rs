@@ -22,6 +22,13 @@ pub fn command(program: impl AsRef<OsStr>, environment: &Environment, directory:
     command
 }
 
+/// A [`command`] from a program followed by its arguments.
+pub fn command_line(line: &[String], environment: &Environment, directory: &Path) -> Command {
+    let mut command = command(line.first().map_or("", String::as_str), environment, directory);
+    command.args(line.iter().skip(1));
+    command
+}
+
 /// Makes the child lead its own process group and, on Linux, die with the calling thread.
 pub fn tie_to_parent(command: &mut Command) {
     command.process_group(0);

@@ -8,6 +8,7 @@ pub mod directory;
 pub mod environment;
 pub mod meter;
 pub mod permission;
+pub mod places;
 mod plan;
 mod prompt;
 pub mod writing;
@@ -57,7 +58,7 @@ pub struct VendorSetup {
 
 pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Provider, facts: Facts) -> Result<Plan> {
     let access = access(request, caller, provider)?;
-    let level = provider.access.get(&access).cloned().unwrap_or_default();
+    let level = provider.level(access, facts.confinement.commands);
     let program = facts.program.as_ref().ok_or_else(|| not_installed(provider))?;
     let model = request.model.as_ref().or(provider.model.as_ref()).or(facts.setup.model.as_ref());
     let effort = effort(request, provider, &facts.setup)?;
@@ -106,7 +107,12 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         meter: provider.meter.clone(),
         cap_args: provider.cap_args.clone(),
         expects: Expectations::of(provider),
-        enforced_by: level.enforced_by.into_iter().chain(permission::ENFORCEMENT.map(String::from)).collect(),
+        enforced_by: level
+            .enforced_by
+            .into_iter()
+            .chain(facts.confinement.describe(provider, access))
+            .chain(permission::ENFORCEMENT.map(String::from))
+            .collect(),
     };
     plan.set_cap(plan.terms.cap.clone());
     Ok(plan)

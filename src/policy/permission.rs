@@ -23,12 +23,19 @@ pub fn is_beyond(turn: &Turn, kind: ToolKind) -> bool {
 
 /// Answers a permission request. `paths` are the ones it names, resolved; `None` could not be.
 pub fn grants(turn: &Turn, kind: ToolKind, paths: &[Option<PathBuf>]) -> bool {
-    let is_inside = |path: &Option<PathBuf>| {
-        path.as_ref().zip(turn.directory.as_ref()).is_some_and(|(path, directory)| path.starts_with(directory))
+    let is_allowed = |path: &Option<PathBuf>| {
+        let inside = path.as_ref().zip(turn.directory.as_ref()).and_then(|(path, top)| path.strip_prefix(top).ok());
+        // Git runs what its hooks and config name, later and outside any sandbox.
+        inside.is_some_and(|inside| {
+            kind == ToolKind::Read || !inside.iter().any(|part| part.eq_ignore_ascii_case(".git"))
+        })
     };
-    // A request that names no path cannot be shown to stay inside.
-    matches!(kind, ToolKind::Read | ToolKind::Edit)
-        && !is_beyond(turn, kind)
-        && !paths.is_empty()
-        && paths.iter().all(is_inside)
+    !is_beyond(turn, kind)
+        && match kind {
+            // A request that names no path cannot be shown to stay inside.
+            ToolKind::Read | ToolKind::Edit => !paths.is_empty() && paths.iter().all(is_allowed),
+            // No one can judge a command by its text; the sandbox holds it.
+            ToolKind::Execute => true,
+            ToolKind::Think | ToolKind::Fetch | ToolKind::Other => false,
+        }
 }

@@ -15,7 +15,9 @@ pub fn compose(request: &Request, access: Access, directory: Option<&Path>, fact
     }
     let mut parts = Vec::new();
     if let Some(directory) = directory {
-        let may = if access == Access::Write {
+        let may = if facts.confinement.commands {
+            "read and edit the files in it, and run commands there (`cd` to it first)"
+        } else if access == Access::Write {
             "read and edit the files in it"
         } else {
             "read the files in it, and change nothing"

@@ -8,7 +8,7 @@ use crate::config::{Config, Protocol, Provider, StartIn};
 use crate::host::{self, locate};
 use crate::policy::directory::{self, Surroundings};
 use crate::policy::writing::{self, Writing};
-use crate::policy::{self, DryRun, Facts, Plan, confinement};
+use crate::policy::{self, DryRun, Facts, Plan};
 use crate::task::{Access, Attempt, Caller, Code, Error, Request, Result};
 use crate::workspace;
 
@@ -97,7 +97,7 @@ impl Router {
                 let directory = writing.map(|writing| writing.directory.as_path()).or(directory);
                 let writable = writing.map(Writing::writable);
                 let confinement =
-                    confinement::confine(&config, provider, access, writable.as_deref().or(directory), &self.paths)?;
+                    self.confine(&config, provider, program.as_ref(), access, writable.as_deref().or(directory))?;
                 let (ambient, paths) = (&self.ambient, &self.paths);
                 let setup = agent::vendor_setup(&Situation {
                     provider,

@@ -86,6 +86,13 @@ impl Router {
             let plan = self.plan(&request, &Caller::default()).await?.plans.remove(0);
             let expects = plan.expects.clone();
             checkup.enforced_by = plan.enforced_by.clone();
+            if plan.launch.access < Access::Write && provider.max_access == Access::Write {
+                let commands = match self.confine(&*self.config()?, provider, None, Access::Write, None) {
+                    Ok(confinement) => confinement.describe_commands(provider),
+                    Err(error) => format!("{error}. {}", error.hint),
+                };
+                checkup.enforced_by.push(format!("under `write`, {commands}"));
+            }
             let handshake = Handle::spawn(&self.paths, &self.ambient)?.probe(plan).await?;
             let version = handshake.version.as_deref().and_then(|version| Version::parse(version).ok());
             checkup.untested =

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::{Mechanism, Rules};
-use crate::host::Environment;
+use crate::host::{Environment, locate};
 use crate::task::text::label;
 
 pub const INSTALL_HINT: &str = if cfg!(target_os = "macos") {
@@ -17,38 +17,50 @@ pub const INSTALL_HINT: &str = if cfg!(target_os = "macos") {
 const SELF_TEST: &str =
     r#"cd "$1" && echo > open/new && ! (echo > new) 2>/dev/null && ! cat hidden/key 2>/dev/null && echo held"#;
 
-pub struct Machine<'a> {
-    ambient: &'a Environment,
+pub struct Machine {
+    pub has_landlock: bool,
+    /// bubblewrap or Seatbelt, or why it does not work.
+    pub for_commands: Result<Mechanism, String>,
+    /// Those of the programs asked about that are not installed.
+    pub lacks: Vec<String>,
 }
 
-impl<'a> Machine<'a> {
-    pub fn new(ambient: &'a Environment) -> Self {
-        Self { ambient }
-    }
-
-    /// bubblewrap or Seatbelt, tested before its first use; or why it does not work.
-    pub fn for_commands(&self) -> Result<Mechanism, String> {
-        // A failure is not remembered, so that a long-lived door notices an install.
-        static TESTED: OnceLock<Mechanism> = OnceLock::new();
-        if let Some(mechanism) = TESTED.get() {
-            return Ok(mechanism.clone());
+impl Machine {
+    /// `commands_need` is given if commands may run, and lists what an agent's own sandbox needs on Linux.
+    /// Without it, Landlock is enough, and no self-test delays the task.
+    pub fn detect(ambient: &Environment, commands_need: Option<&[String]>) -> Self {
+        #[cfg(target_os = "linux")]
+        let has_landlock = super::landlock::is_available();
+        #[cfg(not(target_os = "linux"))]
+        let has_landlock = false;
+        let is_needed = commands_need.is_some() || !has_landlock;
+        let is_lacking = |name: &&String| cfg!(target_os = "linux") && program(name, ambient).is_none();
+        Self {
+            has_landlock,
+            for_commands: if is_needed { for_commands(ambient) } else { Err("it was not looked for".into()) },
+            lacks: commands_need.into_iter().flatten().filter(is_lacking).cloned().collect(),
         }
-        let mechanism = if cfg!(target_os = "macos") {
-            Mechanism::Seatbelt
-        } else {
-            Mechanism::Bubblewrap(self.program("bwrap").ok_or("bubblewrap is not installed")?)
-        };
-        self_test(&mechanism)
-            .map_err(|cause| format!("the sandbox failed its self-test: {}", label(&cause.to_string())))?;
-        Ok(TESTED.get_or_init(|| mechanism).clone())
     }
+}
 
-    fn program(&self, name: &str) -> Option<PathBuf> {
-        let path = format!("{}:/usr/local/bin:/usr/bin:/bin", self.ambient.get("PATH").map_or("", String::as_str));
-        // A relative entry would find programs in the task's directory.
-        let directories = std::env::split_paths(&path).filter(|directory| directory.is_absolute());
-        which::which_in(name, std::env::join_paths(directories).ok(), "/").ok()
+pub(super) fn for_commands(ambient: &Environment) -> Result<Mechanism, String> {
+    // A failure is not remembered, so that a long-lived door notices an install.
+    static TESTED: OnceLock<Mechanism> = OnceLock::new();
+    if let Some(mechanism) = TESTED.get() {
+        return Ok(mechanism.clone());
     }
+    let mechanism = if cfg!(target_os = "macos") {
+        Mechanism::Seatbelt
+    } else {
+        Mechanism::Bubblewrap(program("bwrap", ambient).ok_or("bubblewrap is not installed")?)
+    };
+    self_test(&mechanism)
+        .map_err(|cause| format!("{mechanism} failed its self-test: {}", label(&cause.to_string())))?;
+    Ok(TESTED.get_or_init(|| mechanism).clone())
+}
+
+fn program(name: &str, ambient: &Environment) -> Option<PathBuf> {
+    locate::on_path(name, ambient.get("PATH").map_or("", String::as_str))
 }
 
 fn self_test(mechanism: &Mechanism) -> std::io::Result<()> {

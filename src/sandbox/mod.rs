@@ -1,6 +1,8 @@
 //! The operating system's sandboxes. Policy says what a process may touch; this makes it so.
 
 mod bubblewrap;
+#[cfg(target_os = "linux")]
+mod landlock;
 mod machine;
 mod rules;
 mod seatbelt;
@@ -12,14 +14,17 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 
 pub use machine::{INSTALL_HINT, Machine};
-pub use rules::{Permit, Rules, Sockets};
+pub use rules::{Permit, Rules, Sockets, follow_links};
 
 use crate::host::{Environment, process};
 use crate::task::{Code, Error, Result};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 pub enum Mechanism {
+    /// It cannot cut off the network, nor every socket, so it is not for commands.
+    Landlock,
     /// With the path of `bwrap`.
+    #[strum(to_string = "bubblewrap")]
     Bubblewrap(PathBuf),
     Seatbelt,
 }
@@ -27,7 +32,7 @@ pub enum Mechanism {
 impl Mechanism {
     /// The mechanism that can hold arbitrary commands on this machine, or a refusal.
     pub fn for_commands(ambient: &Environment) -> Result<Self> {
-        Machine::new(ambient).for_commands().map_err(|cause| {
+        machine::for_commands(ambient).map_err(|cause| {
             Error::new(Code::Unsupported, format!("commands cannot be sandboxed here: {cause}")).hint(INSTALL_HINT)
         })
     }
@@ -43,6 +48,12 @@ impl Mechanism {
         let rules = &rules.resolved();
         let start = |program: &Path| process::command(program, environment, directory);
         let mut command = match self {
+            #[cfg(target_os = "linux")]
+            Self::Landlock => {
+                return landlock::wrap(process::command_line(arguments, environment, directory), rules, environment);
+            }
+            #[cfg(not(target_os = "linux"))]
+            Self::Landlock => return Err(io::ErrorKind::Unsupported.into()),
             Self::Bubblewrap(program) => bubblewrap::wrap(start(program), rules)?,
             Self::Seatbelt => seatbelt::wrap(start(Path::new(seatbelt::PROGRAM)), rules),
         };

@@ -1,6 +1,7 @@
 //! What a sandboxed process may touch, in terms that every mechanism understands.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::host;
@@ -41,7 +42,7 @@ impl Rules {
         Self::new(false, Sockets::None)
             .with(Permit::Write, [workspace, temporary])
             .with(Permit::Read, [workspace.join(".git")])
-            .with(Permit::Hidden, hidden)
+            .with(Permit::Hidden, follow_links(hidden))
     }
 
     /// Of two permits for one path, the stricter holds.
@@ -59,4 +60,18 @@ impl Rules {
         let follow = |rules: Self, (path, permit): (&PathBuf, &Permit)| rules.with(*permit, host::resolve(path));
         self.paths.iter().fold(Self::new(self.network, self.sockets), follow)
     }
+}
+
+/// Where private paths really are, along with the private files that links in them lead to, as when
+/// a dotfile manager keeps `~/.ssh/id_ed25519` elsewhere.
+pub fn follow_links(private: &[PathBuf]) -> Vec<PathBuf> {
+    let is_private_file =
+        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 == 0);
+    let entries = private.iter().filter_map(|path| std::fs::read_dir(path).ok()).flatten().flatten();
+    let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())).map(|entry| entry.path());
+    let all = private.iter().cloned().chain(links.filter(is_private_file));
+    let mut found: Vec<PathBuf> = all.filter_map(|path| host::resolve(&path)).collect();
+    found.sort();
+    found.dedup();
+    found
 }

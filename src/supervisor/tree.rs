@@ -1,8 +1,11 @@
 //! An agent's processes, and the ladder that stops them.
 
+use std::fs::DirBuilder;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -18,6 +21,7 @@ use crate::agent::{Link, Start, Update, Wire};
 use crate::host::family::{Family, MARK_VARIABLE};
 use crate::host::process;
 use crate::policy::SCRATCH;
+use crate::sandbox::Permit;
 use crate::task::limits::MESSAGE_BYTES;
 use crate::task::{Code, Error, Result, Scrubber, Secrets};
 
@@ -27,6 +31,8 @@ const EXIT_GRACE: Duration = Duration::from_millis(750);
 const TERM_GRACE: Duration = Duration::from_secs(2);
 /// Without a subreaper, descendants must be seen while their parents live.
 const TRACKING_INTERVAL: Duration = Duration::from_millis(500);
+/// An entry of `state_dirs` with one of these names a file.
+const FILE_ENDINGS: &[&str] = &["json", "jsonc", "toml", "yaml", "yml"];
 
 /// While it lives it collects every child of this process, so nothing else may wait for one.
 pub struct Tree {
@@ -51,21 +57,23 @@ impl Tree {
 
     fn spawn(post: &Post, Start { launch, directory, scratch }: &Start, link: &Link) -> io::Result<(Self, Wire)> {
         let expand = |text: &String| text.replace(SCRATCH, &scratch.to_string_lossy());
-        for folder in ["tmp", "empty"] {
-            std::fs::create_dir_all(scratch.join(folder))?;
-        }
+        let private = ["tmp", "empty"].map(|folder| scratch.join(folder));
+        private.iter().try_for_each(std::fs::create_dir_all)?;
         for (name, contents) in &launch.files {
             std::fs::write(scratch.join(name), expand(contents))?;
         }
         let environment = launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
-        let mut arguments = launch.command().map(expand);
-        let mut command = process::command(arguments.next().unwrap_or_default(), &environment, directory);
-        command
-            .args(arguments)
-            .env(MARK_VARIABLE, &post.id)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        let arguments: Vec<String> = launch.command().map(expand).collect();
+        let confinement = &launch.confinement;
+        create_folders(confinement.state.iter().chain(&confinement.writable));
+        let mut command = match &confinement.mechanism {
+            Some(mechanism) => {
+                let rules = confinement.rules(&private).with(Permit::Read, [scratch]);
+                mechanism.command(&rules, &arguments, &environment, directory)?
+            }
+            None => process::command_line(&arguments, &environment, directory),
+        };
+        command.env(MARK_VARIABLE, &post.id).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         process::tie_to_parent(&mut command);
 
         let (family, exits) = (Family::adopt(&post.id)?, signal::signal(SignalKind::child())?);
@@ -134,6 +142,14 @@ impl Tree {
             }
         }
         self.status.is_some()
+    }
+}
+
+/// A sandbox can open up only what exists. An agent that needs one of these reports the failure itself.
+fn create_folders<'a>(paths: impl Iterator<Item = &'a PathBuf>) {
+    let is_file = |path: &&PathBuf| path.extension().is_some_and(|end| FILE_ENDINGS.iter().any(|known| end == *known));
+    for folder in paths.filter(|path| !is_file(path)) {
+        let _ = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     }
 }
 

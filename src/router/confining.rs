@@ -1,0 +1,44 @@
+//! Gathers the facts that policy needs to confine an agent.
+
+use std::path::{Path, PathBuf};
+
+use super::Router;
+use crate::config::{Config, Provider};
+use crate::host::{self, locate, locate::Program};
+use crate::policy::confinement::{self, Confinement};
+use crate::policy::places::Places;
+use crate::sandbox::{self, Machine};
+use crate::task::{Access, Result};
+
+impl Router {
+    pub(super) fn confine(
+        &self,
+        config: &Config,
+        provider: &Provider,
+        program: Option<&Program>,
+        access: Access,
+        directory: Option<&Path>,
+    ) -> Result<Confinement> {
+        let mut places = Places::of(config, provider, &self.ambient, &self.paths);
+        for list in [&mut places.state, &mut places.settings, &mut places.readable, &mut places.writable] {
+            *list = list.iter().filter_map(|path| host::resolve(path)).collect();
+        }
+        places.private = sandbox::follow_links(&places.private);
+        places.programs = program.map(|program| self.program_files(provider, program)).unwrap_or_default();
+        let needs = provider.level(access, true).needs;
+        let machine = Machine::detect(&self.ambient, (access == Access::Write).then_some(&needs));
+        confinement::confine(provider, access, directory, places, &machine)
+    }
+
+    /// The program, its `node` and any script that its command names: each where it is found and,
+    /// if that is a link, where it leads.
+    fn program_files(&self, provider: &Provider, program: &Program) -> Vec<PathBuf> {
+        let node = locate::on_path("node", &program.search_path);
+        let scripts =
+            provider.command.iter().skip(1).map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
+        let both = |file: PathBuf| {
+            Some([file.parent()?.canonicalize().ok()?.join(file.file_name()?), file.canonicalize().ok()?])
+        };
+        [program.path.clone()].into_iter().chain(node).chain(scripts).filter_map(both).flatten().collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! Landlock: needs no install, but only grants. A path is hidden by granting everything around it.
+
+use std::fs::File;
+use std::io;
+use std::ops::Bound;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope,
+};
+use rustix::fs::{Mode, OFlags};
+
+use super::{Permit, Rules};
+use crate::host::{Environment, process};
+
+/// Linux 6.2. Earlier versions let any file be truncated.
+const REQUIRED: ABI = ABI::V3;
+/// Adds Unix sockets, where the kernel has it.
+const WANTED: ABI = ABI::V9;
+
+const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+/// Where the C library looks up hosts and users.
+const NAME_SERVICES: &[&str] = &["/run/systemd/resolve", "/run/systemd/userdb", "/run/nscd", "/var/lib/sss/pipes"];
+
+pub fn is_available() -> bool {
+    ruleset(false).is_ok()
+}
+
+pub fn wrap(mut command: Command, rules: &Rules, environment: &Environment) -> io::Result<Command> {
+    let bus = session_bus(environment);
+    let has_abstract_bus = environment.get(BUS_VARIABLE).is_some_and(|address| address.contains("abstract="));
+    let mut grants = Grants { ruleset: ruleset(has_abstract_bus).map_err(io::Error::other)?, rules };
+    // Runtimes list every folder above their own, and that right cannot stop at a hidden one.
+    grants.path(Path::new("/"), AccessFs::ReadDir.into())?;
+    grants.around(Path::new("/"), Permit::Read)?;
+    for (path, permit) in rules.paths.iter().filter(|(_, permit)| **permit > Permit::Hidden) {
+        grants.around(path, *permit)?;
+    }
+    for device in DEVICES {
+        grants.path(Path::new(device), AccessFs::WriteFile | AccessFs::IoctlDev)?;
+    }
+    for socket in NAME_SERVICES.iter().map(PathBuf::from).chain(bus) {
+        grants.path(&socket, AccessFs::ResolveUnix.into())?;
+    }
+    process::restrict(&mut command, grants.ruleset);
+    Ok(command)
+}
+
+fn ruleset(allows_abstract_sockets: bool) -> Result<RulesetCreated, RulesetError> {
+    let ruleset = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(REQUIRED))?
+        .set_compatibility(CompatLevel::BestEffort)
+        .handle_access(AccessFs::from_all(WANTED))?;
+    if allows_abstract_sockets { ruleset } else { ruleset.scope(Scope::AbstractUnixSocket)? }.create()
+}
+
+const BUS_VARIABLE: &str = "DBUS_SESSION_BUS_ADDRESS";
+
+/// The way to the keyring, for an agent that is told where it is.
+fn session_bus(environment: &Environment) -> Vec<PathBuf> {
+    let fields = environment.get(BUS_VARIABLE).into_iter().flat_map(|address| address.split([':', ',', ';']));
+    let named = fields.filter_map(|field| field.strip_prefix("path=")).map(PathBuf::from);
+    named.chain(environment.get("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("bus"))).collect()
+}
+
+struct Grants<'a> {
+    ruleset: RulesetCreated,
+    rules: &'a Rules,
+}
+
+impl Grants<'_> {
+    /// Grants all of `path` but the stricter paths in it.
+    fn around(&mut self, path: &Path, permit: Permit) -> io::Result<()> {
+        let rights = if permit == Permit::Write { AccessFs::from_all(WANTED) } else { AccessFs::from_read(WANTED) };
+        let inside = self.rules.paths.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
+        let stricter: Vec<&Path> = inside
+            .filter(|(_, deeper)| **deeper < permit)
+            .map_while(|(deeper, _)| deeper.strip_prefix(path).ok())
+            // Giving up new files in a writable folder is too much to pay for a path that is not there.
+            .filter(|deeper| permit < Permit::Write || path.join(deeper).exists())
+            .collect();
+        if stricter.is_empty() {
+            return self.path(path, rights);
+        }
+        let Ok(folder) = File::open(path) else { return Ok(()) };
+        for entry in std::fs::read_dir(path).into_iter().flatten().flatten() {
+            // A link is judged by where it leads.
+            let Some(kind) = entry.file_type().ok().filter(|kind| !kind.is_symlink()) else { continue };
+            let name = entry.file_name();
+            match stricter.iter().find(|deeper| deeper.iter().next() == Some(&name)) {
+                Some(deeper) if deeper.as_os_str() == name => {}
+                Some(_) if kind.is_dir() => self.around(&entry.path(), permit)?,
+                _ => {
+                    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+                    if let Ok(file) = rustix::fs::openat(&folder, &name, flags, Mode::empty()) {
+                        self.file(file.as_fd(), kind.is_dir(), rights)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What is missing, or closed to the user, needs no grant.
+    fn path(&mut self, path: &Path, rights: BitFlags<AccessFs>) -> io::Result<()> {
+        let Ok(file) = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) else { return Ok(()) };
+        let file = File::from(file);
+        self.file(file.as_fd(), file.metadata()?.is_dir(), rights)
+    }
+
+    fn file(&mut self, file: BorrowedFd, is_folder: bool, rights: BitFlags<AccessFs>) -> io::Result<()> {
+        let rights = if is_folder { rights } else { rights & AccessFs::from_file(WANTED) };
+        (&mut self.ruleset).add_rule(PathBeneath::new(file, rights)).map(drop).map_err(io::Error::other)
+    }
+}
