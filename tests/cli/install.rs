@@ -206,6 +206,8 @@ fn a_broken_file_is_refused_and_nothing_is_written() {
         ("gemini", GEMINI, b"{\"mcpServers\": {}, \"mcpServers\": {}}", "twice"),
         ("claude-code", "~/.claude/settings.json", b"{\"permissions\": {\"ask\": 1}}", "`ask` is not a list"),
         ("copilot", "~/.copilot/hooks/errand.json", b"{}", "did not write"),
+        ("dsh-desktop", "~/.dsh/cordis.patch.yml", b"- id: a\n\tb: 1\n", "line 2"),
+        ("dsh", HEADLESS, b"# old\r- id: a\r", "carriage return"),
         ("dsh", HEADLESS, b"id: x\n", "YAML list"),
         ("dsh", HEADLESS, b"- id: [\n", "line 2"),
         ("dsh", HEADLESS, b"- insert: [{id: mcp-errand}]\n", "`mcp-errand`"),

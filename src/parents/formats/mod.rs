@@ -65,6 +65,7 @@ impl Fragment {
     }
 
     pub fn remove_from(&self, saved: &str) -> Result<String> {
+        self.read(saved)?;
         let text = &plain(saved);
         let edited = match self {
             Self::Toml(value) => toml::remove(text, value),

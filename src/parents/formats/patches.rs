@@ -31,8 +31,11 @@ pub fn render(value: &Value) -> String {
 }
 
 pub(super) fn read_own(text: &str) -> Result<Value> {
-    let others = parse(&without_own(text)?)?;
-    Ok(parse(text)?.into_iter().filter(|patch| !others.contains(patch)).collect())
+    if text.contains('\r') {
+        return Err("a line in it ends in a carriage return alone; save it with LF or CRLF".into());
+    }
+    let (all, others) = (parse(text)?, parse(&without_own(text)?)?);
+    Ok(all.into_iter().filter(|patch| !others.contains(patch)).collect())
 }
 
 pub(super) fn add(text: &str, patches: &Value) -> Result<String> {
