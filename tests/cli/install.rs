@@ -361,5 +361,5 @@ fn the_codex_plugin_says_what_install_says() {
         serde_json::from_str(include_str!("../../config/parents/codex-plugin/plugins/errand/.mcp.json")).unwrap();
     let names = plugin["mcpServers"]["errand"]["env_vars"].as_array_mut().unwrap();
     assert_eq!(names.drain(..2).collect::<Vec<_>>(), ["ERRAND_CONFIG", "ERRAND_STATE_DIR"]);
-    assert_eq!(plugin["mcpServers"]["errand"], installed);
+    assert_eq!(plugin["mcpServers"]["errand"], installed, "update .mcp.json in config/parents/codex-plugin");
 }
