@@ -12,8 +12,8 @@ use super::git::Git;
 use super::index::Index;
 use super::site::Site;
 use super::transaction::{Addition, Transaction};
-use crate::task::limits::NAMED_FILES;
-use crate::task::{Applied, Code, Error, Result, Secrets, Trees};
+use crate::task::limits::{LABEL_BYTES, NAMED_FILES};
+use crate::task::{Applied, Code, Error, Result, Secrets, Trees, text};
 
 impl Site<'_> {
     /// Brings the changes into `target`, all of them or none. git's own files there are neither read nor written.
@@ -33,7 +33,7 @@ impl Site<'_> {
             files_changed += usize::from(merge.take(entry).await?);
         }
         merge.check_room()?;
-        let show = |path: &Path| secrets.scrub(&files::show(path));
+        let show = |path: &Path| text::cut(&secrets.scrub(&files::show(path)), LABEL_BYTES).to_owned();
         if !merge.conflicts.is_empty() {
             let named = merge.conflicts.iter().map(|(path, why)| format!("{} ({why})", show(path)));
             let mut named: Vec<String> = named.take(NAMED_FILES).collect();

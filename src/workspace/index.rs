@@ -1,5 +1,6 @@
 //! Keeps a git index of errand's own in step with a folder.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -30,7 +31,8 @@ impl Index {
 
     /// Adds those of the paths that are files or symlinks, and returns the index's tree.
     pub async fn record(&self, mut paths: Vec<PathBuf>, excluded: &[PathBuf]) -> Result<String> {
-        paths.retain(|path| !excluded.iter().any(|excluded| path.starts_with(excluded)));
+        let excluded: HashSet<&Path> = excluded.iter().map(PathBuf::as_path).collect();
+        paths.retain(|path| !path.ancestors().any(|step| excluded.contains(step)));
         let (mut files, _) = self.sort_out(paths)?;
         // In git's own order, each entry is appended.
         files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));

@@ -90,6 +90,10 @@ impl Site<'_> {
         let mut excluded: Vec<PathBuf> =
             hidden.iter().filter_map(|path| Some(path.strip_prefix(origin).ok()?.to_str()?.into())).collect();
         let tree = index.record(listing.files, &excluded).await?;
+        if self.workspace.is_in_place() {
+            // They were there before, whatever happens to the ignore rules.
+            excluded.extend(innermost(&listing.ignored).filter(|path| path.to_str().is_some()).cloned());
+        }
         let mut dependencies = dependencies::among(listing.ignored, origin, &hidden);
         // The commit may track what is ignored today.
         dependencies.retain(|folder| staging.join(folder).symlink_metadata().is_err());
@@ -192,6 +196,12 @@ async fn list_plain_folder(index: &Index) -> Result<Listing> {
         ));
     }
     Ok(Listing { files, ignored: index::list(&index.git, IGNORED).await? })
+}
+
+/// git also lists a folder that merely has nothing but ignored files, followed by those.
+fn innermost(ignored: &[PathBuf]) -> impl Iterator<Item = &PathBuf> {
+    let holds_next = |at: usize| ignored.get(at + 1).is_some_and(|next| next.starts_with(&ignored[at]));
+    (0..ignored.len()).filter(move |at| !holds_next(*at)).map(|at| &ignored[at])
 }
 
 fn is_work_tree(folder: &Path) -> bool {

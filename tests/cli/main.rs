@@ -3,6 +3,7 @@
 
 mod support;
 
+mod best_of;
 mod codex;
 mod commands;
 mod config;
@@ -16,3 +17,4 @@ mod queue;
 mod safety;
 mod spares;
 mod spend;
+mod workspaces;

@@ -1,0 +1,218 @@
+//! A workspace holds what the user sees.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+
+const LIST: &str = "find . -name .git -prune -o ! -type d -print | LC_ALL=C sort | xargs";
+
+#[test]
+fn a_copy_has_uncommitted_and_untracked_files_and_leaves_the_repository_alone() {
+    let world = world_with("");
+    by_hand(&world, "echo .env > .gitignore; echo 1 > gone; echo 1 > staged; echo 1 > assumed");
+    world.commit();
+    by_hand(
+        &world,
+        "echo stashed > staged; git stash -q; rm gone; echo 2 > staged; git add staged; echo 3 > staged
+         git update-index --assume-unchanged assumed; echo 4 > assumed; echo 5 > new; echo KEY=1 > .env
+         echo private >> .git/info/exclude; echo 6 > private",
+    );
+    let before = checkout(&world);
+    let seen =
+        look(&world, &format!("{LIST}; cat staged assumed new; git status --short; git log --format=%s main"), &[]);
+    assert_eq!(seen, "./.gitignore ./README.md ./assumed ./new ./staged\n3\n4\n5\nChange\nChange\n");
+
+    let result = edit(&world, "echo more >> new; git status --short; git diff | tail -1", &[]);
+    assert_eq!(output(&result), " M new\n+more\ndone\n");
+    assert_eq!(changed(&result), ["modified new"]);
+    assert_eq!(checkout(&world), before);
+    let workspaces = world.path("~/.local/share/errand/workspaces");
+    assert!(root(&result).starts_with(&workspaces));
+    assert_eq!(workspaces.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}
+
+#[test]
+fn the_dry_run_shows_the_workspace_and_makes_none() {
+    let world = world_with("");
+    let plan = world.run("fake", json!("edit"), &[WRITE, "--dry-run"]);
+    assert_eq!(plan["cwd"], plan["workspace"]);
+    assert_holds(plan["workspace"].as_str().unwrap(), "/.local/share/errand/workspaces/");
+    assert_eq!(plan["workspace_holds"], format!("a copy of {}", world.repo.display()));
+    assert!(!world.path("~/.local").exists());
+}
+
+#[test]
+fn a_queued_task_gets_the_files_as_they_were_when_it_was_accepted() {
+    let world = world_with("providers.fake.max_concurrent = 1");
+    world.start("fake", json!([{"await": "go"}, {"say": "done"}]), &[]);
+    let queued = world.start("fake", json!([shell("cat README.md")]), &[WRITE]);
+    let site = world.path("~/.local/share/errand/workspaces/*/git/snapshot.json");
+    wait_until("the snapshot", || glob::glob(site.to_str().unwrap()).unwrap().count() == 1);
+    assert_eq!(world.state(&queued), "queued");
+    world.write("README.md", "Later.\n");
+    world.release("go");
+    assert_eq!(world.json(&["wait", &queued])["output"], "A project.\n");
+}
+
+#[test]
+fn a_ref_is_checked_out_with_its_line_endings_and_applies_to_todays_files() {
+    let world = world_with("");
+    by_hand(&world, r"echo '*.txt text eol=crlf' > .gitattributes; printf 'a\r\nb\r\nc\r\nd\r\n' > list.txt");
+    world.commit();
+    by_hand(&world, r"git tag old; printf 'a\r\nb\r\nc\r\nD\r\n' > list.txt; touch newer");
+    world.commit();
+    let before = checkout(&world);
+    let result = edit(
+        &world,
+        &format!(r"{LIST}; git describe --tags; printf 'A\r\nb\r\nc\r\nd\r\n' > list.txt"),
+        &["--ref=old"],
+    );
+    assert_eq!(output(&result).lines().next().unwrap(), "./.gitattributes ./README.md ./list.txt");
+    assert_eq!((&result["changes"]["added"], checkout(&world)), (&json!(1), before));
+    world.errand(&["apply", id(&result)]).ok();
+    assert_eq!(world.read("list.txt"), "A\r\nb\r\nc\r\nD\r\n");
+    assert_holds(&assert_error(&world.run("fake", json!("x"), &[WRITE, "--ref=nope"]), "invalid_request"), "no commit");
+}
+
+#[test]
+fn a_blank_workspace_is_empty_and_its_files_can_be_applied() {
+    let world = world_with("");
+    world.write("AGENTS.md", "project notes");
+    let result = edit(&world, "ls; mkdir app; echo 1 > app/main", &["--blank"]);
+    assert_eq!((output(&result), changed(&result)), ("done\n", vec!["added app/main".into()]));
+    assert!(!world.prompts()[0].contains("project notes"));
+    world.errand(&["apply", id(&result)]).ok();
+    assert_eq!(world.read("app/main"), "1\n");
+}
+
+#[test]
+fn a_subdirectory_of_a_linked_worktree_gets_the_whole_tree() {
+    let world = world_with("");
+    by_hand(&world, "git worktree add -q ../linked; mkdir ../linked/sub ../linked/empty; echo 1 > ../linked/sub/file");
+    let result = edit(&world, "cat file; echo 2 > file; echo 3 > ../top", &["--cwd=../linked/sub"]);
+    assert_eq!(changed(&result), ["modified sub/file", "added top"]);
+    world.errand(&["apply", id(&result)]).ok();
+    assert_eq!((world.read("~/linked/sub/file"), world.read("~/linked/top")), ("2\n".into(), "3\n".into()));
+    assert!(!world.path("top").exists());
+    assert_eq!(look(&world, "basename \"$PWD\"", &["--cwd=../linked/empty"]), "empty\n");
+}
+
+#[test]
+fn submodules_and_nested_repositories_are_plain_folders() {
+    let world = world_with("");
+    by_hand(
+        &world,
+        "git init -q ../library; cd ../library; echo 1 > code; echo junk > .gitignore; git add .; git commit -qm one; cd ../project
+         git -c protocol.file.allow=always submodule -q add ../library used
+         git -c protocol.file.allow=always submodule -q add ../library unused
+         git commit -qm both; git submodule -q deinit unused
+         echo 2 > used/code; touch used/junk; git init -q nested; echo 3 > nested/file",
+    );
+    assert_eq!(look(&world, "cat used/code", &["--ref=HEAD"]), "1\n");
+    let result = edit(&world, &format!("{LIST}; echo 4 >> used/code; echo 5 >> nested/file"), &[]);
+    assert_eq!(output(&result), "./.gitmodules ./README.md ./nested/file ./used/.gitignore ./used/code\ndone\n");
+    world.errand(&["apply", id(&result)]).ok();
+    assert_eq!((world.read("used/code"), world.read("nested/file")), ("2\n4\n".into(), "3\n5\n".into()));
+}
+
+#[test]
+fn every_kind_of_directory_can_be_copied_and_applied_to() {
+    let world = world_with("");
+    by_hand(
+        &world,
+        "echo build > .gitignore; cd ..; git init -q; git init -q unborn; git init -q --object-format=sha256 long
+         git -C long commit -q --allow-empty -m one; git clone -q --depth 1 \"file://$PWD/project\" shallow
+         git -C shallow rm -q README.md; mkdir plain project/build; echo KEY=1 > plain/.env
+         for folder in unborn long shallow plain project/build; do echo 1 > $folder/file; done",
+    );
+    for folder in ["unborn", "long", "shallow", "plain", "project/build"] {
+        let result =
+            edit(&world, &format!("{LIST}; git log >/dev/null; echo 2 >> file"), &[&format!("--cwd=~/{folder}")]);
+        assert_eq!((output(&result), changed(&result)), ("./file\ndone\n", vec!["modified file".into()]), "{folder}");
+        world.errand(&["apply", id(&result)]).ok();
+        assert_eq!(world.read(&format!("~/{folder}/file")), "1\n2\n");
+    }
+    assert_error(&world.run("fake", json!("x"), &[WRITE, "--cwd=~/plain", "--ref=HEAD"]), "invalid_request");
+    assert_error(&world.run("fake", json!("x"), &[WRITE, "--cwd=~"]), "directory_not_allowed");
+}
+
+#[test]
+fn a_copy_leaves_out_keys_and_logins() {
+    let world = world_with("");
+    world.write("~/.config/gcloud/credentials.db", "key");
+    world.write("~/.config/editor", "");
+    assert_eq!(look(&world, LIST, &["--cwd=~/.config"]), "./editor\n");
+}
+
+#[test]
+fn no_hook_or_filter_runs_and_filtered_files_are_as_the_user_sees_them() {
+    let world = world_with("");
+    by_hand(
+        &world,
+        "git config filter.big.clean 'tr a-z A-Z'; git config filter.big.smudge 'tr A-Z a-z'
+         echo '*.big filter=big diff=big merge=big' > .gitattributes; printf 'one\n\n\ntwo\n' > data.big",
+    );
+    world.commit();
+    let trap = world.write_program("~/trap", "#!/bin/sh\ntouch ~/sprung\n").display().to_string();
+    for key in ["filter.big.clean", "filter.big.smudge", "filter.big.process", "diff.big.textconv", "diff.external"] {
+        world.git(&["config", key, &trap]);
+    }
+    for key in ["merge.big.driver", "core.fsmonitor", "gpg.program"] {
+        world.git(&["config", "--global", key, &trap]);
+    }
+    by_hand(
+        &world,
+        "for hook in post-checkout post-index-change reference-transaction; do cp ~/trap .git/hooks/$hook; done",
+    );
+
+    assert_eq!(look(&world, "head -1 data.big", &["--ref=HEAD"]), "ONE\n");
+    let result = edit(&world, "head -1 data.big; echo three >> data.big", &[]);
+    assert_eq!(output(&result), "one\ndone\n");
+    world.write("data.big", "zero\none\n\n\ntwo\n");
+    world.errand(&["apply", id(&result)]).ok();
+    assert_eq!(world.read("data.big"), "zero\none\n\n\ntwo\nthree\n");
+    assert!(!world.path("~/sprung").exists());
+}
+
+#[test]
+fn dependency_folders_are_linked_and_stay_out_of_the_changes() {
+    let world = world_with("");
+    by_hand(
+        &world,
+        "printf 'node_modules/\n.env\n' > .gitignore; echo KEY=1 > .env
+         mkdir -p node_modules/left node_modules/@own node_modules/.cache packages/core/node_modules/inner .venv/bin
+         echo 1 > node_modules/left/index.js; echo 2 > packages/core/node_modules/inner/index.js; echo 3 > .venv/bin/python
+         echo '*' > .venv/.gitignore; echo 4 > packages/core/index.js; ln -s ../../packages/core node_modules/@own/core",
+    );
+    let before = checkout(&world);
+    let result = edit(
+        &world,
+        "test ! -e .env; test -L node_modules/left; git status --short; echo 5 > packages/core/index.js
+         cat node_modules/left/index.js packages/core/node_modules/inner/index.js .venv/bin/python node_modules/@own/core/index.js
+         mkdir node_modules/.cache; touch node_modules/.cache/built; printf '!node_modules\n!.venv\n' > .gitignore",
+        &[],
+    );
+    assert_eq!(output(&result), "1\n2\n3\n5\ndone\n");
+    assert_eq!(changed(&result), ["modified .gitignore", "modified packages/core/index.js"]);
+    assert_eq!(result["changes"]["ignored"], json!([]));
+    world.errand(&["discard", id(&result)]).ok();
+    assert_eq!(checkout(&world), before);
+}
+
+#[test]
+fn ten_tasks_at_once_each_get_their_own_copy() {
+    let world = world_with("providers.fake.max_concurrent = 10");
+    let script =
+        |n| json!([shell(&format!("echo {n} > file{n}")), {"touch": format!("{n}")}, {"await": "go"}, {"say": "done"}]);
+    let spawn = |n| world.command(&["run", "--json", "-p", "fake", WRITE, &script(n).to_string()]).spawn().unwrap();
+    let runs: Vec<_> = (0..10).map(spawn).collect();
+    (0..10).for_each(|n| world.wait_for(&n.to_string()));
+    world.release("go");
+    let results: Vec<Value> = runs.into_iter().map(|run| Finished::of(run).ok().json()).collect();
+    let applies: Vec<_> = results.iter().map(|result| world.command(&["apply", id(result)]).spawn().unwrap()).collect();
+    for (n, (result, apply)) in results.iter().zip(applies).enumerate() {
+        assert_eq!(changed(result), [format!("added file{n}")]);
+        Finished::of(apply).ok();
+        assert_eq!(world.read(&format!("file{n}")), format!("{n}\n"));
+    }
+}

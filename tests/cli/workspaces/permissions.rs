@@ -1,0 +1,99 @@
+//! Who may edit in place or apply, and which options go with which task.
+
+use super::*;
+
+/// A parent that says, as Codex does, where it may write.
+fn codex(world: &World, writable: &[&Path]) -> Mcp {
+    let entry = |path: &Path, access| json!({"path": {"type": "path", "path": path}, "access": access});
+    let entries: Vec<Value> =
+        writable.iter().map(|path| entry(path, "write")).chain([entry("/".as_ref(), "read")]).collect();
+    let mut mcp = world.mcp(&[]);
+    mcp.meta = json!({"codex/sandbox-state": {
+        "sandboxCwd": format!("file://{}", world.repo.display()),
+        "permissionProfile": {"type": "managed", "file_system": {"type": "restricted", "entries": entries}},
+    }});
+    mcp
+}
+
+#[test]
+fn an_option_that_cannot_be_used_is_refused() {
+    let world = world_with("");
+    for (flags, code, part) in [
+        ("--ref=HEAD", "invalid_request", "`ref` needs `write`"),
+        ("--in-place", "invalid_request", "`in_place` needs `write`"),
+        ("--blank --access=none", "invalid_request", "`blank` needs `write`"),
+        ("--check=true", "invalid_request", "`check` needs `write`"),
+        ("--preset=coder --access=write", "unsupported", "no presets"),
+        ("--access=write --ref=HEAD --in-place", "invalid_request", "exclude each other"),
+        ("--access=write --ref=--all", "invalid_request", "not a valid ref"),
+        ("--access=write --check=", "invalid_request", "not a command"),
+    ] {
+        assert_holds(&assert_error(&world.run("fake", json!("x"), &flags.split(' ').collect::<Vec<_>>()), code), part);
+    }
+    assert_eq!((world.records().len(), sites(&world)), (0, 0));
+    let read = world.run("fake", json!("x"), &[]);
+    assert_eq!(read.get("changes"), Some(&Value::Null));
+    for verb in ["diff", "apply", "discard"] {
+        assert_error(&world.json(&[verb, id(&read)]), "invalid_request");
+    }
+}
+
+#[test]
+fn in_place_the_changes_are_the_agents_alone_and_gc_leaves_the_files() {
+    let world = world_with("");
+    world.write("earlier", "the user's");
+    by_hand(&world, "git config core.excludesFile ~/rules; echo '*.key' > ~/rules; mkdir keys; touch keys/old.key");
+    let result = edit(&world, "echo more >> README.md; touch keys/notes", &["--in-place"]);
+    assert_eq!(
+        (changed(&result), root(&result)),
+        (vec!["modified README.md".into(), "added keys/notes".into()], world.repo.clone())
+    );
+    for verb in ["apply", "discard"] {
+        assert_holds(&assert_error(&world.json(&[verb, id(&result)]), "invalid_request"), "in place");
+    }
+    assert_eq!((&world.json(&["gc", "--older-than=0s"])["removed"], sites(&world)), (&json!(1), 0));
+    assert_eq!(world.git(&["status", "--short"]), " M README.md\n?? earlier\n?? keys/\n");
+}
+
+#[test]
+fn a_parent_edits_in_place_only_as_the_config_allows() {
+    let world = world_with("");
+    let mut parents = [world.mcp(&[]), codex(&world, &[&world.repo]), codex(&world, &[&world.temporary()])];
+    for (setting, expected) in
+        [("never", [false; 3]), ("inherit", [false, true, false]), ("allow", [true, true, false])]
+    {
+        configure(&world, &format!("in_place = '{setting}'"));
+        let is_accepted = parents.each_mut().map(|parent| {
+            let reply = parent
+                .call("task_start", json!({"provider": "fake", "prompt": "x", "access": "write", "in_place": true}));
+            assert!(reply["task_id"].is_string() || reply["error"]["code"] == "access_not_allowed", "{reply}");
+            reply["task_id"].is_string()
+        });
+        assert_eq!(is_accepted, expected, "{setting}");
+    }
+}
+
+#[test]
+fn task_apply_is_destructive_and_only_for_a_parent_that_may_write_there() {
+    let world = world_with("");
+    world.write("sub/file", "");
+    let task = json!({"task_id": id(&edit(&world, "touch new ../top", &["--cwd=sub"]))});
+    let mut dsh = Mcp::connect(&mut world.command(&["mcp"]), "dsh-mcp-client");
+    let tool = dsh.tools().into_iter().find(|tool| tool["name"] == "task_apply").unwrap();
+    assert_eq!(
+        (&tool["annotations"]["destructiveHint"], &tool["annotations"]["readOnlyHint"]),
+        (&json!(true), &json!(false))
+    );
+
+    assert_holds(&assert_error(&dsh.call("task_apply", task.clone()), "access_not_allowed"), "no_apply_for");
+    for writable in [&[][..], &[&*world.path("sub")]] {
+        assert_error(&codex(&world, writable).call("task_apply", task.clone()), "access_not_allowed");
+    }
+    configure(&world, "no_apply_for = []\nallowed_dirs = ['~/project/sub']");
+    assert_error(&dsh.call("task_apply", task.clone()), "directory_not_allowed");
+    configure(&world, "no_apply_for = []");
+    assert_eq!(dsh.call("task_apply", json!({"task_id": task["task_id"], "check": true}))["applied"], false);
+    assert!(!world.path("top").exists());
+    assert_eq!(dsh.call("task_apply", task)["applied"], true);
+    assert!(world.path("top").exists());
+}
