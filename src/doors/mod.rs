@@ -1,4 +1,6 @@
 //! The ways in. A door translates and renders, and holds no rules.
 
 pub mod cli;
+pub mod http;
+mod log;
 pub mod mcp;

@@ -3,6 +3,7 @@
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use strum::Display;
+use utoipa::ToSchema;
 
 use crate::config::{Config, Metering, Provider};
 use crate::task::{Cap, Code, Error, Request, Result, Unit};
@@ -24,7 +25,7 @@ pub struct Budget {
     pub limit: i64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Period {
@@ -47,7 +48,8 @@ impl Period {
 }
 
 /// How much of a budget is gone.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(into = "StandingFigures")]
 pub struct Standing {
     pub budget: Budget,
     pub spent: i64,
@@ -62,19 +64,25 @@ impl Standing {
     }
 }
 
-impl Serialize for Standing {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Budget { period, unit, limit } = self.budget;
-        serde_json::json!({
-            "period": period,
-            "unit": unit,
-            "limit": unit.to_amount(limit),
-            "spent": unit.to_amount(self.spent),
-            "reserved": unit.to_amount(self.reserved),
-            "remaining": unit.to_amount(self.remaining()),
-            "resets_at": self.resets_at,
-        })
-        .serialize(serializer)
+/// A budget's standing as JSON, in whole dollars, credits or tokens.
+#[derive(Serialize, ToSchema)]
+pub struct StandingFigures {
+    period: Period,
+    unit: Unit,
+    limit: f64,
+    spent: f64,
+    reserved: f64,
+    remaining: f64,
+    #[schema(value_type = String, format = DateTime)]
+    resets_at: Timestamp,
+}
+
+impl From<Standing> for StandingFigures {
+    fn from(standing: Standing) -> Self {
+        let Standing { budget: Budget { period, unit, limit }, spent, reserved, resets_at } = standing;
+        let [limit, spent, reserved, remaining] =
+            [limit, spent, reserved, standing.remaining()].map(|count| unit.to_amount(count));
+        Self { period, unit, limit, spent, reserved, remaining, resets_at }
     }
 }
 

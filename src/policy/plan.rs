@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::budget::Terms;
 use super::confinement::Confinement;
@@ -123,14 +124,17 @@ pub(super) fn fill(template: &[String], value: &str) -> Vec<String> {
 }
 
 /// A plan with no environment value in it, safe to show.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct DryRun {
     pub provider: String,
     pub model: Option<String>,
     pub command: Vec<String>,
+    #[schema(value_type = Option<String>)]
     pub starts_in: Option<PathBuf>,
+    #[schema(value_type = Option<String>)]
     pub cwd: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub workspace: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace_holds: Option<String>,

@@ -4,6 +4,7 @@
 mod confining;
 mod parents;
 mod planning;
+mod serving;
 mod spares;
 mod spending;
 mod starting;
@@ -15,11 +16,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use planning::Planned;
+pub use serving::{Feed, dashboard_url};
 pub use spending::{AccountStatus, UsageQuery, UsageReport};
 pub use status::{Checkup, ProviderStatus};
 pub use tasks::{Following, Swept};
 
-pub use crate::store::{Filter, Grouping, Part, ReportRow};
+pub use crate::store::{Filter, Grouping, Part, ReportRow, Span};
 
 use crate::config::{Config, Paths};
 use crate::host::{self, Environment, family};

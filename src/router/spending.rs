@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::{Grouping, Router};
 use crate::policy;
-use crate::policy::budget::{self, Standing};
+use crate::policy::budget::{self, Standing, StandingFigures};
 use crate::store::Report;
 use crate::task::{Error, Interval, PlanWindow, Result};
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct UsageQuery {
     /// Defaults to the start of today, or of the ledger if `until` is given.
     pub since: Option<String>,
@@ -22,7 +24,7 @@ pub struct UsageQuery {
     pub by: Grouping,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct UsageReport {
     #[serde(flatten)]
     pub report: Report,
@@ -30,10 +32,11 @@ pub struct UsageReport {
     pub accounts: Vec<AccountStatus>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct AccountStatus {
     pub account: String,
     pub providers: Vec<String>,
+    #[schema(value_type = Vec<StandingFigures>)]
     pub budgets: Vec<Standing>,
     pub plan_windows: Vec<PlanWindow>,
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use semver::Version;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::Router;
 use crate::config::{DEMO, Provider};
@@ -12,12 +13,13 @@ use crate::supervisor::Handle;
 use crate::task::{Access, Caller, Cap, Error, Request, Result};
 
 /// A provider, as far as can be told without starting it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct ProviderStatus {
     pub name: String,
     pub description: String,
     pub installed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub program: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Filter, Part, Router};
+use super::{Filter, Part, Router, dashboard_url};
 use crate::supervisor::{self, Watcher};
 use crate::task::limits::TASKS_PER_WAIT;
 use crate::task::{Changes, Error, Event, EventKind, Page, Result, State, Task, TaskResult};
@@ -100,7 +100,8 @@ impl Router {
             check = self.store()?.check(task.seq)?;
             check.iter_mut().for_each(|check| check.bound(most_bytes / 8));
         }
-        Ok(TaskResult { changes, check, ..TaskResult::new(task, page, usage) })
+        let dashboard_url = self.server_url().map(|server| dashboard_url(&server, &format!("#/tasks/{}", task.id)));
+        Ok(TaskResult { changes, check, dashboard_url, ..TaskResult::new(task, page, usage) })
     }
 
     pub async fn results(&self, tasks: Vec<Task>, most_bytes: usize) -> Result<Vec<TaskResult>> {

@@ -14,6 +14,13 @@ pub struct NewEvent {
     pub text: String,
 }
 
+/// The events on one side of a cursor.
+#[derive(Clone, Copy, Debug)]
+pub enum Span {
+    After(i64),
+    Before(i64),
+}
+
 impl Store {
     pub(super) fn add_events(&self, seq: i64, events: &[NewEvent]) -> Result<()> {
         let at = now();
@@ -30,15 +37,25 @@ impl Store {
 
     /// The events of these tasks after the cursor, in order: about `most_bytes` of them, and at least one.
     pub fn events(&self, tasks: &[i64], after: i64, most_bytes: usize) -> Result<Vec<Event>> {
+        self.events_in(Some(tasks), Span::After(after), most_bytes)
+    }
+
+    /// Likewise, of all tasks if none are named, and with the nearest to the cursor first.
+    pub fn events_in(&self, tasks: Option<&[i64]>, span: Span, most_bytes: usize) -> Result<Vec<Event>> {
         let select = "SELECT cursor, id, at, kind, call, text FROM events JOIN tasks ON seq = task";
         // One task's events come out of the index in order; several need a sort.
         let (filter, tasks) = match tasks {
-            [task] => ("task = ?1", task.to_string()),
-            _ => ("task IN (SELECT value FROM json_each(?1))", to_json(&tasks)),
+            None => ("?1 IS NULL", None),
+            Some([task]) => ("task = ?1", Some(task.to_string())),
+            Some(tasks) => ("task IN (SELECT value FROM json_each(?1))", Some(to_json(&tasks))),
         };
-        let sql = format!("{select} WHERE {filter} AND cursor > ?2 ORDER BY cursor LIMIT ?3");
+        let (side, cursor) = match span {
+            Span::After(cursor) => ("cursor > ?2 ORDER BY cursor", cursor),
+            Span::Before(cursor) => ("cursor < ?2 ORDER BY cursor DESC", cursor),
+        };
+        let sql = format!("{select} WHERE {filter} AND {side} LIMIT ?3");
         let mut statement = self.connection.prepare_cached(&sql)?;
-        let mut rows = statement.query(params![tasks, after, (most_bytes / ENVELOPE_BYTES + 1) as i64])?;
+        let mut rows = statement.query(params![tasks, cursor, (most_bytes / ENVELOPE_BYTES + 1) as i64])?;
         let (mut events, mut bytes) = (Vec::new(), 0);
         while let Some(row) = rows.next()? {
             let text: String = row.get(5)?;
@@ -50,6 +67,10 @@ impl Store {
             events.push(Event { cursor: row.get(0)?, task_id: row.get(1)?, at, kind, call: row.get(4)?, text });
         }
         Ok(events)
+    }
+
+    pub fn latest_cursor(&self) -> Result<i64> {
+        self.value("SELECT coalesce(max(cursor), 0) FROM events", [])
     }
 
     /// What the task did most recently, leaving out its log.

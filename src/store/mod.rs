@@ -1,6 +1,7 @@
 //! The SQLite database that all doors and supervisors share. It is the only state there is.
 
 mod admission;
+mod beacon;
 mod events;
 mod ledger;
 mod progress;
@@ -11,6 +12,7 @@ mod workspaces;
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -21,7 +23,8 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
 pub use admission::{Accepted, NewTask};
-pub use events::NewEvent;
+pub use beacon::Beacon;
+pub use events::{NewEvent, Span};
 pub use ledger::Charges;
 pub use progress::Progress;
 pub use report::{Grouping, Report, ReportRow};
@@ -38,6 +41,7 @@ const BUSY_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Store {
     connection: Connection,
+    directory: PathBuf,
 }
 
 /// Whether a write must survive a power cut. Every write survives a crash.
@@ -82,7 +86,7 @@ impl Store {
             "PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 4194304",
         )?;
         connection.set_prepared_statement_cache_capacity(64);
-        Ok(Self { connection })
+        Ok(Self { connection, directory: paths.state.clone() })
     }
 
     /// Runs `work` as one transaction, with the write lock taken up front.
@@ -92,6 +96,7 @@ impl Store {
         let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         let value = work()?;
         transaction.commit()?;
+        beacon::announce(&self.directory);
         Ok(value)
     }
 

@@ -6,12 +6,13 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
+use utoipa::ToSchema;
 
 use super::ledger::{USAGE_COLUMNS, read_usage};
 use super::{Millis, Store};
-use crate::task::{Result, Usage};
+use crate::task::{Result, Usage, UsageFigures};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Grouping {
@@ -23,22 +24,26 @@ pub enum Grouping {
     Parent,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Report {
     pub by: Grouping,
+    #[schema(value_type = String, format = DateTime)]
     pub since: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Timestamp>,
     pub rows: Vec<ReportRow>,
     pub total: ReportRow,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, ToSchema)]
 pub struct ReportRow {
     /// The grouping's name and this row's value, such as `"provider": "codex"`. Empty in the total.
     #[serde(flatten)]
+    #[schema(value_type = BTreeMap<String, serde_json::Value>)]
     pub key: BTreeMap<String, String>,
     pub tasks: u64,
     #[serde(flatten)]
+    #[schema(value_type = UsageFigures)]
     pub usage: Usage,
     #[serde(skip)]
     last_task: i64,

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::{Durability, Json, Millis, Named, Store};
 use crate::task::{Code, Error, Result, State, Task, text};
@@ -10,8 +11,9 @@ use crate::task::{Code, Error, Result, State, Task, text};
 const SELECT: &str = "SELECT seq, id, supervisor, state, provider, model, access, cwd, description, parent, \
                       created_at, started_at, finished_at, pid, cap, outcome, group_id, workspace, decision FROM tasks";
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct Filter {
     pub state: Option<State>,
     pub provider: Option<String>,

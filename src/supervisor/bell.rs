@@ -3,29 +3,19 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
 
 use crate::config::Paths;
+use crate::host::at_socket_address;
 
 pub fn bind(paths: &Paths, supervisor: &str) -> io::Result<UnixListener> {
-    at_address(paths, supervisor, |address| UnixListener::bind(address))
+    at_socket_address(&paths.sockets(), supervisor, |address| UnixListener::bind(address))
 }
 
 /// `None` if the supervisor and its guard are gone.
 pub fn connect(paths: &Paths, supervisor: &str) -> io::Result<Option<UnixStream>> {
-    match at_address(paths, supervisor, |address| UnixStream::connect(address)) {
+    match at_socket_address(&paths.sockets(), supervisor, |address| UnixStream::connect(address)) {
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => Ok(None),
         stream => stream.map(Some),
-    }
-}
-
-/// A socket's address holds about a hundred bytes. Linux can name the directory by descriptor instead.
-fn at_address<T>(paths: &Paths, name: &str, use_address: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    if cfg!(target_os = "linux") {
-        let directory = std::fs::File::open(paths.sockets())?;
-        use_address(Path::new(&format!("/proc/self/fd/{}/{name}", std::os::fd::AsRawFd::as_raw_fd(&directory))))
-    } else {
-        use_address(&paths.sockets().join(name))
     }
 }
 

@@ -1,10 +1,11 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
+use utoipa::ToSchema;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A refusal or a task's failure: what happened, and what to do next.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, ToSchema)]
 #[error("{message}")]
 pub struct Error {
     pub code: Code,
@@ -14,12 +15,14 @@ pub struct Error {
 }
 
 /// Stable public names. `docs/troubleshooting.md` has an entry for each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, strum::VariantArray, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Code {
     InvalidConfig,
     InvalidRequest,
+    Unauthorized,
+    ForeignOrigin,
     UnknownProvider,
     NotFound,
     IdConflict,

@@ -1,13 +1,15 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
+use utoipa::ToSchema;
 
 /// One entry of a task's transcript.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Event {
     /// Rises across all tasks, so one cursor serves several.
     pub cursor: i64,
     pub task_id: String,
+    #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub kind: EventKind,
     /// Ties a tool's output and end to its start.
@@ -16,7 +18,7 @@ pub struct Event {
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Display, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Display, EnumString, IntoStaticStr, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum EventKind {

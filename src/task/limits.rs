@@ -30,3 +30,12 @@ pub const LABEL_BYTES: usize = 200;
 pub const MESSAGE_BYTES: usize = 2 * KIB;
 pub const QUEUED_PER_PROVIDER: i64 = 256;
 pub const TASKS_PER_WAIT: usize = 64;
+/// Room for the longest prompt with every byte escaped.
+pub const HTTP_BODY_BYTES: usize = 8 * MIB;
+pub const HTTP_HEADER_BYTES: usize = 64 * KIB;
+/// A page of events, or the part of an answer that a result holds.
+pub const HTTP_PAGE_BYTES: usize = 64 * KIB;
+pub const HTTP_CONNECTIONS: usize = 512;
+/// Event streams leave connections free for other requests.
+pub const HTTP_STREAMS: usize = 256;
+pub const MCP_SESSIONS: usize = 128;

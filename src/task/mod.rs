@@ -15,17 +15,18 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
+use utoipa::ToSchema;
 
 pub use error::{Code, Error, Result};
 pub use event::{Event, EventKind};
 pub use request::{Caller, Interval, Request};
 pub use result::{Page, TaskResult};
 pub use scrub::{Scrubber, Secrets};
-pub use spend::{Cap, PlanWindow, Spend, Unit, Usage};
+pub use spend::{Cap, PlanWindow, Spend, Unit, Usage, UsageFigures};
 pub use workspace::{Applied, Changes, Check, CheckState, Decision, FileChange, FileStatus, Source, Trees, Workspace};
 
 /// A task as the store knows it, without its large texts.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Task {
     /// The order of acceptance, which is also the queue's order.
     #[serde(skip)]
@@ -39,12 +40,16 @@ pub struct Task {
     pub provider: String,
     pub model: Option<String>,
     pub access: Access,
+    #[schema(value_type = Option<String>)]
     pub cwd: Option<PathBuf>,
     pub description: String,
     /// The client that started the task.
     pub parent: String,
+    #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub started_at: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub finished_at: Option<Timestamp>,
     /// The agent's process, for people to look at. No door ever signals it.
     pub pid: Option<u32>,
@@ -69,7 +74,7 @@ impl Task {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum State {
@@ -103,7 +108,19 @@ impl State {
 
 /// What an agent may do, from least to most.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -137,14 +154,14 @@ pub struct ToolCall {
     pub paths: Vec<PathBuf>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Denial {
     pub tool: String,
     pub detail: String,
 }
 
 /// A provider of a route that was skipped or failed before the one in the result.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Attempt {
     pub provider: String,
     pub error: Error,

@@ -5,11 +5,12 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use utoipa::ToSchema;
 
 use super::{Access, Cap};
 
 /// What someone asks for. These are the fields of `task_start`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
     /// A provider or a route.
@@ -19,6 +20,7 @@ pub struct Request {
     pub providers: Vec<String>,
     pub prompt: String,
     pub description: Option<String>,
+    #[schema(value_type = Option<String>)]
     pub cwd: Option<PathBuf>,
     pub model: Option<String>,
     pub effort: Option<String>,
@@ -74,7 +76,8 @@ impl Caller {
 }
 
 /// A length of time, written like `90s`, `30m` or `1h 30m`. A bare number counts seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ToSchema)]
+#[schema(value_type = String, examples("10m"))]
 pub struct Interval(pub Duration);
 
 impl Interval {

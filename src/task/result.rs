@@ -1,9 +1,10 @@
 use serde::Serialize;
+use utoipa::ToSchema;
 
-use super::{Attempt, Changes, Check, Denial, Error, State, Task, Usage};
+use super::{Attempt, Changes, Check, Denial, Error, State, Task, Usage, UsageFigures};
 
 /// The one result that every door returns.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct TaskResult {
     pub task_id: String,
     pub provider: String,
@@ -14,6 +15,7 @@ pub struct TaskResult {
     pub page: Page,
     pub error: Option<Error>,
     pub denied: Vec<Denial>,
+    #[schema(value_type = UsageFigures)]
     pub usage: Usage,
     /// Only for a `write` task that has ended.
     pub changes: Option<Changes>,
@@ -26,10 +28,13 @@ pub struct TaskResult {
     pub duration_ms: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
+    /// The task's page, while `errand serve` runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dashboard_url: Option<String>,
 }
 
 /// A stretch of a stored text. `truncated` without a `next_offset` means that the rest was not stored.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
 pub struct Page {
     pub output: String,
     pub truncated: bool,
@@ -53,6 +58,7 @@ impl TaskResult {
             changes: None,
             check: None,
             attempts: task.outcome.attempts,
+            dashboard_url: None,
         }
     }
 }

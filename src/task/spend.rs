@@ -7,9 +7,22 @@ use std::ops::AddAssign;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
+use utoipa::ToSchema;
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -95,7 +108,8 @@ impl AddAssign for Spend {
 }
 
 /// Spend as results and reports show it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(into = "UsageFigures")]
 pub struct Usage {
     pub spend: Spend,
     /// The dollars are a list price, and a subscription paid.
@@ -112,19 +126,24 @@ impl AddAssign for Usage {
     }
 }
 
-impl Serialize for Usage {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let amount = |unit: Unit| self.spend.of(unit).map(|count| unit.to_amount(count));
-        serde_json::json!({
-            "input_tokens": self.spend.input_tokens,
-            "output_tokens": self.spend.output_tokens,
-            "cached_tokens": self.spend.cached_tokens,
-            "credits": amount(Unit::Credits),
-            "usd": amount(Unit::Usd),
-            "usd_is_estimate": self.usd_is_estimate,
-            "incomplete": self.incomplete,
-        })
-        .serialize(serializer)
+/// Usage as JSON. Null is unknown, which is not zero.
+#[derive(Serialize, ToSchema)]
+pub struct UsageFigures {
+    input_tokens: Option<i64>,
+    output_tokens: Option<i64>,
+    cached_tokens: Option<i64>,
+    credits: Option<f64>,
+    usd: Option<f64>,
+    usd_is_estimate: bool,
+    incomplete: bool,
+}
+
+impl From<Usage> for UsageFigures {
+    fn from(Usage { spend, usd_is_estimate, incomplete }: Usage) -> Self {
+        let amount = |unit: Unit| spend.of(unit).map(|count| unit.to_amount(count));
+        let Spend { input_tokens, output_tokens, cached_tokens, .. } = spend;
+        let (credits, usd) = (amount(Unit::Credits), amount(Unit::Usd));
+        Self { input_tokens, output_tokens, cached_tokens, credits, usd, usd_is_estimate, incomplete }
     }
 }
 
@@ -146,8 +165,9 @@ impl fmt::Display for Usage {
 }
 
 /// A limit in any of the units, written like `{ usd = 5 }`. Empty means no limit.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "BTreeMap<Unit, f64>", into = "BTreeMap<Unit, f64>")]
+#[schema(value_type = BTreeMap<Unit, f64>)]
 pub struct Cap(pub BTreeMap<Unit, i64>);
 
 impl Cap {
@@ -182,11 +202,12 @@ impl From<Cap> for BTreeMap<Unit, f64> {
 }
 
 /// One of a subscription's own limits, as its vendor last reported it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct PlanWindow {
     /// The vendor's name for it, such as `five_hour`.
     pub name: String,
     pub used_percent: Option<f64>,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub resets_at: Option<Timestamp>,
     /// The vendor refuses requests until the reset.
     pub exhausted: bool,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
+use utoipa::ToSchema;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workspace {
@@ -58,7 +59,7 @@ impl Workspace {
 }
 
 /// What git found once the agent had stopped. The names are for showing; `apply` reads the trees.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Changes {
     pub files: Vec<FileChange>,
     pub files_changed: usize,
@@ -68,6 +69,7 @@ pub struct Changes {
     pub ignored: Vec<String>,
     /// `files` or `ignored` is not the whole list.
     pub truncated: bool,
+    #[schema(value_type = String)]
     pub workspace: PathBuf,
     pub in_place: bool,
     pub decision: Option<Decision>,
@@ -76,13 +78,13 @@ pub struct Changes {
     pub trees: Option<Trees>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Trees {
     pub before: String,
     pub after: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct FileChange {
     /// From the workspace's root.
     pub path: String,
@@ -94,7 +96,7 @@ pub struct FileChange {
     pub removed: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum FileStatus {
@@ -104,7 +106,7 @@ pub enum FileStatus {
     Renamed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Decision {
@@ -154,11 +156,12 @@ impl fmt::Display for FileChange {
 }
 
 /// What `apply` did, or would do.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
 pub struct Applied {
     pub task_id: String,
     /// False after a check.
     pub applied: bool,
+    #[schema(value_type = String)]
     pub directory: PathBuf,
     /// Files that were not already as the task left them.
     pub files_changed: usize,
@@ -167,7 +170,7 @@ pub struct Applied {
 }
 
 /// How the user's check command fared in a workspace. It has no bearing on the task's state.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Check {
     pub command: String,
     pub state: CheckState,
@@ -178,7 +181,7 @@ pub struct Check {
     pub truncated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum CheckState {

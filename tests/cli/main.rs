@@ -8,6 +8,7 @@ mod codex;
 mod commands;
 mod config;
 mod dsh_desktop;
+mod http;
 mod install;
 mod limits;
 mod mcp;

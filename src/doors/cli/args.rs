@@ -115,6 +115,14 @@ pub enum Command {
         #[arg(long, default_value_t = Interval(DEFAULT_WAIT))]
         wait: Interval,
     },
+    /// Serve the dashboard, a REST API and MCP over HTTP
+    Serve(super::serve::Serve),
+    /// Print the bearer token of `errand serve`
+    Token {
+        /// Replace it first, and sign every browser out
+        #[arg(long)]
+        rotate: bool,
+    },
     #[command(hide = true)]
     DemoAgent,
 }

@@ -6,6 +6,7 @@ mod install;
 mod live;
 mod output;
 mod run;
+mod serve;
 mod setup;
 mod tasks;
 mod usage;
@@ -94,6 +95,8 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
             output::data(String::from_utf8_lossy(&script)).map(|()| Exit::Success)
         }
         Command::Mcp { wait } => super::mcp::serve_stdio(Arc::new(router()?), wait.0).await.map(|()| Exit::Success),
+        Command::Serve(options) => serve::serve(router()?, options, output).await,
+        Command::Token { rotate } => serve::token(&router()?, rotate, output),
         Command::DemoAgent => Ok(Exit::success_if(crate::agent::demo::serve().await.is_ok())),
     }
 }

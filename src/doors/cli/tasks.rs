@@ -5,10 +5,11 @@ use serde_json::json;
 use super::args::List;
 use super::output::{self, Output};
 use super::{Exit, changes};
+use crate::doors::log::LogPrinter;
 use crate::policy::budget::local;
 use crate::router::{Filter, Router, Swept};
 use crate::task::limits::PAGE_BYTES;
-use crate::task::{Event, EventKind, Interval, Result, Task, text};
+use crate::task::{Interval, Result, Task, text};
 
 const LISTED_DESCRIPTION_BYTES: usize = 60;
 
@@ -81,7 +82,7 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
 
 pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Result<Exit> {
     let mut following = router.follow(&[router.find(id)?])?;
-    let mut printer = LogPrinter { open_stream: None, is_mid_line: false };
+    let mut printer = LogPrinter::default();
     let mut cursor = 0;
     loop {
         let events = router.events(&following.tasks, cursor, 64 * PAGE_BYTES)?;
@@ -93,29 +94,6 @@ pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Re
             None if follow && !following.all_ended() => following.advance().await?,
             None => return output::raw(if printer.is_mid_line { "\n" } else { "" }).map(|()| Exit::Success),
         }
-    }
-}
-
-/// Joins the pieces of a stream under one heading.
-struct LogPrinter {
-    open_stream: Option<EventKind>,
-    is_mid_line: bool,
-}
-
-impl LogPrinter {
-    fn render(&mut self, event: &Event) -> String {
-        let mut text = String::new();
-        if self.open_stream != Some(event.kind) {
-            let time = event.at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%T").to_string();
-            text = format!("{}{time} {:<11} ", if self.is_mid_line { "\n" } else { "" }, event.kind);
-        }
-        text += &event.text;
-        self.open_stream = Some(event.kind).filter(|kind| kind.is_stream());
-        if self.open_stream.is_none() {
-            text.push('\n');
-        }
-        self.is_mid_line = !text.ends_with('\n');
-        text
     }
 }
 

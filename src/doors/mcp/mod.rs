@@ -18,7 +18,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio_util::sync::CancellationToken;
 
 use crate::router::Router;
-use crate::task::{Error, Result};
+use crate::task::{Caller, Error, Result};
 use calls::Call;
 
 /// Codex shows a model only the first 250 characters.
@@ -28,7 +28,14 @@ const INSTRUCTIONS: &str = "Delegate a task to another coding agent (Claude Code
     The agent sees none of this conversation. For a review, pass diff (such as HEAD). task_start has more options, \
     and router_status shows what is installed and what budget remains.";
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Transport {
+    Stdio,
+    Http,
+}
+
 pub struct Server {
+    transport: Transport,
     router: Arc<Router>,
     /// How long a call may block.
     wait: Duration,
@@ -38,7 +45,7 @@ pub struct Server {
 
 pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
     router.keep_spares();
-    match Server::new(router, wait).serve(rmcp::transport::io::stdio_pipes()).await {
+    match Server::new(router, wait, Transport::Stdio).serve(rmcp::transport::io::stdio_pipes()).await {
         Ok(service) => service.waiting().await.map(drop).map_err(|cause| Error::internal("serve MCP", cause)),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(cause) => Err(Error::invalid(
@@ -49,8 +56,15 @@ pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
 }
 
 impl Server {
-    pub fn new(router: Arc<Router>, wait: Duration) -> Self {
-        Self { router, wait, cancellations: Mutex::default() }
+    pub fn new(router: Arc<Router>, wait: Duration, transport: Transport) -> Self {
+        Self { transport, router, wait, cancellations: Mutex::default() }
+    }
+
+    /// Only a parent that started this process shares a directory with it.
+    fn caller(&self, context: &RequestContext<RoleServer>) -> Caller {
+        let mut caller = parent::caller(context);
+        caller.workspace.take_if(|_| self.transport == Transport::Http);
+        caller
     }
 
     fn cancellations(&self) -> std::sync::MutexGuard<'_, HashMap<RequestId, CancellationToken>> {
@@ -72,7 +86,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (router, caller) = (self.router.clone(), parent::caller(&context));
+        let (router, caller) = (self.router.clone(), self.caller(&context));
         let tools = tools::list(&router, &caller);
         // Every parent lists the tools as it connects, and the newest protocol has no other greeting.
         tokio::spawn(async move { router.start_spares(&caller).await });
@@ -86,13 +100,8 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let cancelled = CancellationToken::new();
         self.cancellations().insert(context.id.clone(), cancelled.clone());
-        let call = Call {
-            router: &self.router,
-            caller: parent::caller(&context),
-            context: &context,
-            wait: self.wait,
-            cancelled,
-        };
+        let call =
+            Call { router: &self.router, caller: self.caller(&context), context: &context, wait: self.wait, cancelled };
         let reply = call.dispatch(&request.name, request.arguments.unwrap_or_default()).await;
         self.cancellations().remove(&context.id);
         // Clients hide protocol errors from the model, so a refusal is a result.

@@ -92,6 +92,9 @@ fn describe(result: &TaskResult) -> String {
         let _ = write!(text, "; passed over {} ({})", attempt.provider, attempt.error.code);
     }
     let _ = if state.is_final() { write!(text, "; {usage}.") } else { write!(text, ".") };
+    if let Some(url) = &result.dashboard_url {
+        let _ = write!(text, " The user can watch it at {url}");
+    }
     if let Some(error) = &result.error {
         let _ = write!(text, "\nError {}. {}", error.code, error.hint);
         let _ = writeln!(fenced, "[error] {}", error.message);

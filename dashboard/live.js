@@ -1,0 +1,97 @@
+/**
+ * Keeps views current. An event only says where to look: each view fetches what it lacks, so
+ * nothing is missed however the connection comes and goes.
+ */
+
+import { Refusal, request } from './api.js';
+
+/** @import {TaskEvent} from './types.js' */
+
+/** @typedef {{name: string, event?: TaskEvent}} Notice `ready`, `changed`, or `event` with one. */
+
+const RECONNECT_MS = 1000;
+
+/** @type {Set<(notice: Notice) => void>} */
+const listeners = new Set();
+
+/**
+ * @param {AbortSignal} until
+ * @param {(notice: Notice) => void} listener
+ */
+export function listen(until, listener) {
+  listeners.add(listener);
+  until.addEventListener('abort', () => listeners.delete(listener));
+}
+
+/**
+ * Holds the stream open while the tab is visible. Browsers allow a host only six connections.
+ * @param {(isConnected: boolean) => void} report
+ */
+export async function connect(report) {
+  for (;;) {
+    const hidden = new AbortController();
+    const toggled = new Promise((resolve) => {
+      document.addEventListener('visibilitychange', resolve, { signal: hidden.signal });
+    });
+    const followed = document.hidden ? toggled : follow(hidden.signal, report);
+    await Promise.race([toggled, followed]);
+    hidden.abort();
+  }
+}
+
+/** @type {(signal: AbortSignal, report: (isConnected: boolean) => void) => Promise<void>} */
+async function follow(signal, report) {
+  try {
+    const { body } = await request('stream', { signal });
+    const reader = /** @type {ReadableStream} */ (body)
+      .pipeThrough(new TextDecoderStream())
+      .getReader();
+    report(true);
+    let rest = '';
+    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      const frames = (rest + chunk.value).split('\n\n');
+      rest = frames.pop() ?? '';
+      frames.forEach(deliver);
+    }
+  } catch {
+    // The indicator says so, and the next attempt follows.
+  }
+  if (!signal.aborted) report(false);
+  await sleep(RECONNECT_MS);
+}
+
+/** @param {string} frame */
+function deliver(frame) {
+  // `.` would stop at U+2028, which JSON leaves as it is.
+  const [, name, data] = frame.match(/^event: (\w+)\ndata: ([^\n]*)/) ?? [];
+  if (!name) return;
+  const notice = { name, event: name === 'event' ? JSON.parse(data) : undefined };
+  for (const listener of listeners) listener(notice);
+}
+
+/**
+ * Runs `work` at once, and once more for all the calls that come while it runs or pauses.
+ * @param {() => Promise<void>} work
+ * @param {number} pauseMs
+ * @param {(refusal: Refusal) => void} onRefusal
+ */
+export function coalesce(work, pauseMs, onRefusal) {
+  let isBusy = false;
+  let isWanted = false;
+  return async () => {
+    isWanted = true;
+    while (isWanted && !isBusy) {
+      [isWanted, isBusy] = [false, true];
+      await work().catch((error) => {
+        if (!(error instanceof Refusal)) reportError(error);
+        // What is shown stays while the server is away, and `ready` brings it up to date.
+        else if (error.code !== 'unreachable') onRefusal(error);
+      });
+      if (pauseMs) await sleep(pauseMs);
+      isBusy = false;
+    }
+  };
+}
+
+/** @param {number} ms */
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -1,0 +1,40 @@
+//! Deciding on what a `write` task changed.
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::Shared;
+use super::tasks::TaskDetails;
+use super::wire::{Path, Query};
+use crate::task::{Applied, Caller, Result};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ApplyQuery {
+    /// Only find out whether it would apply.
+    #[serde(default)]
+    check: bool,
+}
+
+/// Bring a task's changes into its directory, all of them or none.
+#[utoipa::path(post, path = "/api/agents/tasks/{id}/apply", params(("id" = String, Path), ApplyQuery),
+    responses((status = 200, description = "What was applied", body = Applied)))]
+pub async fn apply(
+    State(app): Shared,
+    Extension(caller): Extension<Caller>,
+    Path(id): Path<String>,
+    Query(query): Query<ApplyQuery>,
+) -> Result<Json<Applied>> {
+    app.router.apply(&app.router.find(&id)?, &caller, query.check).await.map(Json)
+}
+
+/// Remove a task's workspace. Its result and diff stay.
+#[utoipa::path(post, path = "/api/agents/tasks/{id}/discard", params(("id" = String, Path)),
+    responses((status = 200, description = "The task", body = TaskDetails)))]
+pub async fn discard(State(app): Shared, Path(id): Path<String>) -> Result<Json<TaskDetails>> {
+    app.router.discard(&[app.router.find(&id)?]).await?;
+    app.details(app.router.find(&id)?).await.map(Json)
+}

@@ -1,0 +1,72 @@
+//! A task's large texts, whole. They come from the store, so a name never reaches the file system.
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::Shared;
+use super::wire::Path;
+use crate::doors::log::LogPrinter;
+use crate::router::{Part, Span};
+use crate::task::Result;
+
+const CHUNK_BYTES: usize = 256 * 1024;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileName {
+    Prompt,
+    Answer,
+    Diff,
+    Log,
+}
+
+/// Download one of a task's texts. The answer is empty until the task has ended.
+#[utoipa::path(get, path = "/api/agents/tasks/{id}/files/{name}",
+    params(("id" = String, Path), ("name" = inline(FileName), Path)),
+    responses((status = 200, description = "Untrusted text", body = String, content_type = "text/plain")))]
+pub async fn file(State(app): Shared, Path((id, name)): Path<(String, FileName)>) -> Result<Response> {
+    let (task, router) = (app.router.find(&id)?, app.router.clone());
+    let part = match name {
+        FileName::Answer => Part::Answer,
+        // This takes the diff if the supervisor could not, or says why there is none.
+        FileName::Diff => router.changes(&task).await.map(|_| Part::Diff)?,
+        FileName::Prompt => return Ok(plain(router.request(&task)?.prompt.into())),
+        FileName::Log => {
+            let mut printer = LogPrinter::default();
+            return Ok(chunked(0, move |cursor| {
+                let events = router.events_in(Some(&task), Span::After(cursor), CHUNK_BYTES)?;
+                Ok((events.iter().map(|event| printer.render(event)).collect(), events.last().map(|last| last.cursor)))
+            }));
+        }
+    };
+    Ok(chunked(0, move |offset| {
+        router.read(&task, part, offset, CHUNK_BYTES).map(|page| (page.output, page.next_offset))
+    }))
+}
+
+/// `read` gives the chunk at a place, and the next place. Other connections get their turn in between.
+fn chunked<P: Send + 'static>(
+    start: P,
+    mut read: impl FnMut(P) -> Result<(String, Option<P>)> + Send + 'static,
+) -> Response {
+    let mut next = Some(start);
+    let chunks = std::iter::from_fn(move || {
+        Some(read(next.take()?).map(|(chunk, rest)| {
+            next = rest;
+            chunk
+        }))
+    });
+    plain(Body::from_stream(futures::stream::iter(chunks).then(async |chunk| {
+        tokio::task::yield_now().await;
+        chunk
+    })))
+}
+
+fn plain(body: Body) -> Response {
+    ([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], body).into_response()
+}

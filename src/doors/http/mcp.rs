@@ -1,0 +1,70 @@
+//! The MCP door's tools, over Streamable HTTP.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::HeaderMap;
+use axum::response::Response;
+use axum::routing::{MethodRouter, any};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager};
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use tokio::sync::Mutex;
+
+use crate::doors::mcp::{Server, Transport};
+use crate::router::Router;
+use crate::task::limits::{HTTP_BODY_BYTES, MCP_SESSIONS};
+
+struct Endpoint {
+    service: StreamableHttpService<Server, LocalSessionManager>,
+    sessions: Arc<LocalSessionManager>,
+    /// The least recently used comes first.
+    by_use: Mutex<VecDeque<SessionId>>,
+}
+
+pub fn endpoint<S: Clone + Send + Sync + 'static>(router: Arc<Router>, wait: Duration) -> MethodRouter<S> {
+    let mut sessions = LocalSessionManager::default();
+    // A parent may sit idle for hours between two calls, so sessions are bounded by number instead.
+    sessions.session_config.keep_alive = None;
+    let sessions = Arc::new(sessions);
+    // Host and Origin are checked for all routes alike, in `guard`.
+    let config =
+        StreamableHttpServerConfig::default().disable_allowed_hosts().with_max_request_body_bytes(HTTP_BODY_BYTES);
+    let server = move || Ok(Server::new(router.clone(), wait, Transport::Http));
+    let service = StreamableHttpService::new(server, sessions.clone(), config);
+    let endpoint = Arc::new(Endpoint { service, sessions, by_use: Mutex::default() });
+    any(move |request| endpoint.handle(request))
+}
+
+impl Endpoint {
+    async fn handle(self: Arc<Self>, request: Request) -> Response {
+        let used = session(request.headers());
+        let response = self.service.handle(request).await;
+        if let Some(session) = used.or_else(|| session(response.headers())) {
+            self.note_use(session).await;
+        }
+        response.map(Body::new)
+    }
+
+    /// Clients that were killed never close their sessions, so the stalest makes way.
+    async fn note_use(&self, session: SessionId) {
+        let mut by_use = self.by_use.lock().await;
+        by_use.retain(|other| *other != session);
+        if self.sessions.has_session(&session).await.unwrap_or(false) {
+            by_use.push_back(session);
+        }
+        if by_use.len() > MCP_SESSIONS
+            && let Some(stalest) = by_use.pop_front()
+        {
+            // It may have ended by itself.
+            let _ = self.sessions.close_session(&stalest).await;
+        }
+    }
+}
+
+fn session(headers: &HeaderMap) -> Option<SessionId> {
+    headers.get("mcp-session-id")?.to_str().ok().map(Into::into)
+}

@@ -1,0 +1,95 @@
+//! What a server needs in order to show the tasks of every process as they change.
+
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::{Router, Span};
+use crate::store::Beacon;
+use crate::supervisor::Watcher;
+use crate::task::{Error, Event, Request, Result, Task};
+
+/// Busy tasks ring many times a second, and looking for dead ones is not worth doing as often.
+const ORPHAN_PAUSE: Duration = Duration::from_millis(250);
+
+/// Wakes its subscribers whenever the store has changed. A state directory has one at most.
+pub struct Feed {
+    beacon: Beacon,
+    changes: watch::Sender<()>,
+}
+
+impl Feed {
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// Returns only on a failure.
+    pub async fn run(&self, router: &Router) -> Result<()> {
+        tokio::select! {
+            failed = self.relay() => failed,
+            failed = self.notice_orphans(router) => failed,
+        }
+    }
+
+    async fn relay(&self) -> Result<()> {
+        loop {
+            self.beacon.written().await.map_err(|cause| Error::internal("hear of changes", cause))?;
+            self.changes.send_replace(());
+        }
+    }
+
+    /// A supervisor that dies writes nothing, but its bell closes.
+    async fn notice_orphans(&self, router: &Router) -> Result<()> {
+        let (mut watcher, mut changes) = (Watcher::new(&router.paths), self.subscribe());
+        loop {
+            if let Err(error) = router.store().and_then(|store| watcher.observe(&store, &store.live_tasks()?)) {
+                tracing::warn!("looking for orphaned tasks: {error}");
+            }
+            tokio::time::sleep(ORPHAN_PAUSE).await;
+            tokio::select! {
+                () = watcher.changed() => {}
+                _ = changes.changed() => {}
+            }
+        }
+    }
+}
+
+/// A page of the dashboard, such as `#/usage`.
+pub fn dashboard_url(server: &str, page: &str) -> String {
+    format!("{server}/agents{page}")
+}
+
+impl Router {
+    /// Makes this process the server at `url`. Results link to it until the feed is dropped.
+    pub fn feed(&self, url: &str) -> Result<Feed> {
+        let beacon = Beacon::take(self.private_directory()?, url)
+            .map_err(|cause| Error::internal("listen for changes", cause))?
+            .ok_or_else(|| Error::invalid("`errand serve` is running already", "Use that one, or stop it first."))?;
+        Ok(Feed { beacon, changes: watch::Sender::new(()) })
+    }
+
+    /// Where `errand serve` listens, if it runs.
+    pub fn server_url(&self) -> Option<String> {
+        Beacon::url(&self.paths.state)
+    }
+
+    /// The state directory, made and closed to others. A delegated agent is refused.
+    pub fn private_directory(&self) -> Result<&Path> {
+        self.store().map(|_| &*self.paths.state)
+    }
+
+    /// The events of one task or of all, nearest to the span's cursor first.
+    pub fn events_in(&self, task: Option<&Task>, span: Span, most_bytes: usize) -> Result<Vec<Event>> {
+        self.store()?.events_in(task.map(|task| std::slice::from_ref(&task.seq)), span, most_bytes)
+    }
+
+    pub fn latest_cursor(&self) -> Result<i64> {
+        self.store()?.latest_cursor()
+    }
+
+    /// What the task was asked.
+    pub fn request(&self, task: &Task) -> Result<Request> {
+        self.store()?.request(task.seq)
+    }
+}
