@@ -33,7 +33,7 @@ def test_the_users_deny_rules_apply_and_their_allow_rules_do_not(world, agent):
     assert set(request.tools) == {"read", "grep"}
     assert "A project to work in." in request.tool_results[0]
     assert "private words" not in request.text
-    assert [denial["detail"] for denial in result["denied"]] == [str(files[2]), "private"]
+    assert [denial["detail"] for denial in result["denied"]] == [str(files[2]), str(world.home)]
     assert agent.api.side_requests == []
     assert result["usage"]["usd"] is None
 
@@ -55,6 +55,8 @@ def test_write_edits_only_the_directory_and_runs_no_formatter(world, agent):
 
 
 def test_commands_run_once_they_are_on_unless_the_user_denies_them(world, agent):
+    # OpenCode's first start sets up its folders, which are read-only beside commands.
+    world.run(agent.program, "models", env=agent.env()).ok()
     agent.configure(commands=True)
     agent.merge_json(CONFIG, permission={"bash": {"rm *": "deny"}})
     made, kept = world.path("made.txt"), world.path("README.md")

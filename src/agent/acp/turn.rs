@@ -140,7 +140,11 @@ impl TurnReader {
     /// The call that a permission request is about. Whatever the tool, Copilot asks for an outside path as
     /// a read and OpenCode as `other`, so the kind that was announced counts.
     pub fn asked_call(&self, asked: &Value) -> ToolCall {
-        let call = self.describe(asked);
+        let mut call = self.describe(asked);
+        // OpenCode asks before it has announced the call's arguments.
+        if let (None, Some(path)) = (tool_detail(&asked["rawInput"]), asked["locations"][0]["path"].as_str()) {
+            call.detail = label(path);
+        }
         match self.calls.iter().find(|known| known.id == call.id) {
             Some(known) if matches!(call.kind, ToolKind::Read | ToolKind::Other) && known.kind != ToolKind::Other => {
                 ToolCall { kind: known.kind, name: known.name.clone(), ..call }
