@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import subprocess
 import time
 import tomllib
 
@@ -34,6 +35,22 @@ def add_settings(world, **keys):
 def use_openai_with_a_stored_key(world, codex):
     add_settings(world, model_provider="openai", openai_base_url=f"{codex.api.url}/v1")
     world.write("~/.codex/auth.json", json.dumps({"OPENAI_API_KEY": MADE_UP_SECRET}), 0o600)
+
+
+def trust_hooks(world, codex):
+    """What a user does once in Codex, which otherwise runs no hook."""
+    requests = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "t", "version": "1"}}},
+        {"id": 2, "method": "hooks/list", "params": {}},
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        [codex.program, "app-server"], env=world.env, cwd=world.repo, **pipes
+    ) as server:
+        print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
+        reply = next(line for line in map(json.loads, server.stdout) if line.get("id") == 2)
+    [hook] = reply["result"]["data"][0]["hooks"]
+    add_settings(world, hooks={"state": {hook["key"]: {"trusted_hash": hook["currentHash"]}}})
 
 
 def attempts(codex, **commands):
@@ -87,8 +104,8 @@ def test_read_sees_only_the_directory_whatever_the_user_allows(world, codex):
 
     result = codex.delegate("Look around").ok().json
 
-    assert worked(codex.api.last.tool_results[0], 7) == {"search", "history", "temporary"}
     assert world.git("status", "--porcelain") == "" and not world.path("by-asking").exists()
+    assert worked(codex.api.last.tool_results[0], 7) == {"search", "history", "temporary"}
     assert ["by-asking" in denial["detail"] for denial in result["denied"]] == [True]
     assert len(codex.api.requests) == 4
     log = world.errand("logs", result["task_id"]).stdout
@@ -177,26 +194,30 @@ def test_a_subdirectory_with_an_odd_name_in_a_trusted_repository(world, codex):
     assert codex.tripped == set()
 
 
-def test_hidden_folders_above_and_below_the_directory(world, codex):
-    world.write("~/.ssh/id", "private words\n")
-    beside = world.write(world.state_dir / "other/file", "private words\n")
-    inside = world.write(world.state_dir / "own/file", "").parent
-    for directory in (inside, world.home):
-        before = set(world.home.iterdir())
-        tries = {"own": "touch new", "key": "cat ~/.ssh/id", "beside": f"cat {beside}"}
-        codex.api.script(call(attempts(codex, **tries)))
+def test_a_worktree_and_a_writable_folder_that_holds_hidden_paths(world, codex):
+    codex.configure(writable_dirs=["~/.config"])
+    tries = attempts(
+        codex,
+        worktree="touch new",
+        git="git status",
+        folder="touch ~/.config/new",
+        checkout=f"touch {world.repo}/new",
+        config=f"cat {world.config_file}",
+    )
+    codex.api.script(call(tries))
 
-        codex.delegate("Edit", "--cwd", str(directory), *WRITE).ok()
+    result = codex.delegate("Edit", "--access", "write").ok().json
 
-        assert worked(codex.api.last.tool_results[0], 3) == {"own"}
-        world.wait_until_nothing_runs()
-        assert set(world.home.iterdir()) - before <= {world.home / "new"}
+    assert worked(codex.api.last.tool_results[0], 5) == {"worktree", "git", "folder"}
+    assert [file["path"] for file in result["changes"]["files"]] == ["new"]
+    assert {path.name for path in world.path("~/.config").iterdir()} == {"errand", "new"}
 
 
 def test_the_users_hooks_stay_off_and_their_deny_rules_hold(world, codex):
     secret = world.write("secret/plan.txt", "private words\n")
     hook = [{"hooks": [{"type": "command", "command": codex.tripwire("hook")}]}]
     codex.merge_json("~/.codex/hooks.json", hooks={"SessionStart": hook})
+    trust_hooks(world, codex)
     world.write("~/.codex/rules/own.rules", 'prefix_rule(pattern=["cat"], decision="forbidden")\n')
     denied = {str(secret.parent): "deny", ":workspace_roots": {".env": "deny"}}
     add_settings(
@@ -316,7 +337,6 @@ def test_the_cap_stops_a_runaway_before_its_next_request(world, codex):
     def step(command):
         return call(codex.shell(command), text="Still going", usage=Usage(90_000, 10_000, 50_000))
 
-    # The response that passes the cap must be counted while its tool still runs.
     codex.api.script(step("true"), step("true"), default=step("sleep 600"))
 
     result = codex.delegate("Loop").json
