@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import subprocess
 import time
 import tomllib
@@ -195,12 +194,14 @@ def test_a_subdirectory_with_an_odd_name_in_a_trusted_repository(world, codex):
 
 
 def test_a_worktree_and_a_writable_folder_that_holds_hidden_paths(world, codex):
-    codex.configure(writable_dirs=["~/.config"])
+    world.write("~/.aws/shared/config", "")
+    codex.configure(writable_dirs=["~/.config"], readable_dirs=["~/.aws/shared"])
     tries = attempts(
         codex,
         worktree="touch new",
         git="git status",
         folder="touch ~/.config/new",
+        opened="cat ~/.aws/shared/config",
         checkout=f"touch {world.repo}/new",
         config=f"cat {world.config_file}",
     )
@@ -208,7 +209,7 @@ def test_a_worktree_and_a_writable_folder_that_holds_hidden_paths(world, codex):
 
     result = codex.delegate("Edit", "--access", "write").ok().json
 
-    assert worked(codex.api.last.tool_results[0], 5) == {"worktree", "git", "folder"}
+    assert worked(codex.api.last.tool_results[0], 6) == {"worktree", "git", "folder", "opened"}
     assert [file["path"] for file in result["changes"]["files"]] == ["new"]
     assert {path.name for path in world.path("~/.config").iterdir()} == {"errand", "new"}
 
@@ -256,23 +257,24 @@ def test_a_skill_mention_stays_text(world, codex, access):
     assert "<skill>" not in codex.api.last.text and "private words" not in codex.api.last.text
 
 
-def test_a_moved_home_and_a_version_managers_shim(world, codex):
+def test_a_program_and_a_project_inside_a_moved_home_behind_a_shim(world, codex):
     home = world.path("~/elsewhere")
     world.path("~/.codex").rename(home)
     world.write(home / "auth.json", "{}")
-    shim = f'#!/bin/sh\nexec {shlex.quote(str(codex.program))} "$@"\n'
+    project = world.write(home / "worktrees/own/README.md", "A project\n").parent
+    # As the standalone installer lays it out.
+    [package] = codex.program.resolve().parents[2].glob("codex-*/vendor/*")
+    (home / "packages").mkdir()
+    if world.run("cp", "-al", package, home / "packages/1").code:
+        world.run("cp", "-aT", package, home / "packages/1").ok()
+    shim = f'#!/bin/sh\nexec {home}/packages/1/bin/codex "$@"\n'
     codex.configure(command=[str(world.write("~/shims/codex", shim, 0o755))])
-    codex.api.script(
-        default=lambda request: (
-            say("Done.")
-            if request.tool_results
-            else call(attempts(codex, read="cat README.md", login=f"cat {home}/auth.json"))
-        )
-    )
+    tries = {"login": f"cat {home}/auth.json", "settings": f"cat {home}/config.toml"}
 
-    for flags in ((), WRITE):
+    for flags in (("--cwd", str(project)), WRITE):
+        codex.api.script(call(attempts(codex, read="rg project README.md", **tries)))
         codex.delegate("Read", *flags, env={"CODEX_HOME": str(home)}).ok()
-        assert worked(codex.api.last.tool_results[0], 2) == {"read"}
+        assert worked(codex.api.last.tool_results[0], 3) == {"read"}
 
 
 def test_a_sandbox_that_cannot_start_is_refused_before_any_request(world, codex):

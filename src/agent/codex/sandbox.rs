@@ -13,31 +13,58 @@ pub const PROFILE: &str = "errand";
 /// In a profile: the thread's directory.
 const WORKSPACE: &str = ":workspace_roots";
 
-/// The entry for the longest path wins. Any `deny` entry also keeps the user's `allow` rules from
-/// running their commands outside the sandbox, and Codex's home always gives one. Paths are
-/// resolved, since the sandbox cannot mount over a symbolic link, and `~/.ssh` often is one.
+/// Any `deny` entry also keeps the user's `allow` rules from running their commands outside the
+/// sandbox, and Codex's login always gives one. Paths are resolved, since the sandbox cannot mount
+/// over a symbolic link, and `~/.ssh` often is one.
 pub fn profile(around: &Surroundings) -> Value {
     let Start { launch, directory, .. } = around.start;
     let confinement = &launch.confinement;
     // Builds need toolchains and caches from all over; reading a project needs only the system's programs.
     let base = if launch.access == Access::Write { ":root" } else { ":minimal" };
     let mut filesystem = json!({base: "read"});
-    let readable = own_programs(around).into_iter().chain([directory.clone()]).map(|path| (path, "read"));
+    let opened = confinement.read_only.iter().filter(|path| path.exists()).chain([directory]).cloned();
+    let readable: Vec<PathBuf> = own_programs(around).into_iter().chain(opened).collect();
     let writable = writable(around.start);
-    // To hide a missing path where commands may write, Codex would have to create it.
-    let can_hide = |path: &PathBuf| path.exists() || !writable.iter().any(|root| path.starts_with(root));
-    let hidden = confinement.hidden.iter().chain(&confinement.state).chain([&around.codex_home]);
-    let hidden = hidden.filter_map(|path| host::resolve(path)).filter(can_hide).map(|path| (path, "deny"));
-    for (path, access) in readable.chain(writable.iter().map(|path| (path.clone(), "write"))).chain(hidden) {
+    let hidden = hidden(around, &readable, &writable);
+    let entries = [(readable, "read"), (writable, "write"), (hidden, "deny")];
+    for (path, access) in entries.iter().flat_map(|(paths, access)| paths.iter().map(move |path| (path, access))) {
         // Written out, a name such as `[id]` would be taken for a pattern.
-        if path == *directory {
-            filesystem[WORKSPACE]["."] = json!(access);
-        } else {
-            filesystem[path.to_string_lossy().as_ref()] = json!(access);
-        }
+        let entry = match path.strip_prefix(directory).map(Path::to_string_lossy) {
+            Ok(inside) => &mut filesystem[WORKSPACE][if inside.is_empty() { "." } else { &inside }],
+            Err(_) => &mut filesystem[path.to_string_lossy().as_ref()],
+        };
+        *entry = json!(access);
     }
     add_users_denials(&mut filesystem, around.settings);
     json!({"filesystem": filesystem, "network": {"enabled": confinement.network}})
+}
+
+fn hidden(around: &Surroundings, readable: &[PathBuf], writable: &[PathBuf]) -> Vec<PathBuf> {
+    let confinement = &around.start.launch.confinement;
+    // Named by itself too, in case it is a link or comes later.
+    let login = around.codex_home.join("auth.json");
+    let private = confinement.hidden.iter().chain(&confinement.state).chain([&around.codex_home, &login]);
+    let private = private.filter_map(|path| host::resolve(path));
+    let hidden: Vec<PathBuf> = private.flat_map(|path| hide_around(path, readable, writable)).collect();
+    // The sandbox fails to start with a denial inside another, or of a missing path where commands may write.
+    let can_hide = |path: &&PathBuf| {
+        let is_ruled = |folder: &&Path| hidden.iter().chain(writable).any(|ruled| ruled == folder);
+        let nearest = path.ancestors().skip(1).find(is_ruled);
+        nearest.is_none_or(|folder| writable.iter().any(|root| root == folder) && path.exists())
+    };
+    hidden.iter().filter(can_hide).cloned().collect()
+}
+
+/// Inside a denied folder Codex opens a writable path again, but not a readable one, such as its own
+/// program in `~/.codex/packages`. So such a folder is hidden entry by entry.
+fn hide_around(path: PathBuf, readable: &[PathBuf], writable: &[PathBuf]) -> Vec<PathBuf> {
+    let is_reopened = |open: &PathBuf| writable.iter().any(|root| root.starts_with(&path) && open.starts_with(root));
+    if !readable.iter().any(|open| *open != path && open.starts_with(&path) && !is_reopened(open)) {
+        return vec![path];
+    }
+    let entries = std::fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path());
+    let closed = entries.filter(|entry| !entry.is_symlink() && !readable.contains(entry) && !writable.contains(entry));
+    closed.flat_map(|entry| hide_around(entry, readable, writable)).collect()
 }
 
 pub fn private_temporary(start: &Start) -> PathBuf {
