@@ -4,7 +4,7 @@ import { file } from './api.js';
 import { h, inPortions } from './dom.js';
 import { checkBadge, diffSize, empty, problemBox } from './parts.js';
 
-/** @import {Check, Details} from './types.js' */
+/** @import {Changes, Check, Details} from './types.js' */
 
 /**
  * @typedef {{kind: string, before?: number, after?: number, text: string}} Line
@@ -27,7 +27,7 @@ export function changesView({ task, changes, check }) {
     ignored && h('div', 'notice', `Ignored by git, and never applied: ${ignored}`),
   );
   file(task.task_id, 'diff')
-    .then(async (response) => diffView(parse(await response.text())))
+    .then(async (response) => diffView(parse(await response.text()), changes))
     .catch((problem) => [problemBox(problem)])
     .then((parts) => view.append(...parts));
   return view;
@@ -40,11 +40,15 @@ function checkView(check) {
   return h('details', { class: 'file', open }, summary, h('pre', {}, check.output || 'No output.'));
 }
 
-/** @param {FileDiff[]} files */
-function diffView(files) {
+/** @type {(files: FileDiff[], changes: Changes | null) => Node[]} */
+function diffView(files, changes) {
   if (!files.length) return [empty('No changes', 'The agent left every file as it was.')];
+  const lines = files.reduce((sum, diff) => sum + diff.added + diff.removed, 0);
+  const isCut =
+    changes && (files.length < changes.files_changed || lines < changes.added + changes.removed);
+  const warning = h('div', 'notice', 'The diff is too large to show whole. Apply takes all of it.');
   let room = OPEN_LINES;
-  return inPortions(files, FILES_AT_ONCE, (diff) => {
+  const views = inPortions(files, FILES_AT_ONCE, (diff) => {
     room -= Math.min(diff.lines.length, LINES_AT_ONCE);
     const notes = diff.notes.map((note) => h('span', 'tag', note));
     const summary = h('summary', 'file-name', h('code', {}, diff.name), notes, diffSize(diff));
@@ -54,6 +58,7 @@ function diffView(files) {
     element.addEventListener('toggle', draw, { once: true });
     return element;
   });
+  return isCut ? [warning, ...views] : views;
 }
 
 /** @param {Line} line */

@@ -35,7 +35,7 @@ export function comparison(until, id) {
     });
   };
   const refresh = coalesce(load, 500, (problem) => fill(page, problemBox(problem)));
-  listen(until, ({ event }) => (!event || event.task_id.startsWith(id)) && refresh());
+  listen(until, refresh);
   refresh();
   return page;
 }

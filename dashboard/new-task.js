@@ -31,6 +31,7 @@ export function newTask() {
     const planned = await post('dry-run', read(form));
     const skipped = planned.passed_over.map(({ error }) => problemBox(error));
     fill(plans, [...skipped, ...planned.plans.map(planView)]);
+    plans.scrollIntoView({ block: 'nearest' });
     return undefined;
   };
   const startButton = action('Start', outcome, start, 'primary');
@@ -133,6 +134,8 @@ function planView(plan) {
       ['Model', plan.model],
       ['Directory', plan.cwd],
       ['Access', plan.access],
+      ['Workspace', plan.workspace_holds],
+      ['Check', plan.check],
       ['Enforced by', lines(plan.enforced_by)],
       ['Cap', lines(plan.cap_enforced_by)],
       ['Deadline', plan.timeout],

@@ -186,7 +186,8 @@ export class TaskList {
 
 /** @param {Task} task */
 function describe(task) {
-  const about = [task.provider, task.cwd && baseName(task.cwd), task.group_id && 'best of N'];
+  const attempt = task.group_id ? ` #${task.task_id.slice(task.group_id.length + 1)}` : '';
+  const about = [task.provider + attempt, task.cwd && baseName(task.cwd)];
   return [
     stateDot(task.state),
     h('span', 'title', task.description),

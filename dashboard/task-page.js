@@ -37,13 +37,15 @@ export function taskPage(until, id, tab) {
     const details = await get(taskPath(id));
     const { task, error, changes } = details;
     if (until.aborted) return;
+    // The address may hold just the start of the id.
+    if (task.task_id !== id) return location.replace(`#/${taskPath(task.task_id)}`);
     document.title = `${task.description} · errand`;
     redraw(heading, [task.state, changes], () => drawHeading(details, outcome));
     redraw(tabs, [changes], () => drawTabs(details, tab));
     redraw(alerts, error, () => error && error.code !== 'cancelled' && problemBox(error));
     redraw(side, details, () => drawSide(details, outcome));
     if (tab === 'changes') redraw(body, [task.finished_at], () => changesView(details));
-    else redraw(body, id, () => new Transcript(task.task_id, prompt(id), until).element);
+    else redraw(body, id, () => new Transcript(id, prompt(id), until).element);
     if (task.finished_at) fill(pulse, null);
     else if (!pulse.hasChildNodes()) showPulse(await lastEventTime(id));
   };
@@ -51,8 +53,8 @@ export function taskPage(until, id, tab) {
     fill(pulse, [h('span', 'dot'), 'Last activity ', clock(at, 'duration'), ' ago']);
   const refresh = coalesce(load, 250, (problem) => fill(page, problemBox(problem)));
   listen(until, ({ event }) => {
-    if (event && !event.task_id.startsWith(id)) return;
-    if (event && pulse.hasChildNodes()) showPulse(event.at);
+    if (event?.task_id === id && pulse.hasChildNodes()) showPulse(event.at);
+    // Spend and decisions have no event, and may come together with another task's.
     refresh();
   });
   refresh();
@@ -115,7 +117,7 @@ function drawSide({ task, usage, denied, attempts, changes, check }, outcome) {
         ['Provider', task.provider],
         ['Model', task.model],
         ['Access', task.access],
-        ['Directory', code(task.cwd)],
+        ['Directory', task.cwd?.split(/(?=\/)/).flatMap((part) => [part, h('wbr')])],
         ...(attempts ?? []).map(
           ({ provider, error }) =>
             /** @type {[string, Child]} */ (['Passed over', `${provider}: ${error.message}`]),
@@ -136,8 +138,10 @@ function drawSide({ task, usage, denied, attempts, changes, check }, outcome) {
     ),
     group(
       'Cost',
-      h('p', 'figure', format.cost(usage)),
-      usage.usd_is_estimate && h('p', 'muted', 'List price; a subscription paid.'),
+      h('p', 'figure', format.cost({ ...usage, incomplete: false })),
+      usage.incomplete &&
+        h('p', 'muted note', task.finished_at ? 'At least; not all was reported.' : 'So far.'),
+      usage.usd_is_estimate && h('p', 'muted note', 'List price, paid by a subscription.'),
       facts([
         ['Input', known(usage.input_tokens)],
         ['Cached', known(usage.cached_tokens)],

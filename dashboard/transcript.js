@@ -11,9 +11,9 @@ import { problemBox } from './parts.js';
 
 /** @import {EventPage, TaskEvent} from './types.js' */
 
-/** A few of the API's pages. */
+/** Three of the API's pages, so that dropping a third makes room for one. */
 const MOST_EVENTS = 1500;
-const MOST_CHARACTERS = 256_000;
+const MOST_CHARACTERS = 200_000;
 /** How near an edge of the window the reader is when the next page is fetched. */
 const MARGIN_PIXELS = 600;
 
@@ -81,9 +81,7 @@ export class Transcript {
   #onScroll() {
     this.#toStart.hidden = !this.#hasEarlier;
     this.#toEnd.hidden = this.#below() < MARGIN_PIXELS / 4;
-    // A window that is full and yet short would otherwise slide back and forth for ever.
-    const mayGoBack = this.#below() > MARGIN_PIXELS || this.#excess(this.#events, 2) === 0;
-    if (this.#wantsLater() || (this.#wantsEarlier() && mayGoBack)) this.#fetch();
+    if (this.#wantsLater() || this.#wantsEarlier()) this.#fetch();
   }
 
   async #fetchWhatLacks() {
@@ -115,8 +113,9 @@ export class Transcript {
     const follows = wasCurrent && this.#below() < 4;
     this.#hasLater ||= page.has_more;
     const events = this.#events.concat(page.events);
-    if (this.#excess(events)) {
-      this.#show(events.slice(this.#excess(events, 1.5)), true);
+    const surplus = this.#surplus(events, (near) => near[0]);
+    if (surplus) {
+      this.#show(events.slice(surplus), true);
     } else {
       this.#events = events;
       for (const event of page.events) this.#blocks.add(event);
@@ -131,22 +130,34 @@ export class Transcript {
     /** @type {EventPage} */
     const page = await get(this.path, { before: this.#events[0].cursor });
     const events = page.events.concat(this.#events);
-    const excess = this.#excess(events.toReversed());
-    if (excess) [this.#hasLater, this.#isCurrent] = [true, false];
-    this.#show(events.slice(0, events.length - excess), page.has_more);
+    const surplus = this.#surplus(events.toReversed(), (near) => near.at(-1));
+    if (surplus) [this.#hasLater, this.#isCurrent] = [true, false];
+    this.#show(events.slice(0, events.length - surplus), page.has_more);
   }
 
   /**
-   * How many events must go from the start for the rest to fit a window, or a part of one.
+   * How many events to drop from the start of these: a third, once they outgrow a window. What is
+   * near the view stays, or a window of folded tool output would slide back and forth for ever.
    * @param {TaskEvent[]} events
+   * @param {(near: number[]) => number | undefined} firstToKeep
    */
-  #excess(events, divisor = 1) {
-    let characters = 0;
-    const isOver = (/** @type {TaskEvent} */ event, /** @type {number} */ at) => {
-      characters += event.text.length;
-      return characters > MOST_CHARACTERS / divisor || events.length - at > MOST_EVENTS / divisor;
-    };
-    return events.findLastIndex(isOver) + 1;
+  #surplus(events, firstToKeep) {
+    const characters = events.reduce((sum, event) => sum + event.text.length, 0);
+    if (events.length <= MOST_EVENTS && characters <= MOST_CHARACTERS) return 0;
+    const kept = firstToKeep(this.#cursorsWithin(2 * MARGIN_PIXELS));
+    const third = Math.floor(events.length / 3);
+    return events.findIndex((event) => event.cursor === kept) >= third ? third : 0;
+  }
+
+  /** @param {number} pixels From the view. */
+  #cursorsWithin(pixels) {
+    const view = this.#scroller.getBoundingClientRect();
+    const isNear = (/** @type {DOMRect} */ box) =>
+      box.bottom > view.top - pixels && box.top < view.bottom + pixels;
+    const near = [...this.#blocks.anchors].filter(([, each]) =>
+      isNear(each.getBoundingClientRect()),
+    );
+    return near.map(([cursor]) => cursor);
   }
 
   /**
@@ -154,12 +165,9 @@ export class Transcript {
    * @type {(events: TaskEvent[], hasEarlier: boolean) => void}
    */
   #show(events, hasEarlier) {
-    const top = (/** @type {Element} */ element) => element.getBoundingClientRect().top;
-    const edge = top(this.#scroller);
-    const [cursor, anchor] =
-      [...this.#blocks.anchors].find(([, each]) => each.getBoundingClientRect().bottom > edge) ??
-      [];
-    const before = anchor && top(anchor);
+    const [cursor] = this.#cursorsWithin(0);
+    const place = () => this.#blocks.anchors.get(cursor)?.getBoundingClientRect().top;
+    const before = place();
 
     const blocks = new Blocks();
     for (const event of events) blocks.add(event);
@@ -167,7 +175,7 @@ export class Transcript {
     [this.#blocks, this.#events, this.#hasEarlier] = [blocks, events, hasEarlier];
     this.opening.hidden = hasEarlier;
 
-    const same = cursor && blocks.anchors.get(cursor);
-    if (same && before !== undefined) this.#scroller.scrollTop += top(same) - before;
+    const after = place();
+    if (before !== undefined && after !== undefined) this.#scroller.scrollTop += after - before;
   }
 }

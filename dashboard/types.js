@@ -17,7 +17,6 @@
  * @property {string | null} finished_at
  * @property {number | null} pid
  * @property {string} [group_id]
- * @property {string} [decision]
  *
  * @typedef {object} Usage
  * @property {number | null} input_tokens
@@ -65,6 +64,8 @@
  * @property {string[]} command
  * @property {string | null} cwd
  * @property {string} access
+ * @property {string} [workspace_holds]
+ * @property {string} [check]
  * @property {string[]} enforced_by
  * @property {string[]} cap_enforced_by
  * @property {string[]} env_kept

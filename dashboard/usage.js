@@ -42,7 +42,7 @@ export function usagePage(until) {
   const refresh = coalesce(load, 0, showProblem);
   // A report reads the whole period, which is too much to do for every event.
   const refreshSoon = coalesce(refresh, 3000, showProblem);
-  listen(until, () => refreshSoon());
+  listen(until, refreshSoon);
   refresh();
 
   /** @type {(name: keyof typeof chosen, labels: Record<string, string>) => HTMLElement} */
