@@ -42,3 +42,22 @@ pub fn cut_short(reason: &str) -> Error {
     Error::new(Code::AgentError, format!("the agent stopped before it finished: {reason}"))
         .hint("What it had said is kept. Narrow or reword the task, and try again.")
 }
+
+/// The agent would not open a thread that it once had. Errors with a cause of their own stay as they are.
+pub fn not_resumed(thread: &str, cause: Error) -> Error {
+    if !matches!(cause.code, Code::AgentError | Code::UnknownModel) {
+        return cause;
+    }
+    Error::new(Code::ResumeFailed, format!("the agent could not open its thread {thread}: {cause}")).hint(
+        "No new thread was started, and the conversation stays bound to this one. Restore it, or start a new task.",
+    )
+}
+
+pub fn held(thread: &str, holder: &str) -> Error {
+    Error::new(Code::ThreadBusy, format!("the thread {thread} is open in {holder}"))
+        .hint("Close it there, or quit that program, and try again.")
+}
+
+pub fn takes_no_images(who: &str) -> Error {
+    Error::new(Code::Unsupported, format!("{who} takes no images")).hint("Leave them out, or choose another that does.")
+}

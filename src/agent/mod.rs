@@ -24,7 +24,7 @@ pub use wire::Wire;
 use crate::config::Protocol;
 use crate::policy::{Handshake, Launch, Turn};
 use crate::task::limits::ANSWER_BYTES;
-use crate::task::{Code, Error, PlanWindow, Result, Spend, ToolCall};
+use crate::task::{Code, Error, NativeThread, PlanWindow, Position, Result, Spend, ToolCall};
 
 /// How and where an agent was started.
 pub struct Start {
@@ -35,12 +35,13 @@ pub struct Start {
 }
 
 /// Speaks to an agent until its turn is over. `Ok` means that the agent says it is done.
-/// There is a wire exactly when the protocol has a process.
+/// There is a wire exactly when the launch has a process.
 pub async fn drive(start: Start, wire: Option<Wire>, link: Link) -> Result<()> {
     match (start.launch.protocol, wire) {
+        (Protocol::Claude, None) => claude::inquire(&start, &link),
         (Protocol::DshDesktop, _) | (_, None) => dsh::drive_desktop(start, link).await,
         (Protocol::Acp, Some(wire)) => acp::drive(wire, start, link).await,
-        (Protocol::Claude, Some(wire)) => claude::drive(wire, link).await,
+        (Protocol::Claude, Some(wire)) => claude::drive(wire, start, link).await,
         (Protocol::Codex, Some(wire)) => codex::drive(wire, start, link).await,
         (Protocol::Dsh, Some(wire)) => dsh::drive_headless(wire, start, link).await,
     }
@@ -80,6 +81,11 @@ pub enum Update {
         total: Spend,
     },
     Window(PlanWindow),
+    /// The turn has reached its thread, or has got further in it.
+    Position(Position),
+    /// In an inquiry: one of the directory's threads, or what the user asked in the thread being read.
+    Listed(NativeThread),
+    Prompt(String),
     Notice(String),
     Log(String),
     /// Nothing to show, but the agent is not stalled.
@@ -164,6 +170,17 @@ fn append(text: &mut String, more: String) {
         *text = more;
     } else if text.len() <= ANSWER_BYTES {
         text.push_str(crate::task::text::cut(&more, ANSWER_BYTES + 1024 - text.len()));
+    }
+}
+
+/// Takes each count in `earlier` off the one at the same place in `total`.
+fn deduct(total: &mut serde_json::Value, earlier: &serde_json::Value) {
+    if let Some(fields) = total.as_object_mut() {
+        fields.iter_mut().for_each(|(name, value)| deduct(value, &earlier[name]));
+    } else if let Some((total_count, earlier)) = total.as_i64().zip(earlier.as_i64()) {
+        *total = total_count.saturating_sub(earlier).max(0).into();
+    } else if let Some((amount, earlier)) = total.as_f64().zip(earlier.as_f64()) {
+        *total = (amount - earlier).max(0.0).into();
     }
 }
 

@@ -11,7 +11,7 @@ use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::policy::VendorSetup;
 use crate::policy::confinement::Confinement;
-use crate::task::{Access, Code, Error, Result, text};
+use crate::task::{Access, Code, Error, Purpose, Result, text};
 
 /// What a vendor's set-up may depend on. It never includes the task.
 pub struct Situation<'a> {
@@ -21,6 +21,7 @@ pub struct Situation<'a> {
     /// Only for an agent that starts in it.
     pub directory: Option<&'a Path>,
     pub confinement: &'a Confinement,
+    pub purpose: &'a Purpose,
     pub ambient: &'a Environment,
     pub paths: &'a Paths,
 }

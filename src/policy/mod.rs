@@ -4,8 +4,10 @@
 pub mod budget;
 mod choice;
 pub mod confinement;
+pub mod conversation;
 pub mod directory;
 pub mod environment;
+pub mod images;
 pub mod meter;
 pub mod permission;
 pub mod places;
@@ -19,6 +21,7 @@ use std::time::Duration;
 
 pub use choice::{Choice, access, check_request, choose, may_fail_over, no_provider_left};
 pub use plan::{DryRun, Expectations, Handshake, Launch, Model, Payer, Plan, SCRATCH, Turn};
+pub use prompt::task_in;
 
 use crate::config::{Config, Provider, StartIn};
 use crate::host::Environment;
@@ -59,6 +62,7 @@ pub struct VendorSetup {
 pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Provider, facts: Facts) -> Result<Plan> {
     let access = access(request, caller, provider)?;
     let level = provider.level(access, facts.confinement.commands);
+    conversation::check_support(request, provider)?;
     let program = facts.program.as_ref().ok_or_else(|| not_installed(provider))?;
     let model = request.model.as_ref().or(provider.model.as_ref()).or(facts.setup.model.as_ref());
     let effort = effort(request, provider, &facts.setup)?;
@@ -78,6 +82,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         model: by_protocol(model, &provider.model_args),
         effort: by_protocol(effort, &provider.effort_args),
         prompt: prompt::compose(request, access, directory, &facts)?,
+        images: request.background.images.clone(),
         directory: directory.map(Path::to_owned),
         access,
         preset: request.preset.clone().or(provider.preset.clone()),
@@ -96,6 +101,8 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
             environment,
             directory: directory.filter(|_| provider.start_in == StartIn::Task).map(Path::to_owned),
             access,
+            purpose: request.background.purpose.clone(),
+            empty_directory: request.background.conversation.as_ref().map(|one| one.beginning.empty_directory.clone()),
             confinement: facts.confinement.clone(),
             files: provider.files.clone().into_iter().chain(facts.setup.files.clone()).collect(),
         },

@@ -10,7 +10,7 @@ use super::confinement::Confinement;
 use super::writing::Writing;
 use crate::config::{Metering, Protocol, Provider};
 use crate::host::Environment;
-use crate::task::{Access, Cap, Code, Error, Interval, Result, Secrets, Unit};
+use crate::task::{Access, Cap, Code, Error, Image, Interval, Purpose, Result, Secrets, Unit};
 
 /// In a launch's command, environment and files: the supervisor's private scratch directory.
 pub const SCRATCH: &str = "{scratch}";
@@ -43,6 +43,9 @@ pub struct Launch {
     pub secrets: Vec<String>,
     /// `None` is an empty directory.
     pub directory: Option<PathBuf>,
+    /// That empty directory, if it must be the same at every turn.
+    pub empty_directory: Option<PathBuf>,
+    pub purpose: Purpose,
     pub access: Access,
     pub confinement: Confinement,
     pub files: BTreeMap<String, String>,
@@ -52,6 +55,7 @@ pub struct Launch {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Turn {
     pub prompt: String,
+    pub images: Vec<Image>,
     pub directory: Option<PathBuf>,
     pub access: Access,
     pub may_run_commands: bool,
@@ -68,7 +72,12 @@ pub struct Turn {
 impl Launch {
     /// Whether a spare may start it before there is a task.
     pub fn may_start_early(&self) -> bool {
-        self.access < Access::Write && self.protocol != Protocol::DshDesktop
+        self.access < Access::Write && self.purpose == Purpose::OneShot && self.protocol != Protocol::DshDesktop
+    }
+
+    /// DSH runs already, and Claude Code's history is read from its files.
+    pub fn has_process(&self) -> bool {
+        self.protocol != Protocol::DshDesktop && !(self.protocol == Protocol::Claude && self.purpose.is_inquiry())
     }
 
     pub fn command(&self) -> impl Iterator<Item = &String> {

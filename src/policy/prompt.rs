@@ -7,6 +7,11 @@ use crate::task::limits::PROMPT_BYTES;
 use crate::task::text::fence;
 use crate::task::{Access, Code, Error, Request, Result};
 
+const DIRECTORY: &str = "The task's directory is ";
+const REPLAY: &str = "This task follows earlier turns of yours, which went like this:";
+const CHANGES: &str = "The changes against ";
+const TASK: &str = "Task:\n";
+
 /// The first line is always errand's, so that no agent reads the task's first word as a slash command.
 pub fn compose(request: &Request, access: Access, directory: Option<&Path>, facts: &Facts) -> Result<String> {
     if request.prompt.len() + facts.diff.map_or(0, str::len) > PROMPT_BYTES {
@@ -23,10 +28,11 @@ pub fn compose(request: &Request, access: Access, directory: Option<&Path>, fact
             "read the files in it, and change nothing"
         };
         parts.push(format!(
-            "The task's directory is {}. You may {may}. Give tools absolute paths; that includes searches.",
+            "{DIRECTORY}{}. You may {may}. Give tools absolute paths; that includes searches.",
             directory.display()
         ));
-        let copy = facts.writing.map(|writing| &writing.workspace).filter(|workspace| !workspace.is_in_place());
+        let copy = facts.writing.map(|writing| &writing.workspace).or(request.background.workspace.as_ref());
+        let copy = copy.filter(|workspace| !workspace.is_in_place());
         if let Some((copy, origin)) =
             copy.and_then(|copy| Some((copy, copy.origin.as_ref()?))).filter(|_| !request.blank)
         {
@@ -44,9 +50,28 @@ pub fn compose(request: &Request, access: Access, directory: Option<&Path>, fact
             ));
         }
     }
+    parts.extend(replay(request, facts)?);
     if let (Some(revision), Some(diff)) = (&request.diff, facts.diff) {
-        parts.push(format!("The changes against {revision}:\n{}", fence("diff", diff)));
+        parts.push(format!("{CHANGES}{revision}:\n{}", fence("diff", diff)));
     }
-    parts.push(format!("Task:\n{}", request.prompt));
+    parts.push(format!("{TASK}{}", request.prompt));
     Ok(parts.join("\n\n"))
+}
+
+fn replay(request: &Request, facts: &Facts) -> Result<Option<String>> {
+    let earlier = &request.background.replay;
+    let turns = earlier.iter().flat_map(|turn| [fence("prompt", &turn.prompt), fence("answer", &turn.answer)]);
+    let told = turns.collect::<Vec<_>>().join("\n");
+    if told.len() + request.prompt.len() + facts.diff.map_or(0, str::len) > PROMPT_BYTES {
+        return Err(Error::new(Code::InputTooLarge, "the earlier turns and the prompt together are over 1 MiB")
+            .hint("Start a new task with what matters, and `keep` it."));
+    }
+    Ok((!earlier.is_empty()).then(|| format!("{REPLAY}\n{told}")))
+}
+
+/// The user's own words in a text that [`compose`] may have made.
+pub fn task_in(prompt: &str) -> &str {
+    let has_preamble = [DIRECTORY, REPLAY, CHANGES].iter().any(|opening| prompt.starts_with(opening));
+    let after_preamble = || prompt.split_once(&format!("\n\n{TASK}")).filter(|_| has_preamble).map(|(_, task)| task);
+    prompt.strip_prefix(TASK).or_else(after_preamble).unwrap_or(prompt)
 }

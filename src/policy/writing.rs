@@ -123,7 +123,14 @@ pub fn workspace(
 ) -> Result<Workspace> {
     let slot = slot.to_string();
     let Some(Origin { root, is_repository, commit }) = origin else {
-        return Ok(Workspace { site, slot, origin: request.cwd.clone(), is_repository: false, source: Source::Blank });
+        return Ok(Workspace {
+            site,
+            slot,
+            origin: request.cwd.clone(),
+            is_repository: false,
+            source: Source::Blank,
+            forked_at: None,
+        });
     };
     if home.starts_with(&root) || hidden.contains(&root) {
         return Err(Error::new(Code::DirectoryNotAllowed, format!("{} holds keys or logins", root.display()))
@@ -138,7 +145,7 @@ pub fn workspace(
         None if request.in_place => Source::InPlace,
         None => Source::Current,
     };
-    Ok(Workspace { site, slot, origin: Some(root), is_repository, source })
+    Ok(Workspace { site, slot, origin: Some(root), is_repository, source, forked_at: None })
 }
 
 /// `paths` are the files that would change.

@@ -2,6 +2,8 @@
 //! and supervisors.
 
 mod confining;
+mod conversations;
+mod images;
 mod parents;
 mod planning;
 mod serving;
@@ -10,6 +12,7 @@ mod spending;
 mod starting;
 mod status;
 mod tasks;
+mod threads;
 mod workspaces;
 
 use std::collections::HashMap;
@@ -20,6 +23,7 @@ pub use serving::{Feed, dashboard_url};
 pub use spending::{AccountStatus, UsageQuery, UsageReport};
 pub use status::{Checkup, ProviderStatus};
 pub use tasks::{Following, Swept};
+pub use threads::Threads;
 
 pub use crate::store::{Filter, Grouping, Part, ReportRow, Span};
 

@@ -22,7 +22,8 @@ pub struct Planned {
 impl Router {
     /// For each task of the request, the very plans that it would run. It starts no agent and stores nothing.
     pub async fn dry_run_all(&self, request: Request, caller: &Caller) -> Result<Vec<(Vec<DryRun>, Vec<Attempt>)>> {
-        let planned = self.plan_all(&self.resolve_all(request, caller)?, caller).await?;
+        let members = self.complete_all(self.resolve_all(request, caller)?, caller).await?;
+        let planned = self.plan_all(&members, caller).await?;
         let show = |one: Planned| (one.plans.iter().map(|plan| plan.dry_run(&self.ambient)).collect(), one.passed_over);
         Ok(planned.into_iter().map(show).collect())
     }
@@ -32,9 +33,13 @@ impl Router {
         Ok(self.dry_run_all(request, caller).await?.remove(0))
     }
 
-    /// One resolved request for each task.
+    /// One request for each task, resolved unless it follows another: [`Self::complete_all`] does those.
     pub(super) fn resolve_all(&self, request: Request, caller: &Caller) -> Result<Vec<Request>> {
-        writing::members(request)?.into_iter().map(|member| self.resolve(member, caller)).collect()
+        let resolve = |member: Request| match member.earlier() {
+            Some(_) => policy::check_request(&member).map(|()| member),
+            None => self.resolve(member, caller),
+        };
+        writing::members(request)?.into_iter().map(resolve).collect()
     }
 
     /// Checks the request, and makes its `cwd` canonical and known to be allowed.
@@ -73,6 +78,8 @@ impl Router {
         let config = self.config()?;
         let choice = self.choose(request, &config)?;
         let directory = request.cwd.as_deref();
+        // A turn that only reads sees what the earlier ones wrote.
+        let in_workspace = request.background.workspace.as_ref().map(|workspace| workspace.counterpart(directory));
         let diff = match directory.zip(request.diff.as_deref()) {
             Some((directory, revision)) => Some(workspace::diff(self.git()?.open(directory).await?, revision).await?),
             None => None,
@@ -94,7 +101,8 @@ impl Router {
                 let program = self.locate(provider);
                 let access = policy::access(request, caller, provider)?;
                 let writing = writing.as_ref().filter(|_| access == Access::Write);
-                let directory = writing.map(|writing| writing.directory.as_path()).or(directory);
+                let directory =
+                    writing.map(|writing| writing.directory.as_path()).or(in_workspace.as_deref()).or(directory);
                 let writable = writing.map(Writing::writable);
                 let confinement =
                     self.confine(&config, provider, program.as_ref(), access, writable.as_deref().or(directory))?;
@@ -105,6 +113,7 @@ impl Router {
                     access,
                     directory: directory.filter(|_| access > Access::None && provider.start_in == StartIn::Task),
                     confinement: &confinement,
+                    purpose: &request.background.purpose,
                     ambient,
                     paths,
                 })?;

@@ -36,6 +36,7 @@ impl Router {
                 return Ok(self.follow(&earlier)?.tasks);
             }
         }
+        let members = self.complete_all(members, caller).await?;
         let planned = self.plan_all(&members, caller).await?;
         planned.iter().try_for_each(|one| self.check_rate(&one.plans[0].provider))?;
         let plans = || planned.iter().flat_map(|one| &one.plans);
@@ -70,7 +71,7 @@ impl Router {
                 attempts: one.passed_over.clone(),
             });
         }
-        let accepted = self.store()?.accept(&id, &fingerprint, tasks);
+        let accepted = self.with_copies(&members, || self.store()?.accept(&id, &fingerprint, tasks)).await;
         drop(supervisors);
         match accepted? {
             Accepted::New(tasks) => {

@@ -1,5 +1,6 @@
 //! Reading, awaiting, cancelling and removing tasks.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -157,10 +158,15 @@ impl Router {
         let mut old = self.store()?.finished_by(moment)?;
         let writers = self.store()?.writers_finished_by(moment)?;
         let kept = self.undecided(&writers).await;
-        old.retain(|seq| !kept.iter().any(|task| task.seq == *seq));
+        let undecided: Vec<i64> = kept.iter().map(|task| task.seq).collect();
+        // A conversation goes as a whole.
+        let needed: HashSet<i64> =
+            self.store()?.turns_in_use(moment, &undecided)?.into_iter().chain(undecided).collect();
+        old.retain(|seq| !needed.contains(seq));
         if !is_dry_run {
             self.remove_workspaces(&writers, &old)?;
             self.store()?.remove(&old)?;
+            self.remove_idle_conversations(moment)?;
             supervisor::remove_dead_sockets(&self.paths);
         }
         Ok(Swept { removed: old.len(), kept: kept.into_iter().map(|task| task.id.clone()).collect() })

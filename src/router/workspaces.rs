@@ -44,7 +44,8 @@ impl Router {
             Error::new(Code::StorageFailed, format!("{} leads nowhere", self.paths.workspaces.display()))
                 .hint("Mend the link on the way to it, or set XDG_DATA_HOME.")
         })?;
-        let workspace = writing::workspace(request, origin, (site, slot), &self.paths.home, &hidden)?;
+        let new = || writing::workspace(request, origin, (site, slot), &self.paths.home, &hidden);
+        let workspace = request.background.workspace.clone().map_or_else(new, Ok)?;
         let check = |command: &String| {
             Ok::<_, Error>(CheckPlan {
                 command: command.clone(),
@@ -111,6 +112,7 @@ impl Router {
                 format!("Copy its files from {}.", workspace.root().display()),
             )
         })?;
+        let changes = self.since_last_apply(task, workspace, changes)?;
         let target = self.check_target(task, target, &changes, caller, &config)?;
         let git = self.git()?;
         let site = Site::new(workspace, &git);
@@ -164,6 +166,22 @@ impl Router {
 
     pub(super) fn git(&self) -> Result<GitProgram> {
         GitProgram::find(&self.ambient, &self.paths)
+    }
+
+    /// A later turn's changes include those of one that was applied, and would conflict with them.
+    fn since_last_apply(&self, task: &Task, workspace: &Workspace, mut changes: Changes) -> Result<Changes> {
+        let store = self.store()?;
+        let is_applied = |turn: &&Task| turn.seq < task.seq && turn.decision == Some(Decision::Applied);
+        let turns = store.tasks_in(workspace)?;
+        let applied = turns.iter().rfind(is_applied).map(|turn| store.changes(turn.seq)).transpose()?.flatten();
+        if let (Some(Changes { trees: Some(applied), files, .. }), Some(trees)) = (applied, &mut changes.trees)
+            && task.decision.is_none()
+        {
+            trees.before = applied.after;
+            // The later turn may have put one of them back.
+            changes.files.extend(files);
+        }
+        Ok(changes)
     }
 
     /// A model applies only where it could send an agent.

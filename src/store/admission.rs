@@ -65,6 +65,7 @@ impl Store {
                 params![new.id, new.supervisor, fingerprint, cwd, new.description, new.parent, now(), new.group_id],
             )?;
         self.put_text(seq, Part::Request, &to_json(new.request))?;
+        self.take_turn(seq, &new.request.background)?;
         let mut outcome = Outcome { attempts: new.attempts, ..Outcome::default() };
         for plan in new.plans {
             self.assign(seq, plan, &outcome)?;
@@ -120,6 +121,7 @@ impl Store {
     }
 
     fn assign(&self, seq: i64, plan: &Plan, outcome: &Outcome) -> Result<()> {
+        self.assign_conversation(seq, plan)?;
         let access = <&str>::from(plan.turn.access);
         let workspace = plan.writing.as_ref().map(|writing| to_json(&writing.workspace));
         self.execute(

@@ -2,6 +2,7 @@
 
 mod admission;
 mod beacon;
+mod conversations;
 mod events;
 mod ledger;
 mod progress;

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::{Charges, Durability, NewEvent, Part, Store, now, to_json};
-use crate::task::{Code, Denial, Error, Outcome, PlanWindow, Result, State};
+use crate::task::{Code, Denial, Error, Outcome, PlanWindow, Position, Result, State};
 
 /// What has happened since the last write. Empty fields change nothing.
 #[derive(Default)]
@@ -11,6 +11,7 @@ pub struct Progress {
     pub events: Vec<NewEvent>,
     pub model: Option<String>,
     pub pid: Option<u32>,
+    pub position: Option<Position>,
     /// All denials so far.
     pub denied: Option<Vec<Denial>>,
     pub charges: Option<Charges>,
@@ -66,6 +67,7 @@ impl Store {
                 params![progress.model, progress.pid, progress.denied.as_ref().map(to_json), seq],
             )?;
         }
+        progress.position.iter().try_for_each(|position| self.bind(seq, position))?;
         if let Some(charges) = &progress.charges {
             self.charge(seq, charges)?;
         }

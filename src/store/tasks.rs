@@ -9,7 +9,8 @@ use super::{Durability, Json, Millis, Named, Store};
 use crate::task::{Code, Error, Result, State, Task, text};
 
 const SELECT: &str = "SELECT seq, id, supervisor, state, provider, model, access, cwd, description, parent, \
-                      created_at, started_at, finished_at, pid, cap, outcome, group_id, workspace, decision FROM tasks";
+                      created_at, started_at, finished_at, pid, cap, outcome, group_id, workspace, decision, \
+                      conversation, replayed FROM tasks";
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
@@ -133,5 +134,7 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         group_id: row.get(16)?,
         workspace: row.get::<_, Option<Json<_>>>(17)?.map(|json| json.0),
         decision: row.get::<_, Option<Named<_>>>(18)?.map(|name| name.0),
+        conversation_id: row.get("conversation")?,
+        replayed: row.get("replayed")?,
     })
 }

@@ -14,6 +14,8 @@ pub enum Part {
     Diff,
     Changes,
     Check,
+    /// The earlier turns that were told again in the prompt.
+    Replayed,
 }
 
 impl Store {

@@ -46,7 +46,7 @@ impl Store {
         self.select("WHERE group_id = ? ORDER BY seq", [id])
     }
 
-    fn part<T: DeserializeOwned>(&self, seq: i64, part: Part) -> Result<Option<T>> {
+    pub(super) fn part<T: DeserializeOwned>(&self, seq: i64, part: Part) -> Result<Option<T>> {
         let sql = "SELECT body FROM texts WHERE task = ? AND part = ?";
         Ok(self.rows(sql, params![seq, <&str>::from(part)], |row| row.get::<_, Json<T>>(0))?.pop().map(|json| json.0))
     }

@@ -15,7 +15,7 @@ use crate::policy::meter::Meter;
 use crate::policy::{Handshake, Payer, Plan, Turn, permission};
 use crate::store::{Charges, Progress};
 use crate::task::limits::DENIALS_PER_TASK;
-use crate::task::{Code, Denial, Error, EventKind, Result, Secrets, State, Task, ToolCall};
+use crate::task::{Code, Denial, Error, EventKind, Position, Purpose, Result, Secrets, State, Task, ToolCall};
 
 /// How long events gather before they are written.
 const WRITE_DELAY: Duration = Duration::from_millis(25);
@@ -193,8 +193,23 @@ impl<'a> Attempt<'a> {
             }
             Update::Notice(text) => self.transcript.note(EventKind::Notice, None, &text),
             Update::Log(text) => self.transcript.stream(EventKind::Log, None, &text),
-            Update::Model(_) | Update::Alive => {}
+            Update::Position(position) => self.note_position(position),
+            Update::Model(_) | Update::Alive | Update::Prompt(_) | Update::Listed(_) => {}
         }
+    }
+
+    fn note_position(&mut self, position: Position) {
+        let is_expected = match &self.plan.launch.purpose {
+            Purpose::OneShot => return,
+            Purpose::Resume(thread) => *thread == position.thread,
+            other => other.thread() != Some(&position.thread) && super::inquiry::is_plain(&position.thread),
+        };
+        if !is_expected {
+            let message = format!("the agent opened the wrong thread, `{}`", self.transcript.label(&position.thread));
+            return self.stop(Error::new(Code::ResumeFailed, message));
+        }
+        // That has it written at once.
+        (self.unwritten.position, self.has_new_spend) = (Some(position), true);
     }
 
     fn model_or_current(&self, model: Option<String>) -> String {

@@ -12,7 +12,6 @@ use tokio_util::sync::CancellationToken;
 use super::Post;
 use super::tree::Tree;
 use crate::agent::{self, Link, Message, Start};
-use crate::config::Protocol;
 use crate::policy::{Handshake, Launch};
 use crate::task::{Code, Error, Result};
 
@@ -46,10 +45,13 @@ impl Child {
     pub fn start(post: &Post, launch: &Launch) -> Result<Self> {
         let interrupt = CancellationToken::new();
         let (link, messages) = Link::new(interrupt.clone());
-        let directory = launch.directory.clone().unwrap_or_else(|| post.scratch.join("empty"));
+        let directory = match (&launch.directory, &launch.empty_directory) {
+            (Some(directory), _) => directory.clone(),
+            (None, Some(lasting)) => super::guard::make_private(lasting)?,
+            (None, None) => post.scratch.join("empty"),
+        };
         let start = Start { launch: launch.clone(), directory, scratch: post.scratch.clone() };
-        let has_process = launch.protocol != Protocol::DshDesktop;
-        let (tree, wire) = has_process.then(|| Tree::start(post, &start, &link)).transpose()?.unzip();
+        let (tree, wire) = launch.has_process().then(|| Tree::start(post, &start, &link)).transpose()?.unzip();
         let adapter = agent::drive(start, wire, link.clone());
         let adapter = tokio::spawn(async move { link.send(Message::Ended(adapter.await)) });
         Ok(Self {

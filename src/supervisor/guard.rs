@@ -2,19 +2,31 @@
 //! a killed supervisor to stop them.
 
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
 use rustix::process::{Signal, WaitOptions};
 
 use super::Post;
 use crate::host::family::Family;
 use crate::host::process;
+use crate::task::{Error, Result};
 
 /// Outside the home directory, which may be a repository whose hooks an agent would find.
 pub fn scratch_directory(supervisor: &str) -> PathBuf {
     let temporary = std::env::temp_dir();
     temporary.canonicalize().unwrap_or(temporary).join(format!("errand-{supervisor}"))
+}
+
+/// A conversation's empty directory. Its name is known by now, so someone else may have made it.
+pub fn make_private(directory: &Path) -> Result<PathBuf> {
+    let make = || {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+        let found = directory.symlink_metadata()?;
+        let is_ours = found.is_dir() && found.uid() == rustix::process::geteuid().as_raw();
+        if is_ours { Ok(directory.to_owned()) } else { Err(io::Error::other("it is a link, or another user's")) }
+    };
+    make().map_err(|cause| Error::internal(&format!("use {}", directory.display()), cause).hint("Have it removed."))
 }
 
 /// Detaches, and splits into guard and supervisor. Returns true in the supervisor, at once; and false

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
-use super::bell;
+use super::{Findings, bell};
 use crate::config::{Paths, STATE_VARIABLE, Spares};
 use crate::host::family::SUPERVISE;
 use crate::host::{self, Environment, locate, process};
@@ -29,6 +29,7 @@ pub enum Order {
         plans: Vec<Plan>,
     },
     Probe(Box<Plan>),
+    Inquire(Box<Plan>),
     /// Start this agent now. `Run` may follow, and is then confirmed with an empty line.
     Warm(Box<Launch>, Spares),
 }
@@ -68,8 +69,17 @@ impl Handle {
     }
 
     /// Starts the plan's agent, and stops it after its handshake.
-    pub async fn probe(mut self, plan: Plan) -> Result<Handshake> {
-        self.send(&Order::Probe(Box::new(plan))).await?;
+    pub async fn probe(self, plan: Plan) -> Result<Handshake> {
+        self.ask(&Order::Probe(Box::new(plan))).await
+    }
+
+    /// Starts the plan's agent to list its threads or read one.
+    pub async fn inquire(self, plan: Plan) -> Result<Findings> {
+        self.ask(&Order::Inquire(Box::new(plan))).await
+    }
+
+    async fn ask<T: serde::de::DeserializeOwned>(mut self, order: &Order) -> Result<T> {
+        self.send(order).await?;
         let mut reply = String::new();
         self.line.read_line(&mut reply).await.map_err(|cause| Error::internal("hear from the supervisor", cause))?;
         serde_json::from_str(&reply).map_err(|cause| Error::internal("hear from the supervisor", cause))?

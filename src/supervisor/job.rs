@@ -30,8 +30,9 @@ impl Job<'_> {
                 Err(error) => Ending::without_agent(error),
             };
             // A success is told at once, and the agent winds down after. Any other end is told only
-            // when nothing runs any more, and only then can a workspace be read.
-            if let Some(child) = ending.child.take_if(|_| ending.error.is_some() || plan.writing.is_some()) {
+            // when nothing runs any more, and only then can a workspace be read or a thread be taken over.
+            let is_taken_over = plan.writing.is_some() || task.conversation_id.is_some();
+            if let Some(child) = ending.child.take_if(|_| ending.error.is_some() || is_taken_over) {
                 child.stop().await;
             }
             let mut collected = None;

@@ -13,6 +13,7 @@ mod check;
 mod child;
 mod guard;
 mod handle;
+mod inquiry;
 mod job;
 mod spare;
 mod transcript;
@@ -27,7 +28,9 @@ use std::process::ExitCode;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
+pub use guard::scratch_directory;
 pub use handle::Handle;
+pub use inquiry::Findings;
 pub use watch::{Watcher, exited, remove_dead_sockets};
 
 use crate::config::Paths;
@@ -83,6 +86,11 @@ async fn serve(post: &Post) -> Result<()> {
             if let Some(child) = child {
                 child.stop().await;
             }
+            Ok(())
+        }
+        Some(Order::Inquire(plan)) => {
+            let reply = serde_json::to_string(&inquiry::run(post, &plan).await).expect("plain data") + "\n";
+            let _ = door.write_all(reply.as_bytes()).await;
             Ok(())
         }
         Some(Order::Run { task_id, plans }) => {

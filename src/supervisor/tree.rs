@@ -66,9 +66,10 @@ impl Tree {
         let arguments: Vec<String> = launch.command().map(expand).collect();
         let confinement = &launch.confinement;
         create_folders(confinement.state.iter().chain(&confinement.writable));
+        let readable = [scratch].into_iter().chain(launch.empty_directory.iter().filter(|empty| *empty == directory));
         let mut command = match &confinement.mechanism {
             Some(mechanism) => {
-                let rules = confinement.rules(&private).with(Permit::Read, [scratch]);
+                let rules = confinement.rules(&private).with(Permit::Read, readable);
                 mechanism.command(&rules, &arguments, &environment, directory)?
             }
             None => process::command_line(&arguments, &environment, directory),

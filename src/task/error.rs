@@ -26,6 +26,8 @@ pub enum Code {
     UnknownProvider,
     NotFound,
     IdConflict,
+    ThreadBusy,
+    ResumeFailed,
     InputTooLarge,
     DirectoryNotAllowed,
     AccessNotAllowed,

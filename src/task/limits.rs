@@ -7,6 +7,11 @@ const MIB: usize = 1024 * KIB;
 pub const PROMPT_BYTES: usize = MIB;
 /// A repository's instruction files, together.
 pub const INSTRUCTION_BYTES: usize = 64 * KIB;
+pub const IMAGE_BYTES: usize = 5 * MIB;
+pub const IMAGE_BYTES_PER_TASK: usize = 16 * MIB;
+pub const IMAGES_PER_TASK: usize = 16;
+/// Of one agent and directory.
+pub const LISTED_THREADS: usize = 1000;
 /// One protocol message from an agent.
 pub const LINE_BYTES: usize = 32 * MIB;
 pub const ANSWER_BYTES: usize = 8 * MIB;

@@ -1,5 +1,6 @@
 //! The vocabulary that every layer shares. Nothing here does I/O.
 
+mod conversation;
 mod error;
 mod event;
 pub mod limits;
@@ -17,6 +18,10 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
+pub use conversation::{
+    Background, Beginning, Conversation, Entry, Exchange, ForkPoint, History, Image, NativeThread, Position, Purpose,
+    Settings,
+};
 pub use error::{Code, Error, Result};
 pub use event::{Event, EventKind};
 pub use request::{Caller, Interval, Request};
@@ -64,6 +69,12 @@ pub struct Task {
     pub workspace: Option<Workspace>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
+    /// The kept conversation that it is a turn of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<String>,
+    /// It follows a task that was not kept, and got that one's prompt and answer as text.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
 }
 
 impl Task {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
-use super::{Access, Cap};
+use super::{Access, Background, Cap};
 
 /// What someone asks for. These are the fields of `task_start`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -45,6 +45,25 @@ pub struct Request {
     pub check: Option<String>,
     /// Becomes the task's id, and makes starting it again harmless.
     pub id: Option<String>,
+    /// Keeps the agent's thread, so that the task can be continued.
+    #[serde(default)]
+    pub keep: bool,
+    /// A task or conversation whose next turn this is.
+    pub continue_from: Option<String>,
+    /// A finished task or a conversation. This is the first turn of a branch from there.
+    pub fork: Option<String>,
+    /// Paths, or `data:` URLs in base64.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+    #[serde(skip)]
+    pub background: Background,
+}
+
+impl Request {
+    /// The task or conversation that it follows.
+    pub fn earlier(&self) -> Option<&str> {
+        self.continue_from.as_deref().or(self.fork.as_deref())
+    }
 }
 
 /// Who asks, as far as the door can tell.

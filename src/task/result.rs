@@ -23,6 +23,11 @@ pub struct TaskResult {
     pub check: Option<Check>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<String>,
+    /// It follows a task that was not kept, and got that one's prompt and answer as text.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
     /// Only in a group, for the comparison.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration_ms: Option<u64>,
@@ -46,6 +51,8 @@ impl TaskResult {
         Self {
             duration_ms: task.duration_ms().filter(|_| task.group_id.is_some()),
             group_id: task.group_id,
+            conversation_id: task.conversation_id,
+            replayed: task.replayed,
             task_id: task.id,
             provider: task.provider,
             model: task.model,

@@ -18,6 +18,9 @@ pub struct Workspace {
     /// Whether `origin` is the root of a git work tree.
     pub is_repository: bool,
     pub source: Source,
+    /// The git tree that a fork's copy starts with, in place of the snapshot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forked_at: Option<String>,
 }
 
 /// What a workspace holds at first.

@@ -8,7 +8,7 @@ use super::files::{self, At, unless_missing};
 use super::index::Index;
 use super::site::{Site, Snapshot};
 use crate::host;
-use crate::task::{Error, Result, Trees, Workspace};
+use crate::task::{Error, Result};
 
 impl Site<'_> {
     /// Fills the workspace from the snapshot. One that exists stays as it is, for another turn.
@@ -29,9 +29,10 @@ impl Site<'_> {
         fs::create_dir_all(directory).at(directory)
     }
 
-    /// Makes a second workspace with the files as a turn left them. Its changes count from the same snapshot.
-    pub async fn fork(&self, trees: &Trees, fork: &Workspace) -> Result<()> {
-        Site::new(fork, self.program).fill(&self.snapshot()?, &trees.after).await
+    /// Fills a fork's workspace with the files as a turn left them. Its changes count from the same snapshot.
+    pub async fn fork(&self) -> Result<()> {
+        let snapshot = self.snapshot()?;
+        self.fill(&snapshot, self.workspace.forked_at.as_ref().unwrap_or(&snapshot.tree)).await
     }
 
     async fn fill(&self, snapshot: &Snapshot, tree: &str) -> Result<()> {

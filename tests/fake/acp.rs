@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::peer::{self, Peer, with};
 use crate::script::{Ending, Script, Speaker};
+use crate::sessions;
 
 struct Acp {
     is_copilot: bool,
@@ -20,7 +21,9 @@ pub fn serve(peer: &mut Peer) {
     loop {
         let request = peer.receive_where(|message| message["id"] != Value::Null && message["method"].is_string());
         let params = &request["params"];
+        let kept = hello["agentCapabilities"]["loadSession"].as_bool().and_then(|_| sessions::serve(&request, peer));
         let mut result = match request["method"].as_str().unwrap() {
+            _ if kept.is_some() => kept.unwrap(),
             "initialize" => {
                 with(json!({"protocolVersion": 1, "agentInfo": {"name": "fake", "version": "1.2.3"}}), &hello)
             }
@@ -43,7 +46,7 @@ pub fn serve(peer: &mut Peer) {
     }
 }
 
-fn update(peer: &Peer, update: Value) {
+pub fn update(peer: &Peer, update: Value) {
     peer.send(json!({"jsonrpc": "2.0", "method": "session/update", "params": {"sessionId": "s", "update": update}}));
 }
 

@@ -26,7 +26,7 @@ pub fn serve(peer: &mut Peer) {
             let response = json!({"subtype": "success", "request_id": message["request_id"], "response": with(hello, &peer::option("hello"))});
             peer.send(json!({"type": "control_response", "response": response}));
         } else if message["type"] == "user" {
-            peer.send(json!({"type": "system", "subtype": "init", "model": "opus"}));
+            peer.send(json!({"type": "system", "subtype": "init", "model": "opus", "session_id": "session"}));
             let changes = match script.turn(message["message"]["content"].as_str().unwrap(), peer, &mut agent) {
                 Ending::Done(changes) => changes,
                 Ending::Cancelled => json!({"subtype": "error_during_execution", "is_error": true, "result": null}),

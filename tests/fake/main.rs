@@ -10,6 +10,7 @@ mod claude;
 mod codex;
 mod peer;
 mod script;
+mod sessions;
 
 fn main() {
     let mut peer = peer::Peer::new();

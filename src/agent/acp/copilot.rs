@@ -2,7 +2,9 @@
 //! events tell the answer, the errors and the credits apart.
 
 use std::collections::BTreeSet;
+use std::fs::{File, FileType, TryLockError};
 use std::mem::take;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -10,7 +12,7 @@ use super::turn::tokens;
 use crate::agent::settings::{Situation, read_json};
 use crate::agent::{Link, Update, append, failure, items, take_text, text};
 use crate::policy::VendorSetup;
-use crate::task::{Code, Error, Result, Spend};
+use crate::task::{Code, Error, Purpose, Result, Spend};
 
 pub const EVENT_METHOD: &str = "github.com/copilot/sessionEvent";
 
@@ -136,6 +138,9 @@ impl RawEvents {
 /// Copilot has no switch for the user's MCP servers, so each is turned off by name, plugins' included.
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let home = situation.home("COPILOT_HOME", "~/.copilot");
+    if let Purpose::Resume(thread) = situation.purpose {
+        check_free(&home, thread)?;
+    }
     let mut servers = BTreeSet::new();
     collect_servers(&read_json(&home.join("mcp-config.json"))?, &mut servers);
     let pattern = format!("{}/installed-plugins/*/*", glob::Pattern::escape(&home.to_string_lossy()));
@@ -157,6 +162,19 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         args: servers.iter().map(|name| format!("--disable-mcp-server={name}")).collect(),
         ..VendorSetup::default()
     })
+}
+
+/// Copilot would let two processes write one session. Each locks a file `inuse.PID.hold` while it has it open.
+fn check_free(home: &Path, thread: &str) -> Result<()> {
+    let holder = |entry: std::fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.strip_prefix("inuse.")?.strip_suffix(".hold")?.to_owned();
+        entry.file_type().ok().filter(FileType::is_file)?;
+        matches!(File::open(entry.path()).ok()?.try_lock(), Err(TryLockError::WouldBlock)).then_some(pid)
+    };
+    let mut entries = std::fs::read_dir(home.join("session-state").join(thread)).into_iter().flatten().flatten();
+    entries
+        .find_map(holder)
+        .map_or(Ok(()), |pid| Err(failure::held(thread, &format!("another Copilot (process {pid})"))))
 }
 
 fn collect_servers(config: &Value, names: &mut BTreeSet<String>) {

@@ -5,10 +5,10 @@
 
 pub mod copilot;
 mod options;
+mod threads;
 mod turn;
 
 use std::io;
-use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use agent_client_protocol::v1::{ConnectionTo, Responder};
@@ -16,8 +16,9 @@ use agent_client_protocol::{self as acp, Agent, Client, ErrorCode, UntypedMessag
 use serde_json::{Value, json};
 
 use super::{Link, Start, Update, Wire, failure, items};
-use crate::policy::{Handshake, Payer};
-use crate::task::{Code, Error, Result};
+use crate::policy::{Handshake, Payer, Turn};
+use crate::task::{Code, Error, Purpose, Result};
+use threads::Abilities;
 use turn::{Ending, TurnReader};
 
 /// How often an agent whose turn was ended by a rejection is told to go on.
@@ -71,7 +72,7 @@ pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
             acp::on_receive_request!(),
         )
         .connect_with(shared.transport(wire), async |connection: ConnectionTo<Agent>| {
-            let outcome = Session { connection, shared: &shared }.converse(&start.directory).await;
+            let outcome = Session { connection, shared: &shared }.converse(&start).await;
             // The crate would wait for its queues to empty, and the result must not.
             shared.link.send(super::Message::Ended(outcome.clone()));
             Ok(outcome)
@@ -124,7 +125,7 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    async fn converse(&self, directory: &Path) -> Result<()> {
+    async fn converse(&self, start: &Start) -> Result<()> {
         let link = &self.shared.link;
         let hello = json!({
             "protocolVersion": 1,
@@ -138,17 +139,31 @@ impl Session<'_> {
             return Err(Error::new(Code::UnsupportedVersion, message));
         }
         self.shared.reader().identify(&agent["agentInfo"]);
-        let session = self.call("session/new", json!({"cwd": directory, "mcpServers": []})).await?;
+        let (purpose, can) = (&start.launch.purpose, Abilities(&agent["agentCapabilities"]));
+        if purpose.is_inquiry() {
+            return self.inquire(start, &can).await;
+        }
+        let session = self.open(purpose, &can, json!({"cwd": start.directory, "mcpServers": []})).await?;
         let version = agent["agentInfo"]["version"].as_str().map(String::from);
         let turn = link.ready(Handshake { version, payer: Payer::Unknown, models: options::models(&session) }).await?;
+        let outcome = self.run(&session, &can, turn).await;
+        if *purpose == Purpose::OneShot {
+            self.forget(&can, &session).await;
+        }
+        outcome
+    }
 
-        if let Some(model) = options::apply(self, &session, &turn).await? {
+    async fn run(&self, session: &Value, can: &Abilities<'_>, turn: Turn) -> Result<()> {
+        let link = &self.shared.link;
+        let mut images = can.image_blocks(&turn.images)?;
+        if let Some(model) = options::apply(self, session, &turn).await? {
             link.report(Update::Model(model));
         }
+        self.report_position(session);
         let mut prompt = turn.prompt;
         for _ in 0..=MOST_CONTINUATIONS {
             self.shared.reader().begin();
-            let reply = self.prompt(&session["sessionId"], prompt).await;
+            let reply = self.prompt(&session["sessionId"], prompt, std::mem::take(&mut images)).await;
             let Ending::Rejected(calls) = self.shared.reader().end(reply)? else { return Ok(()) };
             if link.is_stopping() {
                 break;
@@ -162,9 +177,9 @@ impl Session<'_> {
             .hint("See `denied`. Reword the task so that it fits the access, or give it more."))
     }
 
-    async fn prompt(&self, session: &Value, text: String) -> Result<Value> {
-        let reply =
-            self.call("session/prompt", json!({"sessionId": session, "prompt": [{"type": "text", "text": text}]}));
+    async fn prompt(&self, session: &Value, text: String, mut blocks: Vec<Value>) -> Result<Value> {
+        blocks.insert(0, json!({"type": "text", "text": text}));
+        let reply = self.call("session/prompt", json!({"sessionId": session, "prompt": blocks}));
         tokio::pin!(reply);
         tokio::select! {
             biased;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 use super::copilot::{self, RawEvents};
-use crate::agent::{Link, Update, failure, items, take_text, text, tool_detail};
+use crate::agent::{Link, Update, append, failure, items, take_text, text, tool_detail};
 use crate::task::text::label;
 use crate::task::{Error, Result, Spend, ToolCall, ToolKind, Unit};
 
@@ -39,6 +39,10 @@ pub struct TurnReader {
     reports_each_response: bool,
     /// Of the last model request. It is the prompt's outcome, whatever the reply says.
     api_error: Option<Error>,
+    /// What the session had cost before the turn, if the agent said so as it opened it.
+    earlier_cost: f64,
+    /// While a session's history is read: the pieces of the user's message so far.
+    replayed_prompt: Option<String>,
 }
 
 impl TurnReader {
@@ -54,6 +58,8 @@ impl TurnReader {
             needs_break: false,
             reports_each_response: false,
             api_error: None,
+            earlier_cost: 0.0,
+            replayed_prompt: None,
         }
     }
 
@@ -66,9 +72,22 @@ impl TurnReader {
         self.rejected.clear();
     }
 
+    /// What follows is the session's history, which Copilot too sends as plain chunks.
+    pub fn begin_replay(&mut self) {
+        (self.is_prompting, self.raw_events, self.replayed_prompt) = (true, None, Some(String::new()));
+    }
+
+    pub fn end_replayed_prompt(&mut self) {
+        if let Some(prompt) = self.replayed_prompt.as_mut().filter(|prompt| !prompt.is_empty()) {
+            self.link.report(Update::Prompt(std::mem::take(prompt)));
+            self.has_spoken = false;
+        }
+    }
+
     pub fn read(&mut self, method: &str, mut params: Value) {
         // A greeting before the prompt is not part of the answer.
         if !self.is_prompting || !params.is_object() {
+            self.earlier_cost = params["update"]["cost"]["amount"].as_f64().unwrap_or(self.earlier_cost);
             return;
         }
         self.link.report(Update::Alive);
@@ -89,6 +108,12 @@ impl TurnReader {
     }
 
     fn read_update(&mut self, mut update: Value) {
+        match &mut self.replayed_prompt {
+            Some(prompt) if update["sessionUpdate"] == "user_message_chunk" => {
+                return append(prompt, text(&update["content"]["text"]));
+            }
+            _ => self.end_replayed_prompt(),
+        }
         match text(&update["sessionUpdate"]).as_str() {
             "agent_message_chunk" if self.raw_events.is_none() => {
                 let Some(text) = take_text(&mut update, "/content/text") else { return };
@@ -108,6 +133,7 @@ impl TurnReader {
             "usage_update" => {
                 // OpenCode says zero for a model whose price it does not know.
                 let Some(amount) = update["cost"]["amount"].as_f64().filter(|amount| *amount > 0.0) else { return };
+                let amount = if amount < self.earlier_cost { amount } else { amount - self.earlier_cost };
                 let total = match text(&update["cost"]["currency"]).to_lowercase().as_str() {
                     "usd" => Spend { micro_usd: Some(Unit::Usd.to_count(amount)), ..Spend::default() },
                     "credits" => Spend { nano_credits: Some(Unit::Credits.to_count(amount)), ..Spend::default() },

@@ -1,25 +1,30 @@
 //! Claude Code, over `stream-json`.
 
+mod history;
 mod settings;
 mod turn;
 
 use serde_json::{Value, json};
 
+pub use history::inquire;
 pub use settings::setup;
 
-use super::{Link, Wire, failure, items, text};
+use super::{Link, Start, Wire, failure, items, text};
 use crate::policy::{Handshake, Model, Payer};
 use crate::task::{Code, Error, Result};
+use history::Place;
 use turn::TurnReader;
 
-pub async fn drive(mut wire: Wire, link: Link) -> Result<()> {
-    let turn = link.ready(handshake(&control(&mut wire, json!({"subtype": "initialize"})).await?)?).await?;
+pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
+    let hello = control(&mut wire, json!({"subtype": "initialize"})).await;
+    let place = Place::find(&mut wire, &start.launch.purpose, &hello).await?;
+    let turn = link.ready(handshake(&hello?)?).await?;
     if turn.model.is_some() || turn.effort.is_some() {
         return Err(Error::new(Code::Unsupported, "Claude Code takes its model and effort as flags")
             .hint("Set `model_args` and `effort_args` for this provider, or let it extend claude_code."));
     }
     // Without `client_composed`, `@/path` would inline that file and `/command` would run.
-    wire.send(&json!({"type": "user", "message": {"role": "user", "content": turn.prompt}, "client_composed": true}));
+    wire.send(&json!({"type": "user", "message": {"role": "user", "content": history::content(&turn)}, "client_composed": true}));
 
     let mut reader = TurnReader::new(link.clone());
     let mut is_interrupted = false;
@@ -31,7 +36,8 @@ pub async fn drive(mut wire: Wire, link: Link) -> Result<()> {
                 request(&wire, json!({"subtype": "interrupt"}));
             }
             message = wire.receive() => {
-                let message = message?;
+                let mut message = message?;
+                place.read(&mut message, &link);
                 match message["type"].as_str() {
                     Some("result") => return reader.finish(message),
                     Some("control_request") => answer(&wire, &link, &message).await,
@@ -52,6 +58,10 @@ async fn control(wire: &mut Wire, body: Value) -> Result<Value> {
     request(wire, body);
     loop {
         let mut message = wire.receive().await?;
+        if message["startup_failure_reason"].is_string() {
+            let errors: Vec<String> = items(&message["errors"]).iter().map(text).collect();
+            return Err(failure::from_api(None, &errors.join("; ")));
+        }
         if message["type"] == "control_response" && message["response"]["request_id"] == id {
             return match message["response"]["error"].as_str() {
                 Some(error) => Err(failure::from_api(None, error)),

@@ -40,6 +40,7 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let mut setup = VendorSetup {
         env: variables.map(|(name, value)| (name.clone(), as_text(value))).collect(),
         effort: settings["effortLevel"].as_str().map(String::from),
+        args: super::history::arguments(situation.purpose, home)?,
         ..VendorSetup::default()
     };
     setup.model = setup.env.remove("ANTHROPIC_MODEL").or(settings["model"].as_str().map(String::from));

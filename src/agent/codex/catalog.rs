@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use crate::agent::{Start, items, text};
+use crate::agent::{Start, failure, items, text};
 use crate::host::process;
 use crate::policy::{Model, SCRATCH};
 use crate::task::limits::LINE_BYTES;
-use crate::task::{Code, Error, Result};
+use crate::task::{Code, Error, Image, Result};
 
 pub struct Catalog {
     listing: Value,
@@ -36,6 +36,17 @@ impl Catalog {
             is_default: entry["model"] == default,
         };
         items(&self.listing).iter().filter(|entry| entry["hidden"] != true).map(model).collect()
+    }
+
+    /// Codex would drop them in silence.
+    pub fn check_images(&self, model: &str, images: &[Image]) -> Result<()> {
+        let entry = items(&self.listing).iter().find(|entry| entry["model"] == model);
+        match entry.and_then(|entry| entry["inputModalities"].as_array()) {
+            Some(kinds) if !images.is_empty() && !kinds.contains(&"image".into()) => {
+                Err(failure::takes_no_images(model))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn check(&self, model: &str, effort: Option<&str>) -> Result<()> {

@@ -3,6 +3,7 @@
 mod account;
 mod catalog;
 mod errors;
+mod history;
 mod launch;
 mod requests;
 mod rpc;
@@ -18,7 +19,7 @@ pub use launch::setup;
 
 use super::{Link, Start, Update, Wire, text};
 use crate::policy::{Handshake, Turn};
-use crate::task::{Access, Result};
+use crate::task::{Access, Position, Result};
 use catalog::Catalog;
 use rpc::{Incoming, Rpc};
 use thread::{Surroundings, Thread};
@@ -31,20 +32,32 @@ const MOST_INPUT: usize = 1 << 20;
 
 pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
     let mut rpc = Rpc::new(wire, link.clone());
+    if start.launch.purpose.is_inquiry() {
+        let server = greet(&mut rpc);
+        rpc.reply(server).await?;
+        return history::inquire(&mut rpc, &start, &link).await;
+    }
+    rpc.earlier_usage = start.launch.purpose.thread().map(|_| history::EarlierUsage::default());
     let (handshake, catalog, thread) = prepare(&mut rpc, &start).await?;
     let turn = link.ready(handshake).await?;
     catalog.check(&thread.model, turn.effort.as_deref())?;
+    catalog.check_images(&thread.model, &turn.images)?;
     link.report(Update::Model(thread.model.clone()));
     run(&mut rpc, &thread, TurnReader::new(link.clone(), &start), turn, &link).await
+}
+
+fn greet(rpc: &mut Rpc) -> u64 {
+    let client = json!({"name": "errand", "version": env!("CARGO_PKG_VERSION")});
+    let capabilities = json!({"experimentalApi": true, "optOutNotificationMethods": UNWANTED});
+    let server = rpc.request("initialize", json!({"clientInfo": client, "capabilities": capabilities}));
+    rpc.notify("initialized");
+    server
 }
 
 /// Everything that needs no task. Requests go out together, since Codex serves them side by side.
 async fn prepare(rpc: &mut Rpc, start: &Start) -> Result<(Handshake, Catalog, Thread)> {
     let has_tools = start.launch.access > Access::None;
-    let client = json!({"name": "errand", "version": env!("CARGO_PKG_VERSION")});
-    let capabilities = json!({"experimentalApi": true, "optOutNotificationMethods": UNWANTED});
-    let server = rpc.request("initialize", json!({"clientInfo": client, "capabilities": capabilities}));
-    rpc.notify("initialized");
+    let server = greet(rpc);
     // With a `cwd`, this would list the repository's servers too, and Codex refuses to disable one that it has not loaded.
     let settings = rpc.request("config/read", json!({}));
     let skills = rpc.request("skills/list", json!({"cwds": [start.directory]}));
@@ -64,18 +77,21 @@ async fn prepare(rpc: &mut Rpc, start: &Start) -> Result<(Handshake, Catalog, Th
         skills: rpc.reply(skills).await?,
         catalog_file,
     };
-    let thread = rpc.request("thread/start", around.thread_params());
+    let purpose = &start.launch.purpose;
+    let (method, params) = history::opening(purpose, around.thread_params(), around.settings);
+    let thread = rpc.request(method, params);
     // First, because a sandbox that cannot start may also fail the thread, with a message that says less.
     if let Some(probe) = probe {
         sandbox::check_probe(rpc.reply(probe).await)?;
     }
-    let thread = around.verify(&rpc.reply(thread).await?)?;
+    let thread = around.verify(&rpc.reply(thread).await.map_err(|error| history::not_opened(purpose, error))?)?;
     let catalog = Catalog::new(&rpc.reply(models).await?, &settings);
     Ok((Handshake { version: version(&server), payer, models: catalog.offered(&thread.model) }, catalog, thread))
 }
 
 async fn run(rpc: &mut Rpc, thread: &Thread, mut reader: TurnReader, turn: Turn, link: &Link) -> Result<()> {
-    let input = [json!({"type": "text", "text": send_excess(rpc, thread, &turn.prompt).await?})];
+    let mut input = vec![json!({"type": "text", "text": send_excess(rpc, thread, &turn.prompt).await?})];
+    input.extend(turn.images.iter().map(history::image));
     let started = rpc.request("turn/start", json!({"threadId": thread.id, "input": input, "effort": turn.effort}));
     let (mut turn_id, mut is_interrupted) = (Value::Null, false);
     loop {
@@ -86,7 +102,10 @@ async fn run(rpc: &mut Rpc, thread: &Thread, mut reader: TurnReader, turn: Turn,
                 rpc.request("turn/interrupt", json!({"threadId": thread.id, "turnId": turn_id}));
             }
             incoming = rpc.next() => match incoming? {
-                Incoming::Reply(id, reply) if id == started => turn_id = reply?["turn"]["id"].clone(),
+                Incoming::Reply(id, reply) if id == started => {
+                    turn_id = reply?["turn"]["id"].clone();
+                    link.report(Update::Position(Position { thread: thread.id.clone(), mark: Some(text(&turn_id)) }));
+                }
                 Incoming::Reply(..) => {}
                 Incoming::Request { id, method, params } => {
                     let (answer, denied) = requests::refuse(&method, &params, reader.call(&params["itemId"]));

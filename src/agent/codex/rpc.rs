@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::errors;
+use super::history::EarlierUsage;
 use crate::agent::{Link, Update, Wire, take_text};
 use crate::task::Result;
 
@@ -30,11 +31,13 @@ pub struct Rpc {
     last_id: u64,
     /// Replies that came while another was awaited.
     early: HashMap<u64, Result<Value>>,
+    /// Set for a thread that has had turns before.
+    pub earlier_usage: Option<EarlierUsage>,
 }
 
 impl Rpc {
     pub fn new(wire: Wire, link: Link) -> Self {
-        Self { wire, link, last_id: 0, early: HashMap::new() }
+        Self { wire, link, last_id: 0, early: HashMap::new(), earlier_usage: None }
     }
 
     /// Returns the id that the reply will carry.
@@ -81,7 +84,10 @@ impl Rpc {
                     let warning = take_text(&mut params, "/message").or_else(|| take_text(&mut params, "/summary"));
                     self.link.report(Update::Log(warning.unwrap_or_default() + "\n"));
                 }
-                (Some(method), _) => return Ok(Incoming::Notification { method, params }),
+                (Some(method), _) => {
+                    self.earlier_usage.iter_mut().for_each(|earlier| earlier.deduct(&method, &mut params));
+                    return Ok(Incoming::Notification { method, params });
+                }
                 (None, Some(id)) if message["error"].is_object() => {
                     return Ok(Incoming::Reply(id, Err(errors::from_reply(&message["error"]))));
                 }

@@ -32,7 +32,6 @@ impl Surroundings<'_> {
     pub fn thread_params(&self) -> Value {
         let mut params = json!({
             "cwd": self.start.directory,
-            "ephemeral": true,
             "permissions": sandbox::PROFILE,
             // Under `never`, Codex refuses in silence. The user's reviewer may be a model that says yes.
             "approvalPolicy": "on-request",

@@ -91,6 +91,12 @@ impl TurnReader {
         }
     }
 
+    /// An item of a stored turn.
+    pub fn replay(&mut self, item: &Value) {
+        self.start_item(item);
+        self.end_item(item.clone());
+    }
+
     fn start_item(&mut self, item: &Value) {
         if item["type"] == "agentMessage" {
             self.is_in_passing = item["delivery"] == "async";

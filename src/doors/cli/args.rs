@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::install::Target;
+use super::threads;
 use crate::parents::DEFAULT_WAIT;
 use crate::router::Grouping;
 use crate::task::{Access, Cap, Interval, State, Unit};
@@ -75,6 +76,17 @@ pub enum Command {
         #[arg(long)]
         background: bool,
     },
+    /// List kept conversations, the most recently used first
+    Conversations(threads::Only),
+    /// Print a conversation, with the turns that were added elsewhere
+    History {
+        /// A conversation, or one of its tasks
+        id: String,
+    },
+    /// List the threads that an agent itself has for a directory
+    Threads(threads::Place),
+    /// Make conversations of an agent's own threads, to continue them here
+    Import(threads::Import),
     /// Check each agent's install, version and login, and each parent's set-up, with no model request
     Doctor(Providers),
     /// List the models that agents offer
@@ -168,6 +180,18 @@ pub struct Run {
     /// Lower the spending cap, as in usd=1, credits=10 or tokens=500000
     #[arg(long, value_name = "UNIT=AMOUNT", value_parser = parse_cap)]
     pub cap: Option<Cap>,
+    /// Keep the agent's thread, so that the task can be continued
+    #[arg(long)]
+    pub keep: bool,
+    /// Run the next turn after this task, or of this conversation
+    #[arg(long = "continue", value_name = "ID")]
+    pub continue_from: Option<String>,
+    /// Branch off after this finished task, with a copy of its worktree
+    #[arg(long, value_name = "ID", conflicts_with = "continue_from")]
+    pub fork: Option<String>,
+    /// Attach a PNG, JPEG, GIF or WebP image; may be repeated
+    #[arg(long = "image", value_name = "FILE")]
+    pub images: Vec<String>,
     /// A few words for `errand list`
     #[arg(long)]
     pub description: Option<String>,

@@ -49,7 +49,7 @@ impl Live {
                 EventKind::Tool => self.spinner.println(format!("  → {}", event.text)),
                 EventKind::Denied => self.spinner.println(format!("  ✗ denied: {}", event.text)),
                 EventKind::Notice => self.spinner.println(format!("  ! {}", event.text)),
-                EventKind::ToolOutput | EventKind::ToolEnd | EventKind::Log => {}
+                EventKind::Prompt | EventKind::ToolOutput | EventKind::ToolEnd | EventKind::Log => {}
             }
             let last_line = self.line.trim_end().rfind('\n').map_or(0, |at| at + 1);
             self.line

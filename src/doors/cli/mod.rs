@@ -9,6 +9,7 @@ mod run;
 mod serve;
 mod setup;
 mod tasks;
+mod threads;
 mod usage;
 
 use std::process::ExitCode;
@@ -80,6 +81,10 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Diff { task, stat } => changes::diff(&router()?, &task.id, stat, output).await,
         Command::Apply { task, check } => changes::apply(&router()?, &task.id, check, output).await,
         Command::Discard { ids } => changes::discard(&router()?, &ids, output).await,
+        Command::Conversations(only) => threads::conversations(&router()?, only, output),
+        Command::History { id } => threads::history(&router()?, &id, output).await,
+        Command::Threads(place) => threads::threads(&router()?, place, output).await,
+        Command::Import(import) => threads::import(&router()?, import, output).await,
         Command::Doctor(only) => setup::doctor(&router()?, &only.provider, output).await,
         Command::Models(only) => setup::models(&router()?, &only.provider, output).await,
         Command::Config { template: true, .. } => {

@@ -33,6 +33,10 @@ pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
         description,
         background,
         id,
+        keep,
+        continue_from,
+        fork,
+        images,
         dry_run,
     } = run;
     let prompt = if prompt == "-" { read_prompt()? } else { prompt };
@@ -56,6 +60,11 @@ pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
         blank,
         check,
         id,
+        keep,
+        continue_from,
+        fork,
+        images,
+        background: Default::default(),
     };
     if dry_run {
         return show_plans(router, request, output).await;
@@ -183,6 +192,12 @@ fn print_result(result: &TaskResult, was_live: bool) -> Result<()> {
     }
     Some(changes::summary(result)).filter(|summary| !summary.is_empty()).into_iter().for_each(output::note);
     result.error.iter().for_each(|error| output::note(output::explain(error)));
+    if result.replayed {
+        output::note("The earlier task was not kept, so a fresh agent was told its prompt and answer.");
+    }
+    if let Some(conversation) = &result.conversation_id {
+        output::note(format_args!("To go on: errand run --continue {conversation} PROMPT"));
+    }
     if was_live || result.state != State::Succeeded {
         output::note(format_args!("task {} ({}): {}; {}", result.task_id, result.provider, result.state, result.usage));
     }

@@ -58,6 +58,8 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
             ("directory", task.cwd.as_ref().map(|cwd| cwd.display().to_string()).unwrap_or_default()),
             ("workspace", task.workspace.as_ref().map(|one| one.root().display().to_string()).unwrap_or_default()),
             ("group", task.group_id.clone().unwrap_or_default()),
+            ("conversation", task.conversation_id.clone().unwrap_or_default()),
+            ("follows", if task.replayed { "a task that was not kept, replayed as text" } else { "" }.into()),
             ("created", format!("{} by {}", local(task.created_at), task.parent)),
             ("took", task.duration_ms().map(duration).unwrap_or_default()),
             ("usage", result.usage.to_string()),

@@ -95,6 +95,12 @@ fn describe(result: &TaskResult) -> String {
     if let Some(url) = &result.dashboard_url {
         let _ = write!(text, " The user can watch it at {url}");
     }
+    if result.conversation_id.is_some() {
+        text += " It is kept: task_start with continue_from goes on.";
+    }
+    if result.replayed {
+        text += " Replayed: the earlier task was not kept, so the agent got only its prompt and answer.";
+    }
     if let Some(error) = &result.error {
         let _ = write!(text, "\nError {}. {}", error.code, error.hint);
         let _ = writeln!(fenced, "[error] {}", error.message);

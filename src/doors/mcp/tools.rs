@@ -32,6 +32,10 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
             "cap": {"type": "object", "description": "Lowers the spending cap", "properties": {
                 "usd": {"type": "number"}, "credits": {"type": "number"}, "tokens": {"type": "number"},
             }},
+            "keep": {"type": "boolean", "description": "Keep its thread for follow-ups"},
+            "continue_from": text("A task id: run its next turn"),
+            "fork": text("A task id: branch from it"),
+            "images": {"type": "array", "items": {"type": "string"}, "description": "Paths"},
             "id": text("Your own id. Sent again with the same input, it joins that task"),
         });
     if may_write {

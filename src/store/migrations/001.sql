@@ -22,12 +22,31 @@ CREATE TABLE tasks (
     group_id    TEXT,
     -- JSON. Tasks with the same text share the workspace.
     workspace   TEXT,
-    decision    TEXT
+    decision    TEXT,
+    conversation TEXT REFERENCES conversations,
+    -- NULL until a kept turn has reached its agent. Then the agent's name for the turn's end, or empty.
+    mark        TEXT,
+    replayed    INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX live_tasks ON tasks (provider, seq) WHERE finished_at IS NULL;
 CREATE INDEX tasks_by_state ON tasks (state, seq);
 CREATE INDEX tasks_by_group ON tasks (group_id) WHERE group_id IS NOT NULL;
 CREATE INDEX tasks_by_workspace ON tasks (workspace) WHERE workspace IS NOT NULL;
+CREATE INDEX tasks_by_conversation ON tasks (conversation) WHERE conversation IS NOT NULL;
+
+CREATE TABLE conversations (
+    id         TEXT PRIMARY KEY,
+    provider   TEXT NOT NULL,
+    -- Providers on one account share their agent's history.
+    account    TEXT NOT NULL,
+    thread     TEXT,
+    title      TEXT NOT NULL,
+    cwd        TEXT,
+    updated_at INTEGER NOT NULL,
+    -- JSON.
+    beginning  TEXT NOT NULL,
+    UNIQUE (account, thread)
+) STRICT;
 
 -- Large texts, apart from their task so that listing never reads them.
 CREATE TABLE texts (

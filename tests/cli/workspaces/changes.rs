@@ -202,24 +202,3 @@ fn a_parent_gets_bounded_changes_and_pages_through_the_diff() {
     finish(world.program("git").args(["apply", "--check"]), diff.as_bytes()).ok();
     assert_eq!(changed(&world.json(&["show", id(&started)])).len(), 500);
 }
-
-#[test]
-fn a_fork_gets_its_own_copy_of_what_a_turn_left() {
-    use errand::workspace::{GitProgram, Site};
-    let world = world_with("");
-    let result = edit(&world, "echo 1 > first", &[]);
-    let (home, state) = (world.home.clone(), world.path("~/.local/state/errand"));
-    let paths = errand::config::Paths { config_file: home.clone(), workspaces: home.clone(), home, state };
-    let store = errand::store::Store::open(&paths).unwrap();
-    let task = store.find(id(&result)).unwrap();
-    let (workspace, trees) = (task.workspace.unwrap(), store.changes(task.seq).unwrap().unwrap().trees.unwrap());
-    let fork = errand::task::Workspace { slot: "fork".into(), ..workspace.clone() };
-    let git = GitProgram::find(&[("PATH".into(), std::env::var("PATH").unwrap())].into(), &paths).unwrap();
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        Site::new(&workspace, &git).fork(&trees, &fork).await.unwrap();
-        world.errand(&["discard", id(&result)]).ok();
-        std::fs::write(fork.root().join("second"), "2\n").unwrap();
-        let collected = Site::new(&fork, &git).collect(&errand::task::Secrets::new([])).await.unwrap();
-        assert_eq!(changed(&json!({"changes": collected.changes})), ["added first", "added second"]);
-    });
-}

@@ -1,0 +1,105 @@
+//! `threads`, `import`, `conversations` and `history`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::output::{self, Output};
+use super::{Exit, person};
+use crate::policy::budget::local;
+use crate::router::Router;
+use crate::task::{Conversation, Entry, EventKind, NativeThread, Result, text};
+
+const LISTED_TITLE_BYTES: usize = 60;
+
+#[derive(Args)]
+pub struct Place {
+    /// [default: default_provider, or the first agent installed]
+    #[arg(short, long)]
+    provider: Option<String>,
+    /// [default: the current directory]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Import {
+    #[command(flatten)]
+    place: Place,
+    /// Ids from `errand threads`, or enough of their start to be unique
+    #[arg(required_unless_present = "all", value_name = "THREAD")]
+    threads: Vec<String>,
+    /// Every thread of the directory
+    #[arg(long, conflicts_with = "threads")]
+    all: bool,
+}
+
+#[derive(Args)]
+pub struct Only {
+    #[arg(short, long)]
+    provider: Option<String>,
+    /// Only those of this directory
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+}
+
+pub async fn threads(router: &Router, place: Place, output: Output) -> Result<Exit> {
+    let listed = router.threads(place.provider.as_deref(), place.cwd.as_deref(), &person()).await?;
+    if listed.threads.is_empty() && !output.json {
+        output::note(format_args!("{} has no threads for {}.", listed.provider, listed.cwd.display()));
+        return Ok(Exit::Success);
+    }
+    let row = |thread: &NativeThread| {
+        [
+            thread.thread_id.clone(),
+            thread.updated_at.map(|at| local(at).to_string()).unwrap_or_default(),
+            thread.conversation_id.clone().unwrap_or_default(),
+            text::cut(&thread.title, LISTED_TITLE_BYTES).into(),
+        ]
+    };
+    let header = ["THREAD", "LAST ACTIVE", "CONVERSATION", "TITLE"];
+    output.report(&listed, || output::table(&header, listed.threads.iter().map(row))).map(|()| Exit::Success)
+}
+
+pub async fn import(router: &Router, Import { place, threads, all }: Import, output: Output) -> Result<Exit> {
+    let listed = router.threads(place.provider.as_deref(), place.cwd.as_deref(), &person()).await?;
+    let ids = if all { listed.threads.iter().map(|thread| thread.thread_id.clone()).collect() } else { threads };
+    show(&router.import(&listed, &ids)?, output)
+}
+
+pub fn conversations(router: &Router, only: Only, output: Output) -> Result<Exit> {
+    show(&router.conversations(only.provider.as_deref(), only.cwd.as_deref())?, output)
+}
+
+fn show(conversations: &[Conversation], output: Output) -> Result<Exit> {
+    if conversations.is_empty() && !output.json {
+        output::note("No conversations. `errand run --keep` begins one.");
+        return Ok(Exit::Success);
+    }
+    let row = |one: &Conversation| {
+        let title = text::cut(&one.title, LISTED_TITLE_BYTES).into();
+        [one.id.clone(), one.provider.clone(), local(one.updated_at).to_string(), title]
+    };
+    let table = || output::table(&["CONVERSATION", "PROVIDER", "LAST USED", "TITLE"], conversations.iter().map(row));
+    output.report(&json!({"conversations": conversations}), table).map(|()| Exit::Success)
+}
+
+pub async fn history(router: &Router, id: &str, output: Output) -> Result<Exit> {
+    let history = router.history(id, &person()).await?;
+    let render = |entry: &Entry| {
+        let said = text::visible(entry.text.trim());
+        match entry.kind {
+            EventKind::Prompt => Some(format!("\n> {}\n", said.replace('\n', "\n> "))),
+            EventKind::Text => Some(said),
+            EventKind::Tool => Some(format!("  → {said}")),
+            EventKind::Denied => Some(format!("  ✗ denied: {said}")),
+            _ => None,
+        }
+    };
+    if history.truncated {
+        output::note("The history is over 16 MiB, and its start is left out.");
+    }
+    let text = || history.events.iter().filter_map(render).collect::<Vec<_>>().join("\n").trim().to_owned();
+    output.report(&history, text).map(|()| Exit::Success)
+}

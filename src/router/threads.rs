@@ -1,0 +1,142 @@
+//! Looking into an agent's own history: its threads, importing them, and what a conversation holds.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::Router;
+use super::conversations::{Named, new_conversation};
+use crate::policy::task_in;
+use crate::supervisor::{Findings, Handle};
+use crate::task::limits::EVENT_BYTES_PER_TASK;
+use crate::task::{
+    Access, Background, Beginning, Caller, Code, Conversation, Error, EventKind, History, NativeThread, Purpose,
+    Request, Result, Task, text,
+};
+
+/// The threads that one agent has for one directory.
+#[derive(Debug, Serialize)]
+pub struct Threads {
+    pub provider: String,
+    pub cwd: std::path::PathBuf,
+    /// In the agent's own order.
+    pub threads: Vec<NativeThread>,
+    #[serde(skip)]
+    account: String,
+}
+
+impl Router {
+    /// Starts the agent to ask it, which costs no model request.
+    pub async fn threads(&self, provider: Option<&str>, cwd: Option<&Path>, caller: &Caller) -> Result<Threads> {
+        let config = self.config()?;
+        let cwd = self.directory(cwd, caller, &config)?;
+        let choice = self.choose(&Request { provider: provider.map(String::from), ..Request::default() }, &config)?;
+        let ([provider], false) = (choice.providers.as_slice(), choice.is_route) else {
+            return Err(Error::invalid("a route has no threads of its own", "Name one of its providers."));
+        };
+        let background = Background { purpose: Purpose::List(cwd.clone()), ..Background::default() };
+        let mut threads = self.inquire(&provider.name, background, caller).await?.threads;
+        for thread in &mut threads {
+            if let Some(bound) = self.store()?.conversation_on(provider.account(), &thread.thread_id)? {
+                // The agent would name it after errand's preamble.
+                (thread.conversation_id, thread.title) = (Some(bound.id), bound.title);
+            }
+        }
+        Ok(Threads { provider: provider.name.clone(), cwd, threads, account: provider.account().into() })
+    }
+
+    /// Binds a conversation to each of these threads, named by their ids or unique starts of them.
+    /// A thread that has one keeps it. If one is not in the list, none is imported.
+    pub fn import(&self, listed: &Threads, ids: &[String]) -> Result<Vec<Conversation>> {
+        let chosen: Vec<&NativeThread> = ids.iter().map(|id| listed.find(id)).collect::<Result<_>>()?;
+        let default_access = self.config()?.provider(&listed.provider).map(|provider| provider.default_access);
+        let request = Request {
+            provider: Some(listed.provider.clone()),
+            cwd: Some(listed.cwd.clone()),
+            access: default_access.min(Some(Access::Read)),
+            ..Request::default()
+        };
+        let import = |thread: &NativeThread| {
+            let new = new_conversation(&request, Beginning { is_imported: true, ..Beginning::default() });
+            let new = Conversation { thread: Some(thread.thread_id.clone()), title: thread.title.clone(), ..new };
+            self.store()?.add_conversation(new, &listed.account)
+        };
+        chosen.into_iter().map(import).collect()
+    }
+
+    /// What was said in a conversation, or in the one that a task belongs to. The agent is asked, so turns
+    /// added elsewhere are there. Where it cannot tell, or while a turn runs, errand's own record stands in.
+    pub async fn history(&self, id: &str, caller: &Caller) -> Result<History> {
+        let Named { conversation, task } = self.named(id)?;
+        let Some(conversation) = conversation else { return self.record_of(task.as_slice()) };
+        let turns = self.turns(&conversation)?;
+        if let Some(cwd) = conversation.cwd.as_deref().filter(|_| !caller.is_person) {
+            self.directory(Some(cwd), caller, &*self.config()?)?;
+        }
+        let fork = conversation.beginning.fork.as_ref();
+        match (&conversation.thread, fork) {
+            (Some(thread), _) if turns.iter().all(|turn| turn.state.is_final()) => {
+                let (provider, purpose) = (conversation.provider.clone(), Purpose::Read(thread.clone()));
+                let background = Background { purpose, conversation: Some(conversation), ..Background::default() };
+                match self.inquire(&provider, background, caller).await {
+                    Err(error) if error.code == Code::Unsupported => self.record_of(&turns),
+                    found => found.map(|found| without_preambles(found.history)),
+                }
+            }
+            (_, Some(fork)) => {
+                let mut earlier = self.store()?.turns(&fork.conversation)?;
+                earlier.retain(|turn| Some(turn.seq) <= fork.turn);
+                self.record_of(&[earlier, turns].concat())
+            }
+            _ => self.record_of(&turns),
+        }
+    }
+
+    fn record_of(&self, turns: &[Task]) -> Result<History> {
+        let (store, mut history) = (self.store()?, History::default());
+        for turn in turns {
+            for earlier in store.replayed(turn.seq)? {
+                history.push(EventKind::Prompt, None, earlier.prompt);
+                history.push(EventKind::Text, None, earlier.answer);
+            }
+            history.push(EventKind::Prompt, None, store.request(turn.seq)?.prompt);
+            let events = store.events(&[turn.seq], 0, 4 * EVENT_BYTES_PER_TASK)?;
+            for event in events.into_iter().filter(|event| !matches!(event.kind, EventKind::State | EventKind::Log)) {
+                history.push(event.kind, event.call, event.text);
+            }
+        }
+        Ok(history)
+    }
+
+    /// The agent gets no tools and no directory, so nothing of a repository is run.
+    async fn inquire(&self, provider: &str, background: Background, caller: &Caller) -> Result<Findings> {
+        drop(self.store()?);
+        let provider = Some(provider.into());
+        let request = Request { provider, access: Some(Access::None), background, ..Request::default() };
+        let plan = self.plan(&request, caller).await?.plans.remove(0);
+        Handle::spawn(&self.paths, &self.ambient)?.inquire(plan).await
+    }
+}
+
+impl Threads {
+    fn find(&self, id: &str) -> Result<&NativeThread> {
+        let mut fitting = self.threads.iter().filter(|thread| !id.is_empty() && thread.thread_id.starts_with(id));
+        let exact = self.threads.iter().find(|thread| thread.thread_id == id);
+        let (Self { provider, cwd, .. }, shown) = (self, text::label(id));
+        match (exact, fitting.next(), fitting.next()) {
+            (Some(thread), ..) | (_, Some(thread), None) => Ok(thread),
+            (_, Some(_), Some(_)) => {
+                Err(Error::invalid(format!("`{shown}` fits several threads"), "Give more of the id."))
+            }
+            _ => Err(Error::new(Code::NotFound, format!("{provider} has no thread `{shown}` for {}", cwd.display()))
+                .hint(format!("`errand threads -p {provider}` lists those of a directory."))),
+        }
+    }
+}
+
+fn without_preambles(mut history: History) -> History {
+    for prompt in history.events.iter_mut().filter(|entry| entry.kind == EventKind::Prompt) {
+        prompt.text = task_in(&prompt.text).to_owned();
+    }
+    history
+}

@@ -1,0 +1,173 @@
+//! Tasks that follow one another, and the thread in the agent's own history that holds them.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Access, EventKind, Workspace};
+
+/// Its turns are tasks. It is bound to one of its agent's threads for good.
+#[derive(Clone, Debug, Serialize)]
+pub struct Conversation {
+    #[serde(rename = "conversation_id")]
+    pub id: String,
+    pub provider: String,
+    /// `None` until a turn has reached the agent.
+    #[serde(rename = "thread_id")]
+    pub thread: Option<String>,
+    pub title: String,
+    pub cwd: Option<PathBuf>,
+    pub updated_at: Timestamp,
+    #[serde(skip)]
+    pub beginning: Beginning,
+}
+
+/// What a conversation has before its first turn.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Beginning {
+    pub settings: Settings,
+    pub fork: Option<ForkPoint>,
+    pub is_imported: bool,
+    /// Where its agent starts when that is not in the task's directory. Some key their history by it.
+    pub empty_directory: PathBuf,
+}
+
+/// What a turn hands on to the next.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Settings {
+    pub access: Option<Access>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub preset: Option<String>,
+    pub workspace: Option<Workspace>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ForkPoint {
+    pub conversation: String,
+    pub thread: String,
+    /// The last turn that the fork holds, if it ran through errand.
+    pub turn: Option<i64>,
+    /// Without one the whole thread is copied, so it must not have gone on since.
+    pub mark: Option<String>,
+}
+
+/// How far a turn took its thread.
+#[derive(Clone, Debug)]
+pub struct Position {
+    pub thread: String,
+    /// The agent's name for that point, if it can fork there.
+    pub mark: Option<String>,
+}
+
+/// What an agent is started for, as far as its own history goes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// A turn that is left out of the history, where the agent allows that.
+    #[default]
+    OneShot,
+    /// The first turn of a new thread.
+    Keep,
+    Resume(String),
+    Fork {
+        thread: String,
+        mark: Option<String>,
+    },
+    /// No turn: the threads of this directory.
+    List(PathBuf),
+    /// No turn: what this thread holds.
+    Read(String),
+}
+
+impl Purpose {
+    pub fn is_inquiry(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Read(_))
+    }
+
+    /// The thread that must exist already.
+    pub fn thread(&self) -> Option<&str> {
+        match self {
+            Self::Resume(thread) | Self::Fork { thread, .. } | Self::Read(thread) => Some(thread),
+            Self::OneShot | Self::Keep | Self::List(_) => None,
+        }
+    }
+}
+
+/// What the router has looked up for a request. No door fills it in.
+#[derive(Clone, Debug, Default)]
+pub struct Background {
+    pub purpose: Purpose,
+    /// The one that the task joins or begins.
+    pub conversation: Option<Conversation>,
+    /// Its latest turn. The task is accepted only while that is still so.
+    pub latest_turn: Option<i64>,
+    /// An earlier turn's, or a fork's copy of that.
+    pub workspace: Option<Workspace>,
+    /// The copy is still to be made.
+    pub is_new_copy: bool,
+    /// Earlier turns that no thread holds, to be told again in the prompt.
+    pub replay: Vec<Exchange>,
+    pub images: Vec<Image>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exchange {
+    pub prompt: String,
+    pub answer: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: String,
+}
+
+/// A thread in an agent's own history.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NativeThread {
+    pub thread_id: String,
+    pub title: String,
+    pub updated_at: Option<Timestamp>,
+    /// The conversation that is bound to it.
+    pub conversation_id: Option<String>,
+}
+
+/// An event of a conversation's history. A text is whole, not in pieces.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub kind: EventKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    pub text: String,
+}
+
+/// Oldest first.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct History {
+    pub events: std::collections::VecDeque<Entry>,
+    /// It is the agent's own, with the turns added elsewhere. Otherwise it is errand's record.
+    pub from_agent: bool,
+    /// The oldest events were dropped.
+    pub truncated: bool,
+    #[serde(skip)]
+    bytes: usize,
+}
+
+impl History {
+    /// Joins the pieces of a stream, and keeps the whole within the limit for a transcript.
+    pub fn push(&mut self, kind: EventKind, call: Option<String>, text: String) {
+        use super::limits::{EVENT_BYTES_PER_TASK, EVENTS_PER_TASK};
+        self.bytes += text.len();
+        match self.events.back_mut() {
+            Some(last) if kind.is_stream() && (last.kind, &last.call) == (kind, &call) => last.text += &text,
+            _ if text.is_empty() => {}
+            _ => self.events.push_back(Entry { kind, call, text }),
+        }
+        while (self.bytes > EVENT_BYTES_PER_TASK || self.events.len() > EVENTS_PER_TASK)
+            && let Some(oldest) = self.events.pop_front()
+        {
+            (self.bytes, self.truncated) = (self.bytes - oldest.text.len(), true);
+        }
+    }
+}
