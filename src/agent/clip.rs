@@ -15,6 +15,20 @@ pub fn to_fit(line: &mut Vec<u8>) -> bool {
     clip(line, TEXT_BYTES, SHORT_BYTES)
 }
 
+/// Clips the start of a line, so that what arrives later continues it as if it were whole.
+pub fn unfinished(line: &mut Vec<u8>) {
+    clip_start(line, TEXT_BYTES, SHORT_BYTES);
+}
+
+fn clip_start(line: &mut Vec<u8>, budget: usize, short: usize) {
+    // An escaped surrogate pair is the longest thing that must not be split.
+    let is_safe = |end: &usize| line[*end] & 0xC0 != 0x80 && !line[end.saturating_sub(11)..*end].contains(&b'\\');
+    let Some(end) = (0..line.len()).rev().take(SHORT_BYTES).find(is_safe) else { return };
+    let rest = line.split_off(end);
+    clip(line, budget, short);
+    line.extend(rest);
+}
+
 fn clip(line: &mut Vec<u8>, mut budget: usize, short: usize) -> bool {
     let (mut read, mut written, mut values) = (0, 0, 0);
     while let Some(quote) = memchr::memchr(b'"', &line[read..]) {
@@ -108,6 +122,22 @@ mod tests {
             prop_assert!(texts.iter().zip(&clipped).all(|(text, kept)| text.starts_with(kept) && kept.len() >= text.len().min(4)));
             prop_assert!(clipped.concat().len() <= budget + 8 * texts.len());
             prop_assert!(texts.concat().len() > budget || clipped == texts);
+        }
+
+        #[test]
+        fn clipping_on_the_way_changes_nothing(
+            texts in prop::collection::vec("(aaaaaaaaaaaa|\"|\n|é|😀){0,12}", 0..4),
+            budget in 0..80_usize,
+            arrived in any::<prop::sample::Index>(),
+        ) {
+            let mut whole = serde_json::to_vec(&texts)?;
+            let (start, rest) = whole.split_at(arrived.index(whole.len()));
+            let mut line = start.to_vec();
+            clip_start(&mut line, budget, 4);
+            line.extend(rest);
+            clip(&mut line, budget, 4);
+            clip(&mut whole, budget, 4);
+            prop_assert_eq!(line, whole);
         }
 
         #[test]

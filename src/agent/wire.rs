@@ -11,6 +11,8 @@ use crate::task::limits::{EVENT_BYTES, LINE_BYTES};
 use crate::task::{Code, Error, Result};
 
 const READ_BYTES: usize = 64 * 1024;
+/// A long line is clipped as it arrives, whenever it has grown by this much.
+const CLIP_STEP: usize = 3 << 20;
 
 /// Dropping it closes the agent's stdin.
 pub struct Wire {
@@ -75,6 +77,8 @@ impl Drop for Writer {
 pub struct Lines<R> {
     reader: BufReader<R>,
     line: Vec<u8>,
+    /// The line's length before any clipping.
+    length: usize,
     /// Set once the current line is known not to be a message.
     is_junk: bool,
     link: Link,
@@ -82,7 +86,7 @@ pub struct Lines<R> {
 
 impl<R: AsyncRead + Unpin> Lines<R> {
     fn new(reader: R, link: Link) -> Self {
-        Self { reader: BufReader::with_capacity(READ_BYTES, reader), line: Vec::new(), is_junk: false, link }
+        Self { reader: BufReader::with_capacity(READ_BYTES, reader), line: Vec::new(), length: 0, is_junk: false, link }
     }
 
     /// The next line that starts like a JSON object. Safe to cancel.
@@ -97,17 +101,22 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             let mut piece = &buffer[..newline.unwrap_or(buffer.len())];
             let used = newline.map_or(buffer.len(), |at| at + 1);
             if self.line.is_empty() {
-                piece = piece.trim_ascii_start();
+                (piece, self.length) = (piece.trim_ascii_start(), 0);
                 self.is_junk = piece.first().is_some_and(|first| *first != b'{');
             }
             if self.is_junk {
                 piece = &piece[..piece.len().min(EVENT_BYTES.saturating_sub(self.line.len()))];
-            } else if self.line.len() + piece.len() > LINE_BYTES {
+            } else if self.length + piece.len() > LINE_BYTES {
                 return Err(Error::new(Code::OutputTooLarge, "the agent sent a single message of over 32 MiB")
                     .hint("Ask for a shorter answer."));
             }
+            let has_grown = self.length / CLIP_STEP < (self.length + piece.len()) / CLIP_STEP;
+            self.length += piece.len();
             self.line.extend_from_slice(piece);
             self.reader.consume(used);
+            if has_grown {
+                clip::unfinished(&mut self.line);
+            }
             if is_last && self.line.is_empty() {
                 return Err(failure::closed());
             }

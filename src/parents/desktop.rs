@@ -8,6 +8,7 @@ use serde_json::json;
 use super::formats::Fragment;
 use super::plan::{Content, Part, SIGNATURE};
 use super::{Machine, Setup, dsh};
+use crate::agent::dsh::{USUAL_CONFIG, bridge_config};
 use crate::host;
 use crate::task::{Code, Error, Result};
 
@@ -16,7 +17,6 @@ static PLUGIN: Dir = include_dir!("$CARGO_MANIFEST_DIR/providers/dsh-host");
 const NAME: &str = "errand-dsh-host";
 /// In the package name of the adapter that defined the protocol.
 const OTHER_ADAPTER: &str = "deepseek-harness-desktop-bridge";
-const USUAL_CONFIG: &str = "~/.dsh-mcp-state/config.json";
 const LONGEST_SOCKET_PATH: usize = 100;
 
 struct Places {
@@ -66,11 +66,8 @@ pub fn patch_file(machine: &Machine) -> Result<(PathBuf, bool)> {
 
 impl Places {
     fn find(machine: &Machine) -> Result<Self> {
-        let configured = machine.config.provider("dsh_desktop").and_then(|provider| provider.bridge_config.as_ref());
-        let config = match configured {
-            Some(path) => machine.paths.expand(path),
-            None => machine.first_path(&["$DSH_DESKTOP_BRIDGE_CONFIG", USUAL_CONFIG])?,
-        };
+        let provider = machine.config.provider("dsh_desktop").expect("it is built in");
+        let config = bridge_config(provider, machine.ambient, machine.paths);
         // The plugin accepts only paths without links.
         let state =
             config.parent().and_then(host::resolve).filter(|_| config.is_absolute() && config.ends_with("config.json"));

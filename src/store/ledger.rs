@@ -169,3 +169,6 @@ pub(super) fn read_usage(row: &Row) -> rusqlite::Result<Usage> {
     };
     Ok(Usage { spend, usd_is_estimate: row.get(5)?, incomplete: row.get(6)? })
 }
+
+#[cfg(test)]
+mod tests;

@@ -20,7 +20,7 @@ fn a_result_has_the_public_shape() {
         World::new().run("claude_code", script, &["--id", "shape"]),
         json!({
             "task_id": "shape", "provider": "claude_code", "model": "opus", "state": "succeeded", "trust": "untrusted",
-            "output": "done", "truncated": false, "next_offset": null, "error": null,
+            "output": "done", "truncated": false, "next_offset": null, "error": null, "changes": null,
             "denied": [{"tool": "Bash", "detail": "make"}],
             "usage": {"input_tokens": 100, "output_tokens": 10, "cached_tokens": null, "credits": null, "usd": 0.01, "usd_is_estimate": true, "incomplete": false},
         })

@@ -10,7 +10,7 @@ mod tools;
 
 use serde_json::Value;
 
-pub use desktop::{drive as drive_desktop, locate_bridge};
+pub use desktop::{USUAL_CONFIG, bridge_config, drive as drive_desktop, locate_bridge};
 pub use headless::drive as drive_headless;
 
 use super::{Situation, items, text};

@@ -15,14 +15,19 @@ use crate::host::locate::Program;
 use crate::task::{Code, Error, Result, text};
 
 const CONFIG_VARIABLE: &str = "DSH_DESKTOP_BRIDGE_CONFIG";
-const USUAL_CONFIG: &str = "~/.dsh-mcp-state/config.json";
+pub const USUAL_CONFIG: &str = "~/.dsh-mcp-state/config.json";
 const FILE_BYTES: u64 = 64 * 1024;
 const TOKEN_DIGITS: usize = 64;
 
-/// The bridge's config file stands in for a program.
-pub fn locate_bridge(provider: &Provider, ambient: &Environment, paths: &Paths) -> Option<Program> {
+/// Where the bridge's config file is, or would be.
+pub fn bridge_config(provider: &Provider, ambient: &Environment, paths: &Paths) -> PathBuf {
     let named = provider.bridge_config.as_ref().or(ambient.get(CONFIG_VARIABLE)).filter(|path| !path.is_empty());
-    let path = paths.expand(named.map_or(USUAL_CONFIG, String::as_str));
+    paths.expand(named.map_or(USUAL_CONFIG, String::as_str))
+}
+
+/// That file stands in for a program.
+pub fn locate_bridge(provider: &Provider, ambient: &Environment, paths: &Paths) -> Option<Program> {
+    let path = bridge_config(provider, ambient, paths);
     (path.is_absolute() && path.symlink_metadata().is_ok()).then(|| Program { path, search_path: String::new() })
 }
 

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-pub use bridge::locate_bridge;
+pub use bridge::{USUAL_CONFIG, bridge_config, locate_bridge};
 
 use crate::agent::{Link, Situation, Start, Update, items, text};
 use crate::policy::{Turn, VendorSetup};

@@ -1,0 +1,106 @@
+//! Reservations and settlements against a plain model of them, in any order.
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+
+use super::*;
+use crate::config::Paths;
+use crate::policy::budget::{self, Period};
+use crate::store::Progress;
+
+const CAP: i64 = 30;
+const BUDGET: Budget = Budget { period: Period::Monthly, unit: Unit::Credits, limit: 150 };
+
+#[derive(Clone, Debug)]
+enum Step {
+    Launch,
+    /// `None` is an agent that has its task and has not reported.
+    Spend(Index, Option<i64>),
+    Finish(Index),
+    Crash(Index),
+    CollectGarbage,
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        3 => Just(Step::Launch),
+        5 => (any::<Index>(), prop::option::weighted(0.8, 0..12_i64)).prop_map(|(task, more)| Step::Spend(task, more)),
+        2 => any::<Index>().prop_map(Step::Finish),
+        1 => any::<Index>().prop_map(Step::Crash),
+        1 => Just(Step::CollectGarbage),
+    ]
+}
+
+#[derive(Default)]
+struct Launch {
+    seq: i64,
+    cap: i64,
+    has_task: bool,
+    spent: Option<i64>,
+    has_ended: bool,
+}
+
+impl Launch {
+    fn reserved(&self) -> i64 {
+        let is_unaccounted = self.has_task && self.spent.is_none();
+        if self.has_ended && !is_unaccounted { 0 } else { (self.cap - self.spent.unwrap_or(0)).max(0) }
+    }
+}
+
+fn launch(store: &Store) -> Result<Launch> {
+    let cap = Cap([(Unit::Credits, CAP)].into());
+    let terms = Terms { provider: "p".into(), account: "a".into(), max_concurrent: 1, cap, budgets: vec![BUDGET] };
+    let cap = budget::grant(&terms, &store.standings("a", &terms.budgets)?)?;
+    let seq = store.value(
+        "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, description, parent, created_at, started_at) \
+         VALUES (hex(randomblob(8)), '', '', 'running', 'p', 'read', '', '', ?1, ?1) RETURNING seq",
+        [now()],
+    )?;
+    store.reserve(seq, &terms, &cap, now())?;
+    Ok(Launch { seq, cap: cap.0[&Unit::Credits], ..Launch::default() })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
+
+    #[test]
+    fn reservations_and_settlements_never_drift(steps in prop::collection::vec(step(), 0..60)) {
+        let home = tempfile::tempdir()?;
+        let store = Store::open(&Paths { state: home.path().into(), ..Paths::find()? })?;
+        let mut launches: Vec<Launch> = Vec::new();
+        for step in steps {
+            let before = store.standings("a", &[BUDGET])?[0];
+            let mut live: Vec<&mut Launch> = launches.iter_mut().filter(|launch| !launch.has_ended).collect();
+            match step {
+                Step::Launch => match launch(&store) {
+                    Ok(launch) => {
+                        prop_assert_eq!(launch.cap, CAP.min(before.remaining()));
+                        launches.push(launch);
+                    }
+                    Err(_) => prop_assert_eq!(before.remaining(), 0),
+                },
+                Step::CollectGarbage => store.remove(&launches.iter().filter(|launch| launch.has_ended).map(|launch| launch.seq).collect::<Vec<_>>())?,
+                _ if live.is_empty() => {}
+                Step::Spend(which, more) => {
+                    let launch = which.get_mut(&mut live);
+                    (launch.has_task, launch.spent) = (true, launch.spent.into_iter().chain(more).reduce(|sum, more| sum + more));
+                    let by_model = [("m".into(), Spend { nano_credits: launch.spent, ..Spend::default() })].into();
+                    let charges = Charges { account: "a".into(), project: String::new(), by_model, usd_is_estimate: false, incomplete: true };
+                    store.record(launch.seq, &Progress { charges: Some(charges), ..Progress::default() })?;
+                }
+                Step::Finish(which) | Step::Crash(which) => {
+                    let launch = which.get_mut(&mut live);
+                    launch.has_ended = true;
+                    if matches!(step, Step::Finish(_)) {
+                        store.finish(launch.seq, &Progress::default(), "", false, None)?;
+                    }
+                    // A door may also notice an end that is already settled.
+                    store.orphan(launch.seq)?;
+                }
+            }
+            let after = store.standings("a", &[BUDGET])?[0];
+            prop_assert_eq!(after.spent, launches.iter().filter_map(|launch| launch.spent).sum::<i64>());
+            prop_assert_eq!(after.reserved, launches.iter().map(Launch::reserved).sum::<i64>());
+        }
+    }
+}
