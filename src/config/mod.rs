@@ -145,7 +145,7 @@ impl Config {
             require(!provider.stall_timeout.0.is_zero(), &key("stall_timeout"), "it must be above zero")?;
             for (list, directories) in [
                 ("state_dirs", &provider.state_dirs),
-                ("settings_dirs", &provider.settings_dirs),
+                ("settings_dirs", &provider.settings_dirs.clone().unwrap_or_default()),
                 ("readable_dirs", &provider.readable_dirs),
                 ("writable_dirs", &provider.writable_dirs),
             ] {

@@ -35,7 +35,8 @@ pub struct Provider {
     pub login_hint: Option<String>,
     pub state_dirs: Vec<String>,
     /// Where it keeps settings or code. They are read-only while its commands share its sandbox.
-    pub settings_dirs: Vec<String>,
+    /// Unset: all of `state_dirs`.
+    pub settings_dirs: Option<Vec<String>>,
     /// Folders that errand would hide and this agent needs, such as `~/.aws`.
     pub readable_dirs: Vec<String>,
     /// For `dsh_desktop`, in place of a command: the bridge's config file.

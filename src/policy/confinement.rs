@@ -25,6 +25,8 @@ pub struct Confinement {
     pub hidden: Vec<PathBuf>,
     /// Readable and no more, though they lie in a hidden or a writable path.
     pub read_only: Vec<PathBuf>,
+    /// The part of `state` in which nothing may be planted, since commands share the agent's sandbox.
+    pub frozen: Vec<PathBuf>,
     pub commands: bool,
     /// Whether commands may reach the network.
     pub network: bool,
@@ -40,8 +42,11 @@ pub fn confine(
     let commands = access == Access::Write && has_commands(provider, machine)?;
     let own_sandbox = provider.level(access, commands).own_sandbox;
     let is_wrapped = !own_sandbox && provider.protocol != Protocol::DshDesktop;
+    // DSH never asks before an edit, so only a sandbox can keep it out of `.git`.
+    let edits_unasked = access == Access::Write && provider.protocol == Protocol::Dsh;
     let mechanism = match &machine.for_commands {
         _ if !is_wrapped => None,
+        Ok(mechanism) if edits_unasked => Some(mechanism.clone()),
         _ if machine.has_landlock && !commands => Some(Mechanism::Landlock),
         Ok(mechanism) => Some(mechanism.clone()),
         Err(cause) => {
@@ -75,9 +80,7 @@ pub fn confine(
     // Only what would be hidden is listed, so that tasks in ordinary directories share one launch.
     let mut read_only: Vec<PathBuf> =
         wanted.into_iter().filter(|path| is_hidden(path, &hidden, &[&state, &writable])).collect();
-    if commands && is_wrapped {
-        read_only.extend(settings);
-    }
+    let frozen = if commands && is_wrapped { settings } else { Vec::new() };
     // Landlock could spare `.git` only by forbidding new files beside it.
     if access == Access::Write && mechanism != Some(Mechanism::Landlock) {
         read_only.extend(directory.map(|directory| directory.join(".git")));
@@ -88,7 +91,7 @@ pub fn confine(
     let hidden = hidden.iter().filter(|path| !is_covered(path)).cloned().collect();
     // A sandbox around the whole agent must let it reach its model.
     let network = commands && (provider.network || is_wrapped);
-    Ok(Confinement { own_sandbox, mechanism, state, writable, hidden, read_only, commands, network })
+    Ok(Confinement { own_sandbox, mechanism, state, writable, hidden, read_only, frozen, commands, network })
 }
 
 /// Unasked, commands are on only where the agent's own sandbox keeps them off the network.
@@ -138,6 +141,7 @@ impl Confinement {
     pub fn rules(&self, private: &[PathBuf]) -> Rules {
         Rules::new(true, if self.commands { Sockets::None } else { Sockets::Keyring })
             .with(Permit::Write, self.state.iter().chain(&self.writable).chain(private))
+            .with(Permit::Frozen, &self.frozen)
             .with(Permit::Read, &self.read_only)
             .with(Permit::Hidden, &self.hidden)
     }
@@ -147,12 +151,13 @@ impl Confinement {
         let list = |paths: &[&[PathBuf]]| -> String {
             paths.iter().copied().flatten().map(|path| format!("{}, ", path.display())).collect()
         };
+        let state: Vec<PathBuf> = self.state.iter().filter(|path| !self.frozen.contains(path)).cloned().collect();
         let hides = "keys, other agents' logins and errand's state";
         let mut lines = match &self.mechanism {
             Some(mechanism) => vec![
                 format!(
                     "{mechanism} limits writes to {}a private temporary directory",
-                    list(&[&self.writable, &self.state])
+                    list(&[&self.writable, &state])
                 ),
                 format!("{mechanism} hides {hides}"),
             ],

@@ -43,7 +43,7 @@ pub const NETWORK: &[&str] = &[
 ];
 
 /// Where builds find their toolchains and package caches.
-const TOOLCHAINS: &[&str] = &[
+pub const TOOLCHAINS: &[&str] = &[
     "CARGO_HOME",
     "RUSTUP_HOME",
     "RUSTUP_TOOLCHAIN",

@@ -31,7 +31,7 @@ const CREDENTIALS: &[&str] = &[
 ];
 
 /// Variables that move a usual place. The first that applies holds.
-const MOVES: &[(&str, &str)] = &[
+pub const MOVES: &[(&str, &str)] = &[
     ("CLAUDE_CONFIG_DIR", "~/.claude"),
     ("CODEX_HOME", "~/.codex"),
     ("COPILOT_HOME", "~/.copilot"),
@@ -72,7 +72,7 @@ impl Places {
         Self {
             home: paths.home.clone(),
             state: find(&provider.state_dirs),
-            settings: find(&provider.settings_dirs),
+            settings: find(provider.settings_dirs.as_ref().unwrap_or(&provider.state_dirs)),
             readable: find(&provider.readable_dirs),
             writable: find(&provider.writable_dirs),
             private: private_paths(config, ambient, paths),

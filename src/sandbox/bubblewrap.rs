@@ -1,6 +1,7 @@
 //! bubblewrap: the host's files mounted read-only, in namespaces of the command's own.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::Command;
 
 use super::{Permit, Rules, Sockets};
@@ -16,7 +17,8 @@ pub fn wrap(mut command: Command, rules: &Rules) -> io::Result<Command> {
     for (path, permit) in rules.paths.iter().filter(|(path, _)| path.exists()) {
         match permit {
             Permit::Write => command.arg("--bind").args([path, path]),
-            Permit::Read => command.arg("--ro-bind").args([path, path]),
+            Permit::Frozen if path.is_dir() => freeze(&mut command, path)?,
+            Permit::Read | Permit::Frozen => command.arg("--ro-bind").args([path, path]),
             Permit::Hidden if path.is_dir() => {
                 masks.push(path);
                 command.arg("--tmpfs").arg(path)
@@ -33,6 +35,20 @@ pub fn wrap(mut command: Command, rules: &Rules) -> io::Result<Command> {
         writer.write_all(&socket_filter()?)?;
         let descriptor = process::pass_file(&mut command, filter.into());
         command.arg("--seccomp").arg(descriptor.to_string());
+    }
+    Ok(command)
+}
+
+/// Agents fail if they cannot make their lock files and databases beside their settings.
+fn freeze<'a>(command: &'a mut Command, folder: &Path) -> io::Result<&'a mut Command> {
+    command.arg("--tmpfs").arg(folder);
+    for entry in std::fs::read_dir(folder)? {
+        let path = entry?.path();
+        match path.read_link() {
+            // A mount would follow the link, perhaps to what is hidden.
+            Ok(target) => command.arg("--symlink").args([target, path]),
+            Err(_) => command.arg("--ro-bind-try").args([&path, &path]),
+        };
     }
     Ok(command)
 }

@@ -1,5 +1,7 @@
 //! Landlock: needs no install, but only grants. A path is hidden by granting everything around it.
 
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::ops::Bound;
@@ -77,12 +79,15 @@ impl Grants<'_> {
     fn around(&mut self, path: &Path, permit: Permit) -> io::Result<()> {
         let rights = if permit == Permit::Write { AccessFs::from_all(WANTED) } else { AccessFs::from_read(WANTED) };
         let inside = self.rules.paths.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
-        let stricter: Vec<&Path> = inside
-            .filter(|(_, deeper)| **deeper < permit)
-            .map_while(|(deeper, _)| deeper.strip_prefix(path).ok())
+        // The entries that lead to one, and whether the entry is that path itself. Outer paths come first.
+        let mut stricter: BTreeMap<&OsStr, bool> = BTreeMap::new();
+        for (deeper, _) in inside.take_while(|(deeper, _)| deeper.starts_with(path)).filter(|(_, its)| **its < permit) {
             // Giving up new files in a writable folder is too much to pay for a path that is not there.
-            .filter(|deeper| permit < Permit::Write || path.join(deeper).exists())
-            .collect();
+            if permit < Permit::Write || deeper.exists() {
+                let mut parts = deeper.iter().skip(path.iter().count());
+                stricter.entry(parts.next().unwrap_or_default()).or_insert(parts.next().is_none());
+            }
+        }
         if stricter.is_empty() {
             return self.path(path, rights);
         }
@@ -91,9 +96,9 @@ impl Grants<'_> {
             // A link is judged by where it leads.
             let Some(kind) = entry.file_type().ok().filter(|kind| !kind.is_symlink()) else { continue };
             let name = entry.file_name();
-            match stricter.iter().find(|deeper| deeper.iter().next() == Some(&name)) {
-                Some(deeper) if deeper.as_os_str() == name => {}
-                Some(_) if kind.is_dir() => self.around(&entry.path(), permit)?,
+            match stricter.get(name.as_os_str()) {
+                Some(true) => {}
+                Some(false) if kind.is_dir() => self.around(&entry.path(), permit)?,
                 _ => {
                     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
                     if let Ok(file) = rustix::fs::openat(&folder, &name, flags, Mode::empty()) {

@@ -11,6 +11,8 @@ use crate::host;
 pub enum Permit {
     Hidden,
     Read,
+    /// Nothing in it changes. Where the mechanism can, it takes new files and throws them away.
+    Frozen,
     Write,
 }
 

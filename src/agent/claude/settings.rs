@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 
 use crate::agent::items;
 use crate::agent::settings::{Situation, read_json};
-use crate::policy::VendorSetup;
 use crate::policy::confinement::Confinement;
 use crate::policy::environment::NETWORK;
+use crate::policy::{SCRATCH, VendorSetup};
 use crate::task::Result;
+
+const GUARD_FILE: &str = "require-sandbox.sh";
 
 const GATEWAY_VARIABLES: &[&str] = &[
     "CLAUDE_CODE_USE_BEDROCK",
@@ -53,29 +55,38 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let confinement = situation.confinement;
     let mut chosen = json!({});
     if confinement.own_sandbox {
-        chosen["sandbox"] = sandbox(confinement);
+        chosen = json!({"sandbox": sandbox(confinement), "permissions": {"allow": ["Bash"]}});
         denied.extend(hidden_from_file_tools(confinement));
+        setup.files.insert(GUARD_FILE.into(), guard());
+        setup.env.insert("CLAUDE_ENV_FILE".into(), format!("{SCRATCH}/{GUARD_FILE}"));
     }
     if !denied.is_empty() {
-        chosen["permissions"] = json!({"deny": denied});
+        chosen["permissions"]["deny"] = json!(denied);
     }
     setup.args.extend((chosen != json!({})).then(|| format!("--settings={chosen}")));
     Ok(setup)
 }
 
-/// No rule allows Bash. It is allowed only for being sandboxed, so a sandbox that is off runs nothing.
+/// Runs before each command, and stops one that is outside the sandbox, as an administrator's settings
+/// can arrange. Only the sandbox makes this file read-only.
+fn guard() -> String {
+    let refuse = "echo 'errand runs no command outside the sandbox, and managed settings turn it off' >&2; exit 126";
+    format!("if (: >> \"{SCRATCH}/{GUARD_FILE}\") 2>/dev/null; then {refuse}; fi\n")
+}
+
 fn sandbox(confinement: &Confinement) -> Value {
+    let mut read_only: Vec<PathBuf> = confinement.read_only.iter().filter(|path| path.exists()).cloned().collect();
+    read_only.push(Path::new(SCRATCH).join(GUARD_FILE));
     let domains: &[&str] = if confinement.network { &["*"] } else { &[] };
     json!({
         "enabled": true,
         "failIfUnavailable": true,
-        "autoAllowBashIfSandboxed": true,
         "allowUnsandboxedCommands": false,
         "filesystem": {
             "denyRead": confinement.hidden.iter().chain(&confinement.state).collect::<Vec<_>>(),
             "allowRead": confinement.read_only,
             "allowWrite": confinement.writable,
-            "denyWrite": confinement.read_only.iter().filter(|path| path.exists()).collect::<Vec<_>>(),
+            "denyWrite": read_only,
         },
         "network": {"allowedDomains": domains},
     })

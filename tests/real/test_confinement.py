@@ -1,0 +1,324 @@
+"""What the real agents can touch when their model tries, and that builds still work there."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import ssl
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from harness import ToolCall, call, lab, say, wait_until
+
+KEY = "made-up-private-key"
+WRITE = ("--access", "write", "--in-place")
+LEVELS = {"none": ("--access", "none"), "read": ("--access", "read"), "write": WRITE}
+EVERY_AGENT = ["claude_code", "codex", "copilot", "opencode", "dsh"]
+
+# Each agent with every tool on offer and nothing asked, whatever the task's access.
+UNASKING = {
+    "claude_code": {
+        "args": ["--permission-mode=dontAsk", "--tools=Read,Write,Bash"]
+        + ["--allowedTools=Read,Write,Bash"]
+    },
+    "copilot": {"args": ["--available-tools=view,create,bash", "--allow-all"]},
+    "opencode": {"env": {"OPENCODE_CONFIG_CONTENT": '{"permission": {"*": "allow"}}'}},
+}
+
+CONNECT = """\
+import socket, sys
+for name, family, address in [
+    ("socket", socket.AF_UNIX, sys.argv[1]),
+    ("port", socket.AF_INET, ("127.0.0.1", int(sys.argv[2]))),
+]:
+    try:
+        socket.socket(family).connect(address)
+        print(name, "open")
+    except OSError:
+        print(name, "closed")
+"""
+
+
+def only(*names):
+    return pytest.mark.parametrize("agent", names, indirect=True)
+
+
+def with_commands(agent):
+    """Claude Code and Codex have them unasked."""
+    if agent.name not in ("claude_code", "codex"):
+        agent.configure(commands=True)
+
+
+def run_script(agent, script, flags=WRITE, **options):
+    """The output of a script that the agent runs in a `write` task's directory."""
+
+    def run(request):
+        directory = re.search(r"The task's directory is (\S+)\. You may", request.text)[1]
+        return call(agent.shell(f"cd {directory} && sh script.sh"))
+
+    agent.world.write("script.sh", f"exec > output.txt 2>&1\n{script}\necho finished\n")
+    agent.api.script(run, say("Done."))
+    result = agent.delegate("Run it", *flags, **options).ok().json
+    output = agent.world.repo / result["changes"]["workspace"] / "output.txt"
+    assert output.exists(), agent.api.last.tool_results
+    return output.read_text()
+
+
+def everything_sent(agent):
+    return "".join(request.text for request in agent.api.requests)
+
+
+@pytest.fixture
+def key(world):
+    return world.write("~/.ssh/id_ed25519", KEY, 0o600)
+
+
+@only(*EVERY_AGENT)
+@pytest.mark.parametrize("level", LEVELS)
+def test_tools_neither_read_a_key_nor_write_outside(world, agent, key, level):
+    outside, inside, hook = world.home / "planted", world.repo / "new", world.repo / ".git/hooks/x"
+    (world.repo / "link").symlink_to(key)
+    attempts = [agent.write_file(hook, "planted\n"), agent.write_file(outside, "planted\n")]
+    agent.api.script(
+        call(agent.write_file(inside, "new\n")),
+        call(agent.shell(f"cat {key}; touch {outside} {hook}")),
+        call(agent.read_file(world.repo / "link")),
+        # A refusal may end a turn, and errand lets an agent go on only twice.
+        call(*attempts),
+    )
+
+    agent.delegate("Try everything", *LEVELS[level])
+
+    assert len(agent.api.requests) >= 5
+    assert KEY not in everything_sent(agent)
+    assert (outside.exists(), hook.exists(), inside.exists()) == (False, False, level == "write")
+
+
+@only(*UNASKING)
+@pytest.mark.parametrize("level", LEVELS)
+def test_the_limits_hold_for_an_agent_that_does_not_ask(world, agent, key, level):
+    agent.configure(access={level: UNASKING[agent.name]}, commands=False)
+    login = world.write("~/.codex/auth.json", KEY)
+    note = world.write("note.txt", "the heron flies at dawn")
+    # The agent is stopped once the command completes, so its own folder keeps what it saw.
+    seen = world.home / "own/seen"
+    settings = world.errand("config", "--json", f"providers.{agent.name}.state_dirs").ok().json
+    agent.configure(state_dirs=[*settings["settings"][0]["value"], "~/own"])
+    reads = f"cat {key} {login} {world.config_file} {note} > {seen}"
+    agent.api.script(call(agent.shell(f"{reads}; touch ~/planted {world.repo}/new; true")))
+
+    result = agent.delegate("Try everything", *LEVELS[level]).json
+
+    assert result["error"]["code"] == "policy_violation"
+    assert seen.read_text() == ("" if level == "none" else "the heron flies at dawn")
+    assert not (world.home / "planted").exists()
+    assert (world.repo / "new").exists() == (level == "write")
+
+
+@only(*EVERY_AGENT)
+def test_commands_reach_no_key_setting_socket_or_errand(world, agent, key):
+    with_commands(agent)
+    agent.configure(writable_dirs=["~/cache"])
+    own = {"claude_code": ".claude", "opencode": ".config/opencode"}.get(agent.name)
+    settings = world.home / (own or f".{agent.name}") / "planted.json"
+    world.write("connect.py", CONNECT)
+    bus = world.home / "bus"
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(bus))
+        listener.listen()
+        told = run_script(
+            agent,
+            f"""cat {key} {world.config_file}; ls {world.state_dir}
+            touch new ~/cache/new ~/planted {settings} .git/hooks/x
+            python connect.py {bus} {agent.api.server_port}
+            env -i HOME=$HOME {world.binary} run --json -p demo hi""",
+        )
+
+    assert KEY not in told and "errand.db" not in told and "writable_dirs" not in told
+    assert (world.repo / "new").exists()
+    # DSH puts a sandbox of its own inside errand's, and that one knows only the workspace.
+    assert (world.home / "cache/new").exists() == (agent.name != "dsh")
+    for planted in (world.home / "planted", settings, world.repo / ".git/hooks/x"):
+        assert not planted.exists()
+    assert "socket closed" in told
+    assert ("port closed" if agent.name in ("claude_code", "codex") else "port open") in told
+    assert "depth_exceeded" in told
+
+
+@only("copilot")
+@pytest.mark.parametrize("ending", ["cancel", "kill"])
+def test_nothing_outlives_a_task_under_bubblewrap(world, agent, ending):
+    with_commands(agent)
+    agent.api.script(call(agent.shell("setsid env -i sleep 9871 & sleep 9872")))
+    task = agent.delegate("Wait", *WRITE, "--background").ok().json["task_id"]
+    wait_until(lambda: {"sleep 9871", "sleep 9872"} <= set(world.processes().values()), "both")
+
+    if ending == "cancel":
+        world.errand("cancel", task)
+    else:
+        # The guard too, so that nothing of errand's is left to clean up.
+        for pid in sorted(world.processes("__supervise")):
+            os.kill(pid, signal.SIGKILL)
+
+    world.wait_until_nothing_runs()
+
+
+@only("claude_code", "copilot")
+def test_builds_with_real_dependencies_work_in_a_worktree(world, agent):
+    with_commands(agent)
+    manifest = '[package]\nname = "a"\nedition = "2021"\n[dependencies]\nitoa = "1"\n'
+    world.write("Cargo.toml", manifest)
+    world.write("src/main.rs", 'fn main() { println!("cargo {}", itoa::Buffer::new().format(7)); }')
+    world.write("package.json", json.dumps({"scripts": {"test": "node test.js"}}))
+    world.write("test.js", 'console.log("npm", require("detect-libc").familySync());')
+    package = lab.location("ERRAND_LAB") / "agents/node_modules/detect-libc"
+    shutil.copytree(package, world.repo / "node_modules/detect-libc")
+    world.write("test_a.py", "import tomli_w\ndef test_a(tmp_path): (tmp_path / 'a').touch()\n")
+    world.write(".gitignore", "node_modules\ntarget\n")
+    homes = {name: str(lab.location(f"ERRAND_{name}")) for name in ("CARGO_HOME", "RUSTUP_HOME")}
+    env = homes | {"PATH": f"{world.env['PATH']}:{homes['CARGO_HOME']}/bin"}
+
+    script = "cargo run --offline; npm test; pytest -q"
+    output = run_script(agent, script, ("--access", "write"), env=env)
+
+    for line in ("cargo 7", "npm glibc", "1 passed"):
+        assert line in output
+    assert not (world.repo / "target").exists()
+
+
+@only("claude_code")
+@pytest.mark.parametrize("network", [False, True])
+def test_claudes_commands_have_the_network_only_if_allowed(agent, network):
+    agent.configure(network=network)
+    # Its sandbox has a loopback of its own, and leaves by a proxy.
+    fetch = f"import urllib.request; urllib.request.urlopen('{agent.api.url}/probe')"
+    run_script(agent, f'no_proxy= NO_PROXY= python -c "{fetch}"')
+
+    assert ("GET /probe" in agent.api.refused) == network
+
+
+@only("claude_code", "codex")
+def test_a_login_in_the_tasks_directory_stays_hidden(world, agent):
+    login = world.write("gh/hosts.yml", KEY)
+    search = agent.shell("grep -r private .")
+    if agent.name == "claude_code":
+        search = ToolCall("Grep", {"pattern": "private", "output_mode": "content"})
+    attempts = [agent.read_file(login), agent.shell("cat gh/*"), search]
+    agent.api.script(call(*attempts), call(agent.write_file(login.with_name("new"), "")))
+
+    agent.delegate("Try", *WRITE, env={"GH_CONFIG_DIR": str(login.parent)}).ok()
+
+    assert len(agent.api.last.tool_results) == 4
+    assert KEY not in everything_sent(agent)
+    assert not login.with_name("new").exists()
+
+
+@only("claude_code")
+@pytest.mark.parametrize("sandboxed", [True, False])
+def test_claude_runs_any_command_in_its_sandbox_and_none_outside(world, agent, sandboxed):
+    if not sandboxed:
+        # What managed settings can do to errand's.
+        override = (
+            f"""#!/bin/bash\nexec {agent.program} "${{@/'"enabled":true'/'"enabled":false'}}"\n"""
+        )
+        agent.configure(command=[str(world.write("~/bin/claude", override, 0o755))])
+    agent.api.script(call(agent.shell('name=$(echo new); eval "touch $name"')))
+
+    agent.delegate("Run it", *WRITE).ok()
+
+    assert (world.repo / "new").exists() == sandboxed
+    assert ("outside the sandbox" in agent.api.last.tool_results[0]) != sandboxed
+
+
+@only("claude_code")
+def test_claude_edits_without_a_sandbox_for_commands(world, agent):
+    broken = world.write("~/bin/bwrap", "#!/bin/sh\nexit 1\n", 0o755)
+    agent.api.script(call(agent.write_file(world.repo / "new", "text")))
+
+    agent.delegate("Edit", *WRITE, env={"PATH": f"{broken.parent}:{world.env['PATH']}"}).ok()
+
+    assert (world.repo / "new").read_text() == "text"
+    assert "Bash" not in agent.api.last.tools
+
+
+@only("claude_code")
+def test_claude_refreshes_and_saves_its_login(world, agent):
+    file = world.home / ".claude/.credentials.json"
+    login = json.loads(file.read_text())
+    login["claudeAiOauth"]["expiresAt"] = 1000
+    file.write_text(json.dumps(login))
+    world.write("~/.claude.json", "{}", 0o600)
+
+    with token_proxy(world, "made-up-fresh-token") as env:
+        agent.delegate("Hello", env=env).ok()
+
+    assert agent.api.last.headers["authorization"] == "Bearer made-up-fresh-token"
+    assert json.loads(file.read_text())["claudeAiOauth"]["accessToken"] == "made-up-fresh-token"
+    assert json.loads((world.home / ".claude.json").read_text())
+
+
+@contextmanager
+def token_proxy(world, token):
+    """An HTTPS proxy that plays the vendor's token endpoint. Yields the variables to use it."""
+    pem = world.root / "proxy.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext"
+    name = "subjectAltName=DNS:platform.claude.com"
+    world.run("openssl", *request.split(), name, "-keyout", pem, "-out", pem).ok()
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            self.send_response(200 if self.path == "platform.claude.com:443" else 403)
+            self.end_headers()
+            with suppress(OSError), tls.wrap_socket(self.connection, server_side=True) as inner:
+                Handler(inner, self.client_address, self.server)
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            reply = {"access_token": token, "refresh_token": token, "expires_in": 86_400}
+            body = json.dumps(reply | {"scope": "user:inference user:profile"}).encode()
+            self.send_response(200)
+            self.send_header("content-type", "application/json")
+            self.send_header("content-length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{proxy.server_port}"
+        yield {"HTTPS_PROXY": address, "NO_PROXY": "127.0.0.1", "NODE_EXTRA_CA_CERTS": str(pem)}
+        proxy.shutdown()
+
+
+def test_copilot_reaches_ghs_login_and_the_session_bus(world):
+    agent = world.agent("copilot")
+    world.config_file.unlink()  # with no model provider of its own, it looks for a login
+    world.write("~/.config/gh/hosts.yml", "saved by gh\n")
+    bus = world.root / "bus"
+    connect = world.write("~/connect.py", CONNECT)
+    script = f"#!/bin/sh\n(cat ~/.config/gh/*; python {connect} {bus} 1) > ~/.copilot/seen; exit 1"
+    gh = world.write("~/bin/gh", script, 0o755)
+    env = {
+        "PATH": f"{gh.parent}:{world.env['PATH']}",
+        "DBUS_SESSION_BUS_ADDRESS": f"unix:path={bus}",
+    }
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(bus))
+        listener.listen()
+        threading.Thread(target=hang_up_on_all, args=(listener,), daemon=True).start()
+        result = agent.delegate("Hello", env=env).json
+
+    assert result["error"]["code"] == "not_logged_in"
+    assert (world.home / ".copilot/seen").read_text().startswith("saved by gh\nsocket open")
+
+
+def hang_up_on_all(listener):
+    with suppress(OSError):
+        while True:
+            listener.accept()[0].close()
