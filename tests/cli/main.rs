@@ -7,6 +7,7 @@ mod best_of;
 mod codex;
 mod commands;
 mod config;
+mod confinement;
 mod conversations;
 mod dsh_desktop;
 mod http;

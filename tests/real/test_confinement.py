@@ -23,8 +23,11 @@ EVERY_AGENT = ["claude_code", "codex", "copilot", "opencode", "dsh"]
 # Each agent with every tool on offer and nothing asked, whatever the task's access.
 UNASKING = {
     "claude_code": {
-        "args": ["--permission-mode=dontAsk", "--tools=Read,Write,Bash"]
-        + ["--allowedTools=Read,Write,Bash"]
+        "args": [
+            "--permission-mode=dontAsk",
+            "--tools=Read,Write,Bash",
+            "--allowedTools=Read,Write,Bash",
+        ]
     },
     "copilot": {"args": ["--available-tools=view,create,bash", "--allow-all"]},
     "opencode": {"env": {"OPENCODE_CONFIG_CONTENT": '{"permission": {"*": "allow"}}'}},
