@@ -3,6 +3,7 @@
 export interface Context {
   effect(start: () => () => Promise<void>): void;
   get(name: 'loader'): { await(): Promise<void> } | undefined;
+  get(name: 'sessionPersistence'): SessionStore | undefined;
   inject(services: string[], start: (ctx: Context) => void): void;
   on<Name extends keyof Events>(
     name: Name,
@@ -10,12 +11,15 @@ export interface Context {
     options?: { prepend: boolean },
   ): void;
   agents: {
-    create(options: {
-      sessionId: string;
-      meta: { cwd: string; agentPreset?: string };
-      agentOptions: ModelSelection;
-      setup(scope: Context): Promise<void>;
-    }): Promise<{ agent: Agent; dispose(): Promise<void> }>;
+    create(
+      options: AgentSetup & {
+        sessionId: string;
+        meta: { cwd: string; agentPreset?: string; parentSession?: string; seedLength?: number };
+        seed?: readonly SessionEvent[];
+      },
+    ): Promise<AgentHandle>;
+    get(sessionId: string): Agent | undefined;
+    resume(options: AgentSetup & { resumeSessionId: string }): Promise<AgentHandle>;
   };
   agentDefaultModel: { currentSelection(): ModelSelection };
   agentPresets: {
@@ -64,7 +68,14 @@ interface Session {
   snapshotEvents?(from: number): readonly SessionEvent[];
 }
 
+interface SessionStore {
+  list(): Promise<SessionHeader[]>;
+  inspect(id: string): Promise<{ meta: SessionHeader; events: readonly SessionEvent[] }>;
+}
+
 interface SessionEvents {
+  'session/title': { title: string };
+  'user/message': UserMessage;
   'step/start': unknown;
   'step/end': unknown;
   'llm/retry-started': unknown;
@@ -81,7 +92,7 @@ interface SessionEvents {
 }
 
 export type SessionEvent = {
-  [Type in keyof SessionEvents]: { type: Type; data: SessionEvents[Type] };
+  [Type in keyof SessionEvents]: { type: Type; time: number; data: SessionEvents[Type] };
 }[keyof SessionEvents];
 
 export type Block = { type: string; text?: string; id?: string; name?: string; arguments?: string };
@@ -93,8 +104,16 @@ export type TokenUsage = {
   cacheWriteTokens?: number;
 };
 
+type AgentHandle = { agent: Agent; dispose(): Promise<void> };
+export type AgentSetup = { agentOptions: ModelSelection; setup(scope: Context): Promise<void> };
 type Assembly = { tools: { name: string }[] };
 type ModelSelection = { provider: string; model: string; reasoningEffort?: string };
+type SessionHeader = { id: string; cwd?: string; origin?: 'subagent' };
 type Settings = { apiKeyEnv?: string } & { [key: string]: Settings | undefined };
 type StepDecision = { kind: 'reject' } | { kind: 'enter'; messages: UserMessage[] };
-type UserMessage = { id: string; role: 'user'; content: Block[]; source: { kind: string } };
+type UserMessage = {
+  id: string;
+  role: 'user';
+  content: Block[];
+  source: { kind: string; plugin?: string };
+};

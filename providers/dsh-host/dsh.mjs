@@ -7,7 +7,7 @@ import { realPath } from './paths.mjs';
 import { denialOf } from './tool-policy.mjs';
 import { failure, outcomeOf, TurnObserver } from './turn.mjs';
 
-/** @import { Agent, Context } from './dsh-api.js' */
+/** @import { Agent, AgentSetup, Context, SessionEvent } from './dsh-api.js' */
 /** @import { Outcome, TaskEvent } from './turn.mjs' */
 /** @typedef {ReturnType<typeof describeHost>} Host */
 /**
@@ -18,6 +18,8 @@ import { failure, outcomeOf, TurnObserver } from './turn.mjs';
  * @property {string} [model]
  * @property {string} [effort]
  * @property {string} permissionMode
+ * @property {{id: string, seed?: readonly SessionEvent[]}} [origin]
+ *   A stored session to resume or, with the part of its log to copy, to fork.
  */
 /**
  * @typedef {object} DelegatedAgent
@@ -40,8 +42,9 @@ const DIRECTORY_CONTEXT = ['agent-instructions', 'skill-catalog'];
  * @returns {Promise<DelegatedAgent>}
  */
 export async function startAgent(ctx, plan) {
-  const { cwd, preset, tools, model, effort, permissionMode } = plan;
-  const id = `session-${randomUUID()}`;
+  const { cwd, preset, tools, model, effort, permissionMode, origin } = plan;
+  const resumed = origin?.seed ? undefined : origin?.id;
+  const id = resumed ?? `session-${randomUUID()}`;
   /** @type {TurnObserver | undefined} Set while a task runs. */
   let turn;
 
@@ -50,9 +53,8 @@ export async function startAgent(ctx, plan) {
   // A saved effort belongs to the saved model, and another may not have it.
   const isSavedModel = !model || model === selection.model;
   const reasoningEffort = effort ?? (isSavedModel ? selection.reasoningEffort : undefined);
-  const handle = await ctx.agents.create({
-    sessionId: id,
-    meta: { cwd, agentPreset: preset },
+  /** @type {AgentSetup} */
+  const options = {
     agentOptions: { provider: selection.provider, model: model ?? selection.model },
     async setup(scope) {
       scope.tools.guard((call) => {
@@ -80,7 +82,12 @@ export async function startAgent(ctx, plan) {
       }
       if (preset) await ctx.agentPresets.mount(scope, preset);
     },
-  });
+  };
+  const lineage = origin?.seed && { parentSession: origin.id, seedLength: origin.seed.length };
+  const meta = { cwd, agentPreset: preset, ...lineage };
+  const handle = await (resumed
+    ? ctx.agents.resume({ ...options, resumeSessionId: id })
+    : ctx.agents.create({ ...options, sessionId: id, meta, seed: origin?.seed }));
 
   const { agent } = handle;
   try {

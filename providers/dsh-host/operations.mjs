@@ -3,13 +3,23 @@
 import { pathRule, presetRule, toolsRule } from './config.mjs';
 import { describeModels } from './dsh.mjs';
 import { integer, label, oneOf, optional, parseFields, text, uuid } from './schema.mjs';
+import { listThreads, markThread, readThread } from './threads.mjs';
 import { CONFINED_TOOLS } from './tool-policy.mjs';
 
 /** @import { Fields, Rule } from './schema.mjs' */
 /** @import { Call, Operations } from './server.mjs' */
 /** @typedef {Fields<typeof SESSION_REQUEST>} SessionRequest */
 
-export const EXTRAS = ['model', 'effort', 'directory', 'tools', 'streaming', 'usage', 'lease'];
+export const EXTRAS = [
+  'model',
+  'effort',
+  'directory',
+  'tools',
+  'streaming',
+  'usage',
+  'lease',
+  'threads',
+];
 
 const SESSION_REQUEST = {
   preset: optional(presetRule),
@@ -21,7 +31,11 @@ const SESSION_REQUEST = {
   tools: optional(toolsRule),
   permissionMode: optional(oneOf('read-only', 'workspace-write')),
   leaseId: optional(uuid),
+  thread: optional(label(200)),
+  fork: optional(oneOf(true, false)),
+  mark: optional(integer(0, Number.MAX_SAFE_INTEGER)),
 };
+const THREAD_QUERY = { thread: label(200) };
 const TASK_QUERY = { taskId: uuid, usage: optional(oneOf(true, false)) };
 const EVENTS_QUERY = {
   taskId: uuid,
@@ -97,6 +111,14 @@ export function operationsFor(ctx, config, host, registry) {
       await task.events.waitPast(cursor, waitMs, ended);
       return { ...task.events.since(cursor), task: task.view(true) };
     }),
+
+    list_threads: operation({ directory: pathRule }, ({ directory }) =>
+      listThreads(ctx, directory),
+    ),
+
+    read_thread: operation(THREAD_QUERY, ({ thread }) => readThread(ctx, thread)),
+
+    mark_thread: operation(THREAD_QUERY, ({ thread }) => markThread(ctx, thread)),
 
     hold_lease: operation({}, (_params, { ended, hold }) => {
       const leaseId = registry.openLease(ended);

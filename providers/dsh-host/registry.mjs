@@ -4,6 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { startAgent } from './dsh.mjs';
 import { BridgeError } from './errors.mjs';
 import { Task } from './task.mjs';
+import { originOf } from './threads.mjs';
 import { prepareWorkspace } from './workspace.mjs';
 
 /** @import { SessionRequest } from './operations.mjs' */
@@ -147,9 +148,14 @@ export class Registry {
     requireListed(tools, allowedTools, 'allowedTools');
 
     const sessionId = randomUUID();
-    const cwd = await prepareWorkspace(this.#config, sessionId, request);
+    const origin = await originOf(this.#ctx, request);
+    const { directory = origin?.cwd } = request;
+    if (origin?.cwd && (request.repository || directory !== origin.cwd)) {
+      throw new BridgeError('THREAD_FIXED', `a session cannot leave its directory, ${origin.cwd}`);
+    }
+    const cwd = await prepareWorkspace(this.#config, sessionId, { ...request, directory });
     const permissionMode = request.permissionMode ?? 'read-only';
-    const plan = { cwd, preset, tools, model, effort, permissionMode };
+    const plan = { cwd, preset, tools, model, effort, permissionMode, origin };
     const agent = await startAgent(this.#ctx, plan);
     try {
       this.#requireWanted(request);

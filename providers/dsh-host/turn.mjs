@@ -131,7 +131,7 @@ export function failure(code, message, text = '') {
 }
 
 /** @param {Block[]} blocks */
-function textOf(blocks) {
+export function textOf(blocks) {
   return blocks.map((block) => (block.type === 'text' ? block.text : '')).join('');
 }
 

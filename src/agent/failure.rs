@@ -48,10 +48,12 @@ pub fn not_resumed(thread: &str, cause: Error) -> Error {
     if !matches!(cause.code, Code::AgentError | Code::UnknownModel) {
         return cause;
     }
-    Error::new(Code::ResumeFailed, format!("the agent could not open its thread {thread}: {cause}")).hint(
-        "No new thread was started, and the conversation stays bound to this one. Restore it, or start a new task.",
-    )
+    Error::new(Code::ResumeFailed, format!("the agent could not open its thread {thread}: {cause}"))
+        .hint(NOT_RESUMED_HINT)
 }
+
+pub const NOT_RESUMED_HINT: &str =
+    "No new thread was started, and the conversation stays bound to this one. Restore it, or start a new task.";
 
 pub fn held(thread: &str, holder: &str) -> Error {
     Error::new(Code::ThreadBusy, format!("the thread {thread} is open in {holder}"))

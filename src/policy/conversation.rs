@@ -92,12 +92,10 @@ pub fn check_support(request: &Request, provider: &Provider) -> Result<()> {
         Protocol::Dsh | Protocol::DshDesktop if !request.images.is_empty() => {
             refuse("takes no images", "Leave them out, or use another provider.")
         }
-        Protocol::Dsh | Protocol::DshDesktop if purpose.is_inquiry() => {
-            refuse("does not show its threads", "Open them in DSH itself.")
+        Protocol::Dsh if purpose.is_inquiry() => {
+            refuse("does not show its threads", "Use dsh_desktop, or open them in DSH itself.")
         }
-        Protocol::Dsh | Protocol::DshDesktop if *purpose != Purpose::OneShot => {
-            refuse("cannot keep a conversation", REPLAY_HINT)
-        }
+        Protocol::Dsh if *purpose != Purpose::OneShot => refuse("cannot keep a conversation", REPLAY_HINT),
         _ => Ok(()),
     }
 }

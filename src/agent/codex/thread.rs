@@ -70,6 +70,10 @@ impl Surroundings<'_> {
         if launch.access != Access::Read && !launch.confinement.commands {
             config["features.shell_tool"] = json!(false);
         }
+        if launch.access == Access::None {
+            // A resumed thread takes no `environments`, and would start Codex's sandbox to look for AGENTS.md.
+            config["project_doc_max_bytes"] = json!(0);
+        }
         if let Some(file) = &self.catalog_file {
             config["model_catalog_json"] = json!(file);
         }

@@ -106,4 +106,4 @@ impl Adapter {
     }
 }
 
-const PLUGIN_HINT: &str = "errand's own plugin (`errand install dsh-desktop`) can take that adapter's place.";
+pub const PLUGIN_HINT: &str = "errand's own plugin (`errand install dsh-desktop`) can take that adapter's place.";

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use super::bridge::Bridge;
 use crate::agent::dsh::without_nulls;
-use crate::agent::text;
+use crate::agent::{failure, text};
 use crate::task::{Code, Error, Result};
 
 const CALL_LIMIT: Duration = Duration::from_secs(45);
@@ -132,6 +132,9 @@ impl Client {
             "UNSAFE_PATH" => (Code::DirectoryNotAllowed, "Choose a project's own directory.".into()),
             "WORKSPACE_FAILED" => (Code::GitFailed, "Check that `ref` names a commit of the repository.".into()),
             "SHUTTING_DOWN" => (Code::NotRunning, "Open DSH again.".into()),
+            "THREAD_BUSY" => (Code::ThreadBusy, "Close it by restarting DSH, or fork the conversation.".into()),
+            "THREAD_LOST" => (Code::ResumeFailed, failure::NOT_RESUMED_HINT.into()),
+            "THREAD_FIXED" => (Code::Unsupported, "Fork the conversation: a fork can have another directory.".into()),
             "NOT_FOUND" => (Code::NotFound, RETRY_HINT.into()),
             _ => (Code::AgentError, "DSH's own log may say more.".into()),
         };

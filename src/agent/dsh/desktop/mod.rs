@@ -5,6 +5,7 @@ mod bridge;
 mod client;
 mod holding;
 mod progress;
+mod threads;
 
 use std::path::Path;
 
@@ -14,7 +15,7 @@ pub use bridge::{USUAL_CONFIG, bridge_config, locate_bridge};
 
 use crate::agent::{Link, Situation, Start, Update, items, text};
 use crate::policy::{Turn, VendorSetup};
-use crate::task::{Cap, Code, Error, Result, Spend, Unit};
+use crate::task::{Cap, Code, Error, Purpose, Result, Spend, Unit};
 use adapter::Adapter;
 use bridge::Bridge;
 use client::{Client, Fault};
@@ -34,9 +35,14 @@ pub async fn drive(start: Start, link: Link) -> Result<()> {
     let config_file = start.launch.command().next().map_or("", String::as_str);
     let client = Client::new(Bridge::open(Path::new(config_file))?);
     let adapter = Adapter(client.call("connection_info", json!({})).await?);
+    let purpose = &start.launch.purpose;
+    threads::check_support(&adapter, purpose)?;
+    if purpose.is_inquiry() {
+        return threads::inquire(&client, purpose, &link).await;
+    }
     let turn = link.ready(adapter.handshake()?).await?;
 
-    let mut run = Run { client: &client, adapter: &adapter, link: &link, may_have_spent: false };
+    let mut run = Run { client: &client, adapter: &adapter, link: &link, purpose, may_have_spent: false };
     let outcome = run.run(&turn).await;
     if !run.may_have_spent {
         // An unknown cost would stay reserved in a budget.
@@ -50,12 +56,14 @@ struct Run<'a> {
     client: &'a Client,
     adapter: &'a Adapter,
     link: &'a Link,
+    purpose: &'a Purpose,
     may_have_spent: bool,
 }
 
 impl Run<'_> {
     async fn run(&mut self, turn: &Turn) -> Result<()> {
         let mut params = self.adapter.session_for(turn, &self.client.bridge)?;
+        threads::choose(self.purpose, &mut params);
         self.link.report(Update::Model(turn.model.clone().unwrap_or_else(|| text(&self.adapter.0["defaultModel"]))));
         // If this process dies, the lease's connection closes, and the plugin stops the task at once.
         let lease = if self.adapter.has("lease") { Some(self.client.hold("hold_lease").await?) } else { None };
@@ -83,7 +91,12 @@ impl Run<'_> {
         self.may_have_spent = !matches!(submitted, Err(Fault::Refused(_)));
         let task = text(&submitted?["taskId"]);
         holding.add_task(&task)?;
-        progress::follow(self.client, self.adapter, self.link, &task).await
+        threads::report_position(self.client, &session, false, self.link).await;
+        let outcome = progress::follow(self.client, self.adapter, self.link, &task).await;
+        if *self.purpose != Purpose::OneShot {
+            threads::report_position(self.client, &session, true, self.link).await;
+        }
+        outcome
     }
 
     /// The prompt's first line names the task's directory, and the agent may have a worktree in its place.
