@@ -1,6 +1,6 @@
 /**
- * Keeps views current. An event only says where to look: each view fetches what it lacks, so
- * nothing is missed however the connection comes and goes.
+ * Keeps views current. On `ready` each view fetches what it lacks, so nothing is missed however the
+ * connection comes and goes.
  */
 
 import { Refusal, request } from './api.js';

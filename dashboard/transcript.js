@@ -24,6 +24,11 @@ export class Transcript {
   #hasLater = false;
   /** The window reached the end when it was last fetched, so what comes next is live. */
   #isCurrent = true;
+  /**
+   * What the stream has brought, as long as the window lacks nothing else. It saves a request.
+   * @type {TaskEvent[] | undefined}
+   */
+  #arrived;
   /** @type {'start' | 'end' | undefined} */
   #jump = 'end';
   #blocks = new Blocks();
@@ -58,8 +63,10 @@ export class Transcript {
     this.#scroller.append(this.#lines);
     listen(until, ({ name, event }) => {
       if (name !== 'ready' && event?.task_id !== id) return;
+      if (!event || (this.#arrived?.push(event) ?? 0) > MOST_EVENTS / 3) this.#arrived = undefined;
+      // After the rest of this chunk of the stream.
+      queueMicrotask(this.#fetch);
       this.#hasLater = true;
-      this.#fetch();
     });
     this.#fetch();
   }
@@ -96,6 +103,7 @@ export class Transcript {
   async #fetchEdge(edge) {
     const isEnd = edge === 'end';
     this.#hasLater = false;
+    this.#arrived = undefined;
     /** @type {EventPage} */
     const page = await get(this.path, isEnd ? { before: Number.MAX_SAFE_INTEGER } : {});
     if (this.#jump === edge) this.#jump = undefined;
@@ -108,8 +116,7 @@ export class Transcript {
   async #fetchLater() {
     const wasCurrent = this.#isCurrent;
     this.#hasLater = false;
-    /** @type {EventPage} */
-    const page = await get(this.path, { cursor: this.#events.at(-1)?.cursor });
+    const page = await this.#pageAfter(this.#events.at(-1)?.cursor ?? 0);
     const follows = wasCurrent && this.#below() < 4;
     this.#hasLater ||= page.has_more;
     const events = this.#events.concat(page.events);
@@ -126,12 +133,27 @@ export class Transcript {
     if (follows) this.#scroller.scrollTop = this.#scroller.scrollHeight;
   }
 
+  /** @type {(cursor: number) => Promise<EventPage>} */
+  async #pageAfter(cursor) {
+    const arrived = this.#arrived;
+    this.#arrived = [];
+    if (arrived)
+      return { events: arrived.filter((event) => event.cursor > cursor), has_more: false };
+    let page;
+    try {
+      page = await get(this.path, { cursor });
+      return page;
+    } finally {
+      if (!page || page.has_more) this.#arrived = undefined;
+    }
+  }
+
   async #fetchEarlier() {
     /** @type {EventPage} */
     const page = await get(this.path, { before: this.#events[0].cursor });
     const events = page.events.concat(this.#events);
     const surplus = this.#surplus(events.toReversed(), (near) => near.at(-1));
-    if (surplus) [this.#hasLater, this.#isCurrent] = [true, false];
+    if (surplus) [this.#hasLater, this.#isCurrent, this.#arrived] = [true, false, undefined];
     this.#show(events.slice(0, events.length - surplus), page.has_more);
   }
 

@@ -121,6 +121,20 @@ def test_a_task_streams_in_across_a_restart_then_is_cancelled_and_retried(
     see(page, ".side", task_id)
 
 
+def test_a_busy_transcript_is_followed_with_no_gap_or_repeat(world, claude, page):
+    text = "".join(f"line {number}\n" for number in range(4000))
+    claude.api.script(
+        waiting := hold("Ready.", calls=(claude.read_file("README.md"),)), say(text, chunks=4000)
+    )
+    page.goto(world.errand("show", "--json", claude.start("Count.")).json["dashboard_url"])
+    see(page, ".said.text", "Ready.")
+    waiting.release()
+
+    see(page, ".state", "succeeded")
+    assert page.locator(".said.text").last.text_content() == text
+    assert page.locator(".state").last.bounding_box()["y"] < page.viewport_size["height"]
+
+
 def test_markup_stays_text_and_a_diff_is_applied(world, served, claude, page):
     name = f"{MARKUP}.txt"
     claude.api.script(edit(claude, name, f"{MARKUP}\n"), say(MARKUP))
