@@ -146,13 +146,29 @@ pub fn grant(terms: &Terms, standings: &[Standing]) -> Result<Cap> {
             unit.show(spent),
             local(resets_at),
         );
-        let wait = if spent < limit { "Wait for running tasks to end" } else { "Wait for the reset" };
+        let wait = if spent < limit {
+            "Wait for running tasks to end, if any, or for the reset"
+        } else {
+            "Wait for the reset"
+        };
         return Err(Error::new(Code::BudgetExhausted, message)
             .hint(format!("{wait}, use another provider, or have the user raise `{period}_cap` in errand's config.")));
     }
     let mut cap = terms.cap.clone();
     standings.iter().for_each(|standing| cap.lower(standing.budget.unit, standing.remaining()));
     Ok(cap)
+}
+
+/// The next step after `cap_reached`, which depends on whether a budget had lowered the cap.
+pub fn cap_hint(planned: &Cap, granted: &Cap) -> String {
+    let raise = if planned == granted {
+        "`task_cap`"
+    } else {
+        "`daily_cap` or `monthly_cap`, of which only this much was left,"
+    };
+    format!(
+        "What the agent had said is kept, and may be all you need. For more, have the user raise {raise} in errand's config."
+    )
 }
 
 pub fn out_of_quota(terms: &Terms, resets_at: Timestamp) -> Error {

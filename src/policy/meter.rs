@@ -7,6 +7,8 @@ use crate::task::{Cap, Code, Error, Spend, Unit};
 
 /// An agent cannot grow the ledger by naming ever more models.
 const MOST_MODELS: usize = 32;
+/// More tool calls than one response plausibly makes.
+const MOST_CALLS_PER_RESPONSE: i64 = 32;
 
 #[derive(Default)]
 pub struct Meter {
@@ -16,12 +18,23 @@ pub struct Meter {
     /// The agent's own running totals, by model. They cover the same responses.
     totals: BTreeMap<String, Spend>,
     gauges: BTreeMap<Unit, Gauge>,
-    /// Responses that are known to have happened, because they called tools.
-    tool_rounds: i64,
     reports: i64,
+    has_output: bool,
+    has_called_tools: bool,
+    quiet: Quiet,
 }
 
+/// What the agent has done since it last reported.
 #[derive(Default)]
+struct Quiet {
+    /// Rounds of tool calls that are taken for a response each.
+    rounds: i64,
+    /// Rounds with no words before them, which may be one response's calls run one after another.
+    wordless_rounds: i64,
+    has_spoken: bool,
+}
+
+#[derive(Clone, Copy, Default)]
 struct Gauge {
     responses: i64,
     dearest: i64,
@@ -37,6 +50,7 @@ impl Meter {
         *entry(&mut self.summed, model) += spend;
         if spend.output_tokens.is_some() || spend.of(Unit::Tokens).is_none() {
             self.reports += 1;
+            self.quiet = Quiet::default();
             self.count(spend, |responses| responses + 1);
         }
     }
@@ -46,12 +60,33 @@ impl Meter {
         let before = *entry(&mut self.totals, model);
         let after = before.merge(total, i64::max);
         *entry(&mut self.totals, model) = after;
-        let covered = self.reports.max(self.tool_rounds + 1);
-        self.count(after.merge(before, i64::saturating_sub), |_| covered);
+        if after != before {
+            self.quiet = Quiet::default();
+        }
+        let reports = self.reports;
+        self.count(after.merge(before, i64::saturating_sub), |_| reports);
     }
 
+    /// The model wrote or thought something.
+    pub fn note_output(&mut self) {
+        (self.has_output, self.quiet.has_spoken) = (true, true);
+    }
+
+    /// A tool call began while none was open.
     pub fn note_tool_round(&mut self) {
-        self.tool_rounds += 1;
+        self.has_called_tools = true;
+        let quiet = &mut self.quiet;
+        if std::mem::take(&mut quiet.has_spoken) || quiet.rounds == 0 || self.gauges.is_empty() {
+            quiet.rounds += 1;
+        } else {
+            quiet.wordless_rounds += 1;
+            quiet.rounds += i64::from(quiet.wordless_rounds > MOST_CALLS_PER_RESPONSE);
+        }
+    }
+
+    /// Whether there is any sign that a model responded.
+    pub fn has_responded(&self) -> bool {
+        self.has_output || self.has_called_tools || !self.summed.is_empty()
     }
 
     fn count(&mut self, spend: Spend, responses: impl Fn(i64) -> i64) {
@@ -80,38 +115,49 @@ impl Meter {
 
     /// Whether every response of a turn that ran to its end was reported.
     pub fn is_complete(&self) -> bool {
-        let is_whole = |(unit, gauge): (&Unit, &Gauge)| {
-            self.metering.get(unit) == Some(&Metering::AtEnd) || gauge.responses >= self.reports.max(self.tool_rounds)
-        };
-        let tokens_unvouched = !self.metering.contains_key(&Unit::Tokens) && self.tool_rounds > 0 && self.reports == 1;
-        !self.gauges.is_empty() && self.gauges.iter().all(is_whole) && !tokens_unvouched
+        let is_whole = |unit: &Unit| self.metering.get(unit) == Some(&Metering::AtEnd) || self.silence(*unit).0 == 0;
+        // Such an agent may have reported its last response only.
+        let is_unvouched = !self.metering.contains_key(&Unit::Tokens) && self.has_called_tools && self.reports == 1;
+        !self.gauges.is_empty() && self.gauges.keys().all(is_whole) && !is_unvouched
     }
 
-    /// The error to stop with, once a cap that errand meters is reached. A response that came without
-    /// a report is taken to cost as much as the dearest so far, so silence does not lift the cap.
+    /// How many responses came without this unit, and what each is taken to cost: as much as the dearest so far.
+    fn silence(&self, unit: Unit) -> (i64, i64) {
+        let Gauge { responses, dearest } = self.gauges.get(&unit).copied().unwrap_or_default();
+        // One round belongs to the last report, or to one that comes only after its tools have run.
+        ((self.reports - responses).max(0) + (self.quiet.rounds - 1).max(0), dearest.max(least_presumed(unit)))
+    }
+
+    fn is_per_response(&self, unit: Unit) -> bool {
+        self.metering.get(&unit) == Some(&Metering::PerResponse)
+    }
+
+    /// What may have been spent of the cap without being reported, if the agent ended now.
+    pub fn unreported(&self, cap: &Cap) -> Cap {
+        let presumed = |(unit, limit): (Unit, i64)| {
+            let (silent, each) = self.silence(unit);
+            let is_missing = self.has_responded() && !self.gauges.contains_key(&unit);
+            (unit, if self.is_per_response(unit) { silent.saturating_mul(each) } else { limit * i64::from(is_missing) })
+        };
+        Cap(cap.iter().map(presumed).collect())
+    }
+
+    /// The error to stop with, once a cap that errand meters is reached. Silence does not lift the cap.
     pub fn check(&self, cap: &Cap) -> Option<Error> {
         let total = sum(&self.summed).merge(sum(&self.totals), i64::max);
-        let metered = |(unit, _): &(Unit, i64)| self.metering.get(unit) == Some(&Metering::PerResponse);
-        cap.iter().filter(metered).find_map(|(unit, limit)| {
-            let gauge = self.gauges.get(&unit);
-            // Some agents report a response only after its tools have run.
-            let silent = (self.reports.max(self.tool_rounds - 1) - gauge.map_or(0, |gauge| gauge.responses)).max(0);
-            let each = gauge.map_or(0, |gauge| gauge.dearest).max(least_presumed(unit));
-            let spent = total.of(unit).unwrap_or(0);
+        cap.iter().filter(|(unit, _)| self.is_per_response(*unit)).find_map(|(unit, limit)| {
+            let (spent, (silent, each)) = (total.of(unit).unwrap_or(0), self.silence(unit));
             (spent.saturating_add(silent.saturating_mul(each)) >= limit).then(|| {
                 let mut message =
                     format!("stopped at the cap of {}, with {} reported", unit.show(limit), unit.show(spent));
                 if silent > 0 {
                     message += &format!(" and {silent} unreported responses counted as {} each", unit.show(each));
                 }
-                Error::new(Code::CapReached, message).hint(CAP_HINT)
+                Error::new(Code::CapReached, message)
             })
         })
     }
 }
-
-pub const CAP_HINT: &str =
-    "The answer so far is kept. Narrow the task, or have the user raise `task_cap` in errand's config.";
 
 fn least_presumed(unit: Unit) -> i64 {
     unit.to_count(match unit {
@@ -173,6 +219,17 @@ mod tests {
         meter.add("m", tokens(1, 1));
         assert_eq!(meter.check(&cap).unwrap().code, Code::CapReached);
         assert!(!meter.is_complete());
+    }
+
+    #[test]
+    fn one_responses_calls_in_a_row_cost_nothing_more_and_a_second_silent_response_does() {
+        let (mut meter, cap) = credit_meter();
+        meter.add("m", credits(20.0));
+        (0..20).for_each(|_| meter.note_tool_round());
+        assert!(meter.check(&cap).is_none() && meter.is_complete());
+        meter.note_output();
+        meter.note_tool_round();
+        assert_eq!(meter.check(&cap).unwrap().code, Code::CapReached);
     }
 
     #[test]

@@ -20,6 +20,8 @@ pub struct Charges {
     pub by_model: BTreeMap<String, Spend>,
     pub usd_is_estimate: bool,
     pub incomplete: bool,
+    /// Counts against the budgets, though not in the ledger, if the launch ends now.
+    pub unreported: Cap,
 }
 
 /// The ledger's column for a unit.
@@ -58,6 +60,10 @@ impl Store {
                 ],
             )?;
         }
+        for (unit, amount) in charges.unreported.iter() {
+            let sql = "UPDATE reservations SET unreported = ? WHERE task = ? AND unit = ? AND NOT settled";
+            self.execute(sql, params![amount, seq, <&str>::from(unit)])?;
+        }
         Ok(())
     }
 
@@ -76,28 +82,11 @@ impl Store {
         })
     }
 
-    /// Hands back what an ended launch did not spend. If it was cut off without ever reporting a unit,
-    /// it may have spent all of it, so that reservation stays until its period is over.
+    /// Hands back what an ended launch did not spend. What it may have spent without reporting it stays
+    /// reserved until its period is over.
     pub(super) fn settle(&self, seq: i64) -> Result<()> {
-        let open = "SELECT provider, unit FROM reservations WHERE task = ? AND NOT settled";
-        for (provider, unit) in
-            self.rows(open, [seq], |row| Ok((row.get::<_, String>(0)?, row.get::<_, super::Named<Unit>>(1)?.0)))?
-        {
-            let unknown = format!(
-                "SELECT count({}) = 0 AND total(incomplete) > 0 FROM ledger WHERE task = ? AND provider = ?",
-                column(unit)
-            );
-            let action = if self.value(&unknown, params![seq, provider])? {
-                "UPDATE reservations SET settled = 1"
-            } else {
-                "DELETE FROM reservations"
-            };
-            self.execute(
-                &format!("{action} WHERE task = ? AND provider = ? AND unit = ?"),
-                params![seq, provider, <&str>::from(unit)],
-            )?;
-        }
-        Ok(())
+        self.execute("DELETE FROM reservations WHERE task = ? AND unreported = 0", [seq])?;
+        self.execute("UPDATE reservations SET settled = 1 WHERE task = ?", [seq]).map(drop)
     }
 
     /// A launch counts in the period in which it began.
@@ -108,7 +97,8 @@ impl Store {
             let spent =
                 format!("SELECT CAST(total({amount}) AS INTEGER) FROM ledger WHERE account = ? AND launched_at >= ?");
             let reserved = format!(
-                "SELECT CAST(total(max(0, amount - (SELECT total({amount}) FROM ledger WHERE task = r.task AND provider = r.provider))) AS INTEGER) \
+                "SELECT CAST(total(max(0, min(iif(settled, unreported, amount), amount - \
+                 (SELECT total({amount}) FROM ledger WHERE task = r.task AND provider = r.provider)))) AS INTEGER) \
                  FROM reservations r WHERE account = ? AND launched_at >= ? AND unit = ?"
             );
             Ok(Standing {
@@ -145,11 +135,21 @@ impl Store {
     }
 
     pub fn out_of_quota_until(&self, account: &str, model: Option<&str>) -> Result<Option<Timestamp>> {
-        let applies = |window: &PlanWindow| {
-            window.model.as_ref().is_none_or(|word| model.is_some_and(|model| model.contains(word)))
+        let mut blocking = self.windows(account)?;
+        blocking.retain(|window| window.exhausted);
+        if blocking.is_empty() {
+            return Ok(None);
+        }
+        // The agent's default model is known only from what it last used.
+        let latest = "SELECT model FROM ledger WHERE account = ? ORDER BY task DESC LIMIT 1";
+        let model: Option<String> = match model {
+            Some(model) => Some(model.into()),
+            None => self.rows(latest, [account], |row| row.get(0))?.pop(),
         };
-        let blocking = self.windows(account)?.into_iter().filter(|window| window.exhausted && applies(window));
-        Ok(blocking.filter_map(|window| window.resets_at).max())
+        let applies = |window: &PlanWindow| {
+            window.model.as_ref().is_none_or(|word| model.as_ref().is_some_and(|model| model.contains(word)))
+        };
+        Ok(blocking.into_iter().filter(applies).filter_map(|window| window.resets_at).max())
     }
 
     pub fn clear_quota(&self, account: &str) -> Result<()> {

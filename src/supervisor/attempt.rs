@@ -165,6 +165,9 @@ impl<'a> Attempt<'a> {
     }
 
     fn update(&mut self, update: Update) {
+        if matches!(update, Update::Text(_) | Update::Reasoning(_)) {
+            self.meter.note_output();
+        }
         match update {
             Update::Text(text) => self.transcript.stream(EventKind::Text, None, &text),
             Update::NewMessage => self.transcript.begin_message(),
@@ -301,6 +304,7 @@ impl<'a> Attempt<'a> {
             by_model: self.meter.by_model(&self.model),
             usd_is_estimate: !matches!(payer, Payer::ApiKey(_)),
             incomplete,
+            unreported: self.meter.unreported(&self.plan.terms.cap),
         });
         self.has_new_spend = false;
         Progress { events: self.transcript.take_pending(), charges, ..std::mem::take(&mut self.unwritten) }
@@ -316,7 +320,9 @@ impl<'a> Attempt<'a> {
         let error = outcome.err().map(|(error, _)| error).or_else(blank);
         let error = error.map(|error| self.plan.expects.advise(scrub_error(error, &self.secrets)));
         self.has_new_spend = true;
-        let progress = self.take_progress(is_interrupted || !self.meter.is_complete());
+        // A request that the vendor refused outright cost nothing.
+        let was_refused = error.is_some() && !self.meter.has_responded();
+        let progress = self.take_progress(is_interrupted || !(self.meter.is_complete() || was_refused));
         Ending { error, answer, answer_cut, progress, child: Some(child) }
     }
 }

@@ -43,6 +43,11 @@ pub struct Handle {
 
 impl Handle {
     pub fn spawn(paths: &Paths, ambient: &Environment) -> Result<Self> {
+        let temporary = std::env::temp_dir();
+        rustix::fs::access(&temporary, rustix::fs::Access::WRITE_OK).map_err(|cause| {
+            Error::internal(&format!("use {}", temporary.display()), cause)
+                .hint("Set TMPDIR to a directory that you can write.")
+        })?;
         let id = host::random_id();
         let line = start(&id, paths, ambient).map_err(|cause| Error::internal("start a supervisor", cause))?;
         Ok(Self { id, line: BufReader::new(line) })

@@ -24,8 +24,13 @@ impl Job<'_> {
         while let Some(mut plan) = plans.next() {
             let mut ending = match self.prepare(&plan).await {
                 Ok(task) => {
+                    let cap_hint = policy::budget::cap_hint(&plan.terms.cap, &task.cap);
                     plan.set_cap(task.cap.clone());
-                    attempt::run(&mut self, &task, &plan).await
+                    let mut ending = attempt::run(&mut self, &task, &plan).await;
+                    if let Some(error) = ending.error.as_mut().filter(|error| error.code == Code::CapReached) {
+                        error.hint = cap_hint;
+                    }
+                    ending
                 }
                 Err(error) => Ending::without_agent(error),
             };

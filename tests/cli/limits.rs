@@ -47,10 +47,24 @@ fn peak_memory(pid: u32) -> usize {
 #[test]
 #[cfg(target_os = "linux")]
 fn two_hundred_megabytes_of_output_stay_under_64_mib_and_8_are_stored() {
-    for provider in FAKES {
+    let envelopes = [
+        (
+            r#"{"jsonrpc":"2.0","method":"session/update","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"text":""#,
+            "\"}}}}
+",
+        ),
+        (
+            r#"{"type":"stream_event","event":{"type":"content_block_delta","delta":{"text":""#,
+            "\"}}}
+",
+        ),
+    ];
+    for (provider, (start, end)) in FAKES.into_iter().zip(envelopes) {
         let world = World::new();
+        // Written raw, since an unoptimised fake would take long to encode this much.
+        let message = |text: &str, times: usize| json!({"all": [{"raw": start}, {"raw": [text, times]}, {"raw": end}]});
         let script = json!([
-            {"repeat": [1000, {"say": ["é", 30_000]}]}, {"repeat": [3, {"say": ["x", 30 * MIB]}]}, {"repeat": [50, {"stderr": ["y", MIB]}]},
+            {"say": ["é", 4 * MIB + 1]}, {"repeat": [300, message("é", 30_000)]}, {"repeat": [6, message("x", 30 * MIB)]}, {"stderr": ["y", MIB]},
             {"tool": {"kind": "read", "status": "completed"}}, {"ask": {"kind": "execute"}}, {"say": "end"}, {"touch": "sent"}, {"await": "go"},
         ]);
         let id = world.start(provider, script, &[]);

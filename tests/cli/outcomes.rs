@@ -64,6 +64,23 @@ fn an_answer_that_talks_of_errors_is_a_success_and_a_blank_one_is_not() {
 }
 
 #[test]
+fn a_reader_that_leaves_does_not_turn_a_failure_into_success() {
+    let world = World::new();
+    let script = json!([{"say": ["line\n", 100_000]}, {"exit": 1}]).to_string();
+    let mut client = world.command(&["run", "-p", "fake", &script]).spawn().unwrap();
+    drop(client.stdout.take());
+    let done = Finished::of(client);
+    assert!(done.code == 1 && done.stderr.contains("agent_crashed"), "{done:?}");
+}
+
+#[test]
+fn an_empty_last_message_keeps_what_was_said_before() {
+    let result = World::new().run("claude_code", json!([{"say": "the review"}, {"end": {"result": ""}}]), &[]);
+    assert_error(&result, "no_answer");
+    assert_eq!(result["output"], "the review");
+}
+
+#[test]
 fn a_crash_names_the_status_and_the_last_words() {
     let result = World::new().run("fake", json!([{"stderr": "\u{1b}[31mout of memory\n"}, {"exit": 7}]), &[]);
     assert_holds(&assert_error(&result, "agent_crashed"), "(exit status: 7): out of memory");

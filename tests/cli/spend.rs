@@ -119,6 +119,23 @@ fn the_lowered_cap_reaches_a_native_flag_and_a_crash_keeps_its_reservation() {
 }
 
 #[test]
+fn a_refused_request_and_a_cancel_hand_their_reservation_back() {
+    let world = World::new();
+    world.configure(&copilot("daily_cap = { credits = 30 }"));
+    let refused = world.run("copilot", json!([{"end": {"error": {"code": -32000, "message": "Log in"}}}]), &[]);
+    assert_error(&refused, "not_logged_in");
+    assert_eq!(refused["usage"]["incomplete"], false);
+    let id = world.start("copilot", json!([{"say": "so far"}, {"touch": "working"}, {"await": "never"}]), &[]);
+    world.wait_for("working");
+    world.json(&["cancel", &id]);
+    assert_eq!(budget(&world)["remaining"], 30.0);
+
+    // A response without credits is not free.
+    world.run("copilot", json!([{"spend": {"credits": 4}}, {"spend": {}}, {"say": "a"}]), &[]);
+    assert_eq!((&budget(&world)["spent"], &budget(&world)["reserved"]), (&json!(4.0), &json!(4.0)));
+}
+
+#[test]
 fn fifty_simultaneous_starts_from_five_processes_cannot_overspend() {
     let world = World::new();
     world.configure(&copilot("daily_cap = { credits = 100 }\nmax_concurrent = 50"));

@@ -3,7 +3,7 @@
 //! | Step | Does |
 //! |---|---|
 //! | `{"say": TEXT}`, `{"say": [TEXT, TIMES]}` | streams text, repeated within one message |
-//! | `{"repeat": [TIMES, STEP]}` | |
+//! | `{"repeat": [TIMES, STEP]}`, `{"all": [STEP…]}` | |
 //! | `{"tool": {"kind", "input", "status"}}` | reports a call; with no status it stays open |
 //! | `{"ask": {"kind", "path"}}` | asks permission; the reply is in the record |
 //! | `{"spend": {…}}` | reports usage in the protocol's own terms |
@@ -85,6 +85,7 @@ impl Script {
         match name.as_str() {
             "say" => speaker.say(peer, &text()),
             "repeat" => return (0..value[0].as_u64().unwrap()).find_map(|_| self.step(&value[1], peer, speaker)),
+            "all" => return value.as_array().unwrap().iter().find_map(|step| self.step(step, peer, speaker)),
             "tool" => speaker.tool(peer, value),
             "ask" => {
                 speaker.ask(peer, &serde_json::from_str(&value.to_string().replace("{dir}", &self.directory)).unwrap())

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::agent::{Link, Update, append, failure, items, take_text, text, tool_detail};
-use crate::policy::meter::CAP_HINT;
 use crate::task::{Code, Error, PlanWindow, Result, Spend, ToolCall, ToolKind, Unit};
 
 /// A denial names only its call's id, and comes soon after the call.
@@ -131,6 +130,9 @@ impl TurnReader {
         // An API failure has the subtype `success` too.
         if result["subtype"] == "success" && result["is_error"] != true && result["stop_reason"] != "refusal" {
             append(&mut self.continued, said);
+            if self.continued.trim().is_empty() {
+                return Err(Error::new(Code::NoAnswer, "Claude Code ended its turn with an empty message"));
+            }
             self.link.report(Update::Answer(self.continued));
             return Ok(());
         }
@@ -140,7 +142,7 @@ impl TurnReader {
             .find(|text| !text.is_empty())
             .unwrap_or_default();
         Err(match self.api_error.as_deref() {
-            _ if result["subtype"] == "error_max_budget_usd" => Error::new(Code::CapReached, message).hint(CAP_HINT),
+            _ if result["subtype"] == "error_max_budget_usd" => Error::new(Code::CapReached, message),
             _ if result["terminal_reason"] == "prompt_too_long" => Error::new(Code::InputTooLarge, message),
             _ if result["stop_reason"] == "refusal" => failure::cut_short("the model refused"),
             Some("authentication_failed") => Error::new(Code::NotLoggedIn, message),

@@ -48,11 +48,16 @@ pub fn data(line: impl Display) -> Result<()> {
 }
 
 pub fn raw(text: impl Display) -> Result<()> {
+    offer(text).map(drop)
+}
+
+/// Prints, and says whether anyone still reads. A reader such as `head` may leave, which is no error and
+/// changes no exit status.
+pub fn offer(text: impl Display) -> Result<bool> {
     let mut stdout = std::io::stdout().lock();
     match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
-        // As under `| head`: the reader has what it wanted.
-        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
-        written => written.map_err(|cause| Error::internal("write to stdout", cause)),
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).map_err(|cause| Error::internal("write to stdout", cause)),
     }
 }
 

@@ -90,7 +90,9 @@ pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Re
         let events = router.events(&following.tasks, cursor, 64 * PAGE_BYTES)?;
         let lines =
             events.iter().map(|event| if output.json { format!("{}\n", json!(event)) } else { printer.render(event) });
-        output::raw(lines.collect::<String>())?;
+        if !output::offer(lines.collect::<String>())? {
+            return Ok(Exit::Success);
+        }
         match events.last() {
             Some(last) => cursor = last.cursor,
             None if follow && !following.all_ended() => following.advance().await?,

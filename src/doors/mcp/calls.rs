@@ -112,9 +112,9 @@ impl Call<'_> {
                 render::applied(&self.router.apply(&self.router.find(&task_id)?, &self.caller, check).await?)
             }
             "task_cancel" => {
-                let task = self.router.find(&parse::<TaskParams>(arguments)?.task_id)?;
-                // The call did what was asked, whatever state the task is in.
-                let mut reply = self.show(self.router.cancel(task).await?).await?;
+                let tasks = self.router.find_all(&[parse::<TaskParams>(arguments)?.task_id])?;
+                let mut reply = self.show_all(self.router.cancel_all(tasks).await?).await?;
+                // The call did what was asked, whatever state the tasks are in.
                 reply.is_error = Some(false);
                 reply
             }
@@ -147,10 +147,7 @@ impl Call<'_> {
     }
 
     async fn task_start(&self, request: Request) -> Result<CallToolResult> {
-        if request.providers.is_empty() {
-            return self.show(self.router.start(request, &self.caller).await?).await;
-        }
-        Ok(render::several(&self.results(self.router.start_all(request, &self.caller).await?).await?, None))
+        self.show_all(self.router.start_all(request, &self.caller).await?).await
     }
 
     async fn task_wait(&self, params: WaitParams) -> Result<CallToolResult> {
@@ -208,6 +205,14 @@ impl Call<'_> {
 
     async fn show(&self, task: Task) -> Result<CallToolResult> {
         Ok(render::one(&self.router.result(task, PAGE_BYTES).await?))
+    }
+
+    /// A task, or the members of a group.
+    async fn show_all(&self, tasks: Vec<Task>) -> Result<CallToolResult> {
+        Ok(match self.results(tasks).await?.as_slice() {
+            [result] if result.group_id.is_none() => render::one(result),
+            results => render::several(results, None),
+        })
     }
 
     async fn results(&self, tasks: Vec<Task>) -> Result<Vec<TaskResult>> {

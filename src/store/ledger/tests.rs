@@ -85,7 +85,7 @@ proptest! {
                     let launch = which.get_mut(&mut live);
                     (launch.has_task, launch.spent) = (true, launch.spent.into_iter().chain(more).reduce(|sum, more| sum + more));
                     let by_model = [("m".into(), Spend { nano_credits: launch.spent, ..Spend::default() })].into();
-                    let charges = Charges { account: "a".into(), project: String::new(), by_model, usd_is_estimate: false, incomplete: true };
+                    let charges = Charges { account: "a".into(), project: String::new(), by_model, usd_is_estimate: false, incomplete: true, unreported: Cap([(Unit::Credits, if launch.spent.is_none() { launch.cap } else { 0 })].into()) };
                     store.record(launch.seq, &Progress { charges: Some(charges), ..Progress::default() })?;
                 }
                 Step::Finish(which) | Step::Crash(which) => {

@@ -86,7 +86,8 @@ CREATE TABLE ledger (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX ledger_by_time ON ledger (launched_at);
 
--- A launch's cap, set aside from its account's budgets. One that never reported the unit stays, `settled`.
+-- A launch's cap, set aside from its account's budgets. When the launch ends, only
+-- what it may have spent without reporting it stays, `settled`.
 CREATE TABLE reservations (
     task        INTEGER NOT NULL,
     provider    TEXT NOT NULL,
@@ -94,6 +95,7 @@ CREATE TABLE reservations (
     account     TEXT NOT NULL,
     launched_at INTEGER NOT NULL,
     amount      INTEGER NOT NULL,
+    unreported  INTEGER NOT NULL DEFAULT 0,
     settled     INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (task, provider, unit)
 ) STRICT, WITHOUT ROWID;
