@@ -81,6 +81,8 @@ fn sandbox(confinement: &Confinement) -> Value {
     json!({
         "enabled": true,
         "failIfUnavailable": true,
+        // This and the rule that allows Bash each cover commands that the other would refuse.
+        "autoAllowBashIfSandboxed": true,
         "allowUnsandboxedCommands": false,
         "filesystem": {
             "denyRead": confinement.hidden.iter().chain(&confinement.state).collect::<Vec<_>>(),
