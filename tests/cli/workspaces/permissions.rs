@@ -97,3 +97,15 @@ fn task_apply_is_destructive_and_only_for_a_parent_that_may_write_there() {
     assert_eq!(dsh.call("task_apply", task)["applied"], true);
     assert!(world.path("top").exists());
 }
+
+#[test]
+fn with_six_providers_that_may_write_the_tool_definitions_stay_under_10_kb() {
+    let installed = ["codex", "copilot", "dsh", "opencode"]
+        .map(|name| format!("providers.{name} = {{ enabled = true, command = {} }}\n", json!([fake_agent()])));
+    let world = world_with(&format!("in_place = 'allow'\nproviders.fake.enabled = false\n{}", installed.concat()));
+    let tools = world.mcp(&[]).tools();
+    let subagents = tools.iter().filter(|tool| tool["name"].as_str().unwrap().starts_with("subagent_"));
+    assert_eq!(subagents.filter(|tool| tool["name"] != "subagent_demo").count(), 6);
+    let bytes = json!(tools).to_string().len();
+    assert!(bytes < 10_000, "{bytes} bytes");
+}
