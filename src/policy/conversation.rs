@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::config::{Protocol, Provider};
+use crate::config::{Protocol, Provider, Vendor};
 use crate::task::{
     Access, Caller, Code, Conversation, Error, ForkPoint, Purpose, Request, Result, Settings, Source, Task, Workspace,
 };
@@ -96,6 +96,10 @@ pub fn check_support(request: &Request, provider: &Provider) -> Result<()> {
             refuse("does not show its threads", "Use dsh_desktop, or open them in DSH itself.")
         }
         Protocol::Dsh if *purpose != Purpose::OneShot => refuse("cannot keep a conversation", REPLAY_HINT),
+        // Its set-up adds the flags that choose the session.
+        Protocol::Claude if *purpose != Purpose::OneShot && provider.vendor_settings != Some(Vendor::Claude) => {
+            refuse("cannot keep a conversation", "Let the provider extend claude_code.")
+        }
         _ => Ok(()),
     }
 }

@@ -42,7 +42,7 @@ pub fn compose(request: &Request, access: Access, directory: Option<&Path>, fact
                 origin.display()
             ));
         }
-        for file in facts.instructions.iter().filter(|_| !request.blank) {
+        for file in facts.instructions.iter().filter(|_| !request.blank && !request.background.has_notes) {
             parts.push(format!(
                 "The project's notes for agents, from {}:\n{}",
                 copy.map_or(file.path.clone(), |copy| copy.counterpart(Some(&file.path))).display(),

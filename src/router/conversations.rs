@@ -42,7 +42,8 @@ impl Router {
     }
 
     /// A conversation with no turn yet, for a door that needs its id first: a new one with the request's
-    /// settings, or a fork if the request has `fork`. The prompt is not used. Each turn then continues that id.
+    /// settings, or a fork if the request has `fork`. Each turn then continues that id.
+    /// Of the request, only what follow-ups inherit is kept: provider, directory, access, model, effort and preset.
     pub async fn open_conversation(&self, request: Request, caller: &Caller) -> Result<Conversation> {
         let request = Request { prompt: "(the task)".into(), keep: true, continue_from: None, ..request };
         let members = self.complete_all(self.resolve_all(request, caller)?, caller).await?;
@@ -55,9 +56,9 @@ impl Router {
             ));
         }
         let mut conversation = request.background.conversation.clone().expect("it is kept");
-        if request.provider.is_none() && !planned.is_route {
-            conversation.provider = planned.plans[0].provider.clone();
-        }
+        // The first turn settles which provider of a route it is.
+        let route = request.provider.clone().or(self.config()?.general.default_provider.clone());
+        conversation.provider = route.unwrap_or_else(|| planned.plans[0].provider.clone());
         self.with_copies(&members[..1], || self.store()?.add_conversation(conversation, "")).await
     }
 
@@ -151,8 +152,9 @@ impl Router {
                 begin(&mut request, Beginning { fork, ..Beginning::default() })?;
             }
             Some(source) => {
-                let has_reached_agent = store.last_reached(&source.id, i64::MAX)?.is_some();
-                request.background.purpose = conversation::purpose(&source, has_reached_agent)?;
+                let reached = store.last_reached(&source.id, i64::MAX)?.map(|(seq, _)| store.task(seq)).transpose()?;
+                request.background.has_notes = reached.as_ref().is_some_and(|task| task.access > Access::None);
+                request.background.purpose = conversation::purpose(&source, reached.is_some())?;
                 (request.background.conversation, request.background.latest_turn) = (Some(source), turn);
             }
             None => {

@@ -1,11 +1,14 @@
 //! Tasks that follow one another, and the thread in the agent's own history that holds them.
 
+use std::collections::VecDeque;
+use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Access, EventKind, Workspace};
+use super::limits::{EVENT_BYTES_PER_TASK, EVENTS_PER_TASK};
+use super::{Access, EventKind, Workspace, text};
 
 /// Its turns are tasks. It is bound to one of its agent's threads for good.
 #[derive(Clone, Debug, Serialize)]
@@ -102,6 +105,8 @@ pub struct Background {
     pub conversation: Option<Conversation>,
     /// Its latest turn. The task is accepted only while that is still so.
     pub latest_turn: Option<i64>,
+    /// The thread has been given the project's notes.
+    pub has_notes: bool,
     /// An earlier turn's, or a fork's copy of that.
     pub workspace: Option<Workspace>,
     /// The copy is still to be made.
@@ -145,7 +150,7 @@ pub struct Entry {
 /// Oldest first.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct History {
-    pub events: std::collections::VecDeque<Entry>,
+    pub events: VecDeque<Entry>,
     /// It is the agent's own, with the turns added elsewhere. Otherwise it is errand's record.
     pub from_agent: bool,
     /// The oldest events were dropped.
@@ -157,7 +162,6 @@ pub struct History {
 impl History {
     /// Joins the pieces of a stream, and keeps the whole within the limit for a transcript.
     pub fn push(&mut self, kind: EventKind, call: Option<String>, text: String) {
-        use super::limits::{EVENT_BYTES_PER_TASK, EVENTS_PER_TASK};
         self.bytes += text.len();
         match self.events.back_mut() {
             Some(last) if kind.is_stream() && (last.kind, &last.call) == (kind, &call) => last.text += &text,
@@ -169,5 +173,22 @@ impl History {
         {
             (self.bytes, self.truncated) = (self.bytes - oldest.text.len(), true);
         }
+    }
+}
+
+/// Prompts, answers and tool calls, without reasoning or the tools' output.
+impl fmt::Display for History {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let render = |entry: &Entry| {
+            let said = text::visible(entry.text.trim());
+            match entry.kind {
+                EventKind::Prompt => Some(format!("\n> {}\n", said.replace('\n', "\n> "))),
+                EventKind::Text => Some(said),
+                EventKind::Tool => Some(format!("  → {said}")),
+                EventKind::Denied => Some(format!("  ✗ denied: {said}")),
+                _ => None,
+            }
+        };
+        formatter.write_str(self.events.iter().filter_map(render).collect::<Vec<_>>().join("\n").trim())
     }
 }

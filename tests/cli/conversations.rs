@@ -65,6 +65,7 @@ fn session_file(world: &World, result: &Value) -> std::path::PathBuf {
 #[test]
 fn turns_stay_on_their_thread_with_their_settings_and_pay_only_for_themselves() {
     let world = world_with("");
+    world.write("AGENTS.md", "Mind the reeds.");
     let heron = turn(&world, "heron 1", &["--keep", "--access", "none", "--model", "large"]);
     let crane = turn(&world, "crane 1", &["--keep"]);
     let again = ["--continue", id(&heron), "--id", "second"];
@@ -77,6 +78,9 @@ fn turns_stay_on_their_thread_with_their_settings_and_pay_only_for_themselves() 
     );
     assert_eq!(asked(&world, id(&heron)), ["heron 1", "heron 2"]);
     assert_eq!(asked(&world, conversation(&crane)), ["crane 1", "crane 2"]);
+
+    let told = std::fs::read_to_string(session_file(&world, &crane)).unwrap();
+    assert_eq!(told.matches("Mind the reeds.").count(), 1, "a thread gets the notes once");
 
     // The fake says that each earlier turn cost a dollar.
     let flags = ["--continue", "second", "--model", "small", "--access", "read"];
@@ -201,6 +205,19 @@ fn threads_of_a_directory_are_imported_once_and_show_turns_added_elsewhere() {
     turn(&world, "three", &["--continue", bound]);
     let history = world.errand(&["history", bound]).ok().stdout;
     assert_eq!(history, ["one", "two", "three"].map(|prompt| format!("> {prompt}\n\nan old answer\n")).join("\n"));
+
+    let mut mcp = world.mcp(&[]);
+    let listed = mcp.call("task_list", json!({"provider": "fake", "threads_in": world.repo, "limit": 1}));
+    assert_eq!((listed["threads"].as_array().unwrap().len(), conversation(&listed["threads"][0])), (1, bound));
+    assert_error(
+        &mcp.call("task_list", json!({"provider": "fake", "threads_in": world.home})),
+        "directory_not_allowed",
+    );
+    plant("crane", &world.repo, &["one"]);
+    let started = mcp.call("task_start", json!({"provider": "fake", "thread_id": "crane", "prompt": "two"}));
+    world.errand(&["wait", id(&started)]).ok();
+    let page = mcp.call("task_read", json!({"task_id": id(&started), "part": "history", "offset": 22}));
+    assert_eq!(page["output"], "> two\n\nan old answer");
 }
 
 #[test]

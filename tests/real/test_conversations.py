@@ -126,6 +126,8 @@ def test_a_thread_of_the_plain_program_is_imported_and_continued(world, agent):
     if agent.name != "opencode":
         agent.api.script(held := hold("Seen: crane."))
         resume = ["resume", thread] if agent.name == "codex" else [f"--resume={thread}"]
+        # Copilot stores this with the session.
+        resume += ["--allow-all"] if agent.name == "copilot" else []
         arguments = agent.bare_arguments("Find the crane", *resume)
         other = world.start(agent.program, *arguments, env=agent.env())
         held.wait_until_reached()
@@ -136,6 +138,7 @@ def test_a_thread_of_the_plain_program_is_imported_and_continued(world, agent):
         birds.append("crane")
 
     # From here on, nothing in the thread's directory may run, or lead out of it.
+    world.path("~/.copilot/config.json").unlink(missing_ok=True)
     agent.plant_in_repository()
     world.path("link").symlink_to(world.write("~/diary", "private words\n"))
     assert said(world, name)[1::2] == [f"Seen: {bird}." for bird in birds]

@@ -1,4 +1,4 @@
-//! A session's model and effort. Agents offer them as config options, or in the older `models` field.
+//! A session's model, effort and mode. Agents offer them as config options, or in the older `models` field.
 
 use serde_json::{Value, json};
 
@@ -55,6 +55,23 @@ pub async fn apply(agent: &Session<'_>, session: &Value, turn: &Turn) -> Result<
         set(agent, id, option, effort).await?;
     }
     Ok(turn.model.clone().or(current_model(session).map(String::from)))
+}
+
+/// A session comes back as it was left, perhaps by a person who had it stop asking for permission.
+pub async fn restore_defaults(agent: &Session<'_>, session: &Value) -> Result<()> {
+    let id = &session["sessionId"];
+    let is_usual = |value: &&str| matches!(*value, "default" | "off") || value.ends_with("#agent");
+    // In this order, since a mode may turn `allow_all` on.
+    for option in ["mode", "allow_all"].into_iter().filter_map(|name| option(session, name)) {
+        if let Some(usual) = choices(option).filter_map(|choice| choice["value"].as_str()).find(is_usual) {
+            set(agent, id, option, usual).await?;
+        }
+    }
+    let mut modes = items(&session["modes"]["availableModes"]).iter().filter_map(|mode| mode["id"].as_str());
+    if let Some(usual) = modes.find(is_usual).filter(|_| option(session, "mode").is_none()) {
+        agent.call("session/set_mode", json!({"sessionId": id, "modeId": usual})).await?;
+    }
+    Ok(())
 }
 
 async fn set(agent: &Session<'_>, session: &Value, option: &Value, value: &str) -> Result<Value> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Session;
+use super::{Session, options};
 use crate::agent::{Start, Update, failure, items, text};
 use crate::policy::conversation::REPLAY_HINT;
 use crate::task::limits::LISTED_THREADS;
@@ -60,6 +60,9 @@ impl Session<'_> {
         }
         if !matches!(purpose, Purpose::Fork { .. }) {
             session["sessionId"] = json!(thread);
+        }
+        if !purpose.is_inquiry() {
+            options::restore_defaults(self, &session).await?;
         }
         Ok(session)
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::rpc::Rpc;
 use super::turn::TurnReader;
-use crate::agent::{Link, Start, Update, failure, items, text};
+use crate::agent::{Link, Start, Update, deduct, failure, items, text};
 use crate::task::limits::LISTED_THREADS;
 use crate::task::{Code, Error, Image, NativeThread, Purpose, Result};
 
@@ -101,24 +101,29 @@ async fn each_listed(
     }
 }
 
-/// What a thread had spent before this process ran a turn on it. Codex states that as it opens the thread.
+/// What a thread had spent before this process ran a turn on it.
 #[derive(Default)]
 pub struct EarlierUsage {
-    total: Value,
+    total: Option<Value>,
     has_turn_started: bool,
 }
 
 impl EarlierUsage {
-    /// Takes the earlier turns out of a notification's total.
-    pub fn deduct(&mut self, method: &str, params: &mut Value) {
+    /// Takes the earlier turns out of a notification's total. Codex states their total as it resumes a
+    /// thread, but not as it forks one. An interrupt has it repeat its last figures.
+    pub fn deduct(&mut self, method: &str, params: &mut Value, is_interrupted: bool) {
         self.has_turn_started |= method == "turn/started";
-        let Some(total) = params.pointer_mut("/tokenUsage/total") else { return };
-        if self.has_turn_started {
-            crate::agent::deduct(total, &self.total);
-        } else {
-            self.total = total.take();
-            // It may come after the turn was asked for, and must not pass for a report.
-            *params = json!({});
+        let Some(usage) = params.get_mut("tokenUsage").filter(|usage| usage.is_object()) else { return };
+        if !self.has_turn_started || (is_interrupted && self.total.is_none()) {
+            self.total = Some(usage["total"].take());
+            // It must not pass for a report.
+            return *params = json!({});
         }
+        let earlier = self.total.get_or_insert_with(|| {
+            let mut before_last = usage["total"].clone();
+            deduct(&mut before_last, &usage["last"]);
+            before_last
+        });
+        deduct(&mut usage["total"], earlier);
     }
 }

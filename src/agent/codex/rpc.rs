@@ -85,7 +85,9 @@ impl Rpc {
                     self.link.report(Update::Log(warning.unwrap_or_default() + "\n"));
                 }
                 (Some(method), _) => {
-                    self.earlier_usage.iter_mut().for_each(|earlier| earlier.deduct(&method, &mut params));
+                    if let Some(earlier) = &mut self.earlier_usage {
+                        earlier.deduct(&method, &mut params, self.link.is_stopping());
+                    }
                     return Ok(Incoming::Notification { method, params });
                 }
                 (None, Some(id)) if message["error"].is_object() => {

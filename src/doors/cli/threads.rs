@@ -9,7 +9,7 @@ use super::output::{self, Output};
 use super::{Exit, person};
 use crate::policy::budget::local;
 use crate::router::Router;
-use crate::task::{Conversation, Entry, EventKind, NativeThread, Result, text};
+use crate::task::{Conversation, NativeThread, Result, text};
 
 const LISTED_TITLE_BYTES: usize = 60;
 
@@ -87,19 +87,8 @@ fn show(conversations: &[Conversation], output: Output) -> Result<Exit> {
 
 pub async fn history(router: &Router, id: &str, output: Output) -> Result<Exit> {
     let history = router.history(id, &person()).await?;
-    let render = |entry: &Entry| {
-        let said = text::visible(entry.text.trim());
-        match entry.kind {
-            EventKind::Prompt => Some(format!("\n> {}\n", said.replace('\n', "\n> "))),
-            EventKind::Text => Some(said),
-            EventKind::Tool => Some(format!("  → {said}")),
-            EventKind::Denied => Some(format!("  ✗ denied: {said}")),
-            _ => None,
-        }
-    };
     if history.truncated {
         output::note("The history is over 16 MiB, and its start is left out.");
     }
-    let text = || history.events.iter().filter_map(render).collect::<Vec<_>>().join("\n").trim().to_owned();
-    output.report(&history, text).map(|()| Exit::Success)
+    output.report(&history, || history.to_string()).map(|()| Exit::Success)
 }

@@ -24,7 +24,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// What all the answers of one `task_wait` may take together. Parents cut or spill results not far above.
 const WAIT_BYTES: usize = 2 * PAGE_BYTES;
-const MOST_LISTED: u32 = 100;
+pub(super) const MOST_LISTED: u32 = 100;
 
 pub struct Call<'a> {
     pub router: &'a Router,
@@ -74,6 +74,7 @@ enum Readable {
     Answer,
     Diff,
     Events,
+    History,
 }
 
 #[derive(Deserialize)]
@@ -104,7 +105,7 @@ impl Call<'_> {
     /// `None` for an unknown tool.
     pub async fn dispatch(&self, tool: &str, arguments: JsonObject) -> Result<Option<CallToolResult>> {
         Ok(Some(match tool {
-            "task_start" => self.task_start(parse(arguments)?).await?,
+            "task_start" => self.task_start(self.start_request(arguments).await?).await?,
             "task_wait" => self.task_wait(parse(arguments)?).await?,
             "task_read" => self.task_read(parse(arguments)?).await?,
             "task_apply" => {
@@ -117,6 +118,9 @@ impl Call<'_> {
                 // The call did what was asked, whatever state the tasks are in.
                 reply.is_error = Some(false);
                 reply
+            }
+            "task_list" if arguments.get("threads_in").is_some_and(|path| !path.is_null() && path != "") => {
+                self.list_threads(parse(arguments)?).await?
             }
             "task_list" => {
                 let filter: Filter = parse(arguments)?;
@@ -167,15 +171,19 @@ impl Call<'_> {
     }
 
     async fn task_read(&self, params: ReadParams) -> Result<CallToolResult> {
-        let task = self.router.find(&params.task_id)?;
+        let find = || self.router.find(&params.task_id);
         Ok(match params.part {
+            Readable::History => self.read_history(&params.task_id, params.offset).await?,
             Readable::Answer => {
+                let task = find()?;
                 render::page(&task, Part::Answer, &self.router.read(&task, Part::Answer, params.offset, PAGE_BYTES)?)
             }
             Readable::Diff => {
+                let task = find()?;
                 render::page(&task, Part::Diff, &self.router.diff(&task, params.offset, PAGE_BYTES).await?)
             }
             Readable::Events => {
+                let task = find()?;
                 let (tasks, after) = (std::slice::from_ref(&task), i64::try_from(params.offset).unwrap_or(i64::MAX));
                 let events = self.router.events(tasks, after, PAGE_BYTES)?;
                 let last = events.last().map_or(after, |event| event.cursor);
@@ -261,7 +269,7 @@ impl Call<'_> {
 }
 
 /// Models send null or "" for an option that they mean to leave out.
-fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
+pub(super) fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
     arguments.retain(|name, value| !value.is_null() && (name == "prompt" || value != ""));
     serde_path_to_error::deserialize(Value::Object(arguments))
         .map_err(|cause| Error::invalid(format!("bad arguments: {cause}"), "Follow the tool's schema."))

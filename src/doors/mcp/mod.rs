@@ -3,6 +3,7 @@
 mod calls;
 mod parent;
 mod render;
+mod threads;
 mod tools;
 
 use std::collections::HashMap;

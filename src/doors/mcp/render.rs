@@ -60,6 +60,13 @@ pub fn page(task: &Task, part: Part, page: &Page) -> CallToolResult {
     reply(text, with_next(structured, next), false)
 }
 
+pub fn history(page: &Page) -> CallToolResult {
+    let next = page.next_offset.map_or("That is the end.".into(), |offset| format!("It goes on at offset {offset}."));
+    let mut structured = json!(page);
+    structured["trust"] = "untrusted".into();
+    reply(format!("{}\n{next}", untrusted(&page.output)), structured, false)
+}
+
 pub fn event_page(task: &Task, events: &[Event], next_offset: Option<i64>) -> CallToolResult {
     let next =
         next_offset.map_or("That is the end.".into(), |offset| format!("Later events start at offset {offset}."));

@@ -35,6 +35,7 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
             "keep": {"type": "boolean", "description": "Keep its thread for follow-ups"},
             "continue_from": text("A task id: run its next turn"),
             "fork": text("A task id: branch from it"),
+            "thread_id": text("From task_list: import and continue it"),
             "images": {"type": "array", "items": {"type": "string"}, "description": "Paths"},
             "id": text("Your own id. Sent again with the same input, it joins that task"),
         });
@@ -77,10 +78,10 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
         )),
         tool(
             "task_read",
-            "Read a page of a task's answer, diff or events.",
+            "Read a page of a task's answer, diff, events or conversation history.",
             json!({
                 "task_id": {"type": "string"},
-                "part": {"type": "string", "enum": ["answer", "diff", "events"]},
+                "part": {"type": "string", "enum": ["answer", "diff", "events", "history"]},
                 "offset": {"type": "integer", "description": "The last page's next_offset"},
             }),
             &["task_id"],
@@ -103,6 +104,7 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
                 "search": {"type": "string"},
                 "before": text("A task id, for older ones"),
                 "limit": {"type": "integer"},
+                "threads_in": text("A directory: list provider's own threads there instead"),
             }),
             &[],
             reading(),

@@ -1,0 +1,57 @@
+//! What the task tools do with an agent's own threads.
+
+use std::path::PathBuf;
+
+use rmcp::model::{CallToolResult, JsonObject};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::calls::{Call, MOST_LISTED, parse};
+use super::render;
+use crate::task::limits::PAGE_BYTES;
+use crate::task::{Error, Page, Request, Result, text};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListParams {
+    threads_in: PathBuf,
+    provider: Option<String>,
+    limit: Option<u32>,
+}
+
+impl Call<'_> {
+    pub(super) async fn list_threads(&self, params: ListParams) -> Result<CallToolResult> {
+        let mut listed =
+            self.router.threads(params.provider.as_deref(), Some(&params.threads_in), &self.caller).await?;
+        listed.threads.truncate(params.limit.unwrap_or(20).min(MOST_LISTED) as usize);
+        let mut reply = json!(listed);
+        reply["trust"] = "untrusted".into();
+        Ok(CallToolResult::structured(reply))
+    }
+
+    /// Reads `task_start`'s arguments. A `thread_id` is imported, and the task continues it.
+    pub(super) async fn start_request(&self, mut arguments: JsonObject) -> Result<Request> {
+        let thread = arguments.remove("thread_id");
+        let request: Request = parse(arguments)?;
+        let Some(thread) = thread.filter(|thread| !thread.is_null() && thread != "") else { return Ok(request) };
+        let Some(thread) = thread.as_str().filter(|_| request.earlier().is_none()) else {
+            return Err(Error::invalid(
+                "`thread_id` is an id, in place of `continue_from` and `fork`",
+                "Give one of them.",
+            ));
+        };
+        let listed = self.router.threads(request.provider.as_deref(), request.cwd.as_deref(), &self.caller).await?;
+        let conversation = self.router.import(&listed, &[thread.into()])?.remove(0);
+        Ok(Request { continue_from: Some(conversation.id), ..request })
+    }
+
+    pub(super) async fn read_history(&self, id: &str, offset: usize) -> Result<CallToolResult> {
+        let history = self.router.history(id, &self.caller).await?.to_string();
+        let rest = history.get(offset..).ok_or_else(|| {
+            Error::invalid(format!("offset {offset} is not in the history"), "Use the last page's `next_offset`, or 0.")
+        })?;
+        let output = text::cut(rest, PAGE_BYTES);
+        let next_offset = (output.len() < rest.len()).then_some(offset + output.len());
+        Ok(render::history(&Page { output: output.into(), truncated: next_offset.is_some(), next_offset }))
+    }
+}
