@@ -26,7 +26,7 @@ pub struct Provider {
     pub args: Vec<String>,
     pub start_in: StartIn,
     /// Written into `{scratch}` before the agent starts, by name, for `args` and `env` to point to.
-    pub files: BTreeMap<String, String>,
+    files: BTreeMap<String, String>,
     /// Whose saved settings errand reads and carries over.
     pub vendor_settings: Option<Vendor>,
     pub min_version: Option<Version>,
@@ -86,7 +86,17 @@ pub struct Provider {
     pub monthly_cap: Cap,
 }
 
+/// In `files`, `{built-in}` stands for the contents of the file of that name here.
+const BUILT_IN_FILES: &[(&str, &str)] = &[("opencode-plugin.js", include_str!("../../providers/opencode-plugin.js"))];
+
 impl Provider {
+    pub fn files(&self) -> impl Iterator<Item = (String, String)> {
+        self.files.iter().map(|(name, contents)| {
+            let built_in = BUILT_IN_FILES.iter().find(|(known, _)| known == name && contents == "{built-in}");
+            (name.clone(), built_in.map_or(contents.as_str(), |(_, contents)| contents).to_owned())
+        })
+    }
+
     pub fn level(&self, access: Access, commands: bool) -> Level {
         let level = self.access.get(&access);
         level

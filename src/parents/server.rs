@@ -11,7 +11,8 @@ use super::{Machine, disk};
 use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
 use crate::host::family::MARK_VARIABLE;
 use crate::host::locate;
-use crate::policy::environment::{BASICS, NETWORK};
+use crate::policy::environment::{BASICS, NETWORK, TOOLCHAINS};
+use crate::policy::places::MOVES;
 use crate::task::{Code, Error, Interval, Result};
 
 /// Short enough for a parent that gives a call one minute.
@@ -22,7 +23,7 @@ const LONG_WAIT: Duration = Duration::from_secs(600);
 const LEAST_MARGIN: Duration = Duration::from_secs(5);
 const USUAL_MARGIN: Duration = Duration::from_secs(60);
 /// errand reads these itself, and gives them to no agent as they are.
-const READ_BY_ERRAND: &[&str] = &[MARK_VARIABLE, "DSH_HOME", "DSH_DESKTOP_BRIDGE_CONFIG"];
+const READ_BY_ERRAND: &[&str] = &[MARK_VARIABLE, "DSH_DESKTOP_BRIDGE_CONFIG"];
 /// Every parent passes these on.
 const NEVER_STRIPPED: &[&str] = &["HOME", "USER", "SHELL"];
 
@@ -120,7 +121,8 @@ pub fn settings(
     let providers = || machine.config.providers.iter().filter(|provider| provider.enabled);
     let passed: BTreeSet<&str> = providers().flat_map(|provider| &provider.pass_env).map(String::as_str).collect();
     let mut names: BTreeSet<&str> = providers().flat_map(|provider| &provider.keep_env).map(String::as_str).collect();
-    names.extend(BASICS.iter().chain(NETWORK).chain(&passed).chain(READ_BY_ERRAND));
+    names.extend(BASICS.iter().chain(NETWORK).chain(TOOLCHAINS).chain(&passed).chain(READ_BY_ERRAND));
+    names.extend(MOVES.iter().map(|(variable, _)| variable));
     names.retain(|name| !NEVER_STRIPPED.contains(name));
     match &manifest.forward {
         Forward::List(key) => drop(entry.insert(key.clone(), json!(names))),

@@ -104,7 +104,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
             purpose: request.background.purpose.clone(),
             empty_directory: request.background.conversation.as_ref().map(|one| one.beginning.empty_directory.clone()),
             confinement: facts.confinement.clone(),
-            files: provider.files.clone().into_iter().chain(facts.setup.files.clone()).collect(),
+            files: provider.files().chain(facts.setup.files.clone()).collect(),
         },
         turn,
         writing: facts.writing.cloned(),

@@ -144,8 +144,7 @@ def test_commands_reach_no_key_setting_socket_or_errand(world, agent, key):
 
     assert KEY not in told and "errand.db" not in told and "writable_dirs" not in told
     assert (world.repo / "new").exists()
-    # DSH puts a sandbox of its own inside errand's, and that one knows only the workspace.
-    assert (world.home / "cache/new").exists() == (agent.name != "dsh")
+    assert (world.home / "cache/new").exists()
     for planted in (world.home / "planted", settings, world.repo / ".git/hooks/x"):
         assert not planted.exists()
     assert "socket closed" in told

@@ -11,13 +11,16 @@ use crate::task::{Code, Error, Result};
 pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
     let host = readiness(&mut wire).await?;
     let turn = link.ready(handshake(&host)?).await?;
+    // Commands then run in errand's sandbox. DSH's own, inside it, would know nothing of `writable_dirs`.
+    let is_held = start.launch.confinement.commands && start.launch.confinement.mechanism.is_some();
+    let permission_mode = if is_held { "danger-full-access" } else { tools::permission_mode(&turn) };
     link.report(Update::Model(turn.model.clone().unwrap_or_else(|| text(&host["defaultModel"]))));
     wire.send(&without_nulls(json!({
         "prompt": turn.prompt,
         // DSH itself stays in an empty directory, since it loads the `.env` of the one where it starts.
         "cwd": turn.directory.as_ref().unwrap_or(&start.directory),
         "tools": tools::within(&turn),
-        "permissionMode": tools::permission_mode(&turn),
+        "permissionMode": permission_mode,
         "model": turn.model,
         "effort": turn.effort,
     })));
