@@ -26,7 +26,7 @@ pub struct Provider {
     pub args: Vec<String>,
     pub start_in: StartIn,
     /// Written into `{scratch}` before the agent starts, by name, for `args` and `env` to point to.
-    files: BTreeMap<String, String>,
+    pub(super) files: BTreeMap<String, String>,
     /// Whose saved settings errand reads and carries over.
     pub vendor_settings: Option<Vendor>,
     pub min_version: Option<Version>,
