@@ -25,6 +25,8 @@ pub struct Provider {
     /// Follow `command`, so that naming another executable keeps the safety flags.
     pub args: Vec<String>,
     pub start_in: StartIn,
+    /// Off for an agent that would run a repository's code to reach the threads that began there.
+    pub imports: bool,
     /// Written into `{scratch}` before the agent starts, by name, for `args` and `env` to point to.
     pub(super) files: BTreeMap<String, String>,
     /// Whose saved settings errand reads and carries over.

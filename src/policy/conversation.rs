@@ -89,6 +89,10 @@ pub fn check_support(request: &Request, provider: &Provider) -> Result<()> {
     let refuse = |what: &str, hint: &str| Err(Error::new(Code::Unsupported, format!("{name} {what}")).hint(hint));
     let purpose = &request.background.purpose;
     match provider.protocol {
+        _ if matches!(purpose, Purpose::List(_)) && !provider.imports => refuse(
+            "cannot open a directory's threads without running that directory's code",
+            "Go on with them in the agent itself, or start a task with `keep`.",
+        ),
         Protocol::Dsh | Protocol::DshDesktop if !request.images.is_empty() => {
             refuse("takes no images", "Leave them out, or use another provider.")
         }

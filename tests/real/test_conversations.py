@@ -107,6 +107,10 @@ def test_an_acp_agent_continues_with_an_image_and_forks_if_it_can(world, agent):
     if agent.name == "opencode":
         fork, earlier = turn(agent, "stork", "--fork", second["task_id"])
         assert (earlier, fork["usage"]) == (["heron", "crane"], first["usage"])
+        assert (
+            world.errand("threads", "--json", "-p", agent.name).json["error"]["code"]
+            == "unsupported"
+        )
     else:
         assert (
             agent.delegate("Again", "--fork", second["task_id"]).json["error"]["code"]
@@ -114,7 +118,7 @@ def test_an_acp_agent_continues_with_an_image_and_forks_if_it_can(world, agent):
         )
 
 
-@with_agents("codex", "claude_code", "copilot", "opencode")
+@with_agents("codex", "claude_code", "copilot")
 def test_a_thread_of_the_plain_program_is_imported_and_continued(world, agent):
     agent.api.script(say("Seen: heron."))
     agent.bare("Find the heron").ok()
@@ -122,20 +126,18 @@ def test_a_thread_of_the_plain_program_is_imported_and_continued(world, agent):
     imported = world.errand("import", "--json", "-p", agent.name, "--all").ok().json
     [conversation] = imported["conversations"]
     name, thread = conversation["conversation_id"], conversation["thread_id"]
-    birds = ["heron"]
-    if agent.name != "opencode":
-        agent.api.script(held := hold("Seen: crane."))
-        resume = ["resume", thread] if agent.name == "codex" else [f"--resume={thread}"]
-        # Copilot stores this with the session.
-        resume += ["--allow-all"] if agent.name == "copilot" else []
-        arguments = agent.bare_arguments("Find the crane", *resume)
-        other = world.start(agent.program, *arguments, env=agent.env())
-        held.wait_until_reached()
-        error = agent.delegate("Hello", "--continue", name).json["error"]
-        assert error["code"] == "thread_busy" and "Close it" in error["hint"]
-        held.release()
-        assert other.process.wait() == 0
-        birds.append("crane")
+    agent.api.script(held := hold("Seen: crane."))
+    resume = ["resume", thread] if agent.name == "codex" else [f"--resume={thread}"]
+    # Copilot stores this with the session.
+    resume += ["--allow-all"] if agent.name == "copilot" else []
+    arguments = agent.bare_arguments("Find the crane", *resume)
+    other = world.start(agent.program, *arguments, env=agent.env())
+    held.wait_until_reached()
+    error = agent.delegate("Hello", "--continue", name).json["error"]
+    assert error["code"] == "thread_busy" and "Close it" in error["hint"]
+    held.release()
+    assert other.process.wait() == 0
+    birds = ["heron", "crane"]
 
     # From here on, nothing in the thread's directory may run, or lead out of it.
     world.path("~/.copilot/config.json").unlink(missing_ok=True)
