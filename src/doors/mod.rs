@@ -1,5 +1,6 @@
 //! The ways in. A door translates and renders, and holds no rules.
 
+pub mod acp;
 pub mod cli;
 pub mod http;
 mod log;

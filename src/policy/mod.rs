@@ -9,6 +9,7 @@ pub mod directory;
 pub mod environment;
 pub mod images;
 pub mod meter;
+pub mod options;
 pub mod permission;
 pub mod places;
 mod plan;

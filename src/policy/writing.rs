@@ -104,8 +104,9 @@ pub fn check_options(
     Ok(())
 }
 
-fn may_edit_in_place(directory: Option<&Path>, caller: &Caller, config: &Config) -> bool {
+pub fn may_edit_in_place(directory: Option<&Path>, caller: &Caller, config: &Config) -> bool {
     caller.is_person
+        || caller.grants.in_place
         || match config.general.in_place {
             InPlace::Never => false,
             InPlace::Inherit => caller.access_in(directory) == Some(Access::Write),

@@ -7,6 +7,7 @@ mod images;
 mod parents;
 mod planning;
 mod serving;
+mod sessions;
 mod spares;
 mod spending;
 mod starting;

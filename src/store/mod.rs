@@ -5,6 +5,7 @@ mod beacon;
 mod conversations;
 mod events;
 mod ledger;
+mod options;
 mod progress;
 mod report;
 mod tasks;

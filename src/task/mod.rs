@@ -4,6 +4,7 @@ mod conversation;
 mod error;
 mod event;
 pub mod limits;
+mod options;
 mod request;
 mod result;
 mod scrub;
@@ -24,7 +25,8 @@ pub use conversation::{
 };
 pub use error::{Code, Error, Result};
 pub use event::{Event, EventKind};
-pub use request::{Caller, Interval, Request};
+pub use options::{OptionName, Options};
+pub use request::{Caller, Grants, Interval, Request};
 pub use result::{Page, TaskResult};
 pub use scrub::{Scrubber, Secrets};
 pub use spend::{Cap, PlanWindow, Spend, Unit, Usage, UsageFigures};

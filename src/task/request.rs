@@ -78,6 +78,13 @@ pub struct Caller {
     pub access: Option<Access>,
     /// Where its sandbox lets it do what, if that differs by place. Paths have their symlinks resolved.
     pub places: Vec<(PathBuf, Access)>,
+    pub grants: Grants,
+}
+
+/// What the user's own command line lets a caller ask for, beyond the config.
+#[derive(Clone, Debug, Default)]
+pub struct Grants {
+    pub in_place: bool,
 }
 
 impl Caller {

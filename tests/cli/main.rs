@@ -3,6 +3,7 @@
 
 mod support;
 
+mod acp;
 mod best_of;
 mod codex;
 mod commands;

@@ -127,6 +127,8 @@ pub enum Command {
         #[arg(long, default_value_t = Interval(DEFAULT_WAIT))]
         wait: Interval,
     },
+    /// Serve a provider as an ACP agent on stdin and stdout
+    Acp(super::acp::Acp),
     /// Serve the dashboard, a REST API and MCP over HTTP
     Serve(super::serve::Serve),
     /// Print the bearer token of `errand serve`
@@ -255,7 +257,7 @@ pub struct Usage {
 }
 
 /// Through serde, whose error lists the valid names.
-fn parse_name<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
+pub fn parse_name<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
     serde_json::from_value(name.into()).map_err(|cause| cause.to_string())
 }
 

@@ -1,5 +1,6 @@
 //! The command line door. Data goes to stdout, and everything else to stderr.
 
+mod acp;
 mod args;
 mod changes;
 mod install;
@@ -100,6 +101,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
             output::data(String::from_utf8_lossy(&script)).map(|()| Exit::Success)
         }
         Command::Mcp { wait } => super::mcp::serve_stdio(Arc::new(router()?), wait.0).await.map(|()| Exit::Success),
+        Command::Acp(flags) => super::acp::serve_stdio(router()?, flags.into()).await.map(|()| Exit::Success),
         Command::Serve(options) => serve::serve(router()?, options, output).await,
         Command::Token { rotate } => serve::token(&router()?, rotate, output),
         Command::DemoAgent => Ok(Exit::success_if(crate::agent::demo::serve().await.is_ok())),

@@ -30,7 +30,7 @@ pub fn caller(context: &RequestContext<RoleServer>) -> Caller {
     // A Codex whose sandbox errand cannot make out counts as read-only.
     let is_codex = name == CODEX_CLIENT || !sandbox.is_null();
     let access = is_codex.then_some(if may_write { Access::Write } else { Access::Read });
-    Caller { name, is_person: false, workspace, access, places }
+    Caller { name, workspace, access, places, ..Caller::default() }
 }
 
 fn codex_places(profile: &Value, workspace: Option<&Path>) -> Vec<(PathBuf, Access)> {

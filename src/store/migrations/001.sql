@@ -45,6 +45,8 @@ CREATE TABLE conversations (
     updated_at INTEGER NOT NULL,
     -- JSON.
     beginning  TEXT NOT NULL,
+    -- JSON, once a client has chosen any.
+    options    TEXT,
     UNIQUE (account, thread)
 ) STRICT;
 

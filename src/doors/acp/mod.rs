@@ -1,0 +1,169 @@
+//! The ACP door: a provider or route as an ACP agent. One session is one kept conversation.
+//!
+//! Messages are plain JSON, since the crate has types for forks and usage only as unstable features.
+
+mod options;
+mod prompt;
+mod sessions;
+mod turn;
+mod updates;
+mod wire;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use agent_client_protocol::v1::{ConnectionTo, Responder};
+use agent_client_protocol::{self as acp, Agent, Client, UntypedMessage};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::policy::Model;
+use crate::router::Router;
+use crate::task::{Caller, Code, Error, Grants, Options, Result, text};
+use wire::{Peer, parse};
+
+/// What the user's command line says.
+pub struct Setup {
+    pub provider: Option<String>,
+    /// Of a new session.
+    pub options: Options,
+    pub grants: Grants,
+}
+
+struct Door {
+    router: Router,
+    provider: String,
+    setup: Setup,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    client: Option<String>,
+    /// By the id that the client uses.
+    sessions: HashMap<String, Session>,
+    /// By provider, from its first handshake that succeeded.
+    models: HashMap<String, Vec<Model>>,
+}
+
+/// A conversation that is open on this connection.
+#[derive(Clone)]
+struct Session {
+    id: String,
+    conversation: String,
+    caller: Caller,
+    /// Replaced by each cancel, so that it stops only the prompts that came before it.
+    stop: CancellationToken,
+}
+
+pub async fn serve_stdio(router: Router, setup: Setup) -> Result<()> {
+    let provider = router.provider_name(setup.provider.as_deref())?;
+    let door = Arc::new(Door { router, provider, setup, state: Mutex::default() });
+    let for_notices = door.clone();
+    Agent
+        .v1()
+        .on_receive_notification(
+            async move |notice: UntypedMessage, _| {
+                if notice.method == "session/cancel" {
+                    for_notices.cancel(&notice.params);
+                }
+                Ok(())
+            },
+            acp::on_receive_notification!(),
+        )
+        .on_receive_request(
+            async move |request: UntypedMessage, responder: Responder, connection: ConnectionTo<Client>| {
+                // Looked up before the next message is read, which may cancel this one.
+                let session = door.session(&request.params);
+                let (door, peer) = (door.clone(), Peer(connection.clone()));
+                connection.spawn(async move { door.dispatch(request, session, &peer, responder).await })
+            },
+            acp::on_receive_request!(),
+        )
+        .connect_to(wire::stdio())
+        .await
+        .map_err(|cause| {
+            Error::invalid(format!("the connection failed: {cause}"), "`errand acp` is for an ACP client to run.")
+        })
+}
+
+impl Door {
+    async fn dispatch(
+        &self,
+        UntypedMessage { method, params }: UntypedMessage,
+        session: Result<Session>,
+        peer: &Peer,
+        responder: Responder,
+    ) -> acp::Result<()> {
+        let reply = match method.as_str() {
+            "session/load" => return self.load(params, peer, responder).await,
+            "session/prompt" => {
+                let cancellation = responder.cancellation();
+                let reply = self.prompt(session, params, peer, cancellation.cancelled()).await;
+                return responder.respond_with_result(reply);
+            }
+            "initialize" => Ok(self.initialize(&params)),
+            "session/new" => self.create(params).await,
+            "session/resume" => self.resume(params).await,
+            "session/fork" => self.fork(params).await,
+            "session/list" => self.list(params).await,
+            "session/close" => self.close(session).await,
+            "session/set_config_option" => async { self.set_option(&session?, parse(params)?).await }.await,
+            "_errand/models" => self.models(&self.provider).await.map(|models| json!({"models": models})),
+            _ => return responder.respond_with_error(acp::Error::method_not_found()),
+        };
+        responder.respond_with_result(reply.map_err(|error| wire::failure(error, None)))
+    }
+
+    fn initialize(&self, hello: &Value) -> Value {
+        self.state().client = hello["clientInfo"]["name"].as_str().map(String::from);
+        json!({
+            "protocolVersion": 1,
+            "agentInfo": {"name": "errand", "title": format!("{} through errand", self.provider), "version": env!("CARGO_PKG_VERSION")},
+            "agentCapabilities": {
+                "loadSession": true,
+                "promptCapabilities": {"image": true, "embeddedContext": true},
+                "sessionCapabilities": {"list": {}, "resume": {}, "fork": {}, "close": {}},
+            },
+            "authMethods": [],
+        })
+    }
+
+    /// Not a person: a client may be another agent, so it stays within the config and the command line's grants.
+    fn caller(&self, cwd: &Path) -> Caller {
+        Caller {
+            name: self.state().client.clone().unwrap_or("acp".into()),
+            workspace: Some(cwd.to_owned()).filter(|cwd| cwd.is_absolute()),
+            grants: self.setup.grants.clone(),
+            ..Caller::default()
+        }
+    }
+
+    fn session(&self, params: &Value) -> Result<Session> {
+        let id = params["sessionId"].as_str().unwrap_or_default();
+        self.state().sessions.get(id).cloned().ok_or_else(|| {
+            Error::new(Code::NotFound, format!("session `{}` is not open", text::label(id)))
+                .hint("Open it with session/load or session/resume first.")
+        })
+    }
+
+    fn cancel(&self, params: &Value) {
+        if let Some(session) = self.state().sessions.get_mut(params["sessionId"].as_str().unwrap_or_default()) {
+            std::mem::take(&mut session.stop).cancel();
+        }
+    }
+
+    async fn models(&self, provider: &str) -> Result<Vec<Model>> {
+        if let Some(models) = self.state().models.get(provider) {
+            return Ok(models.clone());
+        }
+        let models = self.router.models(provider).await?;
+        self.state().models.insert(provider.into(), models.clone());
+        Ok(models)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("nothing panics while it is held")
+    }
+}

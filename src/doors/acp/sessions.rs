@@ -1,0 +1,157 @@
+//! Opening, listing and closing sessions.
+
+use std::path::PathBuf;
+
+use agent_client_protocol as acp;
+use agent_client_protocol::v1::Responder;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::updates::Updates;
+use super::wire::{self, Peer, meta, parse};
+use super::{Door, Session};
+use crate::task::{Conversation, EventKind, Request, Result, Task};
+
+/// Starts the id of a thread that is listed before it is imported.
+const THREAD: &str = "thread:";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Opening {
+    #[serde(default)]
+    session_id: String,
+    cwd: PathBuf,
+    #[serde(default)]
+    mcp_servers: Vec<Value>,
+}
+
+struct Opened {
+    session: Session,
+    running: Option<Task>,
+    response: Value,
+}
+
+impl Door {
+    pub(super) async fn create(&self, params: Value) -> Result<Value> {
+        let opening: Opening = parse(params)?;
+        // An agent that is not ready leaves no conversation behind.
+        self.models(&self.provider).await?;
+        let request =
+            Request { provider: Some(self.provider.clone()), cwd: Some(opening.cwd.clone()), ..Request::default() };
+        let conversation =
+            self.router.open_with(request, self.setup.options.clone(), &self.caller(&opening.cwd)).await?;
+        Ok(self.open(&conversation, Opening { session_id: conversation.id.clone(), ..opening }).await?.response)
+    }
+
+    pub(super) async fn resume(&self, params: Value) -> Result<Value> {
+        let opening = parse(params)?;
+        Ok(self.open(&self.find(&opening).await?, opening).await?.response)
+    }
+
+    pub(super) async fn fork(&self, params: Value) -> Result<Value> {
+        let (turn, opening) = (wire::named_task(&params)?, parse(params)?);
+        let fork = self.router.branch(&self.find(&opening).await?, turn, &self.caller(&opening.cwd)).await?;
+        Ok(self.open(&fork, Opening { session_id: fork.id.clone(), ..opening }).await?.response)
+    }
+
+    pub(super) async fn load(&self, params: Value, peer: &Peer, responder: Responder) -> acp::Result<()> {
+        let Opened { session, running, response } = match self.replay(params, peer).await {
+            Ok(opened) => opened,
+            Err(error) => return responder.respond_with_error(wire::failure(error, None)),
+        };
+        responder.respond(response)?;
+        if let Some(task) = running {
+            self.rejoin(&session, task, peer).await;
+        }
+        Ok(())
+    }
+
+    async fn replay(&self, params: Value, peer: &Peer) -> Result<Opened> {
+        let opening: Opening = parse(params)?;
+        let conversation = self.find(&opening).await?;
+        // Before the history is read, so that the end of a turn cannot fall between the two.
+        let running = self.router.running_turn(&conversation.id)?;
+        let mut entries = self.router.history(&conversation.id, &self.caller(&opening.cwd)).await?.events;
+        if running.is_some() {
+            // That turn is streamed from its start.
+            entries.truncate(entries.iter().rposition(|entry| entry.kind == EventKind::Prompt).map_or(0, |at| at + 1));
+        }
+        let opened = self.open(&conversation, opening).await?;
+        let mut updates = Updates::new(peer, &opened.session.id, None);
+        entries.into_iter().for_each(|entry| updates.send(entry.kind, entry.call.as_deref(), &entry.text));
+        updates.end_calls();
+        Ok(Opened { running, ..opened })
+    }
+
+    pub(super) async fn list(&self, params: Value) -> Result<Value> {
+        let cwd: Option<PathBuf> = parse(params["cwd"].clone())?;
+        let listed = |id: &str, cwd: Value, title: &str, updated_at: Value, thread: Option<&str>| {
+            let title = Some(title).filter(|title| !title.is_empty());
+            let ours = json!({"threadId": thread, "importable": id.starts_with(THREAD)});
+            json!({"sessionId": id, "cwd": cwd, "title": title, "updatedAt": updated_at, "_meta": meta(ours)})
+        };
+        let conversations = self.router.conversations_with(&self.provider, cwd.as_deref())?;
+        // An ACP session always has a directory.
+        let mut sessions: Vec<Value> = (conversations.iter().filter(|one| one.cwd.is_some()))
+            .map(|one| listed(&one.id, json!(one.cwd), &one.title, json!(one.updated_at), one.thread.as_deref()))
+            .collect();
+        let Some(cwd) = cwd else { return Ok(json!({"sessions": sessions})) };
+        let found = match self.router.threads(Some(&self.provider), Some(&cwd), &self.caller(&cwd)).await {
+            Ok(found) => found,
+            Err(error) => return Ok(json!({"sessions": sessions, "_meta": meta(json!({"threadsError": error}))})),
+        };
+        for thread in found.threads.iter().filter(|thread| thread.conversation_id.is_none()) {
+            let id = format!("{THREAD}{}", thread.thread_id);
+            sessions.push(listed(
+                &id,
+                json!(found.cwd),
+                &thread.title,
+                json!(thread.updated_at),
+                Some(&thread.thread_id),
+            ));
+        }
+        Ok(json!({"sessions": sessions}))
+    }
+
+    pub(super) async fn close(&self, session: Result<Session>) -> Result<Value> {
+        let session = session?;
+        session.stop.cancel();
+        self.state().sessions.remove(&session.id);
+        self.router.cancel_all(self.router.running_turn(&session.conversation)?.into_iter().collect()).await?;
+        Ok(json!({}))
+    }
+
+    /// The conversation that a session's id stands for. A listed thread is imported.
+    async fn find(&self, Opening { session_id, cwd, .. }: &Opening) -> Result<Conversation> {
+        let caller = self.caller(cwd);
+        let Some(thread) = session_id.strip_prefix(THREAD) else {
+            return self.router.reopen(session_id, &self.provider, cwd, &caller);
+        };
+        let listed = self.router.threads(Some(&self.provider), Some(cwd), &caller).await?;
+        let imported = self.router.import(&listed, &[thread.to_owned()])?.remove(0);
+        // It may be bound already, to another provider on the same account.
+        self.router.reopen(&imported.id, &self.provider, cwd, &caller)
+    }
+
+    async fn open(&self, conversation: &Conversation, opening: Opening) -> Result<Opened> {
+        let Opening { session_id: id, cwd, mcp_servers } = opening;
+        let (caller, options) = (self.caller(&cwd), self.config_options(conversation).await?);
+        let running = self.router.running_turn(&conversation.id)?;
+        let withheld: Vec<&Value> = mcp_servers.iter().map(|server| &server["name"]).collect();
+        let ours = json!({
+            "conversationId": conversation.id,
+            "provider": conversation.provider,
+            "threadId": conversation.thread,
+            "inPlace": self.router.edits_in_place(conversation, &caller)?,
+            "runningTaskId": running.as_ref().map(|task| &task.id),
+            "mcpServers": {"passed": [], "withheld": withheld},
+        });
+        let response = json!({"sessionId": id, "configOptions": options, "_meta": meta(ours)});
+        let mut state = self.state();
+        // A prompt from before it was opened again can still be cancelled.
+        let stop = state.sessions.remove(&id).map(|earlier| earlier.stop).unwrap_or_default();
+        let session = Session { id: id.clone(), conversation: conversation.id.clone(), caller, stop };
+        state.sessions.insert(id, session.clone());
+        Ok(Opened { session, running, response })
+    }
+}

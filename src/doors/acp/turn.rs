@@ -1,0 +1,113 @@
+//! Runs a prompt as a task, and streams it to its end.
+
+use std::pin::pin;
+
+use agent_client_protocol as acp;
+use futures::FutureExt;
+use serde_json::{Value, json};
+
+use super::updates::Updates;
+use super::wire::{Peer, failure, meta};
+use super::{Door, Session, prompt};
+use crate::task::limits::HTTP_PAGE_BYTES;
+use crate::task::{Code, Result, Spend, State, Task, TaskResult};
+
+impl Door {
+    pub(super) async fn prompt(
+        &self,
+        session: Result<Session>,
+        params: Value,
+        peer: &Peer,
+        withdrawn: impl Future<Output = ()>,
+    ) -> acp::Result<Value> {
+        let start = async {
+            let session = session?;
+            let conversation = self.router.conversation(&session.conversation)?;
+            let task = self.router.start_turn(&conversation, prompt::request(params)?, &session.caller).await?;
+            Ok((session, task))
+        };
+        let (session, task) = start.await.map_err(|error| failure(error, None))?;
+        let result =
+            self.stream(&session, &task, peer, withdrawn).await.map_err(|error| failure(error, Some(&task)))?;
+        let stop_reason = match &result.error {
+            None => "end_turn",
+            Some(error) if error.code == Code::Cancelled => "cancelled",
+            Some(error) => return Err(failure(error.clone(), Some(&task))),
+        };
+        let mut response =
+            json!({"stopReason": stop_reason, "_meta": meta(json!({"taskId": task.id, "result": result}))});
+        if let Spend { input_tokens: Some(input), output_tokens: Some(output), cached_tokens, .. } = result.usage.spend
+        {
+            response["usage"] = json!({
+                "inputTokens": input,
+                "outputTokens": output,
+                "totalTokens": input.saturating_add(output),
+                "cachedReadTokens": cached_tokens,
+            });
+        }
+        Ok(response)
+    }
+
+    /// Streams a turn that no prompt of this connection waits for, so a failure is told in words.
+    pub(super) async fn rejoin(&self, session: &Session, task: Task, peer: &Peer) {
+        let ended = self.stream(session, &task, peer, std::future::pending()).await;
+        if let Some(error) = ended.map_or_else(Some, |result| result.error) {
+            Updates::new(peer, &session.id, Some(&task)).notice(&failure(error, None).message);
+        }
+    }
+
+    async fn stream(
+        &self,
+        session: &Session,
+        task: &Task,
+        peer: &Peer,
+        withdrawn: impl Future<Output = ()>,
+    ) -> Result<TaskResult> {
+        let mut following = self.router.follow(std::slice::from_ref(task))?;
+        let (mut updates, mut cursor) = (Updates::new(peer, &session.id, Some(task)), 0);
+        let cancel = async {
+            tokio::select! {
+                () = session.stop.cancelled() => {}
+                () = withdrawn => {}
+            }
+            self.router.cancel(task.clone()).await
+        };
+        let mut cancel = pin!(cancel.fuse());
+        loop {
+            let events = self.router.events(&following.tasks, cursor, HTTP_PAGE_BYTES)?;
+            events.iter().for_each(|event| updates.send(event.kind, event.call.as_deref(), &event.text));
+            if let Some(last) = events.last() {
+                cursor = last.cursor;
+                tokio::task::yield_now().await;
+            } else if following.all_ended() {
+                break;
+            } else {
+                tokio::select! {
+                    advanced = following.advance() => advanced?,
+                    cancelled = &mut cancel => drop(cancelled?),
+                }
+            }
+        }
+        updates.end_calls();
+        let result = self.router.result(following.tasks.remove(0), HTTP_PAGE_BYTES).await?;
+        if let Some(changes) = result.changes.as_ref().filter(|changes| changes.awaits_decision()) {
+            let (id, copy) = (&task.id, changes.workspace.display());
+            updates.notice(&format!(
+                "Your files are untouched: the changes ({changes}) are in the copy {copy}. \
+                 `errand diff {id}` shows them, and `errand apply {id}` takes them."
+            ));
+        }
+        if result.provider != self.provider && result.state == State::Succeeded {
+            self.announce_options(session, peer).await;
+        }
+        Ok(result)
+    }
+
+    /// A route's first turn settles its provider, and with that its models.
+    async fn announce_options(&self, session: &Session, peer: &Peer) {
+        let options = async { self.config_options(&self.router.conversation(&session.conversation)?).await };
+        if let Ok(options) = options.await {
+            peer.update(&session.id, None, json!({"sessionUpdate": "config_option_update", "configOptions": options}));
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! `errand acp`, with a bare client in front and an ACP fake that keeps its sessions behind.
+
+use crate::support::*;
+
+fn world_with(toml: &str) -> World {
+    let world = World::new();
+    configure(&world, toml);
+    world
+}
+
+fn configure(world: &World, toml: &str) {
+    let can = json!({
+        "loadSession": true,
+        "promptCapabilities": {"image": true},
+        "sessionCapabilities": {"list": {}, "fork": {}},
+    });
+    let options = fake_options(&[("hello", json!({"agentCapabilities": can}))]);
+    world.configure(&format!("{toml}\n[providers.fake]\nmax_access = 'write'\nefforts = ['low']\n{options}"));
+}
+
+struct Editor {
+    rpc: Mcp,
+    cwd: Value,
+    session: Value,
+}
+
+impl Editor {
+    fn connect(world: &World, provider: &str, flags: &[&str]) -> Self {
+        let mut rpc = Mcp::spawn(world.command(&["acp", "-p", provider]).args(flags));
+        let can = json!({"elicitation": {"form": {}}});
+        let hello = json!({"protocolVersion": 1, "clientInfo": {"name": "editor"}, "clientCapabilities": can});
+        assert_eq!(rpc.request("initialize", hello)["agentCapabilities"]["loadSession"], true);
+        Self { rpc, cwd: json!(world.repo), session: Value::Null }
+    }
+
+    fn open(&mut self, how: &str, id: &Value) -> Value {
+        let mut params = json!({"cwd": self.cwd, "mcpServers": []});
+        if !id.is_null() {
+            params["sessionId"] = id.clone();
+        }
+        let opened = self.rpc.request(&format!("session/{how}"), params);
+        if opened["error"].is_null() {
+            self.session = opened["sessionId"].clone();
+        }
+        opened
+    }
+
+    fn create(&mut self) -> Value {
+        self.open("new", &Value::Null)
+    }
+
+    fn set(&mut self, option: &str, value: &str) -> Value {
+        let params = json!({"sessionId": self.session, "configId": option, "value": value});
+        self.rpc.request("session/set_config_option", params)
+    }
+
+    fn begin(&mut self, script: impl Into<Value>) -> u64 {
+        let script = script.into();
+        let text = script.as_str().map_or_else(|| script.to_string(), String::from);
+        self.rpc.begin("session/prompt", json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text}]}))
+    }
+
+    fn prompt(&mut self, script: impl Into<Value>) -> Value {
+        let id = self.begin(script);
+        self.rpc.reply(id)
+    }
+
+    /// Takes the updates that have arrived.
+    fn updates(&mut self) -> Vec<Value> {
+        self.rpc.others.drain(..).map(|message| message["params"]["update"].clone()).collect()
+    }
+
+    fn said(&mut self, kind: &str) -> Vec<String> {
+        let updates = self.updates().into_iter().filter(|update| update["sessionUpdate"] == kind);
+        updates.map(|update| update["content"]["text"].as_str().unwrap().into()).collect()
+    }
+
+    fn asked(&mut self, id: &Value) -> Vec<String> {
+        self.updates();
+        assert_eq!(self.open("load", id)["sessionId"], *id);
+        self.said("user_message_chunk")
+    }
+}
+
+fn ours(message: &Value) -> &Value {
+    &message["_meta"]["errand"]
+}
+
+fn current(response: &Value) -> Vec<&str> {
+    let options = response["configOptions"].as_array().unwrap_or_else(|| panic!("{response}"));
+    options.iter().map(|option| option["currentValue"].as_str().unwrap()).collect()
+}
+
+#[track_caller]
+fn assert_failure(reply: &Value, number: i64, code: &str) {
+    assert_eq!(reply["error"]["code"], number, "{reply}");
+    assert_error(&json!({"error": reply["error"]["data"]}), code);
+}
+
+fn update(update: Value) -> Value {
+    json!({"send": {"jsonrpc": "2.0", "method": "session/update", "params": {"sessionId": "s", "update": update}}})
+}
+
+#[test]
+fn a_session_and_its_options_outlive_the_process_and_an_unknown_one_fails_closed() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    assert_eq!(current(&editor.create())[..3], ["default", "default", "read"]);
+    editor.set("model", "large");
+    assert_eq!(current(&editor.set("access", "none"))[..3], ["large", "default", "none"]);
+    for (option, value) in [("effort", "huge"), ("access", "root"), ("model", "--yolo"), ("colour", "red")] {
+        assert_failure(&editor.set(option, value), -32602, "invalid_request");
+    }
+    let id = editor.session.clone();
+
+    let mut editor = Editor { session: id.clone(), ..Editor::connect(&world, "fake", &[]) };
+    assert_failure(&editor.prompt("too early"), -32002, "not_found");
+    assert_eq!(current(&editor.open("resume", &id))[..3], ["large", "default", "none"]);
+    let first = editor.prompt("heron");
+    assert_eq!((&first["stopReason"], &ours(&first)["result"]["model"]), (&json!("end_turn"), &json!("large")));
+    let task = world.json(&["show", ours(&first)["taskId"].as_str().unwrap()]);
+    assert_eq!((&task["access"], &task["parent"]), (&json!("none"), &json!("editor")));
+
+    let fork = editor.open("fork", &id)["sessionId"].clone();
+    assert_eq!(ours(&editor.prompt("crane"))["result"]["model"], "large");
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    assert_eq!(editor.asked(&fork), ["heron", "crane"]);
+    assert_eq!(editor.asked(&id), ["heron"]);
+
+    for unknown in [json!("c-nothing"), json!(""), json!("thread:nothing"), ours(&first)["taskId"].clone()] {
+        assert_failure(&editor.open("load", &unknown), -32002, "not_found");
+    }
+    assert_failure(&Editor::connect(&world, "claude_code", &[]).open("resume", &id), -32002, "not_found");
+    editor.cwd = json!(world.write("sub/file", "").parent());
+    assert_failure(&editor.open("resume", &id), -32002, "not_found");
+    editor.cwd = json!(world.home);
+    assert_failure(&editor.create(), -32603, "directory_not_allowed");
+
+    let thread = ours(&Editor::connect(&world, "fake", &[]).open("resume", &id))["threadId"].clone();
+    std::fs::remove_file(world.path(&format!("~/.fake/{}.session", thread.as_str().unwrap()))).unwrap();
+    assert_failure(&editor.prompt("lost"), -32603, "resume_failed");
+    assert_eq!(world.prompts().len(), 2);
+}
+
+#[test]
+fn a_turn_streams_takes_attachments_and_is_cancelled() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    editor.create();
+    let text = |text: &str| json!({"type": "text", "text": text});
+    let output = json!([{"type": "content", "content": text("line 1\n")}]);
+    let turn = editor.begin(json!([
+        update(json!({"sessionUpdate": "agent_thought_chunk", "content": text("Hm.")})),
+        {"ask": {"kind": "execute", "input": {"command": "rm x"}}},
+        {"tool": {"kind": "read", "input": {"path": "a.txt"}}},
+        update(json!({"sessionUpdate": "tool_call_update", "toolCallId": "call-2", "content": output})),
+        {"await": "never"},
+    ]));
+    let live = editor.rpc.next_where(|message| ours(&message["params"]["update"])["outputDelta"].is_string());
+    assert_eq!(live["params"]["update"]["content"], output);
+    assert_failure(&editor.prompt("meanwhile"), -32603, "thread_busy");
+    editor.rpc.notify("session/cancel", json!({"sessionId": editor.session}));
+    assert_eq!(editor.rpc.reply(turn)["stopReason"], "cancelled");
+    let updates = editor.updates();
+    let outline: Vec<_> =
+        updates.iter().map(|one| json!([one["sessionUpdate"], one["status"], ours(one)["denied"]])).collect();
+    let expected = json!([
+        ["agent_thought_chunk", null, null],
+        ["tool_call", "in_progress", null],
+        ["tool_call_update", "failed", true],
+        ["tool_call", "in_progress", null],
+        ["tool_call_update", "failed", null],
+    ]);
+    assert_eq!(json!(outline), expected);
+
+    // A cancel that overtakes the start still counts, and only for that prompt.
+    let turn = editor.begin(json!([{"await": "never"}]));
+    editor.rpc.notify("session/cancel", json!({"sessionId": editor.session}));
+    assert_eq!(editor.rpc.reply(turn)["stopReason"], "cancelled");
+
+    let mut send =
+        |blocks: Value| editor.rpc.request("session/prompt", json!({"sessionId": editor.session, "prompt": blocks}));
+    let image = |data: &str| json!({"type": "image", "mimeType": "image/png", "data": data});
+    assert_failure(&send(json!([image("bm90IG9uZQ==")])), -32602, "invalid_request");
+    assert_failure(&send(json!([{"type": "audio", "data": ""}])), -32602, "invalid_request");
+    let resource = json!({"type": "resource", "resource": {"uri": "file:///a.txt", "text": "unsaved words"}});
+    assert_eq!(send(json!([text("Look"), resource, image("iVBORw0KGgo=")]))["stopReason"], "end_turn");
+    assert_holds(&editor.said("agent_message_chunk").concat(), "unsaved words");
+    assert!(world.records().iter().flatten().any(|message| message["params"]["prompt"][1] == image("iVBORw0KGgo=")));
+}
+
+#[test]
+fn a_lost_connection_stops_no_turn_and_a_load_rejoins_it() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    let id = editor.create()["sessionId"].clone();
+    editor.begin(json!([{"say": "before "}, {"touch": "held"}, {"await": "go"}, {"say": "after"}]));
+    world.wait_for("held");
+    drop(editor.rpc.server.stdin.take());
+    assert!(editor.rpc.server.wait().unwrap().success());
+
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    let task = ours(&editor.open("load", &id))["runningTaskId"].as_str().unwrap().to_owned();
+    world.release("go");
+    let is_last = |message: &Value| {
+        let update = &message["params"]["update"];
+        update["content"]["text"].as_str().is_some_and(|text| text.ends_with("after"))
+    };
+    let last = editor.rpc.next_where(is_last);
+    editor.rpc.others.push(last);
+    assert_eq!(editor.said("agent_message_chunk").concat(), "before after");
+    world.errand(&["wait", &task]).ok();
+}
+
+#[test]
+fn a_directory_s_own_threads_are_listed_and_imported_once() {
+    let world = world_with("");
+    world.write("~/.fake/old.session", json!({"cwd": world.repo, "title": "Old", "prompts": ["heron"]}).to_string());
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    let list = |editor: &mut Editor| {
+        let listed = editor.rpc.request("session/list", json!({"cwd": editor.cwd}));
+        let sessions = listed["sessions"].as_array().unwrap().iter();
+        sessions.map(|one| json!([one["sessionId"], one["title"], ours(one)["importable"]])).collect::<Value>()
+    };
+    assert_eq!(list(&mut editor), json!([["thread:old", "Old", true]]));
+    assert_eq!(editor.asked(&json!("thread:old")), ["heron"]);
+    editor.prompt("crane");
+    let id = ours(&editor.open("resume", &json!("thread:old")))["conversationId"].clone();
+    assert_eq!(list(&mut editor), json!([[id, "Old", false]]));
+    assert_eq!(editor.asked(&id), ["heron", "crane"]);
+}
+
+#[test]
+fn write_edits_the_user_s_files_only_where_that_is_granted() {
+    let world = world_with("");
+    let write = |name: &str, flags: &[&str]| {
+        let mut editor = Editor::connect(&world, "fake", &[&["--access", "write"], flags].concat());
+        let in_place = ours(&editor.create())["inPlace"].clone();
+        let ended = editor.prompt(json!([{"run": ["touch", format!("{{dir}}/{name}")]}, {"say": "Done."}]));
+        assert_eq!((&ended["stopReason"], in_place), (&json!("end_turn"), json!(world.path(name).exists())));
+        (editor, ours(&ended).clone())
+    };
+    let (mut editor, ended) = write("copied", &[]);
+    let (said, task) = (editor.said("agent_message_chunk").concat(), ended["taskId"].as_str().unwrap());
+    assert!(!world.path("copied").exists());
+    assert_holds(&said, &format!("errand apply {task}"));
+    assert_holds(&said, ended["result"]["changes"]["workspace"].as_str().unwrap());
+
+    let (granted, _) = write("by-flag", &["--in-place"]);
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    editor.open("resume", &granted.session);
+    assert_failure(&editor.prompt("the grant is gone"), -32603, "access_not_allowed");
+    configure(&world, "in_place = 'allow'");
+    write("by-config", &[]);
+    assert!(world.path("by-flag").exists() && world.path("by-config").exists());
+}
+
+#[test]
+fn failures_carry_errand_s_error_and_a_route_settles_on_its_first_turn() {
+    let world = world_with(
+        "routes.either.providers = ['absent', 'fake']\nproviders.absent = {protocol = 'acp', command = ['/nonexistent']}",
+    );
+    assert_eq!(world.errand(&["acp", "-p", "nobody"]).code, 2);
+    assert_failure(&Editor::connect(&world, "absent", &[]).create(), -32603, "not_installed");
+    assert_eq!(world.json(&["conversations"])["conversations"], json!([]));
+
+    let mut editor = Editor::connect(&world, "either", &[]);
+    let id = editor.create()["sessionId"].clone();
+    assert_eq!(ours(&editor.prompt("heron"))["result"]["provider"], "fake");
+    assert_eq!(editor.updates().pop().unwrap()["sessionUpdate"], "config_option_update");
+    assert_eq!(ours(&editor.open("resume", &id))["provider"], "fake");
+
+    let logged_out = editor.prompt(json!([{"end": {"error": {"code": -32000, "message": "Authentication required"}}}]));
+    assert_failure(&logged_out, -32000, "not_logged_in");
+    assert_eq!(world.state(logged_out["error"]["data"]["task_id"].as_str().unwrap()), "failed");
+    assert_eq!(editor.rpc.request("session/teleport", json!({}))["error"]["code"], -32601);
+}
