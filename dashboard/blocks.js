@@ -26,6 +26,8 @@ export class Blocks {
       const call = this.#calls.get(event.call) ?? this.#addCall(event, text);
       call.dataset.denied = '';
       call.firstElementChild?.append(h('span', 'verdict', 'denied'));
+    } else if (['asked', 'replied', 'sent'].includes(kind)) {
+      this.#place(event, h('div', 'said notice', `${words(kind)}: ${text}`));
     } else if (kind === 'state') {
       this.#place(event, h('div', 'state', words(text), h('span', {}, moment(event.at))));
     } else {

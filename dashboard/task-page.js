@@ -7,6 +7,7 @@ import { fill, h, redraw } from './dom.js';
 import * as format from './format.js';
 import { coalesce, listen } from './live.js';
 import { action, badge, checkBadge, clock, diffSize, facts, problemBox, took } from './parts.js';
+import { requestBox } from './requests.js';
 import { Transcript } from './transcript.js';
 
 /** @import {Child} from './dom.js' */
@@ -20,6 +21,7 @@ export function taskPage(until, id, tab) {
   const tabs = h('nav', 'tabs');
   /** What needs the person's attention, above everything else. */
   const alerts = h('div', 'alerts');
+  const requests = h('div', 'alerts');
   const outcome = h('div', 'alerts');
   const body = h('div', 'body');
   const pulse = h('div', 'pulse');
@@ -27,7 +29,7 @@ export function taskPage(until, id, tab) {
   const page = h(
     'div',
     'task',
-    h('section', {}, heading, tabs, alerts, outcome, body, pulse),
+    h('section', {}, heading, tabs, alerts, requests, outcome, body, pulse),
     side,
   );
 
@@ -35,7 +37,7 @@ export function taskPage(until, id, tab) {
     if (until.aborted) return;
     /** @type {Details} */
     const details = await get(taskPath(id));
-    const { task, error, changes } = details;
+    const { task, error, changes, pending = [] } = details;
     if (until.aborted) return;
     // The address may hold just the start of the id.
     if (task.task_id !== id) return location.replace(`#/${taskPath(task.task_id)}`);
@@ -43,6 +45,7 @@ export function taskPage(until, id, tab) {
     redraw(heading, [task.state, changes], () => drawHeading(details, outcome));
     redraw(tabs, [changes], () => drawTabs(details, tab));
     redraw(alerts, error, () => error && error.code !== 'cancelled' && problemBox(error));
+    redraw(requests, pending, () => pending.map((request) => requestBox(task, request, outcome)));
     redraw(side, details, () => drawSide(details, outcome));
     if (tab === 'changes') redraw(body, [task.finished_at], () => changesView(details));
     else redraw(body, id, () => new Transcript(id, prompt(id), until).element);

@@ -37,7 +37,15 @@
  *
  * @typedef {{command: string, state: string, exit_code: number | null, output: string}} Check
  *
+ * @typedef {object} Pending
+ * @property {string} request_id
+ * @property {'permission' | 'question'} kind
+ * @property {string} tool
+ * @property {string} detail
+ * @property {string[]} options
+ *
  * @typedef {object} Details
+ * @property {Pending[]} [pending]
  * @property {Task} task
  * @property {string} output
  * @property {boolean} truncated

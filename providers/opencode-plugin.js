@@ -55,6 +55,8 @@ export const Errand = async ({ client, directory }) => ({
     for (const tool of process.env.ERRAND_TOOLS?.match(/\w+/g) ?? []) {
       permission[tool] = rulesFor(tool, tool === 'bash' || isImported ? 'ask' : 'allow', own);
     }
+    // The tools of the MCP servers that errand relays.
+    permission["errand_*"] = "allow";
     config.agent.errand.permission = permission;
     // A resumed session would go back to the agent of its last turn, with that one's tools.
     for (const name of ['build', 'plan', 'general', 'explore', ...Object.keys(config.agent)]) {

@@ -1,9 +1,13 @@
 // Takes the place of DSH's headless runner, and speaks lines of JSON with errand:
 //
 //   out  {type: 'ready', version, key?, defaultModel, models}
-//   in   {prompt, cwd, tools, permissionMode, model?, effort?}
-//   out  the task's events, as the host plugin gives them
-//   in   any further line cancels the task
+//   in   {cwd, tools, permissionMode, model?, effort?}
+//
+// and then, for each turn:
+//
+//   in   {prompt}
+//   out  the turn's events, as the host plugin gives them
+//   in   any line without a prompt cancels the turn
 //   out  {type: 'end', state, error?}
 //
 // The end of stdin ends DSH.
@@ -30,16 +34,11 @@ export const inject = [
 
 /** @param {Context} ctx */
 export function apply(ctx) {
-  runTask(ctx)
-    .catch((error) => failure('RUNTIME_FAILURE', messageOf(error)))
-    .then(({ state, error }) => send({ type: 'end', state, error }));
+  serve(ctx).catch((error) => sendEnd(failure('RUNTIME_FAILURE', messageOf(error))));
 }
 
-/**
- * @param {Context} ctx
- * @returns {Promise<import('./turn.mjs').Outcome>}
- */
-async function runTask(ctx) {
+/** @param {Context} ctx */
+async function serve(ctx) {
   // The loader waits for `apply`, so yield before waiting for the loader.
   await sleep(0);
   await ctx.get('loader')?.await();
@@ -50,11 +49,17 @@ async function runTask(ctx) {
   // DSH has nothing to save, and errand ends whatever it started.
   input.on('close', () => process.exit());
   const lines = input[Symbol.asyncIterator]();
-  const { prompt, ...plan } = JSON.parse((await lines.next()).value);
-  const agent = await startAgent(ctx, plan);
-  const outcome = agent.run(prompt, send);
-  lines.next().then(agent.cancel);
-  return outcome;
+  const agent = await startAgent(ctx, JSON.parse((await lines.next()).value));
+  for await (const line of lines) {
+    const { prompt } = JSON.parse(line);
+    if (prompt === undefined) agent.cancel();
+    else agent.run(prompt, send).then(sendEnd);
+  }
+}
+
+/** @param {import('./turn.mjs').Outcome} outcome */
+function sendEnd({ state, error }) {
+  send({ type: 'end', state, error });
 }
 
 /** @param {object} message */

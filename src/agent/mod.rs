@@ -1,16 +1,19 @@
 //! One adapter for each wire protocol. Adapters know nothing of MCP, SQL or budgets.
 //!
 //! An adapter has two steps. It brings the agent up to where it knows nothing of the task and calls
-//! [`Link::ready`]; that yields the [`Turn`], which it runs while it reports [`Update`]s.
+//! [`Link::ready`]; that yields the [`Turn`], which it runs while it reports [`Update`]s. After each
+//! prompt it asks [`Link::next_prompt`] for another.
 
 mod acp;
 mod claude;
 mod clip;
 mod codex;
 pub mod demo;
+mod dialogue;
 pub mod dsh;
 mod failure;
 mod settings;
+pub mod toolbox;
 mod wire;
 
 use std::path::PathBuf;
@@ -18,13 +21,14 @@ use std::path::PathBuf;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+pub use dialogue::{Ask, Steering};
 pub use settings::{Situation, vendor_setup};
 pub use wire::Wire;
 
 use crate::config::Protocol;
 use crate::policy::{Handshake, Launch, Turn};
 use crate::task::limits::ANSWER_BYTES;
-use crate::task::{Code, Error, NativeThread, PlanWindow, Position, Result, Spend, ToolCall};
+use crate::task::{Code, Error, NativeThread, PlanWindow, Position, Reply, Result, Spend, ToolCall};
 
 /// How and where an agent was started.
 pub struct Start {
@@ -32,11 +36,13 @@ pub struct Start {
     pub directory: PathBuf,
     /// The supervisor's private directory.
     pub scratch: PathBuf,
+    pub toolbox: toolbox::Toolbox,
 }
 
 /// Speaks to an agent until its turn is over. `Ok` means that the agent says it is done.
 /// There is a wire exactly when the launch has a process.
 pub async fn drive(start: Start, wire: Option<Wire>, link: Link) -> Result<()> {
+    start.toolbox.open().await?;
     match (start.launch.protocol, wire) {
         (Protocol::Claude, None) => claude::inquire(&start, &link),
         (Protocol::DshDesktop, _) | (_, None) => dsh::drive_desktop(start, link).await,
@@ -96,7 +102,9 @@ pub enum Update {
 pub enum Message {
     Ready(Handshake, oneshot::Sender<Turn>),
     Update(Update),
-    Ask(ToolCall, oneshot::Sender<bool>),
+    Ask(Ask, oneshot::Sender<Reply>),
+    /// The reply is the next prompt, if there is one, or the error to end with.
+    TurnEnded(Result<()>, oneshot::Sender<Result<Option<String>>>),
     Ended(Result<()>),
 }
 
@@ -105,13 +113,14 @@ pub enum Message {
 pub struct Link {
     messages: mpsc::UnboundedSender<Message>,
     stop: CancellationToken,
+    pub steering: Steering,
 }
 
 impl Link {
     /// The queue needs no bound: [`Wire`] yields to the supervisor, on the same thread, as it reads.
     pub fn new(stop: CancellationToken) -> (Self, mpsc::UnboundedReceiver<Message>) {
         let (messages, receiver) = mpsc::unbounded_channel();
-        (Self { messages, stop }, receiver)
+        (Self { messages, stop, steering: Steering::default() }, receiver)
     }
 
     pub fn send(&self, message: Message) {
@@ -130,19 +139,20 @@ impl Link {
         turn.await.map_err(|_| Error::new(Code::Cancelled, "the agent was given no task"))
     }
 
-    /// Asks whether a tool call may go ahead. A refusal is recorded for the result.
-    pub async fn permits(&self, call: ToolCall) -> bool {
-        let (reply, verdict) = oneshot::channel();
-        self.send(Message::Ask(call, reply));
-        verdict.await.unwrap_or(false)
+    /// Tells how a turn ended. Returns a further prompt for the same session, if there is one.
+    pub async fn next_prompt(&self, outcome: Result<()>) -> Result<Option<String>> {
+        let (reply, prompt) = oneshot::channel();
+        self.send(Message::TurnEnded(outcome, reply));
+        prompt.await.unwrap_or(Ok(None))
     }
 
-    /// Resolves when the turn must stop. The adapter then cancels it through its protocol, and
+    /// Resolves when the turn must stop, for good or for a message. The adapter then cancels it through its protocol, and
     /// goes on reporting until the agent confirms, so that the last usage is not lost.
     pub async fn stopping(&self) {
-        self.stop.cancelled().await;
+        self.stop.run_until_cancelled(self.steering.interrupted()).await;
     }
 
+    /// Whether it is for good.
     pub fn is_stopping(&self) -> bool {
         self.stop.is_cancelled()
     }

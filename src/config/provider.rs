@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::task::{Access, Cap, Interval, Unit};
+use crate::task::{Access, Approvals, Cap, Interval, ToolServer, Unit};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,6 +53,8 @@ pub struct Provider {
     pub effort_args: Vec<String>,
     /// The valid efforts, where the agent would not refuse a wrong one itself.
     pub efforts: Vec<String>,
+    /// Arguments that give the agent an output schema, if it is a plain one.
+    pub schema_args: Vec<String>,
 
     pub default_access: Access,
     pub max_access: Access,
@@ -64,6 +66,17 @@ pub struct Provider {
     pub network: bool,
     /// More folders to write to under `write`, such as a package cache.
     pub writable_dirs: Vec<String>,
+
+    pub approvals: Approvals,
+    pub approval_timeout: Interval,
+    /// Arguments that make the agent ask, where it would refuse by itself.
+    pub ask_args: Vec<String>,
+
+    pub mcp_servers: BTreeMap<String, ToolServer>,
+    /// The names of the servers that a client may supply, or `*`.
+    pub client_mcp_servers: Vec<String>,
+    /// Arguments that let the agent use one server's tools unasked.
+    pub mcp_args: Vec<String>,
 
     pub env: BTreeMap<String, String>,
     pub pass_env: Vec<String>,

@@ -38,6 +38,7 @@ pub fn check_request(request: &Request) -> Result<()> {
     if request.continue_from.is_some() && request.fork.is_some() {
         return Err(Error::invalid("`continue_from` and `fork` exclude each other", "Give one of them."));
     }
+    request.output_schema.as_ref().map(super::schema::compile).transpose()?;
     if request.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
         return Err(Error::invalid("the timeout is zero", "Give one such as 5m; every task has a deadline."));
     }

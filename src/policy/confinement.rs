@@ -28,6 +28,8 @@ pub struct Confinement {
     /// The part of `state` in which nothing may be planted, since commands share the agent's sandbox.
     pub frozen: Vec<PathBuf>,
     pub commands: bool,
+    /// A person is asked about each.
+    pub commands_need_approval: bool,
     /// Whether commands may reach the network.
     pub network: bool,
 }
@@ -91,7 +93,18 @@ pub fn confine(
     let hidden = hidden.iter().filter(|path| !is_covered(path)).cloned().collect();
     // A sandbox around the whole agent must let it reach its model.
     let network = commands && (provider.network || is_wrapped);
-    Ok(Confinement { own_sandbox, mechanism, state, writable, hidden, read_only, frozen, commands, network })
+    Ok(Confinement {
+        own_sandbox,
+        mechanism,
+        state,
+        writable,
+        hidden,
+        read_only,
+        frozen,
+        commands,
+        commands_need_approval: false,
+        network,
+    })
 }
 
 /// Unasked, commands are on only where the agent's own sandbox keeps them off the network.
@@ -121,7 +134,7 @@ fn obstacle(level: &Level, machine: &Machine) -> Option<(String, String)> {
 }
 
 /// Whether the deepest of these paths around it is a hidden one.
-fn is_hidden(path: &Path, hidden: &[PathBuf], open: &[&Vec<PathBuf>]) -> bool {
+pub(super) fn is_hidden(path: &Path, hidden: &[PathBuf], open: &[&Vec<PathBuf>]) -> bool {
     let depth = |around: &[PathBuf]| {
         around.iter().filter(|outer| path.starts_with(outer)).map(|outer| outer.components().count()).max()
     };
@@ -139,7 +152,8 @@ fn installation<'a>(program: &'a Path, hidden: &[PathBuf]) -> Option<&'a Path> {
 impl Confinement {
     /// The rules for [`Self::mechanism`]. `private` are the task's own temporary folders.
     pub fn rules(&self, private: &[PathBuf]) -> Rules {
-        Rules::new(true, if self.commands { Sockets::None } else { Sockets::Keyring })
+        Rules::new(true, if self.commands && !self.own_sandbox { Sockets::None } else { Sockets::Keyring })
+            .nesting(self.own_sandbox)
             .with(Permit::Write, self.state.iter().chain(&self.writable).chain(private))
             .with(Permit::Frozen, &self.frozen)
             .with(Permit::Read, &self.read_only)
@@ -172,6 +186,7 @@ impl Confinement {
             None => Vec::new(),
         };
         lines.extend((access == Access::Write).then(|| self.describe_commands(provider)));
+        lines.extend(self.commands_need_approval.then(|| "a person approves each command".into()));
         lines
     }
 
@@ -184,12 +199,12 @@ impl Confinement {
             _ if !self.commands => {
                 format!("commands are off; `providers.{}.commands = true` turns them on", provider.name)
             }
-            Some(mechanism) => format!(
+            Some(mechanism) if !self.own_sandbox => format!(
                 "commands run in {mechanism}, with the agent's network, its settings read-only and no host socket"
             ),
             None if !self.own_sandbox => "commands run where the agent runs, outside errand's sandbox".into(),
-            None if self.network => "commands run in the agent's own sandbox, with network".into(),
-            None => "commands run in the agent's own sandbox, without network".into(),
+            _ if self.network => "commands run in the agent's own sandbox, with network".into(),
+            _ => "commands run in the agent's own sandbox, without network".into(),
         }
     }
 }

@@ -124,12 +124,12 @@ pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, f
 }
 
 /// The values that must not come back in the agent's words.
-pub(super) fn secrets(provider: &Provider, environment: &Environment) -> Vec<String> {
+pub(super) fn secrets(pass_env: &[String], environment: &Environment) -> Vec<String> {
     let mut secrets = Vec::new();
     for (name, value) in environment {
         // A value is passed through, and not written in the config, mostly because it is secret.
         let is_setting = value.starts_with('/') || value.contains("://") || name.ends_with("_MODEL");
-        if is_secret_name(name) || (provider.pass_env.contains(name) && !is_setting) {
+        if is_secret_name(name) || (pass_env.contains(name) && !is_setting) {
             secrets.push(value.as_str());
         }
         secrets.extend(url_password(value));

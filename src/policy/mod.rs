@@ -5,6 +5,7 @@ pub mod budget;
 mod choice;
 pub mod confinement;
 pub mod conversation;
+pub mod dialogue;
 pub mod directory;
 pub mod environment;
 pub mod images;
@@ -14,6 +15,8 @@ pub mod permission;
 pub mod places;
 mod plan;
 mod prompt;
+pub mod schema;
+pub mod tools;
 pub mod writing;
 
 use std::collections::BTreeMap;
@@ -68,12 +71,25 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
     let model = request.model.as_ref().or(provider.model.as_ref()).or(facts.setup.model.as_ref());
     let effort = effort(request, provider, &facts.setup)?;
     let directory = facts.directory.filter(|_| access > Access::None);
-    let environment = environment::for_agent(provider, &level, program, &facts);
+    let mut environment = environment::for_agent(provider, &level, program, &facts);
+    let mut servers = tools::servers(provider, caller, access, facts.ambient)?;
+    servers.retain(|_, _| !request.background.purpose.is_inquiry());
+    if !servers.is_empty() {
+        tools::bypass_proxy(&mut environment);
+    }
+    let mut secrets = environment::secrets(&provider.pass_env, &environment);
+    secrets.extend(servers.values().flat_map(|server| environment::secrets(&server.pass_env, &server.env)));
 
     let mut command = vec![facts.setup.program.as_ref().unwrap_or(&program.path).to_string_lossy().into_owned()];
     command.extend(
         provider.command.iter().skip(1).chain(&provider.args).chain(&level.args).chain(&facts.setup.args).cloned(),
     );
+    command.extend(servers.keys().flat_map(|name| plan::fill(&provider.mcp_args, name)));
+    let asks = dialogue::asks(request, caller, provider, access)?;
+    command.extend(provider.ask_args.iter().filter(|_| asks).cloned());
+    if let Some(schema) = request.output_schema.as_ref().and_then(|schema| schema::for_vendor(schema, false)) {
+        command.extend(plan::fill(&provider.schema_args, &schema.to_string()));
+    }
     // What has no flag is set through the protocol.
     let mut by_protocol = |value: Option<&String>, template: &[String]| {
         command.extend(plan::fill(template, value?));
@@ -88,8 +104,10 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         access,
         preset: request.preset.clone().or(provider.preset.clone()),
         revision: request.revision.clone(),
-        may_run_commands: facts.confinement.commands,
+        may_run_commands: facts.confinement.commands && !facts.confinement.commands_need_approval,
+        approval_timeout: asks.then_some(provider.approval_timeout),
         is_capped: false,
+        output_schema: request.output_schema.clone(),
     };
     let mut plan = Plan {
         provider: provider.name.clone(),
@@ -98,7 +116,8 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
             protocol: provider.protocol,
             command,
             cap_args: Vec::new(),
-            secrets: environment::secrets(provider, &environment),
+            secrets,
+            servers: servers.clone(),
             environment,
             directory: directory.filter(|_| provider.start_in == StartIn::Task).map(Path::to_owned),
             access,
@@ -119,7 +138,12 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
             .enforced_by
             .into_iter()
             .chain(facts.confinement.describe(provider, access))
-            .chain(permission::ENFORCEMENT.map(String::from))
+            .chain(
+                servers
+                    .keys()
+                    .map(|name| format!("errand relays the MCP server {name}, which runs outside the sandbox")),
+            )
+            .chain(permission::enforcement(asks).map(String::from))
             .collect(),
     };
     plan.set_cap(plan.terms.cap.clone());

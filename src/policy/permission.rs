@@ -5,10 +5,14 @@ use std::path::PathBuf;
 use super::Turn;
 use crate::task::{Access, ToolKind};
 
-pub(super) const ENFORCEMENT: [&str; 2] = [
-    "errand rejects every permission request beyond this access",
-    "errand stops an agent that completes a tool call beyond it",
-];
+pub(super) fn enforcement(asks: bool) -> [&'static str; 2] {
+    let requests = if asks {
+        "errand asks a person about a request beyond this access if the sandbox would still hold, and rejects the rest"
+    } else {
+        "errand rejects every permission request beyond this access"
+    };
+    [requests, "errand stops an agent that completes a tool call beyond it"]
+}
 
 /// Whether a completed call of this kind shows that the agent went beyond its access.
 pub fn is_beyond(turn: &Turn, kind: ToolKind) -> bool {

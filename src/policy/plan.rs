@@ -49,6 +49,7 @@ pub struct Launch {
     pub access: Access,
     pub confinement: Confinement,
     pub files: BTreeMap<String, String>,
+    pub servers: super::tools::Servers,
 }
 
 /// The task, as an adapter gets it.
@@ -59,6 +60,8 @@ pub struct Turn {
     pub directory: Option<PathBuf>,
     pub access: Access,
     pub may_run_commands: bool,
+    /// Set when requests go to a person: how long each waits.
+    pub approval_timeout: Option<Interval>,
     /// An adapter that finds that its agent reports no usage must then refuse.
     pub is_capped: bool,
     /// Set only when the launch did not already choose it.
@@ -67,6 +70,8 @@ pub struct Turn {
     /// For an agent that makes its own workspace: its preset, and the commit to start from.
     pub preset: Option<String>,
     pub revision: Option<String>,
+    /// The prompt states it too, and the supervisor checks the answer.
+    pub output_schema: Option<serde_json::Value>,
 }
 
 impl Launch {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Facts;
+use super::{Facts, schema};
 use crate::task::limits::PROMPT_BYTES;
 use crate::task::text::fence;
 use crate::task::{Access, Code, Error, Request, Result};
@@ -54,6 +54,7 @@ pub fn compose(request: &Request, access: Access, directory: Option<&Path>, fact
     if let (Some(revision), Some(diff)) = (&request.diff, facts.diff) {
         parts.push(format!("{CHANGES}{revision}:\n{}", fence("diff", diff)));
     }
+    parts.extend(request.output_schema.as_ref().map(schema::instruction));
     parts.push(format!("{TASK}{}", request.prompt));
     Ok(parts.join("\n\n"))
 }
@@ -71,7 +72,8 @@ fn replay(request: &Request, facts: &Facts) -> Result<Option<String>> {
 
 /// The user's own words in a text that [`compose`] may have made.
 pub fn task_in(prompt: &str) -> &str {
-    let has_preamble = [DIRECTORY, REPLAY, CHANGES].iter().any(|opening| prompt.starts_with(opening));
+    let has_preamble =
+        [DIRECTORY, REPLAY, CHANGES, schema::INSTRUCTION].iter().any(|opening| prompt.starts_with(opening));
     let after_preamble = || prompt.split_once(&format!("\n\n{TASK}")).filter(|_| has_preamble).map(|(_, task)| task);
     prompt.strip_prefix(TASK).or_else(after_preamble).unwrap_or(prompt)
 }

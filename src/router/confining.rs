@@ -6,6 +6,7 @@ use super::Router;
 use crate::config::{Config, Provider};
 use crate::host::{self, locate, locate::Program};
 use crate::policy::confinement::{self, Confinement};
+use crate::policy::dialogue;
 use crate::policy::places::Places;
 use crate::sandbox::{self, Machine};
 use crate::task::{Access, Result};
@@ -28,6 +29,24 @@ impl Router {
         let needs = provider.level(access, true).needs;
         let machine = Machine::detect(&self.ambient, (access == Access::Write).then_some(&needs));
         confinement::confine(provider, access, directory, places, &machine)
+    }
+
+    /// Likewise, for an agent whose requests a person may grant.
+    pub(super) fn confine_asking(
+        &self,
+        config: &Config,
+        provider: &Provider,
+        program: Option<&Program>,
+        access: Access,
+        directory: Option<&Path>,
+    ) -> Result<Confinement> {
+        let machine = Machine::detect(&self.ambient, Some(&[]));
+        let commands_need_approval = dialogue::offers_commands(provider, access, &machine);
+        let mut offering = provider.clone();
+        offering.commands = provider.commands.or(commands_need_approval.then_some(true));
+        let usual = self.confine(config, &offering, program, access, directory)?;
+        let mechanism = dialogue::outer_sandbox(provider, &machine).or(usual.mechanism);
+        Ok(Confinement { mechanism, commands_need_approval, ..usual })
     }
 
     /// The program, its `node` and any script that its command names: each where it is found and,

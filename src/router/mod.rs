@@ -3,6 +3,7 @@
 
 mod confining;
 mod conversations;
+mod dialogue;
 mod images;
 mod parents;
 mod planning;

@@ -104,8 +104,10 @@ impl Router {
                 let directory =
                     writing.map(|writing| writing.directory.as_path()).or(in_workspace.as_deref()).or(directory);
                 let writable = writing.map(Writing::writable);
+                let asks = policy::dialogue::asks(request, caller, provider, access)?;
+                let confine = if asks { Self::confine_asking } else { Self::confine };
                 let confinement =
-                    self.confine(&config, provider, program.as_ref(), access, writable.as_deref().or(directory))?;
+                    confine(self, &config, provider, program.as_ref(), access, writable.as_deref().or(directory))?;
                 let (ambient, paths) = (&self.ambient, &self.paths);
                 let setup = agent::vendor_setup(&Situation {
                     provider,

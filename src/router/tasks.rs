@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Filter, Part, Router, dashboard_url};
 use crate::supervisor::{self, Watcher};
 use crate::task::limits::TASKS_PER_WAIT;
-use crate::task::{Changes, Error, Event, EventKind, Page, Result, State, Task, TaskResult};
+use crate::task::{Changes, Error, Event, EventKind, Page, Pending, Result, State, Task, TaskResult};
 
 /// Well past the whole stop ladder.
 const CANCEL_LIMIT: Duration = Duration::from_secs(15);
@@ -37,6 +37,23 @@ impl Following<'_> {
 
     pub fn all_ended(&self) -> bool {
         self.tasks.iter().all(|task| task.state.is_final())
+    }
+
+    /// The requests that the tasks wait on.
+    pub fn pending(&self) -> Result<Vec<(Task, Pending)>> {
+        let mut all = Vec::new();
+        for task in &self.tasks {
+            all.extend(self.router.pending(task)?.into_iter().map(|request| (task.clone(), request)));
+        }
+        Ok(all)
+    }
+
+    /// Waits until the request has a reply from anywhere, or has run out. Safe to cancel.
+    pub async fn until_closed(&mut self, request: &Pending) -> Result<()> {
+        while self.pending()?.iter().any(|(_, open)| open.request_id == request.request_id) {
+            self.advance().await?;
+        }
+        Ok(())
     }
 
     pub async fn until_ended(&mut self) -> Result<()> {
@@ -91,6 +108,9 @@ impl Router {
     pub async fn result(&self, task: Task, most_bytes: usize) -> Result<TaskResult> {
         let page = if task.state.is_final() { self.read(&task, Part::Answer, 0, most_bytes)? } else { Page::default() };
         let usage = self.store()?.usage(task.seq)?;
+        let mut pending = self.pending(&task)?;
+        let share = most_bytes / pending.len().max(1);
+        pending.iter_mut().for_each(|request| request.bound(share));
         let (mut changes, mut check) = (None, None);
         if task.state.is_final() && task.workspace.is_some() {
             // A workspace that git cannot read must not withhold the answer. `errand diff` says what is wrong.
@@ -102,7 +122,7 @@ impl Router {
             check.iter_mut().for_each(|check| check.bound(most_bytes / 8));
         }
         let dashboard_url = self.server_url().map(|server| dashboard_url(&server, &format!("#/tasks/{}", task.id)));
-        Ok(TaskResult { changes, check, dashboard_url, ..TaskResult::new(task, page, usage) })
+        Ok(TaskResult { changes, check, pending, dashboard_url, ..TaskResult::new(task, page, usage) })
     }
 
     pub async fn results(&self, tasks: Vec<Task>, most_bytes: usize) -> Result<Vec<TaskResult>> {

@@ -13,6 +13,10 @@ const ROOT: &[&str] = &["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc
 
 pub fn wrap(mut command: Command, rules: &Rules) -> io::Result<Command> {
     command.args(ISOLATION).args(rules.network.then_some("--share-net")).args(ROOT);
+    if rules.nests && rustix::process::geteuid().is_root() {
+        // Without it, root cannot map itself into a further user namespace.
+        command.args(["--cap-add", "CAP_SETFCAP"]);
+    }
     let mut masks = Vec::new();
     for (path, permit) in rules.paths.iter().filter(|(path, _)| path.exists()) {
         match permit {

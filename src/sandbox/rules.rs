@@ -31,11 +31,18 @@ pub struct Rules {
     pub(super) paths: BTreeMap<PathBuf, Permit>,
     pub(super) network: bool,
     pub(super) sockets: Sockets,
+    /// The process starts a sandbox of its own.
+    pub(super) nests: bool,
 }
 
 impl Rules {
     pub fn new(network: bool, sockets: Sockets) -> Self {
-        Self { paths: BTreeMap::new(), network, sockets }
+        Self { paths: BTreeMap::new(), network, sockets, nests: false }
+    }
+
+    #[must_use]
+    pub fn nesting(self, nests: bool) -> Self {
+        Self { nests, ..self }
     }
 
     /// For a command that may write only to the workspace, though not to its `.git`, and to a private

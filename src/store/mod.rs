@@ -4,6 +4,7 @@ mod admission;
 mod beacon;
 mod conversations;
 mod events;
+mod inbox;
 mod ledger;
 mod options;
 mod progress;

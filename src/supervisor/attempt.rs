@@ -1,26 +1,25 @@
 //! One agent's run of a task, held to its plan.
 
-use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until};
 
+use super::calls::Calls;
 use super::child::Child;
+use super::dialogue::Dialogue;
 use super::job::{Job, cancelled};
+use super::structured::Structured;
 use super::transcript::{Transcript, scrub_error};
 use crate::agent::{Message, Update};
 use crate::host;
 use crate::policy::meter::Meter;
-use crate::policy::{Handshake, Payer, Plan, Turn, permission};
+use crate::policy::{Handshake, Payer, Plan, Turn};
 use crate::store::{Charges, Progress};
-use crate::task::limits::DENIALS_PER_TASK;
-use crate::task::{Code, Denial, Error, EventKind, Position, Purpose, Result, Secrets, State, Task, ToolCall};
+use crate::task::{Code, Error, EventKind, Position, Purpose, Result, Secrets, State, Task};
 
 /// How long events gather before they are written.
 const WRITE_DELAY: Duration = Duration::from_millis(25);
-/// Calls that are remembered at once, so that a flood of them costs no memory.
-const MOST_CALLS: usize = 4096;
 
 pub struct Ending {
     pub error: Option<Error>,
@@ -48,14 +47,16 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
         Ok(child) => child,
         Err(error) => return Ending::without_agent(plan.expects.advise(error)),
     };
-    let mut attempt = Attempt::new(task, plan, child.pid());
+    let dialogue = Dialogue::new(&job.store, job.seq, plan, child.steering.clone());
+    let mut attempt = Attempt::new(task, plan, child.pid(), dialogue);
     let deadline = Instant::now() + plan.timeout.0;
     let mut write_at = Some(Instant::now() + WRITE_DELAY);
     let mut stall_at = Instant::now() + plan.stall_timeout.0;
     let mut give_up_at = None;
 
     let outcome = loop {
-        let may_stall = attempt.open_calls.is_empty();
+        let expiry = attempt.dialogue.expiry();
+        let may_stall = attempt.calls.are_idle() && expiry.is_none();
         let is_stopping = give_up_at.is_some();
         let mut is_write_due = false;
         tokio::select! {
@@ -63,10 +64,13 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
             () = sleep_until(give_up_at.unwrap_or(deadline)), if is_stopping => break Ok(()),
             () = sleep_until(deadline), if !is_stopping => attempt.stop(timed_out(plan)),
             () = job.bell.rung() => match job.store.task(job.seq) {
-                Ok(task) if matches!(task.state, State::Running | State::Waiting) => {}
+                Ok(task) if matches!(task.state, State::Running | State::Waiting) => attempt.converse(|dialogue, calls, transcript| dialogue.look(calls, transcript)),
                 Ok(_) => attempt.stop(cancelled()),
                 Err(error) => attempt.stop(error),
             },
+            () = sleep_until(expiry.unwrap_or(deadline)), if expiry.is_some() => {
+                attempt.converse(|dialogue, calls, transcript| dialogue.settle(false, calls, transcript));
+            }
             () = sleep_until(write_at.unwrap_or(deadline)), if write_at.is_some() => is_write_due = true,
             message = child.next() => {
                 if !matches!(message, Message::Update(Update::Log(_))) {
@@ -75,13 +79,22 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
                 match message {
                     Message::Ready(handshake, reply) => attempt.begin(&handshake, reply),
                     Message::Update(update) => attempt.update(update),
-                    Message::Ask(call, reply) => drop(reply.send(attempt.judge(call))),
+                    Message::Ask(ask, reply) if attempt.stop_reason.is_none() => {
+                        attempt.converse(|dialogue, calls, transcript| dialogue.ask(ask, reply, calls, transcript));
+                    }
+                    Message::Ask(..) => {}
+                    Message::TurnEnded(outcome, reply) => drop(reply.send(attempt.next_prompt(outcome).await)),
                     Message::Ended(outcome) => break outcome,
                 }
             }
             () = sleep_until(stall_at), if may_stall && !is_stopping => attempt.stop(stalled(plan)),
         }
+        if attempt.dialogue.expiry() != expiry {
+            // The wait for a person was no stall, and waiters must hear of it at once.
+            (stall_at, is_write_due) = (Instant::now() + plan.stall_timeout.0, true);
+        }
         if attempt.stop_reason.is_some() && !is_stopping {
+            attempt.converse(|dialogue, calls, transcript| dialogue.settle(true, calls, transcript));
             if attempt.payer.is_none() {
                 break Ok(());
             }
@@ -99,6 +112,7 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
         }
     };
 
+    attempt.converse(|dialogue, calls, transcript| dialogue.settle(true, calls, transcript));
     let outcome = match (attempt.stop_reason.take(), outcome) {
         (Some(reason), _) => Err((reason, true)),
         (None, Err(error)) => Err(child.explain(error).await).map_err(|error| {
@@ -119,10 +133,11 @@ struct Attempt<'a> {
     model: String,
     /// Known once the agent has been given the task.
     payer: Option<Payer>,
-    open_calls: HashMap<String, ToolCall>,
-    ended_calls: HashSet<String>,
-    denied_calls: HashSet<String>,
-    denied: Vec<Denial>,
+    calls: Calls,
+    structured: Structured<'a>,
+    dialogue: Dialogue<'a>,
+    /// A turn was cut off by a message, so a response may have gone unreported.
+    was_interrupted: bool,
     unwritten: Progress,
     has_new_spend: bool,
     /// The first reason wins.
@@ -130,7 +145,7 @@ struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    fn new(task: &Task, plan: &'a Plan, pid: Option<u32>) -> Self {
+    fn new(task: &Task, plan: &'a Plan, pid: Option<u32>, dialogue: Dialogue<'a>) -> Self {
         let project = task.cwd.as_deref().map(|cwd| host::work_tree(cwd).unwrap_or(cwd));
         let secrets = Secrets::new(plan.launch.secrets.clone());
         Self {
@@ -141,10 +156,10 @@ impl<'a> Attempt<'a> {
             meter: Meter::new(plan.meter.clone()),
             model: plan.model.clone().unwrap_or_default(),
             payer: None,
-            open_calls: HashMap::new(),
-            ended_calls: HashSet::new(),
-            denied_calls: HashSet::new(),
-            denied: Vec::new(),
+            calls: Calls::default(),
+            dialogue,
+            was_interrupted: false,
+            structured: Structured::new(plan.turn.output_schema.as_ref()),
             unwritten: Progress { pid, ..Progress::default() },
             has_new_spend: false,
             stop_reason: None,
@@ -161,7 +176,11 @@ impl<'a> Attempt<'a> {
         }
         // From here on something may be spent, so the ledger gets a row before the agent gets the task.
         (self.payer, self.has_new_spend) = (Some(handshake.payer.clone()), true);
-        drop(reply.send(self.plan.turn.clone()));
+        let mut turn = self.plan.turn.clone();
+        if let Some(messages) = self.converse(|dialogue, calls, transcript| dialogue.take_prompt(calls, transcript)) {
+            turn.prompt = format!("{}\n\n{messages}", turn.prompt);
+        }
+        drop(reply.send(turn));
     }
 
     fn update(&mut self, update: Update) {
@@ -173,10 +192,18 @@ impl<'a> Attempt<'a> {
             Update::NewMessage => self.transcript.begin_message(),
             Update::Answer(answer) => self.transcript.replace_answer(&answer),
             Update::Reasoning(text) => self.transcript.stream(EventKind::Reasoning, None, &text),
-            Update::ToolStarted(call) => self.start_call(call),
+            Update::ToolStarted(call) => {
+                if self.calls.start(call, &mut self.transcript) {
+                    self.meter.note_tool_round();
+                    self.check_cap();
+                }
+            }
             Update::ToolOutput { call, text } => self.transcript.stream(EventKind::ToolOutput, Some(&call), &text),
-            Update::ToolEnded { call, succeeded } => self.end_call(&call, succeeded),
-            Update::Denied(call) => self.deny(&call),
+            Update::ToolEnded { call, succeeded } => {
+                let ended = self.calls.end(&call, succeeded, &self.plan.turn, &mut self.transcript);
+                ended.unwrap_or_else(|violation| self.stop(violation));
+            }
+            Update::Denied(call) => self.calls.deny(&call, &mut self.transcript),
             Update::Model(model) if !model.is_empty() => {
                 self.model = self.transcript.label(&model);
                 self.unwritten.model = Some(self.model.clone());
@@ -230,71 +257,42 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn start_call(&mut self, call: ToolCall) {
-        if self.ended_calls.contains(&call.id) && self.denied_calls.contains(&call.id) {
-            self.ended_calls.remove(&call.id);
-        } else if !self.open_calls.contains_key(&call.id) {
-            if self.open_calls.is_empty() {
-                self.meter.note_tool_round();
-                self.check_cap();
+    /// Messages come first, since they may change the answer that the schema is to judge.
+    async fn next_prompt(&mut self, outcome: Result<()>) -> Result<Option<String>> {
+        if self.stop_reason.is_some() {
+            return Ok(None);
+        }
+        let Self { dialogue, calls, transcript, .. } = self;
+        dialogue.settle(true, calls, transcript)?;
+        calls.end_turn();
+        match outcome {
+            // That is how agents confirm an interruption.
+            Err(error)
+                if dialogue.steering.is_interrupted() && matches!(error.code, Code::AgentError | Code::NoAnswer) => {}
+            outcome => outcome?,
+        }
+        self.was_interrupted |= dialogue.steering.is_interrupted();
+        transcript.begin_message();
+        loop {
+            if let Some(prompt) = dialogue.take_prompt(calls, transcript)? {
+                return Ok(Some(prompt));
             }
-            self.transcript.note(EventKind::Tool, Some(&call.id), &format!("{} {}", call.name, call.detail));
-        }
-        if self.open_calls.len() >= MOST_CALLS {
-            self.open_calls.clear();
-        }
-        self.open_calls.insert(call.id.clone(), call);
-    }
-
-    fn end_call(&mut self, id: &str, succeeded: bool) {
-        let Some(call) = self.open_calls.remove(id) else { return };
-        self.transcript.note(EventKind::ToolEnd, Some(id), if succeeded { "completed" } else { "failed" });
-        if !permission::is_beyond(&self.plan.turn, call.kind) {
-            return;
-        }
-        if succeeded {
-            let message =
-                format!("the agent went beyond `{}` access: {} {}", self.plan.turn.access, call.name, call.detail);
-            self.stop(
-                Error::new(Code::PolicyViolation, message)
-                    .hint("Configure this agent to ask first, or to hide that tool."),
-            );
-        } else {
-            // The agent had hidden the tool, and the model called it all the same.
-            self.deny(&call);
+            let retry = self.structured.review(transcript).await?;
+            if retry.is_some() || dialogue.close()? {
+                return Ok(retry);
+            }
         }
     }
 
-    fn judge(&mut self, call: ToolCall) -> bool {
-        let turn = &self.plan.turn;
-        // A relative path means what the agent's own directory makes of it.
-        let base = self.plan.launch.directory.as_deref();
-        let resolve = |path: &std::path::PathBuf| {
-            host::resolve(&if path.is_absolute() { path.clone() } else { base?.join(path) })
-        };
-        let is_granted = permission::grants(turn, call.kind, &call.paths.iter().map(resolve).collect::<Vec<_>>());
-        if !is_granted {
-            self.deny(&call);
-        }
-        is_granted && self.stop_reason.is_none()
-    }
-
-    fn deny(&mut self, call: &ToolCall) {
-        // Not every agent ends a rejected call, and an open one would pause the stall limit for good.
-        if self.ended_calls.len() < MOST_CALLS && self.open_calls.remove(&call.id).is_some() {
-            self.ended_calls.insert(call.id.clone());
-        }
-        let denial = Denial { tool: self.transcript.label(&call.name), detail: self.transcript.label(&call.detail) };
-        let is_known = self.denied.contains(&denial)
-            || (!call.id.is_empty() && call.detail.is_empty() && self.denied_calls.contains(&call.id));
-        if self.denied_calls.len() < MOST_CALLS {
-            self.denied_calls.insert(call.id.clone());
-        }
-        if !is_known && self.denied.len() < DENIALS_PER_TASK {
-            self.transcript.note(EventKind::Denied, Some(&call.id), &format!("{} {}", denial.tool, denial.detail));
-            self.denied.push(denial);
-            self.unwritten.denied = Some(self.denied.clone());
-        }
+    /// Runs a step of the dialogue, whose failure stops the task.
+    fn converse<T: Default>(
+        &mut self,
+        step: impl FnOnce(&mut Dialogue, &mut Calls, &mut Transcript) -> Result<T>,
+    ) -> T {
+        step(&mut self.dialogue, &mut self.calls, &mut self.transcript).unwrap_or_else(|error| {
+            self.stop(error);
+            T::default()
+        })
     }
 
     fn take_progress(&mut self, incomplete: bool) -> Progress {
@@ -307,6 +305,7 @@ impl<'a> Attempt<'a> {
             unreported: self.meter.unreported(&self.plan.terms.cap),
         });
         self.has_new_spend = false;
+        self.unwritten.denied = self.calls.take_denials();
         Progress { events: self.transcript.take_pending(), charges, ..std::mem::take(&mut self.unwritten) }
     }
 
@@ -322,7 +321,8 @@ impl<'a> Attempt<'a> {
         self.has_new_spend = true;
         // A request that the vendor refused outright cost nothing.
         let was_refused = error.is_some() && !self.meter.has_responded();
-        let progress = self.take_progress(is_interrupted || !(self.meter.is_complete() || was_refused));
+        let progress =
+            self.take_progress(is_interrupted || self.was_interrupted || !(self.meter.is_complete() || was_refused));
         Ending { error, answer, answer_cut, progress, child: Some(child) }
     }
 }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Post;
 use super::tree::Tree;
-use crate::agent::{self, Link, Message, Start};
+use crate::agent::{self, Link, Message, Start, Steering};
 use crate::policy::{Handshake, Launch};
 use crate::task::{Code, Error, Result};
 
@@ -37,6 +37,7 @@ pub struct Child {
     early: VecDeque<Message>,
     adapter: JoinHandle<()>,
     interrupt: CancellationToken,
+    pub steering: Steering,
     /// Cleared by the handshake.
     ready_by: Option<Instant>,
 }
@@ -45,13 +46,16 @@ impl Child {
     pub fn start(post: &Post, launch: &Launch) -> Result<Self> {
         let interrupt = CancellationToken::new();
         let (link, messages) = Link::new(interrupt.clone());
+        let steering = link.steering.clone();
         let directory = match (&launch.directory, &launch.empty_directory) {
             (Some(directory), _) => directory.clone(),
             (None, Some(lasting)) => super::guard::make_private(lasting)?,
             (None, None) => post.scratch.join("empty"),
         };
-        let start = Start { launch: launch.clone(), directory, scratch: post.scratch.clone() };
+        let mut start =
+            Start { launch: launch.clone(), directory, scratch: post.scratch.clone(), toolbox: Default::default() };
         let (tree, wire) = launch.has_process().then(|| Tree::start(post, &start, &link)).transpose()?.unzip();
+        start.toolbox = super::tree::start_servers(post, launch, &link)?;
         let adapter = agent::drive(start, wire, link.clone());
         let adapter = tokio::spawn(async move { link.send(Message::Ended(adapter.await)) });
         Ok(Self {
@@ -60,6 +64,7 @@ impl Child {
             early: VecDeque::new(),
             adapter,
             interrupt,
+            steering,
             ready_by: Some(Instant::now() + START_LIMIT),
         })
     }
@@ -123,7 +128,7 @@ impl Child {
                         outcome.err().unwrap_or_else(|| Error::internal("start the agent", "there was no handshake"));
                     return Err(self.explain(error).await);
                 }
-                Message::Update(_) | Message::Ask(..) => {}
+                _ => {}
             }
         }
     }

@@ -9,13 +9,16 @@
 
 mod attempt;
 mod bell;
+mod calls;
 mod check;
 mod child;
+mod dialogue;
 mod guard;
 mod handle;
 mod inquiry;
 mod job;
 mod spare;
+mod structured;
 mod transcript;
 mod tree;
 mod watch;

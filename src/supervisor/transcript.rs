@@ -50,6 +50,10 @@ impl Transcript {
         text::label(&self.secrets.scrub(text::cut(text, SLICE_BYTES)))
     }
 
+    pub fn scrub(&self, text: &str) -> String {
+        self.secrets.scrub(text)
+    }
+
     /// Adds an event that is whole in itself.
     pub fn note(&mut self, kind: EventKind, call: Option<&str>, text: &str) {
         [EventKind::Text, EventKind::Reasoning, EventKind::ToolOutput]
@@ -82,6 +86,12 @@ impl Transcript {
     pub fn begin_message(&mut self) {
         self.end_stream(EventKind::Text);
         self.answer_is_over = true;
+    }
+
+    /// Ends the current message, and returns the answer as it stands.
+    pub fn answer(&mut self) -> &str {
+        self.begin_message();
+        &self.answer
     }
 
     pub fn replace_answer(&mut self, answer: &str) {

@@ -17,10 +17,11 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Post;
+use crate::agent::toolbox::{self, Server, Toolbox};
 use crate::agent::{Link, Start, Update, Wire};
 use crate::host::family::{Family, MARK_VARIABLE};
 use crate::host::process;
-use crate::policy::SCRATCH;
+use crate::policy::{Launch, SCRATCH};
 use crate::sandbox::Permit;
 use crate::task::limits::MESSAGE_BYTES;
 use crate::task::{Code, Error, Result, Scrubber, Secrets};
@@ -55,7 +56,7 @@ impl Tree {
         })
     }
 
-    fn spawn(post: &Post, Start { launch, directory, scratch }: &Start, link: &Link) -> io::Result<(Self, Wire)> {
+    fn spawn(post: &Post, Start { launch, directory, scratch, .. }: &Start, link: &Link) -> io::Result<(Self, Wire)> {
         let expand = |text: &String| text.replace(SCRATCH, &scratch.to_string_lossy());
         let private = ["tmp", "empty"].map(|folder| scratch.join(folder));
         private.iter().try_for_each(std::fs::create_dir_all)?;
@@ -67,26 +68,16 @@ impl Tree {
         let confinement = &launch.confinement;
         create_folders(confinement.state.iter().chain(&confinement.writable));
         let readable = [scratch].into_iter().chain(launch.empty_directory.iter().filter(|empty| *empty == directory));
-        let mut command = match &confinement.mechanism {
+        let command = match &confinement.mechanism {
             Some(mechanism) => {
                 let rules = confinement.rules(&private).with(Permit::Read, readable);
                 mechanism.command(&rules, &arguments, &environment, directory)?
             }
             None => process::command_line(&arguments, &environment, directory),
         };
-        command.env(MARK_VARIABLE, &post.id).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        process::tie_to_parent(&mut command);
-
         let (family, exits) = (Family::adopt(&post.id)?, signal::signal(SignalKind::child())?);
-        // `reap` waits for it, along with the orphans that this process adopts.
-        let mut process = command.spawn()?;
-        let piped = "all three were piped";
-        let stdin = pipe::Sender::from_owned_fd(OwnedFd::from(process.stdin.take().expect(piped)))?;
-        let stdout = pipe::Receiver::from_owned_fd(OwnedFd::from(process.stdout.take().expect(piped)))?;
-        let stderr = pipe::Receiver::from_owned_fd(OwnedFd::from(process.stderr.take().expect(piped)))?;
-        let stderr = Some(tokio::spawn(log_stderr(stderr, link.clone(), Secrets::new(launch.secrets.clone()))));
-        let tree = Self { pid: process.id(), status: None, family, exits, stderr, next_tracking: Instant::now() };
-        Ok((tree, Wire::new(stdin, stdout, link.clone())))
+        let (pid, wire, stderr) = connect(command, post, launch, link)?;
+        Ok((Self { pid, status: None, family, exits, stderr: Some(stderr), next_tracking: Instant::now() }, wire))
     }
 
     /// Looks after the processes while it is polled. Returns when the agent itself has exited.
@@ -168,4 +159,34 @@ async fn log_stderr(mut stderr: pipe::Receiver, link: Link, secrets: Secrets) ->
         tokio::task::yield_now().await;
     }
     end + &scrubber.finish()
+}
+
+/// They join the agent's tree, and end with it. They start where neither the repository nor the agent
+/// can have put anything.
+pub fn start_servers(post: &Post, launch: &Launch, link: &Link) -> Result<Toolbox> {
+    let start = |(name, server): (&String, &crate::task::ToolServer)| {
+        let command = process::command_line(&server.command, &server.env, std::path::Path::new("/"));
+        let (_, wire, _) = connect(command, post, launch, link).map_err(|cause| toolbox::failed(name, &cause))?;
+        Ok((name.clone(), Server::new(wire, server.tools.clone())))
+    };
+    launch.servers.iter().map(start).collect::<Result<_>>().map(Toolbox::new)
+}
+
+/// Returns the process's id, its wire, and the reader of its stderr.
+fn connect(
+    mut command: std::process::Command,
+    post: &Post,
+    launch: &Launch,
+    link: &Link,
+) -> io::Result<(u32, Wire, JoinHandle<String>)> {
+    command.env(MARK_VARIABLE, &post.id).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    process::tie_to_parent(&mut command);
+    // `reap` waits for it, along with the orphans that this process adopts.
+    let mut process = command.spawn()?;
+    let piped = "all three were piped";
+    let stdin = pipe::Sender::from_owned_fd(OwnedFd::from(process.stdin.take().expect(piped)))?;
+    let stdout = pipe::Receiver::from_owned_fd(OwnedFd::from(process.stdout.take().expect(piped)))?;
+    let stderr = pipe::Receiver::from_owned_fd(OwnedFd::from(process.stderr.take().expect(piped)))?;
+    let stderr = tokio::spawn(log_stderr(stderr, link.clone(), Secrets::new(launch.secrets.clone())));
+    Ok((process.id(), Wire::new(stdin, stdout, link.clone()), stderr))
 }

@@ -34,6 +34,11 @@ pub enum EventKind {
     /// The text is `completed` or `failed`.
     ToolEnd,
     Denied,
+    /// A request went to a person.
+    Asked,
+    Replied,
+    /// A message for the agent.
+    Sent,
     Notice,
     /// The agent's stderr, and whatever on its stdout was not protocol.
     Log,

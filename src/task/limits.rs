@@ -12,6 +12,7 @@ pub const IMAGE_BYTES_PER_TASK: usize = 16 * MIB;
 pub const IMAGES_PER_TASK: usize = 16;
 /// Of one agent and directory.
 pub const LISTED_THREADS: usize = 1000;
+pub const SCHEMA_BYTES: usize = 64 * KIB;
 /// One protocol message from an agent.
 pub const LINE_BYTES: usize = 32 * MIB;
 pub const ANSWER_BYTES: usize = 8 * MIB;
@@ -44,3 +45,9 @@ pub const HTTP_CONNECTIONS: usize = 512;
 /// Event streams leave connections free for other requests.
 pub const HTTP_STREAMS: usize = 256;
 pub const MCP_SESSIONS: usize = 128;
+/// What a person is shown of an agent's request.
+pub const REQUEST_BYTES: usize = 8 * KIB;
+pub const OPEN_REQUESTS: usize = 16;
+/// A message or an answer for a running agent.
+pub const LETTER_BYTES: usize = 64 * KIB;
+pub const LETTERS_PER_TASK: i64 = 100;

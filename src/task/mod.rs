@@ -1,6 +1,7 @@
 //! The vocabulary that every layer shares. Nothing here does I/O.
 
 mod conversation;
+mod dialogue;
 mod error;
 mod event;
 pub mod limits;
@@ -23,6 +24,7 @@ pub use conversation::{
     Background, Beginning, Conversation, Entry, Exchange, ForkPoint, History, Image, NativeThread, Position, Purpose,
     Settings,
 };
+pub use dialogue::{Approvals, Letter, Pending, Reply, RequestKind, ToolServer};
 pub use error::{Code, Error, Result};
 pub use event::{Event, EventKind};
 pub use options::{OptionName, Options};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
-use super::{Access, Background, Cap};
+use super::{Access, Approvals, Background, Cap};
 
 /// What someone asks for. These are the fields of `task_start`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -43,6 +43,11 @@ pub struct Request {
     pub blank: bool,
     /// Under `write`: a shell command that judges the workspace once the agent has succeeded.
     pub check: Option<String>,
+    /// A JSON Schema that the answer must fit.
+    #[schema(value_type = Option<Object>)]
+    pub output_schema: Option<serde_json::Value>,
+    /// In place of the provider's setting. Only a person can turn asking on.
+    pub approvals: Option<Approvals>,
     /// Becomes the task's id, and makes starting it again harmless.
     pub id: Option<String>,
     /// Keeps the agent's thread, so that the task can be continued.
@@ -79,6 +84,8 @@ pub struct Caller {
     /// Where its sandbox lets it do what, if that differs by place. Paths have their symlinks resolved.
     pub places: Vec<(PathBuf, Access)>,
     pub grants: Grants,
+    /// For its tasks, by name. They hold secrets, and so are no part of a request, which is stored.
+    pub mcp_servers: std::collections::BTreeMap<String, super::ToolServer>,
 }
 
 /// What the user's own command line lets a caller ask for, beyond the config.

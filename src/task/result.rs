@@ -1,7 +1,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Attempt, Changes, Check, Denial, Error, State, Task, Usage, UsageFigures};
+use super::{Attempt, Changes, Check, Denial, Error, Pending, State, Task, Usage, UsageFigures};
 
 /// The one result that every door returns.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -15,6 +15,9 @@ pub struct TaskResult {
     pub page: Page,
     pub error: Option<Error>,
     pub denied: Vec<Denial>,
+    /// What a `waiting` task waits on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pending: Vec<Pending>,
     #[schema(value_type = UsageFigures)]
     pub usage: Usage,
     /// Only for a `write` task that has ended.
@@ -61,6 +64,7 @@ impl TaskResult {
             page,
             error: task.outcome.error,
             denied: task.outcome.denied,
+            pending: Vec::new(),
             usage,
             changes: None,
             check: None,

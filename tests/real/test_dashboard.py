@@ -1,6 +1,7 @@
 """The dashboard in headless Chromium, with real Claude Code doing the tasks."""
 
 import re
+from urllib.error import HTTPError
 
 import pytest
 
@@ -234,3 +235,21 @@ def test_100_000_tasks_and_events_keep_the_page_small(served, page):
     see(page, "[role=option]", "Task number 31415")
     page.get_by_label("State", exact=True).select_option("failed")
     see(page, ".task-list", "No matching task")
+
+
+def test_a_person_approves_and_denies_and_the_token_cannot_approve(world, served, claude, page):
+    claude.configure(approvals="ask")
+    claude.api.script(*(call(claude.write_file(f".vscode/{n}", MARKUP)) for n in ("yes", "no")))
+    task = claude.start("Edit", "--access", "write")
+    page.goto(f"{served.url}/agents#/tasks/{task}")
+
+    asked = see(page, ".request", ".vscode/yes")
+    assert MARKUP in asked.inner_text()
+    request = served.api(f"tasks/{task}")["pending"][0]["request_id"]
+    with pytest.raises(HTTPError, match="403") as refusal:
+        served.api(f"tasks/{task}/requests/{request}/approve", {})
+    refusal.value.close()
+    press(asked, "Approve")
+    press(see(page, ".request", ".vscode/no"), "Deny")
+
+    assert [file["path"] for file in world.result(task)["changes"]["files"]] == [".vscode/yes"]

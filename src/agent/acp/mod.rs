@@ -15,7 +15,7 @@ use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{self as acp, Agent, Client, ErrorCode, UntypedMessage};
 use serde_json::{Value, json};
 
-use super::{Link, Start, Update, Wire, failure, items};
+use super::{Ask, Link, Start, Update, Wire, failure, items};
 use crate::policy::{Handshake, Payer, Turn};
 use crate::task::{Code, Error, Purpose, Result};
 use threads::Abilities;
@@ -58,7 +58,8 @@ pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
                         kinds.iter().find_map(|kind| options.iter().find(|option| option["kind"] == *kind))
                     };
                     // Never `allow_always`: the next call must be judged too.
-                    let allowed = if shared.link.permits(call.clone()).await { option(&["allow_once"]) } else { None };
+                    let ask = Ask::Permission(call.clone(), request.params["toolCall"]["rawInput"].clone());
+                    let allowed = if shared.link.permits(ask).await { option(&["allow_once"]) } else { None };
                     if allowed.is_none() {
                         shared.reader().note_rejection(call);
                     }
@@ -143,7 +144,20 @@ impl Session<'_> {
         if purpose.is_inquiry() {
             return self.inquire(start, &can).await;
         }
-        let session = self.open(purpose, &can, json!({"cwd": start.directory, "mcpServers": []})).await?;
+        self.shared.reader().note_relayed(&start.toolbox);
+        let endpoint = start.toolbox.serve().await?;
+        if !endpoint.addresses.is_empty() && can.0["mcpCapabilities"]["http"] != true {
+            return Err(Error::new(
+                Code::Unsupported,
+                "this agent takes no MCP servers over HTTP, which is how errand relays them",
+            )
+            .hint("Remove its `mcp_servers`, or choose another provider."));
+        }
+        let headers = json!([{"name": "Authorization", "value": endpoint.authorization}]);
+        let entry =
+            |(name, url): &(String, String)| json!({"type": "http", "name": name, "url": url, "headers": headers});
+        let servers: Vec<Value> = endpoint.addresses.iter().map(entry).collect();
+        let session = self.open(purpose, &can, json!({"cwd": start.directory, "mcpServers": servers})).await?;
         let version = agent["agentInfo"]["version"].as_str().map(String::from);
         let turn = link.ready(Handshake { version, payer: Payer::Unknown, models: options::models(&session) }).await?;
         let outcome = self.run(&session, &can, turn).await;
@@ -160,16 +174,26 @@ impl Session<'_> {
             link.report(Update::Model(model));
         }
         self.report_position(session);
-        let mut prompt = turn.prompt;
+        let mut next = Some(turn.prompt);
+        while let Some(prompt) = next {
+            next = link.next_prompt(self.answer(session, prompt, std::mem::take(&mut images)).await).await?;
+        }
+        Ok(())
+    }
+
+    /// Sends a prompt, and has the agent go on where a rejection stops it.
+    async fn answer(&self, session: &Value, mut prompt: String, mut images: Vec<Value>) -> Result<()> {
+        let link = &self.shared.link;
+        self.shared.reader().begin_answer();
         for _ in 0..=MOST_CONTINUATIONS {
             self.shared.reader().begin();
             let reply = self.prompt(&session["sessionId"], prompt, std::mem::take(&mut images)).await;
             let Ending::Rejected(calls) = self.shared.reader().end(reply)? else { return Ok(()) };
-            if link.is_stopping() {
+            if link.is_stopping() || link.steering.is_interrupted() {
                 break;
             }
             prompt = format!(
-                "Permission was denied for: {calls}. It will not be granted, and nobody can be asked. \
+                "Permission was denied for: {calls}. Do not ask for it again. \
                  Go on without it, and end with your answer to the task, saying what you could not do."
             );
         }

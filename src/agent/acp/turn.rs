@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 use super::copilot::{self, RawEvents};
+use crate::agent::toolbox::Toolbox;
 use crate::agent::{Link, Update, append, failure, items, take_text, text, tool_detail};
 use crate::task::text::label;
 use crate::task::{Error, Result, Spend, ToolCall, ToolKind, Unit};
@@ -30,6 +31,8 @@ pub struct TurnReader {
     /// Present for Copilot, whose plain chunks mix notices and errors into the answer.
     raw_events: Option<RawEvents>,
     calls: VecDeque<ToolCall>,
+    /// The names under which agents know the tools that errand relays.
+    relayed: Vec<String>,
     /// Rejected since the agent last said anything.
     rejected: Vec<String>,
     is_prompting: bool,
@@ -52,6 +55,7 @@ impl TurnReader {
             link,
             raw_events: None,
             calls,
+            relayed: Vec::new(),
             rejected,
             is_prompting: false,
             has_spoken: false,
@@ -65,6 +69,19 @@ impl TurnReader {
 
     pub fn identify(&mut self, agent_info: &Value) {
         self.raw_events = (agent_info["name"] == "Copilot").then(RawEvents::default);
+    }
+
+    pub fn note_relayed(&mut self, toolbox: &Toolbox) {
+        for (server, tools) in toolbox.tools() {
+            let names = |tool: &Value| ['-', '_'].map(|joint| format!("{server}{joint}{}", text(&tool["name"])));
+            self.relayed.extend(tools.iter().flat_map(names));
+        }
+    }
+
+    /// What the agent said to earlier prompts is no part of the next answer.
+    pub fn begin_answer(&mut self) {
+        self.has_spoken = false;
+        self.raw_events.iter_mut().for_each(|raw_events| *raw_events = RawEvents::default());
     }
 
     pub fn begin(&mut self) {
@@ -195,6 +212,11 @@ impl TurnReader {
         });
         let (name, kind) =
             named.or(known.map(|known| (known.name.clone(), known.kind))).unwrap_or(("other".into(), ToolKind::Other));
+        // Copilot guesses a relayed tool's kind from its name. A shell call's title is the model's description.
+        let title = fields["title"].as_str().filter(|title| fields["rawInput"]["description"] != *title);
+        let own_name = title.or(known.map(|known| known.name.as_str()));
+        let relayed = self.relayed.iter().find(|name| own_name == Some(name));
+        let (name, kind) = relayed.map_or((name, kind), |name| (name.clone(), ToolKind::Other));
         let mut paths: Vec<_> =
             items(&fields["locations"]).iter().filter_map(|place| place["path"].as_str()).map(Into::into).collect();
         if paths.is_empty() {

@@ -1,14 +1,18 @@
 //! Claude Code, over `stream-json`.
 
 mod history;
+mod requests;
 mod settings;
 mod turn;
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use serde_json::{Value, json};
 
 pub use history::inquire;
 pub use settings::setup;
 
+use super::toolbox::{self, Endpoint};
 use super::{Link, Start, Wire, failure, items, text};
 use crate::policy::{Handshake, Model, Payer};
 use crate::task::{Code, Error, Result};
@@ -18,29 +22,72 @@ use turn::TurnReader;
 pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
     let hello = control(&mut wire, json!({"subtype": "initialize"})).await;
     let place = Place::find(&mut wire, &start.launch.purpose, &hello).await?;
+    let endpoint = start.toolbox.serve().await?;
+    add_servers(&mut wire, &endpoint).await?;
     let turn = link.ready(handshake(&hello?)?).await?;
     if turn.model.is_some() || turn.effort.is_some() {
         return Err(Error::new(Code::Unsupported, "Claude Code takes its model and effort as flags")
             .hint("Set `model_args` and `effort_args` for this provider, or let it extend claude_code."));
     }
-    // Without `client_composed`, `@/path` would inline that file and `/command` would run.
-    wire.send(&json!({"type": "user", "message": {"role": "user", "content": history::content(&turn)}, "client_composed": true}));
+    let mut next = Some(history::content(&turn));
+    while let Some(content) = next {
+        say(&wire, &uuid::Uuid::new_v4().to_string(), content);
+        let outcome = follow(&mut wire, &link, &place, turn.approval_timeout.is_some()).await;
+        next = link.next_prompt(outcome).await?.map(Value::from);
+    }
+    Ok(())
+}
 
+async fn add_servers(wire: &mut Wire, endpoint: &Endpoint) -> Result<()> {
+    if endpoint.addresses.is_empty() {
+        return Ok(());
+    }
+    let headers = json!({"Authorization": endpoint.authorization});
+    let entry = |(name, url): &(String, String)| {
+        (name.clone(), json!({"type": "http", "url": url, "headers": headers, "alwaysLoad": true}))
+    };
+    let servers: serde_json::Map<_, _> = endpoint.addresses.iter().map(entry).collect();
+    let reply = control(wire, json!({"subtype": "mcp_set_servers", "servers": servers})).await?;
+    let problem = reply["errors"].as_object().and_then(|errors| errors.iter().next());
+    problem.map_or(Ok(()), |(name, cause)| Err(toolbox::failed(name, cause)))
+}
+
+fn say(wire: &Wire, id: &str, content: Value) {
+    // Without `client_composed`, `@/path` would inline that file and `/command` would run.
+    let message = json!({"role": "user", "content": content});
+    wire.send(&json!({"type": "user", "uuid": id, "message": message, "client_composed": true}));
+}
+
+async fn follow(wire: &mut Wire, link: &Link, place: &Place, is_asking: bool) -> Result<()> {
     let mut reader = TurnReader::new(link.clone());
-    let mut is_interrupted = false;
+    let mut answers = FuturesUnordered::new();
+    // Only a release that says when it takes a message up can be steered within a turn.
+    let (mut is_interrupted, mut can_steer) = (false, false);
     loop {
         tokio::select! {
             biased;
             () = link.stopping(), if !is_interrupted => {
                 is_interrupted = true;
-                request(&wire, json!({"subtype": "interrupt"}));
+                request(wire, json!({"subtype": "interrupt", "cancel_queued": true}));
             }
+            Some(answer) = answers.next() => wire.send(&answer),
+            steer = link.steering.next(), if can_steer && !is_interrupted => say(wire, &steer.id, steer.text.into()),
             message = wire.receive() => {
                 let mut message = message?;
-                place.read(&mut message, &link);
+                place.read(&mut message, link);
                 match message["type"].as_str() {
-                    Some("result") => return reader.finish(message),
-                    Some("control_request") => answer(&wire, &link, &message).await,
+                    Some("result") => {
+                        std::mem::replace(&mut reader, TurnReader::new(link.clone())).finish(message)?;
+                        // A message that came too late for this turn starts the next by itself.
+                        if is_interrupted || !link.steering.has_passed_unheard() {
+                            return Ok(());
+                        }
+                    }
+                    Some("command_lifecycle") if message["state"] == "started" => {
+                        can_steer = true;
+                        link.steering.note_heard(|steer| message["command_uuid"] == steer.id);
+                    }
+                    Some("control_request") => answers.push(requests::answer(link, is_asking, message)),
                     _ => reader.read(message),
                 }
             }
@@ -69,23 +116,6 @@ async fn control(wire: &mut Wire, body: Value) -> Result<Value> {
             };
         }
     }
-}
-
-/// Every request gets a reply, so that nothing hangs.
-async fn answer(wire: &Wire, link: &Link, message: &Value) {
-    let (id, request) = (&message["request_id"], &message["request"]);
-    let response = if request["subtype"] == "can_use_tool" {
-        let call = turn::tool_call(&request["tool_use_id"], &request["tool_name"], &request["input"]);
-        let verdict = if link.permits(call).await {
-            json!({"behavior": "allow", "updatedInput": request["input"]})
-        } else {
-            json!({"behavior": "deny", "message": "This task's access does not allow that. Go on without it."})
-        };
-        json!({"subtype": "success", "request_id": id, "response": verdict})
-    } else {
-        json!({"subtype": "error", "request_id": id, "error": "not supported"})
-    };
-    wire.send(&json!({"type": "control_response", "response": response}));
 }
 
 fn handshake(reply: &Value) -> Result<Handshake> {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::agent::{Link, Update, append, failure, items, take_text, text, tool_detail};
+use crate::policy::schema;
 use crate::task::{Code, Error, PlanWindow, Result, Spend, ToolCall, ToolKind, Unit};
 
 /// A denial names only its call's id, and comes soon after the call.
@@ -133,7 +134,9 @@ impl TurnReader {
             if self.continued.trim().is_empty() {
                 return Err(Error::new(Code::NoAnswer, "Claude Code ended its turn with an empty message"));
             }
-            self.link.report(Update::Answer(self.continued));
+            // The model may answer in text all the same.
+            let structured = result.get("structured_output").filter(|value| !value.is_null());
+            self.link.report(Update::Answer(structured.map_or(self.continued, Value::to_string)));
             return Ok(());
         }
         let errors: Vec<String> = items(&result["errors"]).iter().map(text).collect();
@@ -143,6 +146,7 @@ impl TurnReader {
             .unwrap_or_default();
         Err(match self.api_error.as_deref() {
             _ if result["subtype"] == "error_max_budget_usd" => Error::new(Code::CapReached, message),
+            _ if result["subtype"] == "error_max_structured_output_retries" => schema::mismatch(&message),
             _ if result["terminal_reason"] == "prompt_too_long" => Error::new(Code::InputTooLarge, message),
             _ if result["stop_reason"] == "refusal" => failure::cut_short("the model refused"),
             Some("authentication_failed") => Error::new(Code::NotLoggedIn, message),

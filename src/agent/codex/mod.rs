@@ -5,6 +5,7 @@ mod catalog;
 mod errors;
 mod history;
 mod launch;
+mod relay;
 mod requests;
 mod rpc;
 mod sandbox;
@@ -13,12 +14,15 @@ mod tools;
 mod turn;
 mod usage;
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use serde_json::{Value, json};
 
 pub use launch::setup;
 
+use super::toolbox::Toolbox;
 use super::{Link, Start, Update, Wire, text};
-use crate::policy::{Handshake, Turn};
+use crate::policy::{Handshake, Turn, schema};
 use crate::task::{Access, Position, Result};
 use catalog::Catalog;
 use rpc::{Incoming, Rpc};
@@ -43,7 +47,13 @@ pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
     catalog.check(&thread.model, turn.effort.as_deref())?;
     catalog.check_images(&thread.model, &turn.images)?;
     link.report(Update::Model(thread.model.clone()));
-    run(&mut rpc, &thread, TurnReader::new(link.clone(), &start), turn, &link).await
+    let (mut reader, mut turn) = (TurnReader::new(link.clone(), &start), turn);
+    while let Some(prompt) =
+        link.next_prompt(run(&mut rpc, &thread, &mut reader, &turn, &start.toolbox, &link).await).await?
+    {
+        turn = Turn { prompt, images: Vec::new(), ..turn };
+    }
+    Ok(())
 }
 
 fn greet(rpc: &mut Rpc) -> u64 {
@@ -89,10 +99,20 @@ async fn prepare(rpc: &mut Rpc, start: &Start) -> Result<(Handshake, Catalog, Th
     Ok((Handshake { version: version(&server), payer, models: catalog.offered(&thread.model) }, catalog, thread))
 }
 
-async fn run(rpc: &mut Rpc, thread: &Thread, mut reader: TurnReader, turn: Turn, link: &Link) -> Result<()> {
+async fn run(
+    rpc: &mut Rpc,
+    thread: &Thread,
+    reader: &mut TurnReader,
+    turn: &Turn,
+    toolbox: &Toolbox,
+    link: &Link,
+) -> Result<()> {
     let mut input = vec![json!({"type": "text", "text": send_excess(rpc, thread, &turn.prompt).await?})];
     input.extend(turn.images.iter().map(history::image));
-    let started = rpc.request("turn/start", json!({"threadId": thread.id, "input": input, "effort": turn.effort}));
+    let schema = turn.output_schema.as_ref().and_then(|wanted| schema::for_vendor(wanted, true));
+    let params = json!({"threadId": thread.id, "input": input, "effort": turn.effort, "outputSchema": schema});
+    let started = rpc.request("turn/start", params);
+    let mut answers = FuturesUnordered::new();
     let (mut turn_id, mut is_interrupted) = (Value::Null, false);
     loop {
         tokio::select! {
@@ -100,6 +120,13 @@ async fn run(rpc: &mut Rpc, thread: &Thread, mut reader: TurnReader, turn: Turn,
             () = link.stopping(), if !is_interrupted && !turn_id.is_null() => {
                 is_interrupted = true;
                 rpc.request("turn/interrupt", json!({"threadId": thread.id, "turnId": turn_id}));
+                // Its commands would go on.
+                rpc.request("thread/backgroundTerminals/clean", json!({"threadId": thread.id}));
+            }
+            Some((id, answer)) = answers.next() => rpc.answer(&id, answer),
+            steer = link.steering.next(), if !is_interrupted && !turn_id.is_null() => {
+                let input = json!([{"type": "text", "text": steer.text}]);
+                rpc.request("turn/steer", json!({"threadId": thread.id, "expectedTurnId": turn_id, "input": input}));
             }
             incoming = rpc.next() => match incoming? {
                 Incoming::Reply(id, reply) if id == started => {
@@ -108,9 +135,8 @@ async fn run(rpc: &mut Rpc, thread: &Thread, mut reader: TurnReader, turn: Turn,
                 }
                 Incoming::Reply(..) => {}
                 Incoming::Request { id, method, params } => {
-                    let (answer, denied) = requests::refuse(&method, &params, reader.call(&params["itemId"]));
-                    denied.into_iter().for_each(|call| link.report(Update::Denied(call)));
-                    rpc.answer(&id, answer);
+                    let started = reader.call(&params["itemId"]);
+                    answers.push(async move { (id, requests::answer(link, toolbox, &method, &params, started).await) });
                 }
                 Incoming::Notification { method, params } => {
                     if params["threadId"].as_str().is_some_and(|id| id != thread.id) {

@@ -39,6 +39,7 @@ impl Surroundings<'_> {
             // Brings a response's usage at once, and not only after its tools have run.
             "experimentalRawEvents": true,
             "config": self.config(),
+            "dynamicTools": super::relay::definitions(&self.start.toolbox),
         });
         if self.start.launch.access == Access::None {
             params["environments"] = json!([]);

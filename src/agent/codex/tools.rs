@@ -19,7 +19,8 @@ impl Tools {
     }
 
     pub fn call(&self, item: &Value) -> Option<ToolCall> {
-        let changed: Vec<String> = items(&item["changes"]).iter().map(|change| text(&change["path"])).collect();
+        let ends = items(&item["changes"]).iter().flat_map(|change| [&change["path"], &change["kind"]["move_path"]]);
+        let changed: Vec<String> = ends.filter_map(Value::as_str).map(String::from).collect();
         let paths: Vec<PathBuf> = changed.iter().map(PathBuf::from).collect();
         let is_scratch_work = !paths.is_empty() && paths.iter().all(|path| path.starts_with(&self.temporary));
         let (name, kind) = match item["type"].as_str()? {

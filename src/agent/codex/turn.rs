@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::tools::Tools;
 use super::{errors, usage};
-use crate::agent::{Link, Start, Update, failure, take_text, text};
+use crate::agent::{Link, Start, Update, failure, items, take_text, text};
+use crate::task::limits::REQUEST_BYTES;
+use crate::task::text::cut;
 use crate::task::{PlanWindow, Result, Spend, ToolCall};
 
 const MOST_OPEN_CALLS: usize = 64;
@@ -27,6 +29,7 @@ pub struct TurnReader {
 
 struct OpenCall {
     call: ToolCall,
+    diff: String,
     has_output: bool,
 }
 
@@ -36,8 +39,9 @@ impl TurnReader {
         Self { link, tools: Tools::new(start), calls, is_in_passing: false, total, windows, refusals: 0 }
     }
 
-    pub fn call(&self, id: &Value) -> Option<&ToolCall> {
-        self.calls.iter().map(|open| &open.call).find(|call| *id == call.id)
+    /// An open call, with the changes that it would make.
+    pub fn call(&self, id: &Value) -> Option<(ToolCall, String)> {
+        self.calls.iter().find(|open| *id == open.call.id).map(|open| (open.call.clone(), open.diff.clone()))
     }
 
     /// An error ends the turn.
@@ -80,9 +84,9 @@ impl TurnReader {
         }
     }
 
-    pub fn finish(self, turn: &Value) -> Result<()> {
+    pub fn finish(&self, turn: &Value) -> Result<()> {
         if turn["error"]["codexErrorInfo"] == "usageLimitExceeded" {
-            usage::exhausted(self.windows).for_each(|window| self.link.report(Update::Window(window)));
+            usage::exhausted(self.windows.clone()).for_each(|window| self.link.report(Update::Window(window)));
         }
         match text(&turn["status"]).as_str() {
             "completed" => Ok(()),
@@ -103,10 +107,14 @@ impl TurnReader {
             if !self.is_in_passing {
                 self.link.report(Update::NewMessage);
             }
+        } else if item["type"] == "userMessage" {
+            self.link.steering.note_heard(|steer| item["content"][0]["text"] == steer.text);
         } else if let Some(call) = self.tools.call(item) {
             self.link.report(Update::ToolStarted(call.clone()));
             self.calls.truncate(MOST_OPEN_CALLS);
-            self.calls.push_front(OpenCall { call, has_output: false });
+            let diffs = items(&item["changes"]).iter().filter_map(|change| change["diff"].as_str());
+            let diff = diffs.map(|diff| cut(diff, 2 * REQUEST_BYTES)).collect();
+            self.calls.push_front(OpenCall { call, diff, has_output: false });
         }
     }
 
@@ -120,10 +128,13 @@ impl TurnReader {
             });
         }
         let at = self.calls.iter().position(|open| item["id"] == open.call.id);
-        let Some(OpenCall { call, has_output }) = at.and_then(|at| self.calls.remove(at)) else { return };
+        let Some(OpenCall { call, has_output, .. }) = at.and_then(|at| self.calls.remove(at)) else { return };
         // A quick command's output comes only here.
         if let Some(text) = take_text(&mut item, "/aggregatedOutput").filter(|_| !has_output) {
             self.link.report(Update::ToolOutput { call: call.id.clone(), text });
+        }
+        for part in items(&item["contentItems"]) {
+            self.link.report(Update::ToolOutput { call: call.id.clone(), text: text(&part["text"]) });
         }
         let succeeded = item["status"].as_str().is_none_or(|status| status == "completed");
         self.link.report(Update::ToolEnded { call: call.id, succeeded });

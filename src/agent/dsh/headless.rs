@@ -16,7 +16,6 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
     let permission_mode = if is_held { "danger-full-access" } else { tools::permission_mode(&turn) };
     link.report(Update::Model(turn.model.clone().unwrap_or_else(|| text(&host["defaultModel"]))));
     wire.send(&without_nulls(json!({
-        "prompt": turn.prompt,
         // DSH itself stays in an empty directory, since it loads the `.env` of the one where it starts.
         "cwd": turn.directory.as_ref().unwrap_or(&start.directory),
         "tools": tools::within(&turn),
@@ -25,7 +24,16 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
         "effort": turn.effort,
     })));
 
-    let mut reader = EventReader::new(&link);
+    let mut next = Some(turn.prompt);
+    while let Some(prompt) = next {
+        wire.send(&json!({"prompt": prompt}));
+        next = link.next_prompt(follow(&mut wire, &link).await).await?;
+    }
+    Ok(())
+}
+
+async fn follow(wire: &mut Wire, link: &Link) -> Result<()> {
+    let mut reader = EventReader::new(link);
     let mut is_cancelled = false;
     loop {
         tokio::select! {

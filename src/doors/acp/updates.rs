@@ -45,7 +45,7 @@ impl<'a> Updates<'a> {
                 self.begin_call(&call, text);
                 self.end_call(&call, json!({"status": "failed", "_meta": meta(json!({"denied": true}))}));
             }
-            EventKind::State | EventKind::Log => {}
+            EventKind::State | EventKind::Log | EventKind::Asked | EventKind::Replied | EventKind::Sent => {}
         }
     }
 

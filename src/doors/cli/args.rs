@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::dialogue;
 use super::install::Target;
 use super::threads;
 use crate::parents::DEFAULT_WAIT;
 use crate::router::Grouping;
-use crate::task::{Access, Cap, Interval, State, Unit};
+use crate::task::{Access, Approvals, Cap, Interval, State, Unit};
 
 /// Hand a task to another coding agent, under the logins you already have.
 #[derive(Parser)]
@@ -45,6 +46,12 @@ pub enum Command {
         #[arg(long)]
         timeout: Option<Interval>,
     },
+    /// Steer or interrupt a running task, or answer its question
+    Send(dialogue::Sending),
+    /// Grant a request that a task waits on
+    Approve(dialogue::Named),
+    /// Reject a request that a task waits on
+    Deny(dialogue::Named),
     /// Stop a task or group, and wait until its processes are gone
     Cancel(Id),
     /// Print what a write task changed
@@ -176,6 +183,12 @@ pub struct Run {
     /// Attach the directory's changes against this revision, new files included
     #[arg(long, value_name = "REV")]
     pub diff: Option<String>,
+    /// A JSON Schema that the answer must fit; the output is then bare JSON
+    #[arg(long, value_name = "FILE")]
+    pub schema: Option<PathBuf>,
+    /// ask: put requests beyond the access to you; reject: refuse them [default: the provider's]
+    #[arg(long, value_name = "MODE", value_parser = parse_name::<Approvals>)]
+    pub approvals: Option<Approvals>,
     /// The deadline, counted from launch [default: 30m]
     #[arg(long)]
     pub timeout: Option<Interval>,

@@ -8,6 +8,8 @@ use crate::router::Router;
 use crate::task::limits::{LABEL_BYTES, PAGE_BYTES};
 use crate::task::{EventKind, Result, Task, text};
 
+const TICK: Duration = Duration::from_millis(100);
+
 pub struct Live {
     /// Hidden unless stderr is a terminal.
     spinner: ProgressBar,
@@ -22,7 +24,7 @@ impl Live {
             .expect("the template is fixed");
         let spinner = ProgressBar::new_spinner().with_style(style);
         if !spinner.is_hidden() {
-            spinner.enable_steady_tick(Duration::from_millis(100));
+            spinner.enable_steady_tick(TICK);
         }
         Self { spinner, cursor: 0, line: String::new() }
     }
@@ -48,6 +50,8 @@ impl Live {
                 EventKind::State => self.line = event.text + "\n",
                 EventKind::Tool => self.spinner.println(format!("  → {}", event.text)),
                 EventKind::Denied => self.spinner.println(format!("  ✗ denied: {}", event.text)),
+                EventKind::Sent => self.spinner.println(format!("  ← {}", event.text)),
+                EventKind::Asked | EventKind::Replied => {}
                 EventKind::Notice => self.spinner.println(format!("  ! {}", event.text)),
                 EventKind::Prompt | EventKind::ToolOutput | EventKind::ToolEnd | EventKind::Log => {}
             }
@@ -57,6 +61,19 @@ impl Live {
         }
         self.spinner.set_message(text::label(&self.line));
         Ok(())
+    }
+
+    /// Leaves the terminal to a question.
+    pub fn pause(&self) {
+        self.spinner.disable_steady_tick();
+        self.spinner.finish_and_clear();
+    }
+
+    pub fn resume(&self) {
+        let elapsed = self.spinner.elapsed();
+        self.spinner.reset();
+        self.spinner.set_elapsed(elapsed);
+        self.spinner.enable_steady_tick(TICK);
     }
 
     pub fn say(&self, line: &str) {

@@ -3,6 +3,7 @@
 mod acp;
 mod args;
 mod changes;
+mod dialogue;
 mod install;
 mod live;
 mod output;
@@ -20,7 +21,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::host::family::SUPERVISE;
 use crate::router::Router;
-use crate::task::{Caller, Error, Result};
+use crate::task::{Caller, Error, Reply, Result};
 use args::{Cli, Command};
 use output::Output;
 
@@ -77,6 +78,9 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::List(list) => tasks::list(&router()?, list, output),
         Command::Show(task) => tasks::show(&router()?, &task.id, output).await,
         Command::Logs { task, follow } => tasks::logs(&router()?, &task.id, follow, output).await,
+        Command::Send(sending) => dialogue::send(&router()?, sending, output).await,
+        Command::Approve(named) => dialogue::reply(&router()?, named, Reply::Approve, output).await,
+        Command::Deny(named) => dialogue::reply(&router()?, named, Reply::Deny, output).await,
         Command::Cancel(task) => tasks::cancel(&router()?, &task.id, output).await,
         Command::Gc { older_than, dry_run } => tasks::gc(&router()?, older_than, dry_run, output).await,
         Command::Diff { task, stat } => changes::diff(&router()?, &task.id, stat, output).await,

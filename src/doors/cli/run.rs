@@ -6,12 +6,13 @@ use serde_json::json;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::args::Run;
+use super::dialogue::Attendant;
 use super::live::Live;
 use super::output::{self, Output};
 use super::{Exit, changes, person};
 use crate::policy::DryRun;
 use crate::router::{Following, Router};
-use crate::task::limits::PROMPT_BYTES;
+use crate::task::limits::{PROMPT_BYTES, SCHEMA_BYTES};
 use crate::task::{Error, Interval, Request, Result, State, Task, TaskResult, text};
 
 pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
@@ -38,6 +39,8 @@ pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
         fork,
         images,
         dry_run,
+        schema,
+        approvals,
     } = run;
     let prompt = if prompt == "-" { read_prompt()? } else { prompt };
     let (provider, providers) =
@@ -64,6 +67,8 @@ pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
         continue_from,
         fork,
         images,
+        output_schema: schema.as_deref().map(read_schema).transpose()?,
+        approvals,
         background: Default::default(),
     };
     if dry_run {
@@ -166,12 +171,15 @@ fn print_results(results: &[TaskResult], was_live: bool) -> Result<()> {
 }
 
 async fn watch(router: &Router, following: &mut Following<'_>, live: &mut Live) -> Result<()> {
+    let mut attendant = Attendant::new();
     loop {
         live.update(router, &following.tasks)?;
         if following.all_ended() {
             return Ok(());
         }
-        following.advance().await?;
+        if !attendant.attend(router, following, live).await? {
+            following.advance().await?;
+        }
     }
 }
 
@@ -248,4 +256,17 @@ fn read_prompt() -> Result<String> {
         }
         (prompt, _) => Ok(prompt),
     }
+}
+
+fn read_schema(file: &std::path::Path) -> Result<serde_json::Value> {
+    let unreadable = |cause: &dyn std::fmt::Display| {
+        Error::invalid(format!("cannot read {}: {cause}", file.display()), "Name a file that holds a JSON Schema.")
+    };
+    // Indentation and UTF-16 do not count towards the limit.
+    let (mut bytes, most) = (Vec::new(), 16 * SCHEMA_BYTES);
+    let read = std::fs::File::open(file).and_then(|file| file.take(most as u64).read_to_end(&mut bytes));
+    if read.map_err(|cause| unreadable(&cause))? == most {
+        return Err(crate::policy::schema::too_large());
+    }
+    serde_json::from_str(&text::decode(&bytes).0).map_err(|cause| unreadable(&cause))
 }

@@ -62,6 +62,10 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
             ("follows", if task.replayed { "a task that was not kept, replayed as text" } else { "" }.into()),
             ("created", format!("{} by {}", local(task.created_at), task.parent)),
             ("took", task.duration_ms().map(duration).unwrap_or_default()),
+            (
+                "waits on",
+                result.pending.iter().map(|request| super::dialogue::instructions(&task, request) + "\n").collect(),
+            ),
             ("usage", result.usage.to_string()),
             (
                 "denied",

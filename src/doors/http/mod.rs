@@ -4,6 +4,7 @@ mod changes;
 mod connections;
 mod credentials;
 mod dashboard;
+mod dialogue;
 mod files;
 mod guard;
 mod mcp;
@@ -91,6 +92,9 @@ fn routes(app: &Arc<App>, wait: Duration) -> axum::Router {
         .route("/tasks/{id}", get(tasks::show))
         .route("/tasks/{id}/cancel", post(tasks::cancel))
         .route("/tasks/{id}/retry", post(tasks::retry))
+        .route("/tasks/{id}/send", post(dialogue::send))
+        .route("/tasks/{id}/requests/{request}/approve", post(dialogue::approve))
+        .route("/tasks/{id}/requests/{request}/deny", post(dialogue::deny))
         .route("/tasks/{id}/apply", post(changes::apply))
         .route("/tasks/{id}/discard", post(changes::discard))
         .route("/tasks/{id}/events", get(stream::events))

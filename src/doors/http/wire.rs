@@ -40,7 +40,7 @@ fn status(code: Code) -> StatusCode {
         Unauthorized => StatusCode::UNAUTHORIZED,
         ForeignOrigin | DirectoryNotAllowed | AccessNotAllowed | DepthExceeded => StatusCode::FORBIDDEN,
         NotFound => StatusCode::NOT_FOUND,
-        IdConflict | ThreadBusy | ApplyConflict => StatusCode::CONFLICT,
+        IdConflict | TooLate | ThreadBusy | ApplyConflict => StatusCode::CONFLICT,
         InputTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         QueueFull | RateLimited | BudgetExhausted | QuotaExhausted => StatusCode::TOO_MANY_REQUESTS,
         InvalidConfig | StorageFailed | Internal => StatusCode::INTERNAL_SERVER_ERROR,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rmcp::RoleServer;
-use rmcp::model::{CallToolResult, JsonObject, ProgressNotificationParam};
+use rmcp::model::{CallToolResponse, CallToolResult, InputRequiredResult, JsonObject, ProgressNotificationParam};
 use rmcp::service::RequestContext;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -12,11 +12,12 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use super::elicitation::{self, Forms, Returned};
 use super::render;
 use super::tools::SUBAGENT_PREFIX;
 use crate::router::{Filter, Following, Grouping, Part, Router, UsageQuery};
 use crate::task::limits::PAGE_BYTES;
-use crate::task::{Caller, Error, Interval, Request, Result, Task, TaskResult};
+use crate::task::{Caller, Error, Interval, Letter, Pending, Reply, Request, RequestKind, Result, Task, TaskResult};
 
 /// Progress goes out at most this often, and at least every [`HEARTBEAT`].
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -33,6 +34,8 @@ pub struct Call<'a> {
     pub wait: Duration,
     /// Fires when the client cancels this very call.
     pub cancelled: CancellationToken,
+    /// Set if the client can put a form to its user.
+    pub forms: Option<&'a Forms>,
 }
 
 #[derive(Deserialize)]
@@ -103,10 +106,20 @@ struct StatusParams {
 
 impl Call<'_> {
     /// `None` for an unknown tool.
-    pub async fn dispatch(&self, tool: &str, arguments: JsonObject) -> Result<Option<CallToolResult>> {
-        Ok(Some(match tool {
+    pub async fn dispatch(
+        &self,
+        tool: &str,
+        mut arguments: JsonObject,
+        returned: Option<Returned>,
+    ) -> Result<Option<CallToolResponse>> {
+        let reply = match tool {
             "task_start" => self.task_start(self.start_request(arguments).await?).await?,
-            "task_wait" => self.task_wait(parse(arguments)?).await?,
+            "task_wait" => return self.task_wait(parse(arguments)?, returned).await.map(Some),
+            "task_send" => {
+                let TaskParams { task_id } = parse(arguments.remove_entry("task_id").into_iter().collect())?;
+                let letter: Letter = parse(arguments)?;
+                self.show(self.router.send(&self.router.find(&task_id)?, letter, &self.caller)?).await?
+            }
             "task_read" => self.task_read(parse(arguments)?).await?,
             "task_apply" => {
                 let ApplyParams { task_id, check } = parse(arguments)?;
@@ -129,45 +142,63 @@ impl Call<'_> {
             }
             "router_status" => self.router_status(parse(arguments)?).await?,
             _ => match tool.strip_prefix(SUBAGENT_PREFIX) {
-                Some(provider) => self.subagent(provider, parse(arguments)?).await?,
+                Some(provider) => return self.subagent(provider, parse(arguments)?, returned).await.map(Some),
                 None => return Ok(None),
             },
-        }))
+        };
+        Ok(Some(reply.into()))
     }
 
-    async fn subagent(&self, provider: &str, params: SubagentParams) -> Result<CallToolResult> {
+    async fn subagent(
+        &self,
+        provider: &str,
+        params: SubagentParams,
+        returned: Option<Returned>,
+    ) -> Result<CallToolResponse> {
         let deadline = Instant::now() + self.wait;
         let SubagentParams { prompt, description, cwd, model, diff, run_in_background } = params;
         let request =
             Request { provider: Some(provider.into()), prompt, description, cwd, model, diff, ..Request::default() };
-        let task = self.router.start(request, &self.caller).await?;
+        // With a form, the client repeats the call that has started the task.
+        let task = match &returned {
+            Some(returned) => returned.task.clone(),
+            None => self.router.start(request, &self.caller).await?,
+        };
         if run_in_background {
-            return self.show(task).await;
+            return self.show(task).await.map(Into::into);
         }
         let mut following = self.router.follow(&[task])?;
-        self.wait_until(&mut following, deadline, |following| Ok(following.all_ended())).await?;
+        if let Some(form) =
+            self.attend(&mut following, deadline, returned, |following| Ok(following.all_ended())).await?
+        {
+            return Ok(form.into());
+        }
         let task = following.tasks.remove(0);
-        self.show(if self.cancelled.is_cancelled() { self.router.cancel(task).await? } else { task }).await
+        self.show(if self.cancelled.is_cancelled() { self.router.cancel(task).await? } else { task })
+            .await
+            .map(Into::into)
     }
 
     async fn task_start(&self, request: Request) -> Result<CallToolResult> {
         self.show_all(self.router.start_all(request, &self.caller).await?).await
     }
 
-    async fn task_wait(&self, params: WaitParams) -> Result<CallToolResult> {
+    async fn task_wait(&self, params: WaitParams, returned: Option<Returned>) -> Result<CallToolResponse> {
         let deadline = Instant::now() + params.timeout.map_or(self.wait, |timeout| timeout.0.min(self.wait));
         let mut following = self.router.follow(&self.router.find_all(&params.task_ids)?)?;
         let events =
             |tasks: &[Task], bytes| params.cursor.map(|cursor| self.router.events(tasks, cursor, bytes)).transpose();
-        self.wait_until(&mut following, deadline, |following| {
+        let is_enough = |following: &Following| {
             let has_one_ended = params.any && following.tasks.iter().any(|task| task.state.is_final());
             Ok(following.all_ended()
                 || has_one_ended
                 || events(&following.tasks, 0)?.is_some_and(|events| !events.is_empty()))
-        })
-        .await?;
+        };
+        if let Some(form) = self.attend(&mut following, deadline, returned, is_enough).await? {
+            return Ok(form.into());
+        }
         let events = events(&following.tasks, PAGE_BYTES / 2)?;
-        Ok(render::several(&self.results(following.tasks).await?, events.as_deref().zip(params.cursor)))
+        Ok(render::several(&self.results(following.tasks).await?, events.as_deref().zip(params.cursor)).into())
     }
 
     async fn task_read(&self, params: ReadParams) -> Result<CallToolResult> {
@@ -226,6 +257,55 @@ impl Call<'_> {
     async fn results(&self, tasks: Vec<Task>) -> Result<Vec<TaskResult>> {
         let share = PAGE_BYTES.min(WAIT_BYTES / tasks.len());
         self.router.results(tasks, share).await
+    }
+
+    /// Like [`Self::wait_until`], and puts requests to the client's user. Where it cannot, it ends the wait so
+    /// that the model hears of them. Returns a form that the client must come back with.
+    async fn attend(
+        &self,
+        following: &mut Following<'_>,
+        deadline: Instant,
+        returned: Option<Returned>,
+        is_enough: impl Fn(&Following) -> Result<bool>,
+    ) -> Result<Option<InputRequiredResult>> {
+        match returned {
+            Some(Returned { task, request, reply: Some(reply) }) => self.reply_as_user(&task, &request, &reply)?,
+            Some(_) => return Ok(None),
+            None => {}
+        }
+        // A model that has passed a permission request on to its user would otherwise ask in a loop.
+        let is_news = |(_, request): &(Task, Pending)| {
+            self.forms.is_some() || request.kind == RequestKind::Question || self.router.announce(request) != Ok(false)
+        };
+        loop {
+            let is_due = |following: &Following| Ok(is_enough(following)? || following.pending()?.iter().any(is_news));
+            self.wait_until(following, deadline, is_due).await?;
+            let forms = self.forms.filter(|_| Instant::now() < deadline && !self.context.ct.is_cancelled());
+            let Some((forms, (task, request))) = forms.zip(following.pending()?.into_iter().next()) else {
+                return Ok(None);
+            };
+            if elicitation::needs_round_trip(self.context) {
+                return Ok(Some(forms.hand_out(task, request)));
+            }
+            let is_closed =
+                |now: &Following| Ok(now.pending()?.iter().all(|(_, it)| it.request_id != request.request_id));
+            tokio::select! {
+                reply = elicitation::ask(self.context, &task, &request) => match reply {
+                    Some(reply) => self.reply_as_user(&task, &request, &reply)?,
+                    None => return Ok(None),
+                },
+                waited = self.wait_until(following, deadline, is_closed) => waited?,
+            }
+        }
+    }
+
+    /// A reply that comes too late changes nothing, and the call still owes the task's result.
+    fn reply_as_user(&self, task: &Task, request: &Pending, reply: &Reply) -> Result<()> {
+        let user = Caller { is_person: true, ..self.caller.clone() };
+        match self.router.reply(task, &request.request_id, reply, &user) {
+            Err(error) if error.code != crate::task::Code::TooLate => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Waits, with progress, until `is_enough`, the deadline, or the client has gone or cancelled.

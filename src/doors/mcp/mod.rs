@@ -1,6 +1,7 @@
 //! The MCP door, for every protocol revision that rmcp knows.
 
 mod calls;
+mod elicitation;
 mod parent;
 mod render;
 mod threads;
@@ -42,6 +43,7 @@ pub struct Server {
     wait: Duration,
     /// The calls in flight. rmcp's own token also fires when the connection is lost, which must stop no task.
     cancellations: Mutex<HashMap<RequestId, CancellationToken>>,
+    forms: elicitation::Forms,
 }
 
 pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
@@ -58,7 +60,7 @@ pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
 
 impl Server {
     pub fn new(router: Arc<Router>, wait: Duration, transport: Transport) -> Self {
-        Self { transport, router, wait, cancellations: Mutex::default() }
+        Self { transport, router, wait, cancellations: Mutex::default(), forms: Default::default() }
     }
 
     /// Only a parent that started this process shares a directory with it.
@@ -101,14 +103,24 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let cancelled = CancellationToken::new();
         self.cancellations().insert(context.id.clone(), cancelled.clone());
-        let call =
-            Call { router: &self.router, caller: self.caller(&context), context: &context, wait: self.wait, cancelled };
-        let reply = call.dispatch(&request.name, request.arguments.unwrap_or_default()).await;
+        // Over HTTP, whoever holds the token could pose as a client with a user.
+        let forms = (self.transport == Transport::Stdio && elicitation::is_offered(&context)).then_some(&self.forms);
+        let call = Call {
+            router: &self.router,
+            caller: self.caller(&context),
+            context: &context,
+            wait: self.wait,
+            cancelled,
+            forms,
+        };
+        let returned = request.request_state.map(|key| self.forms.take_back(&key, request.input_responses.as_ref()));
+        let arguments = request.arguments.unwrap_or_default();
+        let reply = async { call.dispatch(&request.name, arguments, returned.transpose()?).await }.await;
         self.cancellations().remove(&context.id);
         // Clients hide protocol errors from the model, so a refusal is a result.
         reply
             .transpose()
-            .map(|reply| reply.unwrap_or_else(|error| render::refusal(&error)).into())
+            .map(|reply| reply.unwrap_or_else(|error| render::refusal(&error).into()))
             .ok_or_else(|| ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None))
     }
 

@@ -37,6 +37,7 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
             "fork": text("A task id: branch from it"),
             "thread_id": text("From task_list: import and continue it"),
             "images": {"type": "array", "items": {"type": "string"}, "description": "Paths"},
+            "output_schema": {"type": "object", "description": "JSON Schema for the answer"},
             "id": text("Your own id. Sent again with the same input, it joins that task"),
         });
     if may_write {
@@ -86,6 +87,18 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
             }),
             &["task_id"],
             reading(),
+        ),
+        tool(
+            "task_send",
+            "Steer a running task, or answer its question (request_id).",
+            json!({
+                "task_id": {"type": "string"},
+                "message": {"type": "string"},
+                "request_id": {"type": "string"},
+                "interrupt": {"type": "boolean"},
+            }),
+            &["task_id", "message"],
+            reading().read_only(false).destructive(false),
         ),
         tool("task_cancel", "Stop a task. Its answer so far is kept.", task_id(), &["task_id"], reading().read_only(false).destructive(false).idempotent(true)),
         tool(

@@ -19,6 +19,8 @@ CREATE TABLE tasks (
     pid         INTEGER,
     cap         TEXT NOT NULL DEFAULT '{}',
     outcome     TEXT NOT NULL DEFAULT '{}',
+    -- Cleared once the agent's last turn is over.
+    takes_letters INTEGER NOT NULL DEFAULT 1,
     group_id    TEXT,
     -- JSON. Tasks with the same text share the workspace.
     workspace   TEXT,
@@ -67,6 +69,24 @@ CREATE TABLE events (
     text   TEXT NOT NULL
 ) STRICT;
 CREATE INDEX events_by_task ON events (task);
+
+-- What agents ask of a person. `body` and `reply` are JSON.
+CREATE TABLE requests (
+    id           TEXT NOT NULL UNIQUE,
+    task         INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    body         TEXT NOT NULL,
+    expires_at   INTEGER NOT NULL,
+    is_announced INTEGER NOT NULL DEFAULT 0,
+    reply        TEXT
+) STRICT;
+CREATE INDEX requests_by_task ON requests (task);
+
+-- Messages for a running agent, as JSON.
+CREATE TABLE letters (
+    task INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    body TEXT NOT NULL
+) STRICT;
+CREATE INDEX letters_by_task ON letters (task);
 
 -- One row for each model of each launch. NULL is unknown.
 CREATE TABLE ledger (

@@ -66,9 +66,18 @@ impl Holding {
         self.save()
     }
 
-    /// A note only grows, so it is written in place.
+    /// Releases the task of the session's last turn, if there was one. The note keeps its id until the next.
+    pub async fn forget_task(&mut self, client: &Client) -> Result<()> {
+        if let Some(task) = self.ids.task.take() {
+            client.call("forget_task", json!({"taskId": task})).await?;
+        }
+        Ok(())
+    }
+
+    /// In place, since the lock is on this very file.
     fn save(&self) -> Result<()> {
-        self.note.write_all_at(json!(self.ids).to_string().as_bytes(), 0).map_err(unwritable)
+        let ids = json!(self.ids).to_string();
+        self.note.write_all_at(ids.as_bytes(), 0).and_then(|()| self.note.set_len(ids.len() as u64)).map_err(unwritable)
     }
 
     /// Closing cancels a task that still runs, and waits for it; only then can the task be forgotten.

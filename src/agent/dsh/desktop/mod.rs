@@ -85,16 +85,25 @@ impl Run<'_> {
         if self.link.is_stopping() {
             return Err(Error::new(Code::Cancelled, "the task was stopped before DSH got it"));
         }
+        let mut next = Some(prompt);
+        while let Some(prompt) = next {
+            holding.forget_task(self.client).await?;
+            next = self.link.next_prompt(self.submit(&session, prompt, holding).await).await?;
+        }
+        Ok(())
+    }
+
+    async fn submit(&mut self, session: &Value, prompt: String, holding: &mut Holding) -> Result<()> {
         let request = uuid::Uuid::new_v4().to_string();
         let submission = json!({"sessionId": session["sessionId"], "prompt": prompt, "requestId": request});
         let submitted = self.client.call("submit_task", submission).await;
-        self.may_have_spent = !matches!(submitted, Err(Fault::Refused(_)));
+        self.may_have_spent |= !matches!(submitted, Err(Fault::Refused(_)));
         let task = text(&submitted?["taskId"]);
         holding.add_task(&task)?;
-        threads::report_position(self.client, &session, false, self.link).await;
+        threads::report_position(self.client, session, false, self.link).await;
         let outcome = progress::follow(self.client, self.adapter, self.link, &task).await;
         if *self.purpose != Purpose::OneShot {
-            threads::report_position(self.client, &session, true, self.link).await;
+            threads::report_position(self.client, session, true, self.link).await;
         }
         outcome
     }

@@ -1,0 +1,123 @@
+//! `approve`, `deny` and `send`, and the questions that `run` and `wait` put on a terminal.
+
+use std::collections::HashSet;
+use std::io::{IsTerminal, Write};
+
+use clap::Args;
+use futures::FutureExt;
+use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
+
+use super::live::Live;
+use super::output::{self, Output};
+use super::{Exit, person};
+use crate::router::{Following, Router};
+use crate::task::{Caller, Letter, Pending, Reply, RequestKind, Result, Task};
+
+/// Coding agents set these for the commands that their model runs.
+const AGENT_VARIABLES: &[&str] =
+    &["AI_AGENT", "CLAUDECODE", "CODEX_THREAD_ID", "COPILOT_CLI", "GEMINI_CLI", "OPENCODE"];
+
+#[derive(Args)]
+pub struct Named {
+    /// A task's id, or enough of its start to be unique
+    id: String,
+    /// The request's id, as `errand show` gives it
+    request: String,
+}
+
+#[derive(Args)]
+pub struct Sending {
+    /// A task's id, or enough of its start to be unique
+    id: String,
+    message: String,
+    /// Stop what the agent is doing first; the conversation goes on
+    #[arg(long)]
+    interrupt: bool,
+    /// Make the message the answer to this question
+    #[arg(long, conflicts_with = "interrupt")]
+    request: Option<String>,
+}
+
+pub async fn reply(router: &Router, named: Named, reply: Reply, output: Output) -> Result<Exit> {
+    report(router, router.reply(&router.find(&named.id)?, &named.request, &reply, &replier())?, output).await
+}
+
+pub async fn send(router: &Router, sending: Sending, output: Output) -> Result<Exit> {
+    let Sending { id, message, interrupt, request } = sending;
+    let letter = Letter { message, interrupt, request_id: request };
+    report(router, router.send(&router.find(&id)?, letter, &person())?, output).await
+}
+
+/// A parent model that is told of `errand approve` may well try it in its own shell.
+fn replier() -> Caller {
+    Caller { is_person: AGENT_VARIABLES.iter().all(|name| std::env::var_os(name).is_none()), ..person() }
+}
+
+async fn report(router: &Router, task: Task, output: Output) -> Result<Exit> {
+    let result = router.result(task, usize::MAX).await?;
+    output.report(&result, || format!("task {}: {}", result.task_id, result.state)).map(|()| Exit::Success)
+}
+
+/// The request, and the commands that reply to it.
+pub fn instructions(task: &Task, request: &Pending) -> String {
+    let (id, request_id) = (&task.id, &request.request_id);
+    let yes = match request.kind {
+        RequestKind::Permission => format!("errand approve {id} {request_id}"),
+        RequestKind::Question => format!("errand send {id} --request {request_id} ANSWER"),
+    };
+    format!("{}\nReply with `{yes}` or `errand deny {id} {request_id}`.", request.describe(&task.provider))
+}
+
+/// Brings the requests of some tasks to the person who waits for them.
+pub struct Attendant {
+    keyboard: Option<Lines<BufReader<Stdin>>>,
+    shown: HashSet<String>,
+}
+
+impl Attendant {
+    pub fn new() -> Self {
+        let is_there = std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && replier().is_person;
+        Self { keyboard: is_there.then(|| BufReader::new(tokio::io::stdin()).lines()), shown: HashSet::new() }
+    }
+
+    /// Deals with one new request. Returns whether there was one.
+    pub async fn attend(&mut self, router: &Router, following: &mut Following<'_>, live: &Live) -> Result<bool> {
+        let Some((task, request)) =
+            following.pending()?.into_iter().find(|(_, it)| self.shown.insert(it.request_id.clone()))
+        else {
+            return Ok(false);
+        };
+        let Some(keyboard) = &mut self.keyboard else {
+            live.say(&instructions(&task, &request));
+            return Ok(true);
+        };
+        live.pause();
+        discard_typed(keyboard);
+        let is_question = request.kind == RequestKind::Question;
+        let cue = if is_question { "Answer (empty for none):" } else { "Allow it? [y/N]" };
+        let _ = write!(std::io::stderr(), "{}\n{cue} ", request.describe(&task.provider));
+        tokio::select! {
+            line = keyboard.next_line() => {
+                let reply = match line.ok().flatten().unwrap_or_default().trim() {
+                    answer if is_question && !answer.is_empty() => Reply::Answer(answer.into()),
+                    yes if ["y", "yes"].contains(&yes.to_lowercase().as_str()) => Reply::Approve,
+                    _ => Reply::Deny,
+                };
+                if let Err(error) = router.reply(&task, &request.request_id, &reply, &person()) {
+                    output::note(output::explain(&error));
+                }
+            }
+            closed = following.until_closed(&request) => closed.map(|()| output::note("\nThat request is no longer open."))?,
+        }
+        live.resume();
+        Ok(true)
+    }
+}
+
+/// What was typed before a question was shown is no answer to it.
+#[allow(unsafe_code, reason = "std cannot flush a terminal's input")]
+fn discard_typed(keyboard: &mut Lines<BufReader<Stdin>>) {
+    // SAFETY: the call takes two integers and touches no memory.
+    unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
+    while let Some(Ok(Some(_))) = keyboard.next_line().now_or_never() {}
+}

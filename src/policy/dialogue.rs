@@ -1,0 +1,91 @@
+//! When a person is asked, about what, and who may reply how.
+
+use std::path::PathBuf;
+
+use super::confinement::Confinement;
+use crate::config::{Protocol, Provider};
+use crate::sandbox::{Machine, Mechanism};
+use crate::task::limits::LETTER_BYTES;
+use crate::task::{Access, Approvals, Caller, Code, Error, Reply, Request, RequestKind, Result, ToolKind};
+
+/// Whether the task's requests go to a person. An agent without tools makes none.
+pub fn asks(request: &Request, caller: &Caller, provider: &Provider, access: Access) -> Result<bool> {
+    let name = &provider.name;
+    if request.approvals.unwrap_or(provider.approvals) == Approvals::Reject || access == Access::None {
+        return Ok(false);
+    }
+    if provider.approvals == Approvals::Reject && !caller.is_person {
+        return Err(Error::new(Code::AccessNotAllowed, "only a person can turn approvals on")
+            .hint(format!("Have the user set `providers.{name}.approvals = \"ask\"` in errand's config.")));
+    }
+    if matches!(provider.protocol, Protocol::Dsh | Protocol::DshDesktop) {
+        return Err(Error::new(Code::Unsupported, format!("{name} cannot ask for approvals"))
+            .hint("Leave `approvals` at `reject`, or choose another provider."));
+    }
+    Ok(true)
+}
+
+/// Whether an agent whose commands are off gets a shell all the same, with a person asked about each command.
+pub fn offers_commands(provider: &Provider, access: Access, machine: &Machine) -> bool {
+    let has_shell = provider.access.get(&access).is_some_and(|level| level.with_commands.is_some());
+    let is_undecided = access == Access::Write && provider.commands.is_none();
+    provider.protocol == Protocol::Acp && has_shell && is_undecided && machine.for_commands.is_ok()
+}
+
+/// Codex lets an approved call write anywhere, so errand's sandbox goes around Codex's own.
+/// Only bubblewrap can hold another sandbox.
+pub fn outer_sandbox(provider: &Provider, machine: &Machine) -> Option<Mechanism> {
+    let can_nest = |mechanism: &Mechanism| matches!(mechanism, Mechanism::Bubblewrap(_));
+    machine.for_commands.clone().ok().filter(|mechanism| provider.protocol == Protocol::Codex && can_nest(mechanism))
+}
+
+/// Whether the confinement would still hold if a person said yes. `paths` are resolved; `None` could not be.
+pub fn may_ask(confinement: &Confinement, kind: ToolKind, paths: &[Option<PathBuf>]) -> bool {
+    let Confinement { state, writable, hidden, read_only, mechanism, .. } = confinement;
+    let is_in = |path: &PathBuf, folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
+    // The sandbox around an agent must leave its login and settings open to it.
+    let is_own = |path: &PathBuf| is_in(path, state) || state.iter().any(|own| own.starts_with(path));
+    let Some(paths) = paths.iter().map(Option::as_ref).collect::<Option<Vec<_>>>() else { return false };
+    if paths.iter().any(|path| is_own(path) || super::confinement::is_hidden(path, hidden, &[writable, read_only])) {
+        return false;
+    }
+    let is_writable = |path: &&PathBuf| is_in(path, writable) && !is_in(path, read_only);
+    match kind {
+        ToolKind::Edit if paths.is_empty() => false,
+        ToolKind::Edit => mechanism.is_some() || paths.iter().all(is_writable),
+        _ => mechanism.is_some(),
+    }
+}
+
+pub fn check_reply(kind: RequestKind, reply: &Reply, caller: &Caller) -> Result<()> {
+    match (kind, reply) {
+        (_, Reply::Deny) => Ok(()),
+        (RequestKind::Question, Reply::Answer(answer)) => check_message(answer),
+        (RequestKind::Question, Reply::Approve) => {
+            Err(Error::invalid("that request is a question", "Answer it with `errand send --request`."))
+        }
+        (RequestKind::Permission, _) if !caller.is_person => {
+            Err(Error::new(Code::AccessNotAllowed, "only a person can grant a permission")
+                .hint("Tell the user, who can run `errand approve` in a terminal of their own, or use the dashboard."))
+        }
+        (RequestKind::Permission, Reply::Approve) => Ok(()),
+        (RequestKind::Permission, Reply::Answer(_)) => {
+            Err(Error::invalid("that request is for a permission", "Use `errand approve` or `errand deny`."))
+        }
+    }
+}
+
+pub fn check_message(message: &str) -> Result<()> {
+    if message.len() > LETTER_BYTES {
+        return Err(Error::new(Code::InputTooLarge, "the message is over 64 KiB").hint("Shorten it."));
+    }
+    if message.trim().is_empty() {
+        return Err(Error::invalid("the message is empty", "Say what the agent should know."));
+    }
+    Ok(())
+}
+
+/// As in a prompt, the first line is errand's.
+pub fn steering(message: &str) -> String {
+    format!("A message about the task. Take it into account, and end with your whole answer:\n{message}")
+}

@@ -1,0 +1,61 @@
+//! Which MCP servers an agent gets, and what each is started with.
+
+use std::collections::BTreeMap;
+
+use super::environment::{self, NETWORK};
+use crate::config::{Protocol, Provider};
+use crate::host::Environment;
+use crate::task::{Access, Caller, Code, Error, Result, ToolServer, text};
+
+/// Keeps a server's name from meaning anything else in an agent's permission rules.
+const PREFIX: &str = "errand_";
+const LONGEST_NAME: usize = 24;
+
+/// By the name that the agent knows them by, each with its whole environment.
+pub type Servers = BTreeMap<String, ToolServer>;
+
+pub fn servers(provider: &Provider, caller: &Caller, access: Access, ambient: &Environment) -> Result<Servers> {
+    let table = format!("providers.{}", provider.name);
+    if let Some(name) = caller.mcp_servers.keys().find(|name| !takes_from_client(provider, name)) {
+        return Err(Error::new(
+            Code::AccessNotAllowed,
+            format!("the MCP server `{}` is not allowed", text::label(name)),
+        )
+        .hint(format!("Add its name to `{table}.client_mcp_servers` in errand's config.")));
+    }
+    let mut servers = Servers::new();
+    // The user's own come last, and so win.
+    for (name, server) in caller.mcp_servers.iter().chain(&provider.mcp_servers).filter(|_| access > Access::None) {
+        if matches!(provider.protocol, Protocol::Dsh | Protocol::DshDesktop) {
+            return Err(Error::new(Code::Unsupported, format!("{} cannot be given MCP servers", provider.name))
+                .hint(format!("Remove `{table}.mcp_servers`, or choose another provider.")));
+        }
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+        if !is_plain || name.len() > LONGEST_NAME || server.command.is_empty() {
+            return Err(Error::new(
+                Code::InvalidConfig,
+                format!("the MCP server `{}` is not valid", text::label(name)),
+            )
+            .hint(format!("It needs a `command`, and a name of up to {LONGEST_NAME} letters, digits, `_` or `-`.")));
+        }
+        let is_passed = |name: &String| NETWORK.contains(&name.as_str()) || server.pass_env.contains(name);
+        let mut env = environment::for_commands(ambient);
+        env.extend(ambient.clone().into_iter().filter(|(name, _)| is_passed(name)).chain(server.env.clone()));
+        servers.insert(format!("{PREFIX}{name}"), ToolServer { env, ..server.clone() });
+    }
+    Ok(servers)
+}
+
+/// Whether the user's config lets a client supply a server of this name.
+pub fn takes_from_client(provider: &Provider, name: &str) -> bool {
+    provider.client_mcp_servers.iter().any(|allowed| allowed == name || allowed == "*")
+}
+
+/// The agent reaches its servers on loopback, which no proxy must be asked for.
+pub(super) fn bypass_proxy(environment: &mut Environment) {
+    let listed = environment.get("no_proxy").or(environment.get("NO_PROXY"));
+    let hosts = listed.map_or("127.0.0.1".into(), |hosts| format!("{hosts},127.0.0.1"));
+    if listed.is_none_or(|hosts| hosts != "*") {
+        environment.extend(["NO_PROXY", "no_proxy"].map(|name| (name.into(), hosts.clone())));
+    }
+}

@@ -1,0 +1,162 @@
+//! Puts an agent's requests to a person and brings back the replies, along with messages for the agent.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::calls::Calls;
+use super::transcript::Transcript;
+use crate::agent::{Ask, Steering};
+use crate::host;
+use crate::policy::{Plan, dialogue, permission};
+use crate::store::Store;
+use crate::task::limits::{OPEN_REQUESTS, REQUEST_BYTES};
+use crate::task::{EventKind, Pending, Reply, RequestKind, Result, ToolCall, text};
+
+const MOST_OPTIONS: usize = 10;
+
+pub struct Dialogue<'a> {
+    store: &'a Store,
+    seq: i64,
+    plan: &'a Plan,
+    pub steering: Steering,
+    /// Oldest first.
+    open: Vec<Open>,
+    letters_read: i64,
+}
+
+struct Open {
+    id: String,
+    call: ToolCall,
+    expires_at: Instant,
+    agent: oneshot::Sender<Reply>,
+}
+
+impl<'a> Dialogue<'a> {
+    pub fn new(store: &'a Store, seq: i64, plan: &'a Plan, steering: Steering) -> Self {
+        Self { store, seq, plan, steering, open: Vec::new(), letters_read: 0 }
+    }
+
+    /// When the oldest open request runs out.
+    pub fn expiry(&self) -> Option<Instant> {
+        self.open.first().map(|open| open.expires_at)
+    }
+
+    /// Grants the request, rejects it, or leaves it to a person. Dropping `agent` is a rejection.
+    pub fn ask(
+        &mut self,
+        ask: Ask,
+        agent: oneshot::Sender<Reply>,
+        calls: &mut Calls,
+        transcript: &mut Transcript,
+    ) -> Result<()> {
+        let (Ask::Permission(call, _) | Ask::Exception(call, _) | Ask::Question(call, ..)) = &ask;
+        let (paths, confinement) = (self.resolve(call), &self.plan.launch.confinement);
+        let (kind, may_ask, detail, options) = match &ask {
+            Ask::Permission(..) if permission::grants(&self.plan.turn, call.kind, &paths) => {
+                drop(agent.send(Reply::Approve));
+                return Ok(());
+            }
+            Ask::Permission(_, input) | Ask::Exception(_, input) => {
+                let may_ask = dialogue::may_ask(confinement, call.kind, &paths);
+                (RequestKind::Permission, may_ask, arguments(call, input), &[][..])
+            }
+            Ask::Question(_, question, options) => (RequestKind::Question, true, question.clone(), &options[..]),
+        };
+        let has_room = self.open.len() < OPEN_REQUESTS && !self.steering.is_interrupted();
+        let Some(patience) = self.plan.turn.approval_timeout.filter(|_| may_ask && has_room) else {
+            calls.deny(call, transcript);
+            return Ok(());
+        };
+        let mut request = Pending {
+            request_id: host::random_id(),
+            kind,
+            call: transcript.label(&call.id),
+            tool: transcript.label(&call.name),
+            detail: transcript.scrub(&text::visible(text::cut(&detail, 8 * REQUEST_BYTES))),
+            options: options.iter().take(MOST_OPTIONS).map(|option| transcript.label(option)).collect(),
+            expires_at: Timestamp::now() + patience.0,
+        };
+        request.bound(REQUEST_BYTES);
+        self.store.add_request(self.seq, &request)?;
+        transcript.note(EventKind::Asked, Some(&call.id), &format!("{} {}", request.tool, request.detail));
+        let expires_at = Instant::now() + patience.0;
+        self.open.push(Open { id: request.request_id, call: call.clone(), expires_at, agent });
+        Ok(())
+    }
+
+    /// A relative path means what the agent's own directory makes of it.
+    fn resolve(&self, call: &ToolCall) -> Vec<Option<PathBuf>> {
+        let base = self.plan.launch.directory.as_deref();
+        let resolve = |path: &PathBuf| host::resolve(&if path.is_absolute() { path.clone() } else { base?.join(path) });
+        call.paths.iter().map(resolve).collect()
+    }
+
+    /// Takes what doors have left in the store, and rejects the requests that have run out.
+    pub fn look(&mut self, calls: &mut Calls, transcript: &mut Transcript) -> Result<()> {
+        for letter in self.store.letters(self.seq, self.letters_read)? {
+            self.letters_read += 1;
+            transcript.note(EventKind::Sent, None, &letter.message);
+            self.steering.push(dialogue::steering(&letter.message), letter.interrupt);
+        }
+        self.settle(self.steering.is_interrupted(), calls, transcript)
+    }
+
+    /// Hands the agent the replies that have come. With `is_over`, it rejects all other requests.
+    pub fn settle(&mut self, is_over: bool, calls: &mut Calls, transcript: &mut Transcript) -> Result<()> {
+        for open in std::mem::take(&mut self.open) {
+            let is_due = is_over || open.expires_at <= Instant::now();
+            let is_unanswered = is_due && self.store.answer(self.seq, &open.id, &Reply::Deny)?;
+            let reply = if is_over { Some(Reply::Deny) } else { self.store.reply_to(&open.id)? };
+            let Some(reply) = reply.or(is_due.then_some(Reply::Deny)) else {
+                self.open.push(open);
+                continue;
+            };
+            let outcome = match &reply {
+                _ if is_over => "withdrawn",
+                _ if is_unanswered => "no reply in time",
+                Reply::Approve => "approved",
+                Reply::Deny => "denied",
+                Reply::Answer(answer) => answer,
+            };
+            transcript.note(EventKind::Replied, Some(&open.call.id), outcome);
+            match reply {
+                Reply::Approve => calls.approve(&open.call),
+                Reply::Deny => calls.deny(&open.call, transcript),
+                Reply::Answer(_) => {}
+            }
+            drop(open.agent.send(reply));
+        }
+        Ok(())
+    }
+
+    /// The messages that the agent has yet to hear, as a prompt.
+    pub fn take_prompt(&mut self, calls: &mut Calls, transcript: &mut Transcript) -> Result<Option<String>> {
+        self.look(calls, transcript)?;
+        Ok(self.steering.take_prompt())
+    }
+
+    /// Has doors refuse messages from now on. False if one has just come.
+    pub fn close(&self) -> Result<bool> {
+        self.store.close_inbox(self.seq, self.letters_read)
+    }
+}
+
+/// All that is known of a call, with what it does ahead of what may be long.
+fn arguments(call: &ToolCall, input: &Value) -> String {
+    let field = |(name, value): (&String, &Value)| match value {
+        Value::Null => None,
+        Value::String(text) => Some((name != "command", text.len(), format!("{name}: {text}"))),
+        other => Some((true, other.to_string().len(), format!("{name}: {other}"))),
+    };
+    let mut fields: Vec<_> = input.as_object().into_iter().flatten().filter_map(field).collect();
+    fields.sort();
+    let is_named = |path: &String| fields.iter().any(|(.., line)| line.ends_with(&format!(": {path}")));
+    let paths = call.paths.iter().map(|path| path.display().to_string()).filter(|path| !is_named(path));
+    let lines: Vec<_> =
+        paths.map(|path| format!("path: {path}")).chain(fields.iter().map(|(.., line)| line.clone())).collect();
+    if lines.is_empty() { call.detail.clone() } else { lines.join("\n") }
+}
