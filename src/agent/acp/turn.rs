@@ -31,6 +31,8 @@ pub struct TurnReader {
     /// Present for Copilot, whose plain chunks mix notices and errors into the answer.
     raw_events: Option<RawEvents>,
     calls: VecDeque<ToolCall>,
+    /// The running command whose output is passed on as it comes, and that output so far.
+    live: Option<(String, String)>,
     /// The names under which agents know the tools that errand relays.
     relayed: Vec<String>,
     /// Rejected since the agent last said anything.
@@ -55,6 +57,7 @@ impl TurnReader {
             link,
             raw_events: None,
             calls,
+            live: None,
             relayed: Vec::new(),
             rejected,
             is_prompting: false,
@@ -168,15 +171,33 @@ impl TurnReader {
         self.calls.retain(|known| known.id != call.id);
         self.calls.truncate(REMEMBERED_CALLS);
         self.calls.push_front(call.clone());
-        let id = call.id.clone();
+        let (id, is_command) = (call.id.clone(), call.kind == ToolKind::Execute);
         self.link.report(Update::ToolStarted(call));
         if let Some(status @ ("completed" | "failed")) = update["status"].as_str() {
             let succeeded = status == "completed";
             let parts = update["content"].as_array_mut().into_iter().flatten();
-            for text in parts.filter_map(|part| take_text(part, "/content/text")) {
+            let shown = self.live.take_if(|(live, _)| *live == id).map(|(_, shown)| shown).unwrap_or_default();
+            for mut text in parts.filter_map(|part| take_text(part, "/content/text")) {
+                if text.starts_with(&shown) {
+                    text.drain(..shown.len());
+                }
                 self.link.report(Update::ToolOutput { call: id.clone(), text });
             }
             self.link.report(Update::ToolEnded { call: id, succeeded });
+        } else if is_command && update["sessionUpdate"] == "tool_call_update" && update["status"] != "pending" {
+            self.read_live_output(id, update["content"][0]["content"]["text"].as_str().unwrap_or_default());
+        }
+    }
+
+    /// Each update repeats the output so far. Of commands that run side by side, only the first is followed.
+    fn read_live_output(&mut self, id: String, output: &str) {
+        if output.is_empty() {
+            return;
+        }
+        let (live, shown) = self.live.get_or_insert_with(|| (id.clone(), String::new()));
+        if let Some(more) = output.strip_prefix(shown.as_str()).filter(|more| *live == id && !more.is_empty()) {
+            *shown += more;
+            self.link.report(Update::ToolOutput { call: id, text: more.into() });
         }
     }
 
