@@ -14,7 +14,7 @@ pub fn asks(request: &Request, caller: &Caller, provider: &Provider, access: Acc
     if request.approvals.unwrap_or(provider.approvals) == Approvals::Reject || access == Access::None {
         return Ok(false);
     }
-    if provider.approvals == Approvals::Reject && !caller.is_person {
+    if provider.approvals == Approvals::Reject && !caller.is_person && !caller.grants.approvals {
         return Err(Error::new(Code::AccessNotAllowed, "only a person can turn approvals on")
             .hint(format!("Have the user set `providers.{name}.approvals = \"ask\"` in errand's config.")));
     }

@@ -2,7 +2,7 @@
 
 use super::Model;
 use crate::config::Provider;
-use crate::task::{Access, Caller, Error, OptionName, Options, Request, Result, text};
+use crate::task::{Access, Approvals, Caller, Error, OptionName, Options, Request, Result, text};
 
 /// Stands for a model or an effort that is left to the config and the agent.
 const DEFAULT: &str = "default";
@@ -21,6 +21,7 @@ impl Menu<'_> {
             OptionName::Model => self.options.model.as_deref().unwrap_or(DEFAULT).into(),
             OptionName::Effort => self.options.effort.as_deref().unwrap_or(DEFAULT).into(),
             OptionName::Access => access(&self.options, &self.providers).to_string(),
+            OptionName::Approvals => self.options.approvals.unwrap_or(self.providers[0].approvals).to_string(),
         }
     }
 
@@ -29,6 +30,7 @@ impl Menu<'_> {
         let mut values: Vec<String> = match name {
             OptionName::Model => or_default(self.models.iter().map(|model| &model.id)),
             OptionName::Effort => or_default(self.efforts().iter()),
+            OptionName::Approvals => [Approvals::Reject, Approvals::Ask].map(|mode| mode.to_string()).into(),
             OptionName::Access => {
                 let levels = [Access::None, Access::Read, Access::Write].into_iter();
                 levels.filter(|level| *level <= most_access(&self.providers)).map(|level| level.to_string()).collect()
@@ -54,10 +56,14 @@ impl Menu<'_> {
             OptionName::Effort if !self.values(name).iter().any(|known| known == value) => return Err(unknown()),
             OptionName::Effort => self.options.effort = named,
             OptionName::Access => self.options.access = Some(value.parse().map_err(|_| unknown())?),
+            OptionName::Approvals => self.options.approvals = Some(value.parse().map_err(|_| unknown())?),
         }
         let request = self.options.clone().onto(Request { prompt: "(the task)".into(), ..Request::default() });
         super::check_request(&request)?;
-        self.providers.iter().try_for_each(|provider| super::access(&request, caller, provider).map(drop))
+        for provider in &self.providers {
+            super::dialogue::asks(&request, caller, provider, super::access(&request, caller, provider)?)?;
+        }
+        Ok(())
     }
 
     fn efforts(&self) -> Vec<String> {

@@ -16,7 +16,7 @@ pub type Servers = BTreeMap<String, ToolServer>;
 
 pub fn servers(provider: &Provider, caller: &Caller, access: Access, ambient: &Environment) -> Result<Servers> {
     let table = format!("providers.{}", provider.name);
-    if let Some(name) = caller.mcp_servers.keys().find(|name| !takes_from_client(provider, name)) {
+    if let Some(name) = caller.mcp_servers.keys().find(|name| !takes_from_client(provider, caller, name)) {
         return Err(Error::new(
             Code::AccessNotAllowed,
             format!("the MCP server `{}` is not allowed", text::label(name)),
@@ -46,9 +46,13 @@ pub fn servers(provider: &Provider, caller: &Caller, access: Access, ambient: &E
     Ok(servers)
 }
 
-/// Whether the user's config lets a client supply a server of this name.
-pub fn takes_from_client(provider: &Provider, name: &str) -> bool {
-    provider.client_mcp_servers.iter().any(|allowed| allowed == name || allowed == "*")
+/// Whether the user's config or command line lets a client supply a server of this name.
+pub fn takes_from_client(provider: &Provider, caller: &Caller, name: &str) -> bool {
+    provider
+        .client_mcp_servers
+        .iter()
+        .chain(&caller.grants.mcp_servers)
+        .any(|allowed| allowed == name || allowed == "*")
 }
 
 /// The agent reaches its servers on loopback, which no proxy must be asked for.

@@ -136,6 +136,10 @@ impl Router {
         let mut standing = self.standing(source.as_ref(), previous.as_ref())?;
         // Whoever names an earlier turn may not know that a later one had more.
         standing.settings.access = named.task.iter().map(|task| task.access).chain(standing.settings.access).min();
+        if request.background.has_own_options {
+            (standing.settings.model, standing.settings.effort) = (None, None);
+        }
+        standing.settings.workspace.take_if(|_| request.background.forks_in_place);
         standing.settings.workspace = self.workspace_after(&standing, previous.as_ref(), is_fork).await?;
 
         request.cwd = request.cwd.map(|cwd| self.directory(Some(&cwd), caller, &config)).transpose()?;

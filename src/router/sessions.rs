@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Router;
 use crate::config::{Config, Provider};
 use crate::policy::options::{self, Menu};
-use crate::policy::{self, Model, writing};
+use crate::policy::{self, Model, tools, writing};
 use crate::task::{
     Access, Caller, Code, Conversation, Error, OptionName, Options, Request, Result, Task, Workspace, text,
 };
@@ -60,7 +60,7 @@ impl Router {
             (None, Some(turn)) => {
                 Options { access: Some(turn.access), ..Options::of(self.store()?.request(turn.seq)?) }
             }
-            (None, None) => Options { model: begun.model, effort: begun.effort, access: begun.access },
+            (None, None) => Options { model: begun.model, effort: begun.effort, access: begun.access, approvals: None },
         };
         let config = self.config()?;
         let access = options::access(&options, &self.providers_behind(Some(&conversation.provider), &config)?);
@@ -99,7 +99,8 @@ impl Router {
             return Err(Error::new(Code::NotFound, format!("{} has no turn `{}`", source.id, text::label(turn)))
                 .hint("Name one of its tasks, or none for the latest."));
         }
-        let request = Request { fork: Some(turn.unwrap_or(source.id.clone())), ..Request::default() };
+        let mut request = Request { fork: Some(turn.unwrap_or(source.id.clone())), ..Request::default() };
+        request.background.forks_in_place = self.edits_in_place(source, caller)?;
         self.open_with(request, self.options(source)?, caller).await
     }
 
@@ -110,6 +111,13 @@ impl Router {
         let is_copy = |workspace: Workspace| !workspace.is_in_place() && workspace.root().exists();
         let is_granted = writing::may_edit_in_place(conversation.cwd.as_deref(), caller, &*self.config()?);
         Ok(is_granted && !workspace.is_some_and(is_copy))
+    }
+
+    /// Whether the caller may give the conversation's agent an MCP server of this name.
+    pub fn takes_server(&self, conversation: &Conversation, name: &str, caller: &Caller) -> Result<bool> {
+        let config = self.config()?;
+        let providers = self.providers_behind(Some(&conversation.provider), &config)?;
+        Ok(providers.iter().all(|provider| tools::takes_from_client(provider, caller, name)))
     }
 
     /// Starts the request as the conversation's next turn, with the conversation's options.

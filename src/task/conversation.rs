@@ -114,6 +114,10 @@ pub struct Background {
     /// Earlier turns that no thread holds, to be told again in the prompt.
     pub replay: Vec<Exchange>,
     pub images: Vec<Image>,
+    /// A model or an effort that the request leaves out was chosen so, and is not the earlier turn's.
+    pub has_own_options: bool,
+    /// A fork goes on in the user's own files, and gets no copy of them.
+    pub forks_in_place: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-use super::{Access, Request};
+use super::{Access, Approvals, Request};
 
 /// `None` leaves the choice to the config and the agent.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -11,6 +11,7 @@ pub struct Options {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub access: Option<Access>,
+    pub approvals: Option<Approvals>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, strum::VariantArray)]
@@ -19,14 +20,16 @@ pub enum OptionName {
     Model,
     Effort,
     Access,
+    Approvals,
 }
 
 impl Options {
     pub fn of(request: Request) -> Self {
-        Self { model: request.model, effort: request.effort, access: request.access }
+        Self { model: request.model, effort: request.effort, access: request.access, approvals: request.approvals }
     }
 
-    pub fn onto(self, request: Request) -> Request {
-        Request { model: self.model, effort: self.effort, access: self.access, ..request }
+    pub fn onto(self, mut request: Request) -> Request {
+        request.background.has_own_options = true;
+        Request { model: self.model, effort: self.effort, access: self.access, approvals: self.approvals, ..request }
     }
 }

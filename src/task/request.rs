@@ -92,6 +92,10 @@ pub struct Caller {
 #[derive(Clone, Debug, Default)]
 pub struct Grants {
     pub in_place: bool,
+    /// It may turn approvals on, since it shows the requests to its user.
+    pub approvals: bool,
+    /// The names of the MCP servers that it may supply.
+    pub mcp_servers: Vec<String>,
 }
 
 impl Caller {

@@ -123,8 +123,10 @@ fn a_session_and_its_options_outlive_the_process_and_an_unknown_one_fails_closed
 
     let fork = editor.open("fork", &id)["sessionId"].clone();
     assert_eq!(ours(&editor.prompt("crane"))["result"]["model"], "large");
+    editor.set("model", "default");
+    assert_ne!(ours(&editor.prompt("stork"))["result"]["model"], "large");
     let mut editor = Editor::connect(&world, "fake", &[]);
-    assert_eq!(editor.asked(&fork), ["heron", "crane"]);
+    assert_eq!(editor.asked(&fork), ["heron", "crane", "stork"]);
     assert_eq!(editor.asked(&id), ["heron"]);
 
     for unknown in [json!("c-nothing"), json!(""), json!("thread:nothing"), ours(&first)["taskId"].clone()] {
@@ -139,7 +141,7 @@ fn a_session_and_its_options_outlive_the_process_and_an_unknown_one_fails_closed
     let thread = ours(&Editor::connect(&world, "fake", &[]).open("resume", &id))["threadId"].clone();
     std::fs::remove_file(world.path(&format!("~/.fake/{}.session", thread.as_str().unwrap()))).unwrap();
     assert_failure(&editor.prompt("lost"), -32603, "resume_failed");
-    assert_eq!(world.prompts().len(), 2);
+    assert_eq!(world.prompts().len(), 3);
 }
 
 #[test]
@@ -152,7 +154,7 @@ fn a_turn_streams_takes_attachments_and_is_cancelled() {
     let turn = editor.begin(json!([
         update(json!({"sessionUpdate": "agent_thought_chunk", "content": text("Hm.")})),
         {"ask": {"kind": "execute", "input": {"command": "rm x"}}},
-        {"tool": {"kind": "read", "input": {"path": "a.txt"}}},
+        {"tool": {"kind": "execute", "input": {"command": "make"}}},
         update(json!({"sessionUpdate": "tool_call_update", "toolCallId": "call-2", "content": output})),
         {"await": "never"},
     ]));
@@ -246,13 +248,15 @@ fn write_edits_the_user_s_files_only_where_that_is_granted() {
     assert_holds(&said, &format!("errand apply {task}"));
     assert_holds(&said, ended["result"]["changes"]["workspace"].as_str().unwrap());
 
-    let (granted, _) = write("by-flag", &["--in-place"]);
+    let (mut granted, _) = write("by-flag", &["--in-place"]);
+    assert_eq!(ours(&granted.open("fork", &granted.session.clone()))["inPlace"], true);
+    granted.prompt(json!([{"run": ["touch", "{dir}/by-fork"]}, {"say": "Done."}]));
     let mut editor = Editor::connect(&world, "fake", &[]);
     editor.open("resume", &granted.session);
     assert_failure(&editor.prompt("the grant is gone"), -32603, "access_not_allowed");
     configure(&world, "in_place = 'allow'");
     write("by-config", &[]);
-    assert!(world.path("by-flag").exists() && world.path("by-config").exists());
+    assert!(["by-flag", "by-fork", "by-config"].iter().all(|name| world.path(name).exists()));
 }
 
 #[test]
@@ -274,4 +278,63 @@ fn failures_carry_errand_s_error_and_a_route_settles_on_its_first_turn() {
     assert_failure(&logged_out, -32000, "not_logged_in");
     assert_eq!(world.state(logged_out["error"]["data"]["task_id"].as_str().unwrap()), "failed");
     assert_eq!(editor.rpc.request("session/teleport", json!({}))["error"]["code"], -32601);
+}
+
+#[test]
+fn requests_go_to_the_client_and_outlast_a_lost_connection() {
+    let world = world_with("");
+    let asks = |command: &str| json!({"ask": {"kind": "execute", "input": {"command": command}}});
+    let next = |editor: &mut Editor, command: &str| {
+        let request = editor.rpc.next_where(|message| message["method"] == "session/request_permission");
+        assert_holds(request["params"]["toolCall"]["rawInput"]["detail"].as_str().unwrap(), command);
+        request["id"].clone()
+    };
+    let choose = |editor: &mut Editor, command: &str, option: &str| {
+        let (id, outcome) = (next(editor, command), json!({"outcome": "selected", "optionId": option}));
+        editor.rpc.send(json!({"jsonrpc": "2.0", "id": id, "result": {"outcome": outcome}}));
+    };
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    let id = editor.create()["sessionId"].clone();
+    assert_eq!(current(&editor.set("approvals", "ask"))[3], "ask");
+    editor.begin(json!([asks("first"), asks("second"), asks("third"), asks("fourth"), {"say": "Done."}]));
+    choose(&mut editor, "first", "allow");
+    choose(&mut editor, "second", "allow_always");
+    next(&mut editor, "third");
+    drop(editor.rpc.server.stdin.take());
+    editor.rpc.server.wait().unwrap();
+
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    let task = ours(&editor.open("load", &id))["runningTaskId"].as_str().unwrap().to_owned();
+    choose(&mut editor, "third", "allow");
+    let fourth = next(&mut editor, "fourth");
+    world.errand(&["deny", &task, world.json(&["show", &task])["pending"][0]["request_id"].as_str().unwrap()]).ok();
+    editor
+        .rpc
+        .next_where(|message| message["method"] == "$/cancel_request" && message["params"]["requestId"] == fourth);
+    world.errand(&["wait", &task]).ok();
+    let received = world.records().into_iter().flatten();
+    let verdicts: Vec<Value> =
+        received.filter_map(|message| message.pointer("/result/outcome/optionId").cloned()).collect();
+    assert_eq!(verdicts, ["yes", "no", "yes", "no"]);
+}
+
+#[test]
+fn a_question_is_a_form() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "claude_code", &["--approvals", "ask"]);
+    editor.create();
+    let input = json!({"questions": [{"question": "Which?", "options": [{"label": "Red"}]}]});
+    let request =
+        json!({"subtype": "can_use_tool", "tool_name": "AskUserQuestion", "tool_use_id": "q", "input": input});
+    let turn = editor
+        .begin(json!([{"request": {"type": "control_request", "request_id": "q", "request": request}}, {"say": "."}]));
+    let form = editor.rpc.next_where(|message| message["method"] == "elicitation/create");
+    assert_eq!(*ours(&form["params"]), json!({"question": "Which?", "options": ["Red"]}));
+    serde_json::from_value::<agent_client_protocol::v1::schema::CreateElicitationRequest>(form["params"].clone())
+        .unwrap();
+    editor.rpc.send(
+        json!({"jsonrpc": "2.0", "id": form["id"], "result": {"action": "accept", "content": {"answer": "Mauve"}}}),
+    );
+    assert_eq!(editor.rpc.reply(turn)["stopReason"], "end_turn");
+    assert_holds(&json!(world.records()).to_string(), r#""Which?":"Mauve""#);
 }

@@ -4,6 +4,8 @@
 
 mod options;
 mod prompt;
+mod requests;
+mod servers;
 mod sessions;
 mod turn;
 mod updates;
@@ -41,6 +43,7 @@ struct Door {
 #[derive(Default)]
 struct State {
     client: Option<String>,
+    shows_forms: bool,
     /// By the id that the client uses.
     sessions: HashMap<String, Session>,
     /// By provider, from its first handshake that succeeded.
@@ -118,6 +121,7 @@ impl Door {
 
     fn initialize(&self, hello: &Value) -> Value {
         self.state().client = hello["clientInfo"]["name"].as_str().map(String::from);
+        self.state().shows_forms = hello["clientCapabilities"]["elicitation"]["form"].is_object();
         json!({
             "protocolVersion": 1,
             "agentInfo": {"name": "errand", "title": format!("{} through errand", self.provider), "version": env!("CARGO_PKG_VERSION")},

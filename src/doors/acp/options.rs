@@ -40,6 +40,7 @@ fn select(menu: &Menu, name: OptionName) -> Value {
         OptionName::Model => ("Model", "model"),
         OptionName::Effort => ("Effort", "thought_level"),
         OptionName::Access => ("Access", "mode"),
+        OptionName::Approvals => ("Approvals", "_approvals"),
     };
     let describe = |value: &str| match (name, value) {
         (OptionName::Model | OptionName::Effort, "default") => Some("As errand's config and the agent have it"),
@@ -47,6 +48,8 @@ fn select(menu: &Menu, name: OptionName) -> Value {
         (OptionName::Access, "none") => Some("Answer, with no tools"),
         (OptionName::Access, "read") => Some("Read the directory and change nothing"),
         (OptionName::Access, _) => Some("Also edit files and run confined commands"),
+        (OptionName::Approvals, "ask") => Some("Ask about what the access does not allow"),
+        (OptionName::Approvals, _) => Some("Reject what the access does not allow"),
         (OptionName::Effort, _) => None,
     };
     let entry = |value: &String| json!({"value": value, "name": value, "description": describe(value)});

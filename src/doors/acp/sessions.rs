@@ -7,6 +7,7 @@ use agent_client_protocol::v1::Responder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::servers::Supplied;
 use super::updates::Updates;
 use super::wire::{self, Peer, meta, parse};
 use super::{Door, Session};
@@ -22,7 +23,7 @@ struct Opening {
     session_id: String,
     cwd: PathBuf,
     #[serde(default)]
-    mcp_servers: Vec<Value>,
+    mcp_servers: Vec<Supplied>,
 }
 
 struct Opened {
@@ -135,16 +136,24 @@ impl Door {
 
     async fn open(&self, conversation: &Conversation, opening: Opening) -> Result<Opened> {
         let Opening { session_id: id, cwd, mcp_servers } = opening;
-        let (caller, options) = (self.caller(&cwd), self.config_options(conversation).await?);
+        let (mut caller, options) = (self.caller(&cwd), self.config_options(conversation).await?);
         let running = self.router.running_turn(&conversation.id)?;
-        let withheld: Vec<&Value> = mcp_servers.iter().map(|server| &server["name"]).collect();
+        let mut withheld = Vec::new();
+        for supplied in mcp_servers {
+            match supplied.on_stdio() {
+                Some(server) if self.router.takes_server(conversation, &supplied.name, &caller)? => {
+                    caller.mcp_servers.insert(supplied.name, server);
+                }
+                _ => withheld.push(supplied.name),
+            }
+        }
         let ours = json!({
             "conversationId": conversation.id,
             "provider": conversation.provider,
             "threadId": conversation.thread,
             "inPlace": self.router.edits_in_place(conversation, &caller)?,
             "runningTaskId": running.as_ref().map(|task| &task.id),
-            "mcpServers": {"passed": [], "withheld": withheld},
+            "mcpServers": {"passed": caller.mcp_servers.keys().collect::<Vec<_>>(), "withheld": withheld},
         });
         let response = json!({"sessionId": id, "configOptions": options, "_meta": meta(ours)});
         let mut state = self.state();

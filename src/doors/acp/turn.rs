@@ -6,11 +6,12 @@ use agent_client_protocol as acp;
 use futures::FutureExt;
 use serde_json::{Value, json};
 
+use super::requests::Requests;
 use super::updates::Updates;
 use super::wire::{Peer, failure, meta};
 use super::{Door, Session, prompt};
 use crate::task::limits::HTTP_PAGE_BYTES;
-use crate::task::{Code, Result, Spend, State, Task, TaskResult};
+use crate::task::{Caller, Code, Reply, Result, Spend, State, Task, TaskResult};
 
 impl Door {
     pub(super) async fn prompt(
@@ -65,6 +66,7 @@ impl Door {
     ) -> Result<TaskResult> {
         let mut following = self.router.follow(std::slice::from_ref(task))?;
         let (mut updates, mut cursor) = (Updates::new(peer, &session.id, Some(task)), 0);
+        let mut requests = Requests::new(peer, &session.id, self.state().shows_forms);
         let cancel = async {
             tokio::select! {
                 () = session.stop.cancelled() => {}
@@ -82,12 +84,15 @@ impl Door {
             } else if following.all_ended() {
                 break;
             } else {
+                requests.show(task, &self.router.pending(&following.tasks[0])?, &updates);
                 tokio::select! {
+                    (request, reply) = requests.next_reply() => self.pass_on(session, task, &request, &reply, &updates),
                     advanced = following.advance() => advanced?,
                     cancelled = &mut cancel => drop(cancelled?),
                 }
             }
         }
+        drop(requests);
         updates.end_calls();
         let result = self.router.result(following.tasks.remove(0), HTTP_PAGE_BYTES).await?;
         if let Some(changes) = result.changes.as_ref().filter(|changes| changes.awaits_decision()) {
@@ -101,6 +106,17 @@ impl Door {
             self.announce_options(session, peer).await;
         }
         Ok(result)
+    }
+
+    /// A reply that cannot be used leaves no request waiting, unless it only came too late.
+    fn pass_on(&self, session: &Session, task: &Task, request: &str, reply: &Reply, updates: &Updates) {
+        // By the protocol, it is the client's user who replies.
+        let user = Caller { is_person: true, ..session.caller.clone() };
+        let Err(error) = self.router.reply(task, request, reply, &user) else { return };
+        if error.code != Code::TooLate {
+            updates.notice(&format!("The reply was not passed on: {error}."));
+            let _ = self.router.reply(task, request, &Reply::Deny, &user);
+        }
     }
 
     /// A route's first turn settles its provider, and with that its models.

@@ -30,6 +30,7 @@ impl<'a> Updates<'a> {
                 self.prompts += 1;
                 self.update(chunk("user_message_chunk", text));
             }
+            EventKind::Sent => self.update(chunk("user_message_chunk", text)),
             EventKind::Text => self.update(chunk("agent_message_chunk", text)),
             EventKind::Reasoning => self.update(chunk("agent_thought_chunk", text)),
             EventKind::Notice => self.notice(text),
@@ -37,7 +38,7 @@ impl<'a> Updates<'a> {
             EventKind::ToolOutput => {
                 let Some(output) = self.open.get_mut(&call) else { return };
                 *output += text;
-                let content = json!([{"type": "content", "content": {"type": "text", "text": output}}]);
+                let content = shown(output);
                 self.update_call(&call, json!({"content": content, "_meta": meta(json!({"outputDelta": text}))}));
             }
             EventKind::ToolEnd => self.end_call(&call, json!({"status": text})),
@@ -45,7 +46,7 @@ impl<'a> Updates<'a> {
                 self.begin_call(&call, text);
                 self.end_call(&call, json!({"status": "failed", "_meta": meta(json!({"denied": true}))}));
             }
-            EventKind::State | EventKind::Log | EventKind::Asked | EventKind::Replied | EventKind::Sent => {}
+            EventKind::State | EventKind::Log | EventKind::Asked | EventKind::Replied => {}
         }
     }
 
@@ -64,7 +65,7 @@ impl<'a> Updates<'a> {
     }
 
     /// Unique in the session, which an agent's own ids need not be.
-    fn call_id(&self, call: &str) -> String {
+    pub fn call_id(&self, call: &str) -> String {
         self.task.map_or_else(|| format!("{}:{call}", self.prompts), |task| format!("{}:{call}", task.id))
     }
 
@@ -104,8 +105,13 @@ fn chunk(kind: &str, text: &str) -> Value {
     json!({"sessionUpdate": kind, "content": {"type": "text", "text": text}})
 }
 
+/// A text as a tool call's content.
+pub fn shown(text: &str) -> Value {
+    json!([{"type": "content", "content": {"type": "text", "text": text}}])
+}
+
 /// Only picks a client's icon.
-fn kind_of(tool: &str) -> &'static str {
+pub fn kind_of(tool: &str) -> &'static str {
     match tool.to_ascii_lowercase().as_str() {
         "shell" | "bash" | "execute" => "execute",
         "read" | "view" | "view_image" => "read",

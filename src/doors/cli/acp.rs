@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::args::parse_name;
 use crate::doors::acp::Setup;
-use crate::task::{Access, Grants, Options};
+use crate::task::{Access, Approvals, Grants, Options};
 
 #[derive(Args)]
 pub struct Acp {
@@ -20,13 +20,20 @@ pub struct Acp {
     /// none, read or write, for a new session [default: the provider's]
     #[arg(long, value_name = "LEVEL", value_parser = parse_name::<Access>)]
     access: Option<Access>,
+    /// reject or ask, for a new session [default: the provider's]
+    #[arg(long, value_name = "MODE", value_parser = parse_name::<Approvals>)]
+    approvals: Option<Approvals>,
+    /// Let the client's MCP server of this name reach the agent; may be repeated
+    #[arg(long, value_name = "NAME")]
+    allow_mcp: Vec<String>,
     /// Under write: edit a session's directory itself, not a worktree of it
     #[arg(long)]
     in_place: bool,
 }
 
 impl From<Acp> for Setup {
-    fn from(Acp { provider, model, effort, access, in_place }: Acp) -> Self {
-        Self { provider, options: Options { model, effort, access }, grants: Grants { in_place } }
+    fn from(Acp { provider, model, effort, access, approvals, allow_mcp, in_place }: Acp) -> Self {
+        let grants = Grants { in_place, approvals: true, mcp_servers: allow_mcp };
+        Self { provider, options: Options { model, effort, access, approvals }, grants }
     }
 }
