@@ -56,7 +56,7 @@ export const Errand = async ({ client, directory }) => ({
       permission[tool] = rulesFor(tool, tool === 'bash' || isImported ? 'ask' : 'allow', own);
     }
     // The tools of the MCP servers that errand relays.
-    permission["errand_*"] = "allow";
+    permission['errand_*'] = 'allow';
     config.agent.errand.permission = permission;
     // A resumed session would go back to the agent of its last turn, with that one's tools.
     for (const name of ['build', 'plan', 'general', 'explore', ...Object.keys(config.agent)]) {

@@ -67,7 +67,7 @@ impl Rules {
     /// The same rules with symlinks followed, since the kernel judges a file by where it really is.
     pub(super) fn resolved(&self) -> Self {
         let follow = |rules: Self, (path, permit): (&PathBuf, &Permit)| rules.with(*permit, host::resolve(path));
-        self.paths.iter().fold(Self::new(self.network, self.sockets), follow)
+        self.paths.iter().fold(Self { paths: BTreeMap::new(), ..*self }, follow)
     }
 }
 

@@ -23,7 +23,7 @@ def request(world, task):
         return shown["state"] not in ("queued", "running")
 
     wait_until(is_settled, "a request")
-    assert shown["state"] == "waiting", shown
+    assert shown["state"] == "waiting", shown["error"] or shown["denied"]
     return shown["pending"][0]["request_id"]
 
 
@@ -104,7 +104,7 @@ def test_codex_reads_outside_only_when_approved_and_stays_confined(world):
 
     told = "\n".join(agent.api.last.tool_results)
     assert "A project to work in" in told
-    assert "text of notes/yes" in told
+    assert "text of notes/yes" in told, told
     assert not any(text in told for text in ("text of notes/no", "text of .ssh", "connected to 42"))
     assert not any(world.path(name).exists() for name in ("new", "~/notes/new", "~/.codex/new"))
 

@@ -183,6 +183,10 @@ impl TurnReader {
                 }
                 self.link.report(Update::ToolOutput { call: id.clone(), text });
             }
+            // Copilot tells why a call failed only here.
+            if let Some(text) = take_text(&mut update, "/rawOutput/message").filter(|_| !succeeded) {
+                self.link.report(Update::ToolOutput { call: id.clone(), text });
+            }
             self.link.report(Update::ToolEnded { call: id, succeeded });
         } else if is_command && update["sessionUpdate"] == "tool_call_update" && update["status"] != "pending" {
             self.read_live_output(id, update["content"][0]["content"]["text"].as_str().unwrap_or_default());

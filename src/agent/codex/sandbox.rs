@@ -44,7 +44,9 @@ fn hidden(around: &Surroundings, readable: &[PathBuf], writable: &[PathBuf]) -> 
     // Named by itself too, in case it is a link or comes later.
     let login = around.codex_home.join("auth.json");
     let private = confinement.hidden.iter().chain(&confinement.state).chain([&around.codex_home, &login]);
-    let private = private.filter_map(|path| host::resolve(path));
+    // For an approved call, Codex would create each missing one, which the sandbox around it forbids.
+    let is_wrapped = confinement.mechanism.is_some();
+    let private = private.filter_map(|path| host::resolve(path)).filter(|path| !is_wrapped || path.exists());
     let hidden: Vec<PathBuf> = private.flat_map(|path| hide_around(path, readable, writable)).collect();
     // The sandbox fails to start with a denial inside another, or of a missing path where commands may write.
     let can_hide = |path: &&PathBuf| {
