@@ -1,23 +1,17 @@
-"""Times `errand serve`: from an agent's word to the browser, to 100 streams, and at scale.
+"""Times `errand serve`: from an agent's word to the browser, to 100 streams, and at scale."""
 
-    ERRAND_BIN=target/release/errand tests/real/offline python benches/http_streams.py
-
-Prints milliseconds as JSON. `measure()` returns the same, for a caller that has no world open.
-"""
-
-import json
 import re
 import selectors
 import socket
 import statistics
 import sys
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
 from harness import World
 from harness.served import Served, chromium
+from timing import p99, print_table, repeat
 
 STREAMS = 100
 STAMPS = 100
@@ -68,26 +62,32 @@ SCROLL = """async (element, pixels) => {
     return frames;
 }"""
 
-Figures = dict[str, float]
+
+def report(rounds: int) -> None:
+    rows: list[list[str | float]] = [
+        [name, statistics.median(taken), p99(taken) if len(taken) >= STAMPS else ""]
+        for name, taken in measure(rounds).items()
+    ]
+    print_table("The dashboard (ms)", ["", "Median", "p99"], rows)
 
 
-def measure() -> dict[str, Figures]:
+def measure(rounds: int) -> dict[str, list[float]]:
     with chromium() as browser, World() as world:
         command = [sys.executable, "-c", CLOCK_AGENT]
         world.configure(providers={"clock": {"protocol": "acp", "command": command}})
         served = Served(world)
-        figures = {f"event_to_{STREAMS}_streams": summarise(to_streams(served))}
+        figures = {f"An agent's word to {STREAMS} streams": to_streams(served)}
         page = browser.new_page(viewport={"width": 1400, "height": 800})
         page.goto(served.sign_in_link())
         page.get_by_text("Live").wait_for()
         page.goto(start_clock(served))
-        figures["event_to_browser"] = summarise(page.evaluate(WATCH_STAMPS, STAMPS))
-        return figures | at_scale(served, page)
+        figures["An agent's word to the browser"] = page.evaluate(WATCH_STAMPS, STAMPS)
+        return figures | at_scale(served, page, rounds)
 
 
 def start_clock(served: Served) -> str:
     request = {"provider": "clock", "prompt": "Tell the time.", "cwd": str(served.world.repo)}
-    return served.api("tasks", request)["dashboard_url"]
+    return str(served.api("tasks", request)["dashboard_url"])
 
 
 def to_streams(served: Served) -> list[float]:
@@ -115,7 +115,7 @@ def to_streams(served: Served) -> list[float]:
     return ages
 
 
-def at_scale(served: Served, page: Any) -> dict[str, Figures]:
+def at_scale(served: Served, page: Any, rounds: int) -> dict[str, list[float]]:
     served.add_history(tasks=HISTORY, events=HISTORY)
 
     def open_task() -> None:
@@ -123,29 +123,13 @@ def at_scale(served: Served, page: Any) -> dict[str, Figures]:
         page.goto(f"{served.url}/agents#/tasks/old-{HISTORY}")
         page.get_by_text(f"step {HISTORY}.").wait_for()
 
+    def list_tasks(query: str) -> list[float]:
+        return repeat(lambda: served.api(f"tasks?{query}"), rounds)
+
     return {
-        "open_large_task": summarise(repeat(open_task)),
-        "transcript_scroll_frame": summarise(page.locator(".scroller").evaluate(SCROLL, -200)),
-        "list_scroll_frame": summarise(page.locator(".rows").evaluate(SCROLL, 200)),
-        "list_page": summarise(repeat(lambda: served.api("tasks?limit=200&before=old-50000"))),
-        "search_with_no_match": summarise(repeat(lambda: served.api("tasks?search=absent"))),
+        f"Open a transcript of {HISTORY:,} events": repeat(open_task, rounds),
+        "A frame, scrolling it": page.locator(".scroller").evaluate(SCROLL, -200),
+        f"A frame, scrolling {HISTORY:,} tasks": page.locator(".rows").evaluate(SCROLL, 200),
+        "200 of those tasks, from the middle": list_tasks("limit=200&before=old-50000"),
+        "A search that matches none of them": list_tasks("search=absent"),
     }
-
-
-def repeat(work: Callable[[], object], times: int = 5) -> list[float]:
-    took = []
-    for _ in range(times):
-        start = time.perf_counter()
-        work()
-        took.append((time.perf_counter() - start) * 1000)
-    return took
-
-
-def summarise(samples: list[float]) -> Figures:
-    p99 = statistics.quantiles(samples, n=100, method="inclusive")[-1]
-    median = statistics.median(samples)
-    return {"median": round(median, 1), "p99": round(p99, 1), "samples": len(samples)}
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))

@@ -1,0 +1,256 @@
+"""The same operations through each of errand's doors. Each fails unless it succeeded."""
+
+import json
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from harness import World
+from harness.served import Served
+from rpc import Http, Rpc, Stdio, errand_mcp
+
+INSTANT = "instant"
+UNLIMITED = {"launches_per_minute": 1_000_000, "max_concurrent": 256}
+FINAL_STATES = {"succeeded", "failed", "timed_out", "cancelled", "orphaned"}
+
+
+def instant_command() -> list[str]:
+    agent = Path(__file__).with_name("instant_agent.py")
+    return [str(Path(sys.executable).resolve()), "-IS", str(agent)]
+
+
+def order(padding: int = 0, **fields: Any) -> str:
+    """A prompt for the instant agent."""
+    return "p" * padding + "Do this:\n" + json.dumps(fields)
+
+
+@contextmanager
+def instant_world(spares: int = 0) -> Iterator[World]:
+    with World() as world:
+        provider = {
+            "protocol": "acp",
+            "command": instant_command(),
+            "start_in": "task",
+            "max_access": "write",
+            "meter": {"tokens": "at_end"},
+            **UNLIMITED,
+        }
+        world.configure(providers={INSTANT: provider, "demo": UNLIMITED}, spares={"max": spares})
+        yield world
+
+
+class Door(ABC):
+    name: str
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+
+    def run(self, prompt: str, **options: Any) -> Any:
+        """One task, to its result. Options are `task_start`'s."""
+        return succeeded(self.wait(self.start(prompt, **options)))
+
+    def request(self, prompt: str, options: dict[str, Any]) -> dict[str, Any]:
+        return {"provider": INSTANT, "prompt": prompt, "cwd": str(self.world.repo)} | options
+
+    @abstractmethod
+    def start(self, prompt: str, **options: Any) -> str: ...
+
+    @abstractmethod
+    def wait(self, task: str) -> Any: ...
+
+    @abstractmethod
+    def show(self, task: str) -> Any: ...
+
+    @abstractmethod
+    def answer(self, task: str) -> str:
+        """All of it, however many pages that takes."""
+
+    @abstractmethod
+    def diff(self, task: str) -> str: ...
+
+    @abstractmethod
+    def cancel(self, task: str) -> Any: ...
+
+    @abstractmethod
+    def apply(self, task: str) -> Any: ...
+
+    @abstractmethod
+    def list_tasks(self) -> Any: ...
+
+    @abstractmethod
+    def usage(self) -> Any: ...
+
+
+def succeeded(result: Any) -> Any:
+    assert result["state"] == "succeeded", str(result)[:2000]
+    return result
+
+
+class Cli(Door):
+    name = "CLI"
+
+    def run(self, prompt: str, **options: Any) -> Any:
+        return succeeded(self._run(prompt, options))
+
+    def start(self, prompt: str, **options: Any) -> str:
+        return str(self._run(prompt, options | {"background": True})["task_id"])
+
+    def _run(self, prompt: str, options: dict[str, Any]) -> Any:
+        flags = []
+        for name, value in self.request("", options).items():
+            flag = "--continue" if name == "continue_from" else f"--{name}"
+            if value:
+                text = value if isinstance(value, str) else json.dumps(value)
+                flags.append(flag if value is True else f"{flag}={text}")
+        return self.world.errand("run", "--json", *flags, "-", stdin=prompt).ok().json
+
+    def _json(self, *arguments: str) -> Any:
+        return self.world.errand(*arguments, "--json").ok().json
+
+    def wait(self, task: str) -> Any:
+        return self.world.result(task)
+
+    def show(self, task: str) -> Any:
+        return self._json("show", task)
+
+    def answer(self, task: str) -> str:
+        return str(self.wait(task)["output"])
+
+    def diff(self, task: str) -> str:
+        return self.world.errand("diff", task).ok().stdout
+
+    def cancel(self, task: str) -> Any:
+        return self._json("cancel", task)
+
+    def apply(self, task: str) -> Any:
+        return self._json("apply", task)
+
+    def list_tasks(self) -> Any:
+        return self._json("list")["tasks"]
+
+    def usage(self) -> Any:
+        return self._json("usage")
+
+
+class Mcp(Door):
+    def __init__(self, world: World, name: str, server: Rpc) -> None:
+        super().__init__(world)
+        self.name, self.server = name, server
+
+    def run(self, prompt: str, **options: Any) -> Any:
+        if options.keys() - {"provider", "diff"}:
+            return super().run(prompt, **options)
+        arguments = self.request(prompt, options)
+        return succeeded(self.server.call(f"subagent_{arguments.pop('provider')}", **arguments))
+
+    def start(self, prompt: str, **options: Any) -> str:
+        return str(self.server.call("task_start", **self.request(prompt, options))["task_id"])
+
+    def wait(self, task: str) -> Any:
+        arguments = {"task_ids": [task]}
+        reply = self.server.request("tools/call", name="task_wait", arguments=arguments)
+        return reply["structuredContent"]["tasks"][0]
+
+    def show(self, task: str) -> Any:
+        return self.server.call("task_wait", task_ids=[task], timeout="0s")
+
+    def answer(self, task: str) -> str:
+        return self._read(task, "answer")
+
+    def diff(self, task: str) -> str:
+        return self._read(task, "diff")
+
+    def _read(self, task: str, part: str) -> str:
+        pages, offset = [], 0
+        while offset is not None:
+            page = self.server.call("task_read", task_id=task, part=part, offset=offset)
+            pages.append(page["output"])
+            offset = page.get("next_offset")
+        return "".join(pages)
+
+    def cancel(self, task: str) -> Any:
+        return self.server.request("tools/call", name="task_cancel", arguments={"task_id": task})
+
+    def apply(self, task: str) -> Any:
+        return self.server.call("task_apply", task_id=task)
+
+    def list_tasks(self) -> Any:
+        return self.server.call("task_list")["tasks"]
+
+    def usage(self) -> Any:
+        return self.server.call("router_status")
+
+
+class Rest(Door):
+    name = "REST"
+
+    def __init__(self, world: World, http: Http) -> None:
+        super().__init__(world)
+        self.http = http
+
+    def _text(self, path: str, body: Any = None) -> str:
+        with self.http.open(f"/api/agents/{path}", body) as response:
+            return response.read().decode()
+
+    def start(self, prompt: str, **options: Any) -> str:
+        return str(json.loads(self._text("tasks", self.request(prompt, options)))["task_id"])
+
+    def wait(self, task: str) -> Any:
+        with self.http.open(f"/api/agents/stream?cursor=0&task_id={task}") as stream:
+            for line in stream:
+                is_state = line.startswith(b"data:") and b'"kind":"state"' in line
+                if is_state and json.loads(line[5:])["text"] in FINAL_STATES:
+                    break
+        return self.show(task)
+
+    def show(self, task: str) -> Any:
+        return json.loads(self._text(f"tasks/{task}"))
+
+    def answer(self, task: str) -> str:
+        return self._text(f"tasks/{task}/files/answer")
+
+    def diff(self, task: str) -> str:
+        return self._text(f"tasks/{task}/files/diff")
+
+    def cancel(self, task: str) -> Any:
+        return self._text(f"tasks/{task}/cancel", {})
+
+    def apply(self, task: str) -> Any:
+        return self._text(f"tasks/{task}/apply", {})
+
+    def list_tasks(self) -> Any:
+        return json.loads(self._text("tasks"))["tasks"]
+
+    def usage(self) -> Any:
+        return json.loads(self._text("usage"))
+
+
+def open_doors(world: World) -> list[Door]:
+    http = Http(Served(world))
+    http.greet_mcp()
+    stdio = Mcp(world, "MCP", errand_mcp(world))
+    return [Cli(world), stdio, Mcp(world, "MCP over HTTP", http), Rest(world, http)]
+
+
+class Acp:
+    """`errand acp`, whose only operation on a task is a turn of a session."""
+
+    name = "ACP"
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.server = Stdio(world, world.binary, "acp", "-p", INSTANT)
+        self.server.request("initialize", protocolVersion=1, clientCapabilities={})
+
+    def open_session(self) -> str:
+        session = self.server.request("session/new", cwd=str(self.world.repo), mcpServers=[])
+        return str(session["sessionId"])
+
+    def run(self, prompt: str, session: str | None = None) -> None:
+        blocks = [{"type": "text", "text": prompt}]
+        session = session or self.open_session()
+        reply = self.server.request("session/prompt", sessionId=session, prompt=blocks)
+        assert reply["stopReason"] == "end_turn", reply

@@ -1,0 +1,64 @@
+"""Each feature at its smallest, through each door."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from doors import INSTANT, Acp, Door, instant_world, open_doors, order
+from harness import wait_until
+from timing import print_table, timed
+
+SMALL = "A task"
+FOLLOW_UP = "A conversation's next turn"
+
+Take = Callable[[str, Callable[[], Any]], Any]
+
+
+def report(rounds: int) -> None:
+    samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+
+    def take(door: str, feature: str, work: Callable[[], Any]) -> Any:
+        results = []
+        samples[feature][door].append(timed(lambda: results.append(work())))
+        return results[0]
+
+    with instant_world() as world:
+        world.configure(routes={"either": {"providers": ["dsh_desktop", INSTANT]}})
+        doors, acp = open_doors(world), Acp(world)
+        for _ in range(rounds):
+            for door in doors:
+                exercise(door, partial(take, door.name))
+            session = acp.open_session()
+            take(acp.name, SMALL, partial(acp.run, order(), session))
+            take(acp.name, FOLLOW_UP, partial(acp.run, order(), session))
+
+    names = [door.name for door in doors] + [acp.name]
+    rows = [
+        [feature, *(statistics.median(taken[name]) if taken[name] else "" for name in names)]
+        for feature, taken in samples.items()
+    ]
+    print_table("Features (ms)", ["", *names], rows)
+
+
+def exercise(door: Door, take: Take) -> None:
+    task = take(SMALL, lambda: door.run(order()))["task_id"]
+    take("Read its answer", lambda: door.answer(task))
+    take("A task on a route that skips a provider", lambda: door.run(order(), provider="either"))
+
+    kept = door.run(order(), keep=True)["task_id"]
+    take(FOLLOW_UP, lambda: door.run(order(), continue_from=kept))
+    take("A fork", lambda: door.run(order(), fork=kept))
+
+    slow = take("Start in the background", lambda: door.start(order(pause=60)))
+    wait_until(lambda: door.world.processes("instant_agent"), "the agent to start")
+    ended = take("Cancel, until it has stopped", lambda: (door.cancel(slow), door.wait(slow))[1])
+    assert ended["state"] == "cancelled", ended
+
+    edit = order(write="README.md")
+    wrote = take("A `write` task", lambda: door.run(edit, access="write"))["task_id"]
+    assert "README.md" in take("Read its diff", lambda: door.diff(wrote))
+    take("Apply it", lambda: door.apply(wrote))
+    take("A task with a diff attached", lambda: door.run(order(), diff="HEAD"))
+    take("A `write` task with a check", lambda: door.run(edit, access="write", check="true"))

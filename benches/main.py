@@ -1,0 +1,69 @@
+"""The benchmark's command line. `benches/run` starts it, offline and with the pinned tools."""
+
+import argparse
+import os
+import platform
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+import features
+import http_streams
+import one_shot
+import overhead
+import scale
+
+SECTIONS: dict[str, Callable[[int], None]] = {
+    "one-shot": one_shot.report,
+    "server": overhead.report_server,
+    "overhead": overhead.report_task,
+    "features": features.report,
+    "payloads": scale.report_payloads,
+    "crowd": scale.report_crowd,
+    "history": scale.report_history,
+    "worktree": scale.report_worktree,
+    "http": http_streams.report,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="benches/run")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("--rounds", type=int, default=5, help="samples of each slow figure")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.sections if name not in SECTIONS]:
+        parser.error(f"there is no section {unknown[0]}; choose from {', '.join(SECTIONS)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+
+    print(describe_machine(), flush=True)
+    failed = []
+    for name in arguments.sections or SECTIONS:
+        start = time.monotonic()
+        try:
+            SECTIONS[name](arguments.rounds)
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+        print(f"[{name}: {time.monotonic() - start:.0f} s]", file=sys.stderr, flush=True)
+    if failed:
+        print(f"benches/run: failed: {', '.join(failed)}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+def describe_machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    return (
+        f"{os.cpu_count()} cores ({next(models, platform.machine())}), "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, Linux {platform.release()}. "
+        f"Load average at the start: {os.getloadavg()[0]:.1f}."
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,135 @@
+"""One prompt to a real agent: by hand, through errand and through its peers."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+
+import peers
+from harness import Agent, World, say
+from harness.spares import wait_for_rest, wait_for_spare
+from rpc import Rpc, errand_mcp
+from timing import figure, interleave, print_table, timed
+
+PROMPT = "Give an opinion."
+ANSWER = "An opinion from the mock."
+
+BARE = "The bare CLI"
+REPEAT = "errand over MCP, repeat call"
+AT_ONCE = "errand over MCP, right after the last call"
+FIRST = "errand over MCP, first call"
+COMMAND = "`errand run`"
+
+# What a person who wants a quick, read-only answer would pass.
+BARE_FLAGS = {
+    "claude_code": [
+        "--restricted",
+        "--strict-mcp-config",
+        "--disable-slash-commands",
+        "--no-session-persistence",
+        "--tools=Read,Glob,Grep",
+    ],
+    "copilot": [
+        "--disable-builtin-mcps",
+        "--no-custom-instructions",
+        "--available-tools=view,grep,glob",
+    ],
+    "codex": ["--sandbox=read-only", "--ephemeral"],
+    "opencode": ["--title=Opinion"],
+    "dsh": [],
+}
+# Without it, Claude Code spends its start and its exit on telemetry. The peers get it too.
+QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+# Each of their starts takes seconds.
+MOST_ROUNDS = {"opencode": 2, "dsh": 3}
+
+
+def report(rounds: int) -> None:
+    columns = {
+        name: measure(name, min(rounds, MOST_ROUNDS.get(name, rounds))) for name in BARE_FLAGS
+    }
+    ways = [BARE, REPEAT, AT_ONCE, FIRST, COMMAND, peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
+    rows = [[way, *(cell(column, way) for column in columns.values())] for way in ways]
+    head = ["", *(f"`{name}`" for name in columns)]
+    print_table("One answer (ms, and times as fast as the bare CLI)", head, rows)
+    if os.geteuid() == 0:
+        print(
+            f"\n{peers.CLAUDE_CODE_MCP} is left out: it passes `--dangerously-skip-permissions`, "
+            "which Claude Code refuses to root."
+        )
+
+
+def cell(column: dict[str, float], way: str) -> str:
+    if way not in column:
+        return ""
+    ratio = "" if way == BARE else f" ({column[BARE] / column[way]:.2f}x)"
+    return figure(column[way]) + ratio
+
+
+def measure(name: str, rounds: int) -> dict[str, float]:
+    with World() as world:
+        agent = world.agent(name)
+        agent.api.script(default=say(ANSWER))
+        flags = BARE_FLAGS[name]
+        ways: dict[str, Callable[[], object]] = {
+            BARE: lambda: agent.bare(PROMPT, *flags, env=QUIET).ok().stdout,
+            COMMAND: lambda: agent.delegate(PROMPT).ok().stdout,
+            **peer_ways(agent),
+        }
+        # An agent's first start in a HOME sets that up.
+        for way in ways.values():
+            way()
+        samplers = {label: partial(sample, world, way) for label, way in ways.items()}
+        return interleave(samplers | Calls(agent).samplers(), rounds)
+
+
+def sample(world: World, way: Callable[[], object]) -> float:
+    wait_for_rest(world)
+    return timed(partial(expect_answer, way))
+
+
+def expect_answer(way: Callable[[], object]) -> None:
+    reply = str(way())
+    assert ANSWER in reply, reply
+
+
+class Calls:
+    """Three calls to a new `errand mcp`, which take their turns in this order."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent, self.world = agent, agent.world
+
+    def samplers(self) -> dict[str, Callable[[], float]]:
+        return {FIRST: self.first, REPEAT: self.repeat, AT_ONCE: self.at_once}
+
+    def first(self) -> float:
+        self.server = errand_mcp(self.world)
+        self.server.request("tools/list")
+        return sample(self.world, self._call)
+
+    def repeat(self) -> float:
+        wait_for_spare(self.world)
+        return timed(partial(expect_answer, self._call))
+
+    def at_once(self) -> float:
+        took = timed(partial(expect_answer, self._call))
+        self.server.close()
+        return took
+
+    def _call(self) -> object:
+        return self.server.call(f"subagent_{self.agent.name}", prompt=PROMPT)
+
+
+def peer_ways(agent: Agent) -> dict[str, Callable[[], object]]:
+    """Those that reach this agent with what is pinned. Servers are started once, untimed."""
+    world, env = agent.world, agent.env() | QUIET
+    ways: dict[str, Callable[[], object]] = {}
+    if agent.name in ("claude_code", "codex"):
+        pal: Rpc = peers.pal(world, env)
+        ways[peers.PAL] = partial(pal.call, "clink", prompt=PROMPT, cli_name=agent.program_name)
+    if agent.name == "claude_code" and os.geteuid() != 0:
+        wrapper = peers.claude_code_mcp(world, env)
+        arguments = {"prompt": PROMPT, "workFolder": str(world.repo)}
+        ways[peers.CLAUDE_CODE_MCP] = partial(wrapper.call, "claude_code", **arguments)
+    if agent.name == "copilot":
+        ways[peers.ACPX] = partial(peers.acpx, world, "copilot", PROMPT, env)
+    return ways

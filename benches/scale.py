@@ -1,0 +1,166 @@
+"""Large work beside a tenth of it."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from doors import INSTANT, Acp, Cli, Door, instant_world, open_doors, order, succeeded
+from harness import World, wait_until
+from harness.served import MANY
+from timing import figure, print_table, timed, typical
+
+MIB = 2**20
+HEAD = "a tenth / all (growth)"
+
+
+def growth(small: float, large: float) -> str:
+    return f"{figure(small)} / {figure(large)} ({large / small:.1f}x)"
+
+
+def report_payloads(rounds: int) -> None:
+    # errand's own lines count towards a prompt's limit.
+    payloads: dict[str, Callable[[int], str]] = {
+        "A 1 MiB prompt": lambda part: order(padding=(MIB - 4096) // part),
+        "An 8 MiB answer": lambda part: order(chunks=130 // part, size=8 * MIB // 130),
+        "100,000 chunks": lambda part: order(chunks=100_000 // part, size=16),
+    }
+    times = min(rounds, 3)
+    with instant_world() as world:
+        doors, acp = open_doors(world), Acp(world)
+        runners: list[Callable[[str], object]] = [*(door.run for door in doors), acp.run]
+        rows = []
+        for name, prompt in payloads.items():
+            pairs = (
+                [typical(partial(run, prompt(part)), times) for part in (10, 1)] for run in runners
+            )
+            rows.append([name, *(growth(*pair) for pair in pairs)])
+
+        tasks = [doors[0].run(payloads["An 8 MiB answer"](part))["task_id"] for part in (10, 1)]
+        assert all(len(door.answer(tasks[1])) == 8 * MIB // 130 * 130 for door in doors)
+        pairs = ([typical(partial(door.answer, task), times) for task in tasks] for door in doors)
+        rows.append(["Reading 8 MiB back", *(growth(*pair) for pair in pairs), ""])
+    print_table(f"Payloads (ms, {HEAD})", ["", *(door.name for door in doors), acp.name], rows)
+
+
+def report_crowd(_rounds: int) -> None:
+    """Every task is running before any ends: the agents pause until their tasks are cancelled."""
+
+    def start_all(door: Door, count: int, tasks: list[str]) -> None:
+        tasks += [door.start(order(pause=600)) for _ in range(count)]
+        wait_until(lambda: len(door.world.processes("instant_agent")) == count, "every agent")
+
+    def stop_all(door: Door, tasks: list[str]) -> None:
+        with ThreadPoolExecutor(32) as pool:
+            list(pool.map(Cli(door.world).cancel, tasks))
+        assert all(door.wait(task)["state"] == "cancelled" for task in tasks)
+
+    def run_all(door: Door, count: int) -> None:
+        for task in [door.start(order()) for _ in range(count)]:
+            succeeded(door.wait(task))
+
+    with instant_world() as world:
+        doors = open_doors(world)
+        starts, runs = [], []
+        for door in doors:
+            runs.append(growth(*(timed(partial(run_all, door, count)) for count in (20, 200))))
+            pair = []
+            for count in (20, 200):
+                tasks: list[str] = []
+                pair.append(timed(partial(start_all, door, count, tasks)))
+                stop_all(door, tasks)
+                wait_until(lambda: not world.processes("__supervise"), "the tasks to end")
+            starts.append(growth(*pair))
+    rows = [["200 tasks, started and collected", *runs], ["200 tasks, until all run", *starts]]
+    print_table(f"Simultaneous tasks (ms, {HEAD})", ["", *(door.name for door in doors)], rows)
+
+
+def report_history(rounds: int) -> None:
+    operations: dict[str, Callable[[Door], Any]] = {
+        "`list`": lambda door: door.list_tasks(),
+        "`show`": lambda door: door.show("old-5000"),
+        "`usage` over all of them": lambda door: door.usage(),
+        "A task": lambda door: door.run(order()),
+        "A task under two budgets": lambda door: door.run(order(), provider="budgeted"),
+    }
+    sizes = []
+    for count in (10_000, 100_000):
+        with instant_world() as world:
+            budget = {"tokens": 10**12}
+            limits = {"daily_cap": budget, "monthly_cap": budget}
+            budgeted = {"extends": INSTANT, "account": INSTANT, **limits}
+            budgeted |= {"meter": {"tokens": "per_response"}, "task_cap": {"tokens": 10**6}}
+            world.configure(providers={"budgeted": budgeted})
+            doors = open_doors(world)
+            add_history(doors[0], count)
+            assert doors[0].usage()["total"]["tasks"] == count + 1
+            sizes.append(
+                {
+                    name: [typical(partial(operate, door), rounds) for door in doors]
+                    for name, operate in operations.items()
+                }
+            )
+    rows = [[name, *map(growth, sizes[0][name], sizes[1][name])] for name in operations]
+    title = f"Over 100,000 tasks of today (ms, {HEAD})"
+    print_table(title, ["", *(door.name for door in doors)], rows)
+
+
+def add_history(door: Door, count: int) -> None:
+    """Runs one task, and stores copies of it, with their spend, as `old-1` and up."""
+    door.run(order())
+    copies = {
+        "tasks": {"seq": "n + 1", "id": "'old-' || n"},
+        "ledger": {"task": "n + 1", "model": "'model-' || (n % 5)"},
+        "texts": {"task": "n + 1"},
+    }
+    with closing(sqlite3.connect(door.world.state_dir / "errand.db")) as store:
+        with store:
+            for table, changed in copies.items():
+                columns = [column[1] for column in store.execute(f"PRAGMA table_info({table})")]
+                values = ", ".join(changed.get(name, f'"{name}"') for name in columns)
+                select = f"SELECT {values} FROM many, {table}"
+                store.execute(f"{MANY} INSERT INTO {table} {select}", {"count": count})
+        store.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def report_worktree(rounds: int) -> None:
+    sizes = []
+    for count in (5_000, 50_000):
+        with instant_world() as world:
+            fill_repository(world, count)
+            sizes.append(time_worktree(Cli(world), min(rounds, 2)))
+    rows = [[name, growth(small, sizes[1][name])] for name, small in sizes[0].items()]
+    print_table(f"A repository of 50,000 files (ms, {HEAD})", ["", "CLI"], rows)
+
+
+def fill_repository(world: World, count: int) -> None:
+    for number in range(count):
+        world.write(f"src/{number // 100}/{number}.txt", f"File {number}.\n")
+    world.git("config", "gc.auto", "0")
+    world.git("config", "maintenance.auto", "false")
+    world.commit()
+    world.git("repack", "-adq")
+    # git reads again every file that is as new as its index, to the second.
+    time.sleep(1)
+    world.git("status")
+
+
+def time_worktree(door: Door, rounds: int) -> dict[str, float]:
+    world = door.world
+    tasks: list[str] = []
+    trees = (world.root / f"tree-{number}" for number in range(rounds))
+
+    def write() -> None:
+        tasks.append(door.run(order(write=f"new-{len(tasks)}.txt"), access="write")["task_id"])
+
+    return {
+        "`git worktree add` alone": typical(
+            lambda: world.git("worktree", "add", "--detach", next(trees)), rounds
+        ),
+        "A `write` task": typical(write, rounds),
+        "Apply it": typical(lambda: door.apply(tasks.pop()), rounds),
+        "A `read` task": typical(lambda: door.run(order()), rounds),
+    }
