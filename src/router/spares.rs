@@ -82,18 +82,28 @@ impl Router {
         let (provider, launch, directory) = (plan.provider.clone(), plan.launch.clone(), plan.turn.directory.clone());
         let running = running.map(|task| task.supervisor.clone());
         tokio::spawn(async move {
-            if let Some(running) = running {
-                let _ = tokio::time::timeout(HEAD_START, supervisor::exited(&paths, &running)).await;
-            }
-            let stamps = stamps(&launch, directory.as_deref());
-            let is_there = |held: &Held| held.launch == launch && held.stamps == stamps && held.supervisor.is_waiting();
-            if lock(&pool).get(&provider).is_some_and(is_there) {
-                return;
-            }
-            // Without a spare, the next task only starts cold.
-            let Ok(mut supervisor) = Handle::spawn(&paths, &ambient) else { return };
-            if supervisor.warm(launch.clone(), limits).await.is_ok() {
-                lock(&pool).insert(provider, Held { supervisor, launch, stamps });
+            let ensure = async || {
+                let stamps = stamps(&launch, directory.as_deref());
+                let is_there =
+                    |held: &Held| held.launch == launch && held.stamps == stamps && held.supervisor.is_waiting();
+                if lock(&pool).get(&provider).is_some_and(is_there) {
+                    return;
+                }
+                // Without a spare, the next task only starts cold.
+                let Ok(mut supervisor) = Handle::spawn(&paths, &ambient) else { return };
+                if supervisor.warm(launch.clone(), limits.clone()).await.is_ok() {
+                    lock(&pool).insert(provider.clone(), Held { supervisor, launch: launch.clone(), stamps });
+                }
+            };
+            let Some(running) = running else { return ensure().await };
+            let has_ended = tokio::time::timeout(HEAD_START, supervisor::exited(&paths, &running)).await.is_ok();
+            ensure().await;
+            if !has_ended {
+                // The running agent may yet write its settings or renew its login, which makes the spare stale.
+                supervisor::exited(&paths, &running).await;
+                if lock(&pool).get(&provider).is_some_and(|held| held.launch == launch) {
+                    ensure().await;
+                }
             }
         });
     }

@@ -81,6 +81,21 @@ fn whatever_an_agent_reads_at_its_start_makes_a_spare_stale() {
 }
 
 #[test]
+fn a_spare_that_went_stale_while_a_task_ran_is_replaced_when_it_ends() {
+    let world = world_with("");
+    let mut mcp = world.mcp(&[]);
+    let script = json!([{"touch": "working"}, {"await": "go"}, {"say": "done"}]).to_string();
+    mcp.call("task_start", json!({"provider": "claude_code", "prompt": script}));
+    world.wait_for("working");
+    let stale = wait_for_spare(&world);
+    world.write("~/.fake/.credentials.json", "renewed");
+    world.release("go");
+    wait_until("the stale spare to leave", || !spares(&world).contains(&stale));
+    let fresh = wait_for_spare(&world);
+    assert_eq!(serve(&mut mcp, "claude_code", json!({})), fresh);
+}
+
+#[test]
 fn a_dead_spare_costs_only_a_cold_start() {
     let world = world_with("");
     let mut mcp = world.mcp(&[]);
