@@ -12,6 +12,7 @@ pub mod demo;
 mod dialogue;
 pub mod dsh;
 mod failure;
+mod npm;
 mod settings;
 pub mod toolbox;
 mod wire;

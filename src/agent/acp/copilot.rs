@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 use std::fs::{File, FileType, TryLockError};
 use std::mem::take;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::turn::tokens;
+use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::agent::settings::{Situation, read_json};
 use crate::agent::{Link, Update, append, failure, items, take_text, text};
 use crate::policy::VendorSetup;
@@ -159,9 +160,19 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         files.iter().filter_map(|file| read_json(file).ok()).for_each(|config| collect_servers(&config, &mut servers));
     }
     Ok(VendorSetup {
+        program: situation.program.and_then(|program| behind_npm_launcher(&program.path)),
         args: servers.iter().map(|name| format!("--disable-mcp-server={name}")).collect(),
         ..VendorSetup::default()
     })
+}
+
+/// The launcher stays where it has a build for musl to choose too.
+fn behind_npm_launcher(program: &Path) -> Option<PathBuf> {
+    let build_for = |system: &str| {
+        let native = format!("@github/copilot-{system}-{PROCESSOR}/copilot");
+        npm::behind_launcher(program, "@github/copilot", "npm-loader.js", &native)
+    };
+    build_for(SYSTEM).filter(|_| build_for("linuxmusl").is_none())
 }
 
 /// Copilot would let two processes write one session. Each locks a file `inuse.PID.hold` while it has it open.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::InlineTable;
 
 use crate::agent::Situation;
+use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::policy::VendorSetup;
 use crate::task::Result;
 
@@ -25,16 +26,8 @@ fn distrust(directory: &Path) -> String {
     format!("-cprojects={projects}")
 }
 
-/// npm's launcher only finds the real program, and starting Node for that takes longer than Codex's own start.
 fn behind_npm_launcher(program: &Path) -> Option<PathBuf> {
-    let launcher = program.canonicalize().ok().filter(|path| path.ends_with("@openai/codex/bin/codex.js"))?;
-    let package = launcher.parent()?.parent()?;
-    let (system, target) =
-        if cfg!(target_os = "macos") { ("darwin", "apple-darwin") } else { ("linux", "unknown-linux-musl") };
-    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    let inside = format!("codex-{system}-{processor}/vendor/{}-{target}/bin/codex", std::env::consts::ARCH);
-    [&package.join("node_modules/@openai"), package.parent()?]
-        .into_iter()
-        .map(|scope| scope.join(&inside))
-        .find(|path| path.is_file())
+    let target = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-musl" };
+    let native = format!("@openai/codex-{SYSTEM}-{PROCESSOR}/vendor/{}-{target}/bin/codex", std::env::consts::ARCH);
+    npm::behind_launcher(program, "@openai/codex", "bin/codex.js", &native)
 }
