@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{self as acp, Agent, Client, ErrorCode, UntypedMessage};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Ask, Link, Start, Update, Wire, failure, items};
@@ -32,19 +33,22 @@ struct Shared {
     wire_error: Arc<Mutex<Option<Error>>>,
 }
 
+#[derive(serde::Deserialize)]
+struct Envelope {
+    #[serde(rename = "jsonrpc")]
+    _version: IgnoredAny,
+    id: Option<IgnoredAny>,
+    method: Option<String>,
+    #[serde(default)]
+    params: Value,
+}
+
 pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
     let shared =
         Shared { reader: Arc::new(Mutex::new(TurnReader::new(link.clone()))), link, wire_error: Arc::default() };
-    let (for_updates, for_requests) = (shared.clone(), shared.clone());
+    let for_requests = shared.clone();
     let outcome = Client
         .v1()
-        .on_receive_notification(
-            async move |message: UntypedMessage, _| {
-                for_updates.reader().read(&message.method, message.params);
-                Ok(())
-            },
-            acp::on_receive_notification!(),
-        )
         .on_receive_request(
             async move |request: UntypedMessage, responder: Responder, connection: ConnectionTo<Agent>| {
                 if request.method != "session/request_permission" {
@@ -92,27 +96,27 @@ impl Shared {
     }
 
     fn transport(&self, Wire { lines, writer }: Wire) -> impl acp::ConnectTo<Client> + use<> {
-        #[derive(serde::Deserialize)]
-        struct Envelope {
-            #[serde(rename = "jsonrpc")]
-            _version: serde::de::IgnoredAny,
-        }
         let outgoing = futures::sink::unfold(writer, async |writer, line: String| {
             writer.send(line);
             io::Result::Ok(writer)
         });
-        let incoming = futures::stream::unfold((lines, self.wire_error.clone()), async |(mut lines, wire_error)| {
+        let incoming = futures::stream::unfold((lines, self.clone()), async |(mut lines, shared)| {
             loop {
-                match lines.next().await {
-                    // The crate would echo anything else back to the agent.
-                    Ok(line) if serde_json::from_str::<Envelope>(&line).is_ok() => {
-                        return Some((Ok(line), (lines, wire_error)));
-                    }
-                    Ok(line) => lines.junk(line.as_bytes()),
+                let line = match lines.next().await {
+                    Ok(line) => line,
                     Err(error) => {
-                        *wire_error.lock().ok()? = Some(error);
+                        *shared.wire_error.lock().ok()? = Some(error);
                         return None;
                     }
+                };
+                match serde_json::from_str(&line) {
+                    // Nearly all lines are updates, which the crate would parse and copy several more times.
+                    Ok(Envelope { id: None, method: Some(method), params, .. }) if !method.starts_with("$/") => {
+                        shared.reader().read(&method, params);
+                    }
+                    Ok(_) => return Some((Ok(line), (lines, shared))),
+                    // The crate would echo it back to the agent.
+                    Err(_) => lines.junk(line.as_bytes()),
                 }
             }
         });
