@@ -106,7 +106,8 @@ CREATE TABLE ledger (
     incomplete    INTEGER NOT NULL,
     PRIMARY KEY (task, provider, model)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX ledger_by_time ON ledger (launched_at);
+-- With the amounts, so that a budget is added up from the index alone.
+CREATE INDEX ledger_by_time ON ledger (launched_at, account, micro_usd, nano_credits, input_tokens, output_tokens);
 
 -- A launch's cap, set aside from its account's budgets. When the launch ends, only
 -- what it may have spent without reporting it stays, `settled`.
