@@ -9,6 +9,7 @@ mod codex;
 mod commands;
 mod config;
 mod confinement;
+mod context;
 mod conversations;
 mod dialogue;
 mod dsh_desktop;
