@@ -48,8 +48,8 @@ def exercise(door: Door, take: Take) -> None:
     take("A task on a route that skips a provider", lambda: door.run(order(), provider="either"))
 
     kept = door.run(order(), keep=True)["task_id"]
-    take(FOLLOW_UP, lambda: door.run(order(), continue_from=kept))
-    take("A fork", lambda: door.run(order(), fork=kept))
+    latest = take(FOLLOW_UP, lambda: door.run(order(), continue_from=kept))["task_id"]
+    take("A fork", lambda: door.run(order(), fork=latest))
 
     slow = take("Start in the background", lambda: door.start(order(pause=60)))
     wait_until(lambda: door.world.processes("instant_agent"), "the agent to start")

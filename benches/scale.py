@@ -91,7 +91,7 @@ def report_history(rounds: int) -> None:
         with instant_world() as world:
             budget = {"tokens": 10**12}
             limits = {"daily_cap": budget, "monthly_cap": budget}
-            budgeted = {"extends": INSTANT, "account": INSTANT, **limits}
+            budgeted = {"extends": INSTANT, "account": "budgeted", **limits}
             budgeted |= {"meter": {"tokens": "per_response"}, "task_cap": {"tokens": 10**6}}
             world.configure(providers={"budgeted": budgeted})
             doors = open_doors(world)
@@ -113,7 +113,7 @@ def add_history(door: Door, count: int) -> None:
     door.run(order())
     copies = {
         "tasks": {"seq": "n + 1", "id": "'old-' || n"},
-        "ledger": {"task": "n + 1", "model": "'model-' || (n % 5)"},
+        "ledger": {"task": "n + 1", "account": "'budgeted'"},
         "texts": {"task": "n + 1"},
     }
     with closing(sqlite3.connect(door.world.state_dir / "errand.db")) as store:
