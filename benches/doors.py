@@ -8,12 +8,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import World
+from harness import World, wait_until
 from harness.served import Served
 from rpc import Http, Rpc, Stdio, errand_mcp
 
 INSTANT = "instant"
 UNLIMITED = {"launches_per_minute": 1_000_000, "max_concurrent": 256}
+# Where a flag is not named as its option is.
+FLAGS = {
+    "continue_from": "--continue",
+    "providers": "--provider",
+    "images": "--image",
+    "output_schema": "--schema",
+}
 FINAL_STATES = {"succeeded", "failed", "timed_out", "cancelled", "orphaned"}
 
 
@@ -53,10 +60,24 @@ class Door(ABC):
         return succeeded(self.wait(self.start(prompt, **options)))
 
     def request(self, prompt: str, options: dict[str, Any]) -> dict[str, Any]:
-        return {"provider": INSTANT, "prompt": prompt, "cwd": str(self.world.repo)} | options
+        provider = {} if "providers" in options else {"provider": INSTANT}
+        return provider | {"prompt": prompt, "cwd": str(self.world.repo)} | options
+
+    def start(self, prompt: str, **options: Any) -> str:
+        return str(self.submit(prompt, **options)["task_id"])
+
+    def start_held(self) -> str:
+        """A task whose agent is in mid-turn."""
+        task = self.start(order(say="Holding.", hold=True))
+        wait_until(lambda: "Holding." in self.world.errand("logs", task).stdout, "its first word")
+        return task
 
     @abstractmethod
-    def start(self, prompt: str, **options: Any) -> str: ...
+    def submit(self, prompt: str, **options: Any) -> Any:
+        """Returns at once, with the task, or with the `tasks` of several `providers`."""
+
+    @abstractmethod
+    def interrupt(self, task: str, message: str) -> Any: ...
 
     @abstractmethod
     def wait(self, task: str) -> Any: ...
@@ -95,16 +116,23 @@ class Cli(Door):
     def run(self, prompt: str, **options: Any) -> Any:
         return succeeded(self._run(prompt, options))
 
-    def start(self, prompt: str, **options: Any) -> str:
-        return str(self._run(prompt, options | {"background": True})["task_id"])
+    def submit(self, prompt: str, **options: Any) -> Any:
+        return self._run(prompt, options | {"background": True})
+
+    def interrupt(self, task: str, message: str) -> Any:
+        return self._json("send", task, "--interrupt", message)
+
+    def deny(self, task: str, request: str) -> Any:
+        return self._json("deny", task, request)
 
     def _run(self, prompt: str, options: dict[str, Any]) -> Any:
         flags = []
         for name, value in self.request("", options).items():
-            flag = "--continue" if name == "continue_from" else f"--{name}"
-            if value:
-                text = value if isinstance(value, str) else json.dumps(value)
-                flags.append(flag if value is True else f"{flag}={text}")
+            flag = FLAGS.get(name, f"--{name}")
+            if name == "output_schema":
+                value = self.world.write("~/schema.json", json.dumps(value))
+            for one in filter(None, value if isinstance(value, list) else [value]):
+                flags.append(flag if one is True else f"{flag}={one}")
         return self.world.errand("run", "--json", *flags, "-", stdin=prompt).ok().json
 
     def _json(self, *arguments: str) -> Any:
@@ -146,8 +174,11 @@ class Mcp(Door):
         arguments = self.request(prompt, options)
         return succeeded(self.server.call(f"subagent_{arguments.pop('provider')}", **arguments))
 
-    def start(self, prompt: str, **options: Any) -> str:
-        return str(self.server.call("task_start", **self.request(prompt, options))["task_id"])
+    def submit(self, prompt: str, **options: Any) -> Any:
+        return self.server.call("task_start", **self.request(prompt, options))
+
+    def interrupt(self, task: str, message: str) -> Any:
+        return self.server.call("task_send", task_id=task, message=message, interrupt=True)
 
     def wait(self, task: str) -> Any:
         arguments = {"task_ids": [task]}
@@ -195,8 +226,14 @@ class Rest(Door):
         with self.http.open(f"/api/agents/{path}", body) as response:
             return response.read().decode()
 
-    def start(self, prompt: str, **options: Any) -> str:
-        return str(json.loads(self._text("tasks", self.request(prompt, options)))["task_id"])
+    def submit(self, prompt: str, **options: Any) -> Any:
+        return json.loads(self._text("tasks", self.request(prompt, options)))
+
+    def interrupt(self, task: str, message: str) -> Any:
+        return self._text(f"tasks/{task}/send", {"message": message, "interrupt": True})
+
+    def deny(self, task: str, request: str) -> Any:
+        return self._text(f"tasks/{task}/requests/{request}/deny", {})
 
     def wait(self, task: str) -> Any:
         with self.http.open(f"/api/agents/stream?cursor=0&task_id={task}") as stream:

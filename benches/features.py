@@ -6,12 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from doors import INSTANT, Acp, Door, instant_world, open_doors, order
+from doors import INSTANT, Acp, Cli, Door, Rest, instant_world, open_doors, order, succeeded
 from harness import wait_until
 from timing import print_table, timed
 
 SMALL = "A task"
 FOLLOW_UP = "A conversation's next turn"
+IMAGE = "picture.png"
+SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
 
 Take = Callable[[str, Callable[[], Any]], Any]
 
@@ -26,6 +28,9 @@ def report(rounds: int) -> None:
 
     with instant_world() as world:
         world.configure(routes={"either": {"providers": ["dsh_desktop", INSTANT]}})
+        world.configure(providers={"asking": {"extends": INSTANT, "approvals": "ask"}})
+        world.path(IMAGE).write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(100_000))
+        world.commit()
         doors, acp = open_doors(world), Acp(world)
         for _ in range(rounds):
             for door in doors:
@@ -51,10 +56,23 @@ def exercise(door: Door, take: Take) -> None:
     latest = take(FOLLOW_UP, lambda: door.run(order(), continue_from=kept))["task_id"]
     take("A fork", lambda: door.run(order(), fork=latest))
 
-    slow = take("Start in the background", lambda: door.start(order(pause=60)))
-    wait_until(lambda: door.world.processes("instant_agent"), "the agent to start")
-    ended = take("Cancel, until it has stopped", lambda: (door.cancel(slow), door.wait(slow))[1])
+    door.wait(take("Start in the background", lambda: door.start(order())))
+    take("Two providers at once", lambda: run_group(door))
+    take("A task with an image", lambda: door.run(order(), images=[str(door.world.path(IMAGE))]))
+    take("A structured answer", lambda: door.run(order(say='{"ok": true}'), output_schema=SCHEMA))
+
+    held = door.start_held()
+    ended = take("Cancel, to the task's end", lambda: (door.cancel(held), door.wait(held))[1])
     assert ended["state"] == "cancelled", ended
+    held = door.start_held()
+    steer = partial(door.interrupt, held, order())
+    take("Interrupt with a message, to the end", lambda: (steer(), succeeded(door.wait(held))))
+    # No MCP tool replies to a request for permission.
+    if isinstance(door, Cli | Rest):
+        asking = door.start(order(ask=True), provider="asking")
+        pending = wait_until(lambda: Cli(door.world).show(asking).get("pending"), "the request")
+        deny = partial(door.deny, asking, pending[0]["request_id"])
+        take("Deny a request, to the end", lambda: (deny(), succeeded(door.wait(asking))))
 
     edit = order(write="README.md")
     wrote = take("A `write` task", lambda: door.run(edit, access="write"))["task_id"]
@@ -62,3 +80,8 @@ def exercise(door: Door, take: Take) -> None:
     take("Apply it", lambda: door.apply(wrote))
     take("A task with a diff attached", lambda: door.run(order(), diff="HEAD"))
     take("A `write` task with a check", lambda: door.run(edit, access="write", check="true"))
+
+
+def run_group(door: Door) -> None:
+    for task in door.submit(order(), providers=[INSTANT, "asking"])["tasks"]:
+        succeeded(door.wait(task["task_id"]))

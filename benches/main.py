@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import signal
 import sys
 import time
 import traceback
@@ -40,6 +41,8 @@ def main() -> int:
     if arguments.rounds < 1:
         parser.error("--rounds must be 1 or more")
 
+    # So that a world is closed, and its processes ended.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(describe_machine(), flush=True)
     failed = []
     for name in arguments.sections or SECTIONS:

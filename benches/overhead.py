@@ -75,7 +75,7 @@ def report_task(rounds: int) -> None:
             sent = float(door.run(order(stamp=True))["output"])
             waits.append((time.time() - sent) * 1000)
 
-        door.start(order(pause=600))
+        door.start_held()
         wait_for_rest(world)
         supervisors = [psutil.Process(pid) for pid in world.processes("__supervise")]
         private = sum(process.memory_full_info().uss for process in supervisors)

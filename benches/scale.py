@@ -47,10 +47,8 @@ def report_payloads(rounds: int) -> None:
 
 
 def report_crowd(_rounds: int) -> None:
-    """Every task is running before any ends: the agents pause until their tasks are cancelled."""
-
     def start_all(door: Door, count: int, tasks: list[str]) -> None:
-        tasks += [door.start(order(pause=600)) for _ in range(count)]
+        tasks += [door.start(order(hold=True)) for _ in range(count)]
         wait_until(lambda: len(door.world.processes("instant_agent")) == count, "every agent")
 
     def stop_all(door: Door, tasks: list[str]) -> None:
