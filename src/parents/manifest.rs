@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::formats::Fragment;
 use super::plan::{Content, Part};
-use super::{Machine, Parent};
+use super::{Machine, Parent, grants};
 use crate::task::{Interval, Result};
 
 #[derive(Deserialize)]
@@ -51,6 +51,8 @@ pub enum Forward {
 struct File {
     path: Vec<String>,
     macos_path: Option<Vec<String>>,
+    /// A JSON pointer to the setting that allows or approves tools. Empty if all of the file does.
+    grant: Option<String>,
     #[serde(flatten)]
     content: FileContent,
 }
@@ -104,6 +106,14 @@ impl Manifest {
             parts.push(Part { path: file.locate(machine)?, content });
         }
         Ok(parts)
+    }
+
+    pub fn keep_stricter_choices(&self, parts: Vec<Part>, was_set_up: bool) -> Result<Vec<Part>> {
+        let respect = |(part, file): (Part, &File)| match &file.grant {
+            Some(grant) => grants::respect(part, grant, grant.starts_with(&self.server), was_set_up).transpose(),
+            None => Some(Ok(part)),
+        };
+        parts.into_iter().zip(&self.files).filter_map(respect).collect()
     }
 }
 

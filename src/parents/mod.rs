@@ -8,6 +8,7 @@ mod desktop;
 mod disk;
 mod dsh;
 mod formats;
+mod grants;
 mod manifest;
 mod plan;
 mod receipt;
@@ -96,7 +97,10 @@ fn setup(parent: Parent, wait: Option<Interval>, machine: &Machine) -> Result<Se
     }
     let timing = Timing::choose(&manifest, wait, installed.as_ref())?;
     let settings = server::settings(&manifest, timing, installed.as_ref(), machine)?;
-    let mut setup = Setup { wanted: manifest.parts(settings, machine)?, unwanted: Vec::new(), next: manifest.next };
+    // An entry that was written by hand pins no paths.
+    let was_set_up = installed.is_some_and(|entry| entry.env.contains_key(crate::config::CONFIG_VARIABLE));
+    let wanted = manifest.keep_stricter_choices(manifest.parts(settings, machine)?, was_set_up)?;
+    let mut setup = Setup { wanted, unwanted: Vec::new(), next: manifest.next };
     if parent == Parent::Dsh {
         dsh::add_preset(&mut setup, machine)?;
     }

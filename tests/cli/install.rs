@@ -273,6 +273,27 @@ fn doctor_names_each_fault_and_install_mends_it() {
 }
 
 #[test]
+fn stricter_choices_are_kept_and_are_no_fault() {
+    let world = world();
+    for (parent, file, from, to) in [
+        ("codex", CODEX, "\"approve\"", "\"prompt\""),
+        ("codex", CODEX, "default_tools_approval_mode = \"prompt\"", "disabled_tools = [\"task_start\"]"),
+        ("claude-code", "~/.claude/settings.json", "\"mcp__errand\"", "\"mcp__errand__task_list\""),
+        ("copilot", "~/.copilot/mcp-config.json", "\"*\"", "\"task_list\""),
+        ("copilot", "~/.copilot/hooks/errand.json", "subagent_.+|", ""),
+    ] {
+        world.errand(&["install", parent]).ok();
+        change(&world, file, from, to);
+        let chosen = world.read(file);
+        assert_eq!(checkup(&world, parent)["status"], "ready", "{to}");
+        for wait in ["2m", "10m"] {
+            world.errand(&["install", parent, "--wait", wait]).ok();
+        }
+        assert_eq!(world.read(file), chosen);
+    }
+}
+
+#[test]
 fn the_dsh_preset_follows_the_installed_format() {
     let world = world();
     world.errand(&["install", "dsh"]).ok();
