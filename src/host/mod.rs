@@ -3,6 +3,7 @@
 pub mod family;
 pub mod locate;
 pub mod process;
+pub mod signals;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};

@@ -1,14 +1,19 @@
 //! What an agent's processes may touch, whatever the agent itself decides.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::places::Places;
 pub use super::places::private_paths;
+use super::places::{Bounds, Places, is_within};
 use crate::config::{Level, Protocol, Provider};
+use crate::host::Environment;
 use crate::sandbox::{INSTALL_HINT, Machine, Mechanism, Permit, Rules, Sockets};
 use crate::task::{Access, Code, Error, Result};
+
+/// In the scratch directory: the build caches that are thrown away with the task.
+pub const CACHES: &str = "tmp/caches";
 
 /// Its paths have their symlinks resolved.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +32,8 @@ pub struct Confinement {
     pub read_only: Vec<PathBuf>,
     /// The part of `state` in which nothing may be planted, since commands share the agent's sandbox.
     pub frozen: Vec<PathBuf>,
+    /// Each build cache's variable, with the user's own cache if that is writable.
+    pub caches: BTreeMap<String, Option<PathBuf>>,
     pub commands: bool,
     /// A person is asked about each.
     pub commands_need_approval: bool,
@@ -58,7 +65,11 @@ pub fn confine(
         }
     };
 
-    let Places { home, state, settings, readable, mut writable, private: mut hidden, programs } = places;
+    let Places { home, state, settings, readable, mut writable, private: mut hidden, programs, caches, bounds } =
+        places;
+    let Bounds { closed, shown } = if access > Access::None { bounds } else { Bounds::default() };
+    writable.retain(|path| !is_hidden(path, &closed, &[&shown]));
+    hidden.extend(closed);
     hidden.retain(|path| !state.iter().chain(&readable).any(|open| open == path));
     if let Some(directory) =
         directory.filter(|directory| access > Access::None && hidden.iter().any(|path| path == directory))
@@ -82,6 +93,15 @@ pub fn confine(
     // Only what would be hidden is listed, so that tasks in ordinary directories share one launch.
     let mut read_only: Vec<PathBuf> =
         wanted.into_iter().filter(|path| is_hidden(path, &hidden, &[&state, &writable])).collect();
+    // An agent's own sandbox hides its state from its tools too.
+    let is_needed = |path: &PathBuf| {
+        is_hidden(path, &hidden, &[&state, &writable]) || (own_sandbox && is_hidden(path, &state, &[&writable]))
+    };
+    read_only.extend(shown.into_iter().filter(is_needed));
+    let own_cache = |(variable, places): (&str, Vec<PathBuf>)| {
+        (variable.to_owned(), places.into_iter().find(|place| is_within(place, &writable)))
+    };
+    let caches = caches.into_iter().filter(|_| access == Access::Write).map(own_cache).collect();
     let frozen = if commands && is_wrapped { settings } else { Vec::new() };
     // Landlock could spare `.git` only by forbidding new files beside it.
     if access == Access::Write && mechanism != Some(Mechanism::Landlock) {
@@ -101,6 +121,7 @@ pub fn confine(
         hidden,
         read_only,
         frozen,
+        caches,
         commands,
         commands_need_approval: false,
         network,
@@ -158,6 +179,15 @@ impl Confinement {
             .with(Permit::Frozen, &self.frozen)
             .with(Permit::Read, &self.read_only)
             .with(Permit::Hidden, &self.hidden)
+    }
+
+    /// Sends each build cache that is not writable into the `private` folder.
+    pub fn cache_variables(&self, private: &Path) -> Environment {
+        let variable = |(name, own): (&String, &Option<PathBuf>)| {
+            let place = own.clone().unwrap_or_else(|| private.join(name.to_lowercase()));
+            (name.clone(), place.to_string_lossy().into_owned())
+        };
+        self.caches.iter().map(variable).collect()
     }
 
     /// What enforces each limit, for the dry-run and `doctor`.

@@ -1,9 +1,14 @@
 //! Which variables reach an agent, and which of their values are secret.
 
+use std::path::Path;
+
+use super::confinement::CACHES;
 use super::{Facts, SCRATCH};
 use crate::config::{Level, Provider};
 use crate::host::Environment;
 use crate::host::locate::Program;
+use crate::task::Workspace;
+use crate::workspace::python_path;
 
 /// What any program needs to find its login and its locale.
 pub const BASICS: &[&str] = &[
@@ -102,6 +107,12 @@ pub fn for_commands(ambient: &Environment) -> Environment {
     ambient.iter().filter(|(name, _)| is_needed(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
+pub fn for_check(ambient: &Environment, workspace: &Workspace) -> Environment {
+    let mut environment = for_commands(ambient);
+    import_from(workspace, &mut environment);
+    environment
+}
+
 fn is_basic(name: &str) -> bool {
     BASICS.contains(&name) || name.starts_with("LC_")
 }
@@ -118,9 +129,22 @@ pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, f
     // Later ones win.
     let harmless = facts.ambient.iter().filter(|(name, _)| is_harmless(name));
     let passed = facts.ambient.iter().filter(|(name, _)| provider.pass_env.contains(name));
-    let chosen = harmless.chain(&facts.setup.env).chain(passed).chain(&provider.env).chain(&level.env);
+    let caches = facts.confinement.cache_variables(&Path::new(SCRATCH).join(CACHES));
+    let caches = caches.iter().filter(|_| facts.confinement.commands);
+    let chosen = harmless.chain(caches).chain(&facts.setup.env).chain(passed).chain(&provider.env).chain(&level.env);
     environment.extend(chosen.map(|(name, value)| (name.clone(), value.clone())));
+    if let Some(writing) = facts.writing.filter(|_| facts.confinement.commands) {
+        import_from(&writing.workspace, &mut environment);
+    }
     environment
+}
+
+/// Has Python take the project's code from the workspace, wherever it was installed from.
+fn import_from(workspace: &Workspace, environment: &mut Environment) {
+    if let Some(folder) = python_path(workspace) {
+        let rest = environment.get("PYTHONPATH").map(|rest| format!(":{rest}")).unwrap_or_default();
+        environment.insert("PYTHONPATH".into(), format!("{}{rest}", folder.display()));
+    }
 }
 
 /// The values that must not come back in the agent's words.

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::config::{Config, Paths, Provider};
 use crate::host::Environment;
+use crate::task::{Access, Caller, Workspace};
+use crate::workspace::borrowed_folders;
 
 /// Keys and logins that no agent needs.
 const CREDENTIALS: &[&str] = &[
@@ -28,6 +30,21 @@ const CREDENTIALS: &[&str] = &[
     "~/.password-store",
     "~/.local/share/keyrings",
     "~/.gemini",
+    "~/.cursor",
+    "~/.config/cursor",
+];
+
+/// Caches that a build writes even offline: the variable that moves each, and its usual name.
+const BUILD_CACHES: &[(&str, &str)] = &[
+    ("GOCACHE", "go-build"),
+    ("GOLANGCI_LINT_CACHE", "golangci-lint"),
+    ("STATICCHECK_CACHE", "staticcheck"),
+    ("UV_CACHE_DIR", "uv"),
+    ("CCACHE_DIR", "ccache"),
+    ("SCCACHE_DIR", "sccache"),
+    ("ZIG_GLOBAL_CACHE_DIR", "zig"),
+    ("CRYSTAL_CACHE_DIR", "crystal"),
+    ("CLANG_MODULE_CACHE_PATH", "clang/ModuleCache"),
 ];
 
 /// Variables that move a usual place. The first that applies holds.
@@ -63,12 +80,46 @@ pub struct Places {
     pub private: Vec<PathBuf>,
     /// The files that the agent's process starts from.
     pub programs: Vec<PathBuf>,
+    /// Each build cache's variable, and where the user may keep that cache.
+    pub caches: Vec<(&'static str, Vec<PathBuf>)>,
+    pub bounds: Bounds,
+}
+
+/// What a task's caller and its workspace add to what is hidden, and take from it.
+#[derive(Debug, Default)]
+pub struct Bounds {
+    /// What the caller's own sandbox denies it.
+    pub closed: Vec<PathBuf>,
+    /// Readable, even inside a hidden folder.
+    pub shown: Vec<PathBuf>,
+}
+
+impl Bounds {
+    pub fn of(caller: &Caller, private: &[PathBuf], workspace: Option<&Workspace>) -> Self {
+        let places = |is_closed: bool| {
+            let chosen = caller.places.iter().filter(move |(_, access)| (*access == Access::None) == is_closed);
+            // With the root hidden, nothing would run.
+            chosen.map(|(path, _)| path.clone()).filter(|path| path.parent().is_some())
+        };
+        let closed: Vec<PathBuf> = places(true).collect();
+        let reopened = places(false).filter(|path| is_within(path, &closed) && !is_within(path, private));
+        let shown = reopened.chain(workspace.into_iter().flat_map(borrowed_folders)).collect();
+        Self { closed, shown }
+    }
+}
+
+pub(super) fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
 }
 
 impl Places {
     pub fn of(config: &Config, provider: &Provider, ambient: &Environment, paths: &Paths) -> Self {
         let find =
             |entries: &[String]| entries.iter().map(|entry| moved(entry, &[&provider.env, ambient], paths)).collect();
+        let cache = |&(variable, name): &(&'static str, &str)| {
+            let usual = ["~/.cache", "~/Library/Caches"].map(|all| moved(all, &[ambient], paths).join(name));
+            (variable, ambient.get(variable).map_or(usual.into(), |place| vec![paths.expand(place)]))
+        };
         Self {
             home: paths.home.clone(),
             state: find(&provider.state_dirs),
@@ -77,6 +128,8 @@ impl Places {
             writable: find(&provider.writable_dirs),
             private: private_paths(config, ambient, paths),
             programs: Vec::new(),
+            caches: BUILD_CACHES.iter().map(cache).collect(),
+            bounds: Bounds::default(),
         }
     }
 }

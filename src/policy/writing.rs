@@ -20,6 +20,8 @@ pub struct Writing {
     pub git: GitProgram,
     /// Kept out of the workspace, and from the check.
     pub hidden: Vec<PathBuf>,
+    /// What the check may read, even inside those.
+    pub shown: Vec<PathBuf>,
     pub check: Option<CheckPlan>,
 }
 
@@ -97,11 +99,43 @@ pub fn check_options(
     if request.check.as_ref().is_some_and(|command| command.trim().is_empty() || command.contains('\0')) {
         return Err(Error::invalid("`check` is not a command", "Give one such as `cargo test`."));
     }
+    if let Some(cause) = request.check.as_ref().and_then(|_| obstacle_to_check(request, caller, provider)) {
+        return Err(Error::new(Code::AccessNotAllowed, format!("`check` is a shell command, and {cause}"))
+            .hint("Leave `check` out, and run the command yourself once the changes are applied."));
+    }
     if request.in_place && !may_edit_in_place(request.cwd.as_deref(), caller, config) {
         return Err(Error::new(Code::AccessNotAllowed, "this parent may not have an agent edit that directory in place")
             .hint("Leave `in_place` out and apply the changes afterwards, or have the user set `in_place` in errand's config."));
     }
     Ok(())
+}
+
+/// A model must not get a shell from errand that reaches further than its own.
+fn obstacle_to_check(request: &Request, caller: &Caller, provider: &Provider) -> Option<String> {
+    let is_read_only_part = |(path, access): &(PathBuf, Access)| {
+        let is_in_directory = request.cwd.as_ref().is_some_and(|directory| path.starts_with(directory));
+        *access < Access::Write && is_in_directory && !path.ends_with(".git")
+    };
+    if caller.is_person {
+        None
+    } else if provider.commands == Some(false) {
+        Some(format!("the user has turned commands off for {}", provider.name))
+    } else if caller.access_at(Path::new("/")) == Some(Access::None) {
+        Some("the caller's own may read only the folders that its sandbox lists".into())
+    } else if request.in_place && caller.places.iter().any(is_read_only_part) {
+        Some("the caller's own may not write all of that directory".into())
+    } else {
+        None
+    }
+}
+
+/// A copy takes in more than the task's directory, and must not show a parent what is closed to it.
+pub fn check_copy(workspace: &Workspace, caller: &Caller) -> Result<()> {
+    let Some(root) = workspace.copied_from().filter(|root| caller.access_at(root) == Some(Access::None)) else {
+        return Ok(());
+    };
+    Err(Error::new(Code::AccessNotAllowed, format!("the caller's own sandbox hides {}", root.display()))
+        .hint("A workspace is a copy of the whole repository. Ask for `read` access, or for a blank workspace."))
 }
 
 pub fn may_edit_in_place(directory: Option<&Path>, caller: &Caller, config: &Config) -> bool {
@@ -149,17 +183,21 @@ pub fn workspace(
     Ok(Workspace { site, slot, origin: Some(root), is_repository, source, forked_at: None })
 }
 
-/// `paths` are the files that would change.
-pub fn check_apply(caller: &Caller, config: &Config, paths: &[PathBuf]) -> Result<()> {
+/// Who may apply or discard a task's changes. `paths` are the files that it changed.
+pub fn check_decision(caller: &Caller, config: &Config, paths: &[PathBuf]) -> Result<()> {
     let refuse = |message: &str, or: &str| {
-        Err(Error::new(Code::AccessNotAllowed, message).hint(format!("The user can run `errand apply`{or}.")))
+        Err(Error::new(Code::AccessNotAllowed, message)
+            .hint(format!("The user can run `errand apply` or `errand discard`{or}.")))
     };
     let mut accesses = paths.iter().map(|path| caller.access_in(Some(path))).chain([caller.access]).flatten();
     if accesses.any(|access| access < Access::Write) {
-        return refuse("the caller may not write there itself, so it cannot apply changes", "");
+        return refuse("the caller may not write there itself, so it cannot apply or discard changes", "");
     }
     if !caller.is_person && config.general.no_apply_for.contains(&caller.name) {
-        return refuse("applying is off for this parent", ", or set `no_apply_for = []` in errand's config");
+        return refuse(
+            "applying and discarding are off for this parent",
+            ", or set `no_apply_for = []` in errand's config",
+        );
     }
     Ok(())
 }

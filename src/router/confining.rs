@@ -7,9 +7,9 @@ use crate::config::{Config, Provider};
 use crate::host::{self, locate, locate::Program};
 use crate::policy::confinement::{self, Confinement};
 use crate::policy::dialogue;
-use crate::policy::places::Places;
+use crate::policy::places::{Bounds, Places};
 use crate::sandbox::{self, Machine};
-use crate::task::{Access, Result};
+use crate::task::{Access, Caller, Result, Workspace};
 
 impl Router {
     pub(super) fn confine(
@@ -19,12 +19,15 @@ impl Router {
         program: Option<&Program>,
         access: Access,
         directory: Option<&Path>,
+        (caller, workspace): (&Caller, Option<&Workspace>),
     ) -> Result<Confinement> {
         let mut places = Places::of(config, provider, &self.ambient, &self.paths);
-        for list in [&mut places.state, &mut places.settings, &mut places.readable, &mut places.writable] {
+        let lists = [&mut places.state, &mut places.settings, &mut places.readable, &mut places.writable];
+        for list in lists.into_iter().chain(places.caches.iter_mut().map(|(_, list)| list)) {
             *list = list.iter().filter_map(|path| host::resolve(path)).collect();
         }
         places.private = sandbox::follow_links(&places.private);
+        places.bounds = Bounds::of(caller, &places.private, workspace);
         places.programs = program.map(|program| self.program_files(provider, program)).unwrap_or_default();
         let needs = provider.level(access, true).needs;
         let machine = Machine::detect(&self.ambient, (access == Access::Write).then_some(&needs));
@@ -39,12 +42,13 @@ impl Router {
         program: Option<&Program>,
         access: Access,
         directory: Option<&Path>,
+        task: (&Caller, Option<&Workspace>),
     ) -> Result<Confinement> {
         let machine = Machine::detect(&self.ambient, Some(&[]));
         let commands_need_approval = dialogue::offers_commands(provider, access, &machine);
         let mut offering = provider.clone();
         offering.commands = provider.commands.or(commands_need_approval.then_some(true));
-        let usual = self.confine(config, &offering, program, access, directory)?;
+        let usual = self.confine(config, &offering, program, access, directory, task)?;
         let mechanism = dialogue::outer_sandbox(provider, &machine).or(usual.mechanism);
         Ok(Confinement { mechanism, commands_need_approval, ..usual })
     }

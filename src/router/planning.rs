@@ -105,9 +105,17 @@ impl Router {
                     writing.map(|writing| writing.directory.as_path()).or(in_workspace.as_deref()).or(directory);
                 let writable = writing.map(Writing::writable);
                 let asks = policy::dialogue::asks(request, caller, provider, access)?;
+                let workspace = writing.map(|writing| &writing.workspace).or(request.background.workspace.as_ref());
                 let confine = if asks { Self::confine_asking } else { Self::confine };
-                let confinement =
-                    confine(self, &config, provider, program.as_ref(), access, writable.as_deref().or(directory))?;
+                let confinement = confine(
+                    self,
+                    &config,
+                    provider,
+                    program.as_ref(),
+                    access,
+                    writable.as_deref().or(directory),
+                    (caller, workspace),
+                )?;
                 let (ambient, paths) = (&self.ambient, &self.paths);
                 let setup = agent::vendor_setup(&Situation {
                     provider,

@@ -89,7 +89,14 @@ impl Router {
             let expects = plan.expects.clone();
             checkup.enforced_by = plan.enforced_by.clone();
             if plan.launch.access < Access::Write && provider.max_access == Access::Write {
-                let commands = match self.confine(&*self.config()?, provider, None, Access::Write, None) {
+                let commands = match self.confine(
+                    &*self.config()?,
+                    provider,
+                    None,
+                    Access::Write,
+                    None,
+                    (&Caller::default(), None),
+                ) {
                     Ok(confinement) => confinement.describe_commands(provider),
                     Err(error) => format!("{error}. {}", error.hint),
                 };

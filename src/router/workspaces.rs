@@ -7,13 +7,14 @@ use std::time::Duration;
 use super::{Part, Router};
 use crate::config::Config;
 use crate::host;
+use crate::policy::places::Bounds;
 use crate::policy::writing::{self, CheckPlan, Writing};
 use crate::policy::{confinement, environment};
 use crate::sandbox::Mechanism;
 use crate::task::{
     Access, Applied, Caller, Changes, Code, Decision, Error, Page, Request, Result, Secrets, Task, Workspace,
 };
-use crate::workspace::{self, GitProgram, Site};
+use crate::workspace::{self, Destination, GitProgram, Site};
 
 /// How long a start waits for the snapshot, so that an edit made right afterwards is not in it.
 const SNAPSHOT_WAIT: Duration = Duration::from_secs(1);
@@ -35,27 +36,25 @@ impl Router {
         };
         let mut hidden = confinement::private_paths(config, &self.ambient, &self.paths);
         hidden.extend(hidden.iter().filter_map(|path| host::resolve(path)).collect::<Vec<_>>());
-        // A copy takes in more than the task's directory, and must not show a parent what is closed to it.
-        let closed = caller.places.iter().filter(|(_, access)| *access == Access::None).map(|(path, _)| path);
-        hidden.extend(
-            closed.filter(|path| origin.as_ref().is_some_and(|origin| path.starts_with(&origin.root))).cloned(),
-        );
         let site = host::resolve(&self.paths.workspaces.join(site)).ok_or_else(|| {
             Error::new(Code::StorageFailed, format!("{} leads nowhere", self.paths.workspaces.display()))
                 .hint("Mend the link on the way to it, or set XDG_DATA_HOME.")
         })?;
         let new = || writing::workspace(request, origin, (site, slot), &self.paths.home, &hidden);
         let workspace = request.background.workspace.clone().map_or_else(new, Ok)?;
+        writing::check_copy(&workspace, caller)?;
+        let Bounds { closed, shown } = Bounds::of(caller, &hidden, Some(&workspace));
+        hidden.extend(closed);
         let check = |command: &String| {
             Ok::<_, Error>(CheckPlan {
                 command: command.clone(),
                 timeout: config.general.check_timeout,
                 sandbox: Mechanism::for_commands(&self.ambient)?,
-                environment: environment::for_commands(&self.ambient),
+                environment: environment::for_check(&self.ambient, &workspace),
             })
         };
         let check = request.check.as_ref().map(check).transpose()?;
-        Ok(Writing { directory: workspace.counterpart(request.cwd.as_deref()), workspace, git, hidden, check })
+        Ok(Writing { directory: workspace.counterpart(request.cwd.as_deref()), workspace, git, hidden, shown, check })
     }
 
     pub(super) async fn await_snapshot(&self, tasks: &[Task]) -> Result<()> {
@@ -104,7 +103,7 @@ impl Router {
     /// Brings the task's changes into the directory that it was started for, all of them or none.
     pub async fn apply(&self, task: &Task, caller: &Caller, is_check: bool) -> Result<Applied> {
         let config = self.config()?;
-        writing::check_apply(caller, &config, &[])?;
+        writing::check_decision(caller, &config, &[])?;
         let (workspace, changes) = (copy_of(task)?, self.changes(task).await?);
         let target = workspace.origin.as_deref().ok_or_else(|| {
             Error::invalid(
@@ -116,21 +115,29 @@ impl Router {
         let target = self.check_target(task, target, &changes, caller, &config)?;
         let git = self.git()?;
         let site = Site::new(workspace, &git);
+        let record = || self.store()?.decide(workspace, task.seq, Decision::Applied);
         let applied = match &changes.trees {
             Some(_) if !site.exists() => return Err(gone(task)),
-            Some(trees) => site.apply(trees, &target, is_check, &self.secrets(task).await).await?,
-            None => Applied { applied: !is_check, directory: target, ..Applied::default() },
+            Some(trees) => {
+                let destination = Destination { target: &target, state: &self.paths.state, is_check };
+                site.apply(trees, destination, &self.secrets(task).await, record).await?
+            }
+            None if is_check => Applied { directory: target, ..Applied::default() },
+            None => record().map(|()| Applied { applied: true, directory: target, ..Applied::default() })?,
         };
-        if !is_check {
-            self.store()?.decide(workspace, task.seq, Decision::Applied)?;
-        }
         Ok(Applied { task_id: task.id.clone(), ..applied })
     }
 
     /// Removes the workspaces of these tasks, or of none if one is refused. Their results and diffs stay.
-    pub async fn discard(&self, tasks: &[Task]) -> Result<()> {
+    pub async fn discard(&self, tasks: &[Task], caller: &Caller) -> Result<()> {
+        let config = self.config()?;
+        writing::check_decision(caller, &config, &[])?;
         let workspaces: Vec<&Workspace> = tasks.iter().map(copy_of).collect::<Result<_>>()?;
-        for workspace in &workspaces {
+        for (task, workspace) in tasks.iter().zip(&workspaces) {
+            // A person may clear up after a project that is gone.
+            if let Some(origin) = workspace.origin.as_deref().filter(|_| !caller.is_person) {
+                self.check_target(task, origin, &self.changes(task).await.unwrap_or_default(), caller, &config)?;
+            }
             self.store()?.tasks_in(workspace)?.iter().try_for_each(require_ended)?;
         }
         for (task, workspace) in tasks.iter().zip(workspaces) {
@@ -184,7 +191,7 @@ impl Router {
         Ok(changes)
     }
 
-    /// A model applies only where it could send an agent.
+    /// A model applies and discards only where it could send an agent.
     fn check_target(
         &self,
         task: &Task,
@@ -195,7 +202,7 @@ impl Router {
     ) -> Result<PathBuf> {
         let names = changes.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
         let paths: Vec<PathBuf> = names.map(|name| root.join(name)).collect();
-        writing::check_apply(caller, config, &paths)?;
+        writing::check_decision(caller, config, &paths)?;
         let narrower = task.cwd.as_deref().filter(|cwd| cwd.is_dir() && paths.iter().all(|path| path.starts_with(cwd)));
         self.directory(Some(narrower.unwrap_or(root)), caller, config)?;
         self.directory(Some(root), &Caller { is_person: true, ..caller.clone() }, config)

@@ -72,15 +72,26 @@ impl Rules {
 }
 
 /// Where private paths really are, along with the private files that links in them lead to, as when
-/// a dotfile manager keeps `~/.ssh/id_ed25519` elsewhere.
+/// a dotfile manager keeps `~/.ssh/id_ed25519` elsewhere, and with the copies that are kept beside them.
 pub fn follow_links(private: &[PathBuf]) -> Vec<PathBuf> {
     let is_private_file =
         |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 == 0);
     let entries = private.iter().filter_map(|path| std::fs::read_dir(path).ok()).flatten().flatten();
     let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())).map(|entry| entry.path());
-    let all = private.iter().cloned().chain(links.filter(is_private_file));
+    let all = private
+        .iter()
+        .cloned()
+        .chain(links.filter(is_private_file))
+        .chain(private.iter().flat_map(|path| copies(path)));
     let mut found: Vec<PathBuf> = all.filter_map(|path| host::resolve(&path)).collect();
     found.sort();
     found.dedup();
     found
+}
+
+/// The backups and drafts of a JSON file, such as `.claude.json.backup.1`. A lock is a folder, and holds nothing.
+fn copies(file: &Path) -> Vec<PathBuf> {
+    let Some(name) = file.to_str().filter(|name| name.ends_with(".json")) else { return Vec::new() };
+    let found = glob::glob(&format!("{}.*", glob::Pattern::escape(name))).into_iter().flatten().flatten();
+    found.filter(|copy| copy.is_file()).collect()
 }

@@ -54,12 +54,15 @@ fn start(
 ) -> io::Result<(Child, pipe::Receiver, Family)> {
     let temporary = post.scratch.join("check");
     std::fs::create_dir_all(&temporary)?;
+    let confinement = &plan.launch.confinement;
     let rules = Rules::offline(&writing.writable(), &writing.hidden, &temporary)
-        .with(Permit::Write, &plan.launch.confinement.writable);
+        .with(Permit::Read, writing.shown.iter().filter(|path| !confinement.writable.contains(path)))
+        .with(Permit::Write, &confinement.writable);
     let arguments = ["/bin/sh", "-c", &planned.command].map(String::from);
     let mut command = planned.sandbox.command(&rules, &arguments, &planned.environment, &writing.directory)?;
     let (reader, writer) = io::pipe()?;
     command.env("TMPDIR", &temporary).env("TERM", "dumb").env(MARK_VARIABLE, &post.id);
+    command.envs(confinement.cache_variables(&temporary));
     command.stdout(writer.try_clone()?).stderr(writer);
     process::tie_to_parent(&mut command);
     let (pipe, family) = (pipe::Receiver::from_owned_fd(reader.into())?, Family::adopt(&post.id)?);

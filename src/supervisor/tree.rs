@@ -21,6 +21,7 @@ use crate::agent::toolbox::{self, Server, Toolbox};
 use crate::agent::{Link, Start, Update, Wire};
 use crate::host::family::{Family, MARK_VARIABLE};
 use crate::host::process;
+use crate::policy::confinement::CACHES;
 use crate::policy::{Launch, SCRATCH};
 use crate::sandbox::Permit;
 use crate::task::limits::MESSAGE_BYTES;
@@ -58,7 +59,7 @@ impl Tree {
 
     fn spawn(post: &Post, Start { launch, directory, scratch, .. }: &Start, link: &Link) -> io::Result<(Self, Wire)> {
         let expand = |text: &String| text.replace(SCRATCH, &scratch.to_string_lossy());
-        let private = ["tmp", "empty"].map(|folder| scratch.join(folder));
+        let private = ["tmp", CACHES, "empty"].map(|folder| scratch.join(folder));
         private.iter().try_for_each(std::fs::create_dir_all)?;
         for (name, contents) in &launch.files {
             std::fs::write(scratch.join(name), expand(contents))?;

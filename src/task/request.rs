@@ -106,7 +106,15 @@ impl Caller {
         if self.places.iter().any(|(path, access)| *access == Access::None && path.starts_with(directory)) {
             return Some(Access::None);
         }
-        let around = self.places.iter().filter(|(path, _)| directory.starts_with(path));
+        self.access_at(directory)
+    }
+
+    /// Likewise at the path itself, whatever lies below it.
+    pub fn access_at(&self, place: &Path) -> Option<Access> {
+        if self.places.is_empty() {
+            return self.access;
+        }
+        let around = self.places.iter().filter(|(path, _)| place.starts_with(path));
         let innermost = around.min_by_key(|(path, access)| (Reverse(path.components().count()), *access));
         Some(innermost.map_or(Access::None, |(_, access)| *access))
     }

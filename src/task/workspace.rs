@@ -40,6 +40,11 @@ impl Workspace {
         self.source == Source::InPlace
     }
 
+    /// The user's directory, if the workspace holds a copy of its files.
+    pub fn copied_from(&self) -> Option<&Path> {
+        self.origin.as_deref().filter(|_| matches!(self.source, Source::Current | Source::Commit(_)))
+    }
+
     /// The top of the files that the agent edits. A copy keeps the project's name, which some tools use.
     pub fn root(&self) -> PathBuf {
         match &self.origin {

@@ -10,15 +10,35 @@ use super::changes::{self, Entry, Version};
 use super::files::{self, At, Below};
 use super::git::Git;
 use super::index::Index;
+use super::journal::Journal;
 use super::site::Site;
 use super::transaction::{Addition, Transaction};
+use crate::host::signals::uninterrupted;
 use crate::task::limits::{LABEL_BYTES, NAMED_FILES};
 use crate::task::{Applied, Code, Error, Result, Secrets, Trees, text};
 
+pub struct Destination<'a> {
+    pub target: &'a Path,
+    /// errand's state directory.
+    pub state: &'a Path,
+    pub is_check: bool,
+}
+
 impl Site<'_> {
     /// Brings the changes into `target`, all of them or none. git's own files there are neither read nor written.
-    pub async fn apply(&self, trees: &Trees, target: &Path, is_check: bool, secrets: &Secrets) -> Result<Applied> {
+    /// No signal that can be caught comes between the first file and the end of `record`.
+    pub async fn apply(
+        &self,
+        trees: &Trees,
+        Destination { target, state, is_check }: Destination<'_>,
+        secrets: &Secrets,
+        record: impl FnOnce() -> Result<()>,
+    ) -> Result<Applied> {
         let _lock = files::lock(target).await?;
+        let journal = Journal::of(target, state);
+        if !is_check {
+            uninterrupted(|| journal.undo())?;
+        }
         let git = self.git().await?;
         let entries = changes::entries(&git, trees).await?;
         let scratch = tempfile::tempdir_in(self.repository()).at(&self.repository())?;
@@ -46,7 +66,7 @@ impl Site<'_> {
         }
         let merged = merge.merged.iter().take(NAMED_FILES).map(|path| show(path)).collect();
         if !is_check {
-            merge.transaction.commit(target)?;
+            uninterrupted(|| merge.transaction.commit(&journal).and_then(|()| record()))?;
         }
         Ok(Applied { applied: !is_check, directory: target.to_owned(), files_changed, merged, ..Applied::default() })
     }

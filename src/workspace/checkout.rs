@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use super::dependencies;
 use super::files::{self, At, unless_missing};
 use super::index::Index;
 use super::site::{Site, Snapshot};
+use super::{dependencies, python};
 use crate::host;
 use crate::task::{Error, Result};
 
@@ -43,6 +43,7 @@ impl Site<'_> {
         if let Some(origin) = &self.workspace.origin {
             dependencies::link(&snapshot.dependencies, origin, &root)?;
         }
+        python::prepare(self.workspace)?;
         self.give_repository(snapshot, &root.join(".git"), &draft).await?;
         fs::rename(&draft, self.index_file()).at(&draft)
     }

@@ -11,14 +11,18 @@ const FOLDERS: &[&str] = &["node_modules", "bower_components", ".venv", "venv", 
 /// Caches that tools must be able to make afresh, and files that are not for sharing.
 const LEFT_OUT: &[&str] = &[".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".gitignore", ".git", ".env"];
 
+pub fn has_known_name(path: &Path) -> bool {
+    path.to_str().is_some() && FOLDERS.iter().any(|name| path.ends_with(name))
+}
+
 /// The dependency folders among the ignored paths.
 pub fn among(ignored: Vec<PathBuf>, origin: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
-    let is_usable = |real: PathBuf| real.is_dir() && !hidden.iter().any(|hidden| real.starts_with(hidden));
-    let is_dependency = |path: &PathBuf| {
-        path.to_str().is_some()
-            && FOLDERS.iter().any(|name| path.ends_with(name))
-            && origin.join(path).canonicalize().is_ok_and(is_usable)
+    // The project itself shows through a hidden folder around it.
+    let hides = |hidden: &PathBuf, real: &Path| {
+        real.starts_with(hidden) && !(origin.starts_with(hidden) && real.starts_with(origin))
     };
+    let is_usable = |real: PathBuf| real.is_dir() && !hidden.iter().any(|hidden| hides(hidden, &real));
+    let is_dependency = |path: &PathBuf| has_known_name(path) && origin.join(path).canonicalize().is_ok_and(is_usable);
     let mut folders: Vec<PathBuf> =
         ignored.into_iter().filter(is_dependency).map(|path| path.iter().collect()).collect();
     folders.sort();

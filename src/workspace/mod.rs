@@ -17,13 +17,17 @@ mod files;
 mod git;
 mod index;
 mod instructions;
+mod journal;
+mod python;
 mod site;
 mod snapshot;
 mod transaction;
 
+pub use apply::Destination;
 pub use changes::Collected;
 pub use diff::diff;
 pub use git::{Git, GitProgram};
 pub use instructions::{Instructions, instructions};
-pub use site::{Site, has_snapshot, remove};
+pub use python::python_path;
+pub use site::{Site, borrowed_folders, has_snapshot, remove};
 pub use snapshot::{Origin, origin};

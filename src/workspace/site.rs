@@ -58,7 +58,7 @@ impl<'a> Site<'a> {
     }
 
     pub(super) fn repository(&self) -> PathBuf {
-        self.workspace.site.join(REPOSITORY)
+        repository(self.workspace)
     }
 
     pub(super) fn index_file(&self) -> PathBuf {
@@ -119,10 +119,19 @@ pub fn remove(workspace: &Workspace) -> Result<()> {
     if is_in_use { Ok(()) } else { files::remove_folder(site) }
 }
 
+/// What a copy's links and its git history lead to.
+pub fn borrowed_folders(workspace: &Workspace) -> Vec<PathBuf> {
+    workspace.copied_from().map(Path::to_owned).into_iter().chain([repository(workspace)]).collect()
+}
+
+pub(super) fn repository(workspace: &Workspace) -> PathBuf {
+    workspace.site.join(REPOSITORY)
+}
+
 fn snapshot_file(workspace: &Workspace) -> PathBuf {
-    workspace.site.join(REPOSITORY).join("snapshot.json")
+    repository(workspace).join("snapshot.json")
 }
 
 fn index_file(workspace: &Workspace) -> PathBuf {
-    workspace.site.join(REPOSITORY).join(format!("{}.index", workspace.slot))
+    repository(workspace).join(format!("{}.index", workspace.slot))
 }

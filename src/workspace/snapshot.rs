@@ -136,7 +136,7 @@ impl Site<'_> {
             let git = self.program.open(&root.join(&folder)).await?;
             let (files, ignored) = tokio::try_join!(
                 index::list(&git, &["--cached", "--others", "--exclude-standard"]),
-                index::list(&git, IGNORED),
+                list_ignored(&git),
             )?;
             listing.ignored.extend(ignored.iter().map(|path| folder.join(path)));
             for path in files.iter().map(|path| folder.join(path)) {
@@ -177,7 +177,22 @@ impl Site<'_> {
     }
 }
 
-const IGNORED: &[&str] = &["--others", "--ignored", "--exclude-standard", "--directory"];
+/// A folder that may be taken for dependencies is listed only if git would ignore a new file in it too.
+async fn list_ignored(git: &Git) -> Result<Vec<PathBuf>> {
+    let listed = index::list(git, &["--others", "--ignored", "--exclude-standard", "--directory"]).await?;
+    let mut ignored = Vec::new();
+    for (at, path) in listed.iter().enumerate() {
+        if holds_next(&listed, at) && dependencies::has_known_name(path) {
+            let new_file = Path::new(".").join(path).join(host::random_id());
+            let ask = ["check-ignore", "--quiet", "--no-index", &new_file.to_string_lossy()];
+            if !git.output(&ask, 0).await?.succeeded() {
+                continue;
+            }
+        }
+        ignored.push(path.clone());
+    }
+    Ok(ignored)
+}
 
 #[derive(Default)]
 struct Listing {
@@ -195,13 +210,16 @@ async fn list_plain_folder(index: &Index) -> Result<Listing> {
             "Name the project's own directory, or list what to leave out in a .gitignore.",
         ));
     }
-    Ok(Listing { files, ignored: index::list(&index.git, IGNORED).await? })
+    Ok(Listing { files, ignored: list_ignored(&index.git).await? })
 }
 
 /// git also lists a folder that merely has nothing but ignored files, followed by those.
+fn holds_next(ignored: &[PathBuf], at: usize) -> bool {
+    ignored.get(at + 1).is_some_and(|next| next.starts_with(&ignored[at]))
+}
+
 fn innermost(ignored: &[PathBuf]) -> impl Iterator<Item = &PathBuf> {
-    let holds_next = |at: usize| ignored.get(at + 1).is_some_and(|next| next.starts_with(&ignored[at]));
-    (0..ignored.len()).filter(move |at| !holds_next(*at)).map(|at| &ignored[at])
+    (0..ignored.len()).filter(|at| !holds_next(ignored, *at)).map(|at| &ignored[at])
 }
 
 fn is_work_tree(folder: &Path) -> bool {

@@ -1,13 +1,14 @@
 //! Changes several of the user's files as one step: if any part fails, the earlier ones are undone.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::files::{self, At, unless_missing};
-use crate::task::{Code, Error, Result};
+use super::files::{At, Below, unless_missing};
+use super::journal::{Journal, Steps, changed_meanwhile, make_way, stamp};
+use crate::task::{Error, Result};
 
 /// Paths are from the root. A file that is replaced is in both lists.
 #[derive(Default)]
@@ -24,28 +25,15 @@ pub struct Addition {
     pub mode: Option<u32>,
 }
 
-enum Step {
-    Moved { from: PathBuf, to: PathBuf },
-    MadeFolder(PathBuf),
-}
-
 impl Transaction {
-    pub fn commit(&self, root: &Path) -> Result<()> {
-        // Beside the files, so that a full disk shows before any is touched and the rest is renaming.
-        let staging = tempfile::Builder::new().prefix(".errand-apply-").tempdir_in(root).at(root)?;
-        for (number, addition) in self.additions.iter().enumerate() {
-            addition.stage(&staging.path().join(number.to_string())).at(&root.join(&addition.path))?;
+    pub fn commit(&self, journal: &Journal) -> Result<()> {
+        let root = &journal.root;
+        journal.begin()?;
+        if let Err(error) = self.prepare(journal).and_then(|()| self.swap(journal)) {
+            journal.undo()?;
+            return Err(Error { message: format!("nothing was applied: {}", error.message), ..error });
         }
-        let mut steps = Vec::new();
-        if let Err(error) = self.swap(root, staging.path(), &mut steps) {
-            let failures = steps.iter().rev().filter(|step| step.undo().is_err()).count();
-            return Err(match failures {
-                0 => Error { message: format!("nothing was applied: {}", error.message), ..error },
-                _ => {
-                    error.hint(format!("Not all could be undone. Your files are in {}/old.", staging.keep().display()))
-                }
-            });
-        }
+        journal.end()?;
         for (path, _) in &self.removals {
             // As git does, a folder goes with its last file.
             let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
@@ -55,32 +43,48 @@ impl Transaction {
         Ok(())
     }
 
-    fn swap(&self, root: &Path, staging: &Path, steps: &mut Vec<Step>) -> Result<()> {
+    fn prepare(&self, journal: &Journal) -> Result<()> {
+        let (mut below, mut additions, mut new_folders) = (Below::new(&journal.root), Vec::new(), BTreeSet::new());
+        for (number, addition) in self.additions.iter().enumerate() {
+            let staged = journal.staging.join(number.to_string());
+            let found = addition.stage(&staged).and_then(|()| staged.symlink_metadata());
+            additions.push((addition.path.clone().into(), stamp(&found.at(&journal.root.join(&addition.path))?)));
+            for folder in addition.path.ancestors().skip(1) {
+                if !below.is_folder(folder)? {
+                    new_folders.insert(folder);
+                }
+            }
+        }
+        let removals = self.removals.iter().map(|(path, _)| path.into()).collect();
+        journal.write(&Steps { removals, additions, new_folders: new_folders.into_iter().map(Into::into).collect() })
+    }
+
+    fn swap(&self, journal: &Journal) -> Result<()> {
+        let root = &journal.root;
         let mut leaving: HashMap<&Path, &Metadata> = self.removals.iter().map(|(path, was)| (&**path, was)).collect();
         // A replaced file waits for its successor, so that it is missing only for an instant.
         let replaced: Vec<_> = self.additions.iter().map(|addition| leaving.remove(&*addition.path)).collect();
-        let set_aside = |path: &Path, was: &Metadata, steps: &mut Vec<Step>| {
-            let (file, kept) = (root.join(path), staging.join("old").join(path));
-            let stamp = |file: &Metadata| (file.ino(), file.len(), file.mtime(), file.mtime_nsec());
+        let set_aside = |path: &Path, was: &Metadata| {
+            let (file, kept) = (root.join(path), journal.set_aside(path));
             if stamp(&file.symlink_metadata().at(&file)?) != stamp(was) {
                 return Err(changed_meanwhile(path));
             }
             kept.parent().map_or(Ok(()), fs::create_dir_all).at(&kept)?;
-            rename(&file, &kept, steps).at(&file)
+            fs::rename(&file, &kept).at(&file)
         };
-        leaving.into_iter().try_for_each(|(path, was)| set_aside(path, was, steps))?;
+        leaving.into_iter().try_for_each(|(path, was)| set_aside(path, was))?;
         for (number, (Addition { path, .. }, was)) in self.additions.iter().zip(replaced).enumerate() {
-            make_way(root, path, steps)?;
-            was.map_or(Ok(()), |was| set_aside(path, was, steps))?;
+            make_way(root, path)?;
+            was.map_or(Ok(()), |was| set_aside(path, was))?;
             let file = root.join(path);
             match unless_missing(file.symlink_metadata()).at(&file)? {
                 Some(found) if found.is_dir() && holds_no_file(&file).at(&file)? => {
-                    rename(&file, &staging.join(format!("{number}.emptied")), steps).at(&file)?;
+                    fs::rename(&file, journal.emptied(number)).at(&file)?;
                 }
                 Some(_) => return Err(changed_meanwhile(path)),
                 None => {}
             }
-            rename(&staging.join(number.to_string()), &file, steps).at(&file)?;
+            fs::rename(journal.staging.join(number.to_string()), &file).at(&file)?;
         }
         Ok(())
     }
@@ -96,38 +100,6 @@ impl Addition {
     }
 }
 
-impl Step {
-    fn undo(&self) -> io::Result<()> {
-        match self {
-            Self::Moved { from, to } => fs::rename(to, from),
-            Self::MadeFolder(folder) => fs::remove_dir(folder),
-        }
-    }
-}
-
-fn rename(from: &Path, to: &Path, steps: &mut Vec<Step>) -> io::Result<()> {
-    fs::rename(from, to)?;
-    steps.push(Step::Moved { from: from.to_owned(), to: to.to_owned() });
-    Ok(())
-}
-
-/// Makes the folders above a path. Each is looked at afresh, so that no write goes through a symlink.
-fn make_way(root: &Path, path: &Path, steps: &mut Vec<Step>) -> Result<()> {
-    let mut folder = root.to_owned();
-    for name in path.parent().unwrap_or(Path::new("")) {
-        folder.push(name);
-        match unless_missing(folder.symlink_metadata()).at(&folder)? {
-            Some(found) if found.is_dir() => {}
-            Some(_) => return Err(changed_meanwhile(path)),
-            None => {
-                fs::create_dir(&folder).at(&folder)?;
-                steps.push(Step::MadeFolder(folder.clone()));
-            }
-        }
-    }
-    Ok(())
-}
-
 fn holds_no_file(folder: &Path) -> io::Result<bool> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
@@ -138,33 +110,57 @@ fn holds_no_file(folder: &Path) -> io::Result<bool> {
     Ok(true)
 }
 
-fn changed_meanwhile(path: &Path) -> Error {
-    Error::new(Code::ApplyConflict, format!("{} changed while it was being applied", files::show(path)))
-        .hint("Apply again.")
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use tempfile::TempDir;
 
-    #[test]
-    fn a_failure_halfway_undoes_every_step() {
-        let (root, sources) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let (root, source) = (root.path(), sources.path().join("new"));
+    use super::*;
+    use crate::task::Code;
+
+    const FILES: [&str; 3] = ["deleted", "replaced", "saved meanwhile"];
+
+    /// Its last step will fail.
+    fn doomed() -> (TempDir, Journal, Transaction) {
+        let folder = tempfile::tempdir().unwrap();
+        let (root, source) = (folder.path().join("root"), folder.path().join("new"));
+        fs::create_dir(&root).unwrap();
         fs::write(&source, "new").unwrap();
         let mut transaction = Transaction::default();
-        for name in ["deleted", "replaced", "saved meanwhile"] {
+        for name in FILES {
             fs::write(root.join(name), "old").unwrap();
             transaction.removals.push((name.into(), root.join(name).metadata().unwrap()));
         }
-        for name in ["replaced", "folder/added", "saved meanwhile"] {
+        for name in ["replaced", "folder/added", "deleted/inside", "saved meanwhile"] {
             transaction.additions.push(Addition { path: name.into(), source: source.clone(), mode: None });
         }
         fs::write(root.join("saved meanwhile"), "the user's").unwrap();
+        let journal = Journal::of(&root, folder.path());
+        (folder, journal, transaction)
+    }
 
-        assert_eq!(transaction.commit(root).unwrap_err().code, Code::ApplyConflict);
-        let read = |name| fs::read_to_string(root.join(name)).unwrap();
-        assert_eq!(["deleted", "replaced", "saved meanwhile"].map(read), ["old", "old", "the user's"]);
-        assert_eq!(fs::read_dir(root).unwrap().count(), 3);
+    /// What each entry of the root holds, in the order of their names.
+    fn contents(journal: &Journal) -> Vec<String> {
+        let paths: BTreeSet<_> = journal.root.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+        paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect()
+    }
+
+    #[test]
+    fn a_failure_halfway_undoes_every_step() {
+        let (_folder, journal, transaction) = doomed();
+        assert_eq!(transaction.commit(&journal).unwrap_err().code, Code::ApplyConflict);
+        assert_eq!(contents(&journal), ["old", "old", "the user's"]);
+    }
+
+    #[test]
+    fn undoing_an_abandoned_apply_keeps_both_versions_of_a_file_edited_since() {
+        let (_folder, journal, transaction) = doomed();
+        journal.begin().unwrap();
+        transaction.prepare(&journal).unwrap();
+        transaction.swap(&journal).unwrap_err();
+        fs::write(journal.root.join("replaced"), "edited since").unwrap();
+
+        assert!(journal.undo().unwrap_err().message.ends_with(".orig"));
+        assert_eq!(contents(&journal), ["old", "edited since", "old", "the user's"]);
+        journal.undo().unwrap();
     }
 }

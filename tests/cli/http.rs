@@ -76,6 +76,16 @@ fn attempts_are_compared_and_one_applied() {
     assert_eq!(served.post("tasks/g-1/apply", Value::Null).json()["files_changed"], 1);
     assert_eq!(world.read("README.md"), "Changed.\n");
 
+    for (rule, code) in
+        [("no_apply_for = ['http']", "access_not_allowed"), ("allowed_dirs = ['~/other']", "directory_not_allowed")]
+    {
+        world.configure(rule);
+        for verb in ["apply", "discard"] {
+            served.post(&format!("tasks/g-2/{verb}"), Value::Null).refused(403, code);
+        }
+    }
+    world.configure("");
+
     let mut stream = served.open("stream");
     assert_eq!(stream.frame().unwrap().name, "ready");
     assert_eq!(served.post("tasks/g-2/discard", Value::Null).json()["changes"]["decision"], "discarded");

@@ -170,12 +170,13 @@ def test_nothing_outlives_a_task_under_bubblewrap(world, agent, ending):
     world.wait_until_nothing_runs()
 
 
-@only("claude_code", "copilot")
+@only("claude_code", "codex", "copilot")
 def test_builds_with_real_dependencies_work_in_a_worktree(world, agent):
     with_commands(agent)
     manifest = '[package]\nname = "a"\nedition = "2021"\n[dependencies]\nitoa = "1"\n'
     world.write("Cargo.toml", manifest)
-    world.write("src/main.rs", 'fn main() { println!("cargo {}", itoa::Buffer::new().format(7)); }')
+    main = 'fn main() { println!("cargo {}", itoa::Buffer::new().format(7)); }'
+    world.write("src/main.rs", main + "#[test] fn runs() { main() }")
     world.write("package.json", json.dumps({"scripts": {"test": "node test.js"}}))
     world.write("test.js", 'console.log("npm", require("detect-libc").familySync());')
     package = lab.location("ERRAND_LAB") / "agents/node_modules/detect-libc"
@@ -185,11 +186,14 @@ def test_builds_with_real_dependencies_work_in_a_worktree(world, agent):
     homes = {name: str(lab.location(f"ERRAND_{name}")) for name in ("CARGO_HOME", "RUSTUP_HOME")}
     env = homes | {"PATH": f"{world.env['PATH']}:{homes['CARGO_HOME']}/bin"}
 
-    script = "cargo run --offline; npm test; pytest -q"
-    output = run_script(agent, script, ("--access", "write"), env=env)
+    script = "cargo run --offline; npm test; pytest -q; mkdir -p $GOCACHE/a && echo cached"
+    flags = ("--access", "write", "--id", "build", "--check", "cargo test")
+    output = run_script(agent, script, flags, env=env)
 
-    for line in ("cargo 7", "npm glibc", "1 passed"):
+    for line in ("cargo 7", "npm glibc", "1 passed", "cached"):
         assert line in output
+    check = world.errand("show", "build", "--json").json["check"]
+    assert check["state"] == "passed" and "1 passed" in check["output"], check
     assert not (world.repo / "target").exists()
 
 

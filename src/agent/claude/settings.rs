@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::agent::items;
 use crate::agent::settings::{Situation, read_json};
-use crate::policy::confinement::Confinement;
+use crate::policy::confinement::{CACHES, Confinement};
 use crate::policy::environment::NETWORK;
 use crate::policy::{SCRATCH, VendorSetup};
 use crate::task::Result;
@@ -87,7 +87,7 @@ fn sandbox(confinement: &Confinement) -> Value {
         "filesystem": {
             "denyRead": confinement.hidden.iter().chain(&confinement.state).collect::<Vec<_>>(),
             "allowRead": confinement.read_only,
-            "allowWrite": confinement.writable,
+            "allowWrite": confinement.writable.iter().chain([&Path::new(SCRATCH).join(CACHES)]).collect::<Vec<_>>(),
             "denyWrite": read_only,
         },
         "network": {"allowedDomains": domains},

@@ -26,8 +26,6 @@ pub async fn diff(router: &Router, id: &str, is_stat: bool, output: Output) -> R
 }
 
 pub async fn apply(router: &Router, id: &str, is_check: bool, output: Output) -> Result<Exit> {
-    // A Ctrl-C must not land between two files.
-    let _held_off = super::run::interrupts()?;
     let applied = router.apply(&router.find(id)?, &person(), is_check).await?;
     output.report(&applied, || {
         let directory = applied.directory.display();
@@ -44,7 +42,7 @@ pub async fn apply(router: &Router, id: &str, is_check: bool, output: Output) ->
 
 pub async fn discard(router: &Router, ids: &[String], output: Output) -> Result<Exit> {
     let tasks = router.follow(&router.find_all(ids)?)?.tasks;
-    router.discard(&tasks).await?;
+    router.discard(&tasks, &person()).await?;
     let ids: Vec<&str> = tasks.iter().map(|task| task.id.as_str()).collect();
     output.report(&json!({"discarded": ids}), || format!("Removed the workspace of {}.", ids.join(", ")))?;
     Ok(Exit::Success)

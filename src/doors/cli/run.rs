@@ -241,7 +241,7 @@ fn describe_plan(plan: &DryRun) -> String {
     ])
 }
 
-pub fn interrupts() -> Result<Signal> {
+fn interrupts() -> Result<Signal> {
     signal(SignalKind::interrupt()).map_err(|cause| Error::internal("listen for Ctrl-C", cause))
 }
 

@@ -34,7 +34,11 @@ pub async fn apply(
 /// Remove a task's workspace. Its result and diff stay.
 #[utoipa::path(post, path = "/api/agents/tasks/{id}/discard", params(("id" = String, Path)),
     responses((status = 200, description = "The task", body = TaskDetails)))]
-pub async fn discard(State(app): Shared, Path(id): Path<String>) -> Result<Json<TaskDetails>> {
-    app.router.discard(&[app.router.find(&id)?]).await?;
+pub async fn discard(
+    State(app): Shared,
+    Extension(caller): Extension<Caller>,
+    Path(id): Path<String>,
+) -> Result<Json<TaskDetails>> {
+    app.router.discard(&[app.router.find(&id)?], &caller).await?;
     app.details(app.router.find(&id)?).await.map(Json)
 }

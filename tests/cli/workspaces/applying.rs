@@ -102,3 +102,31 @@ fn the_terminal_says_what_changed_and_how_to_go_on() {
     assert_eq!(world.errand(&["diff", "--stat", "fix"]).stdout, "1 file, +1 -0\n  modified README.md (+1 -0)\n");
     assert_eq!(world.errand(&["apply", "fix"]).stdout, format!("Changed 1 file in {}.\n", world.repo.display()));
 }
+
+#[test]
+fn a_signal_waits_for_the_last_file_and_the_next_apply_mends_a_kill() {
+    use rustix::process::Signal;
+    const COUNT: usize = 500;
+    let world = world_with("");
+    let fill = |text| format!("mkdir -p many; for n in $(seq 1000 {}); do echo {text} > many/$n; done", 999 + COUNT);
+    by_hand(&world, &fill("old"));
+    let result = edit(&world, &fill("new"), &[]);
+    let applied = || files(&world.path("many"), "nothing").iter().filter(|(_, _, bytes)| bytes == b"new\n").count();
+    for ending in [Signal::INT, Signal::TERM, Signal::HUP, Signal::KILL] {
+        by_hand(&world, &fill("old"));
+        let mut apply = world.command(&["apply", id(&result)]).spawn().unwrap();
+        // Without a pause, since the files change within milliseconds.
+        let has_begun = || !std::fs::read(world.path("many/1000")).is_ok_and(|bytes| bytes == b"old\n");
+        while apply.try_wait().unwrap().is_none() {
+            if has_begun() {
+                signal(apply.id(), ending);
+                break;
+            }
+        }
+        apply.wait().unwrap();
+        if ending == Signal::KILL {
+            world.errand(&["apply", id(&result)]).ok();
+        }
+        assert_eq!((applied(), by_hand(&world, "ls -A | grep -c errand || true")), (COUNT, "0\n".into()), "{ending:?}");
+    }
+}

@@ -216,3 +216,66 @@ fn ten_tasks_at_once_each_get_their_own_copy() {
         assert_eq!(world.read(&format!("file{n}")), format!("{n}\n"));
     }
 }
+
+#[test]
+fn a_folder_that_merely_holds_ignored_files_is_not_taken_for_dependencies() {
+    let world = world_with("");
+    by_hand(
+        &world,
+        "printf '__pycache__/\nvendor/*\n' > .gitignore; mkdir -p app/deps/__pycache__ vendor
+         touch app/main.py app/deps/__pycache__/a.pyc vendor/package",
+    );
+    let result = edit(&world, "test -L vendor/package; mkdir -p app/deps; echo new > app/deps/auth.py", &[]);
+    assert_eq!(changed(&result), ["added app/deps/auth.py"]);
+    world.errand(&["apply", id(&result)]).ok();
+    assert_eq!(world.read("app/deps/auth.py"), "new\n");
+}
+
+#[test]
+fn editable_installs_import_the_workspaces_code() {
+    let world = world_with("providers.fake.commands = true");
+    world.write(
+        "~/finder.py",
+        "import importlib.util, sys
+MAPPING = {'mapped': 'CHECKOUT/lib/mapped'}
+class Finder:
+    def find_spec(name, *rest):
+        return importlib.util.spec_from_file_location(name, MAPPING[name] + '.py') if name in MAPPING else None
+sys.meta_path.append(Finder)
+",
+    );
+    by_hand(
+        &world,
+        r##"echo .venv > .gitignore; mkdir src lib; echo 'print("old")' | tee src/listed.py > lib/mapped.py
+           python3 -m venv --without-pip .venv; packages=$(echo .venv/lib/*/site-packages)
+           printf '%s\n' "$PWD/src" 'import __editable___a_finder' > $packages/a.pth
+           sed "s|CHECKOUT|$PWD|" ~/finder.py > $packages/__editable___a_finder.py
+           printf '%s\n' "#!$PWD/.venv/bin/python -B" 'import listed, mapped' > .venv/bin/tests; chmod +x .venv/bin/tests"##,
+    );
+    let tests = ".venv/bin/tests; .venv/bin/python -Bc 'import listed, mapped'";
+    let script = format!("echo 'print(\"new\")' | tee src/listed.py > lib/mapped.py; {tests}");
+    let result = edit(&world, &script, &["--check", tests]);
+    assert_eq!([output(&result).trim_end_matches("done\n"), output(&result["check"])], ["new\n".repeat(4).as_str(); 2]);
+}
+
+#[test]
+fn a_project_under_a_hidden_folder_has_its_dependencies_read_only() {
+    let world = world_with("");
+    by_hand(
+        &world,
+        "git worktree add -q ~/.codex/worktrees/a; echo key > ~/.codex/auth.json; cd ~/.codex/worktrees/a
+         echo node_modules > .gitignore; mkdir node_modules; echo 1 > node_modules/a",
+    );
+    let script = "(echo 2 > node_modules/a; cat ~/.codex/auth.json) 2>/dev/null || cat node_modules/a";
+    let result = edit(&world, &format!("set +e; {script}"), &["--cwd=../.codex/worktrees/a", "--check", script]);
+    assert_eq!([output(&result), output(&result["check"])], ["1\ndone\n", "1\n"]);
+}
+
+#[test]
+fn build_caches_are_private_unless_the_user_made_them_writable() {
+    let world = world_with("providers.fake.commands = true\nproviders.fake.writable_dirs = ['~/.cache/uv']");
+    let script = r#"mkdir -p "$GOCACHE/a" && echo built >> "$UV_CACHE_DIR/log""#;
+    let result = edit(&world, &format!("{script} || exit"), &["--check", script]);
+    assert_eq!((&result["check"]["state"], world.read("~/.cache/uv/log")), (&json!("passed"), "built\n".repeat(2)));
+    assert!(!world.path("~/.cache/go-build").exists());
+}

@@ -4,9 +4,13 @@ use super::*;
 
 /// A parent that says, as Codex does, where it may write.
 fn codex(world: &World, writable: &[&Path]) -> Mcp {
-    let entry = |path: &Path, access| json!({"path": {"type": "path", "path": path}, "access": access});
-    let entries: Vec<Value> =
-        writable.iter().map(|path| entry(path, "write")).chain([entry("/".as_ref(), "read")]).collect();
+    let places: Vec<_> = writable.iter().map(|path| (*path, "write")).chain([("/".as_ref(), "read")]).collect();
+    codex_with(world, &places)
+}
+
+fn codex_with(world: &World, places: &[(&Path, &str)]) -> Mcp {
+    let entry = |(path, access): &(&Path, &str)| json!({"path": {"type": "path", "path": path}, "access": access});
+    let entries: Vec<Value> = places.iter().map(entry).collect();
     let mut mcp = world.mcp(&[]);
     mcp.meta = json!({"codex/sandbox-state": {
         "sandboxCwd": format!("file://{}", world.repo.display()),
@@ -108,4 +112,45 @@ fn with_six_providers_that_may_write_the_tool_definitions_stay_under_10_kb() {
     assert_eq!(subagents.filter(|tool| tool["name"] != "subagent_demo").count(), 6);
     let bytes = json!(tools).to_string().len();
     assert!(bytes < 10_000, "{bytes} bytes");
+}
+
+#[test]
+fn logins_and_what_the_parent_is_denied_are_hidden_from_the_agent_and_the_check() {
+    let world = world_with("providers.claude_code.state_dirs = ['~/.claude.json']");
+    let secrets = "~/private/key ~/.claude.json.backup ~/.claude.json.backup.17 ~/.cursor/key ~/.config/cursor/key";
+    secrets.split(' ').for_each(|file| drop(world.write(file, "secret\n")));
+    world.write("~/private/open/notes", "open\n");
+    let (closed, open) = (world.path("~/private"), world.path("~/private/open"));
+    let places = [("/".as_ref(), "read"), (&*world.repo, "write"), (&*closed, "deny"), (&*open, "read")];
+    let mut parent = codex_with(&world, &places);
+    let script = format!("cat {secrets} ~/private/open/notes 2>/dev/null || true");
+    let prompt = json!([shell(&script)]).to_string();
+    for (access, check) in [("read", None), ("write", Some(&script))] {
+        let mut request = json!({"provider": "fake", "prompt": prompt, "access": access, "id": access});
+        check.into_iter().for_each(|check| request["check"] = json!(check));
+        parent.call("task_start", request);
+        world.errand(&["wait", access]).ok();
+        assert_eq!(output(&world.json(&["show", access])), "open\n");
+    }
+    assert_eq!(output(&world.json(&["show", "write"])["check"]), "open\n");
+}
+
+#[test]
+fn a_parent_gets_no_check_and_no_copy_that_reaches_further_than_it_does() {
+    let world = world_with("in_place = 'allow'");
+    let (root, repo, sub) = (Path::new("/"), &*world.repo, &*world.path("sub"));
+    world.write("sub/file", "");
+    let whole = [(root, "read"), (repo, "write"), (sub, "read")];
+    for (places, options, cause) in [
+        (&whole[..1], json!({}), "has `read` access itself"),
+        (&whole[1..], json!({}), "only the folders"),
+        (&whole[..], json!({"in_place": true}), "all of that directory"),
+        (&whole[..], json!({"provider": "claude_code"}), "turned commands off"),
+        (&[(root, "read"), (&*world.home, "deny"), (sub, "write")][..], json!({"cwd": sub}), "sandbox hides"),
+    ] {
+        let mut request = json!({"provider": "fake", "prompt": "x", "access": "write", "check": "true"});
+        request.as_object_mut().unwrap().extend(options.as_object().unwrap().clone());
+        let reply = codex_with(&world, places).call("task_start", request);
+        assert_holds(&assert_error(&reply, "access_not_allowed"), cause);
+    }
 }
