@@ -197,6 +197,24 @@ def test_builds_with_real_dependencies_work_in_a_worktree(world, agent):
     assert not (world.repo / "target").exists()
 
 
+@only("claude_code", "codex")
+def test_a_project_under_a_hidden_folder_has_its_packages_and_its_own_code(world, agent):
+    project = world.write("~/.codex/worktrees/a/node_modules/a", "package\n").parent.parent
+    world.write("~/.codex/worktrees/b/key", KEY)
+    world.write(f"{project}/src/own.py", "print('old code')")
+    world.run("python", "-m", "venv", "--without-pip", project / ".venv").ok()
+    (next(project.glob(".venv/lib/*/site-packages")) / "own.pth").write_text(f"{project}/src")
+    script = (
+        "exec > output.txt 2>&1; sed -i s/old/new/ src/own.py; .venv/bin/python -c 'import own'\n"
+        "echo changed > node_modules/a; cat node_modules/a ~/.codex/worktrees/b/key"
+    )
+    world.write(f"{project}/script.sh", script)
+
+    output = run_script(agent, "", ("--access", "write", "--cwd", project))
+
+    assert "new code" in output and "package" in output and KEY not in output
+
+
 @only("claude_code")
 @pytest.mark.parametrize("network", [False, True])
 def test_claudes_commands_have_the_network_only_if_allowed(agent, network):
