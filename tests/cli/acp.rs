@@ -212,6 +212,13 @@ fn a_lost_connection_stops_no_turn_and_a_load_rejoins_it() {
     editor.rpc.others.push(last);
     assert_eq!(editor.said("agent_message_chunk").concat(), "before after");
     world.errand(&["wait", &task]).ok();
+
+    editor.begin(json!([{"touch": "again"}, {"await": "never"}]));
+    world.wait_for("again");
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    let task = ours(&editor.open("resume", &id))["runningTaskId"].as_str().unwrap().to_owned();
+    editor.rpc.notify("session/cancel", json!({"sessionId": id}));
+    assert_eq!(world.json(&["wait", &task])["state"], "cancelled");
 }
 
 #[test]

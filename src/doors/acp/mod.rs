@@ -46,6 +46,8 @@ struct State {
     shows_forms: bool,
     /// By the id that the client uses.
     sessions: HashMap<String, Session>,
+    /// For each session, the latest task whose updates were sent.
+    streamed: HashMap<String, String>,
     /// By provider, from its first handshake that succeeded.
     models: HashMap<String, Vec<Model>>,
 }
@@ -152,9 +154,14 @@ impl Door {
         })
     }
 
-    fn cancel(&self, params: &Value) {
-        if let Some(session) = self.state().sessions.get_mut(params["sessionId"].as_str().unwrap_or_default()) {
-            std::mem::take(&mut session.stop).cancel();
+    /// Stops the session's prompts, and a turn that began before it was resumed.
+    fn cancel(self: &Arc<Self>, params: &Value) {
+        let mut state = self.state();
+        let Some(session) = state.sessions.get_mut(params["sessionId"].as_str().unwrap_or_default()) else { return };
+        std::mem::take(&mut session.stop).cancel();
+        if let Ok(Some(task)) = self.router.running_turn(&session.conversation) {
+            let door = self.clone();
+            tokio::spawn(async move { door.router.cancel(task).await });
         }
     }
 

@@ -28,7 +28,6 @@ struct Opening {
 
 struct Opened {
     session: Session,
-    running: Option<Task>,
     response: Value,
 }
 
@@ -56,7 +55,7 @@ impl Door {
     }
 
     pub(super) async fn load(&self, params: Value, peer: &Peer, responder: Responder) -> acp::Result<()> {
-        let Opened { session, running, response } = match self.replay(params, peer).await {
+        let (Opened { session, response }, running) = match self.replay(params, peer).await {
             Ok(opened) => opened,
             Err(error) => return responder.respond_with_error(wire::failure(error, None)),
         };
@@ -67,11 +66,13 @@ impl Door {
         Ok(())
     }
 
-    async fn replay(&self, params: Value, peer: &Peer) -> Result<Opened> {
+    /// Also returns a running turn that nothing streams yet.
+    async fn replay(&self, params: Value, peer: &Peer) -> Result<(Opened, Option<Task>)> {
         let opening: Opening = parse(params)?;
         let conversation = self.find(&opening).await?;
         // Before the history is read, so that the end of a turn cannot fall between the two.
-        let running = self.router.running_turn(&conversation.id)?;
+        let mut running = self.router.running_turn(&conversation.id)?;
+        running.take_if(|task| self.state().streamed.get(&opening.session_id) == Some(&task.id));
         let mut entries = self.router.history(&conversation.id, &self.caller(&opening.cwd)).await?.events;
         if running.is_some() {
             // That turn is streamed from its start.
@@ -81,7 +82,7 @@ impl Door {
         let mut updates = Updates::new(peer, &opened.session.id, None);
         entries.into_iter().for_each(|entry| updates.send(entry.kind, entry.call.as_deref(), &entry.text));
         updates.end_calls();
-        Ok(Opened { running, ..opened })
+        Ok((opened, running))
     }
 
     pub(super) async fn list(&self, params: Value) -> Result<Value> {
@@ -161,6 +162,6 @@ impl Door {
         let stop = state.sessions.remove(&id).map(|earlier| earlier.stop).unwrap_or_default();
         let session = Session { id: id.clone(), conversation: conversation.id.clone(), caller, stop };
         state.sessions.insert(id, session.clone());
-        Ok(Opened { session, running, response })
+        Ok(Opened { session, response })
     }
 }

@@ -64,6 +64,7 @@ impl Door {
         peer: &Peer,
         withdrawn: impl Future<Output = ()>,
     ) -> Result<TaskResult> {
+        self.state().streamed.insert(session.id.clone(), task.id.clone());
         let mut following = self.router.follow(std::slice::from_ref(task))?;
         let (mut updates, mut cursor) = (Updates::new(peer, &session.id, Some(task)), 0);
         let mut requests = Requests::new(peer, &session.id, self.state().shows_forms);
