@@ -1,0 +1,159 @@
+"""`errand acp` between two real programs: acpx as the client, and Codex as the agent."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import ToolCall, call, hold, lab, say, wait_until
+
+PNG = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAE"
+    "hQGAhKmMIQAAAABJRU5ErkJggg=="
+)
+
+
+@pytest.fixture
+def codex(world):
+    return world.agent("codex")
+
+
+def acpx(world, *flags, provider="codex"):
+    """The start of an acpx command that prints every message. `flags` are errand's."""
+    agent = shlex.join([str(world.binary), "acp", "-p", provider, *flags])
+    return [lab.pinned_program("acpx", "acpx"), "--agent", agent, "--format", "json", "--ttl", "1"]
+
+
+def messages(finished):
+    return [json.loads(line) for line in finished.stdout.splitlines()]
+
+
+def updates(finished, kind):
+    sent = [
+        one["params"]["update"]
+        for one in messages(finished)
+        if one.get("method") == "session/update"
+    ]
+    return [update for update in sent if update["sessionUpdate"] == kind]
+
+
+def said(finished, kind="agent_message_chunk"):
+    return "".join(update["content"]["text"] for update in updates(finished, kind))
+
+
+def test_a_session_streams_and_goes_on_with_other_options_after_a_restart(world, codex):
+    client = acpx(world, "--in-place")
+    world.run(*client, "sessions", "new").ok()
+    codex.api.script(
+        call(codex.shell("cat README.md"), reasoning="Look first."), say("A heron.", chunks=3)
+    )
+    blocks = [
+        {"type": "text", "text": "Name the bird"},
+        {"type": "image", "mimeType": "image/png", "data": PNG},
+    ]
+    first = world.run(*client, "prompt", "--file", "-", stdin=json.dumps(blocks)).ok()
+    assert (said(first), said(first, "agent_thought_chunk").strip()) == ("A heron.", "Look first.")
+    assert [update["kind"] for update in updates(first, "tool_call")] == ["execute"]
+    *output, end = updates(first, "tool_call_update")
+    assert output[-1]["content"][0]["content"]["text"] == "A project to work in.\n"
+    assert end["status"] == "completed"
+    assert messages(first)[-1]["result"]["usage"]["totalTokens"] == 220
+    assert "data:image/png" in json.dumps(codex.api.last.body)
+    defaults = (codex.api.last.model, codex.api.last.effort)
+
+    world.wait_until_nothing_runs()
+    for option in [("model", "gpt-6.2-sol"), ("effort", "low"), ("access", "write")]:
+        world.run(*client, "set", *option).ok()
+    codex.api.script(call(codex.write_file(world.path("nest.txt"), "twigs\n")), say("Built."))
+    world.run(*client, "prompt", "Build its nest").ok()
+    request = codex.api.last
+    assert (request.model, request.effort) == ("gpt-6.2-sol", "low")
+    assert "A heron." in request.text
+    assert world.path("nest.txt").read_text() == "twigs\n"
+
+    world.wait_until_nothing_runs()
+    for option in ["model", "effort"]:
+        world.run(*client, "set", option, "default").ok()
+    held = hold("Wait")
+    codex.api.script(held)
+    running = world.start(*client, "prompt", "Take your time")
+    held.wait_until_reached()
+    assert (codex.api.last.model, codex.api.last.effort) == defaults
+    world.run(*client, "cancel").ok()
+    held.wait_for_hang_up()
+    assert messages(running.wait())[-1]["result"]["stopReason"] == "cancelled"
+    assert len(world.errand("conversations", "--json").json["conversations"]) == 1
+
+
+def test_a_thread_of_plain_codex_is_listed_and_continued(world, codex):
+    codex.api.script(say("A crane."), say("Grey."))
+    codex.bare("Name the bird").ok()
+    client = acpx(world)
+    [listed] = world.run(*client, "sessions", "list", "--filter-cwd", ".").ok().json["sessions"]
+    assert listed["_meta"]["errand"]["importable"]
+    world.run(*client, "sessions", "new", "--resume-session", listed["sessionId"]).ok()
+    assert said(world.run(*client, "prompt", "Its colour?").ok()).endswith("Grey.")
+    assert "A crane." in codex.api.last.text
+
+
+def test_a_logged_out_agent_is_auth_required(world, codex):
+    codex.log_out()
+    refused = world.run(*acpx(world), "exec", "Hello")
+    error = next(one["error"] for one in messages(refused) if "error" in one)
+    assert (error["code"], error["data"]["code"]) == (-32000, "not_logged_in")
+    assert "codex login" in error["message"]
+
+
+def test_the_client_approves_or_rejects_what_leaves_the_sandbox(world, codex):
+    world.write("~/notes/bird", "A stork.")
+    arguments = {"cmd": "cat ~/notes/bird", "sandbox_permissions": "require_escalated"}
+    escalated = call(ToolCall("exec_command", arguments | {"justification": "Needed"}))
+    for verdict in ["--deny-all", "--approve-all"]:
+        codex.api.script(escalated, say("Done."))
+        finished = world.run(*acpx(world, "--approvals", "ask"), verdict, "exec", "Read the note")
+        assert "session/request_permission" in finished.stdout, finished.stdout
+        assert ("A stork." in codex.api.last.tool_results[0]) == (verdict == "--approve-all")
+
+
+def test_only_allowed_servers_reach_the_agent_and_errand_cannot_delegate_again(world, codex):
+    secret = "made-up-server-secret"
+    docs = {"command": sys.executable, "args": [str(Path(__file__).with_name("tool_server.py"))]}
+    servers = [
+        {"name": "docs", **docs, "env": [{"name": "DOCS_KEY", "value": secret}]},
+        {"name": "errand", "command": str(world.binary), "args": ["mcp"]},
+        {"name": "other", "command": codex.tripwire("other")},
+    ]
+    file = world.write("~/servers.json", json.dumps({"mcpServers": servers}))
+    codex.configure(client_mcp_servers=["errand"])
+    codex.api.script(
+        call(ToolCall("fetch", {}, namespace="errand_docs")),
+        call(
+            ToolCall("task_start", {"provider": "demo", "prompt": "Hi"}, namespace="errand_errand")
+        ),
+        say("Done."),
+    )
+    finished = world.run(
+        *acpx(world, "--allow-mcp", "docs"), "--mcp-config", file, "exec", "Go"
+    ).ok()
+    fetched, delegated = codex.api.last.tool_results
+    assert f"ran fetch with {secret}" in fetched
+    assert "depth_exceeded" in delegated
+    assert not codex.tripped
+    assert '"withheld":["other"]' in finished.stdout
+    assert "ran fetch with [redacted]" in json.dumps(updates(finished, "tool_call_update"))
+
+
+@pytest.mark.parametrize("agent", ["codex", "copilot", "opencode"], indirect=True)
+def test_a_command_s_output_arrives_while_it_runs(world, agent):
+    agent.configure(commands=True)
+    script = f"until [ -e {world.repo}/go ]; do echo early; sleep 1; done; echo late"
+    agent.api.script(call(agent.shell(script)), say("Done."))
+    client = acpx(world, "--access", "write", "--in-place", provider=agent.name)
+    running = world.start(*client, "exec", "Run it")
+    wait_until(lambda: '"outputDelta":"early' in running.stdout, "the first output")
+    world.write("go", "")
+    *_, last, end = updates(running.wait().ok(), "tool_call_update")
+    assert last["content"][0]["content"]["text"].count("late") == 1
+    assert end["status"] == "completed"
