@@ -54,7 +54,7 @@ export function taskPage(until, id, tab) {
   };
   const showPulse = (/** @type {string} */ at) =>
     fill(pulse, [h('span', 'dot'), 'Last activity ', clock(at, 'duration'), ' ago']);
-  const refresh = coalesce(load, 250, (problem) => fill(page, problemBox(problem)));
+  const refresh = coalesce(load, 250, (problem) => fill(outcome, problemBox(problem)));
   listen(until, ({ event }) => {
     if (event?.task_id === id && pulse.hasChildNodes()) showPulse(event.at);
     // Spend and decisions have no event, and may come together with another task's.

@@ -39,8 +39,8 @@ function tell(method, params) {
   process.stdout.write(`${JSON.stringify({ jsonrpc: '2.0', method, params })}\n`);
 }
 
-/** @param {{client: any, directory: string}} host */
-export const Errand = async ({ client, directory }) => ({
+/** @param {{client: any}} host */
+export const Errand = async ({ client }) => ({
   /** @param {{mcp?: object, permission?: Permissions, agent: Record<string, {permission?: Permissions, disable?: boolean}>}} config */
   async config(config) {
     config.mcp = {};
@@ -50,10 +50,8 @@ export const Errand = async ({ client, directory }) => ({
       '*': 'deny',
       external_directory: rulesFor('external_directory', 'ask', own),
     };
-    // Inside an imported session's own directory, OpenCode would not ask about a path.
-    const isImported = directory !== process.cwd();
     for (const tool of process.env.ERRAND_TOOLS?.match(/\w+/g) ?? []) {
-      permission[tool] = rulesFor(tool, tool === 'bash' || isImported ? 'ask' : 'allow', own);
+      permission[tool] = rulesFor(tool, tool === 'bash' ? 'ask' : 'allow', own);
     }
     // The tools of the MCP servers that errand relays.
     permission['errand_*'] = 'allow';

@@ -190,7 +190,7 @@ mod tests {
 
     fn credit_meter() -> (Meter, Cap) {
         let cap = Cap([(Unit::Credits, Unit::Credits.to_count(30.0))].into());
-        (Meter::new([(Unit::Credits, Metering::PerResponse)].into()), cap)
+        (Meter::new([Unit::Credits, Unit::Tokens].map(|unit| (unit, Metering::PerResponse)).into()), cap)
     }
 
     #[test]

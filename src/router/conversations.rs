@@ -165,7 +165,9 @@ impl Router {
                 let task = previous.expect("an id names a task or a conversation");
                 let answer = store.page(&task, Part::Answer, 0, PROMPT_BYTES + 8)?.output;
                 request.background.replay = store.replayed(task.seq)?;
-                request.background.replay.push(Exchange { prompt: store.request(task.seq)?.prompt, answer });
+                let messages = store.letters(task.seq, 0)?.into_iter().map(|letter| letter.message);
+                let said: Vec<String> = [store.request(task.seq)?.prompt].into_iter().chain(messages).collect();
+                request.background.replay.push(Exchange { prompt: said.join("\n\n"), answer });
                 if request.keep {
                     begin(&mut request, Beginning::default())?;
                 }

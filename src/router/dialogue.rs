@@ -19,6 +19,9 @@ impl Router {
         let open = self.store()?.pending(task.seq)?;
         let request = open.iter().find(|request| request.request_id == request_id).ok_or_else(stale)?;
         dialogue::check_reply(request.kind, reply, caller)?;
+        if matches!(reply, Reply::Answer(_)) {
+            self.check_may_steer(task, caller)?;
+        }
         if !self.store()?.answer(task.seq, request_id, reply)? {
             return Err(stale());
         }

@@ -81,6 +81,12 @@ impl Router {
         // A turn that only reads sees what the earlier ones wrote.
         let in_workspace = request.background.workspace.as_ref().map(|workspace| workspace.counterpart(directory));
         let diff = match directory.zip(request.diff.as_deref()) {
+            Some((directory, _)) if in_workspace.as_deref().is_some_and(|copy| copy != directory) => {
+                return Err(Error::invalid(
+                    "this follow-up works in a copy, and `diff` would show your checkout",
+                    "Leave it out, or put the output of `errand diff` in the prompt.",
+                ));
+            }
             Some((directory, revision)) => Some(workspace::diff(self.git()?.open(directory).await?, revision).await?),
             None => None,
         };

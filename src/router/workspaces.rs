@@ -138,7 +138,15 @@ impl Router {
             if let Some(origin) = workspace.origin.as_deref().filter(|_| !caller.is_person) {
                 self.check_target(task, origin, &self.changes(task).await.unwrap_or_default(), caller, &config)?;
             }
-            self.store()?.tasks_in(workspace)?.iter().try_for_each(require_ended)?;
+            let mut turns = self.store()?.tasks_in(workspace)?;
+            turns.iter().try_for_each(require_ended)?;
+            turns.retain(|turn| turn.seq > task.seq && tasks.iter().all(|named| named.seq != turn.seq));
+            if let Some(later) = self.undecided(&turns).await.last() {
+                return Err(Error::invalid(
+                    format!("the workspace of {} also holds the work of its follow-up {}", task.id, later.id),
+                    format!("Apply or discard {}.", later.id),
+                ));
+            }
         }
         for (task, workspace) in tasks.iter().zip(workspaces) {
             // The last chance to record an orphan's work. A workspace that git cannot read must still go.
@@ -178,9 +186,9 @@ impl Router {
     /// A later turn's changes include those of one that was applied, and would conflict with them.
     fn since_last_apply(&self, task: &Task, workspace: &Workspace, mut changes: Changes) -> Result<Changes> {
         let store = self.store()?;
-        let is_applied = |turn: &&Task| turn.seq < task.seq && turn.decision == Some(Decision::Applied);
-        let turns = store.tasks_in(workspace)?;
-        let applied = turns.iter().rfind(is_applied).map(|turn| store.changes(turn.seq)).transpose()?.flatten();
+        let is_applied = |turn: &Task| turn.seq < task.seq && turn.decision == Some(Decision::Applied);
+        let earlier = store.tasks_in(workspace)?.into_iter().rfind(is_applied).or(store.applied_origin(workspace)?);
+        let applied = earlier.map(|turn| store.changes(turn.seq)).transpose()?.flatten();
         if let (Some(Changes { trees: Some(applied), files, .. }), Some(trees)) = (applied, &mut changes.trees)
             && task.decision.is_none()
         {

@@ -33,6 +33,18 @@ impl Store {
         self.select("WHERE workspace = ? ORDER BY seq", [to_json(workspace)])
     }
 
+    /// The applied task whose files this workspace was forked from, if there is one.
+    pub fn applied_origin(&self, workspace: &Workspace) -> Result<Option<Task>> {
+        let Some(tree) = &workspace.forked_at else { return Ok(None) };
+        let sql = "WHERE workspace IS NOT NULL AND decision = 'applied' AND workspace ->> 'site' = ? ->> 'site'";
+        for task in self.select(sql, [to_json(workspace)])? {
+            if self.changes(task.seq)?.and_then(|changes| changes.trees).is_some_and(|trees| trees.after == *tree) {
+                return Ok(Some(task));
+            }
+        }
+        Ok(None)
+    }
+
     /// Decides for the workspace's tasks up to this one, since its changes include theirs. A decision stays.
     pub fn decide(&self, workspace: &Workspace, seq: i64, decision: Decision) -> Result<()> {
         let sql = "UPDATE tasks SET decision = ? WHERE workspace = ? AND seq <= ? AND decision IS NULL";

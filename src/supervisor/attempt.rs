@@ -138,6 +138,8 @@ struct Attempt<'a> {
     dialogue: Dialogue<'a>,
     /// A turn was cut off by a message, so a response may have gone unreported.
     was_interrupted: bool,
+    /// A message began another turn, so what the agent said before is no answer.
+    was_steered: bool,
     unwritten: Progress,
     has_new_spend: bool,
     /// The first reason wins.
@@ -159,6 +161,7 @@ impl<'a> Attempt<'a> {
             calls: Calls::default(),
             dialogue,
             was_interrupted: false,
+            was_steered: false,
             structured: Structured::new(plan.turn.output_schema.as_ref()),
             unwritten: Progress { pid, ..Progress::default() },
             has_new_spend: false,
@@ -272,10 +275,15 @@ impl<'a> Attempt<'a> {
             outcome => outcome?,
         }
         self.was_interrupted |= dialogue.steering.is_interrupted();
+        let is_unanswered = self.was_steered && transcript.awaits_text();
         transcript.begin_message();
         loop {
             if let Some(prompt) = dialogue.take_prompt(calls, transcript)? {
+                self.was_steered = true;
                 return Ok(Some(prompt));
+            }
+            if is_unanswered {
+                return Err(Error::new(Code::NoAnswer, "the agent said nothing after the message that it was sent"));
             }
             let retry = self.structured.review(transcript).await?;
             if retry.is_some() || dialogue.close()? {

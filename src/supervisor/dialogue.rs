@@ -80,7 +80,13 @@ impl<'a> Dialogue<'a> {
             options: options.iter().take(MOST_OPTIONS).map(|option| transcript.label(option)).collect(),
             expires_at: Timestamp::now() + patience.0,
         };
+        let whole = request.detail.clone();
         request.bound(REQUEST_BYTES);
+        if call.kind == crate::task::ToolKind::Execute && request.detail != whole {
+            // Nobody should approve a command whose end they cannot see.
+            calls.deny(call, transcript);
+            return Ok(());
+        }
         self.store.add_request(self.seq, &request)?;
         transcript.note(EventKind::Asked, Some(&call.id), &format!("{} {}", request.tool, request.detail));
         let expires_at = Instant::now() + patience.0;

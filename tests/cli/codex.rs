@@ -31,7 +31,7 @@ fn every_request_is_refused_even_with_the_id_of_one_of_errands() {
         ("account/chatgptAuthTokens/refresh", Value::Null),
         ("not/yet/invented", Value::Null),
     ];
-    let ask = |(at, (method, _)): (usize, &(&str, Value))| json!({"request": {"id": at + 1, "method": method}});
+    let ask = |(at, (method, _)): (usize, &(&str, Value))| json!({"request": {"id": at + 1, "method": method, "params": {"questions": [{"id": "q", "question": "Which?"}]}}});
     let script: Vec<Value> = requests.iter().enumerate().map(ask).chain([json!({"say": "done"})]).collect();
 
     let result = world.run("codex", script.into(), &[]);

@@ -166,6 +166,8 @@ fn a_conversation_keeps_its_worktree_and_a_fork_gets_a_copy() {
     assert_eq!(review["output"], "2\n.");
 
     assert_eq!(world.json(&["gc", "--older-than", "0s"])["removed"], 0, "both have work to decide on");
+    assert_holds(&assert_error(&world.json(&["discard", id(&first)]), "invalid_request"), "follow-up");
+    assert_error(&world.run("fake", json!("review"), &[follow[0], follow[1], "--diff", "HEAD"]), "invalid_request");
     world.errand(&["apply", id(&second)]).ok();
     assert_eq!(world.read("first"), "2\n", "what was applied before is no conflict");
     world.errand(&["discard", id(&second)]).ok();
@@ -175,6 +177,16 @@ fn a_conversation_keeps_its_worktree_and_a_fork_gets_a_copy() {
     assert_eq!(world.json(&["gc", "--older-than", "0s"])["removed"], 5);
     assert_error(&world.run("fake", json!("x"), &follow), "not_found");
     assert_eq!(changed(&turn(&world, "more", &["--continue", id(&fork)])), ["first", "forked"]);
+}
+
+#[test]
+fn a_fork_of_an_applied_turn_applies_only_what_is_new() {
+    let world = world_with("");
+    let first = turn(&world, shell("echo 1 > file"), &["--keep", "--access", "write"]);
+    world.errand(&["apply", id(&first)]).ok();
+    let fork = turn(&world, shell("echo 2 > file"), &["--fork", id(&first)]);
+    world.errand(&["apply", id(&fork)]).ok();
+    assert_eq!(world.read("file"), "2\n");
 }
 
 #[test]

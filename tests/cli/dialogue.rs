@@ -210,3 +210,23 @@ fn a_tool_server_that_fails_stops_the_task_and_errand_as_one_is_refused() {
     assert!(!world.errand(&["config"]).stdout.contains("made-up-secret"));
     assert_eq!(world.run("fake", json!("Hello"), &["--access", "none"])["state"], "succeeded");
 }
+
+#[test]
+fn what_came_before_a_message_is_no_answer_to_it_and_a_replay_holds_the_message() {
+    let world = World::new();
+    let id = world.start("fake", json!([{"say": "I will start by"}, {"touch": "working"}, {"await": "never"}]), &[]);
+    world.wait_for("working");
+    world.errand(&["send", &id, "--interrupt", "Leave the tests alone"]).ok();
+    assert_error(&world.json(&["wait", &id]), "no_answer");
+    world.json(&["run", "--continue", &id, "Go on"]);
+    assert!(world.prompts().iter().any(|prompt| prompt.contains("Leave the tests alone") && prompt.ends_with("Go on")));
+}
+
+#[test]
+fn a_command_too_long_to_show_is_rejected_and_a_model_cannot_sign_a_browser_in() {
+    let world = World::new();
+    let result = world.run("fake", json!([asks_to_run(&"true; ".repeat(20_000)), {"say": "Done"}]), ASK);
+    assert_eq!((&result["output"], verdicts(&world)), (&json!("Done"), vec![false]));
+    let link = finish(world.command(&["serve", "--link", "--port", "0", "--json"]).env("CLAUDECODE", "1"), b"");
+    assert_error(&link.json(), "access_not_allowed");
+}

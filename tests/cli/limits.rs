@@ -3,6 +3,9 @@
 use crate::support::*;
 
 const MIB: usize = 1 << 20;
+/// More than a release build keeps of its code in memory.
+#[cfg(target_os = "linux")]
+const RELEASE_CODE: usize = 12 * MIB;
 
 #[test]
 fn a_prompt_of_one_mib_works_and_one_byte_more_is_refused() {
@@ -33,15 +36,17 @@ fn a_message_over_32_mib_fails_the_task() {
     }
 }
 
-/// The most memory that the process has ever held.
+/// The most memory that the process has ever held, less its code, of which a debug build has tens of MiB.
 #[cfg(target_os = "linux")]
 fn peak_memory(pid: u32) -> usize {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<usize>().ok())
-        .unwrap()
-        * 1024
+    let kib = |field| {
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<usize>().ok())
+            .unwrap()
+    };
+    (kib("VmHWM:") - kib("RssFile:")) * 1024 + RELEASE_CODE
 }
 
 #[test]

@@ -49,7 +49,7 @@ pub async fn send(router: &Router, sending: Sending, output: Output) -> Result<E
 }
 
 /// A parent model that is told of `errand approve` may well try it in its own shell.
-fn replier() -> Caller {
+pub fn replier() -> Caller {
     Caller { is_person: AGENT_VARIABLES.iter().all(|name| std::env::var_os(name).is_none()), ..person() }
 }
 

@@ -45,6 +45,13 @@ pub async fn serve(router: Router, serve: Serve, output: Output) -> Result<Exit>
             "`errand serve --open` opens its dashboard.",
         ));
     }
+    if (serve.open || serve.link) && !super::dialogue::replier().is_person {
+        return Err(Error::new(
+            crate::task::Code::AccessNotAllowed,
+            "only a person may sign a browser in, since it can approve",
+        )
+        .hint("Run this in your own terminal, not in an agent's."));
+    }
     let ticket = (serve.open || serve.link).then(|| credentials.issue_ticket()).transpose()?;
     let greet = |url: &str| {
         let link = ticket.as_ref().map(|ticket| dashboard_url(url, &format!("#/sign-in/{ticket}")));
