@@ -8,6 +8,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -19,7 +20,9 @@ import overhead
 import scale
 
 SECTIONS: dict[str, Callable[[int], None]] = {
-    "one-shot": one_shot.report,
+    "one-shot": partial(one_shot.report, ["claude_code", "copilot", "codex"]),
+    # Each of their starts takes seconds.
+    "one-shot-others": lambda rounds: one_shot.report(["opencode", "dsh"], min(rounds, 2)),
     "server": overhead.report_server,
     "overhead": overhead.report_task,
     "features": features.report,

@@ -39,19 +39,16 @@ BARE_FLAGS = {
 }
 # Without it, Claude Code spends its start and its exit on telemetry. The peers get it too.
 QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-# Each of their starts takes seconds.
-MOST_ROUNDS = {"opencode": 2, "dsh": 3}
 
 
-def report(rounds: int) -> None:
-    columns = {
-        name: measure(name, min(rounds, MOST_ROUNDS.get(name, rounds))) for name in BARE_FLAGS
-    }
+def report(agents: list[str], rounds: int) -> None:
+    columns = {name: measure(name, rounds) for name in agents}
     ways = [BARE, REPEAT, AT_ONCE, FIRST, COMMAND, peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
     rows = [[way, *(cell(column, way) for column in columns.values())] for way in ways]
     head = ["", *(f"`{name}`" for name in columns)]
-    print_table("One answer (ms, and times as fast as the bare CLI)", head, rows)
-    if os.geteuid() == 0:
+    title = "One answer (ms, and times as fast as the bare CLI)"
+    print_table(title, head, [row for row in rows if any(row[1:])])
+    if "claude_code" in agents and os.geteuid() == 0:
         print(
             f"\n{peers.CLAUDE_CODE_MCP} is left out: it passes `--dangerously-skip-permissions`, "
             "which Claude Code refuses to root."
@@ -69,9 +66,10 @@ def measure(name: str, rounds: int) -> dict[str, float]:
     with World() as world:
         agent = world.agent(name)
         agent.api.script(default=say(ANSWER))
-        flags = BARE_FLAGS[name]
+        # Under `--restricted`, Claude Code reads no settings, and so not its mock's address.
+        flags, env = BARE_FLAGS[name], QUIET | {"ANTHROPIC_BASE_URL": agent.api.url}
         ways: dict[str, Callable[[], object]] = {
-            BARE: lambda: agent.bare(PROMPT, *flags, env=QUIET).ok().stdout,
+            BARE: lambda: agent.bare(PROMPT, *flags, env=env).ok().stdout,
             COMMAND: lambda: agent.delegate(PROMPT).ok().stdout,
             **peer_ways(agent),
         }
