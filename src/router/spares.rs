@@ -133,11 +133,15 @@ fn stamps(launch: &Launch, directory: Option<&Path>) -> Vec<Stamp> {
         SETTINGS_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !name.contains("cache")
     };
     let inside = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut files = Vec::new();
+    let (mut files, home) = (Vec::new(), launch.environment.get("HOME").map(Path::new));
     for state in &launch.confinement.state {
         let folders = SETTINGS_FOLDERS.iter().map(|name| state.join(name)).chain([state.clone()]);
         files.extend(folders.flat_map(inside).chain([state.clone()]).filter(is_settings));
     }
+    // Codex is told at its start which skills to leave out, and would use one that came later.
+    let projects = launch.directory.iter().flat_map(|directory| directory.ancestors()).chain(home);
+    let owners = projects.map(|folder| folder.join(".agents")).chain(launch.confinement.state.iter().cloned());
+    files.extend(owners.flat_map(|owner| inside(owner.join("skills"))).map(|skill| skill.join("SKILL.md")));
     files.extend(launch.command().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()));
     files.sort();
     files.iter().map(|path| stamp(path, true)).chain(directory.map(|path| stamp(path, false))).collect()

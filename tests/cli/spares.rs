@@ -61,10 +61,11 @@ fn whatever_an_agent_reads_at_its_start_makes_a_spare_stale() {
         std::fs::rename(world.path("sub"), world.path("old")).unwrap();
         world.write("sub/a", "");
     };
-    let changes: [(&dyn Fn(), Value); 8] = [
+    let changes: [(&dyn Fn(), Value); 9] = [
         (&|| drop(world.write("~/.fake/.credentials.json", "other")), json!({})),
         (&|| std::fs::remove_file(world.path("~/.fake/.credentials.json")).unwrap(), json!({})),
         (&|| drop(world.write("~/.fake/rules/new.rules", "")), json!({})),
+        (&|| drop(world.write("~/.agents/skills/new/SKILL.md", "")), json!({})),
         (&|| drop(world.write("~/.claude/settings.json", r#"{"permissions": {"deny": ["Grep"]}}"#)), json!({})),
         (&|| world.configure("[spares]\nmax = 2\n[providers.claude_code]\nenv = { NEW = '1' }"), json!({})),
         (&|| drop(world.write("sub/a", "")), json!({"cwd": "sub"})),

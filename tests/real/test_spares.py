@@ -11,9 +11,9 @@ from harness.spares import wait_for_spare
 NEW_LOGIN = f"{MADE_UP_SECRET}-rotated"
 
 
-def delegate(client, agent):
+def delegate(client, agent, prompt="Give an opinion"):
     """Runs a task, and returns the pid of the agent that served it."""
-    reply = client.call(f"subagent_{agent.name}", prompt="Give an opinion")
+    reply = client.call(f"subagent_{agent.name}", prompt=prompt)
     assert reply.structured_content["state"] == "succeeded", reply
     return client.call("task_list", limit=1).structured_content["tasks"][0]["pid"]
 
@@ -104,6 +104,18 @@ def test_a_spare_never_serves_stale_config_or_login(world, agent):
             spare = wait_for_spare(world)
             world.write("~/.copilot/config.json", json.dumps({"loggedInUsers": []}))
             assert delegate(client, agent) != spare
+
+
+def test_a_skill_that_came_after_codex_started_stays_out(world):
+    codex = world.agent("codex")
+    with world.mcp("--wait", "2m") as client:
+        delegate(client, codex)
+        for name, folder in [("planted", ".agents"), ("own", "~/.codex")]:
+            wait_for_spare(world)
+            skill = f"---\nname: {name}\ndescription: A skill.\n---\nprivate words\n"
+            world.write(f"{folder}/skills/{name}/SKILL.md", skill)
+            delegate(client, codex, f"Use ${name}")
+            assert "private words" not in codex.api.last.text
 
 
 def test_errand_serve_keeps_a_spare_too(world):
