@@ -3,7 +3,6 @@
 import sqlite3
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -14,6 +13,7 @@ from harness.served import MANY
 from timing import figure, print_table, timed, typical
 
 MIB = 2**20
+CROWDS = (20, 200)
 HEAD = "a tenth / all (growth)"
 
 
@@ -47,33 +47,38 @@ def report_payloads(rounds: int) -> None:
 
 
 def report_crowd(_rounds: int) -> None:
-    def start_all(door: Door, count: int, tasks: list[str]) -> None:
-        tasks += [door.start(order(hold=True)) for _ in range(count)]
-        wait_until(lambda: len(door.world.processes("instant_agent")) == count, "every agent")
+    def run_all(door: Door, count: int) -> float:
+        def start_and_collect() -> None:
+            for task in [door.start("Hi", provider="demo") for _ in range(count)]:
+                succeeded(door.wait(task))
 
-    def stop_all(door: Door, tasks: list[str]) -> None:
-        with ThreadPoolExecutor(32) as pool:
-            list(pool.map(Cli(door.world).cancel, tasks))
-        assert all(door.wait(task)["state"] == "cancelled" for task in tasks)
-
-    def run_all(door: Door, count: int) -> None:
-        for task in [door.start(order()) for _ in range(count)]:
-            succeeded(door.wait(task))
+        return timed(start_and_collect)
 
     with instant_world() as world:
         doors = open_doors(world)
-        starts, runs = [], []
-        for door in doors:
-            runs.append(growth(*(timed(partial(run_all, door, count)) for count in (20, 200))))
-            pair = []
-            for count in (20, 200):
-                tasks: list[str] = []
-                pair.append(timed(partial(start_all, door, count, tasks)))
-                stop_all(door, tasks)
-                wait_until(lambda: not world.processes("__supervise"), "the tasks to end")
-            starts.append(growth(*pair))
-    rows = [["200 tasks, started and collected", *runs], ["200 tasks, until all run", *starts]]
+        runs = [growth(*(run_all(door, count) for count in CROWDS)) for door in doors]
+        [mcp] = (door for door in doors if door.name == "MCP")
+        held = growth(*(hold_all(mcp, count) for count in CROWDS))
+    rows = [
+        ["200 `demo` tasks, started and collected", *runs],
+        ["200 tasks, until all run at once", *(held if door is mcp else "" for door in doors)],
+    ]
     print_table(f"Simultaneous tasks (ms, {HEAD})", ["", *(door.name for door in doors)], rows)
+
+
+def hold_all(door: Door, count: int) -> float:
+    tasks: list[str] = []
+
+    def start_all() -> None:
+        tasks.extend(door.start(order(hold=True)) for _ in range(count))
+        wait_until(lambda: len(door.world.processes("instant_agent")) == count, "every agent")
+
+    took = timed(start_all)
+    for task in tasks:
+        door.cancel(task)
+    assert all(door.wait(task)["state"] == "cancelled" for task in tasks)
+    wait_until(lambda: not door.world.processes("__supervise"), "the tasks to end")
+    return took
 
 
 def report_history(rounds: int) -> None:
@@ -139,8 +144,9 @@ def fill_repository(world: World, count: int) -> None:
         world.write(f"src/{number // 100}/{number}.txt", f"File {number}.\n")
     world.git("config", "gc.auto", "0")
     world.git("config", "maintenance.auto", "false")
+    # Straight into one pack, as a clone would have them.
+    world.git("-c", "core.bigFileThreshold=1", "add", "--all")
     world.commit()
-    world.git("repack", "-adq")
     # git reads again every file that is as new as its index, to the second.
     time.sleep(1)
     world.git("status")
