@@ -2,19 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, include_dir};
+use include_dir::include_dir;
 use serde_json::json;
 
+use super::disk::entries;
 use super::formats::Fragment;
-use super::plan::{Content, Part, SIGNATURE};
+use super::plan::{Content, Part};
+use super::plugin::Plugin;
 use super::{Machine, Setup, dsh};
 use crate::agent::dsh::{USUAL_CONFIG, bridge_config};
 use crate::host;
 use crate::task::{Code, Error, Result};
 
-static PLUGIN: Dir = include_dir!("$CARGO_MANIFEST_DIR/providers/dsh-host");
-/// The plugin's row id and folder.
-const NAME: &str = "errand-dsh-host";
+static PLUGIN: Plugin =
+    Plugin { name: "errand-dsh-host", source: include_dir!("$CARGO_MANIFEST_DIR/providers/dsh-host") };
 /// In the package name of the adapter that defined the protocol.
 const OTHER_ADAPTER: &str = "deepseek-harness-desktop-bridge";
 const LONGEST_SOCKET_PATH: usize = 100;
@@ -41,16 +42,16 @@ pub fn setup(machine: &Machine) -> Result<Setup> {
         let next = format!("Another adapter serves the socket (see {}), and errand will use it.", evidence.display());
         return Ok(Setup { wanted, unwanted: Vec::new(), next });
     }
-    wanted.extend(plugin_files(&places));
+    wanted.extend(PLUGIN.files(&places.dsh_home));
     wanted.push(row(&places, machine));
-    let unwanted = older_files(&places, &wanted);
+    let unwanted = PLUGIN.older_files(&places.dsh_home, &wanted);
     Ok(Setup { wanted, unwanted, next: "Restart DSH, then run `errand doctor -p dsh_desktop`.".into() })
 }
 
 pub fn parts_to_remove(machine: &Machine) -> Result<Vec<Part>> {
     let places = Places::find(machine)?;
     let mut parts = vec![row(&places, machine)];
-    parts.extend(older_files(&places, &[]));
+    parts.extend(PLUGIN.older_files(&places.dsh_home, &[]));
     if places.other_adapter().is_none() {
         parts.extend(places.state_parts());
     }
@@ -60,7 +61,7 @@ pub fn parts_to_remove(machine: &Machine) -> Result<Vec<Part>> {
 /// The file that loads the plugin, and whether it does.
 pub fn patch_file(machine: &Machine) -> Result<(PathBuf, bool)> {
     let Part { path, .. } = row(&Places::find(machine)?, machine);
-    let is_loaded = std::fs::read_to_string(&path).is_ok_and(|text| text.contains(NAME));
+    let is_loaded = std::fs::read_to_string(&path).is_ok_and(|text| text.contains(PLUGIN.name));
     Ok((path, is_loaded))
 }
 
@@ -80,10 +81,6 @@ impl Places {
 
     fn config(&self) -> PathBuf {
         self.state.join("config.json")
-    }
-
-    fn plugin(&self) -> PathBuf {
-        self.dsh_home.join(NAME)
     }
 
     fn state_parts(&self) -> Vec<Part> {
@@ -112,7 +109,7 @@ impl Places {
     fn other_adapter(&self) -> Option<PathBuf> {
         let text = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
         let ready = self.state.join("ready.json");
-        if ready.exists() && self.config().exists() && !self.plugin().exists() {
+        if ready.exists() && self.config().exists() && !PLUGIN.folder(&self.dsh_home).exists() {
             return Some(ready);
         }
         let layers = entries(&self.dsh_home.join("profiles")).chain([self.dsh_home.clone()]);
@@ -123,35 +120,12 @@ impl Places {
 }
 
 fn row(places: &Places, machine: &Machine) -> Part {
-    let mut row = json!({"id": NAME, "name": places.plugin().join("index.mjs").to_string_lossy()});
+    let mut row = json!({"id": PLUGIN.name, "name": PLUGIN.entry_point(&places.dsh_home)});
     if places.config() != machine.paths.expand(USUAL_CONFIG) {
         row["config"] = json!({"configPath": places.config()});
     }
     let content = Content::Shared(Fragment::Patches(json!([{"insert": [row]}])));
     Part { path: places.dsh_home.join("cordis.patch.yml"), content }
-}
-
-fn plugin_files(places: &Places) -> impl Iterator<Item = Part> {
-    PLUGIN.files().filter(|file| file.path().extension().is_some_and(|extension| extension == "mjs")).map(|file| {
-        let source = String::from_utf8_lossy(file.contents());
-        let content = Content::Whole(format!("// {SIGNATURE}, which also replaces it.\n{source}"));
-        Part { path: places.plugin().join(file.path()), content }
-    })
-}
-
-/// What the plugin's folder holds besides the wanted files.
-fn older_files(places: &Places, wanted: &[Part]) -> Vec<Part> {
-    let is_older = |path: &PathBuf| {
-        path.extension().is_some_and(|extension| extension == "mjs") && wanted.iter().all(|part| part.path != *path)
-    };
-    entries(&places.plugin())
-        .filter(is_older)
-        .map(|path| Part { path, content: Content::Whole(String::new()) })
-        .collect()
-}
-
-fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn new_token() -> String {

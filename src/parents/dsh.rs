@@ -1,15 +1,23 @@
-//! DSH's "Errand" preset. Presets do not inherit, so it is a copy of the installed standard one.
+//! What `dsh web` gets: the "Errand" preset, and the plugin that makes agents conversation backends.
+//!
+//! Presets do not inherit, so errand's is a copy of the installed standard one.
 
 use std::path::{Path, PathBuf};
 
+use include_dir::include_dir;
 use serde_json::{Value, json};
 
 use super::formats::{Fragment, patches};
 use super::plan::{Content, Part, SIGNATURE};
+use super::plugin::Plugin;
 use super::{Machine, Setup, disk};
 use crate::host::locate;
 use crate::task::{Code, Error, Result};
 
+static BACKEND: Plugin =
+    Plugin { name: "errand-dsh-backend", source: include_dir!("$CARGO_MANIFEST_DIR/providers/dsh-backend") };
+/// The providers in DSH's model picker, unless they are disabled.
+const BACKENDS: [&str; 3] = ["codex", "claude_code", "copilot"];
 const ID: &str = "errand";
 const NAME: &str = "Errand";
 const DESCRIPTION: &str = "The standard agent, which can also hand tasks to other coding agents.";
@@ -21,19 +29,50 @@ pub fn home(machine: &Machine) -> Result<PathBuf> {
     machine.first_path(&["$DSH_HOME", "~/.dsh"])
 }
 
-/// Adds the preset in the format that the installed DSH reads, with the row that headless gets.
-pub fn add_preset(setup: &mut Setup, machine: &Machine) -> Result<()> {
+/// Both start errand as the row for headless does.
+pub fn add_to_web(setup: &mut Setup, machine: &Machine) -> Result<()> {
     let Content::Shared(headless) = &setup.wanted[0].content else { unreachable!("the manifest starts with a patch") };
     let server = headless.value()[0]["insert"][0].clone();
     let home = home(machine)?;
-    let standard = find_standard(&home, machine)?;
+    let backend = backend_row(&server["config"], &home, machine);
+    let preset = add_preset(setup, server, &home, machine)?;
+    setup.wanted.extend(BACKEND.files(&home));
+    setup.wanted.push(as_patch(&home, preset.into_iter().chain([backend]).collect()));
+    setup.unwanted.extend(BACKEND.older_files(&home, &setup.wanted));
+    Ok(())
+}
+
+/// Names the preset's places in both formats, since removal must work when DSH is gone.
+pub fn parts_to_remove(machine: &Machine) -> Result<Vec<Part>> {
+    let home = home(machine)?;
+    let mut parts = vec![as_patch(&home, Vec::new())];
+    parts.extend(as_folder(&home, Vec::new()));
+    parts.extend(BACKEND.older_files(&home, &[]));
+    Ok(parts)
+}
+
+fn backend_row(server: &Value, home: &Path, machine: &Machine) -> Value {
+    let providers: Value = BACKENDS
+        .into_iter()
+        .filter_map(|id| {
+            let provider = machine.config.provider(id).filter(|provider| provider.enabled)?;
+            let name = if provider.description.is_empty() { id } else { &provider.description };
+            Some(json!({"id": id, "name": name}))
+        })
+        .collect();
+    let config = json!({"command": server["command"], "env": server["env"], "providers": providers});
+    json!({"id": BACKEND.name, "name": BACKEND.entry_point(home), "config": config})
+}
+
+/// Adds the preset as a folder, or returns it as a row, whichever the installed DSH reads.
+fn add_preset(setup: &mut Setup, server: Value, home: &Path, machine: &Machine) -> Result<Option<Value>> {
+    let standard = find_standard(home, machine)?;
     let text = disk::read(&standard)?.unwrap_or_default();
     let mut rows = patches::parse(&text).map_err(|cause| disk::unusable(&standard, cause))?;
     if standard.ends_with(STANDARD_FOLDER) {
         rows.push(server);
-        setup.wanted.extend(as_folder(&home, rows));
-        setup.unwanted.push(as_patch(&home, Value::Null));
-        return Ok(());
+        setup.wanted.extend(as_folder(home, rows));
+        return Ok(None);
     }
     let mut inserted = rows.iter().filter_map(|patch| patch["insert"].as_array()).flatten();
     let preset = inserted.find(|row| row["config"]["id"] == "standard" && row["config"]["plugins"].is_array());
@@ -45,15 +84,8 @@ pub fn add_preset(setup: &mut Setup, machine: &Machine) -> Result<()> {
         preset["config"]["plugins"].as_array().into_iter().flatten().cloned().chain([server]).collect();
     preset["id"] = format!("preset-{ID}").into();
     preset["config"] = json!({"id": ID, "name": NAME, "description": DESCRIPTION, "plugins": plugins});
-    setup.wanted.push(as_patch(&home, preset));
-    setup.unwanted.extend(as_folder(&home, Vec::new()));
-    Ok(())
-}
-
-/// The preset's places in both formats, for removal, which must work when DSH is gone.
-pub fn any_preset(machine: &Machine) -> Result<Vec<Part>> {
-    let home = home(machine)?;
-    Ok(as_folder(&home, Vec::new()).into_iter().chain([as_patch(&home, Value::Null)]).collect())
+    setup.unwanted.extend(as_folder(home, Vec::new()));
+    Ok(Some(preset))
 }
 
 fn as_folder(home: &Path, rows: Vec<Value>) -> [Part; 2] {
@@ -65,8 +97,8 @@ fn as_folder(home: &Path, rows: Vec<Value>) -> [Part; 2] {
     )
 }
 
-fn as_patch(home: &Path, preset: Value) -> Part {
-    let content = Content::Shared(Fragment::Patches(json!([{"insert": [preset]}])));
+fn as_patch(home: &Path, rows: Vec<Value>) -> Part {
+    let content = Content::Shared(Fragment::Patches(json!([{"insert": rows}])));
     Part { path: home.join("profiles/web/cordis.patch.yml"), content }
 }
 

@@ -11,6 +11,7 @@ mod formats;
 mod grants;
 mod manifest;
 mod plan;
+mod plugin;
 mod receipt;
 mod server;
 
@@ -76,7 +77,7 @@ pub fn uninstall(parent: Parent, dry_run: bool, machine: &Machine) -> Result<Rep
         None => desktop::parts_to_remove(machine)?,
     };
     if parent == Parent::Dsh {
-        unwanted.extend(dsh::any_preset(machine)?);
+        unwanted.extend(dsh::parts_to_remove(machine)?);
     }
     let next = "Sessions that are running keep errand until they restart.".into();
     carry_out(parent, Setup { wanted: Vec::new(), unwanted, next }, dry_run, machine)
@@ -102,7 +103,7 @@ fn setup(parent: Parent, wait: Option<Interval>, machine: &Machine) -> Result<Se
     let wanted = manifest.keep_stricter_choices(manifest.parts(settings, machine)?, was_set_up)?;
     let mut setup = Setup { wanted, unwanted: Vec::new(), next: manifest.next };
     if parent == Parent::Dsh {
-        dsh::add_preset(&mut setup, machine)?;
+        dsh::add_to_web(&mut setup, machine)?;
     }
     Ok(setup)
 }

@@ -294,6 +294,23 @@ fn stricter_choices_are_kept_and_are_no_fault() {
 }
 
 #[test]
+fn dsh_web_gets_the_backend_plugin_with_the_enabled_providers() {
+    let world = world();
+    world.errand(&["install", "dsh"]).ok();
+    let patch = world.read("~/.dsh/profiles/web/cordis.patch.yml");
+    let row = &yaml_serde::from_str::<Value>(&patch).unwrap()[0]["insert"][0];
+    assert_eq!(row["config"]["providers"], json!([{"id": "claude_code", "name": "Claude Code (Anthropic)"}]));
+    let entry_point = world.read(row["name"].as_str().unwrap());
+
+    let older = world.write("~/.dsh/errand-dsh-backend/older.mjs", entry_point);
+    assert_eq!(checkup(&world, "dsh")["status"], "outdated");
+    world.errand(&["install", "dsh"]).ok();
+    assert!(!older.exists());
+    world.errand(&["uninstall", "dsh"]).ok();
+    assert!(!world.path("~/.dsh").exists());
+}
+
+#[test]
 fn the_dsh_preset_follows_the_installed_format() {
     let world = world();
     world.errand(&["install", "dsh"]).ok();

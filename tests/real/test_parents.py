@@ -2,12 +2,11 @@
 
 import json
 import re
-import urllib.request
-import uuid
 from pathlib import Path
 
 import pytest
 
+from dsh_web import DshServer
 from harness import call, hold, say, wait_until
 
 PLUGIN = Path(__file__).resolve().parents[2] / "config/parents/codex-plugin"
@@ -194,27 +193,7 @@ def test_dsh_web_has_the_errand_preset_and_the_host_plugin(world):
     world.errand("install", "dsh-desktop").ok()
     read_the_note(child)
     launched_in = world.write("~/elsewhere/README.md", "").parent
-    host = world.start(
-        dsh.program, "web", "--no-open", "--port", "0", env=dsh.env(), cwd=launched_in
-    )
-
-    def address():
-        assert host.process.poll() is None, host.stderr
-        return re.search(r"http://\S+:\d+", host.stdout)
-
-    def ask(method, **payload):
-        message = {"type": "client-request", "rpcId": str(uuid.uuid4()), "method": method}
-        request = urllib.request.Request(
-            f"{address()[0]}/api/{method}",
-            json.dumps(message | {"payload": payload}).encode(),
-            {"content-type": "application/json"},
-        )
-        with urllib.request.urlopen(request) as response:
-            result = json.load(response)["result"]
-        assert result["ok"], result
-        return result["value"]
-
-    wait_until(address, "DSH to listen")
+    ask = DshServer(world, launched_in).ask
     assert "Errand" in [preset.get("name") for preset in ask("agentPreset.list")["presets"]]
     dsh.api.script(
         tool(dsh, "subagent_claude_code", prompt="Read the note."),

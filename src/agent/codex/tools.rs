@@ -35,6 +35,7 @@ impl Tools {
             _ => return None,
         };
         let detail = tool_detail(item).unwrap_or_else(|| changed.join(", "));
-        Some(ToolCall { id: text(&item["id"]), name: name.into(), kind, detail, paths })
+        let name = item["namespace"].as_str().map_or_else(|| name.into(), |server| format!("{server}.{name}"));
+        Some(ToolCall { id: text(&item["id"]), name, kind, detail, paths })
     }
 }

@@ -1,0 +1,99 @@
+// Which conversation a DSH session continues. The record is a notice in the session's own log, so
+// it is stored, copied by a fork and deleted with the session.
+
+import { randomUUID } from 'node:crypto';
+import { Failure } from './failure.mjs';
+
+/** @import { McpServer, OpenSession } from './acp.js' */
+/** @import { Door } from './door.mjs' */
+/** @import { Binding, Message, Session, SessionEvent } from './dsh-api.js' */
+
+export const REBIND_COMMAND = 'errand-rebind';
+/** The errors which say that a conversation is gone or cannot branch. */
+const UNPROVED = ['not_found', 'resume_failed', 'unsupported'];
+
+/**
+ * @param {Door} door
+ * @param {Omit<Binding, 'route'>} binding
+ * @returns {Message}
+ */
+export function bindingNotice(door, binding) {
+  const { conversation, task } = binding;
+  const summary = `${door.name}, conversation ${conversation}`;
+  const text = task ? `This turn is errand's task ${task}.` : 'Imported from the agent.';
+  const errand = { ...binding, route: door.route };
+  return {
+    id: randomUUID(),
+    role: 'user',
+    content: [{ type: 'text', text }],
+    source: { kind: 'plugin', plugin: 'errand', form: 'notice', summary, errand },
+  };
+}
+
+/** @param {SessionEvent} event */
+export function bindingOf(event) {
+  return event.type === 'user/message' ? event.data.source.errand : undefined;
+}
+
+/**
+ * The events that the door's thread knows of by itself.
+ * @param {Session} session
+ * @param {Door} door
+ */
+export function threadEvents({ events }, { route }) {
+  const rebind = events.findLastIndex(
+    (event) => event.type === 'command/run' && event.data.name === REBIND_COMMAND,
+  );
+  return events
+    .slice(rebind + 1)
+    .filter((event) =>
+      event.type === 'assistant/message'
+        ? event.data.message.source.provider === route
+        : bindingOf(event)?.route === route,
+    );
+}
+
+/**
+ * Starts a conversation only for a session in which this agent has never had a turn.
+ * @param {Door} door
+ * @param {Session} session
+ * @param {McpServer[]} mcpServers
+ * @returns {Promise<OpenSession>}
+ */
+export async function openConversation(door, session, mcpServers) {
+  const place = { cwd: session.header.cwd, mcpServers };
+  const known = threadEvents(session, door);
+  if (known.length === 0) return door.request('session/new', place);
+  const bindings = known.flatMap((event) => bindingOf(event) ?? []).reverse();
+  if (bindings.length === 0) throw rebindRequired('this session names no thread');
+  const [{ owner, conversation }] = bindings;
+  try {
+    if (owner !== session.id) return await fork(door, place, bindings);
+    return await door.request('session/resume', { ...place, sessionId: conversation });
+  } catch (error) {
+    const isUnproved = error instanceof Failure && UNPROVED.includes(error.code);
+    throw isUnproved ? rebindRequired(error.reason) : error;
+  }
+}
+
+/**
+ * @param {Door} door
+ * @param {object} place
+ * @param {Binding[]} bindings Those that the fork copied, the latest first.
+ * @returns {Promise<OpenSession>}
+ */
+async function fork(door, place, [{ conversation, task }, ...earlier]) {
+  if (!task) throw rebindRequired('a thread cannot branch at a turn that was imported');
+  const params = { ...place, sessionId: conversation, _meta: { errand: { taskId: task } } };
+  return door.request('session/fork', params).catch((error) => {
+    // A prompt that errand refused never became a task.
+    if (error.code === 'not_found' && earlier.length > 0) return fork(door, place, earlier);
+    throw error;
+  });
+}
+
+/** @param {string} cause */
+export function rebindRequired(cause) {
+  const nextStep = `No new thread was started. Run /${REBIND_COMMAND} to go on in a new one.`;
+  return new Failure('rebind_required', `rebind required: ${cause}`, nextStep);
+}

@@ -1,0 +1,211 @@
+// One ACP prompt. To DSH it is several steps: a call of one of DSH's tools ends a step, DSH runs
+// the tool as it would for any model, and the next step hands the result to the waiting agent.
+
+import { randomUUID } from 'node:crypto';
+import { bindingNotice, openConversation, rebindRequired } from './binding.mjs';
+import { Blocks } from './blocks.mjs';
+import { Failure } from './failure.mjs';
+import { askApproval, askQuestion, permissionOptions } from './permissions.mjs';
+import { toContent, unheard } from './prompt.mjs';
+import { serveTools } from './tool-server.mjs';
+
+/** @import { OpenSession, PromptResponse, Update } from './acp.js' */
+/** @import { Door } from './door.mjs' */
+/** @import { Agent, Chunk, Context, Request } from './dsh-api.js' */
+/** @import { CallTool, ToolResult } from './tool-server.mjs' */
+/** @typedef {{id: string, name: string, arguments: string}} Call */
+
+export class Turn {
+  #ctx;
+  #agent;
+  /** @type {Update[]} */
+  #updates = [];
+  /** @type {Call[]} Not yet handed to DSH. */
+  #calls = [];
+  /** @type {Map<string, (result: ToolResult) => void>} */
+  #waiting = new Map();
+  /** @type {Chunk[] | undefined} The last chunks, once the prompt has ended. */
+  #ending;
+  #wake = () => {};
+  #stopped = new AbortController();
+
+  /**
+   * @param {Context} ctx
+   * @param {Agent} agent
+   * @param {Door} door
+   * @param {Request} request
+   * @param {Promise<void>} [earlier] The session's last turn, which may still be stopping.
+   */
+  constructor(ctx, agent, door, request, earlier) {
+    this.#ctx = ctx;
+    this.#agent = agent;
+    this.door = door;
+    this.ended = this.#run(request, earlier)
+      .then(completion, (error) => [failed(error)])
+      .then((ending) => {
+        this.#ending = ending;
+        this.stop();
+      });
+  }
+
+  /** Whether DSH's next step belongs to this turn. */
+  isOpen = true;
+
+  stop() {
+    this.#stopped.abort();
+    this.#wake();
+  }
+
+  /**
+   * @param {Request} request
+   * @returns {AsyncGenerator<Chunk>}
+   */
+  async *step({ messages, signal }) {
+    await this.#returnResults(messages);
+    const blocks = new Blocks();
+    const stop = () => this.stop();
+    signal?.addEventListener('abort', stop);
+    try {
+      while (!signal?.aborted) {
+        const update = this.#updates.shift();
+        if (update) yield* blocks.add(update);
+        else if (this.#ending || this.#calls.length > 0) break;
+        else await new Promise((resolve) => (this.#wake = () => resolve(undefined)));
+      }
+    } finally {
+      signal?.removeEventListener('abort', stop);
+    }
+    signal?.throwIfAborted();
+    const ending = this.#ending;
+    this.isOpen &&= !ending;
+    yield* blocks.end(ending ? [] : this.#calls.splice(0));
+    yield* ending ?? [{ type: 'finish', reason: { kind: 'tool-calls' } }];
+  }
+
+  /**
+   * @param {Request} request
+   * @param {Promise<void>} [earlier]
+   */
+  async #run(request, earlier) {
+    await earlier;
+    const server = await serveTools(request.tools ?? [], this.#callTool);
+    try {
+      const open = await openConversation(this.door, this.#agent.session, [server.entry]);
+      const { sessionId } = open;
+      try {
+        await this.#configure(open, request);
+        return await this.#prompt(sessionId);
+      } finally {
+        this.door.listeners.delete(sessionId);
+      }
+    } finally {
+      server.close();
+    }
+  }
+
+  /**
+   * @param {OpenSession} open
+   * @param {Request} request
+   */
+  async #configure({ sessionId, configOptions }, { model, reasoningEffort }) {
+    const permissions = permissionOptions(this.#ctx, this.#agent, configOptions);
+    const options = { ...permissions, model, effort: reasoningEffort ?? 'default' };
+    for (const [configId, value] of Object.entries(options)) {
+      const current = configOptions.find(({ id }) => id === configId)?.currentValue ?? 'default';
+      if (current === value) continue;
+      const change = { sessionId, configId, value };
+      ({ configOptions } = await this.door.request('session/set_config_option', change));
+    }
+  }
+
+  /** @param {string} sessionId */
+  async #prompt(sessionId) {
+    const [ctx, agent, door] = [this.#ctx, this.#agent, this.door];
+    const { session } = agent;
+    const { signal } = this.#stopped;
+    const prompt = await unheard(ctx, session, door);
+    const taskId = `dsh-${randomUUID()}`;
+    signal.throwIfAborted();
+    const notice = bindingNotice(door, {
+      owner: session.id,
+      conversation: sessionId,
+      task: taskId,
+    });
+    session.append('user/message', notice, { surfaceOp: 'append' });
+    // On disk before anything is spent, so that a crash cannot lead to a second thread.
+    await ctx.sessions.flush(session);
+    signal.throwIfAborted();
+
+    door.listeners.set(sessionId, {
+      update: ({ update, _meta }) => {
+        if (_meta?.errand?.taskId !== taskId) return;
+        this.#updates.push(update);
+        this.#wake();
+      },
+      approve: (request, withdrawn) =>
+        askApproval(ctx, agent, request, AbortSignal.any([signal, withdrawn])),
+      answer: (request, withdrawn) =>
+        askQuestion(ctx, agent, request, AbortSignal.any([signal, withdrawn])),
+    });
+    const cancel = () => door.cancel(sessionId);
+    signal.addEventListener('abort', cancel);
+    return door
+      .request('session/prompt', { sessionId, prompt, _meta: { errand: { taskId } } })
+      .catch((error) => {
+        throw error.code === 'resume_failed' ? rebindRequired(error.reason) : error;
+      })
+      .finally(() => signal.removeEventListener('abort', cancel));
+  }
+
+  /** @type {CallTool} */
+  #callTool = (name, input) => {
+    const id = `call-${randomUUID()}`;
+    this.#calls.push({ id, name, arguments: JSON.stringify(input) });
+    this.#wake();
+    return new Promise((resolve) => this.#waiting.set(id, resolve));
+  };
+
+  /** @param {Request['messages']} messages */
+  async #returnResults(messages) {
+    if (this.#waiting.size === 0) return;
+    // What the user said meanwhile goes along with the first result.
+    const news = await unheard(this.#ctx, this.#agent.session, this.door);
+    for (const block of messages.flatMap(({ content }) => content)) {
+      if (block.type !== 'tool-result') continue;
+      const resolve = this.#waiting.get(block.toolCallId);
+      if (!resolve) continue;
+      this.#waiting.delete(block.toolCallId);
+      const content = [...(await toContent(this.#ctx, block.content)), ...news.splice(0)];
+      resolve({ content, isError: block.isError ?? false });
+    }
+  }
+}
+
+/**
+ * @param {PromptResponse} response
+ * @returns {Chunk[]}
+ */
+function completion({ stopReason, usage }) {
+  const cancelled = new Failure('cancelled', 'the task was cancelled', 'Send a message to go on.');
+  /** @type {Chunk} */
+  const finish =
+    stopReason === 'end_turn' ? { type: 'finish', reason: { kind: 'stop' } } : failed(cancelled);
+  if (!usage) return [finish];
+  // DSH counts cached input apart from the rest.
+  const cacheReadTokens = usage.cachedReadTokens ?? 0;
+  const inputTokens = usage.inputTokens - cacheReadTokens;
+  const { outputTokens } = usage;
+  return [{ type: 'usage', usage: { inputTokens, outputTokens, cacheReadTokens } }, finish];
+}
+
+/**
+ * @param {unknown} error
+ * @returns {Chunk}
+ */
+function failed(error) {
+  const failure =
+    error instanceof Failure
+      ? { code: error.code, message: error.advice }
+      : { code: 'internal', message: String(error) };
+  return { type: 'finish', reason: { kind: 'error', failure } };
+}
