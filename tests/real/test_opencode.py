@@ -1,5 +1,8 @@
 """What is particular to OpenCode, whose provider is only a manifest."""
 
+import hashlib
+import json
+
 import pytest
 
 from harness import MADE_UP_SECRET, ToolCall, Usage, call, fail, hold, say
@@ -93,3 +96,18 @@ def test_a_model_that_it_does_not_have_is_refused(agent):
         agent.delegate("Hello", "--model", "mock/absent").json["error"]["code"] == "unknown_model"
     )
     assert agent.api.requests == []
+
+
+def test_a_lock_that_opencode_left_stalls_nothing_and_the_last_model_applies(world, agent):
+    config = world.home / ".config/opencode"
+    settings = json.loads((config / "opencode.json").read_text())
+    del settings["model"]
+    (config / "opencode.json").write_text(json.dumps(settings))
+    lock = hashlib.sha1(f"npm-install:{config}".encode()).hexdigest()
+    world.write(f"~/.local/state/opencode/locks/{lock}.lock/heartbeat", "")
+
+    for model in ("mock-model", "other-model"):
+        recent = {"recent": [{"providerID": "mock", "modelID": model}]}
+        world.write("~/.local/state/opencode/model.json", json.dumps(recent))
+        agent.delegate("Hello", "--timeout", "50s").ok()
+        assert agent.api.last.model == model

@@ -75,7 +75,9 @@ def test_a_parent_gets_another_agents_answer_and_may_not_apply(world, parent, ch
     assert "second" in started
     assert "second" in cancelled
     # DSH asks nobody, so there errand itself refuses.
-    assert re.search("off for this parent" if parent.name == "dsh" else "approval|[Pp]ermission", applied)
+    assert re.search(
+        "off for this parent" if parent.name == "dsh" else "approval|[Pp]ermission", applied
+    )
     offered = "\n".join(parent.api.requests[0].tools)
     assert f"subagent_{child.name}" in offered
     assert "task_wait" in offered
