@@ -1,14 +1,5 @@
 // Holds OpenCode to a task's tools, and reports each response's usage to errand.
 
-import { symlink } from 'node:fs/promises';
-
-// The state folder is private to the task, but the model that the user last chose is still the default.
-const { HOME, XDG_STATE_HOME } = process.env;
-await symlink(
-  `${HOME}/.local/state/opencode/model.json`,
-  `${XDG_STATE_HOME}/opencode/model.json`,
-).catch(() => {});
-
 /** @type {{Glob: new (pattern: string) => {match(text: string): boolean}}} */
 const Bun = Reflect.get(globalThis, 'Bun');
 

@@ -1,7 +1,8 @@
 """What is particular to OpenCode, whose provider is only a manifest."""
 
 import hashlib
-import json
+import os
+import time
 
 import pytest
 
@@ -98,16 +99,9 @@ def test_a_model_that_it_does_not_have_is_refused(agent):
     assert agent.api.requests == []
 
 
-def test_a_lock_that_opencode_left_stalls_nothing_and_the_last_model_applies(world, agent):
-    config = world.home / ".config/opencode"
-    settings = json.loads((config / "opencode.json").read_text())
-    del settings["model"]
-    (config / "opencode.json").write_text(json.dumps(settings))
-    lock = hashlib.sha1(f"npm-install:{config}".encode()).hexdigest()
-    world.write(f"~/.local/state/opencode/locks/{lock}.lock/heartbeat", "")
+def test_a_lock_that_another_opencode_holds_stalls_nothing(world, agent):
+    key = hashlib.sha1(f"npm-install:{world.home}/.config/opencode".encode()).hexdigest()
+    heartbeat = world.write(f"~/.local/state/opencode/locks/{key}.lock/heartbeat", "")
+    os.utime(heartbeat, (time.time() + 3600,) * 2)
 
-    for model in ("mock-model", "other-model"):
-        recent = {"recent": [{"providerID": "mock", "modelID": model}]}
-        world.write("~/.local/state/opencode/model.json", json.dumps(recent))
-        agent.delegate("Hello", "--timeout", "50s").ok()
-        assert agent.api.last.model == model
+    agent.delegate("Hello").ok()
