@@ -138,8 +138,8 @@ struct Attempt<'a> {
     dialogue: Dialogue<'a>,
     /// A turn was cut off by a message, so a response may have gone unreported.
     was_interrupted: bool,
-    /// A message began another turn, so what the agent said before is no answer.
-    was_steered: bool,
+    /// A message began another turn, and the agent has said nothing since.
+    owes_answer: bool,
     unwritten: Progress,
     has_new_spend: bool,
     /// The first reason wins.
@@ -161,7 +161,7 @@ impl<'a> Attempt<'a> {
             calls: Calls::default(),
             dialogue,
             was_interrupted: false,
-            was_steered: false,
+            owes_answer: false,
             structured: Structured::new(plan.turn.output_schema.as_ref()),
             unwritten: Progress { pid, ..Progress::default() },
             has_new_spend: false,
@@ -189,6 +189,9 @@ impl<'a> Attempt<'a> {
     fn update(&mut self, update: Update) {
         if matches!(update, Update::Text(_) | Update::Reasoning(_)) {
             self.meter.note_output();
+        }
+        if matches!(&update, Update::Text(text) | Update::Answer(text) if !text.trim().is_empty()) {
+            self.owes_answer = false;
         }
         match update {
             Update::Text(text) => self.transcript.stream(EventKind::Text, None, &text),
@@ -275,14 +278,13 @@ impl<'a> Attempt<'a> {
             outcome => outcome?,
         }
         self.was_interrupted |= dialogue.steering.is_interrupted();
-        let is_unanswered = self.was_steered && transcript.awaits_text();
         transcript.begin_message();
         loop {
             if let Some(prompt) = dialogue.take_prompt(calls, transcript)? {
-                self.was_steered = true;
+                self.owes_answer = true;
                 return Ok(Some(prompt));
             }
-            if is_unanswered {
+            if self.owes_answer {
                 return Err(Error::new(Code::NoAnswer, "the agent said nothing after the message that it was sent"));
             }
             let retry = self.structured.review(transcript).await?;

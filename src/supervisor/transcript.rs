@@ -94,11 +94,6 @@ impl Transcript {
         &self.answer
     }
 
-    /// Whether no text has come since the last message ended.
-    pub fn awaits_text(&self) -> bool {
-        self.answer_is_over
-    }
-
     pub fn replace_answer(&mut self, answer: &str) {
         self.begin_message();
         if self.answer.is_empty() {
