@@ -83,7 +83,11 @@ class DshWeb(DshServer):
 
     def see(self, text: str) -> Any:
         found = self.page.get_by_text(text).last
-        found.wait_for()
+        try:
+            found.wait_for()
+        except Exception as error:
+            error.add_note(f"The page shows:\n{self.page.locator('body').inner_text()}")
+            raise
         return found
 
     def send(self, text: str) -> None:
