@@ -120,7 +120,13 @@ fn on_a_terminal_run_shows_what_the_agent_is_doing() {
     let world = World::new();
     let script =
         json!([{"tool": {"kind": "read", "input": {"path": "a.txt"}}}, {"await": "go"}, {"say": "done"}]).to_string();
-    let client = world.command(&["run", "-p", "fake", &script]).env("TERM", "xterm").stderr(terminal).spawn().unwrap();
+    let client = world
+        .command(&["run", "-p", "fake", &script])
+        .env("TERM", "xterm")
+        .stdin(terminal.try_clone().unwrap())
+        .stderr(terminal)
+        .spawn()
+        .unwrap();
     let mut shown = Vec::new();
     while !String::from_utf8_lossy(&shown).contains("→ read a.txt") {
         let mut bytes = [0; 1024];
@@ -169,4 +175,12 @@ fn completions_name_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
         assert_holds(&World::new().errand(&["completions", shell]).ok().stdout, "doctor");
     }
+}
+
+#[test]
+fn an_unusable_temporary_directory_is_named_and_no_task_is_stored() {
+    let world = World::new();
+    let refused = finish(world.command(&["run", "--json", "-p", "fake", "hi"]).env("TMPDIR", world.path("gone")), b"");
+    assert_holds(&assert_error(&refused.json(), "internal"), "Set TMPDIR");
+    assert_eq!((refused.code, world.json(&["list"])), (2, json!({"tasks": []})));
 }

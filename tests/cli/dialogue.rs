@@ -196,7 +196,7 @@ fn a_message_follows_the_turn_or_interrupts_it_and_a_late_one_is_refused() {
 #[test]
 fn a_tool_server_that_fails_stops_the_task_and_errand_as_one_is_refused() {
     let world = World::new();
-    let script = format!("echo \"key $DOCS_KEY\" >&2; {ERRAND} run -p demo Hello >&2");
+    let script = format!("echo \"key $DOCS_KEY\" >&2; {ERRAND} run -p demo Hello </dev/null >&2");
     let server = format!("command = {}\nenv = {{ DOCS_KEY = 'made-up-secret' }}", json!(["sh", "-c", script]));
     world.configure(&format!("[providers.fake.mcp_servers.docs]\n{server}"));
 

@@ -67,7 +67,7 @@ fn an_answer_that_talks_of_errors_is_a_success_and_a_blank_one_is_not() {
 fn a_reader_that_leaves_does_not_turn_a_failure_into_success() {
     let world = World::new();
     let script = json!([{"say": ["line\n", 100_000]}, {"exit": 1}]).to_string();
-    let mut client = world.command(&["run", "-p", "fake", &script]).spawn().unwrap();
+    let mut client = world.spawn(&["run", "-p", "fake", &script]);
     drop(client.stdout.take());
     let done = Finished::of(client);
     assert!(done.code == 1 && done.stderr.contains("agent_crashed"), "{done:?}");

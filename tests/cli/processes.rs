@@ -89,7 +89,7 @@ fn ctrl_c_cancels_and_a_killed_client_does_not() {
     for (sent, state) in [(Signal::INT, "cancelled"), (Signal::KILL, "succeeded"), (Signal::HUP, "succeeded")] {
         let world = World::new();
         let script = json!([{"touch": "working"}, {"await": "go"}, {"say": "done"}]).to_string();
-        let client = world.command(&["run", "--id", "t", "-p", "fake", &script]).spawn().unwrap();
+        let client = world.spawn(&["run", "--id", "t", "-p", "fake", &script]);
         world.wait_for("working");
         rustix::process::kill_process_group(rustix::process::Pid::from_child(&client), sent).unwrap();
         assert_eq!(Finished::of(client).code, if sent == Signal::INT { 1 } else { -1 });

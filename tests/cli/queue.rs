@@ -12,9 +12,8 @@ fn gated(name: &str) -> Value {
 fn the_same_id_with_the_same_input_joins_and_other_input_is_refused() {
     let world = World::new();
     let script = gated("go").to_string();
-    let clients: Vec<_> = (0..6)
-        .map(|_| world.command(&["run", "--json", "--id", "once", "-p", "fake", &script]).spawn().unwrap())
-        .collect();
+    let clients: Vec<_> =
+        (0..6).map(|_| world.spawn(&["run", "--json", "--id", "once", "-p", "fake", &script])).collect();
     world.release("go");
     for client in clients {
         assert_eq!(Finished::of(client).ok().json()["output"], "go");
@@ -66,7 +65,7 @@ fn the_deadline_counts_from_launch_and_not_from_queueing() {
 fn many_simultaneous_starts_never_pass_the_limit_and_all_finish() {
     let world = World::new();
     world.configure("[providers.fake]\nmax_concurrent = 3");
-    let clients: Vec<_> = (0..24).map(|_| world.command(&["run", "-p", "fake", "hi"]).spawn().unwrap()).collect();
+    let clients: Vec<_> = (0..24).map(|_| world.spawn(&["run", "-p", "fake", "hi"])).collect();
     clients.into_iter().for_each(|client| drop(Finished::of(client).ok()));
     let tasks = world.json(&["list", "-n", "100"])["tasks"].as_array().unwrap().clone();
     let at = |task: &Value, field: &str| task[field].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();

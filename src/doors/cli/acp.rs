@@ -26,7 +26,7 @@ pub struct Acp {
     /// Let the client's MCP server of this name reach the agent; may be repeated
     #[arg(long, value_name = "NAME")]
     allow_mcp: Vec<String>,
-    /// Under write: edit a session's directory itself, not a worktree of it
+    /// Under write: edit a session's directory itself, not a copy of it
     #[arg(long)]
     in_place: bool,
 }

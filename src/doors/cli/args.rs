@@ -110,6 +110,7 @@ pub enum Command {
     },
     /// Remove old finished tasks, apart from undecided changes; what they spent stays in the ledger
     Gc {
+        /// Only those that ended longer ago than this
         #[arg(long, default_value = "7d", value_name = "AGE")]
         older_than: Interval,
         /// Only count them
@@ -150,34 +151,39 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Run {
-    /// The task, or - to read it from stdin
+    /// The task; text that is piped in is attached to it. With -, stdin is the task
     pub prompt: String,
+    /// Wait for the piped text however long it takes to start [default: 3s]
+    #[arg(long)]
+    pub stdin: bool,
     /// A provider or route; repeat it to compare several [default: default_provider, or the first agent installed]
     #[arg(short, long)]
     pub provider: Vec<String>,
     /// none, read or write [default: the provider's]
     #[arg(long, value_name = "LEVEL", value_parser = parse_name::<Access>)]
     pub access: Option<Access>,
-    /// Start the worktree from this commit, not from the files as they are now
+    /// Under write: start from this commit, not from the files as they are now
     #[arg(long = "ref", value_name = "REV")]
     pub revision: Option<String>,
     /// The DSH agent preset, for dsh_desktop
     #[arg(long)]
     pub preset: Option<String>,
-    /// Under write: edit the directory itself, not a worktree of it
+    /// Under write: edit the directory itself, not a copy of it
     #[arg(long)]
     pub in_place: bool,
     /// Under write: start in an empty directory
     #[arg(long)]
     pub blank: bool,
-    /// Under write: run this in the worktree afterwards, sandboxed and without network
+    /// Under write: run this in the workspace afterwards, sandboxed and without network
     #[arg(long, value_name = "COMMAND")]
     pub check: Option<String>,
     /// The task's directory [default: the current one]
     #[arg(long, value_name = "DIR")]
     pub cwd: Option<PathBuf>,
+    /// `errand models` lists them [default: the provider's]
     #[arg(long)]
     pub model: Option<String>,
+    /// The reasoning effort, such as low or high
     #[arg(long)]
     pub effort: Option<String>,
     /// Attach the directory's changes against this revision, new files included
@@ -189,7 +195,7 @@ pub struct Run {
     /// ask: put requests beyond the access to you; reject: refuse them [default: the provider's]
     #[arg(long, value_name = "MODE", value_parser = parse_name::<Approvals>)]
     pub approvals: Option<Approvals>,
-    /// The deadline, counted from launch [default: 30m]
+    /// The deadline, counted from launch [default: 30m, or 1h under write]
     #[arg(long)]
     pub timeout: Option<Interval>,
     /// Lower the spending cap, as in usd=1, credits=10 or tokens=500000
@@ -201,7 +207,7 @@ pub struct Run {
     /// Run the next turn after this task, or of this conversation
     #[arg(long = "continue", value_name = "ID")]
     pub continue_from: Option<String>,
-    /// Branch off after this finished task, with a copy of its worktree
+    /// Branch off after this finished task, with a copy of its workspace
     #[arg(long, value_name = "ID", conflicts_with = "continue_from")]
     pub fork: Option<String>,
     /// Attach a PNG, JPEG, GIF or WebP image; may be repeated
@@ -229,8 +235,10 @@ pub struct Id {
 
 #[derive(Args)]
 pub struct List {
+    /// Such as running, waiting or failed
     #[arg(long, value_parser = parse_name::<State>)]
     pub state: Option<State>,
+    /// Only this provider's
     #[arg(short, long)]
     pub provider: Option<String>,
     /// Text in the description, directory or id
@@ -239,6 +247,7 @@ pub struct List {
     /// Only tasks older than this one
     #[arg(long, value_name = "ID")]
     pub before: Option<String>,
+    /// At most this many
     #[arg(short = 'n', long, default_value_t = 20)]
     pub limit: u32,
 }

@@ -29,6 +29,7 @@ pub struct Named {
 pub struct Sending {
     /// A task's id, or enough of its start to be unique
     id: String,
+    /// What the agent should know, or the answer to its question
     message: String,
     /// Stop what the agent is doing first; the conversation goes on
     #[arg(long)]
@@ -115,9 +116,7 @@ impl Attendant {
 }
 
 /// What was typed before a question was shown is no answer to it.
-#[allow(unsafe_code, reason = "std cannot flush a terminal's input")]
 fn discard_typed(keyboard: &mut Lines<BufReader<Stdin>>) {
-    // SAFETY: the call takes two integers and touches no memory.
-    unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
     while let Some(Ok(Some(_))) = keyboard.next_line().now_or_never() {}
 }

@@ -8,6 +8,7 @@ use super::Exit;
 use super::output::{self, Output};
 use crate::doors::http::{self, Credentials, Server};
 use crate::host::{self, process};
+use crate::parents::DEFAULT_WAIT;
 use crate::router::{Router, dashboard_url};
 use crate::task::{Error, Interval, Result};
 
@@ -25,7 +26,7 @@ pub struct Serve {
     #[arg(long, conflicts_with = "open")]
     link: bool,
     /// How long an MCP call waits before it returns the running task's id
-    #[arg(long, default_value = "50s")]
+    #[arg(long, default_value_t = Interval(DEFAULT_WAIT))]
     wait: Interval,
     /// Print the OpenAPI document and exit
     #[arg(long)]

@@ -112,6 +112,11 @@ impl World {
         command
     }
 
+    /// Starts errand with nothing on stdin, for which `run` would wait.
+    pub fn spawn(&self, arguments: &[&str]) -> Child {
+        self.command(arguments).stdin(Stdio::null()).spawn().unwrap()
+    }
+
     pub fn errand(&self, arguments: &[&str]) -> Finished {
         finish(&mut self.command(arguments), b"")
     }

@@ -204,7 +204,7 @@ fn ten_tasks_at_once_each_get_their_own_copy() {
     let world = world_with("providers.fake.max_concurrent = 10");
     let script =
         |n| json!([shell(&format!("echo {n} > file{n}")), {"touch": format!("{n}")}, {"await": "go"}, {"say": "done"}]);
-    let spawn = |n| world.command(&["run", "--json", "-p", "fake", WRITE, &script(n).to_string()]).spawn().unwrap();
+    let spawn = |n| world.spawn(&["run", "--json", "-p", "fake", WRITE, &script(n).to_string()]);
     let runs: Vec<_> = (0..10).map(spawn).collect();
     (0..10).for_each(|n| world.wait_for(&n.to_string()));
     world.release("go");
