@@ -9,6 +9,7 @@ use super::manifest::Manifest;
 use super::server::{self, Entry};
 use super::{Action, Machine, Parent, desktop};
 use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
+use crate::host::locate;
 use crate::task::{Interval, Result};
 
 #[derive(Serialize)]
@@ -60,7 +61,7 @@ impl ParentCheckup {
     fn examine(&mut self, machine: &Machine) -> Result<Option<(Status, String)>> {
         if let Some(manifest) = Manifest::of(self.parent) {
             self.file = Some(manifest.main_file(machine)?.0);
-            let Some(entry) = Entry::read(&manifest, machine)? else { return Ok(None) };
+            let Some(entry) = Entry::read(&manifest, machine)? else { return self.examine_plugin(&manifest, machine) };
             self.installed = true;
             // One that is reached by URL is the user's own work.
             let Some(command) = &entry.command else { return Ok(None) };
@@ -82,6 +83,19 @@ impl ParentCheckup {
         let changes = super::install(self.parent, None, true, machine)?.files;
         let first = changes.iter().find(|change| change.action != Action::Keep);
         Ok(first.map(|change| (Status::Outdated, format!("{} is not as errand would write it", change.path.display()))))
+    }
+
+    /// The plugin pins nothing, and runs whichever `errand` is on the parent's PATH.
+    fn examine_plugin(&mut self, manifest: &Manifest, machine: &Machine) -> Result<Option<(Status, String)>> {
+        let Some(pointer) = &manifest.plugin else { return Ok(None) };
+        self.installed = manifest.saved(pointer, machine)?.is_some_and(|plugin| plugin["enabled"] != false);
+        let own = server::own_command(machine)?;
+        let on_path = machine.ambient.get("PATH").and_then(|path| locate::on_path("errand", path));
+        if !self.installed || on_path.is_some_and(|found| server::is_same_file(&found, &own)) {
+            return Ok(None);
+        }
+        self.next = Some(format!("Put {} on PATH as `errand`.", own.display()));
+        Ok(Some((Status::StaleBinary, "its plugin runs the `errand` on PATH, which is not this one".into())))
     }
 }
 

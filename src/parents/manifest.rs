@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::formats::Fragment;
 use super::plan::{Content, Part};
-use super::{Machine, Parent, grants};
+use super::{Machine, Parent, disk, grants};
 use crate::task::{Interval, Result};
 
 #[derive(Deserialize)]
@@ -18,6 +18,8 @@ pub struct Manifest {
     pub next: String,
     /// A JSON pointer to errand's server entry in the first file. `server.rs` fills that entry in.
     pub server: String,
+    /// Likewise to the table that the parent writes when errand is added as its plugin.
+    pub plugin: Option<String>,
     pub timeout: Timeout,
     pub forward: Forward,
     files: Vec<File>,
@@ -87,6 +89,13 @@ impl Manifest {
             unreachable!("a manifest's first file is the parent's own config")
         };
         Ok((self.files[0].locate(machine)?, fragment))
+    }
+
+    /// What that file holds now at a JSON pointer.
+    pub fn saved(&self, pointer: &str, machine: &Machine) -> Result<Option<Value>> {
+        let (path, fragment) = self.main_file(machine)?;
+        let Some(text) = disk::read(&path)? else { return Ok(None) };
+        Ok(fragment.read(&text).map_err(|cause| disk::unusable(&path, cause))?.pointer(pointer).cloned())
     }
 
     /// All files, with the settings added to the server entry.

@@ -35,12 +35,14 @@ use server::{Entry, Timing};
 #[strum(serialize_all = "kebab-case")]
 pub enum Parent {
     Codex,
+    #[value(alias = "claude_code", alias = "claude")]
     ClaudeCode,
     Dsh,
     Copilot,
     Gemini,
     Cursor,
     Vscode,
+    #[value(alias = "dsh_desktop")]
     DshDesktop,
 }
 

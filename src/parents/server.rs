@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
+use super::Machine;
 use super::manifest::{Forward, Manifest};
-use super::{Machine, disk};
 use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
 use crate::host::family::MARK_VARIABLE;
 use crate::host::locate;
@@ -43,10 +43,7 @@ pub struct Timing {
 
 impl Entry {
     pub fn read(manifest: &Manifest, machine: &Machine) -> Result<Option<Self>> {
-        let (path, fragment) = manifest.main_file(machine)?;
-        let Some(text) = disk::read(&path)? else { return Ok(None) };
-        let document = fragment.read(&text).map_err(|cause| disk::unusable(&path, cause))?;
-        Ok(document.pointer(&manifest.server).map(|entry| Self::parse(entry, manifest)))
+        Ok(manifest.saved(&manifest.server, machine)?.map(|entry| Self::parse(&entry, manifest)))
     }
 
     fn parse(entry: &Value, manifest: &Manifest) -> Self {

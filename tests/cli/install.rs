@@ -401,3 +401,20 @@ fn the_codex_plugin_says_what_install_says() {
     assert_eq!(names.drain(..2).collect::<Vec<_>>(), ["ERRAND_CONFIG", "ERRAND_STATE_DIR"]);
     assert_eq!(plugin["mcpServers"]["errand"], installed, "update .mcp.json in config/parents/codex-plugin");
 }
+
+#[test]
+fn doctor_sees_the_codex_plugin_and_which_errand_it_would_run() {
+    let world = world();
+    let link = world.write("~/plugin-path/errand", "");
+    let status = || {
+        let report = finish(world.command(&["doctor", "--json"]).env("PATH", link.parent().unwrap()), b"").json();
+        report["parents"][0]["status"].clone()
+    };
+    world.write(CODEX, "[plugins.\"errand@errand\"]\nenabled = true\n");
+    assert_eq!(status(), "stale_binary");
+    std::fs::remove_file(&link).unwrap();
+    symlink(ERRAND, &link).unwrap();
+    assert_eq!(status(), "ready");
+    change(&world, CODEX, "true", "false");
+    assert_eq!(status(), "not_installed");
+}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from dsh_web import DshServer
-from harness import call, hold, say, wait_until
+from harness import AGENTS, call, hold, say, wait_until
 
 PLUGIN = Path(__file__).resolve().parents[2] / "config/parents/codex-plugin"
 ANSWER = "the heron flies at dawn"
@@ -187,6 +187,8 @@ def test_codex_takes_the_plugin_folder(world):
 
     assert ANSWER in answer
     assert "approval" in applied
+    world.configure(providers={name: {"enabled": False} for name in AGENTS})
+    assert world.errand("doctor", "--json").json["parents"][0]["status"] == "ready"
 
 
 def test_dsh_web_has_the_errand_preset_and_the_host_plugin(world):
