@@ -36,6 +36,11 @@ pub fn fence(name: &str, text: &str) -> String {
     format!("<{tag}>\n{text}\n</{tag}>")
 }
 
+/// Such as `1 file` or `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 pub fn digest(bytes: &[u8]) -> String {
     base16ct::lower::encode_string(&Sha256::digest(bytes))
 }

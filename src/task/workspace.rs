@@ -148,8 +148,7 @@ impl fmt::Display for Changes {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.files_changed {
             0 => write!(formatter, "no changes"),
-            1 => write!(formatter, "1 file, +{} -{}", self.added, self.removed),
-            files => write!(formatter, "{files} files, +{} -{}", self.added, self.removed),
+            files => write!(formatter, "{}, +{} -{}", super::text::count(files, "file"), self.added, self.removed),
         }
     }
 }

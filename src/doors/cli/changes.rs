@@ -5,7 +5,7 @@ use serde_json::json;
 use super::output::{self, Output};
 use super::{Exit, person};
 use crate::router::Router;
-use crate::task::{Changes, Check, CheckState, Result, TaskResult};
+use crate::task::{Changes, Check, CheckState, Result, TaskResult, text};
 
 const LISTED_FILES: usize = 20;
 const LISTED_OUTPUT_LINES: usize = 15;
@@ -32,8 +32,7 @@ pub async fn apply(router: &Router, id: &str, is_check: bool, output: Output) ->
         let verb = if is_check { "Would change" } else { "Changed" };
         let summary = match applied.files_changed {
             0 => format!("Nothing to change in {directory}."),
-            1 => format!("{verb} 1 file in {directory}."),
-            files => format!("{verb} {files} files in {directory}."),
+            files => format!("{verb} {} in {directory}.", text::count(files, "file")),
         };
         applied.merged.iter().fold(summary, |text, path| format!("{text}\nmerged with your edits: {path}"))
     })?;
@@ -79,7 +78,7 @@ pub fn next_step(results: &[TaskResult]) -> Option<String> {
     let open = results.iter().find(|result| result.changes.as_ref().is_some_and(Changes::awaits_decision))?;
     let id = if results.len() == 1 { open.task_id.as_str() } else { "ID" };
     Some(format!(
-        "Your files are untouched. Next: `errand diff {id}`, then `errand apply {id}` or `errand discard {id}`."
+        "The changes are in a copy. Next: `errand diff {id}`, then `errand apply {id}` or `errand discard {id}`."
     ))
 }
 

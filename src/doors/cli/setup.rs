@@ -34,7 +34,8 @@ fn describe(checkup: &Checkup) -> String {
         ("  program", checkup.program.as_ref().map(|path| path.display().to_string()).unwrap_or_default()),
         ("  version", checkup.version.as_ref().map(|version| text::label(version) + untested).unwrap_or_default()),
         ("  paid by", text::label(checkup.pays.as_deref().unwrap_or_default())),
-        ("  limits", checkup.enforced_by.join("\n")),
+        // Most people have only some of the agents set up, and the limits of the rest would bury the next step.
+        ("  limits", if checkup.ready { checkup.enforced_by.join("\n") } else { String::new() }),
         ("  problem", checkup.error.as_ref().map(|error| error.message.clone()).unwrap_or_default()),
         ("  next", checkup.error.as_ref().map(|error| error.hint.clone()).unwrap_or_default()),
     ]);

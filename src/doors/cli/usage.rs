@@ -47,8 +47,13 @@ fn describe(UsageReport { report, accounts }: &UsageReport) -> String {
     if !report.rows.is_empty() {
         let header = [&report.by.to_string().to_uppercase(), "TASKS", "INPUT", "OUTPUT", "CREDITS", "USD"];
         let rows = report.rows.iter().map(|each| row(key(each), each)).chain([row("total", &report.total)]);
-        let legend = "- unknown   ~ list price, paid by a subscription   + at least: some usage was not reported";
-        parts = vec![format!("Spend {span}"), output::table(&header, rows), legend.into()];
+        let signs = [
+            (true, "- unknown"),
+            (report.total.usage.usd_is_estimate, "~ list price, paid by a subscription"),
+            (report.total.usage.incomplete, "+ at least: some usage was not reported"),
+        ];
+        let legend: Vec<&str> = signs.into_iter().filter_map(|(is_used, meaning)| is_used.then_some(meaning)).collect();
+        parts = vec![format!("Spend {span}"), output::table(&header, rows), legend.join("   ")];
     }
     if !accounts.is_empty() {
         parts.push(output::table(&["ACCOUNT", "LIMIT", "USED", "", "RESETS"], accounts.iter().flat_map(limit_rows)));

@@ -97,7 +97,7 @@ fn the_terminal_says_what_changed_and_how_to_go_on() {
     let script = json!([shell("echo more >> README.md; echo done")]).to_string();
     let run = world.errand(&["run", "-p", "fake", WRITE, "--id=fix", &script]).ok();
     let expected = "changes: 1 file, +1 -0\n  modified README.md (+1 -0)\n\
-                    Your files are untouched. Next: `errand diff fix`, then `errand apply fix` or `errand discard fix`.\n";
+                    The changes are in a copy. Next: `errand diff fix`, then `errand apply fix` or `errand discard fix`.\n";
     assert_eq!((&*run.stdout, &*run.stderr), ("done\n", expected));
     assert_eq!(world.errand(&["diff", "--stat", "fix"]).stdout, "1 file, +1 -0\n  modified README.md (+1 -0)\n");
     assert_eq!(world.errand(&["apply", "fix"]).stdout, format!("Changed 1 file in {}.\n", world.repo.display()));
