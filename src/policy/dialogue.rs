@@ -84,8 +84,3 @@ pub fn check_message(message: &str) -> Result<()> {
     }
     Ok(())
 }
-
-/// As in a prompt, the first line is errand's.
-pub fn steering(message: &str) -> String {
-    format!("A message about the task. Take it into account, and end with your whole answer:\n{message}")
-}

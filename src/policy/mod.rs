@@ -25,7 +25,7 @@ use std::time::Duration;
 
 pub use choice::{Choice, access, check_request, choose, may_fail_over, no_provider_left};
 pub use plan::{DryRun, Expectations, Handshake, Launch, Model, Payer, Plan, SCRATCH, Turn};
-pub use prompt::task_in;
+pub use prompt::{steering, task_in};
 
 use crate::config::{Config, Provider, StartIn};
 use crate::host::Environment;

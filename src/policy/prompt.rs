@@ -11,6 +11,7 @@ const DIRECTORY: &str = "The task's directory is ";
 const REPLAY: &str = "This task follows earlier turns of yours, which went like this:";
 const CHANGES: &str = "The changes against ";
 const TASK: &str = "Task:\n";
+const STEERING: &str = "A message about the task. Take it into account, and end with your whole answer:\n";
 
 /// The first line is always errand's, so that no agent reads the task's first word as a slash command.
 pub fn compose(request: &Request, access: Access, directory: Option<&Path>, facts: &Facts) -> Result<String> {
@@ -70,10 +71,15 @@ fn replay(request: &Request, facts: &Facts) -> Result<Option<String>> {
     Ok((!earlier.is_empty()).then(|| format!("{REPLAY}\n{told}")))
 }
 
-/// The user's own words in a text that [`compose`] may have made.
+/// A message for a running agent. As in a prompt, the first line is errand's.
+pub fn steering(message: &str) -> String {
+    format!("{STEERING}{message}")
+}
+
+/// The user's own words in a text that [`compose`] or [`steering`] may have made.
 pub fn task_in(prompt: &str) -> &str {
     let has_preamble =
         [DIRECTORY, REPLAY, CHANGES, schema::INSTRUCTION].iter().any(|opening| prompt.starts_with(opening));
     let after_preamble = || prompt.split_once(&format!("\n\n{TASK}")).filter(|_| has_preamble).map(|(_, task)| task);
-    prompt.strip_prefix(TASK).or_else(after_preamble).unwrap_or(prompt)
+    prompt.strip_prefix(TASK).or(prompt.strip_prefix(STEERING)).or_else(after_preamble).unwrap_or(prompt)
 }

@@ -106,7 +106,7 @@ impl<'a> Dialogue<'a> {
         for letter in self.store.letters(self.seq, self.letters_read)? {
             self.letters_read += 1;
             transcript.note(EventKind::Sent, None, &letter.message);
-            self.steering.push(dialogue::steering(&letter.message), letter.interrupt);
+            self.steering.push(crate::policy::steering(&letter.message), letter.interrupt);
         }
         self.settle(self.steering.is_interrupted(), calls, transcript)
     }
