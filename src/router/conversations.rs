@@ -71,7 +71,7 @@ impl Router {
             } else if request.keep {
                 begin(&mut request, Beginning::default())?;
             }
-            request.background.images = self.images(&request, caller)?;
+            request.background.images = self.images(&mut request, caller)?;
             completed.push(request);
         }
         Ok(completed)

@@ -9,21 +9,24 @@ use crate::task::limits::IMAGE_BYTES;
 use crate::task::{Caller, Error, Image, Request, Result, text};
 
 impl Router {
-    pub(super) fn images(&self, request: &Request, caller: &Caller) -> Result<Vec<Image>> {
-        let base = caller.workspace.as_deref().or(request.cwd.as_deref());
-        images::accept(request.images.iter().enumerate().map(|(at, source)| match images::inline(source) {
+    /// Also makes their paths absolute, so that a retry from anywhere finds them.
+    pub(super) fn images(&self, request: &mut Request, caller: &Caller) -> Result<Vec<Image>> {
+        let base = caller.workspace.as_deref().or(request.cwd.as_deref()).unwrap_or(Path::new("/"));
+        images::accept(request.images.iter_mut().enumerate().map(|(at, source)| match images::inline(source) {
             Some(bytes) => Ok((format!("image {}", at + 1), bytes?)),
-            None => Ok((text::label(source), self.read_image(source, base, caller)?)),
+            None => {
+                let (name, path) = (text::label(source), base.join(self.paths.expand(&*source)));
+                *source = path.to_string_lossy().into_owned();
+                self.read_image(&name, &path, caller).map(|bytes| (name, bytes))
+            }
         }))
     }
 
     /// Reads just enough to tell that a file is too large.
-    fn read_image(&self, source: &str, base: Option<&Path>, caller: &Caller) -> Result<Vec<u8>> {
+    fn read_image(&self, name: &str, path: &Path, caller: &Caller) -> Result<Vec<u8>> {
         let unreadable = |cause: &dyn std::fmt::Display| {
-            let message = format!("cannot read the image {}: {cause}", text::label(source));
-            Error::invalid(message, "Give the absolute path of an image file.")
+            Error::invalid(format!("cannot read the image {name}: {cause}"), "Give the absolute path of an image file.")
         };
-        let path = base.unwrap_or(Path::new("/")).join(self.paths.expand(source));
         let path = path.canonicalize().map_err(|cause| unreadable(&cause))?;
         self.directory(path.parent(), caller, &*self.config()?)?;
         if !path.is_file() {
