@@ -226,3 +226,17 @@ fn a_lost_mcp_connection_stops_no_task_and_a_cancellation_does() {
     world.release("go");
     wait_until("both to succeed", || state("stateless") == "succeeded" && state("dropped") == "succeeded");
 }
+
+#[test]
+fn a_running_task_is_steered_and_an_ended_one_is_not() {
+    let world = World::new();
+    let served = Served::new(&world);
+    let id = world.start("fake", json!([{"touch": "working"}, {"await": "never"}, {"say": "Steered"}]), &[]);
+    world.wait_for("working");
+    let send = |body: Value| served.post(&format!("tasks/{id}/send"), body);
+    send(json!({"message": " "})).refused(400, "invalid_request");
+    assert_eq!(send(json!({"message": "Stop that", "interrupt": true})).status, 200);
+    assert_eq!(world.json(&["wait", &id])["output"], "Steered");
+    assert!(world.prompts()[1].ends_with("\nStop that"));
+    send(json!({"message": "More"})).refused(409, "too_late");
+}

@@ -80,7 +80,11 @@ fn a_budget_is_shared_by_an_account_and_lowers_the_last_cap() {
     let world = World::new();
     world.configure(&copilot("[providers.gemini_copilot]\nmonthly_cap = { credits = 35 }"));
     assert_eq!(world.run("copilot", spending(25.0), &[])["state"], "succeeded");
-    assert_holds(&assert_error(&world.run("gemini_copilot", spending(12.0), &[]), "cap_reached"), "cap of 10 credits");
+    let lowered = assert_error(&world.run("gemini_copilot", spending(12.0), &[]), "cap_reached");
+    assert!(
+        lowered.contains("cap of 10 credits") && lowered.contains("raise `daily_cap` or `monthly_cap`"),
+        "{lowered}"
+    );
     let refused = world.errand(&["run", "--json", "-p", "copilot", "hi"]);
     let message = assert_error(&refused.json(), "budget_exhausted");
     assert!(
@@ -193,6 +197,22 @@ fn a_provider_out_of_quota_is_not_launched_until_that_is_cleared() {
     assert_holds(&world.errand(&["usage"]).stdout, "out of quota");
     world.errand(&["usage", "--clear-quota", "claude_code"]).ok();
     assert_eq!(world.run("claude_code", json!("hi"), &[])["state"], "succeeded");
+}
+
+#[test]
+fn one_models_quota_holds_back_that_model_also_as_the_default() {
+    let world = World::new();
+    let refusal = out_of_quota().to_string().replace("five_hour", "seven_day_opus");
+    world.run(
+        "claude_code",
+        json!([{"spend": {"usd": 0.1}}, {"all": serde_json::from_str::<Value>(&refusal).unwrap()}]),
+        &[],
+    );
+    for flags in [&[][..], &["--model", "opus"]] {
+        assert_error(&world.run("claude_code", json!("hi"), flags), "quota_exhausted");
+    }
+    assert_eq!(world.records().len(), 1);
+    assert_eq!(world.run("claude_code", json!("hi"), &["--model", "sonnet"])["state"], "succeeded");
 }
 
 #[test]

@@ -154,3 +154,22 @@ fn a_parent_gets_no_check_and_no_copy_that_reaches_further_than_it_does() {
         assert_holds(&assert_error(&reply, "access_not_allowed"), cause);
     }
 }
+
+#[test]
+fn a_parent_that_may_not_write_neither_steers_a_writer_nor_answers_its_question() {
+    let world = world_with("");
+    let input = json!({"questions": [{"question": "Which?"}]});
+    let question = json!({"subtype": "can_use_tool", "tool_name": "AskUserQuestion", "input": input});
+    let script =
+        json!([{"request": {"type": "control_request", "request_id": "q", "request": question}}, {"say": "Done"}]);
+    let id = world.start("claude_code", script, &[WRITE, "--approvals=ask"]);
+    wait_until("the question", || world.state(&id) == "waiting");
+    let request = world.json(&["show", &id])["pending"][0]["request_id"].clone();
+    let answer = json!({"task_id": id, "request_id": request, "message": "B"});
+
+    for arguments in [json!({"task_id": id, "message": "Edit more"}), answer.clone()] {
+        assert_error(&codex(&world, &[]).call("task_send", arguments), "access_not_allowed");
+    }
+    codex(&world, &[&world.repo]).call("task_send", answer);
+    assert_eq!(world.json(&["wait", &id])["output"], "Done");
+}
