@@ -1,5 +1,5 @@
 // A DSH plugin that lets local programs delegate to the running host over a private Unix socket.
-// docs/dsh-desktop.md describes its config and protocol.
+// docs/dsh-desktop.md describes its config, and docs/dsh-protocol.md its protocol.
 
 import { randomUUID } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';

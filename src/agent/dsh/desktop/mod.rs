@@ -1,4 +1,4 @@
-//! A DSH that is already running, over the socket that `docs/dsh-desktop.md` describes.
+//! A DSH that is already running, over the socket that `docs/dsh-protocol.md` describes.
 
 mod adapter;
 mod bridge;
