@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 
+import floor
 import peers
 from harness import Agent, World, say
 from harness.spares import wait_for_rest, wait_for_spare
@@ -43,7 +44,8 @@ QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 
 def report(agents: list[str], rounds: int) -> None:
     columns = {name: measure(name, rounds) for name in agents}
-    ways = [BARE, REPEAT, AT_ONCE, FIRST, COMMAND, peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
+    ways = [BARE, REPEAT, floor.WARM, FIRST, floor.COLD, AT_ONCE, COMMAND]
+    ways += [peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
     rows = [[way, *(cell(column, way) for column in columns.values())] for way in ways]
     head = ["", *(f"`{name}`" for name in columns)]
     title = "One answer (ms, and times as fast as the bare CLI)"
@@ -77,7 +79,8 @@ def measure(name: str, rounds: int) -> dict[str, float]:
         for way in ways.values():
             way()
         samplers = {label: partial(sample, world, way) for label, way in ways.items()}
-        return interleave(samplers | Calls(agent).samplers(), rounds)
+        others = floor.samplers(agent, PROMPT) | Calls(agent).samplers()
+        return interleave(samplers | others, rounds)
 
 
 def sample(world: World, way: Callable[[], object]) -> float:

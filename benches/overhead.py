@@ -67,7 +67,7 @@ def report_task(rounds: int) -> None:
         }
         for _ in range(rounds * TASKS_PER_ROUND):
             for name, work in works.items():
-                wait_until(lambda: not any((world.state_dir / "sockets").glob("*")), "the teardown")
+                wait_until(lambda: not any((world.state_dir / "run").glob("*")), "the teardown")
                 samples.setdefault(name, []).append(timed(work))
 
         waits = samples["The agent's last word to the waiter's reply"] = []

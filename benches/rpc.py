@@ -64,6 +64,15 @@ class Stdio(Rpc):
                 return reply
         raise AssertionError(f"{self.process.args!r} ended without a response")
 
+    def notification(self, method: str) -> Any:
+        """The parameters of the next one with that name."""
+        messages = map(json.loads, self._output)
+        return next(message["params"] for message in messages if message.get("method") == method)
+
+    def hang_up(self) -> None:
+        """Let it leave by itself, with its children."""
+        self.process.communicate()
+
     def close(self) -> None:
         self.process.kill()
         self.process.communicate()
