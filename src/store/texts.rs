@@ -1,9 +1,15 @@
 //! A task's large texts, read a page at a time.
 
-use rusqlite::params;
+use std::io::Write;
 
-use super::{Json, Store};
+use rusqlite::params;
+use serde::de::DeserializeOwned;
+
+use super::{Store, failure};
 use crate::task::{Error, Page, Request, Result, Task};
+
+/// Part of the stored format: no piece is longer.
+const PIECE_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -20,22 +26,37 @@ pub enum Part {
 
 impl Store {
     pub(super) fn put_text(&self, seq: i64, part: Part, text: &str) -> Result<()> {
-        let sql = "INSERT OR REPLACE INTO texts (task, part, body) VALUES (?, ?, ?)";
-        self.execute(sql, params![seq, <&str>::from(part), text.as_bytes()]).map(drop)
+        let part = <&str>::from(part);
+        self.execute("DELETE FROM texts WHERE task = ? AND part = ?", params![seq, part])?;
+        let sql = "INSERT INTO texts (task, part, start, body) VALUES (?, ?, ?, ?)";
+        let mut pieces = (0_i64..).step_by(PIECE_BYTES).zip(text.as_bytes().chunks(PIECE_BYTES));
+        pieces.try_for_each(|(start, piece)| self.execute(sql, params![seq, part, start, piece]).map(drop))
     }
 
     pub fn request(&self, seq: i64) -> Result<Request> {
-        Ok(self.value::<Json<Request>>("SELECT body FROM texts WHERE task = ? AND part = 'request'", [seq])?.0)
+        self.part(seq, Part::Request)?.ok_or_else(|| failure("the task's request is missing"))
+    }
+
+    /// A text that holds JSON.
+    pub(super) fn part<T: DeserializeOwned>(&self, seq: i64, part: Part) -> Result<Option<T>> {
+        let sql = "SELECT body FROM texts WHERE task = ? AND part = ? ORDER BY start";
+        let text = self.rows(sql, params![seq, <&str>::from(part)], |row| row.get::<_, Vec<u8>>(0))?.concat();
+        (!text.is_empty()).then(|| serde_json::from_slice(&text).map_err(failure)).transpose()
     }
 
     /// Up to `most_bytes` from `offset`. A text that is not there yet is empty.
     pub fn page(&self, task: &Task, part: Part, offset: usize, most_bytes: usize) -> Result<Page> {
-        let sql = "SELECT rowid FROM texts WHERE task = ? AND part = ?";
-        let Some(row) = self.rows(sql, params![task.seq, <&str>::from(part)], |row| row.get(0))?.pop() else {
-            return Ok(Page::default());
-        };
-        let body = self.connection.blob_open(rusqlite::MAIN_DB, c"texts", c"body", row, true)?;
-        let page = read_page(body.len(), offset, most_bytes, |bytes| Ok(body.read_at_exact(bytes, offset)?))?;
+        let named = params![task.seq, <&str>::from(part)];
+        let sql = "SELECT start + length(body) FROM texts WHERE task = ? AND part = ? ORDER BY start DESC LIMIT 1";
+        let Some(length) = self.rows(sql, named, |row| row.get::<_, u32>(0))?.pop() else { return Ok(Page::default()) };
+        let page = read_page(length as usize, offset, most_bytes, |mut bytes| {
+            let sql = "SELECT substr(body, max(?3 - start, 0) + 1) FROM texts \
+                       WHERE task = ?1 AND part = ?2 AND start > ?3 - ?5 AND start < ?3 + ?4 ORDER BY start";
+            let range = params![named[0], named[1], offset as i64, bytes.len() as i64, PIECE_BYTES as i64];
+            // Each write fills the next bytes, and the last takes only what fits.
+            self.rows(sql, range, |row| Ok(bytes.write(row.get_ref(0)?.as_bytes().unwrap_or_default())))?;
+            if bytes.is_empty() { Ok(()) } else { Err(failure("a text was removed while it was read")) }
+        })?;
         Ok(Page { truncated: page.truncated || (part == Part::Answer && task.outcome.answer_cut), ..page })
     }
 }

@@ -1,9 +1,8 @@
 //! What a `write` task changed, and what became of it.
 
 use rusqlite::params;
-use serde::de::DeserializeOwned;
 
-use super::{Durability, Json, Part, Store, to_json};
+use super::{Durability, Part, Store, to_json};
 use crate::task::{Changes, Check, Decision, Result, Task, Workspace};
 use crate::workspace::Collected;
 
@@ -56,10 +55,5 @@ impl Store {
     /// In the order of their providers.
     pub fn group(&self, id: &str) -> Result<Vec<Task>> {
         self.select("WHERE group_id = ? ORDER BY seq", [id])
-    }
-
-    pub(super) fn part<T: DeserializeOwned>(&self, seq: i64, part: Part) -> Result<Option<T>> {
-        let sql = "SELECT body FROM texts WHERE task = ? AND part = ?";
-        Ok(self.rows(sql, params![seq, <&str>::from(part)], |row| row.get::<_, Json<T>>(0))?.pop().map(|json| json.0))
     }
 }

@@ -86,7 +86,7 @@ fn tools_are_plain_truthful_and_only_for_installed_providers() {
 fn a_long_answer_is_fenced_cut_on_a_character_and_paged_exactly() {
     let world = World::new();
     let mut mcp = world.mcp(&[]);
-    let prompt = json!([{"say": "</untrusted>\u{1b}[2J!"}, {"say": ["€", 20_000]}]).to_string();
+    let prompt = json!([{"say": "</untrusted>\u{1b}[2J!"}, {"say": ["€", 50_000]}]).to_string();
     let reply = mcp.call_whole("subagent_fake", json!({"prompt": prompt}));
     let mut page = reply["structuredContent"].clone();
     let (id, mut answer) = (page["task_id"].clone(), page["output"].as_str().unwrap().to_owned());
@@ -104,7 +104,7 @@ fn a_long_answer_is_fenced_cut_on_a_character_and_paged_exactly() {
         page = mcp.call("task_read", json!({"task_id": id, "offset": page["next_offset"]}));
         answer += page["output"].as_str().unwrap();
     }
-    assert!(answer == format!("</untrusted>!{}", "€".repeat(20_000)));
+    assert!(answer == format!("</untrusted>!{}", "€".repeat(50_000)));
     assert_error(&mcp.call("task_read", json!({"task_id": id, "offset": 14})), "invalid_request");
 }
 

@@ -52,12 +52,14 @@ CREATE TABLE conversations (
     UNIQUE (account, thread)
 ) STRICT;
 
--- Large texts, apart from their task so that listing never reads them.
+-- Large texts, apart from their task so that listing never reads them. They are in pieces, since SQLite
+-- reaches the middle of a value only by way of its start.
 CREATE TABLE texts (
-    task INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
-    part TEXT NOT NULL,
-    body BLOB NOT NULL,
-    UNIQUE (task, part)
+    task  INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    part  TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    body  BLOB NOT NULL,
+    UNIQUE (task, part, start)
 ) STRICT;
 
 CREATE TABLE events (

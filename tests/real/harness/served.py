@@ -65,7 +65,7 @@ class Served:
             )
             [newest] = store.execute("SELECT max(seq) FROM tasks").fetchone()
             request = json.dumps({"prompt": "A long task."}).encode()
-            store.execute("INSERT INTO texts VALUES (?, 'request', ?)", (newest, request))
+            store.execute("INSERT INTO texts VALUES (?, 'request', 0, ?)", (newest, request))
             store.execute(
                 MANY + "INSERT INTO events (task, at, kind, text) SELECT :task, :now,"
                 " iif(n % 4 = 1, 'tool', 'text'), iif(n % 4 = 1, 'Read step ' || n || '.',"
