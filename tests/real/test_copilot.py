@@ -103,3 +103,15 @@ def test_no_plugins_mcp_server_starts_however_it_was_installed(world, agent):
         "Copilot alone to start them",
         timeout=20,
     )
+
+
+def test_its_compiled_code_is_kept_for_the_next_start(world, agent):
+    def compiled():
+        agent.delegate("Hello").ok()
+        world.wait_until_nothing_runs()
+        files = world.path("~/.copilot/errand-compile-cache").glob("*/*")
+        return {file: file.stat().st_mtime_ns for file in files}
+
+    first = compiled()
+
+    assert first and compiled() == first

@@ -159,7 +159,10 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         }
         files.iter().filter_map(|file| read_json(file).ok()).for_each(|config| collect_servers(&config, &mut servers));
     }
+    // It saves a fifth of each start. It holds code, as that folder does, which no command may write to.
+    let compile_cache = ("NODE_COMPILE_CACHE".into(), home.join("errand-compile-cache").to_string_lossy().into());
     Ok(VendorSetup {
+        env: [compile_cache].into_iter().filter(|_| !situation.confinement.commands).collect(),
         program: situation.program.and_then(|program| behind_npm_launcher(&program.path)),
         args: servers.iter().map(|name| format!("--disable-mcp-server={name}")).collect(),
         ..VendorSetup::default()
