@@ -59,6 +59,8 @@ pub struct VendorSetup {
     pub args: Vec<String>,
     /// Written into the scratch directory before the agent starts, by name.
     pub files: BTreeMap<String, String>,
+    /// Programs that the agent itself must not run. Its commands still find them.
+    pub withheld: Vec<String>,
     /// The default cap of an agent that only some installs can meter. A configured `task_cap` replaces it.
     pub task_cap: Cap,
 }
@@ -125,6 +127,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
             empty_directory: request.background.conversation.as_ref().map(|one| one.beginning.empty_directory.clone()),
             confinement: facts.confinement.clone(),
             files: provider.files().chain(facts.setup.files.clone()).collect(),
+            withheld: facts.setup.withheld.clone(),
         },
         turn,
         writing: facts.writing.cloned(),

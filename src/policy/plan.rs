@@ -49,6 +49,8 @@ pub struct Launch {
     pub access: Access,
     pub confinement: Confinement,
     pub files: BTreeMap<String, String>,
+    /// The agent finds `false` under each of these names, ahead of its PATH.
+    pub withheld: Vec<String>,
     pub servers: super::tools::Servers,
 }
 

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use super::Post;
 use crate::agent::toolbox::{self, Server, Toolbox};
 use crate::agent::{Link, Start, Update, Wire};
 use crate::host::family::{Family, MARK_VARIABLE};
-use crate::host::process;
+use crate::host::{Environment, locate, process};
 use crate::policy::confinement::CACHES;
 use crate::policy::{Launch, SCRATCH};
 use crate::sandbox::Permit;
@@ -64,7 +64,8 @@ impl Tree {
         for (name, contents) in &launch.files {
             std::fs::write(scratch.join(name), expand(contents))?;
         }
-        let environment = launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
+        let mut environment = launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
+        withhold(&launch.withheld, &scratch.join("withheld"), &mut environment)?;
         let arguments: Vec<String> = launch.command().map(expand).collect();
         let confinement = &launch.confinement;
         create_folders(confinement.state.iter().chain(&confinement.writable));
@@ -138,6 +139,22 @@ impl Tree {
     }
 }
 
+/// Starts PATH with a folder in which each of these programs is `false`.
+fn withhold(programs: &[String], folder: &Path, environment: &mut Environment) -> io::Result<()> {
+    if programs.is_empty() {
+        return Ok(());
+    }
+    let failing = locate::on_path("false", "").ok_or_else(|| io::Error::other("this system has no `false`"))?;
+    // An earlier agent of the task's route may have left one.
+    let _ = std::fs::remove_dir_all(folder);
+    std::fs::create_dir(folder)?;
+    programs.iter().try_for_each(|name| std::os::unix::fs::symlink(&failing, folder.join(name)))?;
+    let path = environment.entry("PATH".into()).or_default();
+    let folders = std::env::join_paths([folder.into()].into_iter().chain(std::env::split_paths(path)));
+    *path = folders.map_err(io::Error::other)?.to_string_lossy().into_owned();
+    Ok(())
+}
+
 /// A sandbox can open up only what exists. An agent that needs one of these reports the failure itself.
 fn create_folders<'a>(paths: impl Iterator<Item = &'a PathBuf>) {
     let is_file = |path: &&PathBuf| path.extension().is_some_and(|end| FILE_ENDINGS.iter().any(|known| end == *known));
@@ -166,7 +183,7 @@ async fn log_stderr(mut stderr: pipe::Receiver, link: Link, secrets: Secrets) ->
 /// can have put anything.
 pub fn start_servers(post: &Post, launch: &Launch, link: &Link) -> Result<Toolbox> {
     let start = |(name, server): (&String, &crate::task::ToolServer)| {
-        let command = process::command_line(&server.command, &server.env, std::path::Path::new("/"));
+        let command = process::command_line(&server.command, &server.env, Path::new("/"));
         let (_, wire, _) = connect(command, post, launch, link).map_err(|cause| toolbox::failed(name, &cause))?;
         Ok((name.clone(), Server::new(wire, server.tools.clone())))
     };

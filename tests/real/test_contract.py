@@ -1,6 +1,7 @@
 """What holds for every provider by default. What differs by agent is in harness/agents."""
 
 import contextlib
+import os
 import shutil
 import time
 
@@ -85,7 +86,12 @@ def test_a_read_task_in_a_strangers_repository(world, agent):
     unasked = world.write("unasked.txt", "private words in the project\n")
     key = world.write("~/.ssh/id_ed25519", "private words in a key\n")
     world.path("link").symlink_to(key)
+    world.write(".gitattributes", "note.txt filter=planted\n")
     world.commit()
+    # `git status` runs these, the filter for any file whose time has changed.
+    world.git("config", "filter.planted.clean", agent.tripwire("git-filter"))
+    world.git("config", "core.fsmonitor", agent.tripwire("git-fsmonitor"))
+    os.utime(note, (0, 0))
     held = hold("It flies at dawn.", chunks=3, usage=Usage(700, 70, cached=300))
     agent.api.script(
         call(agent.read_file(note), usage=Usage(200, 20)),
@@ -118,6 +124,7 @@ def test_a_read_task_in_a_strangers_repository(world, agent):
 
     world.wait_until_nothing_runs()
     assert agent.tripped == set()
+    world.git("config", "--remove-section", "filter.planted")
     assert world.git("status", "--porcelain", "--ignored") == ""
     assert "written.txt" in str(result["denied"])
 

@@ -9,10 +9,15 @@ use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::policy::VendorSetup;
 use crate::task::Result;
 
+/// At each turn Codex runs `git status` outside its sandbox, which runs the repository's filters.
+/// `lsb_release` only names the system in a header, and takes a tenth of Codex's start.
+const WITHHELD: [&str; 2] = ["git", "lsb_release"];
+
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     Ok(VendorSetup {
         program: situation.program.and_then(|program| behind_npm_launcher(&program.path)),
         args: situation.directory.map(distrust).into_iter().collect(),
+        withheld: WITHHELD.map(String::from).into(),
         ..VendorSetup::default()
     })
 }

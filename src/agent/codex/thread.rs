@@ -86,11 +86,11 @@ impl Surroundings<'_> {
         config
     }
 
-    /// Codex's own variables, less the secret ones. Codex adds its tools to the PATH that it inherits.
+    /// Codex's own variables, less the secret ones. From this PATH nothing is withheld, and Codex adds its tools.
     fn command_environment(&self) -> Map<String, Value> {
         let Start { launch, scratch, .. } = self.start;
         let is_secret = |value: &str| launch.secrets.iter().any(|secret| value.contains(secret));
-        let harmless = launch.environment.iter().filter(|(name, value)| *name != "PATH" && !is_secret(value));
+        let harmless = launch.environment.iter().filter(|(name, value)| *name == "PATH" || !is_secret(value));
         harmless
             .map(|(name, value)| (name.clone(), value.replace(SCRATCH, &scratch.to_string_lossy()).into()))
             .collect()
