@@ -42,7 +42,7 @@ class Acp(Alone):
 
 
 class Codex(Alone):
-    """With the least sandbox that keeps its login from its commands, and no other program to run."""
+    """With the least sandbox that hides its login, and no other program to run."""
 
     def __init__(self, agent: Agent, command: list[str]) -> None:
         world = agent.world
