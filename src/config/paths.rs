@@ -1,3 +1,4 @@
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
@@ -42,6 +43,11 @@ impl Paths {
     /// Holds one socket for each live supervisor.
     pub fn sockets(&self) -> PathBuf {
         self.state.join("run")
+    }
+
+    /// Makes whatever is missing of the state directory.
+    pub fn create_state(&self) -> std::io::Result<()> {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(self.sockets())
     }
 
     /// Replaces a leading `~` with the home directory.

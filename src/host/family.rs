@@ -116,7 +116,8 @@ impl Family {
     /// Kills until no member is left. Returns false if one outlasts that, stuck in the kernel or another user's.
     pub fn kill(&mut self) -> bool {
         let give_up = Instant::now() + Duration::from_secs(5);
-        while self.signal(Signal::KILL) {
+        // One look misses a process that forks and exits during it.
+        while self.signal(Signal::KILL) || self.signal(Signal::KILL) {
             if Instant::now() > give_up {
                 return false;
             }

@@ -1,12 +1,16 @@
 //! The machine: its environment, programs and processes.
 
+pub mod alarm;
 pub mod family;
+mod landmark;
 pub mod locate;
 pub mod process;
 pub mod signals;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
+
+pub use landmark::Landmark;
 
 pub type Environment = BTreeMap<String, String>;
 

@@ -31,12 +31,16 @@ pub fn command_line(line: &[String], environment: &Environment, directory: &Path
 
 /// Makes the child lead its own process group and, on Linux, die with the calling thread.
 pub fn tie_to_parent(command: &mut Command) {
-    command.process_group(0);
-    #[cfg(target_os = "linux")]
-    // SAFETY: the closure makes one system call and allocates nothing.
-    unsafe {
-        command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?));
-    }
+    let tie = || {
+        // The parent waits for the exec, and its own alarm reaches no other group.
+        super::alarm::set_for_good();
+        rustix::process::setpgid(None, None)?;
+        #[cfg(target_os = "linux")]
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+        Ok(())
+    };
+    // SAFETY: the closure makes system calls only and allocates nothing.
+    unsafe { command.pre_exec(tie) };
 }
 
 /// Lets this child, and no other, inherit a file. Returns the number under which it has it.

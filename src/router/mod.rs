@@ -30,6 +30,7 @@ pub use threads::Threads;
 pub use crate::store::{Filter, Grouping, Part, ReportRow, Span};
 
 use crate::config::{Config, Paths};
+use crate::host::alarm::Alarm;
 use crate::host::{self, Environment, family};
 use crate::store::Store;
 use crate::task::{Code, Error, Result};
@@ -39,7 +40,7 @@ pub struct Router {
     ambient: Environment,
     config: Mutex<Arc<Config>>,
     /// Opened on first use, so that listing tools and dry runs write nothing.
-    store: OnceLock<Mutex<Store>>,
+    store: Mutex<Option<Store>>,
     limiters: Mutex<HashMap<String, starting::Limiter>>,
     /// Set in doors that live long enough to use them.
     spares: OnceLock<spares::Pool>,
@@ -82,13 +83,14 @@ impl Router {
         Ok(config.clone())
     }
 
-    fn store(&self) -> Result<MutexGuard<'_, Store>> {
+    fn store(&self) -> Result<StoreInUse<'_>> {
         self.check_depth()?;
-        if let Some(store) = self.store.get() {
-            return Ok(lock(store));
+        let (mut store, _alarm) = (lock(&self.store), Alarm::set());
+        store.take_if(|store| store.is_gone());
+        if store.is_none() {
+            *store = Some(Store::open(&self.paths)?);
         }
-        let store = Store::open(&self.paths)?;
-        Ok(lock(self.store.get_or_init(|| Mutex::new(store))))
+        Ok(StoreInUse { store, _alarm })
     }
 
     fn check_depth(&self) -> Result<()> {
@@ -98,6 +100,20 @@ impl Router {
             );
         }
         Ok(())
+    }
+}
+
+/// The store, for as long as this process may hold one of its locks.
+struct StoreInUse<'a> {
+    store: MutexGuard<'a, Option<Store>>,
+    _alarm: Alarm,
+}
+
+impl std::ops::Deref for StoreInUse<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        self.store.as_ref().expect("it was opened")
     }
 }
 

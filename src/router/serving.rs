@@ -8,10 +8,12 @@ use tokio::sync::watch;
 use super::{Router, Span};
 use crate::store::Beacon;
 use crate::supervisor::Watcher;
-use crate::task::{Error, Event, Request, Result, Task};
+use crate::task::{Code, Error, Event, Request, Result, Task};
 
 /// Busy tasks ring many times a second, and looking for dead ones is not worth doing as often.
 const ORPHAN_PAUSE: Duration = Duration::from_millis(250);
+/// How often a server looks whether its files are still there.
+const PATROL: Duration = Duration::from_secs(2);
 
 /// Wakes its subscribers whenever the store has changed. A state directory has one at most.
 pub struct Feed {
@@ -29,7 +31,17 @@ impl Feed {
         tokio::select! {
             failed = self.relay() => failed,
             failed = self.notice_orphans(router) => failed,
+            error = self.notice_deletion() => Err(error),
         }
+    }
+
+    /// The token went with the directory, and every cursor that a client holds is void.
+    async fn notice_deletion(&self) -> Error {
+        while !self.beacon.is_gone() {
+            tokio::time::sleep(PATROL).await;
+        }
+        Error::new(Code::StorageFailed, "errand's state directory was deleted while the server ran")
+            .hint("Start `errand serve` again, and give its clients the new `errand token`.")
     }
 
     async fn relay(&self) -> Result<()> {

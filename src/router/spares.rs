@@ -63,7 +63,7 @@ impl Router {
         {
             return Ok(held.supervisor);
         }
-        let mut supervisor = Handle::spawn(&self.paths, &self.ambient)?;
+        let mut supervisor = Handle::spawn(&self.paths, &self.ambient).await?;
         supervisor.prepare(task_id, plans).await?;
         Ok(supervisor)
     }
@@ -90,7 +90,7 @@ impl Router {
                     return;
                 }
                 // Without a spare, the next task only starts cold.
-                let Ok(mut supervisor) = Handle::spawn(&paths, &ambient) else { return };
+                let Ok(mut supervisor) = Handle::spawn(&paths, &ambient).await else { return };
                 if supervisor.warm(launch.clone(), limits.clone()).await.is_ok() {
                     lock(&pool).insert(provider.clone(), Held { supervisor, launch: launch.clone(), stamps });
                 }

@@ -102,7 +102,7 @@ impl Router {
                 };
                 checkup.enforced_by.push(format!("under `write`, {commands}"));
             }
-            let handshake = Handle::spawn(&self.paths, &self.ambient)?.probe(plan).await?;
+            let handshake = Handle::spawn(&self.paths, &self.ambient).await?.probe(plan).await?;
             let version = handshake.version.as_deref().and_then(|version| Version::parse(version).ok());
             checkup.untested =
                 version.zip(provider.tested_version.as_ref()).is_some_and(|(version, tested)| version > *tested);

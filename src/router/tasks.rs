@@ -32,7 +32,7 @@ impl Following<'_> {
     pub async fn advance(&mut self) -> Result<()> {
         self.watcher.changed().await;
         self.tasks = self.watcher.observe(&*self.router.store()?, &self.tasks)?;
-        Ok(())
+        self.watcher.check_stored()
     }
 
     pub fn all_ended(&self) -> bool {
@@ -154,11 +154,17 @@ impl Router {
 
     /// Asks the task to stop, and returns it once its processes are gone. An ended task stays as it is.
     pub async fn cancel(&self, task: Task) -> Result<Task> {
-        self.store()?.request_cancel(task.seq)?;
+        let (mut recorded, mut _told) = (Ok(()), None);
+        if self.store()?.try_request_cancel(&task) != Ok(true) {
+            // Neither a lock nor a full disk may keep the agent at work.
+            _told = supervisor::tell_to_stop(&self.paths, &task.supervisor);
+            recorded = self.store()?.request_cancel(&task);
+        }
         // Following it rings its bell.
         let mut following = self.follow(&[task])?;
         tokio::time::timeout(CANCEL_LIMIT, following.until_ended()).await.unwrap_or(Ok(()))?;
-        Ok(following.tasks.remove(0))
+        let task = following.tasks.remove(0);
+        if task.state.is_final() { Ok(task) } else { recorded.map(|()| task) }
     }
 
     pub async fn cancel_all(&self, tasks: Vec<Task>) -> Result<Vec<Task>> {
@@ -168,6 +174,7 @@ impl Router {
     /// Newest first.
     pub fn list(&self, filter: &Filter) -> Result<Vec<Task>> {
         self.notice_orphans()?;
+        supervisor::remove_dead_sockets(&self.paths);
         self.store()?.list(filter)
     }
 

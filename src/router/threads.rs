@@ -114,7 +114,7 @@ impl Router {
         let provider = Some(provider.into());
         let request = Request { provider, access: Some(Access::None), background, ..Request::default() };
         let plan = self.plan(&request, caller).await?.plans.remove(0);
-        Handle::spawn(&self.paths, &self.ambient)?.inquire(plan).await
+        Handle::spawn(&self.paths, &self.ambient).await?.inquire(plan).await
     }
 }
 

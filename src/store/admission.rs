@@ -45,6 +45,8 @@ impl Store {
     /// The fingerprint tells whether a second request with this id is the same one.
     pub fn accept(&self, id: &str, fingerprint: &str, tasks: Vec<NewTask>) -> Result<Accepted> {
         self.write(Durability::Synced, || {
+            // After an upgrade, this door's supervisors could not open the store.
+            super::known_version(&self.connection)?;
             let earlier = self.join(id, fingerprint)?;
             if !earlier.is_empty() {
                 return Ok(Accepted::Joined(earlier));

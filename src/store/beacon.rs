@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 
-use crate::host::at_socket_address;
+use crate::host::{Landmark, at_socket_address};
 
 const SOCKET: &str = "serve.sock";
 /// Holds the server's address, and is locked for as long as it runs.
@@ -16,6 +16,7 @@ const ADDRESS: &str = "serve.url";
 
 pub struct Beacon {
     socket: tokio::net::UnixDatagram,
+    file: Landmark,
     _lock: File,
 }
 
@@ -32,7 +33,12 @@ impl Beacon {
         // The last server's may still be there.
         let _ = std::fs::remove_file(state.join(SOCKET));
         let socket = at_socket_address(state, SOCKET, |address| tokio::net::UnixDatagram::bind(address))?;
-        Ok(Some(Self { socket, _lock: address }))
+        Ok(Some(Self { socket, file: Landmark::at(state.join(SOCKET))?, _lock: address }))
+    }
+
+    /// Whether its socket was deleted, so that it hears of no more writes.
+    pub fn is_gone(&self) -> bool {
+        self.file.is_gone()
     }
 
     /// Resolves once for all the writes since it last did. Safe to cancel.

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::{Durability, Json, Store, now, to_json};
+use super::{Durability, Json, Store, to_json};
 use crate::task::limits::LETTERS_PER_TASK;
 use crate::task::{Code, Error, Letter, Pending, Reply, Result, State};
 
@@ -18,10 +18,10 @@ impl Store {
         })
     }
 
-    /// Oldest first.
+    /// Oldest first. The supervisor closes those that run out, by a clock that does not jump.
     pub fn pending(&self, seq: i64) -> Result<Vec<Pending>> {
-        let sql = format!("SELECT body FROM requests WHERE task = ? AND {IS_OPEN} AND expires_at > ? ORDER BY rowid");
-        self.rows(&sql, [seq, now()], |row| Ok(row.get::<_, Json<_>>(0)?.0))
+        let sql = format!("SELECT body FROM requests WHERE task = ? AND {IS_OPEN} ORDER BY rowid");
+        self.rows(&sql, [seq], |row| Ok(row.get::<_, Json<_>>(0)?.0))
     }
 
     /// Returns whether the request was still open, and so took this reply.

@@ -89,22 +89,22 @@ impl Store {
         self.execute("UPDATE reservations SET settled = 1 WHERE task = ?", [seq]).map(drop)
     }
 
-    /// A launch counts in the period in which it began.
+    /// A launch counts in the period in which it began, and in no other, even if the clock was set back since.
     pub fn standings(&self, account: &str, budgets: &[Budget]) -> Result<Vec<Standing>> {
         let standing = |budget: &Budget| {
             let (start, resets_at) = budget.period.around(&ZonedDateTime::now())?;
-            let (amount, since) = (column(budget.unit), start.as_millisecond());
-            let spent =
-                format!("SELECT CAST(total({amount}) AS INTEGER) FROM ledger WHERE account = ? AND launched_at >= ?");
+            let (amount, since, until) = (column(budget.unit), start.as_millisecond(), resets_at.as_millisecond());
+            let within = "account = ? AND launched_at >= ? AND launched_at < ?";
+            let spent = format!("SELECT CAST(total({amount}) AS INTEGER) FROM ledger WHERE {within}");
             let reserved = format!(
                 "SELECT CAST(total(max(0, min(iif(settled, unreported, amount), amount - \
                  (SELECT total({amount}) FROM ledger WHERE task = r.task AND provider = r.provider)))) AS INTEGER) \
-                 FROM reservations r WHERE account = ? AND launched_at >= ? AND unit = ?"
+                 FROM reservations r WHERE {within} AND unit = ?"
             );
             Ok(Standing {
                 budget: *budget,
-                spent: self.value(&spent, params![account, since])?,
-                reserved: self.value(&reserved, params![account, since, <&str>::from(budget.unit)])?,
+                spent: self.value(&spent, params![account, since, until])?,
+                reserved: self.value(&reserved, params![account, since, until, <&str>::from(budget.unit)])?,
                 resets_at,
             })
         };

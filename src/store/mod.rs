@@ -13,16 +13,15 @@ mod tasks;
 mod texts;
 mod workspaces;
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
 pub use admission::{Accepted, NewTask};
@@ -35,16 +34,20 @@ pub use tasks::Filter;
 pub use texts::Part;
 
 use crate::config::Paths;
+use crate::host::Landmark;
 use crate::task::{Code, Error, Result};
 
 /// Append only. A released one is never edited.
 const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/001.sql"))];
 
 const BUSY_LIMIT: Duration = Duration::from_secs(30);
+/// For a caller that has something more urgent to do than to wait for a lock.
+const BRIEF_BUSY_LIMIT: Duration = Duration::from_millis(100);
 
 pub struct Store {
     connection: Connection,
     directory: PathBuf,
+    file: Landmark,
 }
 
 /// Whether a write must survive a power cut. Every write survives a crash.
@@ -62,23 +65,21 @@ impl Store {
     }
 
     fn open_in(paths: &Paths) -> Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(paths.sockets()).map_err(failure)?;
+        paths.create_state().map_err(failure)?;
         let directory = std::fs::File::open(&paths.state).map_err(failure)?;
         if directory.metadata().map_err(failure)?.permissions().mode() & 0o077 != 0 {
             directory.set_permissions(PermissionsExt::from_mode(0o700)).map_err(failure)?;
         }
+        if !paths.database().exists() {
+            directory.lock().map_err(failure)?;
+            remove_stale_journal(&paths.database());
+        }
         let mut connection = Connection::open(paths.database())?;
+        let file = Landmark::at(paths.database()).map_err(failure)?;
         connection.busy_timeout(BUSY_LIMIT)?;
         // Short-lived processes would otherwise each pay for a checkpoint.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if version > MIGRATIONS.len() as i64 {
-            return Err(Error::new(
-                Code::StorageFailed,
-                "the database was written by a newer errand, and was left untouched",
-            )
-            .hint("Upgrade errand."));
-        }
+        let version = known_version(&connection)?;
         if version < MIGRATIONS.len() as i64 {
             // SQLite does not wait for its lock when it changes the journal mode.
             directory.lock().map_err(failure)?;
@@ -89,14 +90,41 @@ impl Store {
             "PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 4194304",
         )?;
         connection.set_prepared_statement_cache_capacity(64);
-        Ok(Self { connection, directory: paths.state.clone() })
+        Ok(Self { connection, directory: paths.state.clone(), file })
+    }
+
+    /// Whether the database was deleted or replaced. Writes to it still succeed, and no new process sees them.
+    pub fn is_gone(&self) -> bool {
+        self.file.is_gone()
     }
 
     /// Runs `work` as one transaction, with the write lock taken up front.
     fn write<T>(&self, durability: Durability, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.complete(self.begin(durability)?, work)
+    }
+
+    /// Like [`Self::write`], but returns false, having done nothing, unless the lock is soon free.
+    fn try_write(&self, work: impl FnOnce() -> Result<()>) -> Result<bool> {
+        match self.briefly(|| self.begin(Durability::Buffered))? {
+            Err(cause) if is_busy(&cause) => Ok(false),
+            transaction => self.complete(transaction?, work).map(|()| true),
+        }
+    }
+
+    fn briefly<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        self.connection.busy_timeout(BRIEF_BUSY_LIMIT)?;
+        let value = work();
+        self.connection.busy_timeout(BUSY_LIMIT)?;
+        Ok(value)
+    }
+
+    fn begin(&self, durability: Durability) -> rusqlite::Result<Transaction<'_>> {
         let level = if durability == Durability::Synced { "FULL" } else { "NORMAL" };
         self.connection.pragma_update(None, "synchronous", level)?;
-        let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+        Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
+    }
+
+    fn complete<T>(&self, transaction: Transaction, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let value = work()?;
         transaction.commit()?;
         beacon::announce(&self.directory);
@@ -121,15 +149,43 @@ impl Store {
     }
 }
 
-fn failure(cause: impl std::fmt::Display) -> Error {
+/// A deleted database's journal may still be in use, and would spoil the next one.
+fn remove_stale_journal(database: &Path) {
+    if !database.exists() {
+        ["db-wal", "db-shm"].into_iter().for_each(|ending| drop(std::fs::remove_file(database.with_extension(ending))));
+    }
+}
+
+/// The number of migrations that the database has had, if this errand knows them all.
+fn known_version(connection: &Connection) -> Result<i64> {
+    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version > MIGRATIONS.len() as i64 {
+        return Err(Error::new(
+            Code::StorageFailed,
+            "the database was written by a newer errand, and was left untouched",
+        )
+        .hint("Upgrade errand, and restart whatever still runs the old one."));
+    }
+    Ok(version)
+}
+
+pub fn failure(cause: impl std::fmt::Display) -> Error {
     Error::new(Code::StorageFailed, format!("errand's state cannot be read or written: {cause}"))
         .hint("Check that the state directory is yours to write and that the disk has room.")
 }
 
 impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
+        if !is_busy(&cause) {
+            return failure(cause);
+        }
         failure(cause)
+            .hint("Another program holds a lock on errand.db, such as an SQLite shell. Close it, and try again.")
     }
+}
+
+fn is_busy(cause: &rusqlite::Error) -> bool {
+    cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
 }
 
 fn now() -> i64 {

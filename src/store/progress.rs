@@ -24,6 +24,11 @@ impl Store {
         self.write(Durability::Buffered, || self.apply(seq, progress))
     }
 
+    /// Returns false, having written nothing, if another process keeps the lock.
+    pub fn try_record(&self, seq: i64, progress: &Progress) -> Result<bool> {
+        self.try_write(|| self.apply(seq, progress))
+    }
+
     /// Ends the task, with its answer, last events and settlement in one transaction.
     pub fn finish(
         &self,

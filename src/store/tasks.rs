@@ -31,9 +31,12 @@ impl Store {
     }
 
     pub fn task(&self, seq: i64) -> Result<Task> {
-        self.select("WHERE seq = ?", [seq])?.pop().ok_or_else(|| {
-            Error::new(Code::NotFound, "the task has been removed").hint("`errand gc` removes finished tasks.")
-        })
+        self.select("WHERE seq = ?", [seq])?.pop().ok_or_else(removed)
+    }
+
+    /// The task as it is now. In a database that was deleted and made anew, its number may be another's.
+    pub fn refresh(&self, task: &Task) -> Result<Task> {
+        self.select("WHERE seq = ? AND supervisor = ?", params![task.seq, task.supervisor])?.pop().ok_or_else(removed)
     }
 
     pub fn task_with_id(&self, id: &str) -> Result<Option<Task>> {
@@ -78,15 +81,22 @@ impl Store {
     }
 
     /// Records the wish. The task's supervisor carries it out.
-    pub fn request_cancel(&self, seq: i64) -> Result<()> {
-        self.write(Durability::Buffered, || {
-            let sql =
-                "UPDATE tasks SET state = 'cancelling' WHERE seq = ? AND finished_at IS NULL AND state != 'cancelling'";
-            if self.execute(sql, [seq])? > 0 {
-                self.note_state(seq, State::Cancelling)?;
-            }
-            Ok(())
-        })
+    pub fn request_cancel(&self, task: &Task) -> Result<()> {
+        self.write(Durability::Buffered, || self.mark_cancelling(task))
+    }
+
+    /// Returns false, having written nothing, if another process keeps the lock.
+    pub fn try_request_cancel(&self, task: &Task) -> Result<bool> {
+        self.try_write(|| self.mark_cancelling(task))
+    }
+
+    fn mark_cancelling(&self, task: &Task) -> Result<()> {
+        let sql = "UPDATE tasks SET state = 'cancelling' \
+                   WHERE seq = ? AND supervisor = ? AND finished_at IS NULL AND state != 'cancelling'";
+        match self.execute(sql, params![task.seq, task.supervisor])? {
+            0 => Ok(()),
+            _ => self.note_state(task.seq, State::Cancelling),
+        }
     }
 
     /// The tasks that ended by then.
@@ -108,8 +118,14 @@ impl Store {
             })?;
         }
         self.rows("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
-        self.rows("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map(drop)
+        // It holds up every writer while it waits for a reader.
+        self.briefly(|| self.rows("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())))?.map(drop)
     }
+}
+
+fn removed() -> Error {
+    Error::new(Code::NotFound, "the task has been removed")
+        .hint("`errand gc` removes finished tasks, and deleting the state directory stops and removes all.")
 }
 
 fn read(row: &Row) -> rusqlite::Result<Task> {

@@ -8,15 +8,15 @@ use tokio::time::{Instant, sleep_until};
 use super::calls::Calls;
 use super::child::Child;
 use super::dialogue::Dialogue;
-use super::job::{Job, cancelled};
+use super::job::Job;
 use super::structured::Structured;
 use super::transcript::{Transcript, scrub_error};
 use crate::agent::{Message, Update};
 use crate::host;
 use crate::policy::meter::Meter;
 use crate::policy::{Handshake, Payer, Plan, Turn};
-use crate::store::{Charges, Progress};
-use crate::task::{Code, Error, EventKind, Position, Purpose, Result, Secrets, State, Task};
+use crate::store::{Charges, Progress, Store};
+use crate::task::{Code, Error, EventKind, Position, Purpose, Result, Secrets, Task};
 
 /// How long events gather before they are written.
 const WRITE_DELAY: Duration = Duration::from_millis(25);
@@ -53,6 +53,7 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
     let mut write_at = Some(Instant::now() + WRITE_DELAY);
     let mut stall_at = Instant::now() + plan.stall_timeout.0;
     let mut give_up_at = None;
+    let mut is_store_busy = false;
 
     let outcome = loop {
         let expiry = attempt.dialogue.expiry();
@@ -63,9 +64,8 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
             biased;
             () = sleep_until(give_up_at.unwrap_or(deadline)), if is_stopping => break Ok(()),
             () = sleep_until(deadline), if !is_stopping => attempt.stop(timed_out(plan)),
-            () = job.bell.rung() => match job.store.task(job.seq) {
-                Ok(task) if matches!(task.state, State::Running | State::Waiting) => attempt.converse(|dialogue, calls, transcript| dialogue.look(calls, transcript)),
-                Ok(_) => attempt.stop(cancelled()),
+            () = job.bell.rung() => match job.look() {
+                Ok(_) => attempt.converse(|dialogue, calls, transcript| dialogue.look(calls, transcript)),
                 Err(error) => attempt.stop(error),
             },
             () = sleep_until(expiry.unwrap_or(deadline)), if expiry.is_some() => {
@@ -95,17 +95,17 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
         }
         if attempt.stop_reason.is_some() && !is_stopping {
             attempt.converse(|dialogue, calls, transcript| dialogue.settle(true, calls, transcript));
-            if attempt.payer.is_none() {
+            if attempt.payer.is_none() || attempt.held_turn.is_some() {
                 break Ok(());
             }
             give_up_at = Some(Instant::now() + child.interrupt());
         }
         // Spend is written as it arrives, so that a crash loses none.
-        if is_write_due || (attempt.has_new_spend && attempt.stop_reason.is_none()) {
-            write_at = None;
-            match job.store.record(job.seq, &attempt.take_progress(true)) {
-                Ok(()) => job.bell.ring(),
-                Err(error) => attempt.stop(error),
+        if is_write_due || (attempt.has_new_spend && attempt.stop_reason.is_none() && !is_store_busy) {
+            is_store_busy = !attempt.write(&job.store, job.seq);
+            write_at = is_store_busy.then(|| Instant::now() + WRITE_DELAY);
+            if !is_store_busy {
+                job.bell.ring();
             }
         } else if write_at.is_none() && (attempt.transcript.has_pending() || attempt.has_new_spend) {
             write_at = Some(Instant::now() + WRITE_DELAY);
@@ -131,8 +131,10 @@ struct Attempt<'a> {
     transcript: Transcript,
     meter: Meter,
     model: String,
-    /// Known once the agent has been given the task.
+    /// Known once the agent is ready for the task.
     payer: Option<Payer>,
+    /// The task, until the ledger has its row.
+    held_turn: Option<(oneshot::Sender<Turn>, Turn)>,
     calls: Calls,
     structured: Structured<'a>,
     dialogue: Dialogue<'a>,
@@ -158,6 +160,7 @@ impl<'a> Attempt<'a> {
             meter: Meter::new(plan.meter.clone()),
             model: plan.model.clone().unwrap_or_default(),
             payer: None,
+            held_turn: None,
             calls: Calls::default(),
             dialogue,
             was_interrupted: false,
@@ -183,7 +186,7 @@ impl<'a> Attempt<'a> {
         if let Some(messages) = self.converse(|dialogue, calls, transcript| dialogue.take_prompt(calls, transcript)) {
             turn.prompt = format!("{}\n\n{messages}", turn.prompt);
         }
-        drop(reply.send(turn));
+        self.held_turn = Some((reply, turn));
     }
 
     fn update(&mut self, update: Update) {
@@ -305,6 +308,22 @@ impl<'a> Attempt<'a> {
         })
     }
 
+    /// Returns false if the store did not take it. It is then kept for the next write, since waiting for
+    /// a lock would leave the agent without its deadline and cap.
+    fn write(&mut self, store: &Store, seq: i64) -> bool {
+        let progress = self.take_progress(true);
+        let is_written = store.try_record(seq, &progress).unwrap_or_else(|error| {
+            self.stop(error);
+            false
+        });
+        if !is_written {
+            self.unwritten = progress;
+        } else if let Some((reply, turn)) = self.held_turn.take() {
+            drop(reply.send(turn));
+        }
+        is_written
+    }
+
     fn take_progress(&mut self, incomplete: bool) -> Progress {
         let charges = self.payer.as_ref().filter(|_| self.has_new_spend).map(|payer| Charges {
             account: self.plan.terms.account.clone(),
@@ -315,8 +334,13 @@ impl<'a> Attempt<'a> {
             unreported: self.meter.unreported(&self.plan.terms.cap),
         });
         self.has_new_spend = false;
-        self.unwritten.denied = self.calls.take_denials();
-        Progress { events: self.transcript.take_pending(), charges, ..std::mem::take(&mut self.unwritten) }
+        let mut earlier = std::mem::take(&mut self.unwritten);
+        earlier.events.append(&mut self.transcript.take_pending());
+        Progress {
+            charges: charges.or(earlier.charges),
+            denied: self.calls.take_denials().or(earlier.denied),
+            ..earlier
+        }
     }
 
     /// An error comes with whether it interrupted the agent, which leaves its usage incomplete.
@@ -329,6 +353,9 @@ impl<'a> Attempt<'a> {
         let error = outcome.err().map(|(error, _)| error).or_else(blank);
         let error = error.map(|error| self.plan.expects.advise(scrub_error(error, &self.secrets)));
         self.has_new_spend = true;
+        if self.held_turn.is_some() {
+            (self.payer, self.unwritten.charges) = (None, None);
+        }
         // A request that the vendor refused outright cost nothing.
         let was_refused = error.is_some() && !self.meter.has_responded();
         let progress =

@@ -9,7 +9,7 @@ use rustix::process::{Signal, WaitOptions};
 
 use super::Post;
 use crate::host::family::Family;
-use crate::host::process;
+use crate::host::{alarm, process};
 use crate::task::{Error, Result};
 
 /// Outside the home directory, which may be a repository whose hooks an agent would find.
@@ -37,12 +37,16 @@ pub fn split(post: &Post) -> io::Result<bool> {
     if process::fork()?.is_some() {
         return Ok(false);
     }
+    alarm::set_for_good();
     rustix::process::setsid()?;
     #[cfg(target_os = "linux")]
     rustix::thread::set_name(c"errand")?;
     let mut family = Family::adopt(&post.id)?;
     std::fs::DirBuilder::new().mode(0o700).create(&post.scratch)?;
-    let Some(supervisor) = process::fork()? else { return Ok(true) };
+    let Some(supervisor) = process::fork()? else {
+        alarm::set_for_good();
+        return Ok(true);
+    };
 
     process::ignore_termination();
     loop {
@@ -60,6 +64,15 @@ pub fn split(post: &Post) -> io::Result<bool> {
     while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
     clean_up(post);
     Ok(false)
+}
+
+/// Has a supervisor that is done clean up after itself, if its guard was killed.
+pub fn stand_in_if_gone(post: &Post) {
+    // The guard leads the session.
+    if rustix::process::getsid(None).ok() != rustix::process::getppid() {
+        Family::marked(&post.id).kill();
+        clean_up(post);
+    }
 }
 
 /// Removes what a supervisor leaves on disk. Any of it may be gone already.

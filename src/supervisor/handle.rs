@@ -1,21 +1,25 @@
 //! A door's end of a new supervisor.
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
+use tokio::process::Child;
 
 use super::{Findings, bell};
 use crate::config::{Paths, STATE_VARIABLE, Spares};
 use crate::host::family::SUPERVISE;
 use crate::host::{self, Environment, locate, process};
 use crate::policy::{Handshake, Launch, Plan};
+use crate::store;
 use crate::task::{Error, Result};
 
 /// A spare that takes longer to answer is passed over.
@@ -42,14 +46,25 @@ pub struct Handle {
 }
 
 impl Handle {
-    pub fn spawn(paths: &Paths, ambient: &Environment) -> Result<Self> {
+    /// Returns once the supervisor runs, from when on no SIGSTOP can hold it.
+    pub async fn spawn(paths: &Paths, ambient: &Environment) -> Result<Self> {
         let temporary = std::env::temp_dir();
         rustix::fs::access(&temporary, rustix::fs::Access::WRITE_OK).map_err(|cause| {
             Error::internal(&format!("use {}", temporary.display()), cause)
                 .hint("Set TMPDIR to a directory that you can write.")
         })?;
         let id = host::random_id();
-        let line = start(&id, paths, ambient).map_err(|cause| Error::internal("start a supervisor", cause))?;
+        let in_state = |cause| store::failure(format!("{}: {cause}", paths.state.display()));
+        let bell = bell::bind(paths, &id).map_err(in_state)?;
+        let log = OpenOptions::new().create(true).append(true).open(paths.state.join("supervisor.log"));
+        let (launcher, mut line) = start(&id, paths, ambient, bell, log.map_err(in_state)?)
+            .map_err(|cause| Error::internal("start a supervisor", cause))?;
+        await_greeting(&launcher, &mut line).await.map_err(|_| {
+            Error::internal("start a supervisor", "it ended at once").hint(format!(
+                "Check that {} has room, and try again. supervisor.log in errand's state directory may say more.",
+                temporary.display()
+            ))
+        })?;
         Ok(Self { id, line: BufReader::new(line) })
     }
 
@@ -100,7 +115,26 @@ impl Handle {
     }
 }
 
-fn start(id: &str, paths: &Paths, ambient: &Environment) -> io::Result<UnixStream> {
+/// Until it has detached, a supervisor has no alarm of its own.
+async fn await_greeting(launcher: &Child, line: &mut UnixStream) -> io::Result<()> {
+    loop {
+        if let Ok(greeting) = tokio::time::timeout(bell::PATROL, line.read_u8()).await {
+            return greeting.map(drop);
+        }
+        // The launcher is not collected yet, so no other process can have its id.
+        if let Some(group) = launcher.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            let _ = rustix::process::kill_process_group(group, Signal::CONT);
+        }
+    }
+}
+
+fn start(
+    id: &str,
+    paths: &Paths,
+    ambient: &Environment,
+    bell: UnixListener,
+    log: File,
+) -> io::Result<(Child, UnixStream)> {
     let kept = ambient.iter().filter(|(name, _)| matches!(name.as_str(), "HOME" | "TMPDIR" | "TZ" | "TZDIR"));
     let environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
     // On Linux this stays the door's own version even after an upgrade has replaced the file.
@@ -115,10 +149,10 @@ fn start(id: &str, paths: &Paths, ambient: &Environment) -> io::Result<UnixStrea
         .env("MALLOC_MMAP_THRESHOLD_", "262144")
         .process_group(0)
         .stdin(OwnedFd::from(theirs))
-        .stdout(OwnedFd::from(bell::bind(paths, id)?))
-        .stderr(OpenOptions::new().create(true).append(true).open(paths.state.join("supervisor.log"))?);
+        .stdout(OwnedFd::from(bell))
+        .stderr(log);
     // It exits at once, having detached, and tokio collects it.
-    tokio::process::Command::from(command).spawn()?;
+    let launcher = tokio::process::Command::from(command).spawn()?;
     ours.set_nonblocking(true)?;
-    UnixStream::from_std(ours)
+    Ok((launcher, UnixStream::from_std(ours)?))
 }

@@ -1,7 +1,11 @@
 //! A task from acceptance to its end: the wait for its turn, then each provider of its route.
 
+use std::time::Duration;
+
+use tokio::time::Instant;
+
 use super::attempt::{self, Ending};
-use super::bell::Bell;
+use super::bell::{self, Bell};
 use super::child::Child;
 use super::spare::Spare;
 use super::{Post, Watcher, writing};
@@ -9,6 +13,9 @@ use crate::policy::{self, Launch, Plan};
 use crate::store::Store;
 use crate::task::{Attempt, Code, Error, Result, State, Task};
 use crate::workspace::Collected;
+
+/// How long a task's end is kept in memory for a store that takes no writes.
+const STORING_LIMIT: Duration = Duration::from_secs(3600);
 
 pub struct Job<'a> {
     pub post: &'a Post,
@@ -20,6 +27,7 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     pub async fn run(mut self, task: Task, plans: Vec<Plan>) -> Result<()> {
+        let seq = self.seq;
         let mut plans = plans.into_iter().skip_while(|plan| plan.provider != task.provider).peekable();
         while let Some(mut plan) = plans.next() {
             let mut ending = match self.prepare(&plan).await {
@@ -42,28 +50,79 @@ impl Job<'_> {
             }
             let mut collected = None;
             if let Some(writing) = &plan.writing {
-                self.store.record(self.seq, &std::mem::take(&mut ending.progress))?;
+                let progress = std::mem::take(&mut ending.progress);
+                self.insist(|store| store.record(seq, &progress)).await?;
                 collected = Some(writing::collect(&plan, writing).await);
             }
             let is_untouched = |found: &Result<Collected>| found.as_ref().is_ok_and(|found| found.changes.is_empty());
             let next = plans.peek().filter(|_| collected.as_ref().is_none_or(is_untouched));
             if let Some((error, next)) = ending.error.clone().filter(policy::may_fail_over).zip(next) {
-                self.store.record(self.seq, &ending.progress)?;
-                self.store.fail_over(self.seq, Attempt { provider: plan.provider, error }, next)?;
+                let failed = Attempt { provider: plan.provider, error };
+                self.insist(|store| store.record(seq, &ending.progress)).await?;
+                self.insist(|store| store.fail_over(seq, failed.clone(), next)).await?;
                 self.bell.ring();
                 continue;
             }
             if let Some((writing, collected)) = plan.writing.as_ref().zip(collected) {
-                ending.error = self.close_workspace(&plan, writing, collected, ending.error).await?;
+                let closed = self.close_workspace(&plan, writing, collected, ending.error.clone()).await;
+                ending.error = closed.unwrap_or_else(|failure| ending.error.or(Some(failure)));
             }
-            let stored = self.store.finish(self.seq, &ending.progress, &ending.answer, ending.answer_cut, ending.error);
-            self.bell.ring();
-            if let Some(child) = ending.child {
-                child.stop().await;
-            }
-            return stored;
+            return self.finish(ending).await;
         }
         Ok(())
+    }
+
+    async fn finish(&mut self, Ending { error, answer, answer_cut, progress, child }: Ending) -> Result<()> {
+        let seq = self.seq;
+        let finish = |store: &Store| store.finish(seq, &progress, &answer, answer_cut, error.clone());
+        let is_stored = finish(&self.store).is_ok();
+        self.bell.ring();
+        if let Some(child) = child {
+            child.stop().await;
+        }
+        self.dismiss_spare().await;
+        if is_stored { Ok(()) } else { self.insist(finish).await }
+    }
+
+    /// Tries a write until the store takes it, so that a full disk loses neither an answer nor a charge.
+    /// Only once the agent has stopped.
+    async fn insist(&mut self, write: impl Fn(&Store) -> Result<()>) -> Result<()> {
+        let give_up = Instant::now() + STORING_LIMIT;
+        loop {
+            match write(&self.store) {
+                Err(error) if error.code == Code::StorageFailed && !self.is_cut_off() && Instant::now() < give_up => {
+                    self.bell.ring_unstored();
+                    tokio::time::sleep(bell::PATROL).await;
+                }
+                written => return written,
+            }
+        }
+    }
+
+    fn is_cut_off(&self) -> bool {
+        self.store.is_gone() || !self.post.has_bell()
+    }
+
+    /// The task as it is now, unless it must stop.
+    pub fn look(&self) -> Result<Task> {
+        if self.is_cut_off() {
+            // Its spending would count against no budget, and nobody could cancel it.
+            return Err(Error::new(Code::StorageFailed, "errand's state was deleted while the task ran")
+                .hint("Start the task again."));
+        }
+        let task = self.store.task(self.seq)?;
+        let is_wanted = !self.bell.is_told_to_stop && task.state != State::Cancelling && !task.state.is_final();
+        if is_wanted { Ok(task) } else { Err(cancelled()) }
+    }
+
+    /// Resolves with the reason once the task must stop. Safe to cancel.
+    pub async fn cancellation(&mut self) -> Error {
+        loop {
+            match self.look() {
+                Ok(_) => self.bell.rung().await,
+                Err(reason) => return reason,
+            }
+        }
     }
 
     /// Returns the task once it is running and has its workspace.
@@ -92,10 +151,11 @@ impl Job<'_> {
     /// Returns the task once it is running.
     async fn wait_for_turn(&mut self, plan: &Plan) -> Result<Task> {
         let mut watcher = Watcher::new(&self.post.paths);
-        let mut task = self.store.task(self.seq)?;
+        let mut task = self.look()?;
         while task.state == State::Queued {
             // It could be stale by the time the turn comes.
             self.dismiss_spare().await;
+            self.look()?;
             task = self.store.admit(self.seq, plan)?;
             if task.state != State::Queued {
                 self.bell.ring();
@@ -111,7 +171,7 @@ impl Job<'_> {
             if is_blocked && places(&ahead) == places(&self.store.ahead_of(&task)?) {
                 tokio::select! {
                     () = watcher.changed() => {}
-                    () = self.bell.rung() => {}
+                    reason = self.cancellation() => return Err(reason),
                 }
             }
         }

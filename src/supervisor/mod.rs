@@ -5,7 +5,8 @@
 //! ```
 //!
 //! The guard only waits, and kills what is left when the supervisor exits, however it exits.
-//! Both hold the task's [`bell`], so a task reads as orphaned only once its processes are gone.
+//! Neither stays stopped: see [`crate::host::alarm`]. Both hold the task's [`bell`], so a task reads as
+//! orphaned only once its processes are gone.
 
 mod attempt;
 mod bell;
@@ -31,6 +32,7 @@ use std::process::ExitCode;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
+pub use bell::tell_to_stop;
 pub use guard::scratch_directory;
 pub use handle::Handle;
 pub use inquiry::Findings;
@@ -52,6 +54,13 @@ pub struct Post {
     scratch: PathBuf,
 }
 
+impl Post {
+    /// Without its socket, nobody can cancel a supervisor's task, and readers take it for dead.
+    fn has_bell(&self) -> bool {
+        self.paths.sockets().join(&self.id).try_exists().unwrap_or(true)
+    }
+}
+
 /// The body of `errand __supervise ID`. Stdin is a socket to the door, and stdout is the bell.
 pub fn main(id: String) -> ExitCode {
     let supervise = || {
@@ -60,7 +69,9 @@ pub fn main(id: String) -> ExitCode {
             return Ok(());
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        runtime.map_err(|cause| Error::internal("start the supervisor", cause))?.block_on(serve(&post))
+        let served = runtime.map_err(|cause| Error::internal("start the supervisor", cause))?.block_on(serve(&post));
+        guard::stand_in_if_gone(&post);
+        served
     };
     supervise()
         .inspect_err(|error| tracing::error!("supervisor: {error}"))
@@ -69,7 +80,9 @@ pub fn main(id: String) -> ExitCode {
 
 async fn serve(post: &Post) -> Result<()> {
     let inherited = || {
-        let door = std::os::unix::net::UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+        let mut door = std::os::unix::net::UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+        // The door waits for this. If it has died, no order follows.
+        let _ = std::io::Write::write_all(&mut door, b"\n");
         door.set_nonblocking(true)?;
         let bell = Bell::new(std::io::stdout().as_fd().try_clone_to_owned()?.into())?;
         std::io::Result::Ok((BufReader::new(UnixStream::from_std(door)?), bell))
@@ -77,7 +90,9 @@ async fn serve(post: &Post) -> Result<()> {
     let (mut door, mut bell) = inherited().map_err(|cause| Error::internal("take over the door's sockets", cause))?;
     let store = Store::open(&post.paths)?;
     let (order, spare) = match next_order(&mut door).await {
-        Some(Order::Warm(launch, limits)) => spare::wait(post, *launch, &limits, &mut door, &mut bell).await.unzip(),
+        Some(Order::Warm(launch, limits)) => {
+            spare::wait(post, &store, *launch, &limits, &mut door, &mut bell).await.unzip()
+        }
         order => (order, None),
     };
     match order {
@@ -98,8 +113,19 @@ async fn serve(post: &Post) -> Result<()> {
         }
         Some(Order::Run { task_id, plans }) => {
             // The door hangs up once it has stored the task, or by dying. The store says which.
-            next_order(&mut door).await;
-            match store.task_with_id(&task_id)?.filter(|task| task.supervisor == post.id) {
+            let ours = || store.task_with_id(&task_id).map(|task| task.filter(|task| task.supervisor == post.id));
+            // A door that is stopped in between does neither.
+            let stored = async {
+                bell.rung().await;
+                while matches!(ours(), Ok(None)) {
+                    bell.rung().await;
+                }
+            };
+            tokio::select! {
+                _ = next_order(&mut door) => {}
+                () = stored => {}
+            }
+            match ours()? {
                 Some(task) => job::Job { post, store, bell, seq: task.seq, spare }.run(task, plans).await,
                 None => Ok(()),
             }

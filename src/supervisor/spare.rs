@@ -15,6 +15,7 @@ use super::handle::Order;
 use super::{Post, next_order};
 use crate::config::{Paths, Spares};
 use crate::policy::Launch;
+use crate::store::Store;
 
 /// An agent that was started for this launch, and knows nothing of any task.
 pub struct Spare {
@@ -26,6 +27,7 @@ pub struct Spare {
 /// or made way, or its agent has ended.
 pub async fn wait(
     post: &Post,
+    store: &Store,
     launch: Launch,
     limits: &Spares,
     door: &mut BufReader<UnixStream>,
@@ -41,8 +43,9 @@ pub async fn wait(
         () = tokio::time::sleep(limits.idle.0) => None,
         () = async { while marker.exists() { bell.rung().await } } => None,
     };
-    let _ = std::fs::remove_file(marker);
-    match order {
+    // After a deletion, no door could find this supervisor, nor it the task.
+    let is_enrolled = std::fs::remove_file(marker).is_ok();
+    match order.filter(|_| is_enrolled && !store.is_gone() && post.has_bell()) {
         Some(order) => {
             let _ = door.write_all(b"\n").await;
             Some((order, Spare { launch, child }))
@@ -69,7 +72,9 @@ fn enrol(post: &Post, most: usize) -> std::io::Result<()> {
         Some((entry.metadata().ok()?.modified().ok()?, entry.file_name().into_string().ok()?))
     };
     let mut spares: Vec<_> = std::fs::read_dir(&folder)?.flatten().filter_map(born).collect();
-    spares.sort();
+    // One that is dated ahead was made before the clock was set back.
+    let now = SystemTime::now();
+    spares.sort_by_key(|(born, name)| (*born <= now, *born, name.clone()));
     for (_, oldest) in spares.iter().rev().skip(most) {
         let _ = std::fs::remove_file(folder.join(oldest));
         let _ = bell::connect(&post.paths, oldest);

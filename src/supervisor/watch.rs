@@ -1,6 +1,7 @@
 //! Waiting for tasks to change, and noticing the ones whose supervisor has died.
 
 use std::collections::HashMap;
+use std::time::SystemTime;
 
 use tokio::net::UnixStream;
 
@@ -8,17 +9,19 @@ use super::{Post, bell, guard};
 use crate::config::Paths;
 use crate::host::family::Family;
 use crate::store::Store;
-use crate::task::{Error, Result, Task};
+use crate::task::{Code, Error, Result, Task};
 
 /// Listens to the bells of some tasks.
 pub struct Watcher {
     paths: Paths,
     bells: HashMap<String, UnixStream>,
+    /// A supervisor that has said that it cannot store its task's end.
+    stuck: Option<String>,
 }
 
 impl Watcher {
     pub fn new(paths: &Paths) -> Self {
-        Self { paths: paths.clone(), bells: HashMap::new() }
+        Self { paths: paths.clone(), bells: HashMap::new(), stuck: None }
     }
 
     /// Listens to exactly these tasks from now on, and returns them as they are now.
@@ -34,7 +37,7 @@ impl Watcher {
                 None => listen(&self.paths, &task.supervisor)
                     .map_err(|cause| Error::internal("reach the task's supervisor", cause))?,
             };
-            let current = store.task(task.seq)?;
+            let current = store.refresh(task)?;
             match bell {
                 _ if current.state.is_final() => {}
                 Some(bell) => drop(self.bells.insert(task.supervisor.clone(), bell)),
@@ -57,8 +60,12 @@ impl Watcher {
         loop {
             let _ = futures::future::select_all(self.bells.values().map(|bell| Box::pin(bell.readable()))).await;
             let mut is_rung = false;
-            self.bells.retain(|_, bell| {
-                let read = bell.try_read(&mut [0; 1024]);
+            self.bells.retain(|supervisor, bell| {
+                let mut news = [0; 1024];
+                let read = bell.try_read(&mut news);
+                if news.contains(&bell::UNSTORED) {
+                    self.stuck = Some(supervisor.clone());
+                }
                 is_rung |= !read.as_ref().is_err_and(|cause| cause.kind() == std::io::ErrorKind::WouldBlock);
                 bell::is_open(read)
             });
@@ -66,6 +73,18 @@ impl Watcher {
                 return;
             }
         }
+    }
+
+    /// Fails if an observed task is over and the store does not take its end, which no wait would change.
+    pub fn check_stored(&mut self) -> Result<()> {
+        if !self.stuck.take().is_some_and(|supervisor| self.bells.contains_key(&supervisor)) {
+            return Ok(());
+        }
+        Err(Error::new(
+            Code::StorageFailed,
+            "the task is over and its agent has stopped, but its result cannot be stored",
+        )
+        .hint("Make room on the disk, or end what locks errand.db, within an hour. `errand list` then has the result."))
     }
 }
 
@@ -97,10 +116,8 @@ pub fn remove_dead_sockets(paths: &Paths) {
     for entry in std::fs::read_dir(paths.sockets()).into_iter().flatten().flatten() {
         let supervisor = entry.file_name().to_string_lossy().into_owned();
         // A new socket exists for a moment before it listens.
-        let is_old = entry
-            .metadata()
-            .and_then(|socket| socket.modified())
-            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() > 5));
+        let age = |at: SystemTime| at.elapsed().unwrap_or_else(|ahead| ahead.duration());
+        let is_old = entry.metadata().and_then(|socket| socket.modified()).is_ok_and(|at| age(at).as_secs() > 5);
         if is_old && matches!(bell::connect(paths, &supervisor), Ok(None)) {
             bury(paths, &supervisor);
         }

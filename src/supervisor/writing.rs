@@ -5,7 +5,7 @@ use super::job::{Job, cancelled};
 use crate::policy::Plan;
 use crate::policy::writing::Writing;
 use crate::store::{NewEvent, Progress};
-use crate::task::{Check, CheckState, Error, EventKind, Result, Secrets, State, text};
+use crate::task::{Check, CheckState, Error, EventKind, Result, Secrets, text};
 use crate::workspace::{Collected, Site};
 
 impl Job<'_> {
@@ -47,17 +47,6 @@ impl Job<'_> {
             self.notice(format!("what the check wrote is still in the workspace: {error}"))?;
         }
         Ok((check.state == CheckState::Cancelled).then(cancelled))
-    }
-
-    /// Resolves with the reason once the task must stop. Safe to cancel.
-    pub(super) async fn cancellation(&mut self) -> Error {
-        loop {
-            match self.store.task(self.seq) {
-                Ok(task) if task.state == State::Cancelling => return cancelled(),
-                Ok(_) => self.bell.rung().await,
-                Err(error) => return error,
-            }
-        }
     }
 
     pub(super) fn notice(&mut self, text: String) -> Result<()> {

@@ -14,6 +14,7 @@ mod conversations;
 mod dialogue;
 mod docs;
 mod dsh_desktop;
+mod faults;
 mod http;
 mod install;
 mod limits;

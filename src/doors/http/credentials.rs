@@ -10,6 +10,7 @@ use std::time::Duration;
 use base64::Engine;
 use subtle::ConstantTimeEq;
 
+use crate::host::alarm::Alarm;
 use crate::router::Router;
 use crate::task::{Caller, Code, Error, Result, text};
 
@@ -40,6 +41,7 @@ impl Credentials {
         };
         // Two first runs must agree on one token.
         let directory = std::fs::File::open(&credentials.directory).map_err(failure)?;
+        let _alarm = Alarm::set();
         directory.lock().map_err(failure)?;
         for name in [TOKEN, BROWSER_KEY] {
             if credentials.read(name).is_none() {
@@ -90,7 +92,8 @@ impl Credentials {
     /// The browser key, for a ticket that is fresh and unused.
     pub fn redeem(&self, ticket: &str) -> Option<String> {
         let path = self.directory.join(TICKET);
-        let age = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
+        // One from the future has no known age, since the clock was set back.
+        let age = path.metadata().ok()?.modified().ok()?.elapsed().ok()?;
         let is_spent_now =
             age < TICKET_LIFE && matches(ticket, self.read(TICKET)) && std::fs::remove_file(path).is_ok();
         self.read(BROWSER_KEY).filter(|_| is_spent_now)

@@ -1,0 +1,208 @@
+//! Stopped processes, a locked or deleted store, and a binary that changes underfoot.
+//! `tests/real/test_faults.py` has the faults that need a namespace.
+
+use std::io::{BufRead, BufReader};
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+const STATE: &str = "~/.local/state/errand";
+
+/// Leaves a stubborn descendant, waits for `go`, and then takes these steps.
+fn held(then: Value) -> Value {
+    json!([{"say": "so far"}, {"linger": "descendant"}, {"touch": "working"}, {"await": "go"}, {"all": then}])
+}
+
+fn start_held(world: &World, then: Value, flags: &[&str]) -> String {
+    let id = world.start("fake", held(then), flags);
+    world.wait_for("working");
+    id
+}
+
+fn wait_until_no_agent_runs(world: &World) {
+    wait_until("the agent to end", || !world.processes().iter().any(|process| process.command.contains("fake_agent")));
+}
+
+fn open_store(world: &World) -> rusqlite::Connection {
+    let store = rusqlite::Connection::open(world.path(&format!("{STATE}/errand.db"))).unwrap();
+    store.busy_timeout(std::time::Duration::from_secs(60)).unwrap();
+    store
+}
+
+/// In one step, so that nothing is half gone when errand looks.
+fn delete_state(world: &World) {
+    std::fs::rename(world.path(STATE), world.path("~/trash")).unwrap();
+    std::fs::remove_dir_all(world.path("~/trash")).unwrap();
+}
+
+fn start_server(world: &World) -> std::process::Child {
+    let mut server = world.command(&["serve", "--json", "--port=0"]).spawn().unwrap();
+    BufReader::new(server.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    server
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stopped_supervisor_goes_on_without_its_guard_and_so_does_the_queue() {
+    for to_guard in [Signal::STOP, Signal::KILL] {
+        let world = World::new();
+        world.configure("[providers.fake]\nmax_concurrent = 1");
+        let first = start_held(&world, json!([]), &[]);
+        let (guard, supervisor) = world.supervisors(&first);
+        let queued = world.start("fake", json!("next"), &[]);
+        signal(guard, to_guard);
+        signal(supervisor, Signal::STOP);
+        world.release("go");
+        // Nobody reads a task meanwhile.
+        world.wait_until_nothing_runs();
+        for directory in [world.temporary(), world.path(&format!("{STATE}/run"))] {
+            assert_eq!(std::fs::read_dir(directory).unwrap().count(), 0);
+        }
+        assert_eq!([world.state(&first), world.state(&queued)], ["succeeded"; 2]);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stopped_guard_still_ends_what_a_killed_supervisor_leaves() {
+    let world = World::new();
+    let id = start_held(&world, json!([]), &[]);
+    let (guard, supervisor) = world.supervisors(&id);
+    signal(guard, Signal::STOP);
+    signal(supervisor, Signal::KILL);
+    world.wait_until_nothing_runs();
+    assert_eq!(world.state(&id), "orphaned");
+}
+
+#[test]
+fn a_cancel_counts_although_its_door_died_before_it_rang() {
+    let world = World::new();
+    let id = start_held(&world, json!([]), &[]);
+    open_store(&world).execute("UPDATE tasks SET state = 'cancelling'", []).unwrap();
+    world.wait_until_nothing_runs();
+    assert_eq!(world.state(&id), "cancelled");
+}
+
+#[test]
+fn a_locked_store_holds_up_neither_the_cap_nor_a_cancel_and_loses_nothing() {
+    for code in ["cap_reached", "cancelled"] {
+        let world = World::new();
+        world.configure("[providers.fake]\nmeter = { tokens = 'per_response' }");
+        let usage =
+            json!({"jsonrpc": "2.0", "method": "_errand/usage", "params": {"inputTokens": 59, "outputTokens": 1}});
+        let responses = if code == "cap_reached" { 2 } else { 1 };
+        let then = json!([{"say": ", and more"}, {"repeat": [responses, {"send": usage}]}, {"touch": "spent"}, {"await": "never"}]);
+        let id = start_held(&world, then, &["--cap", "tokens=100"]);
+        let store = open_store(&world);
+        store.execute_batch("BEGIN IMMEDIATE").unwrap();
+        world.release("go");
+        world.wait_for("spent");
+        let canceller = (code == "cancelled").then(|| world.command(&["cancel", &id]).spawn().unwrap());
+        wait_until_no_agent_runs(&world);
+        drop(store);
+        canceller.map(Finished::of);
+        world.wait_until_nothing_runs();
+        let result = world.json(&["show", &id]);
+        assert_error(&result, code);
+        assert_eq!(result["usage"]["output_tokens"], responses);
+        assert_holds(&world.errand(&["logs", &id]).stdout, "so far, and more");
+    }
+}
+
+#[test]
+fn deleting_the_state_stops_its_tasks_and_a_door_starts_afresh() {
+    let world = World::new();
+    world.configure("[providers.fake]\nmax_concurrent = 1");
+    let mut mcp = world.mcp(&[]);
+    let call = mcp.begin_call("subagent_fake", json!({"prompt": held(json!([])).to_string()}));
+    world.wait_for("working");
+    world.start("fake", json!("queued"), &[]);
+    delete_state(&world);
+    // It gets the number that the first task had, and must not be taken for it.
+    assert_eq!(mcp.call("subagent_fake", json!({"prompt": "after"}))["output"], "echo: after");
+    assert_holds(&assert_error(&mcp.reply(call)["structuredContent"], "not_found"), "state directory");
+    drop(mcp);
+    world.wait_until_nothing_runs();
+    assert!(!world.prompts().iter().any(|prompt| prompt.ends_with("queued")));
+    assert_eq!(world.json(&["list"])["tasks"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn deleting_only_the_database_stops_its_tasks_too() {
+    let world = World::new();
+    start_held(&world, json!([]), &[]);
+    // It keeps the old journal in use.
+    let reader = open_store(&world);
+    assert_eq!(reader.query_row("SELECT count(*) FROM tasks", [], |row| row.get(0)), Ok(1));
+    std::fs::remove_file(world.path(&format!("{STATE}/errand.db"))).unwrap();
+    assert_eq!(world.run("fake", json!("after"), &[])["output"], "echo: after");
+    world.wait_until_nothing_runs();
+}
+
+#[test]
+fn a_spare_from_before_a_deletion_gets_no_task() {
+    let world = World::new();
+    world.configure("spares = { max = 1, at_connect = ['fake'] }");
+    let mut mcp = world.mcp(&[]);
+    mcp.tools();
+    wait_until("the spare", || world.records().len() == 1);
+    delete_state(&world);
+    assert_eq!(mcp.call("subagent_fake", json!({"prompt": "after"}))["output"], "echo: after");
+}
+
+#[test]
+fn a_server_whose_state_is_deleted_says_so_and_ends() {
+    let world = World::new();
+    let server = start_server(&world);
+    delete_state(&world);
+    assert_holds(&assert_error(&Finished::of(server).json(), "storage_failed"), "deleted");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_door_and_its_task_outlive_their_binary() {
+    let world = World::new();
+    let binary = world.path("~/errand");
+    // A file that this process wrote could still be open in another test's fork, and so not be runnable.
+    finish(world.program("cp").arg(ERRAND).arg(&binary), b"").ok();
+    let mut mcp = Mcp::connect(world.program(&binary).arg("mcp"), "test");
+    let call = mcp.begin_call("subagent_fake", json!({"prompt": held(json!([])).to_string()}));
+    world.wait_for("working");
+
+    std::fs::rename(world.write_program("~/upgrade", "#!/bin/sh\nexit 9\n"), &binary).unwrap();
+    assert_eq!(mcp.call("subagent_fake", json!({"prompt": "replaced"}))["output"], "echo: replaced");
+    std::fs::remove_file(&binary).unwrap();
+    assert_eq!(mcp.call("subagent_fake", json!({"prompt": "deleted"}))["output"], "echo: deleted");
+    world.release("go");
+    assert_eq!(mcp.reply(call)["structuredContent"]["state"], "succeeded");
+}
+
+#[test]
+fn an_old_door_accepts_nothing_once_a_newer_errand_has_changed_the_store() {
+    let world = World::new();
+    let mut mcp = world.mcp(&[]);
+    assert_eq!(mcp.call("subagent_fake", json!({"prompt": "before"}))["state"], "succeeded");
+    let store = open_store(&world);
+    store.pragma_update(None, "user_version", 1000).unwrap();
+    assert!(mcp.call("task_start", json!({"provider": "fake", "prompt": "after"}))["error"].is_object());
+    assert_eq!(store.query_row("SELECT count(*) FROM tasks", [], |row| row.get(0)), Ok(1));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn every_socket_and_workspace_works_under_a_long_home_with_spaces_and_accents() {
+    let world = World::at(&format!("Zoë's home {0}/家 {0}/%20 #?", "ü".repeat(80)));
+    world.configure("[providers.fake]\nmax_access = 'write'\nstart_in = 'task'");
+    let mut server = start_server(&world);
+    let script = json!([{"run": ["sh", "-c", "echo new > né.txt"]}, {"say": "done"}]);
+    let written = world.run("fake", script, &["--access", "write"]);
+    assert!(written["dashboard_url"].is_string(), "{written}");
+    world.errand(&["apply", written["task_id"].as_str().unwrap()]).ok();
+    assert_eq!(world.read("né.txt"), "new\n");
+    let id = start_held(&world, json!([]), &[]);
+    assert_eq!(world.json(&["cancel", &id])["state"], "cancelled");
+    server.kill().unwrap();
+    server.wait().unwrap();
+    world.wait_until_nothing_runs();
+}
