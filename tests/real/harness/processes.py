@@ -65,11 +65,17 @@ class Family:
         _, hard = resource.getrlimit(resource.RLIMIT_RTTIME)
         resource.setrlimit(resource.RLIMIT_RTTIME, (self._mark, hard))
 
+    def has(self, pid: int) -> bool:
+        try:
+            return resource.prlimit(pid, resource.RLIMIT_RTTIME)[0] == self._mark
+        except (ProcessLookupError, PermissionError):
+            return False
+
     def alive(self) -> list[psutil.Process]:
         members = []
         for pid in set(psutil.pids()) - {os.getpid()}:
-            with contextlib.suppress(psutil.Error, ProcessLookupError, PermissionError):
-                if resource.prlimit(pid, resource.RLIMIT_RTTIME)[0] == self._mark:
+            with contextlib.suppress(psutil.Error):
+                if self.has(pid):
                     process = psutil.Process(pid)
                     if process.status() != psutil.STATUS_ZOMBIE:
                         members.append(process)

@@ -30,7 +30,12 @@ class Served:
     def start(self) -> None:
         """After `kill`, it comes back on the same port."""
         running = self.running = self.world.start_errand("serve", "--json", f"--port={self.port}")
-        wait_until(lambda: running.stdout.endswith("\n"), "the server to listen")
+
+        def listens() -> bool:
+            assert running.process.poll() is None, f"the server ended: {running.wait()}"
+            return running.stdout.endswith("\n")
+
+        wait_until(listens, "the server to listen")
         self.url: str = json.loads(running.stdout)["url"]
         self.port = int(self.url.rpartition(":")[2])
 

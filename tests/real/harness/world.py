@@ -47,7 +47,7 @@ class World:
         self._config: dict[str, Any] = {}
         self._agents: dict[str, Agent] = {}
         self._started: list[Running] = []
-        self._family = Family()
+        self.family = Family()
 
         (self.root / "tmp").mkdir()
         self.write("~/.gitconfig", GIT_CONFIG)
@@ -59,7 +59,7 @@ class World:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._family.end()
+        self.family.end()
         for running in self._started:
             running.process.wait()
         for agent in self._agents.values():
@@ -176,7 +176,7 @@ class World:
     def processes(self, containing: str = "") -> dict[int, str]:
         """The command line, by pid, of each live process started here, however detached."""
         found = {}
-        for process in self._family.alive():
+        for process in self.family.alive():
             try:
                 found[process.pid] = " ".join(process.cmdline())
             except psutil.NoSuchProcess:
