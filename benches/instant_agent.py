@@ -12,6 +12,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,12 @@ def send(times: int = 1, **message: Any) -> None:
     sys.stdout.flush()
 
 
-def take_turn(session: str, prompt: str) -> str:
-    order = json.JSONDecoder().raw_decode(prompt.rpartition("Do this:\n")[2])[0]
+def say(session: str, text: str, times: int = 1) -> None:
+    update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}
+    send(times, method="session/update", params={"sessionId": session, "update": update})
+
+
+def take_turn(session: str, order: Any) -> str:
     if "write" in order:
         Path(order["write"]).write_text(f"{time.time()}\n")
     if "ask" in order:
@@ -39,25 +44,30 @@ def take_turn(session: str, prompt: str) -> str:
         send(id="ask", method="session/request_permission", params=asked)
         sys.stdin.readline()
     piece = str(time.time()) if "stamp" in order else order.get("say", "x" * order.get("size", 2))
-    update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": piece}}
-    params = {"sessionId": session, "update": update}
-    send(order.get("chunks", 1), method="session/update", params=params)
+    say(session, piece, order.get("chunks", 1))
     if "hold" in order:
         sys.stdin.readline()
         return "cancelled"
     return "end_turn"
 
 
-for request in map(json.loads, sys.stdin):
-    result: dict[str, Any] = {}
-    match request.get("method"):
-        case "initialize":
-            result = {"protocolVersion": 1, "agentCapabilities": ABILITIES}
-        case "session/new" | "session/fork":
-            result = {"sessionId": os.urandom(8).hex()}
-        case "session/prompt":
-            turn = request["params"]
-            reason = take_turn(turn["sessionId"], turn["prompt"][0]["text"])
-            result = {"stopReason": reason, "usage": USAGE}
-    if "id" in request:
-        send(id=request["id"], result=result)
+def serve(take_turn: Callable[[str, Any], str], usage: Any = None) -> None:
+    """`take_turn` gets a session and its order, and returns the reason to stop."""
+    for request in map(json.loads, sys.stdin):
+        result: dict[str, Any] = {}
+        match request.get("method"):
+            case "initialize":
+                result = {"protocolVersion": 1, "agentCapabilities": ABILITIES}
+            case "session/new" | "session/fork":
+                result = {"sessionId": os.urandom(8).hex()}
+            case "session/prompt":
+                turn = request["params"]
+                text = turn["prompt"][0]["text"].rpartition("Do this:\n")[2]
+                reason = take_turn(turn["sessionId"], json.JSONDecoder().raw_decode(text)[0])
+                result = {"stopReason": reason, "usage": usage}
+        if "id" in request:
+            send(id=request["id"], result=result)
+
+
+if __name__ == "__main__":
+    serve(take_turn, USAGE)

@@ -1,23 +1,19 @@
 """The benchmark's command line. `benches/run` starts it, offline and with the pinned tools."""
 
 import argparse
-import os
-import platform
 import signal
 import sys
 import time
 import traceback
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-
-import psutil
 
 import features
 import http_streams
 import one_shot
 import overhead
 import scale
+from timing import describe_machine
 
 SECTIONS: dict[str, Callable[[int], None]] = {
     "one-shot": partial(one_shot.report, ["claude_code", "copilot", "codex"]),
@@ -59,16 +55,6 @@ def main() -> int:
     if failed:
         print(f"benches/run: failed: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0
-
-
-def describe_machine() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    models = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
-    return (
-        f"{os.cpu_count()} cores ({next(models, platform.machine())}), "
-        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, Linux {platform.release()}. "
-        f"Load average at the start: {os.getloadavg()[0]:.1f}."
-    )
 
 
 if __name__ == "__main__":

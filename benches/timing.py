@@ -1,9 +1,14 @@
 """Taking times, in milliseconds, and printing them."""
 
+import os
+import platform
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TypeVar
+
+import psutil
 
 Key = TypeVar("Key")
 
@@ -44,3 +49,13 @@ def print_table(title: str, head: Sequence[str], rows: Iterable[Sequence[str | f
     lines += [[cell if isinstance(cell, str) else figure(cell) for cell in row] for row in rows]
     print(f"\n### {title}\n")
     print("\n".join(f"| {' | '.join(line)} |" for line in lines), flush=True)
+
+
+def describe_machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    return (
+        f"{os.cpu_count()} cores ({next(models, platform.machine())}), "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, Linux {platform.release()}. "
+        f"Load average at the start: {os.getloadavg()[0]:.1f}."
+    )

@@ -1,0 +1,1 @@
+"""The fault campaign. `benches/campaign` runs it."""
