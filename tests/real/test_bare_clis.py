@@ -1,10 +1,11 @@
 """The pinned CLIs work against the mocks without errand, so a failure elsewhere is errand's."""
 
-from harness import call, say
+from harness import call, lab, say
 
 
-def test_the_pinned_version_is_installed(world, agent):
-    assert agent.version in world.run(agent.program, "--version").ok().stdout
+def test_the_pinned_version_is_installed(agent):
+    is_newest = lab.location("ERRAND_LAB").name.endswith("-newest")
+    assert agent.version == agent.pinned_version or is_newest
 
 
 def test_a_scripted_tool_call_reads_a_file(world, agent):

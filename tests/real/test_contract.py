@@ -146,7 +146,7 @@ def test_a_task_without_access_after_free_checks(world, agent):
     assert world.processes() == {}
     [checkup] = world.errand("doctor", "--json", "-p", agent.name).ok().json["providers"]
     assert (checkup["ready"], checkup["version"]) == (True, agent.version)
-    assert not checkup["untested"]
+    assert checkup["untested"] == (agent.version != agent.pinned_version)
     assert agent.api.requests + agent.api.side_requests == []
 
     agent.api.script(call(agent.read_file(note)), say("I have no tools."))

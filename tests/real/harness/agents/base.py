@@ -1,7 +1,9 @@
 """What the tests need to know of any agent."""
 
 import json
+import re
 from abc import ABC, abstractmethod
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,8 +38,14 @@ class Agent(ABC):
     def __init__(self, world: "World") -> None:
         self.world = world
         self.program = lab.pinned_program(self.pins, self.program_name)
-        self.version = lab.pinned_version(self.pins, self.package)
+        self.pinned_version = lab.pinned_version(self.pins, self.package)
         self.api = MockApi(self.wire)
+
+    @cached_property
+    def version(self) -> str:
+        """The pinned one, except under tests/real/newest."""
+        printed = self.world.run(self.program, "--version").ok().stdout
+        return str(re.findall(r"\d+\.\d+\.\d+(?:-[\w.]*\w)?", printed)[0])
 
     @abstractmethod
     def set_up(self) -> None:
