@@ -22,6 +22,7 @@ pub struct Following<'a> {
 
 /// What `gc` did, or would do.
 pub struct Swept {
+    pub before: Timestamp,
     pub removed: usize,
     /// Old enough, but with work that was neither applied nor discarded.
     pub kept: Vec<String>,
@@ -196,6 +197,6 @@ impl Router {
             self.remove_idle_conversations(moment)?;
             supervisor::remove_dead_sockets(&self.paths);
         }
-        Ok(Swept { removed: old.len(), kept: kept.into_iter().map(|task| task.id.clone()).collect() })
+        Ok(Swept { before: moment, removed: old.len(), kept: kept.into_iter().map(|task| task.id.clone()).collect() })
     }
 }

@@ -171,7 +171,7 @@ fn known_version(connection: &Connection) -> Result<i64> {
 
 pub fn failure(cause: impl std::fmt::Display) -> Error {
     Error::new(Code::StorageFailed, format!("errand's state cannot be read or written: {cause}"))
-        .hint("Check that the state directory is yours to write and that the disk has room.")
+        .hint("Check that the state directory is yours to write and that the disk has room. In an agent's sandboxed shell, use errand's MCP tools.")
 }
 
 impl From<rusqlite::Error> for Error {

@@ -53,9 +53,10 @@ impl Store {
             [first, others @ ..] if others.is_empty() || first.id == prefix => Ok(found.swap_remove(0)),
             _ => {
                 let ids: Vec<&str> = found.iter().map(|task| task.id.as_str()).collect();
+                let is_group = found.iter().any(|task| task.group_id.as_deref() == Some(prefix));
                 Err(Error::invalid(
                     format!("`{shown}` fits several tasks, such as {}", ids.join(", ")),
-                    "Give more of the id.",
+                    if is_group { "It is a group, and this takes one of its tasks." } else { "Give more of the id." },
                 ))
             }
         }

@@ -109,7 +109,7 @@ fn a_parent_compares_answers_and_its_id_joins_the_group() {
 fn ctrl_c_cancels_every_attempt() {
     let world = world_with(TWO_AUTHORS);
     let script = json!([shell("touch $AUTHOR ~/.fake/$AUTHOR"), {"await": "never"}]).to_string();
-    let run = world.command(&["run", "--json", "-p", "fake", "-p", "claude_code", WRITE, &script]).spawn().unwrap();
+    let run = world.spawn(&["run", "--json", "-p", "fake", "-p", "claude_code", WRITE, &script]);
     for author in ["first", "second"] {
         world.wait_for(author);
     }
@@ -127,4 +127,17 @@ fn the_dry_run_has_a_plan_for_each_attempt() {
     let [first, second] = tasks(&plans) else { panic!("{plans}") };
     assert_eq!([&first["provider"], &second["provider"]], FAKES);
     assert_ne!(first["workspace"], second["workspace"]);
+}
+
+#[test]
+fn a_parent_is_pointed_at_the_group_and_cancels_it_whole() {
+    let world = World::new();
+    let mut mcp = world.mcp(&[]);
+    let prompt = json!([{"await": "never"}]).to_string();
+    let started = mcp.call("task_start", json!({"providers": FAKES, "prompt": prompt, "id": "both"}));
+    assert_holds(tasks(&started)[0]["next"].as_str().unwrap(), r#"task_ids ["both"]"#);
+    assert_holds(&assert_error(&mcp.call("task_read", json!({"task_id": "both"})), "invalid_request"), "a group");
+
+    let cancelled = mcp.call("task_cancel", json!({"task_id": "both"}));
+    assert_eq!(tasks(&cancelled).iter().map(|task| &task["state"]).collect::<Vec<_>>(), ["cancelled"; 2]);
 }

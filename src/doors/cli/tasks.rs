@@ -39,7 +39,9 @@ pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
 pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
     let group = router.results(router.group(id)?, usize::MAX).await?;
     if !group.is_empty() {
-        return output.report(&json!({"tasks": group}), || changes::comparison(&group)).map(|()| Exit::Success);
+        output.report(&json!({"tasks": group}), || changes::comparison(&group))?;
+        changes::next_step(&group).filter(|_| !output.json).into_iter().for_each(output::note);
+        return Ok(Exit::Success);
     }
     let task = router.find(id)?;
     let result = router.result(task.clone(), usize::MAX).await?;
@@ -113,9 +115,9 @@ pub async fn cancel(router: &Router, id: &str, output: Output) -> Result<Exit> {
 }
 
 pub async fn gc(router: &Router, age: Interval, is_dry_run: bool, output: Output) -> Result<Exit> {
-    let Swept { removed, kept } = router.gc(age.0, is_dry_run).await?;
+    let Swept { before, removed, kept } = router.gc(age.0, is_dry_run).await?;
     let verb = if is_dry_run { "Would remove" } else { "Removed" };
-    let mut text = format!("{verb} {removed} task{} that ended over {age} ago.", if removed == 1 { "" } else { "s" });
+    let mut text = format!("{verb} {} that ended before {}.", text::count(removed, "task"), local(before));
     let mut value = json!({"removed": removed, "dry_run": is_dry_run});
     if !kept.is_empty() {
         text += &format!("\nKept until you apply or discard their changes: {}", kept.join(" "));
