@@ -4,25 +4,21 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rmcp::RoleServer;
-use rmcp::model::{CallToolResponse, CallToolResult, InputRequiredResult, JsonObject, ProgressNotificationParam};
+use rmcp::model::{CallToolResponse, CallToolResult, JsonObject};
 use rmcp::service::RequestContext;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::elicitation::{self, Forms, Returned};
+use super::elicitation::{Forms, Returned};
 use super::render;
 use super::tools::SUBAGENT_PREFIX;
 use crate::router::{Filter, Following, Grouping, Part, Router, UsageQuery};
 use crate::task::limits::PAGE_BYTES;
-use crate::task::{Caller, Error, Interval, Letter, Pending, Reply, Request, RequestKind, Result, Task, TaskResult};
+use crate::task::{Caller, Error, Interval, Letter, Request, Result, Task, TaskResult};
 
-/// Progress goes out at most this often, and at least every [`HEARTBEAT`].
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
-/// Parents give up on a call that stays silent.
-const HEARTBEAT: Duration = Duration::from_secs(10);
 /// What all the answers of one `task_wait` may take together. Parents cut or spill results not far above.
 const WAIT_BYTES: usize = 2 * PAGE_BYTES;
 pub(super) const MOST_LISTED: u32 = 100;
@@ -257,94 +253,6 @@ impl Call<'_> {
     async fn results(&self, tasks: Vec<Task>) -> Result<Vec<TaskResult>> {
         let share = PAGE_BYTES.min(WAIT_BYTES / tasks.len());
         self.router.results(tasks, share).await
-    }
-
-    /// Like [`Self::wait_until`], and puts requests to the client's user. Where it cannot, it ends the wait so
-    /// that the model hears of them. Returns a form that the client must come back with.
-    async fn attend(
-        &self,
-        following: &mut Following<'_>,
-        deadline: Instant,
-        returned: Option<Returned>,
-        is_enough: impl Fn(&Following) -> Result<bool>,
-    ) -> Result<Option<InputRequiredResult>> {
-        match returned {
-            Some(Returned { task, request, reply: Some(reply) }) => self.reply_as_user(&task, &request, &reply)?,
-            Some(_) => return Ok(None),
-            None => {}
-        }
-        // A model that has passed a permission request on to its user would otherwise ask in a loop.
-        let is_news = |(_, request): &(Task, Pending)| {
-            self.forms.is_some() || request.kind == RequestKind::Question || self.router.announce(request) != Ok(false)
-        };
-        loop {
-            let is_due = |following: &Following| Ok(is_enough(following)? || following.pending()?.iter().any(is_news));
-            self.wait_until(following, deadline, is_due).await?;
-            let forms = self.forms.filter(|_| Instant::now() < deadline && !self.context.ct.is_cancelled());
-            let Some((forms, (task, request))) = forms.zip(following.pending()?.into_iter().next()) else {
-                return Ok(None);
-            };
-            if elicitation::needs_round_trip(self.context) {
-                return Ok(Some(forms.hand_out(task, request)));
-            }
-            let is_closed =
-                |now: &Following| Ok(now.pending()?.iter().all(|(_, it)| it.request_id != request.request_id));
-            tokio::select! {
-                reply = elicitation::ask(self.context, &task, &request) => match reply {
-                    Some(reply) => self.reply_as_user(&task, &request, &reply)?,
-                    None => return Ok(None),
-                },
-                waited = self.wait_until(following, deadline, is_closed) => waited?,
-            }
-        }
-    }
-
-    /// A reply that comes too late changes nothing, and the call still owes the task's result.
-    fn reply_as_user(&self, task: &Task, request: &Pending, reply: &Reply) -> Result<()> {
-        let user = Caller { is_person: true, ..self.caller.clone() };
-        match self.router.reply(task, &request.request_id, reply, &user) {
-            Err(error) if error.code != crate::task::Code::TooLate => Err(error),
-            _ => Ok(()),
-        }
-    }
-
-    /// Waits, with progress, until `is_enough`, the deadline, or the client has gone or cancelled.
-    async fn wait_until(
-        &self,
-        following: &mut Following<'_>,
-        deadline: Instant,
-        is_enough: impl Fn(&Following) -> Result<bool>,
-    ) -> Result<()> {
-        let token = self.context.meta.get_progress_token();
-        let (mut reported_at, mut reports) = (Instant::now(), 0.0);
-        let mut report_at = reported_at + PROGRESS_INTERVAL;
-        while !is_enough(following)? {
-            tokio::select! {
-                biased;
-                () = self.cancelled.cancelled() => break,
-                () = self.context.ct.cancelled() => {
-                    // rmcp fires this just before it delivers a cancellation.
-                    let _ = tokio::time::timeout(PROGRESS_INTERVAL, self.cancelled.cancelled()).await;
-                    break;
-                }
-                () = sleep_until(deadline) => break,
-                () = sleep_until(report_at), if token.is_some() => {
-                    let busy = following.tasks.iter().find(|task| !task.state.is_final());
-                    let message = busy.map(|task| Ok::<_, Error>(format!("{}: {}", task.provider, self.router.activity(task)?))).transpose()?;
-                    (reported_at, reports) = (Instant::now(), reports + 1.0);
-                    report_at = reported_at + HEARTBEAT;
-                    if let Some((token, message)) = token.clone().zip(message) {
-                        // A client that is gone needs no progress.
-                        let _ = self.context.peer.notify_progress(ProgressNotificationParam::new(token, reports).with_message(message)).await;
-                    }
-                }
-                advanced = following.advance() => {
-                    advanced?;
-                    report_at = reported_at + PROGRESS_INTERVAL;
-                }
-            }
-        }
-        Ok(())
     }
 }
 

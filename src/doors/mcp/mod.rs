@@ -6,6 +6,7 @@ mod parent;
 mod render;
 mod threads;
 mod tools;
+mod waiting;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

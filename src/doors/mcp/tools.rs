@@ -4,7 +4,7 @@
 use rmcp::model::{MetaObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::config::{DEMO, InPlace, Protocol};
+use crate::config::{Config, DEMO, InPlace, Protocol};
 use crate::router::{ProviderStatus, Router};
 use crate::task::{Access, Caller, Result};
 
@@ -13,55 +13,14 @@ pub const SUBAGENT_PREFIX: &str = "subagent_";
 pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
     let providers: Vec<ProviderStatus> =
         router.providers()?.into_iter().filter(|provider| provider.installed).collect();
-    let config = router.config()?;
-    let names: Vec<&String> =
-        providers.iter().map(|provider| &provider.name).chain(config.general.routes.keys()).collect();
     let may_write = providers.iter().any(|provider| provider.max_access == Access::Write);
     let task_id = || json!({"task_id": {"type": "string"}});
-    let mut start_properties = json!({
-            "provider": {"type": "string", "enum": names},
-    "providers": {"type": "array", "items": {"type": "string"}, "description": "Instead of provider: each does the task, to compare"},
-            "prompt": prompt(),
-            "description": {"type": "string"},
-            "cwd": cwd(caller),
-            "model": {"type": "string"},
-            "effort": {"type": "string"},
-            "access": {"type": "string", "enum": if may_write { &["none", "read", "write"][..] } else { &["none", "read"] }},
-            "diff": diff(),
-            "timeout": text("Such as 10m"),
-            "cap": {"type": "object", "description": "Lowers the spending cap", "properties": {
-                "usd": {"type": "number"}, "credits": {"type": "number"}, "tokens": {"type": "number"},
-            }},
-            "keep": {"type": "boolean", "description": "Keep its thread for follow-ups"},
-            "continue_from": text("A task id: run its next turn"),
-            "fork": text("A task id: branch from it"),
-            "thread_id": text("From task_list: import and continue it"),
-            "images": {"type": "array", "items": {"type": "string"}, "description": "Paths"},
-            "output_schema": {"type": "object", "description": "JSON Schema for the answer"},
-            "id": text("Your own id. Sent again with the same input, it joins that task"),
-        });
-    if may_write {
-        start_properties["access"]["description"] = "write edits a copy of cwd".into();
-        start_properties["ref"] = text("With write: start from this commit");
-        start_properties["blank"] = json!({"type": "boolean", "description": "With write: start empty"});
-        start_properties["check"] = text("With write: a command to run afterwards, offline");
-    }
-    if may_write && config.general.in_place != InPlace::Never {
-        start_properties["in_place"] = json!({"type": "boolean", "description": "With write: edit cwd itself"});
-    }
-    if providers
-        .iter()
-        .any(|provider| config.provider(&provider.name).is_some_and(|it| it.protocol == Protocol::DshDesktop))
-    {
-        start_properties["preset"] = text("For dsh_desktop");
-    }
-
     let mut tools: Vec<Tool> = providers.iter().map(|provider| subagent(provider, caller)).collect();
     tools.extend([
         tool(
             "task_start",
             "Start a task and return its id at once; collect it with task_wait. It outlives this session.",
-            start_properties,
+            start_properties(&providers, &*router.config()?, caller, may_write),
             &["prompt"],
             delegating(may_write),
         ),
@@ -137,6 +96,50 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
         ),
     ]);
     Ok(tools)
+}
+
+/// An option that nothing here can use is left out.
+fn start_properties(providers: &[ProviderStatus], config: &Config, caller: &Caller, may_write: bool) -> Value {
+    let names: Vec<&String> =
+        providers.iter().map(|provider| &provider.name).chain(config.general.routes.keys()).collect();
+    let mut properties = json!({
+        "provider": {"type": "string", "enum": names},
+        "providers": {"type": "array", "items": {"type": "string"}, "description": "Instead of provider: each does the task, to compare"},
+        "prompt": prompt(),
+        "description": {"type": "string"},
+        "cwd": cwd(caller),
+        "model": {"type": "string"},
+        "effort": {"type": "string"},
+        "access": {"type": "string", "enum": if may_write { &["none", "read", "write"][..] } else { &["none", "read"] }},
+        "diff": diff(),
+        "timeout": text("Such as 10m"),
+        "cap": {"type": "object", "description": "Lowers the spending cap", "properties": {
+            "usd": {"type": "number"}, "credits": {"type": "number"}, "tokens": {"type": "number"},
+        }},
+        "keep": {"type": "boolean", "description": "Keep its thread for follow-ups"},
+        "continue_from": text("A task id: run its next turn"),
+        "fork": text("A task id: branch from it"),
+        "thread_id": text("From task_list: import and continue it"),
+        "images": {"type": "array", "items": {"type": "string"}, "description": "Paths"},
+        "output_schema": {"type": "object", "description": "JSON Schema for the answer"},
+        "id": text("Your own id. Sent again with the same input, it joins that task"),
+    });
+    if may_write {
+        properties["access"]["description"] = "write edits a copy of cwd".into();
+        properties["ref"] = text("With write: start from this commit");
+        properties["blank"] = json!({"type": "boolean", "description": "With write: start empty"});
+        properties["check"] = text("With write: a command to run afterwards, offline");
+    }
+    if may_write && config.general.in_place != InPlace::Never {
+        properties["in_place"] = json!({"type": "boolean", "description": "With write: edit cwd itself"});
+    }
+    if providers
+        .iter()
+        .any(|provider| config.provider(&provider.name).is_some_and(|it| it.protocol == Protocol::DshDesktop))
+    {
+        properties["preset"] = text("For dsh_desktop");
+    }
+    properties
 }
 
 fn subagent(provider: &ProviderStatus, caller: &Caller) -> Tool {
