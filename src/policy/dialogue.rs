@@ -75,6 +75,14 @@ pub fn check_reply(kind: RequestKind, reply: &Reply, caller: &Caller) -> Result<
     }
 }
 
+pub fn check_sign_in(caller: &Caller) -> Result<()> {
+    if caller.is_person {
+        return Ok(());
+    }
+    Err(Error::new(Code::AccessNotAllowed, "only a person may sign a browser in, since it can approve")
+        .hint("Run this in your own terminal, not in an agent's."))
+}
+
 pub fn check_message(message: &str) -> Result<()> {
     if message.len() > LETTER_BYTES {
         return Err(Error::new(Code::InputTooLarge, "the message is over 64 KiB").hint("Shorten it."));

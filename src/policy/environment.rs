@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::confinement::CACHES;
 use super::{Facts, SCRATCH};
-use crate::config::{Level, Provider};
+use crate::config::{Level, Provider, Setting};
 use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::task::Workspace;
@@ -145,6 +145,13 @@ fn import_from(workspace: &Workspace, environment: &mut Environment) {
         let rest = environment.get("PYTHONPATH").map(|rest| format!(":{rest}")).unwrap_or_default();
         environment.insert("PYTHONPATH".into(), format!("{}{rest}", folder.display()));
     }
+}
+
+/// Hides the value of a setting that puts a secret in an environment.
+pub fn redact(setting: Setting) -> Setting {
+    let has_password = setting.value.as_str().and_then(url_password).is_some();
+    let is_secret = setting.key.split_once(".env.").is_some_and(|(_, name)| is_secret_name(name) || has_password);
+    if is_secret { Setting { value: "[redacted]".into(), ..setting } } else { setting }
 }
 
 /// The values that must not come back in the agent's words.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Router;
-use crate::config::{DEMO, Provider};
+use crate::config::{DEMO, Provider, Setting};
 use crate::policy::{self, Model, Payer};
 use crate::supervisor::Handle;
 use crate::task::{Access, Caller, Cap, Error, Request, Result};
@@ -62,6 +62,11 @@ impl Router {
             }
         };
         Ok(self.config()?.providers.iter().filter(|provider| provider.enabled).map(status).collect())
+    }
+
+    /// The config in force, safe to show.
+    pub fn settings(&self) -> Result<Vec<Setting>> {
+        Ok(self.config()?.settings()?.into_iter().map(policy::environment::redact).collect())
     }
 
     /// Takes each agent as far as its handshake, which costs no model request. No names means all.

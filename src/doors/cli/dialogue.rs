@@ -9,13 +9,9 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
 use super::live::Live;
 use super::output::{self, Output};
-use super::{Exit, person};
+use super::{Exit, person, person_unless_agent};
 use crate::router::{Following, Router};
-use crate::task::{Caller, Letter, Pending, Reply, RequestKind, Result, Task};
-
-/// Coding agents set these for the commands that their model runs.
-const AGENT_VARIABLES: &[&str] =
-    &["AI_AGENT", "CLAUDECODE", "CODEX_THREAD_ID", "COPILOT_CLI", "GEMINI_CLI", "OPENCODE"];
+use crate::task::{Letter, Pending, Reply, RequestKind, Result, Task};
 
 #[derive(Args)]
 pub struct Named {
@@ -40,18 +36,14 @@ pub struct Sending {
 }
 
 pub async fn reply(router: &Router, named: Named, reply: Reply, output: Output) -> Result<Exit> {
-    report(router, router.reply(&router.find(&named.id)?, &named.request, &reply, &replier())?, output).await
+    report(router, router.reply(&router.find(&named.id)?, &named.request, &reply, &person_unless_agent())?, output)
+        .await
 }
 
 pub async fn send(router: &Router, sending: Sending, output: Output) -> Result<Exit> {
     let Sending { id, message, interrupt, request } = sending;
     let letter = Letter { message, interrupt, request_id: request };
     report(router, router.send(&router.find(&id)?, letter, &person())?, output).await
-}
-
-/// A parent model that is told of `errand approve` may well try it in its own shell.
-pub fn replier() -> Caller {
-    Caller { is_person: AGENT_VARIABLES.iter().all(|name| std::env::var_os(name).is_none()), ..person() }
 }
 
 async fn report(router: &Router, task: Task, output: Output) -> Result<Exit> {
@@ -77,7 +69,8 @@ pub struct Attendant {
 
 impl Attendant {
     pub fn new() -> Self {
-        let is_there = std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && replier().is_person;
+        let is_there =
+            std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && person_unless_agent().is_person;
         Self { keyboard: is_there.then(|| BufReader::new(tokio::io::stdin()).lines()), shown: HashSet::new() }
     }
 

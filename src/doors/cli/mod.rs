@@ -2,6 +2,7 @@
 
 mod acp;
 mod args;
+mod caller;
 mod changes;
 mod dialogue;
 mod dry_run;
@@ -23,8 +24,9 @@ use clap::{CommandFactory, Parser};
 
 use crate::host::family::SUPERVISE;
 use crate::router::Router;
-use crate::task::{Caller, Error, Reply, Result};
+use crate::task::{Error, Reply, Result};
 use args::{Cli, Command};
+use caller::{person, person_unless_agent};
 use output::Output;
 
 /// How a command that was not refused ended.
@@ -112,8 +114,4 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Token { rotate } => serve::token(&router()?, rotate, output),
         Command::DemoAgent => Ok(Exit::success_if(crate::agent::demo::serve().await.is_ok())),
     }
-}
-
-fn person() -> Caller {
-    Caller { name: "cli".into(), is_person: true, workspace: std::env::current_dir().ok(), ..Caller::default() }
 }

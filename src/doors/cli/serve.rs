@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::Exit;
 use super::output::{self, Output};
+use super::{Exit, person_unless_agent};
 use crate::doors::http::{self, Credentials, Server};
 use crate::host::{self, process};
 use crate::parents::DEFAULT_WAIT;
@@ -46,14 +46,7 @@ pub async fn serve(router: Router, serve: Serve, output: Output) -> Result<Exit>
             "`errand serve --open` opens its dashboard.",
         ));
     }
-    if (serve.open || serve.link) && !super::dialogue::replier().is_person {
-        return Err(Error::new(
-            crate::task::Code::AccessNotAllowed,
-            "only a person may sign a browser in, since it can approve",
-        )
-        .hint("Run this in your own terminal, not in an agent's."));
-    }
-    let ticket = (serve.open || serve.link).then(|| credentials.issue_ticket()).transpose()?;
+    let ticket = (serve.open || serve.link).then(|| credentials.issue_ticket(&person_unless_agent())).transpose()?;
     let greet = |url: &str| {
         let link = ticket.as_ref().map(|ticket| dashboard_url(url, &format!("#/sign-in/{ticket}")));
         let is_opened = serve.open && link.as_deref().is_some_and(open_browser);

@@ -5,7 +5,6 @@ use serde_json::json;
 use super::output::{self, Output};
 use super::{Exit, install};
 use crate::config::Setting;
-use crate::policy::environment::{is_secret_name, url_password};
 use crate::router::{Checkup, Router};
 use crate::task::{Code, Result, text};
 
@@ -75,14 +74,8 @@ pub async fn models(router: &Router, only: &[String], output: Output) -> Result<
 }
 
 pub fn config(router: &Router, prefix: Option<&str>, output: Output) -> Result<Exit> {
-    let mut settings = router.config()?.settings()?;
+    let mut settings = router.settings()?;
     settings.retain(|setting| setting.key.starts_with(prefix.unwrap_or_default()));
-    for Setting { key, value, .. } in &mut settings {
-        let is_secret = |name| is_secret_name(name) || value.as_str().and_then(url_password).is_some();
-        if key.split_once(".env.").is_some_and(|(_, name)| is_secret(name)) {
-            *value = "[redacted]".into();
-        }
-    }
     let lines = settings.iter().map(|Setting { key, value, source }| format!("{key} = {value}  # {source}"));
     output.report(&json!({"file": router.paths().config_file, "settings": settings}), || {
         lines.collect::<Vec<_>>().join("\n")

@@ -15,10 +15,10 @@ const LISTED_TITLE_BYTES: usize = 60;
 
 #[derive(Args)]
 pub struct Place {
-    /// [default: default_provider, or the first agent installed]
+    /// The agent to ask [default: default_provider, or the first agent installed]
     #[arg(short, long)]
     provider: Option<String>,
-    /// [default: the current directory]
+    /// The directory of the threads [default: the current one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
 }
@@ -37,6 +37,7 @@ pub struct Import {
 
 #[derive(Args)]
 pub struct Only {
+    /// Only this provider's
     #[arg(short, long)]
     provider: Option<String>,
     /// Only those of this directory

@@ -11,6 +11,7 @@ use base64::Engine;
 use subtle::ConstantTimeEq;
 
 use crate::host::alarm::Alarm;
+use crate::policy;
 use crate::router::Router;
 use crate::task::{Caller, Code, Error, Result, text};
 
@@ -85,7 +86,8 @@ impl Credentials {
     }
 
     /// Voids any earlier ticket.
-    pub fn issue_ticket(&self) -> Result<String> {
+    pub fn issue_ticket(&self, caller: &Caller) -> Result<String> {
+        policy::dialogue::check_sign_in(caller)?;
         self.renew(TICKET)
     }
 
