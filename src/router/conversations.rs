@@ -90,20 +90,6 @@ impl Router {
         attempt.await.inspect_err(|_| copies.iter().for_each(|copy| drop(workspace::remove(copy))))
     }
 
-    /// Forgets the conversations whose turns are gone. Their threads stay in the agents' own history.
-    pub(super) fn remove_idle_conversations(&self, moment: Timestamp) -> Result<()> {
-        let idle = self.store()?.remove_idle_conversations(moment)?;
-        for Conversation { beginning, .. } in idle {
-            let _ = std::fs::remove_dir(beginning.empty_directory);
-            if let Some(copy) = &beginning.settings.workspace
-                && self.store()?.tasks_in(copy)?.is_empty()
-            {
-                workspace::remove(copy)?;
-            }
-        }
-        Ok(())
-    }
-
     pub(super) fn named(&self, id: &str) -> Result<Named> {
         let conversation = self.store()?.conversation(id)?;
         if conversation.is_some() {

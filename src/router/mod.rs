@@ -1,6 +1,7 @@
 //! The one API behind every door. It looks facts up, lets policy decide, and acts through the store
 //! and supervisors.
 
+mod cleanup;
 mod confining;
 mod conversations;
 mod dialogue;
@@ -20,11 +21,12 @@ mod workspaces;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+pub use cleanup::Swept;
 pub use planning::Planned;
 pub use serving::{Feed, dashboard_url};
 pub use spending::{AccountStatus, UsageQuery, UsageReport};
 pub use status::{Checkup, ProviderStatus};
-pub use tasks::{Following, Swept};
+pub use tasks::Following;
 pub use threads::Threads;
 
 pub use crate::store::{Filter, Grouping, Part, ReportRow, Span};

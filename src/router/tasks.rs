@@ -1,9 +1,6 @@
-//! Reading, awaiting, cancelling and removing tasks.
+//! Reading, awaiting and cancelling tasks.
 
-use std::collections::HashSet;
 use std::time::Duration;
-
-use jiff::Timestamp;
 
 use super::{Filter, Part, Router, dashboard_url};
 use crate::supervisor::{self, Watcher};
@@ -18,14 +15,6 @@ pub struct Following<'a> {
     router: &'a Router,
     watcher: Watcher,
     pub tasks: Vec<Task>,
-}
-
-/// What `gc` did, or would do.
-pub struct Swept {
-    pub before: Timestamp,
-    pub removed: usize,
-    /// Old enough, but with work that was neither applied nor discarded.
-    pub kept: Vec<String>,
 }
 
 impl Following<'_> {
@@ -177,26 +166,5 @@ impl Router {
         self.notice_orphans()?;
         supervisor::remove_dead_sockets(&self.paths);
         self.store()?.list(filter)
-    }
-
-    /// Removes the tasks that ended longer ago than `age`, with their workspaces.
-    pub async fn gc(&self, age: Duration, is_dry_run: bool) -> Result<Swept> {
-        self.notice_orphans()?;
-        let moment = Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN);
-        let mut old = self.store()?.finished_by(moment)?;
-        let writers = self.store()?.writers_finished_by(moment)?;
-        let kept = self.undecided(&writers).await;
-        let undecided: Vec<i64> = kept.iter().map(|task| task.seq).collect();
-        // A conversation goes as a whole.
-        let needed: HashSet<i64> =
-            self.store()?.turns_in_use(moment, &undecided)?.into_iter().chain(undecided).collect();
-        old.retain(|seq| !needed.contains(seq));
-        if !is_dry_run {
-            self.remove_workspaces(&writers, &old)?;
-            self.store()?.remove(&old)?;
-            self.remove_idle_conversations(moment)?;
-            supervisor::remove_dead_sockets(&self.paths);
-        }
-        Ok(Swept { before: moment, removed: old.len(), kept: kept.into_iter().map(|task| task.id.clone()).collect() })
     }
 }

@@ -1,6 +1,5 @@
 //! Planning a workspace, and reading, applying and discarding what a task did in one.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -166,17 +165,6 @@ impl Router {
             }
         }
         undecided
-    }
-
-    /// Removes each workspace that no task needs, once the `leaving` ones are gone.
-    pub(super) fn remove_workspaces(&self, tasks: &[Task], leaving: &[i64]) -> Result<()> {
-        let leaving: HashSet<&i64> = leaving.iter().collect();
-        for workspace in tasks.iter().filter_map(|task| task.workspace.as_ref()) {
-            if self.store()?.tasks_in(workspace)?.iter().all(|task| leaving.contains(&task.seq)) {
-                workspace::remove(workspace)?;
-            }
-        }
-        Ok(())
     }
 
     pub(super) fn git(&self) -> Result<GitProgram> {

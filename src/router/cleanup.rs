@@ -1,0 +1,66 @@
+//! `gc`: removing old tasks, and the workspaces and conversations that only they needed.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Router;
+use crate::task::{Conversation, Result, Task};
+use crate::{supervisor, workspace};
+
+/// What `gc` did, or would do.
+pub struct Swept {
+    pub before: Timestamp,
+    pub removed: usize,
+    /// Old enough, but with work that was neither applied nor discarded.
+    pub kept: Vec<String>,
+}
+
+impl Router {
+    /// Removes the tasks that ended longer ago than `age`, with their workspaces.
+    pub async fn gc(&self, age: Duration, is_dry_run: bool) -> Result<Swept> {
+        self.notice_orphans()?;
+        let moment = Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN);
+        let mut old = self.store()?.finished_by(moment)?;
+        let writers = self.store()?.writers_finished_by(moment)?;
+        let kept = self.undecided(&writers).await;
+        let undecided: Vec<i64> = kept.iter().map(|task| task.seq).collect();
+        // A conversation goes as a whole.
+        let needed: HashSet<i64> =
+            self.store()?.turns_in_use(moment, &undecided)?.into_iter().chain(undecided).collect();
+        old.retain(|seq| !needed.contains(seq));
+        if !is_dry_run {
+            self.remove_workspaces(&writers, &old)?;
+            self.store()?.remove(&old)?;
+            self.remove_idle_conversations(moment)?;
+            supervisor::remove_dead_sockets(&self.paths);
+        }
+        Ok(Swept { before: moment, removed: old.len(), kept: kept.into_iter().map(|task| task.id.clone()).collect() })
+    }
+
+    /// Removes each workspace that no task needs, once the `leaving` ones are gone.
+    fn remove_workspaces(&self, tasks: &[Task], leaving: &[i64]) -> Result<()> {
+        let leaving: HashSet<&i64> = leaving.iter().collect();
+        for workspace in tasks.iter().filter_map(|task| task.workspace.as_ref()) {
+            if self.store()?.tasks_in(workspace)?.iter().all(|task| leaving.contains(&task.seq)) {
+                workspace::remove(workspace)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets the conversations whose turns are gone. Their threads stay in the agents' own history.
+    fn remove_idle_conversations(&self, moment: Timestamp) -> Result<()> {
+        let idle = self.store()?.remove_idle_conversations(moment)?;
+        for Conversation { beginning, .. } in idle {
+            let _ = std::fs::remove_dir(beginning.empty_directory);
+            if let Some(copy) = &beginning.settings.workspace
+                && self.store()?.tasks_in(copy)?.is_empty()
+            {
+                workspace::remove(copy)?;
+            }
+        }
+        Ok(())
+    }
+}
