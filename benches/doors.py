@@ -162,6 +162,13 @@ class Cli(Door):
     def usage(self) -> Any:
         return self._json("usage")
 
+    def threads(self) -> Any:
+        return self._json("threads", "-p", INSTANT)["threads"]
+
+    def take_over(self, thread: str, prompt: str) -> Any:
+        [imported] = self._json("import", "-p", INSTANT, thread)["conversations"]
+        return self.run(prompt, continue_from=imported["conversation_id"])
+
 
 class Mcp(Door):
     def __init__(self, world: World, name: str, server: Rpc) -> None:
@@ -213,6 +220,15 @@ class Mcp(Door):
 
     def usage(self) -> Any:
         return self.server.call("router_status")
+
+    def threads(self) -> Any:
+        listed = self.server.call(
+            "task_list", threads_in=str(self.world.repo), provider=INSTANT, limit=100
+        )
+        return listed["threads"]
+
+    def take_over(self, thread: str, prompt: str) -> Any:
+        return self.run(prompt, thread_id=thread)
 
 
 class Rest(Door):

@@ -1,12 +1,14 @@
 """Each feature at its smallest, through each door."""
 
 import statistics
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from doors import INSTANT, Acp, Cli, Door, Rest, instant_world, open_doors, order, succeeded
+from doors import INSTANT, Acp, Cli, Door, Mcp, Rest, instant_world, open_doors, order, succeeded
 from harness import wait_until
 from timing import print_table, timed
 
@@ -14,6 +16,14 @@ SMALL = "A task"
 FOLLOW_UP = "A conversation's next turn"
 IMAGE = "picture.png"
 SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+TOOL_SERVER = {
+    "command": [
+        sys.executable,
+        "-IS",
+        str(Path(__file__).parents[1] / "tests/real/tool_server.py"),
+    ],
+    "env": {"DOCS_KEY": "made-up-key"},
+}
 
 Take = Callable[[str, Callable[[], Any]], Any]
 
@@ -29,6 +39,8 @@ def report(rounds: int) -> None:
     with instant_world() as world:
         world.configure(routes={"either": {"providers": ["dsh_desktop", INSTANT]}})
         world.configure(providers={"asking": {"extends": INSTANT, "approvals": "ask"}})
+        equipped = {"extends": INSTANT, "mcp_servers": {"docs": TOOL_SERVER}}
+        world.configure(providers={"equipped": equipped})
         world.path(IMAGE).write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(100_000))
         world.commit()
         doors, acp = open_doors(world), Acp(world)
@@ -55,10 +67,19 @@ def exercise(door: Door, take: Take) -> None:
     kept = door.run(order(), keep=True)["task_id"]
     latest = take(FOLLOW_UP, lambda: door.run(order(), continue_from=kept))["task_id"]
     take("A fork", lambda: door.run(order(), fork=latest))
+    # The REST API has no import.
+    if isinstance(door, Cli | Mcp):
+        threads = take("List an agent's own threads", door.threads)
+        unbound = next(thread for thread in threads if not thread.get("conversation_id"))
+        take(
+            "Import one, and its next turn", partial(door.take_over, unbound["thread_id"], order())
+        )
 
     door.wait(take("Start in the background", lambda: door.start(order())))
     take("Two providers at once", lambda: run_group(door))
     take("A task with an image", lambda: door.run(order(), images=[str(door.world.path(IMAGE))]))
+    using = partial(door.run, order(tool="fetch"), provider="equipped")
+    take("A task that uses an MCP server's tool", using)
     take("A structured answer", lambda: door.run(order(say='{"ok": true}'), output_schema=SCHEMA))
 
     held = door.start_held()

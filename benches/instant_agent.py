@@ -5,6 +5,7 @@
 | `say`, `stamp`   | answers with that text, or with the time                   |
 | `write`          | edits that file first                                      |
 | `hold`           | ends its turn only when that is cancelled                  |
+| `tool`           | calls that tool of its session's MCP server first          |
 | `ask`            | asks for a permission, and ends its turn after the verdict |
 """
 
@@ -18,10 +19,14 @@ from typing import Any
 
 ABILITIES = {
     "loadSession": True,
-    "sessionCapabilities": {"resume": {}, "fork": {}},
+    "sessionCapabilities": {"resume": {}, "fork": {}, "list": {}},
+    "mcpCapabilities": {"http": True},
     "promptCapabilities": {"image": True},
 }
 USAGE = {"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}
+LISTED_THREADS = 100
+
+servers: list[Any] = []
 
 
 def send(times: int = 1, **message: Any) -> None:
@@ -34,7 +39,27 @@ def say(session: str, text: str, times: int = 1) -> None:
     send(times, method="session/update", params={"sessionId": session, "update": update})
 
 
+def call_tool(name: str) -> None:
+    # `http.client` would take longer to import than the task takes.
+    import _socket
+
+    [server] = servers
+    address, _, path = server["url"].removeprefix("http://").partition("/")
+    host, _, port = address.partition(":")
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}})
+    headers = {header["name"]: header["value"] for header in server["headers"]}
+    headers |= {"Content-Type": "application/json", "Content-Length": len(body)}
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    connection = _socket.socket()
+    connection.connect((host, int(port)))
+    connection.sendall(f"POST /{path} HTTP/1.0\r\n{head}\r\n{body}".encode())
+    reply = b"".join(iter(lambda: connection.recv(4096), b""))
+    assert f"ran {name}".encode() in reply, reply
+
+
 def take_turn(session: str, order: Any) -> str:
+    if "tool" in order:
+        call_tool(order["tool"])
     if "write" in order:
         Path(order["write"]).write_text(f"{time.time()}\n")
     if "ask" in order:
@@ -59,7 +84,12 @@ def serve(take_turn: Callable[[str, Any], str], usage: Any = None) -> None:
             case "initialize":
                 result = {"protocolVersion": 1, "agentCapabilities": ABILITIES}
             case "session/new" | "session/fork":
+                servers[:] = request["params"]["mcpServers"]
                 result = {"sessionId": os.urandom(8).hex()}
+            case "session/list":
+                thread = {"cwd": request["params"]["cwd"], "title": "A thread"}
+                ids = (f"thread-{number:03}" for number in range(LISTED_THREADS))
+                result = {"sessions": [thread | {"sessionId": one} for one in ids]}
             case "session/prompt":
                 turn = request["params"]
                 text = turn["prompt"][0]["text"].rpartition("Do this:\n")[2]

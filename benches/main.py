@@ -18,7 +18,7 @@ from timing import describe_machine
 SECTIONS: dict[str, Callable[[int], None]] = {
     "one-shot": partial(one_shot.report, ["claude_code", "copilot", "codex"]),
     # Each of their starts takes seconds.
-    "one-shot-others": lambda rounds: one_shot.report(["opencode", "dsh"], min(rounds, 2)),
+    "one-shot-others": lambda rounds: one_shot.report(["opencode", "dsh"], min(rounds, 3)),
     "server": overhead.report_server,
     "overhead": overhead.report_task,
     "features": features.report,
