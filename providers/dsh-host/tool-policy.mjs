@@ -1,7 +1,7 @@
 // Which tool calls a session may make.
 
 import { lstatSync } from 'node:fs';
-import { dirname, isAbsolute, resolve } from 'node:path';
+import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { contains, realPath } from './paths.mjs';
 import { object } from './schema.mjs';
 
@@ -22,29 +22,36 @@ export function denialOf({ name, arguments: args }, { tools, cwd, permissionMode
     READING_TOOLS.includes(name) || (name === 'str_replace_editor' && args.command === 'view');
   if (!reads && permissionMode === 'read-only') return 'this session is read-only';
   for (const path of PATH_ARGUMENTS.map((key) => args[key])) {
-    if (path !== undefined && !(typeof path === 'string' && staysInside(cwd, path))) {
+    if (path === undefined) continue;
+    const places = typeof path === 'string' ? destinations(cwd, path) : undefined;
+    if (!places?.every((place) => contains(cwd, place))) {
       return `${JSON.stringify(path)} is not a path inside ${cwd}`;
     }
+    // Git runs what its hooks and config name, later and outside any sandbox.
+    const names = places.flatMap((place) => relative(cwd, place).toLowerCase().split(sep));
+    if (!reads && names.includes('.git'))
+      return `${JSON.stringify(path)} is one of git's own files`;
   }
   return undefined;
 }
 
 /**
- * `link/..` has two meanings, and both must be inside: DSH's own tools drop it before they follow
- * links, while ripgrep hands it to the kernel.
+ * `link/..` has two meanings: DSH's own tools drop it before they follow links, while ripgrep hands
+ * it to the kernel.
  * @param {string} cwd
  * @param {string} path
+ * @returns {string[] | undefined} Where it may lead, if that can be told.
  */
-function staysInside(cwd, path) {
+function destinations(cwd, path) {
   const byKernel = realPath(isAbsolute(path) ? path : `${cwd}/${path}`);
-  if (byKernel !== undefined && !contains(cwd, byKernel)) return false;
   try {
-    // A file that is yet to be written is judged by its nearest existing ancestor.
-    let existing = resolve(cwd, path);
+    // A file that is yet to be written is found from its nearest existing ancestor.
+    const whole = resolve(cwd, path);
+    let existing = whole;
     while (!lstatSync(existing, { throwIfNoEntry: false })) existing = dirname(existing);
     const real = realPath(existing);
-    return real !== undefined && contains(cwd, real);
+    return real ? [join(real, relative(existing, whole)), byKernel ?? real] : undefined;
   } catch {
-    return false;
+    return undefined;
   }
 }

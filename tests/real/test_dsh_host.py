@@ -282,6 +282,17 @@ def test_writing_needs_the_mode_whatever_the_user_saved(tooled, api, project, pr
     assert [file.exists() for file in files] == [bool(params), bool(params), False]
 
 
+def test_the_file_tools_read_gits_own_files_and_change_none(world, tooled, api, project):
+    world.write(project / ".git/config", "git's text")
+    (project / "git-link").symlink_to(".git")
+    paths = [".git/hooks/pre-commit", "git-link/info", "inner/.GIT/config", ".gitignore"]
+    writes = [ToolCall("write", {"file_path": path, "content": "x"}) for path in paths]
+    api.script(call(*writes, ToolCall("read", {"file_path": ".git/config"})))
+    tooled.run(directory=str(project), permissionMode="workspace-write")
+    assert [path for path in paths if (project / path).exists()] == [".gitignore"]
+    assert "git's text" in api.last.tool_results[-1]
+
+
 def test_the_directory_configures_nothing(world, tooled, api, project):
     world.write(project / ".env", f"DEEPSEEK_API_KEY={SECRET}\nFROM_DOTENV={SECRET}\n")
     patch = [{"id": "system-prompt", "config": {"persona": SECRET}}]
