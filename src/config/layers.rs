@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Config, General, Provider};
-use crate::task::{Code, Error, Result};
+use crate::task::{Cap, Code, Error, Result};
 
 const GENERAL_DEFAULTS: &str = include_str!("../../config/defaults.toml");
 const PROVIDER_DEFAULTS: &str = include_str!("../../providers/defaults.toml");
@@ -32,6 +32,11 @@ const LONGEST_NAME: usize = 40;
 
 pub fn built_in() -> impl Iterator<Item = &'static str> {
     MANIFESTS.iter().map(|(name, _)| *name)
+}
+
+/// What a built-in provider's manifest says, whatever the user has set for it.
+pub fn default_task_cap(name: &str) -> Cap {
+    Layers::new(Path::new(""), "").provider(name).expect("its manifest is valid").task_cap
 }
 
 #[derive(Debug, Serialize)]

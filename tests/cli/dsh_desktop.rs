@@ -215,3 +215,16 @@ fn each_gap_in_the_set_up_names_its_next_step() {
     std::fs::remove_dir_all(world.path("~/.dsh-mcp-state")).unwrap();
     assert_holds(&assert_error(&run(&world, &[]), "not_installed"), "errand install dsh-desktop");
 }
+
+#[test]
+fn a_fault_between_two_turns_leaks_no_task() {
+    for (fault, state) in [(Fault::HangUp, "succeeded"), (Fault::Refuse("INTERNAL"), "failed")] {
+        let (world, adapter) = set_up(&[]);
+        let id = start_held(&world, &adapter);
+        adapter.fail(&[("forget_task", fault)]);
+        world.errand(&["send", &id, "And this."]).ok();
+        adapter.state().task_state = "completed";
+        assert_eq!(end_of(&world, &id)["state"], state);
+        assert!(adapter.holds_nothing());
+    }
+}

@@ -40,7 +40,6 @@ pub struct Config {
     workspace_root: PathBuf,
     pub repositories: Vec<PathBuf>,
     pub max_prompt_bytes: usize,
-    pub max_output_bytes: usize,
 }
 
 pub struct Bridge {

@@ -13,13 +13,12 @@ use tokio::time::{sleep, timeout};
 use super::bridge::Bridge;
 use crate::agent::dsh::without_nulls;
 use crate::agent::{failure, text};
+use crate::task::limits::LINE_BYTES;
 use crate::task::{Code, Error, Result};
 
 const CALL_LIMIT: Duration = Duration::from_secs(45);
 const RESENDS: usize = 3;
 const RESEND_PAUSE: Duration = Duration::from_millis(100);
-/// Of a reply, besides its output: the envelope and a full log of events.
-const REPLY_OVERHEAD: usize = 1024 * 1024;
 
 pub struct Client {
     pub bridge: Bridge,
@@ -94,9 +93,7 @@ impl Client {
                 .body(json!({"version": 1, "operation": operation, "params": without_nulls(params)}).to_string())?;
             let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
             let _connection = JoinSet::from_iter([connection]);
-            // JSON may spell one byte of output with six.
-            let limit = self.bridge.config.max_output_bytes.saturating_mul(6).saturating_add(REPLY_OVERHEAD);
-            let mut body = Limited::new(sender.send_request(request).await?.into_body(), limit);
+            let mut body = Limited::new(sender.send_request(request).await?.into_body(), LINE_BYTES);
             let mut bytes = Vec::new();
             while !(is_held && bytes.ends_with(b"\n"))
                 && let Some(frame) = body.frame().await

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::client::Client;
 use crate::agent::{items, text};
@@ -66,12 +66,12 @@ impl Holding {
         self.save()
     }
 
-    /// Releases the task of the session's last turn, if there was one. The note keeps its id until the next.
+    /// Releases the task of the session's last turn, if there was one.
     pub async fn forget_task(&mut self, client: &Client) -> Result<()> {
-        if let Some(task) = self.ids.task.take() {
-            client.call("forget_task", json!({"taskId": task})).await?;
-        }
-        Ok(())
+        let Some(task) = &self.ids.task else { return Ok(()) };
+        release(client, "forget_task", json!({"taskId": task})).await?;
+        self.ids.task = None;
+        self.save()
     }
 
     /// In place, since the lock is on this very file.
@@ -82,10 +82,6 @@ impl Holding {
 
     /// Closing cancels a task that still runs, and waits for it; only then can the task be forgotten.
     pub async fn release(self, client: &Client) -> Result<()> {
-        let release = async |operation, params| match client.call(operation, params).await.map_err(Error::from) {
-            Err(error) if error.code != Code::NotFound => Err(error),
-            _ => Ok(()),
-        };
         if let Some(session) = &self.ids.session {
             let mut task = self.ids.task.clone();
             if task.is_none() {
@@ -94,12 +90,20 @@ impl Holding {
                 let ours = items(&sessions).iter().find(|listed| listed["sessionId"] == *session);
                 task = ours.and_then(|ours| ours.get("activeTaskId")).map(text);
             }
-            release("close_session", json!({"sessionId": session})).await?;
+            release(client, "close_session", json!({"sessionId": session})).await?;
             if let Some(task) = task {
-                release("forget_task", json!({"taskId": task})).await?;
+                release(client, "forget_task", json!({"taskId": task})).await?;
             }
         }
         std::fs::remove_file(&self.path).map_err(unwritable)
+    }
+}
+
+/// What DSH does not know is released already: by a restart, or by a call whose reply was lost.
+async fn release(client: &Client, operation: &str, params: Value) -> Result<()> {
+    match client.call(operation, params).await.map_err(Error::from) {
+        Err(error) if error.code != Code::NotFound => Err(error),
+        _ => Ok(()),
     }
 }
 

@@ -14,20 +14,19 @@ use serde_json::{Value, json};
 pub use bridge::{USUAL_CONFIG, bridge_config, locate_bridge};
 
 use crate::agent::{Link, Situation, Start, Update, items, text};
+use crate::config;
 use crate::policy::{Turn, VendorSetup};
-use crate::task::{Cap, Code, Error, Purpose, Result, Spend, Unit};
+use crate::task::{Cap, Code, Error, Purpose, Result, Spend};
 use adapter::Adapter;
 use bridge::Bridge;
 use client::{Client, Fault};
 use holding::Holding;
 
-const DEFAULT_TOKEN_CAP: i64 = 10_000_000;
-
 /// A default cap in the manifest would turn away every adapter that reports no usage.
 pub fn setup(situation: &Situation) -> VendorSetup {
     let bridge = situation.program.and_then(|program| Bridge::open(&program.path).ok());
     let is_metered = bridge.is_some_and(|bridge| items(&bridge.ready()["extras"]).contains(&"usage".into()));
-    let task_cap = Cap(is_metered.then_some((Unit::Tokens, DEFAULT_TOKEN_CAP)).into_iter().collect());
+    let task_cap = if is_metered { config::default_task_cap("dsh") } else { Cap::default() };
     VendorSetup { task_cap, ..VendorSetup::default() }
 }
 
