@@ -19,6 +19,9 @@ use crate::task::{Code, Error, Result};
 use history::Place;
 use turn::TurnReader;
 
+/// The longest that a timer takes. The task's deadline is what limits a call of a relayed tool.
+const CALL_LIMIT_MS: i32 = i32::MAX;
+
 pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
     let hello = control(&mut wire, json!({"subtype": "initialize"})).await;
     let place = Place::find(&mut wire, &start.launch.purpose, &hello).await?;
@@ -44,7 +47,10 @@ async fn add_servers(wire: &mut Wire, endpoint: &Endpoint) -> Result<()> {
     }
     let headers = json!({"Authorization": endpoint.authorization});
     let entry = |(name, url): &(String, String)| {
-        (name.clone(), json!({"type": "http", "url": url, "headers": headers, "alwaysLoad": true}))
+        (
+            name.clone(),
+            json!({"type": "http", "url": url, "headers": headers, "alwaysLoad": true, "timeout": CALL_LIMIT_MS}),
+        )
     };
     let servers: serde_json::Map<_, _> = endpoint.addresses.iter().map(entry).collect();
     let reply = control(wire, json!({"subtype": "mcp_set_servers", "servers": servers})).await?;
