@@ -13,6 +13,8 @@ use crate::task::{Cap, Code, Error, Request, Result, Unit};
 pub struct Terms {
     pub provider: String,
     pub account: String,
+    /// `max_concurrent` holds for each of a provider's pools.
+    pub pool: u32,
     pub max_concurrent: u32,
     pub cap: Cap,
     pub budgets: Vec<Budget>,
@@ -86,7 +88,13 @@ impl From<Standing> for StandingFigures {
     }
 }
 
-pub(super) fn terms(request: &Request, config: &Config, provider: &Provider, default_cap: &Cap) -> Result<Terms> {
+pub(super) fn terms(
+    request: &Request,
+    config: &Config,
+    provider: &Provider,
+    default_cap: &Cap,
+    pool: u32,
+) -> Result<Terms> {
     let name = &provider.name;
     let mut cap = if provider.task_cap.0.is_empty() { default_cap } else { &provider.task_cap }.clone();
     for (unit, asked) in request.cap.iter().flat_map(Cap::iter) {
@@ -116,7 +124,7 @@ pub(super) fn terms(request: &Request, config: &Config, provider: &Provider, def
         );
     }
     let (account, max_concurrent) = (provider.account().to_owned(), provider.max_concurrent.get());
-    Ok(Terms { provider: name.clone(), account, max_concurrent, cap, budgets })
+    Ok(Terms { provider: name.clone(), account, pool, max_concurrent, cap, budgets })
 }
 
 /// An account's budgets: the tightest that any of its providers has.

@@ -133,7 +133,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         writing: facts.writing.cloned(),
         timeout: timeout(request, caller, provider, access)?,
         stall_timeout: provider.stall_timeout,
-        terms: budget::terms(request, config, provider, &facts.setup.task_cap)?,
+        terms: budget::terms(request, config, provider, &facts.setup.task_cap, tools::pool(caller, &servers)?)?,
         meter: provider.meter.clone(),
         cap_args: provider.cap_args.clone(),
         expects: Expectations::of(provider),

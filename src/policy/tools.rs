@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::environment::{self, NETWORK};
 use crate::config::{Protocol, Provider};
 use crate::host::Environment;
+use crate::task::limits::CLIENT_DEPTH;
 use crate::task::{Access, Caller, Code, Error, Result, ToolServer, text};
 
 /// Keeps a server's name from meaning anything else in an agent's permission rules.
@@ -53,6 +54,16 @@ pub fn takes_from_client(provider: &Provider, caller: &Caller, name: &str) -> bo
         .iter()
         .chain(&caller.grants.mcp_servers)
         .any(|allowed| allowed == name || allowed == "*")
+}
+
+/// Whose slots the task shares. Through a client's tools it can wait for another task, which must
+/// never wait for its slot: that one has no such tools, or is a level deeper.
+pub(super) fn pool(caller: &Caller, servers: &Servers) -> Result<u32> {
+    if caller.depth > CLIENT_DEPTH {
+        return Err(Error::new(Code::DepthExceeded, format!("a client's subagents can be {CLIENT_DEPTH} levels deep"))
+            .hint("Do the task yourself."));
+    }
+    Ok(if servers.is_empty() || caller.mcp_servers.is_empty() { 0 } else { 1 + caller.depth })
 }
 
 /// The agent reaches its servers on loopback, which no proxy must be asked for.

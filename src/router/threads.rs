@@ -102,7 +102,7 @@ impl Router {
             history.push(EventKind::Prompt, None, store.request(turn.seq)?.prompt);
             let events = store.events(&[turn.seq], 0, 4 * EVENT_BYTES_PER_TASK)?;
             for event in events.into_iter().filter(|event| !matches!(event.kind, EventKind::State | EventKind::Log)) {
-                history.push(event.kind, event.call, event.text);
+                history.add(event.into());
             }
         }
         Ok(history)

@@ -111,7 +111,8 @@ impl Store {
 
     /// What a queued task waits for: the one ahead of it, or at the head of the queue, any running one.
     pub fn ahead_of(&self, task: &Task) -> Result<Vec<Task>> {
-        let live = "INDEXED BY live_tasks WHERE finished_at IS NULL AND provider = ?1";
+        let live = "INDEXED BY live_tasks WHERE finished_at IS NULL AND provider = ?1 \
+                    AND pool = (SELECT pool FROM tasks WHERE seq = ?2)";
         let parameters = params![task.provider, task.seq];
         let previous =
             self.select(&format!("{live} AND state = 'queued' AND seq < ?2 ORDER BY seq DESC LIMIT 1"), parameters)?;
@@ -127,9 +128,9 @@ impl Store {
         let access = <&str>::from(plan.turn.access);
         let workspace = plan.writing.as_ref().map(|writing| to_json(&writing.workspace));
         self.execute(
-            "UPDATE tasks SET provider = ?, model = ?, access = ?, outcome = ?, started_at = NULL, pid = NULL, \
+            "UPDATE tasks SET provider = ?, pool = ?, model = ?, access = ?, outcome = ?, started_at = NULL, pid = NULL, \
              workspace = coalesce(?, workspace) WHERE seq = ?",
-            params![plan.provider, plan.model, access, to_json(outcome), workspace, seq],
+            params![plan.provider, plan.terms.pool, plan.model, access, to_json(outcome), workspace, seq],
         )
         .map(drop)
     }
@@ -141,8 +142,8 @@ impl Store {
         }
         let has_turn: bool = self.value(
             "SELECT count(*) FILTER (WHERE state != 'queued') < ?3 AND count(*) FILTER (WHERE state = 'queued' AND seq < ?2) = 0 \
-             FROM tasks INDEXED BY live_tasks WHERE finished_at IS NULL AND provider = ?1",
-            params![terms.provider, seq, terms.max_concurrent],
+             FROM tasks INDEXED BY live_tasks WHERE finished_at IS NULL AND provider = ?1 AND pool = ?4",
+            params![terms.provider, seq, terms.max_concurrent, terms.pool],
         )?;
         let mut standings = self.standings(&terms.account, &terms.budgets)?;
         if !has_turn {

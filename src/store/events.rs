@@ -2,7 +2,7 @@ use rusqlite::params;
 
 use super::{Millis, Named, Store, now, to_json};
 use crate::task::limits::ANSWER_BYTES;
-use crate::task::{Event, EventKind, Result, State, text};
+use crate::task::{Event, EventKind, Result, State, ToolKind, text};
 
 /// What an event costs in a page besides its text.
 const ENVELOPE_BYTES: usize = 120;
@@ -11,7 +11,14 @@ const ENVELOPE_BYTES: usize = 120;
 pub struct NewEvent {
     pub kind: EventKind,
     pub call: Option<String>,
+    pub tool_kind: Option<ToolKind>,
     pub text: String,
+}
+
+impl NewEvent {
+    pub fn new(kind: EventKind, text: String) -> Self {
+        Self { kind, call: None, tool_kind: None, text }
+    }
 }
 
 /// The events on one side of a cursor.
@@ -25,14 +32,15 @@ impl Store {
     pub(super) fn add_events(&self, seq: i64, events: &[NewEvent]) -> Result<()> {
         let at = now();
         for event in events {
-            let sql = "INSERT INTO events (task, at, kind, call, text) VALUES (?, ?, ?, ?, ?)";
-            self.execute(sql, params![seq, at, <&str>::from(event.kind), event.call, event.text])?;
+            let sql = "INSERT INTO events (task, at, kind, call, tool_kind, text) VALUES (?, ?, ?, ?, ?, ?)";
+            let tool_kind = event.tool_kind.map(<&str>::from);
+            self.execute(sql, params![seq, at, <&str>::from(event.kind), event.call, tool_kind, event.text])?;
         }
         Ok(())
     }
 
     pub(super) fn note_state(&self, seq: i64, state: State) -> Result<()> {
-        self.add_events(seq, &[NewEvent { kind: EventKind::State, call: None, text: state.to_string() }])
+        self.add_events(seq, &[NewEvent::new(EventKind::State, state.to_string())])
     }
 
     /// The events of these tasks after the cursor, in order: about `most_bytes` of them, and at least one.
@@ -42,7 +50,7 @@ impl Store {
 
     /// Likewise, of all tasks if none are named, and with the nearest to the cursor first.
     pub fn events_in(&self, tasks: Option<&[i64]>, span: Span, most_bytes: usize) -> Result<Vec<Event>> {
-        let select = "SELECT cursor, id, at, kind, call, text FROM events JOIN tasks ON seq = task";
+        let select = "SELECT cursor, id, at, kind, call, text, tool_kind FROM events JOIN tasks ON seq = task";
         // One task's events come out of the index in order; several need a sort.
         let (filter, tasks) = match tasks {
             None => ("?1 IS NULL", None),
@@ -64,7 +72,16 @@ impl Store {
                 break;
             }
             let (at, kind) = (row.get::<_, Millis>(2)?.0, row.get::<_, Named<_>>(3)?.0);
-            events.push(Event { cursor: row.get(0)?, task_id: row.get(1)?, at, kind, call: row.get(4)?, text });
+            let tool_kind = row.get::<_, Option<Named<_>>>(6)?.map(|named| named.0);
+            events.push(Event {
+                cursor: row.get(0)?,
+                task_id: row.get(1)?,
+                at,
+                kind,
+                call: row.get(4)?,
+                tool_kind,
+                text,
+            });
         }
         Ok(events)
     }

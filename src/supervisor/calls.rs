@@ -31,7 +31,7 @@ impl Calls {
         let is_new = !self.closed_early.remove(&call.id) && !self.open.contains_key(&call.id);
         let begins_round = is_new && self.open.is_empty();
         if is_new {
-            transcript.note(EventKind::Tool, Some(&call.id), &format!("{} {}", call.name, call.detail));
+            transcript.note_call(EventKind::Tool, &call);
         }
         if self.open.len() >= MOST_CALLS {
             self.open.clear();
@@ -79,7 +79,7 @@ impl Calls {
             self.denied.insert(call.id.clone());
         }
         if !is_known && self.denials.len() < DENIALS_PER_TASK {
-            transcript.note(EventKind::Denied, Some(&call.id), &format!("{} {}", denial.tool, denial.detail));
+            transcript.note_call(EventKind::Denied, call);
             self.denials.push(denial);
             self.has_new_denials = true;
         }

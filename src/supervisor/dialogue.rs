@@ -76,6 +76,7 @@ impl<'a> Dialogue<'a> {
             kind,
             call: transcript.label(&call.id),
             tool: transcript.label(&call.name),
+            tool_kind: call.kind,
             detail: transcript.scrub(&text::visible(text::cut(&detail, 8 * REQUEST_BYTES))),
             options: options.iter().take(MOST_OPTIONS).map(|option| transcript.label(option)).collect(),
             expires_at: Timestamp::now() + patience.0,

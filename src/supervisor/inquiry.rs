@@ -8,7 +8,7 @@ use super::transcript::scrub_error;
 use crate::agent::{Message, Update};
 use crate::policy::Plan;
 use crate::task::limits::{EVENT_BYTES, LISTED_THREADS};
-use crate::task::{EventKind, History, NativeThread, Result, Secrets, text};
+use crate::task::{Entry, EventKind, History, NativeThread, Result, Secrets, text};
 
 /// Scrubbed and bounded.
 #[derive(Default, Serialize, Deserialize)]
@@ -47,7 +47,8 @@ impl Findings {
             Update::ToolStarted(call) => {
                 let mut recent = history.events.iter().rev().take_while(|entry| entry.call.is_some());
                 if !recent.any(|entry| entry.call.as_ref() == Some(&call.id)) {
-                    history.push(EventKind::Tool, Some(call.id), format!("{} {}", call.name, call.detail));
+                    let text = format!("{} {}", call.name, call.detail);
+                    history.add(Entry { kind: EventKind::Tool, call: Some(call.id), tool_kind: Some(call.kind), text });
                 }
             }
             Update::ToolOutput { call, text } => history.push(EventKind::ToolOutput, Some(call), text),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::store::NewEvent;
 use crate::task::limits::{ANSWER_BYTES, EVENT_BYTES, EVENT_BYTES_PER_TASK, EVENTS_PER_TASK, MESSAGE_BYTES};
-use crate::task::{Error, EventKind, Scrubber, Secrets, text};
+use crate::task::{Error, EventKind, Scrubber, Secrets, ToolCall, text};
 
 /// A large text is scrubbed in slices, so that it is never held twice.
 const SLICE_BYTES: usize = 64 * 1024;
@@ -60,6 +60,14 @@ impl Transcript {
             .into_iter()
             .for_each(|kind| self.end_stream(kind));
         self.add(kind, call.map(|call| self.label(call)), &self.label(text));
+    }
+
+    /// Adds an event that names a tool call.
+    pub fn note_call(&mut self, kind: EventKind, call: &ToolCall) {
+        self.note(kind, Some(&call.id), &format!("{} {}", call.name, call.detail));
+        if let Some(event) = self.pending.last_mut().filter(|_| !self.is_full) {
+            event.tool_kind = Some(call.kind);
+        }
     }
 
     /// Adds the next chunk of a stream. Text also goes to the answer.
@@ -156,7 +164,7 @@ impl Transcript {
         match self.pending.last_mut() {
             _ if self.is_full => {
                 let text = "the transcript is full, so later events are not kept".into();
-                self.pending.push(NewEvent { kind: EventKind::Notice, call: None, text });
+                self.pending.push(NewEvent::new(EventKind::Notice, text));
             }
             Some(last)
                 if kind.is_stream()
@@ -167,7 +175,7 @@ impl Transcript {
             }
             _ => {
                 self.events += 1;
-                self.pending.push(NewEvent { kind, call, text: text.into() });
+                self.pending.push(NewEvent { call, ..NewEvent::new(kind, text.into()) });
             }
         }
     }

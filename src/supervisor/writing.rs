@@ -50,7 +50,7 @@ impl Job<'_> {
     }
 
     pub(super) fn notice(&mut self, text: String) -> Result<()> {
-        let event = NewEvent { kind: EventKind::Notice, call: None, text: text::label(&text) };
+        let event = NewEvent::new(EventKind::Notice, text::label(&text));
         self.store.record(self.seq, &Progress { events: vec![event], ..Progress::default() })?;
         self.bell.ring();
         Ok(())

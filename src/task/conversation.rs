@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{EVENT_BYTES_PER_TASK, EVENTS_PER_TASK};
-use super::{Access, EventKind, Workspace, text};
+use super::{Access, Event, EventKind, ToolKind, Workspace, text};
 
 /// Its turns are tasks. It is bound to one of its agent's threads for good.
 #[derive(Clone, Debug, Serialize)]
@@ -148,7 +148,15 @@ pub struct Entry {
     pub kind: EventKind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_kind: Option<ToolKind>,
     pub text: String,
+}
+
+impl From<Event> for Entry {
+    fn from(Event { kind, call, tool_kind, text, .. }: Event) -> Self {
+        Self { kind, call, tool_kind, text }
+    }
 }
 
 /// Oldest first.
@@ -164,13 +172,18 @@ pub struct History {
 }
 
 impl History {
-    /// Joins the pieces of a stream, and keeps the whole within the limit for a transcript.
     pub fn push(&mut self, kind: EventKind, call: Option<String>, text: String) {
+        self.add(Entry { kind, call, tool_kind: None, text });
+    }
+
+    /// Joins the pieces of a stream, and keeps the whole within the limit for a transcript.
+    pub fn add(&mut self, entry: Entry) {
+        let Entry { kind, call, text, .. } = &entry;
         self.bytes += text.len();
         match self.events.back_mut() {
-            Some(last) if kind.is_stream() && (last.kind, &last.call) == (kind, &call) => last.text += &text,
+            Some(last) if kind.is_stream() && (last.kind, &last.call) == (*kind, call) => last.text += text,
             _ if text.is_empty() => {}
-            _ => self.events.push_back(Entry { kind, call, text }),
+            _ => self.events.push_back(entry),
         }
         while (self.bytes > EVENT_BYTES_PER_TASK || self.events.len() > EVENTS_PER_TASK)
             && let Some(oldest) = self.events.pop_front()

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use utoipa::ToSchema;
 
-use super::text;
+use super::{ToolKind, text};
 
 /// What becomes of a request that the task's access does not settle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, ToSchema)]
@@ -27,6 +27,7 @@ pub struct Pending {
     /// The `call` of the events that tell of its tool call.
     pub call: String,
     pub tool: String,
+    pub tool_kind: ToolKind,
     /// The call's arguments, or the question.
     pub detail: String,
     /// Suggested answers to a question.

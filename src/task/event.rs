@@ -3,6 +3,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
+use super::ToolKind;
+
 /// One entry of a task's transcript.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Event {
@@ -15,6 +17,9 @@ pub struct Event {
     /// Ties a tool's output and end to its start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
+    /// Of a `tool` or `denied` event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_kind: Option<ToolKind>,
     pub text: String,
 }
 

@@ -35,6 +35,8 @@ pub const LABEL_BYTES: usize = 200;
 /// An agent's own words in an error.
 pub const MESSAGE_BYTES: usize = 2 * KIB;
 pub const QUEUED_PER_PROVIDER: i64 = 256;
+/// Of an ACP client's own subagents. Each level has slots of its own.
+pub const CLIENT_DEPTH: u32 = 3;
 pub const TASKS_PER_WAIT: usize = 64;
 /// Room for the longest prompt with every byte escaped.
 pub const HTTP_BODY_BYTES: usize = 8 * MIB;

@@ -84,6 +84,8 @@ pub struct Caller {
     /// Where its sandbox lets it do what, if that differs by place. Paths have their symlinks resolved.
     pub places: Vec<(PathBuf, Access)>,
     pub grants: Grants,
+    /// How many agents of the client's own stand above the one that asks.
+    pub depth: u32,
     /// For its tasks, by name. They hold secrets, and so are no part of a request, which is stored.
     pub mcp_servers: std::collections::BTreeMap<String, super::ToolServer>,
 }

@@ -55,9 +55,22 @@ impl Editor {
     }
 
     fn begin(&mut self, script: impl Into<Value>) -> u64 {
+        self.begin_with(script, json!({}))
+    }
+
+    fn begin_with(&mut self, script: impl Into<Value>, ours: Value) -> u64 {
         let script = script.into();
         let text = script.as_str().map_or_else(|| script.to_string(), String::from);
-        self.rpc.begin("session/prompt", json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text}]}))
+        let prompt = json!([{"type": "text", "text": text}]);
+        self.rpc.meta = json!({"errand": ours});
+        let id = self.rpc.begin("session/prompt", json!({"sessionId": self.session, "prompt": prompt}));
+        self.rpc.meta = json!({});
+        id
+    }
+
+    fn hang_up(&mut self) {
+        drop(self.rpc.server.stdin.take());
+        assert!(self.rpc.server.wait().unwrap().success());
     }
 
     fn prompt(&mut self, script: impl Into<Value>) -> Value {
@@ -198,8 +211,7 @@ fn a_lost_connection_stops_no_turn_and_a_load_rejoins_it() {
     let id = editor.create()["sessionId"].clone();
     editor.begin(json!([{"say": "before "}, {"touch": "held"}, {"await": "go"}, {"say": "after"}]));
     world.wait_for("held");
-    drop(editor.rpc.server.stdin.take());
-    assert!(editor.rpc.server.wait().unwrap().success());
+    editor.hang_up();
 
     let mut editor = Editor::connect(&world, "fake", &[]);
     let task = ours(&editor.open("load", &id))["runningTaskId"].as_str().unwrap().to_owned();
@@ -294,6 +306,7 @@ fn requests_go_to_the_client_and_outlast_a_lost_connection() {
     let next = |editor: &mut Editor, command: &str| {
         let request = editor.rpc.next_where(|message| message["method"] == "session/request_permission");
         assert_holds(request["params"]["toolCall"]["rawInput"]["detail"].as_str().unwrap(), command);
+        assert_eq!(request["params"]["toolCall"]["kind"], "execute");
         request["id"].clone()
     };
     let choose = |editor: &mut Editor, command: &str, option: &str| {
@@ -307,8 +320,7 @@ fn requests_go_to_the_client_and_outlast_a_lost_connection() {
     choose(&mut editor, "first", "allow");
     choose(&mut editor, "second", "allow_always");
     next(&mut editor, "third");
-    drop(editor.rpc.server.stdin.take());
-    editor.rpc.server.wait().unwrap();
+    editor.hang_up();
 
     let mut editor = Editor::connect(&world, "fake", &[]);
     let task = ours(&editor.open("load", &id))["runningTaskId"].as_str().unwrap().to_owned();
@@ -344,4 +356,103 @@ fn a_question_is_a_form() {
     );
     assert_eq!(editor.rpc.reply(turn)["stopReason"], "end_turn");
     assert_holds(&json!(world.records()).to_string(), r#""Which?":"Mauve""#);
+}
+
+#[test]
+fn a_cancel_or_a_close_counts_when_the_client_hangs_up_at_once() {
+    let world = world_with("");
+    for (name, method) in [("begun", "cancel"), ("starting", "cancel"), ("closed", "close")] {
+        let mut editor = Editor::connect(&world, "fake", &["--access", "write"]);
+        let session = json!({"sessionId": editor.create()["sessionId"]});
+        editor.begin_with(json!([{"touch": name}, {"await": "never"}]), json!({"taskId": name}));
+        if name != "starting" {
+            world.wait_for(name);
+        }
+        match method {
+            "cancel" => editor.rpc.notify("session/cancel", session),
+            _ => drop(editor.rpc.begin("session/close", session)),
+        }
+        editor.hang_up();
+        assert_eq!(world.json(&["wait", name])["state"], "cancelled", "{name}");
+    }
+}
+
+#[test]
+fn a_closed_session_has_stopped_and_can_be_loaded_again() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    let id = editor.create()["sessionId"].clone();
+    let turn = editor.begin_with(json!([{"touch": "held"}, {"await": "never"}]), json!({"taskId": "turn"}));
+    world.wait_for("held");
+    assert_eq!(editor.rpc.request("session/close", json!({"sessionId": id})), json!({}));
+    assert_eq!(world.state("turn"), "cancelled");
+    assert_eq!(editor.rpc.reply(turn)["stopReason"], "cancelled");
+    assert_failure(&editor.prompt("too late"), -32002, "not_found");
+    assert_failure(&editor.rpc.request("session/close", json!({"sessionId": id})), -32002, "not_found");
+    assert_eq!(editor.asked(&id).len(), 1);
+    assert_eq!(editor.prompt("heron")["stopReason"], "end_turn");
+}
+
+#[test]
+fn models_are_listed_without_a_session() {
+    let world = world_with("providers.absent = {protocol = 'acp', command = ['/nonexistent']}");
+    let models = |provider| Editor::connect(&world, provider, &[]).rpc.request("_errand/models", json!({}));
+    let haiku = &models("claude_code")["models"][1];
+    assert_eq!((&haiku["id"], &haiku["efforts"]), (&json!("haiku"), &json!(["low"])));
+    assert_failure(&models("absent"), -32603, "not_installed");
+    assert_eq!(world.json(&["conversations"])["conversations"], json!([]));
+}
+
+#[test]
+fn an_answer_that_was_not_streamed_is_sent_at_the_end_and_no_other_twice() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "claude_code", &[]);
+    for (answer, expected) in [("Looking.", " Looking. "), ("A heron.", " Looking. \n\nA heron.")] {
+        editor.create();
+        editor.prompt(json!([{"say": " Looking. "}, {"end": {"result": answer}}]));
+        assert_eq!(editor.said("agent_message_chunk").concat(), expected);
+    }
+}
+
+#[test]
+fn a_call_has_the_kind_that_errand_judged_it_by() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    editor.create();
+    editor
+        .prompt(json!([{"tool": {"kind": "think", "status": "completed"}}, {"ask": {"kind": "delete"}}, {"say": "."}]));
+    let calls = editor.updates().into_iter().filter(|update| update["sessionUpdate"] == "tool_call");
+    assert_eq!(calls.map(|call| call["kind"].clone()).collect::<Value>(), json!(["think", "edit"]));
+}
+
+#[test]
+fn a_turn_with_the_client_s_tools_holds_no_slot_that_its_subagents_need() {
+    const SERVER: &str = r#"echo '{"id": 1, "result": {}}'; echo '{"id": 2, "result": {"tools": []}}'; cat >/dev/null"#;
+    let world = World::new();
+    let hello = json!({"agentCapabilities": {"loadSession": true, "mcpCapabilities": {"http": true}}});
+    world.configure(&format!("[providers.fake]\nmax_concurrent = 1\n{}", fake_options(&[("hello", hello)])));
+    let mut editor = Editor::connect(&world, "fake", &["--allow-mcp", "host"]);
+    let mut begin = |name: &str, depth: u32| {
+        let servers = json!([{"name": "host", "command": "/bin/sh", "args": ["-c", SERVER]}]);
+        let opened = editor.rpc.request("session/new", json!({"cwd": editor.cwd, "mcpServers": servers}));
+        editor.session = opened["sessionId"].clone();
+        editor.begin_with(
+            json!([{"touch": format!("{name} began")}, {"await": name}, {"say": "."}]),
+            json!({"taskId": name, "depth": depth}),
+        )
+    };
+    begin("parent", 0);
+    world.wait_for("parent began");
+    begin("peer", 0);
+    wait_until("the peer to be accepted", || world.errand(&["show", "peer"]).stdout.contains("queued"));
+
+    begin("child", 1);
+    world.wait_for("child began");
+    assert_eq!(world.run("fake", json!("delegated"), &[])["state"], "succeeded");
+    assert_eq!(world.state("peer"), "queued");
+    world.release("parent");
+    world.wait_for("peer began");
+
+    let too_deep = begin("too-deep", 4);
+    assert_failure(&editor.rpc.reply(too_deep), -32603, "depth_exceeded");
 }

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -43,6 +44,40 @@ def said(finished, kind="agent_message_chunk"):
     return "".join(update["content"]["text"] for update in updates(finished, kind))
 
 
+class Editor:
+    """A bare client, for the methods that acpx has no command for."""
+
+    def __init__(self, world, *flags):
+        self.cwd, self.updates, self.forms = str(world.repo), [], []
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        self.door = subprocess.Popen([world.binary, "acp", *flags], env=world.env, **streams)
+        can = {"elicitation": {"form": {}}}
+        self.request("initialize", protocolVersion=1, clientCapabilities=can)
+
+    def send(self, **message):
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.door.stdin, flush=True)
+
+    def request(self, method, **params):
+        """It answers each form with its last option."""
+        self.send(id=0, method=method, params=params)
+        while "method" in (message := json.loads(self.door.stdout.readline())):
+            if message["method"] == "session/update":
+                self.updates.append(message["params"]["update"])
+            elif message["method"] == "elicitation/create":
+                self.forms.append(form := message["params"]["_meta"]["errand"])
+                content = {"answer": form["options"][-1]}
+                self.send(id=message["id"], result={"action": "accept", "content": content})
+        assert "result" in message, message
+        return message["result"]
+
+    def open(self, how, **params):
+        return self.request(f"session/{how}", cwd=self.cwd, mcpServers=[], **params)["sessionId"]
+
+    def prompt(self, session, text):
+        prompt = [{"type": "text", "text": text}]
+        return self.request("session/prompt", sessionId=session, prompt=prompt)["_meta"]
+
+
 def test_a_session_streams_and_goes_on_with_other_options_after_a_restart(world, codex):
     client = acpx(world, "--in-place")
     world.run(*client, "sessions", "new").ok()
@@ -55,7 +90,7 @@ def test_a_session_streams_and_goes_on_with_other_options_after_a_restart(world,
     ]
     first = world.run(*client, "prompt", "--file", "-", stdin=json.dumps(blocks)).ok()
     assert (said(first), said(first, "agent_thought_chunk").strip()) == ("A heron.", "Look first.")
-    assert [update["kind"] for update in updates(first, "tool_call")] == ["execute"]
+    assert [update["kind"] for update in updates(first, "tool_call")] == ["read"]
     *output, end = updates(first, "tool_call_update")
     assert output[-1]["content"][0]["content"]["text"] == "A project to work in.\n"
     assert end["status"] == "completed"
@@ -96,6 +131,34 @@ def test_a_thread_of_plain_codex_is_listed_and_continued(world, codex):
     world.run(*client, "sessions", "new", "--resume-session", listed["sessionId"]).ok()
     assert said(world.run(*client, "prompt", "Its colour?").ok()).endswith("Grey.")
     assert "A crane." in codex.api.last.text
+
+
+def test_a_session_asks_forks_at_a_turn_and_is_loaded_with_its_history(world, codex):
+    options = [{"label": label, "description": label} for label in ("Red", "Blue")]
+    question = {"id": "colour", "header": "Colour", "question": "Which?", "options": options}
+    asking = call(ToolCall("request_user_input", {"questions": [question]}))
+    reading = call(codex.shell("cat README.md"))
+    codex.api.script(asking, say("A heron."), say("A crane."), reading, say("A stork."))
+    editor = Editor(world, "-p", "codex", "--approvals", "ask")
+    models = {model["id"]: model for model in editor.request("_errand/models")["models"]}
+    assert "xhigh" in models["gpt-6.2-sol"]["efforts"]
+    original = editor.open("new")
+    first = editor.prompt(original, "First")["errand"]["taskId"]
+    assert [form["question"] for form in editor.forms] == ["Which?"]
+    assert "Blue" in codex.api.last.tool_results[0]
+    editor.prompt(original, "Second")
+
+    fork = editor.open("fork", sessionId=original, _meta={"errand": {"taskId": first}})
+    editor.prompt(fork, "Third")
+
+    assert "A heron." in codex.api.last.text and "A crane." not in codex.api.last.text
+    editor = Editor(world, "-p", "codex")
+    for session, ending in [(original, ["Second", "A crane."]), (fork, ["Third", "A stork."])]:
+        editor.updates.clear()
+        editor.open("load", sessionId=session)
+        chunks = [one for one in editor.updates if one["sessionUpdate"].endswith("message_chunk")]
+        assert [chunk["content"]["text"] for chunk in chunks] == ["First", "A heron.", *ending]
+    assert "A project to work in." in json.dumps(editor.updates)
 
 
 def test_a_logged_out_agent_is_auth_required(world, codex):

@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{self as acp, Agent, Client, UntypedMessage};
 use serde_json::{Value, json};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::policy::Model;
@@ -38,6 +39,7 @@ struct Door {
     provider: String,
     setup: Setup,
     state: Mutex<State>,
+    hung_up: CancellationToken,
 }
 
 #[derive(Default)]
@@ -50,6 +52,7 @@ struct State {
     streamed: HashMap<String, String>,
     /// By provider, from its first handshake that succeeded.
     models: HashMap<String, Vec<Model>>,
+    work: JoinSet<()>,
 }
 
 /// A conversation that is open on this connection.
@@ -64,9 +67,9 @@ struct Session {
 
 pub async fn serve_stdio(router: Router, setup: Setup) -> Result<()> {
     let provider = router.provider_name(setup.provider.as_deref())?;
-    let door = Arc::new(Door { router, provider, setup, state: Mutex::default() });
-    let for_notices = door.clone();
-    Agent
+    let door = Arc::new(Door { router, provider, setup, state: Mutex::default(), hung_up: CancellationToken::new() });
+    let (for_notices, for_requests) = (door.clone(), door.clone());
+    let served = Agent
         .v1()
         .on_receive_notification(
             async move |notice: UntypedMessage, _| {
@@ -80,17 +83,21 @@ pub async fn serve_stdio(router: Router, setup: Setup) -> Result<()> {
         .on_receive_request(
             async move |request: UntypedMessage, responder: Responder, connection: ConnectionTo<Client>| {
                 // Looked up before the next message is read, which may cancel this one.
-                let session = door.session(&request.params);
-                let (door, peer) = (door.clone(), Peer(connection.clone()));
-                connection.spawn(async move { door.dispatch(request, session, &peer, responder).await })
+                let session = for_requests.session(&request.params);
+                let (door, peer) = (for_requests.clone(), Peer(connection));
+                for_requests.spawn(async move { door.dispatch(request, session, &peer, responder).await });
+                Ok(())
             },
             acp::on_receive_request!(),
         )
         .connect_to(wire::stdio())
-        .await
-        .map_err(|cause| {
-            Error::invalid(format!("the connection failed: {cause}"), "`errand acp` is for an ACP client to run.")
-        })
+        .await;
+    door.hung_up.cancel();
+    let work = std::mem::take(&mut door.state().work);
+    work.join_all().await;
+    served.map_err(|cause| {
+        Error::invalid(format!("the connection failed: {cause}"), "`errand acp` is for an ACP client to run.")
+    })
 }
 
 impl Door {
@@ -156,12 +163,12 @@ impl Door {
 
     /// Stops the session's prompts, and a turn that began before it was resumed.
     fn cancel(self: &Arc<Self>, params: &Value) {
-        let mut state = self.state();
-        let Some(session) = state.sessions.get_mut(params["sessionId"].as_str().unwrap_or_default()) else { return };
-        std::mem::take(&mut session.stop).cancel();
+        let Ok(session) = self.session(params) else { return };
+        session.stop.cancel();
+        self.state().sessions.entry(session.id).and_modify(|open| open.stop = CancellationToken::new());
         if let Ok(Some(task)) = self.router.running_turn(&session.conversation) {
             let door = self.clone();
-            tokio::spawn(async move { door.router.cancel(task).await });
+            self.spawn(async move { door.router.cancel(task).await });
         }
     }
 
@@ -172,6 +179,13 @@ impl Door {
         let models = self.router.models(provider).await?;
         self.state().models.insert(provider.into(), models.clone());
         Ok(models)
+    }
+
+    /// Work is seen through before the door exits, so that a cancel counts even if a hang-up follows at once.
+    fn spawn<T>(&self, work: impl Future<Output = T> + Send + 'static) {
+        let mut state = self.state();
+        while state.work.try_join_next().is_some() {}
+        state.work.spawn(async { drop(work.await) });
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Fuse};
 use serde_json::{Value, json};
 
-use super::updates::{Updates, kind_of, shown};
+use super::updates::{Updates, shown};
 use super::wire::{Peer, meta};
 use crate::task::{Pending, Reply, RequestKind, Task, text};
 
@@ -74,12 +74,12 @@ impl<'a> Requests<'a> {
 
 /// There is no `allow_always`: each call is judged by itself.
 fn permission(request: &Pending, described: &str, updates: &Updates) -> Value {
-    let Pending { call, tool, detail, .. } = request;
+    let Pending { call, tool, tool_kind, detail, .. } = request;
     json!({
         "toolCall": {
             "toolCallId": updates.call_id(call),
             "title": text::label(&format!("{tool} {detail}")),
-            "kind": kind_of(tool),
+            "kind": tool_kind,
             "content": shown(described),
             "rawInput": {"tool": tool, "detail": detail},
         },

@@ -80,7 +80,7 @@ impl Door {
         }
         let opened = self.open(&conversation, opening).await?;
         let mut updates = Updates::new(peer, &opened.session.id, None);
-        entries.into_iter().for_each(|entry| updates.send(entry.kind, entry.call.as_deref(), &entry.text));
+        entries.into_iter().for_each(|entry| updates.send(&entry));
         updates.end_calls();
         Ok((opened, running))
     }
@@ -119,6 +119,7 @@ impl Door {
         let session = session?;
         session.stop.cancel();
         self.state().sessions.remove(&session.id);
+        self.state().streamed.remove(&session.id);
         self.router.cancel_all(self.router.running_turn(&session.conversation)?.into_iter().collect()).await?;
         Ok(json!({}))
     }

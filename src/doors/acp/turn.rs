@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use super::requests::Requests;
 use super::updates::Updates;
-use super::wire::{Peer, failure, meta};
+use super::wire::{Peer, failure, meta, parse};
 use super::{Door, Session, prompt};
-use crate::task::limits::HTTP_PAGE_BYTES;
-use crate::task::{Caller, Code, Reply, Result, Spend, State, Task, TaskResult};
+use crate::router::Part;
+use crate::task::limits::{ANSWER_BYTES, HTTP_PAGE_BYTES};
+use crate::task::{Caller, Code, Error, Reply, Result, Spend, State, Task, TaskResult};
 
 impl Door {
     pub(super) async fn prompt(
@@ -24,7 +25,9 @@ impl Door {
         let start = async {
             let session = session?;
             let conversation = self.router.conversation(&session.conversation)?;
-            let task = self.router.start_turn(&conversation, prompt::request(params)?, &session.caller).await?;
+            let depth: Option<u32> = parse(params["_meta"]["errand"]["depth"].clone())?;
+            let caller = Caller { depth: depth.unwrap_or(0), ..session.caller.clone() };
+            let task = self.router.start_turn(&conversation, prompt::request(params)?, &caller).await?;
             Ok((session, task))
         };
         let (session, task) = start.await.map_err(|error| failure(error, None))?;
@@ -78,23 +81,27 @@ impl Door {
         let mut cancel = pin!(cancel.fuse());
         loop {
             let events = self.router.events(&following.tasks, cursor, HTTP_PAGE_BYTES)?;
-            events.iter().for_each(|event| updates.send(event.kind, event.call.as_deref(), &event.text));
             if let Some(last) = events.last() {
                 cursor = last.cursor;
+                events.into_iter().for_each(|event| updates.send(&event.into()));
                 tokio::task::yield_now().await;
             } else if following.all_ended() {
                 break;
             } else {
                 requests.show(task, &self.router.pending(&following.tasks[0])?, &updates);
                 tokio::select! {
+                    // A cancel is stored before a hang-up ends the stream.
+                    biased;
+                    cancelled = &mut cancel => drop(cancelled?),
+                    () = self.hung_up.cancelled() => return Err(Error::internal("stream the turn", "the client has gone")),
                     (request, reply) = requests.next_reply() => self.pass_on(session, task, &request, &reply, &updates),
                     advanced = following.advance() => advanced?,
-                    cancelled = &mut cancel => drop(cancelled?),
                 }
             }
         }
         drop(requests);
         updates.end_calls();
+        updates.end_answer(&self.router.read(&following.tasks[0], Part::Answer, 0, ANSWER_BYTES)?.output);
         let result = self.router.result(following.tasks.remove(0), HTTP_PAGE_BYTES).await?;
         if let Some(changes) = result.changes.as_ref().filter(|changes| changes.awaits_decision()) {
             let (id, copy) = (&task.id, changes.workspace.display());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::wire::{Peer, meta};
-use crate::task::{EventKind, Task};
+use crate::task::{Entry, EventKind, Task, ToolKind};
 
 pub struct Updates<'a> {
     peer: &'a Peer,
@@ -15,15 +15,17 @@ pub struct Updates<'a> {
     prompts: usize,
     /// The output so far of each call that has not ended, since an update replaces a call's content.
     open: BTreeMap<String, String>,
+    /// The text that was sent, without white space, which agents trim and add as they join an answer.
+    said: String,
 }
 
 impl<'a> Updates<'a> {
     pub fn new(peer: &'a Peer, session: &'a str, task: Option<&'a Task>) -> Self {
-        Self { peer, session, task, prompts: 0, open: BTreeMap::new() }
+        Self { peer, session, task, prompts: 0, open: BTreeMap::new(), said: String::new() }
     }
 
-    pub fn send(&mut self, kind: EventKind, call: Option<&str>, text: &str) {
-        let call = self.call_id(call.unwrap_or_default());
+    pub fn send(&mut self, Entry { kind, call, tool_kind, text }: &Entry) {
+        let call = self.call_id(call.as_deref().unwrap_or_default());
         match kind {
             EventKind::Prompt => {
                 self.end_calls();
@@ -31,10 +33,13 @@ impl<'a> Updates<'a> {
                 self.update(chunk("user_message_chunk", text));
             }
             EventKind::Sent => self.update(chunk("user_message_chunk", text)),
-            EventKind::Text => self.update(chunk("agent_message_chunk", text)),
+            EventKind::Text => {
+                self.said.extend(text.split_whitespace());
+                self.update(chunk("agent_message_chunk", text));
+            }
             EventKind::Reasoning => self.update(chunk("agent_thought_chunk", text)),
             EventKind::Notice => self.notice(text),
-            EventKind::Tool => self.begin_call(&call, text),
+            EventKind::Tool => self.begin_call(&call, *tool_kind, text),
             EventKind::ToolOutput => {
                 let Some(output) = self.open.get_mut(&call) else { return };
                 *output += text;
@@ -43,10 +48,17 @@ impl<'a> Updates<'a> {
             }
             EventKind::ToolEnd => self.end_call(&call, json!({"status": text})),
             EventKind::Denied => {
-                self.begin_call(&call, text);
+                self.begin_call(&call, *tool_kind, text);
                 self.end_call(&call, json!({"status": "failed", "_meta": meta(json!({"denied": true}))}));
             }
             EventKind::State | EventKind::Log | EventKind::Asked | EventKind::Replied => {}
+        }
+    }
+
+    /// Sends an answer that the events lack: the agent gave it only at its end, or the transcript was full.
+    pub fn end_answer(&self, answer: &str) {
+        if !self.said.contains(&answer.split_whitespace().collect::<String>()) {
+            self.update(chunk("agent_message_chunk", &format!("\n\n{answer}")));
         }
     }
 
@@ -69,7 +81,7 @@ impl<'a> Updates<'a> {
         self.task.map_or_else(|| format!("{}:{call}", self.prompts), |task| format!("{}:{call}", task.id))
     }
 
-    fn begin_call(&mut self, call: &str, title: &str) {
+    fn begin_call(&mut self, call: &str, kind: Option<ToolKind>, title: &str) {
         if self.open.contains_key(call) {
             return;
         }
@@ -79,7 +91,7 @@ impl<'a> Updates<'a> {
             "sessionUpdate": "tool_call",
             "toolCallId": call,
             "title": title,
-            "kind": kind_of(tool),
+            "kind": kind.unwrap_or(ToolKind::Other),
             "status": "in_progress",
             "_meta": meta(json!({"tool": tool})),
         }));
@@ -108,16 +120,4 @@ fn chunk(kind: &str, text: &str) -> Value {
 /// A text as a tool call's content.
 pub fn shown(text: &str) -> Value {
     json!([{"type": "content", "content": {"type": "text", "text": text}}])
-}
-
-/// Only picks a client's icon.
-pub fn kind_of(tool: &str) -> &'static str {
-    match tool.to_ascii_lowercase().as_str() {
-        "shell" | "bash" | "execute" => "execute",
-        "read" | "view" | "view_image" => "read",
-        "edit" | "write" | "create" | "apply_patch" | "notebookedit" => "edit",
-        "grep" | "glob" | "search" => "search",
-        "fetch" | "webfetch" | "web_search" | "websearch" => "fetch",
-        _ => "other",
-    }
 }

@@ -49,7 +49,8 @@ impl Launch {
 
 fn launch(store: &Store) -> Result<Launch> {
     let cap = Cap([(Unit::Credits, CAP)].into());
-    let terms = Terms { provider: "p".into(), account: "a".into(), max_concurrent: 1, cap, budgets: vec![BUDGET] };
+    let terms =
+        Terms { provider: "p".into(), account: "a".into(), pool: 0, max_concurrent: 1, cap, budgets: vec![BUDGET] };
     let cap = budget::grant(&terms, &store.standings("a", &terms.budgets)?)?;
     let seq = store.value(
         "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, description, parent, created_at, started_at) \

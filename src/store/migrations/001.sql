@@ -8,6 +8,8 @@ CREATE TABLE tasks (
     fingerprint TEXT NOT NULL,
     state       TEXT NOT NULL,
     provider    TEXT NOT NULL,
+    -- A task waits only for the slots of its own provider and pool.
+    pool        INTEGER NOT NULL DEFAULT 0,
     model       TEXT,
     access      TEXT NOT NULL,
     cwd         TEXT,
@@ -68,6 +70,7 @@ CREATE TABLE events (
     at     INTEGER NOT NULL,
     kind   TEXT NOT NULL,
     call   TEXT,
+    tool_kind TEXT,
     text   TEXT NOT NULL
 ) STRICT;
 CREATE INDEX events_by_task ON events (task);
