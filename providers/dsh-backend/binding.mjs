@@ -36,6 +36,19 @@ export function bindingOf(event) {
 }
 
 /**
+ * Whether this is the binding of a turn that failed or was stopped before the agent gave any sign.
+ * @param {SessionEvent} event
+ * @param {readonly SessionEvent[]} events
+ */
+export function isUnanswered(event, events) {
+  if (!bindingOf(event)?.task) return false;
+  const next = events
+    .slice(event.seq)
+    .find(({ type }) => type === 'assistant/chunk' || type === 'turn/end');
+  return next?.type !== 'assistant/chunk' || next.data.chunk.type === 'finish';
+}
+
+/**
  * The events that the door's thread knows of by itself.
  * @param {Session} session
  * @param {Door} door
@@ -65,10 +78,14 @@ export async function openConversation(door, session, mcpServers) {
   const known = threadEvents(session, door);
   if (known.length === 0) return door.request('session/new', place);
   const bindings = known.flatMap((event) => bindingOf(event) ?? []).reverse();
+  const answered = known.findLast(
+    (event) => bindingOf(event) && !isUnanswered(event, session.events),
+  );
   if (bindings.length === 0) throw rebindRequired('this session names no thread');
   const [{ owner, conversation }] = bindings;
   try {
-    if (owner !== session.id) return await fork(door, place, bindings);
+    if (owner !== session.id)
+      return await fork(door, place, bindings, answered && bindingOf(answered));
     return await door.request('session/resume', { ...place, sessionId: conversation });
   } catch (error) {
     const isUnproved = error instanceof Failure && UNPROVED.includes(error.code);
@@ -80,14 +97,16 @@ export async function openConversation(door, session, mcpServers) {
  * @param {Door} door
  * @param {object} place
  * @param {Binding[]} bindings Those that the fork copied, the latest first.
+ * @param {Binding} [answered] The latest whose turn the new thread must hold.
  * @returns {Promise<OpenSession>}
  */
-async function fork(door, place, [{ conversation, task }, ...earlier]) {
+async function fork(door, place, [{ conversation, task }, ...earlier], answered) {
   if (!task) throw rebindRequired('a thread cannot branch at a turn that was imported');
   const params = { ...place, sessionId: conversation, _meta: { errand: { taskId: task } } };
   return door.request('session/fork', params).catch((error) => {
     // A prompt that errand refused never became a task.
-    if (error.code === 'not_found' && earlier.length > 0) return fork(door, place, earlier);
+    const maySkip = error.code === 'not_found' && task !== answered?.task && earlier.length > 0;
+    if (maySkip) return fork(door, place, earlier, answered);
     throw error;
   });
 }

@@ -8,7 +8,7 @@ import { SERVER_NAME } from './tool-server.mjs';
 
 /** @import { Listener, Methods, Model } from './acp.js' */
 /** @typedef {{command: string, env: Record<string, string>}} Launch */
-/** @typedef {{peer: Peer, lost: Promise<never>, end: () => void}} Connection */
+/** @typedef {{peer: Peer, end: () => void}} Connection */
 
 const STDERR_KEPT = 2000;
 const INITIALIZE = {
@@ -89,14 +89,11 @@ export class Door {
     child.on('error', (error) => {
       stderr = error.message;
     });
-    /** @type {Promise<never>} */
-    const lost = new Promise((_, reject) => {
-      child.on('close', (status, signal) => {
-        this.#connection = undefined;
-        const cause = `\`errand acp\` ended: ${stderr.trim() || signal || `status ${status}`}`;
-        const nextStep = 'Send the message again. If that fails, run `errand doctor`.';
-        reject(new Failure('connection_failed', cause, nextStep));
-      });
+    child.on('close', (status, signal) => {
+      this.#connection = undefined;
+      const cause = `\`errand acp\` ended: ${stderr.trim() || signal || `status ${status}`}`;
+      const nextStep = 'Send the message again. If that fails, run `errand doctor`.';
+      peer.abandon(new Failure('connection_failed', cause, nextStep));
     });
     const peer = new Peer(child.stdout, child.stdin, {
       'session/update': (params) => this.listeners.get(params.sessionId)?.update(params),
@@ -107,7 +104,7 @@ export class Door {
       'elicitation/create': (params, withdrawn) =>
         this.listeners.get(params.sessionId)?.answer?.(params, withdrawn) ?? { action: 'cancel' },
     });
-    const connection = { peer, lost, end: () => child.stdin.end() };
+    const connection = { peer, end: () => child.stdin.end() };
     await ask(connection, 'initialize', INITIALIZE);
     return connection;
   }
@@ -118,8 +115,8 @@ export class Door {
  * @param {string} method
  * @param {object} params
  */
-async function ask({ peer, lost }, method, params) {
-  const { result, error } = await Promise.race([peer.request(method, params), lost]);
+async function ask({ peer }, method, params) {
+  const { result, error } = await peer.request(method, params);
   if (!error) return result;
   if (error.data?.code) throw new Failure(error.data.code, error.data.message, error.data.hint);
   const cause = `\`errand acp\` refused ${method}: ${error.message}`;

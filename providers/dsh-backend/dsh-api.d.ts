@@ -107,4 +107,4 @@ export type ToolSchema = { name: string; description: string; parameters: object
 type Asked = { agent: Agent; signal: AbortSignal };
 type CommandResult = { kind: 'success'; text: string };
 type Image = { mediaType: string };
-type SessionHeader = { id: string; cwd?: string; agentPreset?: string };
+type SessionHeader = { id: string; cwd?: string; agentPreset?: string; delegationDepth?: number };

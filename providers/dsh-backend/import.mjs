@@ -86,8 +86,9 @@ async function newThreads(ctx, door, cwd) {
   const bound = new Set();
   for (const header of await ctx.sessionPersistence.list()) {
     if (header.cwd !== cwd) continue;
-    const { events } = await ctx.sessionPersistence.inspect(header.id);
-    for (const event of events) bound.add(bindingOf(event)?.conversation);
+    // A session whose log is damaged continues nothing.
+    const stored = await ctx.sessionPersistence.inspect(header.id).catch(() => undefined);
+    for (const event of stored?.events ?? []) bound.add(bindingOf(event)?.conversation);
   }
   return sessions.filter((thread) => threadId(thread) && !bound.has(thread.sessionId));
 }

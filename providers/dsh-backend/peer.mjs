@@ -23,8 +23,10 @@ export class Peer {
   #output;
   #handlers;
   #lastId = 0;
-  /** @type {Map<Message['id'], (reply: Message) => void>} */
+  /** @type {Map<Message['id'], {resolve(reply: Message): void, reject(cause: Error): void}>} */
   #sent = new Map();
+  /** @type {Error | undefined} */
+  #lost;
   /** @type {Map<Message['id'], AbortController>} */
   #received = new Map();
 
@@ -46,12 +48,19 @@ export class Peer {
   /**
    * @param {string} method
    * @param {object} params
-   * @returns {Promise<Message>} It never settles if the other side goes away.
+   * @returns {Promise<Message>}
    */
-  request(method, params) {
+  async request(method, params) {
+    if (this.#lost) throw this.#lost;
     const id = ++this.#lastId;
     this.#send({ id, method, params });
-    return new Promise((resolve) => this.#sent.set(id, resolve));
+    return new Promise((resolve, reject) => this.#sent.set(id, { resolve, reject }));
+  }
+
+  /** @param {Error} cause What open and later requests fail with. */
+  abandon(cause) {
+    this.#lost = cause;
+    for (const { reject } of this.#sent.values()) reject(cause);
   }
 
   /**
@@ -73,7 +82,7 @@ export class Peer {
     const message = JSON.parse(line);
     const { id, method, params } = message;
     if (method === undefined) {
-      this.#sent.get(id)?.(message);
+      this.#sent.get(id)?.resolve(message);
       this.#sent.delete(id);
     } else if (WITHDRAWALS.includes(method)) {
       this.#received.get(params.requestId)?.abort();

@@ -1,6 +1,6 @@
 // Turns DSH's messages into what an agent is sent.
 
-import { bindingOf, threadEvents } from './binding.mjs';
+import { bindingOf, isUnanswered, threadEvents } from './binding.mjs';
 
 /** @import { Content } from './acp.js' */
 /** @import { Door } from './door.mjs' */
@@ -14,22 +14,8 @@ import { bindingOf, threadEvents } from './binding.mjs';
  */
 export function unheard(ctx, session, door) {
   const { events } = session;
-  const heard = threadEvents(session, door).findLast((event) => !wasRefused(event, events));
+  const heard = threadEvents(session, door).findLast((event) => !isUnanswered(event, events));
   return toContent(ctx, events.slice((heard?.seq ?? -1) + 1).flatMap(spoken));
-}
-
-/**
- * Whether this is the binding of a turn that failed before the agent said or did anything.
- * @param {SessionEvent} event
- * @param {readonly SessionEvent[]} events
- */
-function wasRefused(event, events) {
-  if (!bindingOf(event)?.task) return false;
-  const next = events
-    .slice(event.seq)
-    .find(({ type }) => type === 'assistant/chunk' || type === 'turn/end');
-  const chunk = next?.type === 'assistant/chunk' ? next.data.chunk : undefined;
-  return chunk?.type === 'finish' && chunk.reason.kind === 'error';
 }
 
 /**

@@ -149,8 +149,9 @@ export class Turn {
     });
     const cancel = () => door.cancel(sessionId);
     signal.addEventListener('abort', cancel);
+    const errand = { taskId, depth: session.header.delegationDepth };
     return door
-      .request('session/prompt', { sessionId, prompt, _meta: { errand: { taskId } } })
+      .request('session/prompt', { sessionId, prompt, _meta: { errand } })
       .catch((error) => {
         throw error.code === 'resume_failed' ? rebindRequired(error.reason) : error;
       })

@@ -108,6 +108,11 @@ class DshWeb(DshServer):
         self.choose("Select model", "Model", model)
         self.choose("Access mode", access)
 
+    def choose_errand_preset(self) -> None:
+        before = len(self.sessions(agentPreset="errand"))
+        self.choose("Standard mode", "Errand")
+        wait_until(lambda: len(self.sessions(agentPreset="errand")) > before, "the preset to mount")
+
     def open(self, title: str) -> None:
         self.page.get_by_role("treeitem").filter(has_text=title).first.click()
         self.page.get_by_role("navigation").get_by_text(title).first.wait_for()

@@ -17,6 +17,31 @@ from test_conversations import PNG
 CODEX, CLAUDE, COPILOT = "Codex (OpenAI)", "Claude Code (Anthropic)", "GitHub Copilot CLI"
 PLUGIN = Path(__file__).resolve().parents[2] / "providers/dsh-backend"
 
+# A DSH plugin. After `/break-sandbox` or `/break-approval`, the backend cannot read that setting.
+FAULTS = """
+export const inject = ['approval', 'commands', 'sandboxPolicy'];
+export function apply(ctx) {
+  const methods = {
+    sandbox: [ctx.sandboxPolicy, 'resolve'],
+    approval: [ctx.approval, 'effectivePolicy'],
+  };
+  const broken = new Map();
+  for (const [part, [service, method]] of Object.entries(methods)) {
+    const original = service[method].bind(service);
+    service[method] = (given) => {
+      const error = new Error('unreadable');
+      const isOurs = error.stack.includes('errand-dsh-backend');
+      if (isOurs && broken.get((given.session ?? given).id) === part) throw error;
+      return original(given);
+    };
+    const handler = ({ agent }) => {
+      broken.set(agent.id, part);
+      return { kind: 'success', text: `Broke the ${part}.` };
+    };
+    ctx.commands.register({ name: `break-${part}`, description: part, handler });
+  }
+}"""
+
 
 @pytest.fixture(scope="module")
 def web():
@@ -24,6 +49,8 @@ def web():
         for name in ("codex", "claude_code", "copilot", "gemini_copilot", "dsh"):
             world.agent(name).configure(max_concurrent=1)
         world.errand("install", "dsh").ok()
+        faults = {"id": "faults", "name": str(world.write("~/faults.mjs", FAULTS))}
+        world.write("~/.dsh/cordis.patch.yml", json.dumps([{"insert": [faults]}]))
         yield DshWeb(world, browser.new_page(viewport={"width": 1300, "height": 900}))
 
 
@@ -50,6 +77,16 @@ def answered(request, *birds):
     """The birds for which the agent's own thread holds an answer."""
     assert "<earlier_answer>" not in request.text
     return [bird for bird in birds if f"Seen: {bird}." in request.text]
+
+
+def escalated(world, name):
+    note = world.write(f"~/notes/{name}", f"text of {name}")
+    arguments = {"cmd": f"cat {note}", "sandbox_permissions": "require_escalated"}
+    return call(ToolCall("exec_command", arguments | {"justification": "Needed"}))
+
+
+def dsh_tool(name, **arguments):
+    return call(ToolCall(name, arguments, namespace="errand_dsh"))
 
 
 def tasks(world):
@@ -130,19 +167,54 @@ def test_one_thread_across_turns_restarts_and_forks_or_none(web, world, codex):
     assert told.count("Seen: avocet.") == 1
 
 
-def test_approvals_and_questions_go_to_dshs_user(web, world, codex):
-    def escalated(name):
-        note = world.write(f"~/notes/{name}", f"text of {name}")
-        arguments = {"cmd": f"cat {note}", "sandbox_permissions": "require_escalated"}
-        return call(ToolCall("exec_command", arguments | {"justification": "Needed"}))
+def test_a_fork_passes_over_a_refused_turn_but_not_over_a_lost_one(world):
+    script = f"""
+    import {{ openConversation }} from '{PLUGIN}/binding.mjs';
+    import {{ Failure }} from '{PLUGIN}/failure.mjs';
+    const door = {{ route: 'r', async request(_, {{ _meta }}) {{
+      if (_meta.errand.taskId !== 'kept') throw new Failure('not_found', 'gone', '');
+      return 'forked';
+    }} }};
+    const turn = (task, type) => [
+      {{ type: 'user/message', data: {{ source: {{ errand: {{ route: 'r', task }} }} }} }},
+      {{ type: 'assistant/chunk', data: {{ chunk: {{ type }} }} }},
+    ];
+    for (const first of ['finish', 'block-start']) {{
+      const log = [...turn('kept', 'block-start'), ...turn('unknown', first)];
+      const events = log.map((event, seq) => ({{ ...event, seq }}));
+      const session = {{ id: 'fork', header: {{}}, events }};
+      console.log(await openConversation(door, session, []).catch((error) => error.code));
+    }}"""
 
+    printed = world.run("node", "--input-type=module", stdin=script).ok().stdout
+
+    assert printed.split() == ["forked", "rebind_required"]
+
+
+def test_a_message_that_was_stopped_before_the_agent_had_it_is_not_lost(web, world, codex):
+    web.new_session(CODEX)
+    exchange(web, codex, "crow")
+    codex.configure(command=[str(world.write("~/mute", "#!/bin/sh\nexec cat >/dev/null", 0o755))])
+    try:
+        web.send("A stopped message")
+        wait_until(lambda: tasks(world)[0]["state"] == "running", "the task to start")
+        web.press("Stop generating")
+        wait_until(lambda: tasks(world)[0]["state"] == "cancelled", "the task to be cancelled")
+    finally:
+        codex.configure(command=["codex"])
+    web.wait_until_idle()
+
+    assert "A stopped message" in exchange(web, codex, "raven").text
+
+
+def test_approvals_and_questions_go_to_dshs_user(web, world, codex):
     options = [{"label": label, "description": label} for label in ("Red", "Blue")]
     question = {"id": "colour", "header": "Colour", "question": "Which?", "options": options}
     web.new_session(CODEX, "Read Only")
     codex.api.script(
         call(codex.shell("touch forbidden")),
-        escalated("yes"),
-        escalated("no"),
+        escalated(world, "yes"),
+        escalated(world, "no"),
         call(ToolCall("request_user_input", {"questions": [question]})),
         say("All asked."),
     )
@@ -167,9 +239,32 @@ def test_approvals_and_questions_go_to_dshs_user(web, world, codex):
     web.page.get_by_role("checkbox").check()
     web.press("Enable Full access")
     web.button("Access mode, current: Full access").wait_for()
-    request = exchange(web, codex, "wren", call(codex.shell("touch allowed")), escalated("never"))
+    request = exchange(
+        web, codex, "wren", call(codex.shell("touch allowed")), escalated(world, "never")
+    )
     assert world.path("allowed").exists()
     assert "text of never" not in request.text
+
+
+def test_a_permission_that_cannot_be_read_narrows_only_itself(web, world, codex):
+    web.new_session(CODEX)
+    exchange(web, codex, "jay")
+
+    web.send("/break-approval")
+    web.see("Broke the approval.")
+    steps = call(codex.shell("touch still-writes")), escalated(world, "unasked")
+    assert "text of unasked" not in exchange(web, codex, "kea", *steps).text
+    assert world.path("still-writes").exists()
+
+    web.send("/break-sandbox")
+    web.see("Broke the sandbox.")
+    codex.api.script(call(codex.shell("touch no-longer")), escalated(world, "asked"), say("Asked."))
+    web.send("Ask again")
+    web.press("Allow once")
+    web.see("Asked.")
+    web.wait_until_idle()
+    assert "text of asked" in codex.api.last.text
+    assert not world.path("no-longer").exists()
 
 
 def test_each_permission_is_the_strictest_when_dsh_cannot_tell(world):
@@ -209,15 +304,11 @@ def test_no_word_can_be_taken_for_the_start_of_the_tool_servers_token(world):
 
 
 def test_codex_delegates_with_the_errand_preset_under_dshs_permissions(web, world, codex):
-    def dsh_tool(name, **arguments):
-        return call(ToolCall(name, arguments, namespace="errand_dsh"))
-
     children = ("claude_code", "gemini_copilot")
     for child in children:
         world.agent(child).api.script(say(f"{child} was here"))
     web.new_session(CODEX, "Read Only")
-    web.choose("Standard mode", "Errand")
-    wait_until(lambda: web.sessions(agentPreset="errand"), "the preset to be mounted")
+    web.choose_errand_preset()
     writing = {"file_path": str(world.path("by-dsh")), "content": "x"}
 
     request = exchange(
@@ -252,6 +343,23 @@ def test_codex_delegates_with_the_errand_preset_under_dshs_permissions(web, worl
     web.ask("session.cancel", sessionId=running["sessionId"])
     wait_until(lambda: tasks(world)[0]["state"] == "cancelled", "the task to be cancelled")
     assert not world.path("by-dsh").exists()
+
+
+def test_codex_has_subagents_of_its_own_kind_with_one_slot(web, world, codex):
+    # DSH gives a subagent the model that was its default when the parent's session was created.
+    web.new_session(CODEX)
+    exchange(web, codex, "lapwing")
+    web.new_session(CODEX, "Read Only")
+    web.choose_errand_preset()
+    errands = dsh_tool("errand__subagent_codex", prompt="Hi", cwd=str(world.repo))
+    dshs = dsh_tool("subagent", description="Look", prompt="Hi", run_in_background=False)
+
+    request = exchange(web, codex, "pipit", errands, say("By errand."), dshs, say("By DSH."))
+
+    by_errand, by_dsh = request.tool_results
+    assert "By errand." in by_errand and "By DSH." in by_dsh
+    ran = [(task["provider"], task["state"]) for task in tasks(world)[:3]]
+    assert ran == [("codex", "succeeded")] * 3
 
 
 @pytest.mark.parametrize(("name", "title"), [("claude_code", CLAUDE), ("copilot", COPILOT)])
