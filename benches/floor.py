@@ -1,5 +1,6 @@
 """An agent with no errand around it, on the protocol that errand uses: what errand cannot beat."""
 
+import json
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -13,13 +14,17 @@ from timing import timed
 
 WARM = "Floor: the agent alone, pre-started"
 COLD = "Floor: the agent alone, from its start"
+OPENCODE_WITHOUT_EXTRAS = {
+    "agent": {"title": {"disable": True}},
+    **dict.fromkeys(["formatter", "lsp", "snapshot", "autoupdate"], False),
+}
 
 
 class Alone(ABC):
     """Started with errand's command line, and ready for a prompt once made."""
 
-    def __init__(self, agent: Agent, command: list[str], env: dict[str, str]) -> None:
-        self.rpc = Stdio(agent.world, *command, env=agent.env() | env)
+    def __init__(self, agent: Agent, command: list[str], env: dict[str, str], cwd: Path) -> None:
+        self.rpc = Stdio(agent.world, *command, env=agent.env() | env, cwd=cwd)
 
     @abstractmethod
     def turn(self, prompt: str) -> None: ...
@@ -29,10 +34,15 @@ class Alone(ABC):
 
 
 class Acp(Alone):
+    """In an empty directory, as under errand."""
+
     def __init__(self, agent: Agent, command: list[str]) -> None:
-        super().__init__(agent, command, {})
+        empty = agent.world.root / "empty"
+        empty.mkdir(exist_ok=True)
+        env = {"OPENCODE_CONFIG_CONTENT": json.dumps(OPENCODE_WITHOUT_EXTRAS)}
+        super().__init__(agent, command, env, empty)
         self.rpc.request("initialize", protocolVersion=1)
-        opened = self.rpc.request("session/new", cwd=str(agent.world.repo), mcpServers=[])
+        opened = self.rpc.request("session/new", cwd=str(empty), mcpServers=[])
         self.session = opened["sessionId"]
 
     def turn(self, prompt: str) -> None:
@@ -50,7 +60,7 @@ class Codex(Alone):
         if not programs.exists():
             programs.mkdir()
             (programs / "bwrap").symlink_to(str(shutil.which("bwrap")))
-        super().__init__(agent, command, {"PATH": str(programs)})
+        super().__init__(agent, command, {"PATH": str(programs)}, world.repo)
         self.rpc.request("initialize", clientInfo=CLIENT, capabilities={"experimentalApi": True})
         readable = [":minimal", str(Path(command[0]).parent), str(world.repo)]
         filesystem = dict.fromkeys(readable, "read") | {str(world.path("~/.codex")): "deny"}

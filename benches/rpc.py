@@ -40,7 +40,13 @@ class Rpc(ABC):
 
 
 class Stdio(Rpc):
-    def __init__(self, world: World, *command: str | Path, env: dict[str, str] | None = None):
+    def __init__(
+        self,
+        world: World,
+        *command: str | Path,
+        env: dict[str, str] | None = None,
+        cwd: Path | None = None,
+    ):
         super().__init__()
         self.process = subprocess.Popen(
             command,
@@ -48,7 +54,7 @@ class Stdio(Rpc):
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=world.env | (env or {}),
-            cwd=world.repo,
+            cwd=cwd or world.repo,
         )
         assert self.process.stdin and self.process.stdout
         self._input, self._output = self.process.stdin, self.process.stdout

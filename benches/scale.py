@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from doors import INSTANT, Acp, Cli, Door, instant_world, open_doors, order, succeeded
+from doors import INSTANT, Acp, Door, instant_world, open_doors, order, succeeded
 from harness import World, wait_until
 from harness.served import MANY
 from timing import figure, print_table, timed, typical
@@ -57,11 +57,10 @@ def report_crowd(_rounds: int) -> None:
     with instant_world() as world:
         doors = open_doors(world)
         runs = [growth(*(run_all(door, count) for count in CROWDS)) for door in doors]
-        [mcp] = (door for door in doors if door.name == "MCP")
-        held = growth(*(hold_all(mcp, count) for count in CROWDS))
+        held = [growth(*(hold_all(door, count) for count in CROWDS)) for door in doors]
     rows = [
         ["200 `demo` tasks, started and collected", *runs],
-        ["200 tasks, until all run at once", *(held if door is mcp else "" for door in doors)],
+        ["200 tasks, until all run at once", *held],
     ]
     print_table(f"Simultaneous tasks (ms, {HEAD})", ["", *(door.name for door in doors)], rows)
 
@@ -134,9 +133,14 @@ def report_worktree(rounds: int) -> None:
     for count in (5_000, 50_000):
         with instant_world() as world:
             fill_repository(world, count)
-            sizes.append(time_worktree(Cli(world), min(rounds, 2)))
-    rows = [[name, growth(small, sizes[1][name])] for name, small in sizes[0].items()]
-    print_table(f"A repository of 50,000 files (ms, {HEAD})", ["", "CLI"], rows)
+            doors = open_doors(world)
+            sizes.append([time_worktree(door, min(rounds, 2)) for door in doors])
+    rows = [
+        [name, *(growth(small[name], large[name]) for small, large in zip(*sizes, strict=True))]
+        for name in sizes[0][0]
+    ]
+    title = f"A repository of 50,000 files (ms, {HEAD})"
+    print_table(title, ["", *(door.name for door in doors)], rows)
 
 
 def fill_repository(world: World, count: int) -> None:
@@ -155,10 +159,12 @@ def fill_repository(world: World, count: int) -> None:
 def time_worktree(door: Door, rounds: int) -> dict[str, float]:
     world = door.world
     tasks: list[str] = []
-    trees = (world.root / f"tree-{number}" for number in range(rounds))
+    trees = (world.root / f"tree-{door.name}-{number}" for number in range(rounds))
 
     def write() -> None:
-        tasks.append(door.run(order(write=f"new-{len(tasks)}.txt"), access="write")["task_id"])
+        tasks.append(
+            door.run(order(write=f"new-{door.name}-{len(tasks)}.txt"), access="write")["task_id"]
+        )
 
     return {
         "`git worktree add` alone": typical(
