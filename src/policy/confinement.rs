@@ -26,6 +26,8 @@ pub struct Confinement {
     pub state: Vec<PathBuf>,
     /// The workspace and the user's `writable_dirs`. Empty below `write`.
     pub writable: Vec<PathBuf>,
+    /// The user's `readable_dirs`, where it may find a login too.
+    pub borrowed: Vec<PathBuf>,
     /// Not even readable. Some may not exist.
     pub hidden: Vec<PathBuf>,
     /// Readable and no more, though they lie in a hidden or a writable path.
@@ -78,7 +80,7 @@ pub fn confine(
             .hint(format!("Choose another directory, or add it to `providers.{}.readable_dirs`.", provider.name)));
     }
     let is_too_wide = |directory: &&Path| home.starts_with(directory);
-    let mut wanted = readable;
+    let mut wanted = readable.clone();
     match (access, directory) {
         (Access::None, Some(directory)) if !is_too_wide(&directory) && !state.iter().any(|own| own == directory) => {
             hidden.push(directory.to_owned());
@@ -118,6 +120,7 @@ pub fn confine(
         mechanism,
         state,
         writable,
+        borrowed: readable,
         hidden,
         read_only,
         frozen,

@@ -134,7 +134,7 @@ fn stamps(launch: &Launch, directory: Option<&Path>) -> Vec<Stamp> {
     };
     let inside = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let (mut files, home) = (Vec::new(), launch.environment.get("HOME").map(Path::new));
-    for state in &launch.confinement.state {
+    for state in launch.confinement.state.iter().chain(&launch.confinement.borrowed) {
         let folders = SETTINGS_FOLDERS.iter().map(|name| state.join(name)).chain([state.clone()]);
         files.extend(folders.flat_map(inside).chain([state.clone()]).filter(is_settings));
     }

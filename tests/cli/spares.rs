@@ -82,6 +82,17 @@ fn whatever_an_agent_reads_at_its_start_makes_a_spare_stale() {
 }
 
 #[test]
+fn so_does_a_login_that_it_borrows() {
+    let world = world_with("[providers.fake]\nreadable_dirs = ['~/.config/gh']");
+    world.write("~/.config/gh/hosts.yml", "first");
+    let mut mcp = world.mcp(&[]);
+    serve(&mut mcp, "fake", json!({}));
+    let stale = wait_for_spare(&world);
+    world.write("~/.config/gh/hosts.yml", "another");
+    assert_ne!(serve(&mut mcp, "fake", json!({})), stale);
+}
+
+#[test]
 fn a_spare_that_went_stale_while_a_task_ran_is_replaced_when_it_ends() {
     let world = world_with("");
     let mut mcp = world.mcp(&[]);
