@@ -111,7 +111,8 @@ impl Store {
         }
     }
 
-    fn briefly<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+    /// Writes in `work` fail unless the lock is soon free.
+    pub fn briefly<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
         self.connection.busy_timeout(BRIEF_BUSY_LIMIT)?;
         let value = work();
         self.connection.busy_timeout(BUSY_LIMIT)?;

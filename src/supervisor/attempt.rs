@@ -94,7 +94,10 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
             (stall_at, is_write_due) = (Instant::now() + plan.stall_timeout.0, true);
         }
         if attempt.stop_reason.is_some() && !is_stopping {
-            attempt.converse(|dialogue, calls, transcript| dialogue.settle(true, calls, transcript));
+            // No lock may delay the stop. The task's end closes its requests too.
+            let _ = job
+                .store
+                .briefly(|| attempt.converse(|dialogue, calls, transcript| dialogue.settle(true, calls, transcript)));
             if attempt.payer.is_none() || attempt.held_turn.is_some() {
                 break Ok(());
             }

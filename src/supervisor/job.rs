@@ -58,8 +58,9 @@ impl Job<'_> {
             let next = plans.peek().filter(|_| collected.as_ref().is_none_or(is_untouched));
             if let Some((error, next)) = ending.error.clone().filter(policy::may_fail_over).zip(next) {
                 let failed = Attempt { provider: plan.provider, error };
-                self.insist(|store| store.record(seq, &ending.progress)).await?;
-                self.insist(|store| store.fail_over(seq, failed.clone(), next)).await?;
+                // Waiters must not hear that a task is over when another agent is yet to run it.
+                self.retry(|store| store.record(seq, &ending.progress), Bell::ring).await?;
+                self.retry(|store| store.fail_over(seq, failed.clone(), next), Bell::ring).await?;
                 self.bell.ring();
                 continue;
             }
@@ -86,12 +87,16 @@ impl Job<'_> {
 
     /// Tries a write until the store takes it, so that a full disk loses neither an answer nor a charge.
     /// Only once the agent has stopped.
-    async fn insist(&mut self, write: impl Fn(&Store) -> Result<()>) -> Result<()> {
+    pub(super) async fn insist(&mut self, write: impl Fn(&Store) -> Result<()>) -> Result<()> {
+        self.retry(write, Bell::ring_unstored).await
+    }
+
+    async fn retry(&mut self, write: impl Fn(&Store) -> Result<()>, tell_waiters: fn(&mut Bell)) -> Result<()> {
         let give_up = Instant::now() + STORING_LIMIT;
         loop {
             match write(&self.store) {
                 Err(error) if error.code == Code::StorageFailed && !self.is_cut_off() && Instant::now() < give_up => {
-                    self.bell.ring_unstored();
+                    tell_waiters(&mut self.bell);
                     tokio::time::sleep(bell::PATROL).await;
                 }
                 written => return written,

@@ -144,12 +144,12 @@ fn withhold(programs: &[String], folder: &Path, environment: &mut Environment) -
     if programs.is_empty() {
         return Ok(());
     }
-    let failing = locate::on_path("false", "").ok_or_else(|| io::Error::other("this system has no `false`"))?;
+    let path = environment.entry("PATH".into()).or_default();
+    let failing = locate::on_path("false", path).ok_or_else(|| io::Error::other("this system has no `false`"))?;
     // An earlier agent of the task's route may have left one.
     let _ = std::fs::remove_dir_all(folder);
     std::fs::create_dir(folder)?;
     programs.iter().try_for_each(|name| std::os::unix::fs::symlink(&failing, folder.join(name)))?;
-    let path = environment.entry("PATH".into()).or_default();
     let folders = std::env::join_paths([folder.into()].into_iter().chain(std::env::split_paths(path)));
     *path = folders.map_err(io::Error::other)?.to_string_lossy().into_owned();
     Ok(())

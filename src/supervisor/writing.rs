@@ -34,15 +34,19 @@ impl Job<'_> {
         error: Option<Error>,
     ) -> Result<Option<Error>> {
         // The changes come first, so that nothing the check builds is among them.
-        let stored = collected.and_then(|collected| self.store.put_changes(self.seq, &collected).map(|()| collected));
+        let seq = self.seq;
+        let stored = match collected {
+            Ok(collected) => self.insist(|store| store.put_changes(seq, &collected)).await.map(|()| collected),
+            failed => failed,
+        };
         let error = error.or(stored.as_ref().err().cloned());
         let Some(planned) = &writing.check else { return Ok(error) };
-        self.store.put_check(self.seq, &Check::not_run(&planned.command))?;
+        self.insist(|store| store.put_check(seq, &Check::not_run(&planned.command))).await?;
         let Some(trees) = stored.ok().and_then(|collected| collected.changes.trees).filter(|_| error.is_none()) else {
             return Ok(error);
         };
         let check = check::run(self, plan, writing, planned).await?;
-        self.store.put_check(self.seq, &check)?;
+        self.insist(|store| store.put_check(seq, &check)).await?;
         if let Err(error) = site(writing).restore(&trees).await {
             self.notice(format!("what the check wrote is still in the workspace: {error}"))?;
         }

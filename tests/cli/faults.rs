@@ -106,7 +106,27 @@ fn a_locked_store_holds_up_neither_the_cap_nor_a_cancel_and_loses_nothing() {
         let result = world.json(&["show", &id]);
         assert_error(&result, code);
         assert_eq!(result["usage"]["output_tokens"], responses);
-        assert_holds(&world.errand(&["logs", &id]).stdout, "so far, and more");
+        assert_eq!(result["output"], "so far, and more");
+        assert_holds(&world.errand(&["logs", &id]).stdout, ", and more");
+    }
+}
+
+#[test]
+fn a_locked_store_holds_up_the_cancel_of_no_member_of_a_group() {
+    let world = World::new();
+    let script = json!([{"await": "never"}]).to_string();
+    // With four, a wait for the lock between one and the next would outlast the test's patience.
+    world.json(&[&["run", "--background", "--id", "group", &script][..], &["--provider=fake"; 4]].concat());
+    wait_until("every prompt", || world.prompts().len() == 4);
+    let store = open_store(&world);
+    store.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let canceller = world.command(&["cancel", "group"]).spawn().unwrap();
+    wait_until_no_agent_runs(&world);
+    drop(store);
+    Finished::of(canceller);
+    world.wait_until_nothing_runs();
+    for member in 1..=4 {
+        assert_error(&world.json(&["show", &format!("group-{member}")]), "cancelled");
     }
 }
 
