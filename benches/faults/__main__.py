@@ -13,7 +13,7 @@ from . import campaign, endurance
 def main() -> int:
     parser = argparse.ArgumentParser(prog="benches/campaign")
     parser.add_argument("--seed", type=int, default=1, help="decides the tasks and the faults")
-    parser.add_argument("--tasks", type=int, default=2000, help="tasks under faults; 0 for none")
+    parser.add_argument("--tasks", type=int, default=2100, help="tasks under faults; 0 for none")
     parser.add_argument(
         "--endurance", type=int, default=10_000, help="tasks for each measured door; 0 for none"
     )

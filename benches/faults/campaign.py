@@ -27,7 +27,8 @@ MOST_STANDSTILL = 90
 def report(seed: int, count: int) -> list[str]:
     """Prints the figures, and returns the broken promises."""
     chance = random.Random(seed)
-    jobs = [draw_job(chance, f"job-{number}") for number in range(count)]
+    # Of one length, since the start of an id names a task too.
+    jobs = [draw_job(chance, f"job-{number:07}") for number in range(count)]
     strikes = [draw_strike(chance) if chance.random() < STRIKES_PER_JOB else None for _ in jobs]
     with spending_world() as world:
         start, clients = time.monotonic(), open_clients(world)
