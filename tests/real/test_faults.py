@@ -19,6 +19,8 @@ from harness.served import Served
 
 DAY = 86_400
 PIDFD_GETFD = 438
+# So that root too is bound by a file's mode.
+WITHOUT_PRIVILEGES = ("setpriv", "--bounding-set=-all")
 
 # Its task is a list of steps. `hold` waits for the file `go`, and is deaf to a cancel.
 AGENT = """\
@@ -192,12 +194,23 @@ def test_a_read_only_state_is_named_and_starts_nothing(world):
     assert_refused()
     world.run("umount", state).ok()
 
-    # Without capabilities, root too is bound by a file's mode.
     world.run("chmod", "-R", "a-w", state).ok()
-    assert_refused("setpriv", "--bounding-set=-all")
+    assert_refused(*WITHOUT_PRIVILEGES)
     world.run("chmod", "-R", "u+w", state).ok()
     assert show(world, task)["output"] == "kept"
     assert run(world, "again")["output"] == "again"
+
+
+@in_namespaces
+def test_a_task_ends_whole_although_the_state_turns_read_only(world):
+    set_up(world)
+    arguments = ("run", "--json", "begun hold done")
+    waiter = world.start(*WITHOUT_PRIVILEGES, world.binary, *arguments)
+    wait_until(lambda: prompts(world), "the agent to have its task")
+    world.run("chmod", "-R", "a-w", world.state_dir).ok()
+    world.write("~/.agent/go", "")
+    assert waiter.wait().ok().json["output"] == "begundone"
+    assert_sound(world)
 
 
 @in_namespaces
@@ -220,7 +233,7 @@ def test_a_jumping_clock_moves_no_deadline_and_hides_no_request(world):
 
     world.path("~/.agent/go").unlink()
     task = run(world, "hold", "--background", "--timeout=3s")["task_id"]
-    wait_until(lambda: show(world, task).get("pid"), "its deadline to be set")
+    wait_until(lambda: (now := show(world, task)).get("pid") or now.get("error"), "its launch")
     clock.set_ahead(-400 * DAY)
     result = world.result(task)
     assert result["state"] == "timed_out", result
@@ -285,7 +298,8 @@ def test_a_process_that_inherits_a_dead_tasks_pid_is_never_signalled(world):
     world.errand("gc", "--older-than=1s").ok()
     for heir in heirs:
         status = Path(f"/proc/{heir.pid}/status").read_text()
-        assert "State:\tS" in status and f"ShdPnd:\t{0:016}" in status, status
+        assert heir.poll() is None and "State:\tT" not in status, status
+        assert f"ShdPnd:\t{0:016}" in status, status
 
 
 @in_namespaces
