@@ -101,8 +101,14 @@ impl Router {
             }
             history.push(EventKind::Prompt, None, store.request(turn.seq)?.prompt);
             let events = store.events(&[turn.seq], 0, 4 * EVENT_BYTES_PER_TASK)?;
-            for event in events.into_iter().filter(|event| !matches!(event.kind, EventKind::State | EventKind::Log)) {
-                history.add(event.into());
+            let mut messages = store.letters(turn.seq, 0)?.into_iter().map(|letter| letter.message);
+            for event in events {
+                match event.kind {
+                    EventKind::State | EventKind::Log => {}
+                    // The event holds only the start of the message.
+                    EventKind::Sent => history.push(event.kind, None, messages.next().unwrap_or(event.text)),
+                    _ => history.add(event.into()),
+                }
             }
         }
         Ok(history)

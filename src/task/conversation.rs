@@ -193,13 +193,13 @@ impl History {
     }
 }
 
-/// Prompts, answers and tool calls, without reasoning or the tools' output.
+/// Prompts, messages, answers and tool calls, without reasoning or the tools' output.
 impl fmt::Display for History {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let render = |entry: &Entry| {
             let said = text::visible(entry.text.trim());
             match entry.kind {
-                EventKind::Prompt => Some(format!("\n> {}\n", said.replace('\n', "\n> "))),
+                EventKind::Prompt | EventKind::Sent => Some(format!("\n> {}\n", said.replace('\n', "\n> "))),
                 EventKind::Text => Some(said),
                 EventKind::Tool => Some(format!("  → {said}")),
                 EventKind::Denied => Some(format!("  ✗ denied: {said}")),

@@ -291,3 +291,26 @@ fn a_conversation_stays_with_the_provider_that_its_route_ended_on() {
     let second = world.json(&["run", "--continue", id(&first), "next"]);
     assert_eq!((&second["provider"], asked(&world, id(&first)).len()), (&json!("fake"), 2));
 }
+
+#[test]
+fn a_retry_from_another_directory_finds_the_image() {
+    let world = world_with("");
+    world.write("photo.png", PNG);
+    let first = turn(&world, "see", &["--image", "photo.png"]);
+    finish(world.command(&["retry", id(&first)]).current_dir(&world.home), b"").ok();
+    let images: Vec<Value> =
+        calls(&world, "session/prompt").iter().map(|call| call["prompt"][1]["data"].clone()).collect();
+    assert_eq!(images, ["iVBORw0KGgo="; 2]);
+}
+
+#[test]
+fn errands_own_record_holds_a_steering_message_whole() {
+    let world = World::new();
+    let script = json!([{"touch": "working"}, {"await": "never"}, {"say": "Left alone"}]);
+    let id = world.start("fake", script, &[]);
+    world.wait_for("working");
+    let long = "Leave the tests alone.".repeat(20);
+    world.errand(&["send", &id, "--interrupt", &format!("{long}\nThanks")]).ok();
+    world.errand(&["wait", &id]).ok();
+    assert_holds(&world.errand(&["history", &id]).ok().stdout, &format!("\n> {long}\n> Thanks\n\nLeft alone"));
+}
