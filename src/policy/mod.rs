@@ -17,6 +17,7 @@ mod plan;
 mod prompt;
 pub mod schema;
 pub mod tools;
+pub mod version;
 pub mod writing;
 
 use std::collections::BTreeMap;
@@ -116,6 +117,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         model: model.cloned(),
         launch: Launch {
             protocol: provider.protocol,
+            min_version: provider.min_version.clone(),
             command,
             cap_args: Vec::new(),
             secrets,

@@ -37,6 +37,8 @@ pub struct Plan {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub protocol: Protocol,
+    /// For an adapter that must know before its handshake is over.
+    pub min_version: Option<Version>,
     pub(super) command: Vec<String>,
     pub(super) cap_args: Vec<String>,
     pub environment: Environment,
@@ -218,13 +220,7 @@ impl Expectations {
 
     pub fn check(&self, handshake: &Handshake) -> Result<()> {
         let name = &self.provider;
-        let version = handshake.version.as_deref().and_then(|version| Version::parse(version).ok());
-        if let (Some(version), Some(least)) = (version, &self.min_version)
-            && version < *least
-        {
-            let message = format!("{name} is version {version}, and errand's limits need {least} or later");
-            return Err(Error::new(Code::UnsupportedVersion, message));
-        }
+        super::version::require(name, handshake.version.as_deref(), self.min_version.as_ref())?;
         match &handshake.payer {
             Payer::ApiKey(source) if !self.allows_api_key => Err(Error::new(
                 Code::ApiKeyNotAllowed,

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use semver::Version;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -36,7 +35,7 @@ pub struct Checkup {
     pub ready: bool,
     pub program: Option<PathBuf>,
     pub version: Option<String>,
-    /// The version is newer than the one that errand's tests ran against.
+    /// The version is unreadable, or newer than the one that errand's tests ran against.
     pub untested: bool,
     pub pays: Option<String>,
     pub enforced_by: Vec<String>,
@@ -108,9 +107,8 @@ impl Router {
                 checkup.enforced_by.push(format!("under `write`, {commands}"));
             }
             let handshake = Handle::spawn(&self.paths, &self.ambient).await?.probe(plan).await?;
-            let version = handshake.version.as_deref().and_then(|version| Version::parse(version).ok());
             checkup.untested =
-                version.zip(provider.tested_version.as_ref()).is_some_and(|(version, tested)| version > *tested);
+                policy::version::is_untested(handshake.version.as_deref(), provider.tested_version.as_ref());
             checkup.version = handshake.version.clone();
             checkup.models = handshake.models.clone();
             checkup.pays = Some(match &handshake.payer {

@@ -228,3 +228,13 @@ fn a_fault_between_two_turns_leaks_no_task() {
         assert!(adapter.holds_nothing());
     }
 }
+
+#[test]
+fn a_newer_dsh_is_ready_and_untested() {
+    let (world, _adapter) = set_up(&[]);
+    let checkup = &world.json(&["doctor", "-p", "dsh_desktop"])["providers"][0];
+    assert_eq!(
+        ["ready", "version", "untested"].map(|field| &checkup[field]),
+        [&json!(true), &json!("0.2.0"), &json!(true)]
+    );
+}

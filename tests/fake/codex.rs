@@ -1,4 +1,4 @@
-//! Codex's app server. `--hello` changes the reply to `thread/start`.
+//! Codex's app server. `--hello` changes the reply to `thread/start`, apart from its `version`.
 
 use serde_json::{Value, json};
 
@@ -30,8 +30,12 @@ pub fn serve(peer: &mut Peer) {
 }
 
 fn result(request: &Value) -> Value {
+    let hello = peer::option("hello");
     match request["method"].as_str().unwrap() {
-        "initialize" => json!({"userAgent": "errand/0.177.4 (Fake)", "codexHome": peer::file("")}),
+        "initialize" => {
+            let agent = format!("errand/{} (Fake)", hello["version"].as_str().unwrap_or("0.177.4"));
+            json!({"userAgent": agent, "codexHome": peer::file("")})
+        }
         "getAuthStatus" => json!({"authMethod": "chatgpt", "requiresOpenaiAuth": true}),
         "command/exec" => json!({"exitCode": 0}),
         "thread/start" => {
@@ -42,7 +46,7 @@ fn result(request: &Value) -> Value {
                 "activePermissionProfile": {"id": request["params"]["permissions"]},
                 "sandbox": {"type": "readOnly", "networkAccess": false},
             });
-            with(echo, &peer::option("hello"))
+            with(echo, &hello)
         }
         "turn/start" => json!({"turn": {"id": "turn"}}),
         _ => json!({}),

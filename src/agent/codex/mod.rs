@@ -22,7 +22,7 @@ pub use launch::setup;
 
 use super::toolbox::Toolbox;
 use super::{Link, Start, Update, Wire, text};
-use crate::policy::{Handshake, Turn, schema};
+use crate::policy::{self, Handshake, Turn, schema};
 use crate::task::{Access, Position, Result};
 use catalog::Catalog;
 use rpc::{Incoming, Rpc};
@@ -78,6 +78,9 @@ async fn prepare(rpc: &mut Rpc, start: &Start) -> Result<(Handshake, Catalog, Th
     let catalog_file = if has_tools { None } else { Some(catalog::write_without_tools(start).await?) };
 
     let server = rpc.reply(server).await?;
+    let version = version(&server);
+    // Before a thread opens in the repository, under settings that an older Codex would pass over.
+    policy::version::require("Codex", version.as_deref(), start.launch.min_version.as_ref())?;
     let settings = rpc.reply(settings).await?;
     let payer = account::payer(&rpc.reply(login).await?, &settings["config"], &start.launch.environment)?;
     let around = Surroundings {
@@ -96,7 +99,7 @@ async fn prepare(rpc: &mut Rpc, start: &Start) -> Result<(Handshake, Catalog, Th
     }
     let thread = around.verify(&rpc.reply(thread).await.map_err(|error| history::not_opened(purpose, error))?)?;
     let catalog = Catalog::new(&rpc.reply(models).await?, &settings);
-    Ok((Handshake { version: version(&server), payer, models: catalog.offered(&thread.model) }, catalog, thread))
+    Ok((Handshake { version, payer, models: catalog.offered(&thread.model) }, catalog, thread))
 }
 
 async fn run(

@@ -27,7 +27,7 @@ pub async fn doctor(router: &Router, only: &[String], output: Output) -> Result<
 }
 
 fn describe(checkup: &Checkup) -> String {
-    let untested = if checkup.untested { " (newer than errand was tested with; untested)" } else { "" };
+    let untested = if checkup.untested { " (untested with errand)" } else { "" };
     let status = checkup.error.as_ref().map_or("ready".into(), |error| error.code.to_string());
     let details = output::fields([
         ("  program", checkup.program.as_ref().map(|path| path.display().to_string()).unwrap_or_default()),
