@@ -86,7 +86,8 @@ export async function openConversation(door, session, mcpServers) {
   try {
     if (owner !== session.id)
       return await fork(door, place, bindings, answered && bindingOf(answered));
-    return await door.request('session/resume', { ...place, sessionId: conversation });
+    const resumed = await door.request('session/resume', { ...place, sessionId: conversation });
+    return { ...resumed, sessionId: conversation };
   } catch (error) {
     const isUnproved = error instanceof Failure && UNPROVED.includes(error.code);
     throw isUnproved ? rebindRequired(error.reason) : error;

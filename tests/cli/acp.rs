@@ -40,7 +40,7 @@ impl Editor {
         }
         let opened = self.rpc.request(&format!("session/{how}"), params);
         if opened["error"].is_null() {
-            self.session = opened["sessionId"].clone();
+            self.session = opened.get("sessionId").unwrap_or(id).clone();
         }
         opened
     }
@@ -90,7 +90,7 @@ impl Editor {
 
     fn asked(&mut self, id: &Value) -> Vec<String> {
         self.updates();
-        assert_eq!(self.open("load", id)["sessionId"], *id);
+        assert_eq!(self.open("load", id)["error"], Value::Null);
         self.said("user_message_chunk")
     }
 }

@@ -13,6 +13,8 @@ use crate::task::{Code, Error, Image, NativeThread, Purpose, Result};
 
 /// All but the threads of Codex's own subagents.
 const SOURCES: &[&str] = &["cli", "vscode", "exec", "appServer"];
+/// A thread that is resumed or forked takes none of these.
+const ONLY_AT_START: &[&str] = &["ephemeral", "experimentalRawEvents", "dynamicTools", "environments"];
 /// Few enough that a page fits in one message.
 const TURNS_PER_PAGE: usize = 4;
 
@@ -20,6 +22,7 @@ const TURNS_PER_PAGE: usize = 4;
 pub fn opening(purpose: &Purpose, mut params: Value, settings: &Value) -> (&'static str, Value) {
     params["ephemeral"] = json!(*purpose == Purpose::OneShot);
     let Some(thread) = purpose.thread() else { return ("thread/start", params) };
+    params.as_object_mut().expect("params are an object").retain(|name, _| !ONLY_AT_START.contains(&name.as_str()));
     params["threadId"] = json!(thread);
     params["excludeTurns"] = json!(true);
     // The thread would bring its own, and the payer was checked for these.

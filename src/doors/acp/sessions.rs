@@ -40,7 +40,7 @@ impl Door {
             Request { provider: Some(self.provider.clone()), cwd: Some(opening.cwd.clone()), ..Request::default() };
         let conversation =
             self.router.open_with(request, self.setup.options.clone(), &self.caller(&opening.cwd)).await?;
-        Ok(self.open(&conversation, Opening { session_id: conversation.id.clone(), ..opening }).await?.response)
+        self.open_new(&conversation, opening).await
     }
 
     pub(super) async fn resume(&self, params: Value) -> Result<Value> {
@@ -51,7 +51,7 @@ impl Door {
     pub(super) async fn fork(&self, params: Value) -> Result<Value> {
         let (turn, opening) = (wire::named_task(&params)?, parse(params)?);
         let fork = self.router.branch(&self.find(&opening).await?, turn, &self.caller(&opening.cwd)).await?;
-        Ok(self.open(&fork, Opening { session_id: fork.id.clone(), ..opening }).await?.response)
+        self.open_new(&fork, opening).await
     }
 
     pub(super) async fn load(&self, params: Value, peer: &Peer, responder: Responder) -> acp::Result<()> {
@@ -136,6 +136,13 @@ impl Door {
         self.router.reopen(&imported.id, &self.provider, cwd, &caller)
     }
 
+    /// Only for a new session does the protocol's response have an id.
+    async fn open_new(&self, conversation: &Conversation, opening: Opening) -> Result<Value> {
+        let mut opened = self.open(conversation, Opening { session_id: conversation.id.clone(), ..opening }).await?;
+        opened.response["sessionId"] = json!(conversation.id);
+        Ok(opened.response)
+    }
+
     async fn open(&self, conversation: &Conversation, opening: Opening) -> Result<Opened> {
         let Opening { session_id: id, cwd, mcp_servers } = opening;
         let (mut caller, options) = (self.caller(&cwd), self.config_options(conversation).await?);
@@ -157,7 +164,7 @@ impl Door {
             "runningTaskId": running.as_ref().map(|task| &task.id),
             "mcpServers": {"passed": caller.mcp_servers.keys().collect::<Vec<_>>(), "withheld": withheld},
         });
-        let response = json!({"sessionId": id, "configOptions": options, "_meta": meta(ours)});
+        let response = json!({"configOptions": options, "_meta": meta(ours)});
         let mut state = self.state();
         // A prompt from before it was opened again can still be cancelled.
         let stop = state.sessions.remove(&id).map(|earlier| earlier.stop).unwrap_or_default();
