@@ -46,16 +46,18 @@ pub struct Family {
     mark: OsString,
     /// Whose descendants belong to it. A door that cleans up after a dead supervisor has only the mark.
     head: Option<Pid>,
+    /// The session that the head's guard leads.
+    session: Option<Pid>,
     /// Pids with their start times, since without a subreaper an orphan no longer looks like a descendant.
     seen: HashSet<(Pid, u64)>,
 }
 
 impl Family {
     pub fn marked(supervisor: &str) -> Self {
-        Self { mark: format!("{MARK_VARIABLE}={supervisor}").into(), head: None, seen: HashSet::new() }
+        Self { mark: format!("{MARK_VARIABLE}={supervisor}").into(), head: None, session: None, seen: HashSet::new() }
     }
 
-    /// The family that this process heads. On Linux it adopts every orphan from here on.
+    /// The family that this process heads, in a session that its guard made. On Linux it adopts every orphan from here on.
     pub fn adopt(supervisor: &str) -> std::io::Result<Self> {
         #[cfg(target_os = "linux")]
         {
@@ -63,7 +65,8 @@ impl Family {
             // It fails only under a lower limit, and then the other marks remain.
             let _ = rustix::process::setrlimit(rustix::process::Resource::Locks, MARK_LIMIT);
         }
-        Ok(Self { head: Some(Pid::from_u32(std::process::id())), ..Self::marked(supervisor) })
+        let session = Pid::from_u32(rustix::process::getsid(None)?.as_raw_pid().cast_unsigned());
+        Ok(Self { head: Some(Pid::from_u32(std::process::id())), session: Some(session), ..Self::marked(supervisor) })
     }
 
     /// The live members, as of now.
@@ -80,7 +83,7 @@ impl Family {
         let mut children: HashMap<Pid, Vec<&Process>> = HashMap::new();
         let mut pending = Vec::new();
         for process in system.processes().values() {
-            let known = self.seen.contains(&(process.pid(), process.start_time()));
+            let known = self.seen.contains(&(process.pid(), process.start_time())) || self.shares_session(process);
             match process.parent() {
                 parent
                     if known || process.environ().contains(&self.mark) || (parent.is_some() && parent == self.head) =>
@@ -101,6 +104,12 @@ impl Family {
             }
         }
         members
+    }
+
+    /// An orphan keeps the guard's session. On macOS that may be all that shows, since the system hides the
+    /// environment of some programs.
+    fn shares_session(&self, process: &Process) -> bool {
+        self.session.is_some_and(|guard| process.pid() != guard && process.session_id() == Some(guard))
     }
 
     /// Signals every member, and says whether there was one.

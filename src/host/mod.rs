@@ -6,11 +6,13 @@ mod landmark;
 pub mod locate;
 pub mod process;
 pub mod signals;
+mod socket;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 pub use landmark::Landmark;
+pub use socket::at_socket_address;
 
 pub type Environment = BTreeMap<String, String>;
 
@@ -46,18 +48,4 @@ pub fn work_tree(directory: &Path) -> Option<&Path> {
         let git = ancestor.join(".git");
         git.is_file() || git.join("HEAD").is_file()
     })
-}
-
-/// A socket's address holds about a hundred bytes. Linux can name the directory by descriptor instead.
-pub fn at_socket_address<T>(
-    directory: &Path,
-    name: &str,
-    use_address: impl FnOnce(&Path) -> std::io::Result<T>,
-) -> std::io::Result<T> {
-    if cfg!(target_os = "linux") {
-        let directory = std::fs::File::open(directory)?;
-        use_address(Path::new(&format!("/proc/self/fd/{}/{name}", std::os::fd::AsRawFd::as_raw_fd(&directory))))
-    } else {
-        use_address(&directory.join(name))
-    }
 }

@@ -153,7 +153,6 @@ fn an_agent_that_exits_while_a_child_holds_its_pipes_has_crashed() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_long_home_with_spaces_and_accents_works() {
     let world = World::at(&format!("Zoë's home {}", "ü".repeat(80)));
     assert_eq!(world.run("fake", json!("hi"), &[])["output"], "echo: hi");

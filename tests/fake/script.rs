@@ -109,7 +109,9 @@ impl Script {
             }
             "linger" => {
                 let mut shell = Command::new("sh");
-                shell.args(["-c", r#"trap '' TERM; env -i HOME="$HOME" "$0" linger "$1" &"#]);
+                // Only Linux can hold a process that also drops errand's mark.
+                let clear = if cfg!(target_os = "linux") { "-i" } else { "" };
+                shell.args(["-c", &format!(r#"trap '' TERM; env {clear} HOME="$HOME" "$0" linger "$1" &"#)]);
                 shell.arg(std::env::current_exe().unwrap()).arg(text()).stdin(Stdio::null()).status().unwrap();
                 while std::fs::read(peer::file(&text())).unwrap_or_default().is_empty() {
                     std::thread::sleep(Duration::from_millis(2));
