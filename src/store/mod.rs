@@ -77,9 +77,12 @@ impl Store {
         let mut connection = Connection::open(paths.database())?;
         let file = Landmark::at(paths.database()).map_err(failure)?;
         connection.busy_timeout(BUSY_LIMIT)?;
-        // Short-lived processes would otherwise each pay for a checkpoint.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let version = known_version(&connection)?;
+        let version = known_version(&connection);
+        // Short-lived processes would otherwise each pay for a checkpoint. But reading makes an empty log
+        // where there was none, and a refused database must not be left with it.
+        let has_log = || paths.database().with_extension("db-wal").metadata().is_ok_and(|log| log.len() > 0);
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, version.is_ok() || has_log())?;
+        let version = version?;
         if version < MIGRATIONS.len() as i64 {
             // SQLite does not wait for its lock when it changes the journal mode.
             directory.lock().map_err(failure)?;
@@ -89,6 +92,8 @@ impl Store {
         connection.execute_batch(
             "PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 4194304",
         )?;
+        // On macOS a plain sync stops at the drive's cache.
+        connection.pragma_update(None, "fullfsync", true)?;
         connection.set_prepared_statement_cache_capacity(64);
         Ok(Self { connection, directory: paths.state.clone(), file })
     }

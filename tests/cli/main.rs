@@ -27,4 +27,6 @@ mod schema;
 mod spares;
 mod spend;
 mod stdin;
+mod stored;
+mod versions;
 mod workspaces;
