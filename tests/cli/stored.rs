@@ -31,7 +31,7 @@ fn world_with(database: &Path) -> (World, Connection) {
 /// Each row as an object.
 fn rows(database: &Connection, sql: &str, parameters: impl rusqlite::Params) -> Vec<Value> {
     let mut statement = database.prepare(sql).unwrap();
-    let names: Vec<String> = statement.column_names().into_iter().map(String::from).collect();
+    let names: Vec<String> = statement.column_names().map(String::from).collect();
     let to_json = |value: ValueRef| match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => json!(number),
