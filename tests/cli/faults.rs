@@ -3,6 +3,7 @@
 
 use std::io::{BufRead, BufReader};
 
+#[cfg(target_os = "linux")]
 use rustix::process::Signal;
 
 use crate::support::*;
