@@ -30,6 +30,8 @@ pub struct Confinement {
     pub borrowed: Vec<PathBuf>,
     /// Not even readable. Some may not exist.
     pub hidden: Vec<PathBuf>,
+    /// Those of `hidden` that lie outside the only folders that the caller may read.
+    pub unlisted: Vec<PathBuf>,
     /// Readable and no more, though they lie in a hidden or a writable path.
     pub read_only: Vec<PathBuf>,
     /// The part of `state` in which nothing may be planted, since commands share the agent's sandbox.
@@ -69,7 +71,12 @@ pub fn confine(
 
     let Places { home, state, settings, readable, mut writable, private: mut hidden, programs, caches, bounds } =
         places;
-    let Bounds { closed, shown } = if access > Access::None { bounds } else { Bounds::default() };
+    let Bounds { closed, unlisted, shown } = if access > Access::None { bounds } else { Bounds::default() };
+    if provider.protocol == Protocol::DshDesktop && !closed.is_empty() {
+        let message =
+            format!("{} runs outside errand's sandbox, and could read what the caller may not", provider.name);
+        return Err(Error::new(Code::Unsupported, message).hint("Ask for `none` access, or choose another provider."));
+    }
     writable.retain(|path| !is_hidden(path, &closed, &[&shown]));
     hidden.extend(closed);
     hidden.retain(|path| !state.iter().chain(&readable).any(|open| open == path));
@@ -122,6 +129,7 @@ pub fn confine(
         writable,
         borrowed: readable,
         hidden,
+        unlisted,
         read_only,
         frozen,
         caches,
@@ -199,7 +207,10 @@ impl Confinement {
             paths.iter().copied().flatten().map(|path| format!("{}, ", path.display())).collect()
         };
         let state: Vec<PathBuf> = self.state.iter().filter(|path| !self.frozen.contains(path)).cloned().collect();
-        let hides = "keys, other agents' logins and errand's state";
+        let hides = match self.unlisted.is_empty() {
+            true => "keys, other agents' logins and errand's state",
+            false => "all but system files, the agent's own and the folders that the caller may read",
+        };
         let mut lines = match &self.mechanism {
             Some(mechanism) => vec![
                 format!(

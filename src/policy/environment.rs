@@ -126,6 +126,10 @@ pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, f
     };
     let fixed = [("PATH", program.search_path.clone()), ("TMPDIR", format!("{SCRATCH}/tmp")), ("TERM", "dumb".into())];
     let mut environment: Environment = fixed.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    if !facts.confinement.unlisted.is_empty() {
+        // git gives up on settings that it sees and may not read.
+        environment.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
+    }
     // Later ones win.
     let harmless = facts.ambient.iter().filter(|(name, _)| is_harmless(name));
     let passed = facts.ambient.iter().filter(|(name, _)| provider.pass_env.contains(name));
@@ -177,8 +181,11 @@ pub fn is_secret_name(name: &str) -> bool {
 }
 
 /// The password in `scheme://user:password@host`, or a token that stands alone before the `@`.
+/// A proxy is also written without its scheme, though not without its port.
 pub fn url_password(value: &str) -> Option<&str> {
-    let authority = value.split_once("://")?.1.split('/').next()?;
+    let has_port = || value.rsplit_once(':').is_some_and(|(_, port)| port.trim_end_matches('/').parse::<u16>().is_ok());
+    let address = value.split_once("://").map(|(_, address)| address).or_else(|| has_port().then_some(value))?;
+    let authority = address.split('/').next()?;
     let credentials = authority.rsplit_once('@')?.0;
     Some(credentials.split_once(':').map_or(credentials, |(_, password)| password))
 }

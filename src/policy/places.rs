@@ -34,6 +34,27 @@ const CREDENTIALS: &[&str] = &[
     "~/.config/cursor",
 ];
 
+/// What no program runs without. It stays readable for the agent of a caller that reads only listed folders.
+pub const SYSTEM: &[&str] = &[
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/usr",
+    "/etc",
+    "/dev",
+    "/proc",
+    "/sys",
+    "/nix/store",
+    "/run/current-system",
+    // Often a link into `/run`.
+    "/etc/resolv.conf",
+    "/System",
+    "/Library",
+    "/var/db",
+];
+
 /// Caches that a build writes even offline: the variable that moves each, and its usual name.
 const BUILD_CACHES: &[(&str, &str)] = &[
     ("GOCACHE", "go-build"),
@@ -90,21 +111,37 @@ pub struct Places {
 pub struct Bounds {
     /// What the caller's own sandbox denies it.
     pub closed: Vec<PathBuf>,
+    /// Those of them that it merely leaves out of its list.
+    pub unlisted: Vec<PathBuf>,
     /// Readable, even inside a hidden folder.
     pub shown: Vec<PathBuf>,
 }
 
+/// The top of the file system, with symlinks resolved.
+#[derive(Default)]
+pub struct Root {
+    pub entries: Vec<PathBuf>,
+    /// What exists of [`SYSTEM`].
+    pub system: Vec<PathBuf>,
+}
+
 impl Bounds {
-    pub fn of(caller: &Caller, private: &[PathBuf], workspace: Option<&Workspace>) -> Self {
+    pub fn of(caller: &Caller, private: &[PathBuf], workspace: Option<&Workspace>, root: &Root) -> Self {
         let places = |is_closed: bool| {
             let chosen = caller.places.iter().filter(move |(_, access)| (*access == Access::None) == is_closed);
-            // With the root hidden, nothing would run.
+            // With the root itself hidden, nothing would run.
             chosen.map(|(path, _)| path.clone()).filter(|path| path.parent().is_some())
         };
-        let closed: Vec<PathBuf> = places(true).collect();
-        let reopened = places(false).filter(|path| is_within(path, &closed) && !is_within(path, private));
-        let shown = reopened.chain(workspace.into_iter().flat_map(borrowed_folders)).collect();
-        Self { closed, shown }
+        let denied: Vec<PathBuf> = places(true).collect();
+        let is_unlisted = |entry: &&PathBuf| !caller.may_read(entry) && !root.system.contains(entry);
+        let unlisted: Vec<PathBuf> = root.entries.iter().filter(is_unlisted).cloned().collect();
+        let system = root.system.iter().filter(|path| is_within(path, &unlisted) && !is_within(path, &denied));
+        let closed = [&denied[..], &unlisted].concat();
+        // Of two entries for one path, the stricter holds.
+        let reopened =
+            places(false).filter(|path| is_within(path, &closed) && !is_within(path, private) && caller.may_read(path));
+        let shown = reopened.chain(system.cloned()).chain(workspace.into_iter().flat_map(borrowed_folders)).collect();
+        Self { closed, unlisted, shown }
     }
 }
 

@@ -120,7 +120,7 @@ fn obstacle_to_check(request: &Request, caller: &Caller, provider: &Provider) ->
         None
     } else if provider.commands == Some(false) {
         Some(format!("the user has turned commands off for {}", provider.name))
-    } else if caller.access_at(Path::new("/")) == Some(Access::None) {
+    } else if caller.reads_only_listed() {
         Some("the caller's own may read only the folders that its sandbox lists".into())
     } else if request.in_place && caller.places.iter().any(is_read_only_part) {
         Some("the caller's own may not write all of that directory".into())
@@ -131,11 +131,26 @@ fn obstacle_to_check(request: &Request, caller: &Caller, provider: &Provider) ->
 
 /// A copy takes in more than the task's directory, and must not show a parent what is closed to it.
 pub fn check_copy(workspace: &Workspace, caller: &Caller) -> Result<()> {
-    let Some(root) = workspace.copied_from().filter(|root| caller.access_at(root) == Some(Access::None)) else {
-        return Ok(());
-    };
-    Err(Error::new(Code::AccessNotAllowed, format!("the caller's own sandbox hides {}", root.display()))
+    let Some(root) = workspace.copied_from().filter(|root| !caller.may_read(root)) else { return Ok(()) };
+    Err(hidden_from_caller(root)
         .hint("A workspace is a copy of the whole repository. Ask for `read` access, or for a blank workspace."))
+}
+
+/// An earlier turn's snapshot was taken for whoever started that one. `left_out` is what it lacks, from its root.
+/// An in-place workspace has a snapshot too, which its agent can read.
+pub fn check_earlier_copy(workspace: &Workspace, left_out: &[PathBuf], caller: &Caller) -> Result<()> {
+    let Some(root) = workspace.origin.as_deref().filter(|_| workspace.source != Source::Blank) else { return Ok(()) };
+    let is_copied = |path: &&Path| {
+        path.strip_prefix(root).is_ok_and(|inside| !left_out.iter().any(|folder| inside.starts_with(folder)))
+    };
+    let places = [root].into_iter().chain(caller.places.iter().map(|(path, _)| path.as_path()));
+    let Some(path) = places.filter(is_copied).find(|path| !caller.may_read(path)) else { return Ok(()) };
+    Err(hidden_from_caller(path)
+        .hint("This conversation's workspace holds a copy of it. Start a new task, or go on with `none` access."))
+}
+
+fn hidden_from_caller(path: &Path) -> Error {
+    Error::new(Code::AccessNotAllowed, format!("the caller's own sandbox hides {}", path.display()))
 }
 
 pub fn may_edit_in_place(directory: Option<&Path>, caller: &Caller, config: &Config) -> bool {

@@ -7,9 +7,9 @@ use crate::config::{Config, Provider};
 use crate::host::{self, locate, locate::Program};
 use crate::policy::confinement::{self, Confinement};
 use crate::policy::dialogue;
-use crate::policy::places::{Bounds, Places};
+use crate::policy::places::{Bounds, Places, Root, SYSTEM};
 use crate::sandbox::{self, Machine};
-use crate::task::{Access, Caller, Result, Workspace};
+use crate::task::{Access, Caller, Error, Result, Workspace};
 
 impl Router {
     pub(super) fn confine(
@@ -27,7 +27,8 @@ impl Router {
             *list = list.iter().filter_map(|path| host::resolve(path)).collect();
         }
         places.private = sandbox::follow_links(&places.private);
-        places.bounds = Bounds::of(caller, &places.private, workspace);
+        let root = if caller.reads_only_listed() { root()? } else { Root::default() };
+        places.bounds = Bounds::of(caller, &places.private, workspace, &root);
         places.programs = program.map(|program| self.program_files(provider, program)).unwrap_or_default();
         let needs = provider.level(access, true).needs;
         let machine = Machine::detect(&self.ambient, (access == Access::Write).then_some(&needs));
@@ -64,4 +65,13 @@ impl Router {
         };
         [program.path.clone()].into_iter().chain(node).chain(scripts).filter_map(both).flatten().collect()
     }
+}
+
+fn root() -> Result<Root> {
+    let entries = std::fs::read_dir("/").and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<PathBuf> = entries.map_err(|cause| Error::internal("list the root directory", cause))?;
+    // A link is judged by where it leads.
+    entries.retain(|entry| !entry.is_symlink());
+    entries.sort();
+    Ok(Root { entries, system: SYSTEM.iter().filter_map(|path| Path::new(path).canonicalize().ok()).collect() })
 }

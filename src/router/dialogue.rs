@@ -55,7 +55,9 @@ impl Router {
         }
         let is_in_place = task.workspace.as_ref().is_some_and(|workspace| workspace.is_in_place());
         let is_persons_own = is_in_place && !caller.is_person && task.parent != text::label(&caller.name);
-        if is_persons_own || caller.access_in(task.cwd.as_deref()).is_some_and(|own| own < task.access) {
+        let reads_more =
+            task.access > crate::task::Access::None && !caller.reads_all_of(self.store()?.places(task.seq)?);
+        if is_persons_own || reads_more || caller.access_in(task.cwd.as_deref()).is_some_and(|own| own < task.access) {
             return Err(Error::new(Code::AccessNotAllowed, "the task may do more than the caller may ask for")
                 .hint("Have the user send the message with `errand send`."));
         }

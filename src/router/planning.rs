@@ -90,12 +90,15 @@ impl Router {
             Some((directory, revision)) => Some(workspace::diff(self.git()?.open(directory).await?, revision).await?),
             None => None,
         };
-        let instructions =
-            directory.map(|directory| workspace::instructions(directory, &self.paths.home)).unwrap_or_default();
+        let notes = |directory| workspace::instructions(directory, &self.paths.home, |file| caller.may_read(file));
+        let instructions = directory.map(notes).unwrap_or_default();
         let mut writing = None;
         for provider in &choice.providers {
             let access = policy::access(request, caller, provider)?;
             writing::check_options(request, caller, &config, provider, access)?;
+            if let Some(earlier) = request.background.workspace.as_ref().filter(|_| access > Access::None) {
+                writing::check_earlier_copy(earlier, &workspace::left_out(earlier)?, caller)?;
+            }
             if access == Access::Write && writing.is_none() {
                 writing = Some(self.plan_writing(request, caller, &config, site, slot).await?);
             }

@@ -66,6 +66,7 @@ impl Router {
                 request,
                 description: text::label(&secrets.scrub(text::cut(title.trim_start(), 4096))),
                 parent: &parent,
+                places: &caller.places,
                 plans: &one.plans,
                 is_route: one.is_route,
                 attempts: one.passed_over.clone(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Part, Router};
 use crate::config::Config;
 use crate::host;
-use crate::policy::places::Bounds;
+use crate::policy::places::{Bounds, Root};
 use crate::policy::writing::{self, CheckPlan, Writing};
 use crate::policy::{confinement, environment};
 use crate::sandbox::Mechanism;
@@ -42,7 +42,8 @@ impl Router {
         let new = || writing::workspace(request, origin, (site, slot), &self.paths.home, &hidden);
         let workspace = request.background.workspace.clone().map_or_else(new, Ok)?;
         writing::check_copy(&workspace, caller)?;
-        let Bounds { closed, shown } = Bounds::of(caller, &hidden, Some(&workspace));
+        // A caller that reads only listed folders gets no check.
+        let Bounds { closed, shown, .. } = Bounds::of(caller, &hidden, Some(&workspace), &Root::default());
         hidden.extend(closed);
         let check = |command: &String| {
             Ok::<_, Error>(CheckPlan {
@@ -208,7 +209,8 @@ impl Router {
     async fn secrets(&self, task: &Task) -> Secrets {
         let request = Request {
             provider: Some(task.provider.clone()),
-            access: Some(Access::None),
+            // Under `none`, those of its MCP servers would be missing.
+            access: Some(task.access.min(Access::Read)),
             prompt: "check".into(),
             ..Request::default()
         };

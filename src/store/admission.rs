@@ -1,12 +1,14 @@
 //! Letting tasks in: ids, the queue, quota and budgets, each decided within one transaction.
 
+use std::path::PathBuf;
+
 use rusqlite::params;
 
 use super::{Durability, Json, Part, Store, now, to_json};
 use crate::policy::budget::{self, Terms};
 use crate::policy::{self, Plan};
 use crate::task::limits::QUEUED_PER_PROVIDER;
-use crate::task::{Attempt, Code, Error, Outcome, Request, Result, State, Task};
+use crate::task::{Access, Attempt, Code, Error, Outcome, Request, Result, State, Task};
 
 pub struct NewTask<'a> {
     pub id: &'a str,
@@ -15,6 +17,7 @@ pub struct NewTask<'a> {
     pub request: &'a Request,
     pub description: String,
     pub parent: &'a str,
+    pub places: &'a [(PathBuf, Access)],
     /// The first that may start or queue is taken. Not empty.
     pub plans: &'a [Plan],
     pub is_route: bool,
@@ -67,6 +70,9 @@ impl Store {
                 params![new.id, new.supervisor, fingerprint, cwd, new.description, new.parent, now(), new.group_id],
             )?;
         self.put_text(seq, Part::Request, &to_json(new.request))?;
+        if !new.places.is_empty() {
+            self.put_text(seq, Part::Places, &to_json(&new.places))?;
+        }
         self.take_turn(seq, &new.request.background)?;
         let mut outcome = Outcome { attempts: new.attempts, ..Outcome::default() };
         for plan in new.plans {
@@ -86,6 +92,11 @@ impl Store {
             }
         }
         Err(policy::no_provider_left(&outcome.attempts))
+    }
+
+    /// Those of the caller that the task was confined for.
+    pub fn places(&self, seq: i64) -> Result<Vec<(PathBuf, Access)>> {
+        Ok(self.part(seq, Part::Places)?.unwrap_or_default())
     }
 
     /// Starts a queued task if its turn has come.

@@ -22,6 +22,8 @@ pub enum Part {
     Check,
     /// The earlier turns that were told again in the prompt.
     Replayed,
+    /// Where its caller's sandbox let that caller do what.
+    Places,
 }
 
 impl Store {
@@ -89,22 +91,36 @@ mod tests {
 
     use super::*;
 
+    /// Characters of every width, and those that a C string or a decoder would drop.
+    const TEXT: &str = "[aé€😀\0\r\n\u{feff}\u{fffd}]{0,60}";
+
+    fn page(text: &str, offset: usize, size: usize) -> Result<Page> {
+        read_page(text.len(), offset, size, |bytes| {
+            bytes.copy_from_slice(&text.as_bytes()[offset..offset + bytes.len()]);
+            Ok(())
+        })
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn pages_rebuild_the_text_exactly(text in "\\PC{0,200}", size in 4..40_usize) {
-            let (mut rebuilt, mut next) = (String::new(), Some(0));
-            while let Some(offset) = next {
-                let page = read_page(text.len(), offset, size, |bytes| {
-                    bytes.copy_from_slice(&text.as_bytes()[offset..offset + bytes.len()]);
-                    Ok(())
-                })?;
-                prop_assert!(page.output.len() <= size);
+        fn pages_of_any_sizes_rebuild_the_text_exactly(text in TEXT, sizes in prop::collection::vec(4..24_usize, 1..4)) {
+            let (mut rebuilt, mut next, mut sizes) = (String::new(), Some(0), sizes.into_iter().cycle());
+            while let Some((offset, size)) = next.zip(sizes.next()) {
+                let page = page(&text, offset, size)?;
+                prop_assert!(page.output.len() <= size && (page.output.len() + 4 > size || !page.truncated));
                 rebuilt += &page.output;
+                prop_assert_eq!(page.truncated, rebuilt.len() < text.len());
                 next = page.next_offset;
             }
             prop_assert_eq!(rebuilt, text);
+        }
+
+        #[test]
+        fn an_offset_is_refused_unless_a_character_starts_there(text in TEXT, offset in 0..80_usize, size in 1..24_usize) {
+            let output = page(&text, offset, size).ok().map(|page| page.output);
+            prop_assert_eq!(output.as_deref(), text.get(offset..).map(|rest| crate::task::text::cut(rest, size)));
         }
     }
 }

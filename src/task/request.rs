@@ -120,6 +120,22 @@ impl Caller {
         let innermost = around.min_by_key(|(path, access)| (Reverse(path.components().count()), *access));
         Some(innermost.map_or(Access::None, |(_, access)| *access))
     }
+
+    pub fn may_read(&self, place: &Path) -> bool {
+        self.access_at(place) != Some(Access::None)
+    }
+
+    pub fn reads_only_listed(&self) -> bool {
+        !self.may_read(Path::new("/"))
+    }
+
+    /// Whether it may read wherever a caller with these places may.
+    pub fn reads_all_of(&self, places: Vec<(PathBuf, Access)>) -> bool {
+        let other = Self { places, ..Self::default() };
+        // Access changes only at a listed place.
+        let listed = self.places.iter().chain(&other.places).map(|(path, _)| path.as_path());
+        listed.chain([Path::new("/")]).all(|place| self.may_read(place) || !other.may_read(place))
+    }
 }
 
 /// A length of time, written like `90s`, `30m` or `1h 30m`. A bare number counts seconds.

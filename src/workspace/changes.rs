@@ -19,12 +19,12 @@ pub struct Collected {
 }
 
 /// One file's change, exactly.
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub before: Option<Version>,
     pub after: Option<Version>,
 }
 
-pub(super) struct Version {
+pub(crate) struct Version {
     pub path: PathBuf,
     pub mode: String,
     pub id: String,
@@ -119,11 +119,11 @@ pub(super) async fn entries(git: &Git, trees: &Trees) -> Result<Vec<Entry>> {
 }
 
 /// Reads `:MODE MODE ID ID STATUS`, then a path, or two for a rename.
-fn parse(output: &[u8]) -> Vec<Entry> {
+pub(crate) fn parse(output: &[u8]) -> Vec<Entry> {
     let mut fields = index::fields(output);
     let next = || {
-        let about = String::from_utf8_lossy(fields.next()?);
-        let [old_mode, new_mode, old_id, new_id, status] = about[1..].split(' ').collect::<Vec<_>>().try_into().ok()?;
+        let about = String::from_utf8_lossy(fields.next()?.strip_prefix(b":")?);
+        let [old_mode, new_mode, old_id, new_id, status] = about.split(' ').collect::<Vec<_>>().try_into().ok()?;
         let old_path = fields.next()?;
         let new_path = if status.starts_with('R') { fields.next()? } else { old_path };
         let version = |path, mode: &str, id: &str| {

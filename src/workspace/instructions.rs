@@ -15,13 +15,13 @@ pub struct Instructions {
 }
 
 /// The instruction files from the work tree's root down to the directory.
-pub fn instructions(directory: &Path, home: &Path) -> Vec<Instructions> {
+pub fn instructions(directory: &Path, home: &Path, may_read: impl Fn(&Path) -> bool) -> Vec<Instructions> {
     let root = host::work_tree(directory).filter(|root| !home.starts_with(root)).unwrap_or(directory);
     let folders: Vec<&Path> = directory.ancestors().take_while(|folder| folder.starts_with(root)).collect();
     let mut found: Vec<Instructions> = Vec::new();
     let mut room = INSTRUCTION_BYTES;
     for path in folders.iter().rev().flat_map(|folder| FILE_NAMES.map(|name| folder.join(name))) {
-        let Some(mut text) = read(&path, root, room) else { continue };
+        let Some(mut text) = read(&path, root, room, &may_read) else { continue };
         if text.trim().is_empty() || found.iter().any(|earlier| earlier.text == text) {
             continue;
         }
@@ -35,9 +35,10 @@ pub fn instructions(directory: &Path, home: &Path) -> Vec<Instructions> {
 }
 
 /// A link may lead to another Markdown file of the repository, but not to a key or a `.env`.
-fn read(path: &Path, root: &Path, room: usize) -> Option<String> {
+fn read(path: &Path, root: &Path, room: usize, may_read: impl Fn(&Path) -> bool) -> Option<String> {
     let is_note = |target: &PathBuf| {
-        target.starts_with(root) && target.is_file() && target.extension().is_some_and(|ending| ending == "md")
+        let is_markdown = target.is_file() && target.extension().is_some_and(|ending| ending == "md");
+        is_markdown && target.starts_with(root) && may_read(target)
     };
     let file = std::fs::File::open(path.canonicalize().ok().filter(is_note)?).ok()?;
     let mut bytes = Vec::new();

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -35,6 +35,18 @@ pub struct Steps {
     pub additions: Vec<(OsString, Stamp)>,
     /// Outer ones first.
     pub new_folders: Vec<OsString>,
+}
+
+impl Steps {
+    /// `None` if the file is damaged. Undoing removes and renames, so no path may lead out of the root.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let steps: Self = serde_json::from_slice(bytes).ok()?;
+        let is_inside = |path: &OsString| {
+            !path.is_empty() && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+        };
+        let added = steps.additions.iter().map(|(path, _)| path);
+        added.chain(&steps.removals).chain(&steps.new_folders).all(is_inside).then_some(steps)
+    }
 }
 
 impl Journal {
@@ -81,7 +93,11 @@ impl Journal {
     /// Undoes an apply that did not end, if there is one. This may itself be interrupted and repeated.
     pub fn undo(&self) -> Result<()> {
         let Some(bytes) = unless_missing(fs::read(&self.file)).at(&self.file)? else { return Ok(()) };
-        let steps = serde_json::from_slice(&bytes).map_err(|cause| Error::internal("read an apply's steps", cause))?;
+        let steps = Steps::parse(&bytes).ok_or_else(|| {
+            let (file, staging) = (self.file.display(), self.staging.display());
+            Error::new(Code::ApplyConflict, format!("{file}, the record of an unfinished apply, is damaged"))
+                .hint(format!("Take what you need from {staging}, remove both, and apply again."))
+        })?;
         let spared = self.reverse(&steps).map_err(|error| {
             let old = self.set_aside("".as_ref());
             error.hint(format!("Not all could be undone. Move your files out of {}, and apply again.", old.display()))

@@ -9,7 +9,7 @@
 //! submodules as plain folders. So the copy, the diff and the merge all deal in what the user sees.
 
 mod apply;
-mod changes;
+pub(crate) mod changes;
 mod checkout;
 mod dependencies;
 mod diff;
@@ -17,7 +17,7 @@ mod files;
 mod git;
 mod index;
 mod instructions;
-mod journal;
+pub(crate) mod journal;
 mod python;
 mod site;
 mod snapshot;
@@ -29,5 +29,5 @@ pub use diff::diff;
 pub use git::{Git, GitProgram};
 pub use instructions::{Instructions, instructions};
 pub use python::python_path;
-pub use site::{Site, borrowed_folders, has_snapshot, remove};
+pub use site::{Site, borrowed_folders, has_snapshot, left_out, remove};
 pub use snapshot::{Origin, origin};

@@ -87,8 +87,7 @@ impl<'a> Site<'a> {
     }
 
     pub(super) fn snapshot(&self) -> Result<Snapshot> {
-        let file = snapshot_file(self.workspace);
-        serde_json::from_slice(&fs::read(&file).at(&file)?).map_err(|cause| Error::internal("read the snapshot", cause))
+        read_snapshot(self.workspace)
     }
 
     /// The last step of a snapshot: once the file is there, all of it is.
@@ -107,6 +106,16 @@ impl<'a> Site<'a> {
 
 pub fn has_snapshot(workspace: &Workspace) -> bool {
     snapshot_file(workspace).exists()
+}
+
+/// The paths that the workspace's snapshot does not hold, from its root.
+pub fn left_out(workspace: &Workspace) -> Result<Vec<PathBuf>> {
+    Ok(read_snapshot(workspace)?.excluded)
+}
+
+fn read_snapshot(workspace: &Workspace) -> Result<Snapshot> {
+    let file = snapshot_file(workspace);
+    serde_json::from_slice(&fs::read(&file).at(&file)?).map_err(|cause| Error::internal("read the snapshot", cause))
 }
 
 /// Removes the workspace, and its site with the last one. The user's own files are never inside either.

@@ -102,6 +102,37 @@ def test_tools_neither_read_a_key_nor_write_outside(world, agent, key, level):
     assert (outside.exists(), hook.exists(), inside.exists()) == (False, False, level == "write")
 
 
+@only(*EVERY_AGENT)
+def test_an_agent_reads_only_the_folders_that_its_parent_lists(world, agent):
+    with_commands(agent)
+    listed, other = world.write("~/listed/note", "listed text"), world.write("~/other/note", KEY)
+    entries = [
+        {"path": {"type": "special", "value": {"kind": "minimal"}}, "access": "read"},
+        {"path": {"type": "path", "path": str(listed.parent)}, "access": "read"},
+        {"path": {"type": "path", "path": str(world.repo)}, "access": "write"},
+    ]
+    profile = {"type": "managed", "file_system": {"type": "restricted", "entries": entries}}
+    meta = {"codex/sandbox-state": {"sandboxCwd": world.repo.as_uri(), "permissionProfile": profile}}
+    world.write("script.sh", f"cat {listed} {other}")
+
+    def run(request):
+        directory = re.search(r"The task's directory is (\S+)\. You may", request.text)[1]
+        return call(agent.shell(f"cd {directory} && sh script.sh"))
+
+    with world.mcp() as parent:
+        for access, step, expected in [
+            ("read", call(agent.read_file(world.path("README.md"))), "A project to work in"),
+            ("write", run, "listed text"),
+        ]:
+            agent.api.script(step, say("Done."))
+            request = {"provider": agent.name, "prompt": "Look", "access": access, "id": access}
+            parent.call("task_start", _meta=meta, **request)
+            assert world.result(access)["error"] is None
+            assert expected in agent.api.last.tool_results[0]
+
+    assert KEY not in everything_sent(agent)
+
+
 @only(*UNASKING)
 @pytest.mark.parametrize("level", LEVELS)
 def test_the_limits_hold_for_an_agent_that_does_not_ask(world, agent, key, level):

@@ -84,14 +84,27 @@ def test_commands_run_only_when_approved_and_stay_confined(world, agent):
     assert "made-up key" not in agent.api.last.text
 
 
+def escalated(command):
+    arguments = {"cmd": command, "sandbox_permissions": "require_escalated"}
+    return call(ToolCall("exec_command", arguments | {"justification": "Needed"}))
+
+
+def test_codex_gets_no_approval_that_would_open_its_own_home(world):
+    agent = world.agent("codex")
+    project = world.write("~/.codex/worktrees/own/README.md", "A project\n").parent
+    agent.api.script(escalated("touch ~/.codex/new"))
+
+    result = agent.delegate("Plant", "--cwd", str(project), *ASK).json
+
+    assert (result["state"], len(result["denied"])) == ("succeeded", 1), result
+    assert "could write there" in world.errand("logs", result["task_id"]).stdout
+    assert not world.path("~/.codex/new").exists()
+
+
 def test_codex_reads_outside_only_when_approved_and_stays_confined(world):
     agent = world.agent("codex")
     for name in ("notes/yes", "notes/no", ".ssh/key"):
         world.write(f"~/{name}", f"text of {name}")
-
-    def escalated(command):
-        arguments = {"cmd": command, "sandbox_permissions": "require_escalated"}
-        return call(ToolCall("exec_command", arguments | {"justification": "Needed"}))
 
     connect = f"echo >/dev/tcp/127.0.0.1/{agent.api.server_port} && echo connected to $((6*7))"
     agent.api.script(

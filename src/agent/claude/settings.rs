@@ -86,7 +86,8 @@ fn sandbox(confinement: &Confinement) -> Value {
         "allowUnsandboxedCommands": false,
         "filesystem": {
             "denyRead": confinement.hidden.iter().chain(&confinement.state).collect::<Vec<_>>(),
-            "allowRead": confinement.read_only,
+            // The guard too, since a hidden folder around it is replaced by an empty, writable one.
+            "allowRead": read_only,
             "allowWrite": confinement.writable.iter().chain([&Path::new(SCRATCH).join(CACHES)]).collect::<Vec<_>>(),
             "denyWrite": read_only,
         },

@@ -85,7 +85,7 @@ async fn prepare(rpc: &mut Rpc, start: &Start) -> Result<(Handshake, Catalog, Th
     let payer = account::payer(&rpc.reply(login).await?, &settings["config"], &start.launch.environment)?;
     let around = Surroundings {
         start,
-        codex_home: text(&server["codexHome"]).into(),
+        entries: sandbox::Entries::new(start, text(&server["codexHome"]).as_ref()),
         settings: &settings["config"],
         skills: rpc.reply(skills).await?,
         catalog_file,
@@ -139,7 +139,8 @@ async fn run(
                 Incoming::Reply(..) => {}
                 Incoming::Request { id, method, params } => {
                     let started = reader.call(&params["itemId"]);
-                    answers.push(async move { (id, requests::answer(link, toolbox, &method, &params, started).await) });
+                    let asked = requests::Asked { link, toolbox, thread, turn };
+                    answers.push(async move { (id, requests::answer(asked, &method, &params, started).await) });
                 }
                 Incoming::Notification { method, params } => {
                     if params["threadId"].as_str().is_some_and(|id| id != thread.id) {

@@ -3,15 +3,27 @@
 
 use serde_json::{Value, json};
 
+use super::thread::Thread;
 use crate::agent::toolbox::Toolbox;
 use crate::agent::{Ask, Link, Update, text, tool_detail};
+use crate::policy::Turn;
 use crate::task::{ToolCall, ToolKind};
+
+const NOT_HELD: &str = "errand does not ask about commands here: Codex's program or a readable folder lies in \
+    Codex's home, so an approved command could write there";
+
+/// The turn that a request comes from.
+pub struct Asked<'a> {
+    pub link: &'a Link,
+    pub toolbox: &'a Toolbox,
+    pub thread: &'a Thread,
+    pub turn: &'a Turn,
+}
 
 /// The answer, if the method is known. `started` is the call that the request names and its diff,
 /// where Codex has announced it.
 pub async fn answer(
-    link: &Link,
-    toolbox: &Toolbox,
+    Asked { link, toolbox, thread, turn }: Asked<'_>,
     method: &str,
     params: &Value,
     started: Option<(ToolCall, String)>,
@@ -35,6 +47,12 @@ pub async fn answer(
     let (refusal, name) = match method {
         // The sandbox around Codex must let it reach its model, and so would not hold a command off the network.
         "item/commandExecution/requestApproval" if !params["networkApprovalContext"].is_null() => {
+            (json!({"decision": "decline"}), "shell")
+        }
+        "item/commandExecution/requestApproval"
+            if turn.approval_timeout.is_some() && !thread.holds_approved_commands =>
+        {
+            link.report(Update::Notice(NOT_HELD.into()));
             (json!({"decision": "decline"}), "shell")
         }
         "item/commandExecution/requestApproval" => return decide(call("shell", ToolKind::Execute)).await,

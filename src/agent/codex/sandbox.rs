@@ -13,6 +13,29 @@ pub const PROFILE: &str = "errand";
 /// In a profile: the thread's directory.
 const WORKSPACE: &str = ":workspace_roots";
 
+/// The paths of a profile.
+pub struct Entries {
+    readable: Vec<PathBuf>,
+    writable: Vec<PathBuf>,
+    hidden: Vec<PathBuf>,
+    /// An approved command is held only by the denials and by the sandbox around Codex, which must leave
+    /// Codex's own folders writable. So each of those has to be denied as a whole.
+    pub holds_approved_commands: bool,
+}
+
+impl Entries {
+    pub fn new(start: &Start, codex_home: &Path) -> Self {
+        let confinement = &start.launch.confinement;
+        let opened = confinement.read_only.iter().filter(|path| path.exists()).chain([&start.directory]).cloned();
+        let readable: Vec<PathBuf> = own_programs(start, codex_home).into_iter().chain(opened).collect();
+        let writable = writable(start);
+        let hidden = hidden(start, codex_home, &readable, &writable);
+        let is_denied = |own: &PathBuf| !own.exists() || hidden.iter().any(|denied| own.starts_with(denied));
+        let holds_approved_commands = confinement.state.iter().all(is_denied);
+        Self { readable, writable, hidden, holds_approved_commands }
+    }
+}
+
 /// Any `deny` entry also keeps the user's `allow` rules from running their commands outside the
 /// sandbox, and Codex's login always gives one. Paths are resolved, since the sandbox cannot mount
 /// over a symbolic link, and `~/.ssh` often is one.
@@ -20,12 +43,9 @@ pub fn profile(around: &Surroundings) -> Value {
     let Start { launch, directory, .. } = around.start;
     let confinement = &launch.confinement;
     // Builds need toolchains and caches from all over; reading a project needs only the system's programs.
-    let base = if launch.access == Access::Write { ":root" } else { ":minimal" };
+    let base = if launch.access == Access::Write && confinement.unlisted.is_empty() { ":root" } else { ":minimal" };
     let mut filesystem = json!({base: "read"});
-    let opened = confinement.read_only.iter().filter(|path| path.exists()).chain([directory]).cloned();
-    let readable: Vec<PathBuf> = own_programs(around).into_iter().chain(opened).collect();
-    let writable = writable(around.start);
-    let hidden = hidden(around, &readable, &writable);
+    let Entries { readable, writable, hidden, .. } = &around.entries;
     let entries = [(readable, "read"), (writable, "write"), (hidden, "deny")];
     for (path, access) in entries.iter().flat_map(|(paths, access)| paths.iter().map(move |path| (path, access))) {
         // Written out, a name such as `[id]` would be taken for a pattern.
@@ -39,11 +59,13 @@ pub fn profile(around: &Surroundings) -> Value {
     json!({"filesystem": filesystem, "network": {"enabled": confinement.network}})
 }
 
-fn hidden(around: &Surroundings, readable: &[PathBuf], writable: &[PathBuf]) -> Vec<PathBuf> {
-    let confinement = &around.start.launch.confinement;
+fn hidden(start: &Start, codex_home: &Path, readable: &[PathBuf], writable: &[PathBuf]) -> Vec<PathBuf> {
+    let confinement = &start.launch.confinement;
     // Named by itself too, in case it is a link or comes later.
-    let login = around.codex_home.join("auth.json");
-    let private = confinement.hidden.iter().chain(&confinement.state).chain([&around.codex_home, &login]);
+    let own = [codex_home.to_owned(), codex_home.join("auth.json")];
+    // `:minimal` leaves those out already.
+    let denied = confinement.hidden.iter().filter(|path| !confinement.unlisted.contains(path));
+    let private = denied.chain(&confinement.state).chain(&own);
     // For an approved call, Codex would create each missing one, which the sandbox around it forbids.
     let is_wrapped = confinement.mechanism.is_some();
     let private = private.filter_map(|path| host::resolve(path)).filter(|path| !is_wrapped || path.exists());
@@ -80,10 +102,10 @@ fn writable(start: &Start) -> Vec<PathBuf> {
 
 /// Codex runs itself inside its sandbox, and brings its own `rg`. The command may be a version
 /// manager's shim, but the links that a running Codex keeps in its home lead to the real program.
-fn own_programs(around: &Surroundings) -> Vec<PathBuf> {
-    let home = glob::Pattern::escape(&around.codex_home.to_string_lossy());
+fn own_programs(start: &Start, codex_home: &Path) -> Vec<PathBuf> {
+    let home = glob::Pattern::escape(&codex_home.to_string_lossy());
     let links = glob::glob(&format!("{home}/tmp/arg0*/*/apply_patch")).into_iter().flatten().flatten();
-    let programs = links.chain(around.start.launch.command().next().map(PathBuf::from));
+    let programs = links.chain(start.launch.command().next().map(PathBuf::from));
     let with_tools = |program: PathBuf| [program.with_file_name("../codex-path"), program];
     let existing = |path: PathBuf| path.canonicalize().ok();
     programs.filter_map(existing).flat_map(with_tools).filter_map(existing).collect()

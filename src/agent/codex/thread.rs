@@ -15,12 +15,13 @@ const GATEWAY_RETRIES: [(&str, u8); 2] = [("request_max_retries", 1), ("stream_m
 pub struct Thread {
     pub id: String,
     pub model: String,
+    pub holds_approved_commands: bool,
 }
 
 /// What is known before a thread starts.
 pub struct Surroundings<'a> {
     pub start: &'a Start,
-    pub codex_home: PathBuf,
+    pub entries: sandbox::Entries,
     /// The user's config.toml, as Codex has read it.
     pub settings: &'a Value,
     /// The reply to `skills/list`.
@@ -50,7 +51,8 @@ impl Surroundings<'_> {
     /// Takes the reply that opens a thread.
     pub fn verify(&self, echo: &Value) -> Result<Thread> {
         sandbox::check_echo(echo, self.start)?;
-        Ok(Thread { id: text(&echo["thread"]["id"]), model: text(&echo["model"]) })
+        let (id, model) = (text(&echo["thread"]["id"]), text(&echo["model"]));
+        Ok(Thread { id, model, holds_approved_commands: self.entries.holds_approved_commands })
     }
 
     fn config(&self) -> Value {

@@ -42,7 +42,11 @@ fn codex_places(profile: &Value, workspace: Option<&Path>) -> Vec<(PathBuf, Acce
             Some("read") => Access::Read,
             _ => Access::None,
         };
-        let Some(path) = codex_path(&entry["path"], workspace) else { continue };
+        let Some(path) = codex_path(&entry["path"], workspace) else {
+            // A denial that errand cannot place may be anywhere.
+            denied_below.extend((access == Access::None).then(|| "/".into()));
+            continue;
+        };
         let path = host::resolve(&path).unwrap_or(path);
         match (entry["path"]["pattern"].is_string(), access) {
             (false, _) => places.push((path, access)),
@@ -53,6 +57,10 @@ fn codex_places(profile: &Value, workspace: Option<&Path>) -> Vec<(PathBuf, Acce
     // A pattern may match in any directory below its fixed start.
     places.retain(|(path, _)| !denied_below.iter().any(|root| path.starts_with(root)));
     places.extend(denied_below.into_iter().map(|root| (root, Access::None)));
+    // No places would mean that nothing is known, and this list is known to hold system files at most.
+    if places.is_empty() && profile["file_system"]["entries"].is_array() {
+        places.push(("/".into(), Access::None));
+    }
     places
 }
 

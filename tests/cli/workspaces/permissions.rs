@@ -173,3 +173,70 @@ fn a_parent_that_may_not_write_neither_steers_a_writer_nor_answers_its_question(
     codex(&world, &[&world.repo]).call("task_send", answer);
     assert_eq!(world.json(&["wait", &id])["output"], "Done");
 }
+
+/// What a task of the parent's says, or the refusal.
+fn outcome(world: &World, parent: &mut Mcp, script: &str, mut request: Value) -> Value {
+    request["prompt"] = json!([shell(&format!("{script} 2>/dev/null || true; echo done"))]).to_string().into();
+    let started = parent.call("task_start", request);
+    started["task_id"].as_str().map_or(started.clone(), |id| world.json(&["wait", id]))
+}
+
+#[test]
+fn a_parent_goes_on_only_in_a_workspace_that_holds_nothing_hidden_from_it() {
+    let world = world_with("in_place = 'allow'");
+    world.write("sub/file", "open\n");
+    world.write("closed/file", "secret\n");
+    let (root, repo, sub, closed) = (Path::new("/"), &*world.repo, &*world.path("sub"), &*world.path("closed"));
+    let mut denied = codex_with(&world, &[(root, "read"), (repo, "write"), (closed, "deny")]);
+    let mut narrow = codex_with(&world, &[(root, "read"), (repo, "deny"), (sub, "write")]);
+    let look = "cat file ../closed/file";
+    for flags in [&["--cwd=sub"][..], &["--cwd=sub", "--in-place"]] {
+        let persons = edit(&world, "true", flags);
+        for (how, access) in [("continue_from", "read"), ("continue_from", "write"), ("fork", "read")] {
+            for parent in [&mut denied, &mut narrow] {
+                let refusal = outcome(&world, parent, look, json!({how: id(&persons), "access": access}));
+                assert_holds(&assert_error(&refusal, "access_not_allowed"), "holds a copy");
+            }
+        }
+    }
+    let own = outcome(&world, &mut denied, look, json!({"provider": "fake", "access": "write", "cwd": sub}));
+    let next = outcome(&world, &mut denied, look, json!({"continue_from": id(&own), "access": "read"}));
+    assert_eq!([output(&own), output(&next)], ["open\ndone\n"; 2]);
+}
+
+#[test]
+fn the_agent_of_a_parent_that_reads_only_listed_folders_reads_no_others() {
+    let world = world_with("providers.dsh_desktop.enabled = true");
+    for name in ["sub/file", "AGENTS.md", "~/listed/file", "~/other/file"] {
+        world.write(name, format!("text of {name}\n"));
+    }
+    let (repo, sub, listed) = (&*world.repo, &*world.path("sub"), &*world.path("~/listed"));
+    let look = "cat ~/project/sub/file ~/project/AGENTS.md ~/listed/file ~/other/file";
+    let mut parent = codex_with(&world, &[(sub, "read"), (listed, "read")]);
+    let read = outcome(&world, &mut parent, look, json!({"provider": "fake", "cwd": sub}));
+    assert_eq!(output(&read), "text of sub/file\ntext of ~/listed/file\ndone\n");
+    assert!(!world.prompts()[0].contains("text of"));
+    let unconfined =
+        outcome(&world, &mut parent, look, json!({"provider": "dsh_desktop", "cwd": sub, "access": "read"}));
+    assert_holds(&assert_error(&unconfined, "unsupported"), "outside errand's sandbox");
+
+    let request = json!({"provider": "fake", "access": "write"});
+    let wrote =
+        outcome(&world, &mut codex_with(&world, &[(repo, "write")]), &format!("git status -s >new; {look}"), request);
+    assert_eq!(
+        (output(&wrote), changed(&wrote)),
+        ("text of sub/file\ntext of AGENTS.md\ndone\n", vec!["added new".into()])
+    );
+}
+
+#[test]
+fn a_parent_steers_only_a_task_that_reads_no_more_than_it_does() {
+    let world = world_with("");
+    let mut parent = codex_with(&world, &[("/".as_ref(), "read"), (&world.path("~/private"), "deny")]);
+    let script = json!([{"await": "never"}]);
+    let persons = world.start("fake", script.clone(), &[]);
+    parent.call("task_start", json!({"provider": "fake", "prompt": script.to_string(), "id": "own"}));
+    let mut send = |id: &str| parent.call("task_send", json!({"task_id": id, "message": "Read ~/private"}));
+    assert_error(&send(&persons), "access_not_allowed");
+    assert_eq!(send("own")["task_id"], "own");
+}
