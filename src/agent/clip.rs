@@ -20,7 +20,7 @@ pub fn unfinished(line: &mut Vec<u8>) {
     clip_start(line, TEXT_BYTES, SHORT_BYTES);
 }
 
-fn clip_start(line: &mut Vec<u8>, budget: usize, short: usize) {
+pub fn clip_start(line: &mut Vec<u8>, budget: usize, short: usize) {
     // An escaped surrogate pair is the longest thing that must not be split.
     let is_safe = |end: &usize| line[*end] & 0xC0 != 0x80 && !line[end.saturating_sub(11)..*end].contains(&b'\\');
     let Some(end) = (0..line.len()).rev().take(SHORT_BYTES).find(is_safe) else { return };
@@ -29,7 +29,7 @@ fn clip_start(line: &mut Vec<u8>, budget: usize, short: usize) {
     line.extend(rest);
 }
 
-fn clip(line: &mut Vec<u8>, mut budget: usize, short: usize) -> bool {
+pub fn clip(line: &mut Vec<u8>, mut budget: usize, short: usize) -> bool {
     let (mut read, mut written, mut values) = (0, 0, 0);
     while let Some(quote) = memchr::memchr(b'"', &line[read..]) {
         let start = read + quote + 1;

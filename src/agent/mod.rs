@@ -6,7 +6,7 @@
 
 mod acp;
 mod claude;
-mod clip;
+pub(crate) mod clip;
 mod codex;
 pub mod demo;
 mod dialogue;
@@ -28,7 +28,7 @@ pub use wire::Wire;
 
 use crate::config::Protocol;
 use crate::policy::{Handshake, Launch, Turn};
-use crate::task::limits::ANSWER_BYTES;
+use crate::task::limits::{ANSWER_BYTES, EXCERPT_BYTES};
 use crate::task::{Code, Error, NativeThread, PlanWindow, Position, Reply, Result, Spend, ToolCall};
 
 /// How and where an agent was started.
@@ -159,9 +159,14 @@ impl Link {
     }
 }
 
-/// The string at a place in a message, moved out so that a large one is not copied.
+/// What is at a place in a message, moved out so that a large one is not copied. Indexing would panic
+/// where the agent sent something other than an object.
+fn take_at(value: &mut serde_json::Value, pointer: &str) -> serde_json::Value {
+    value.pointer_mut(pointer).map(serde_json::Value::take).unwrap_or_default()
+}
+
 fn take_text(value: &mut serde_json::Value, pointer: &str) -> Option<String> {
-    match value.pointer_mut(pointer)?.take() {
+    match take_at(value, pointer) {
         serde_json::Value::String(text) => Some(text),
         _ => None,
     }
@@ -198,5 +203,11 @@ fn deduct(total: &mut serde_json::Value, earlier: &serde_json::Value) {
 /// The most telling argument of a tool call.
 fn tool_detail(input: &serde_json::Value) -> Option<String> {
     let fields = ["command", "file_path", "filePath", "fileName", "url", "pattern", "path", "query"];
-    fields.iter().find_map(|field| input[field].as_str()).map(crate::task::text::label)
+    fields.iter().find_map(|field| input[field].as_str()).map(excerpt)
+}
+
+/// The start of a text that will be shown on one line. Only the supervisor shortens it that far, once it has
+/// removed secrets: cut or respaced first, they would not be recognised.
+fn excerpt(text: &str) -> String {
+    crate::task::text::cut(text.trim_start(), EXCERPT_BYTES).into()
 }

@@ -139,30 +139,47 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 
 #[cfg(test)]
 mod tests {
+    use futures::FutureExt;
     use proptest::prelude::*;
     use tokio_util::sync::CancellationToken;
 
     use super::*;
+    use crate::agent::Message;
+
+    /// A line without its ending, and whether it is a message.
+    fn line() -> impl Strategy<Value = (Vec<u8>, bool)> {
+        let message =
+            any::<String>().prop_map(|text| serde_json::json!({"text": text + "\n\"}"}).to_string().into_bytes());
+        let junk = ("[^{\\s]", prop::collection::vec(prop_oneof![Just(b'{'), 11..=u8::MAX], 0..20))
+            .prop_map(|(first, rest)| [first.into_bytes(), rest].concat());
+        prop_oneof![message.prop_map(|line| (line, true)), junk.prop_map(|line| (line, false))]
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn messages_come_out_whole_among_junk_however_reads_are_cut(
-            lines in prop::collection::vec(r#"\{"[a-zé😀]{0,9}":1\}|[a-z\[][ -z]{0,20}| *"#, 0..12),
-            read_bytes in 1..16_usize,
+        fn messages_come_out_whole_and_junk_is_logged_however_reads_are_cut(
+            lines in prop::collection::vec(("[ \t\r\n]{0,3}", line(), "\r?"), 0..12),
+            last_ending in "\n?",
+            read_bytes in 1..40_usize,
         ) {
-            let input = lines.join("\n");
-            let (link, _messages) = Link::new(CancellationToken::new());
-            let mut reader = Lines { reader: BufReader::with_capacity(read_bytes, input.as_bytes()), ..Lines::new(&[][..], link) };
-            let found = futures::executor::block_on(async {
-                let mut found = Vec::new();
-                while let Ok(line) = reader.next().await {
-                    found.push(line);
+            let written = lines.iter().map(|(gap, (line, _), end)| [gap.as_bytes(), line, end.as_bytes()].concat());
+            let input = [written.collect::<Vec<_>>().join(&b'\n'), last_ending.into_bytes()].concat();
+            let (link, mut reports) = Link::new(CancellationToken::new());
+            let mut reader = Lines { reader: BufReader::with_capacity(read_bytes, &input[..]), ..Lines::new(&[][..], link) };
+            let mut found = Vec::new();
+            loop {
+                // Polled once and dropped, as when another branch of a `select!` wins.
+                let next = reader.next().now_or_never().unwrap_or_else(|| futures::executor::block_on(reader.next()));
+                while let Ok(Message::Update(Update::Log(junk))) = reports.try_recv() {
+                    found.push((junk.trim_end_matches('\n').to_owned(), false));
                 }
-                found
-            });
-            prop_assert_eq!(found, lines.iter().filter(|line| line.starts_with('{')).cloned().collect::<Vec<_>>());
+                let Ok(message) = next else { break };
+                found.push((message, true));
+            }
+            let expected = lines.iter().map(|(_, (line, is_message), end)| (String::from_utf8_lossy(line).into_owned() + end, *is_message));
+            prop_assert_eq!(found, expected.collect::<Vec<_>>());
         }
     }
 }

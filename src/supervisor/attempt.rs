@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use super::calls::Calls;
 use super::child::Child;
 use super::dialogue::Dialogue;
+use super::inquiry::is_plain;
 use super::job::Job;
 use super::structured::Structured;
 use super::transcript::{Transcript, scrub_error};
@@ -244,12 +245,13 @@ impl<'a> Attempt<'a> {
         let is_expected = match &self.plan.launch.purpose {
             Purpose::OneShot => return,
             Purpose::Resume(thread) => *thread == position.thread,
-            other => other.thread() != Some(&position.thread) && super::inquiry::is_plain(&position.thread),
+            other => other.thread() != Some(&position.thread) && is_plain(&position.thread, &self.secrets),
         };
         if !is_expected {
             let message = format!("the agent opened the wrong thread, `{}`", self.transcript.label(&position.thread));
             return self.stop(Error::new(Code::ResumeFailed, message));
         }
+        let position = Position { mark: position.mark.filter(|mark| is_plain(mark, &self.secrets)), ..position };
         // That has it written at once.
         (self.unwritten.position, self.has_new_spend) = (Some(position), true);
     }

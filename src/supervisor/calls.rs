@@ -48,7 +48,8 @@ impl Calls {
             return Ok(());
         }
         if succeeded {
-            let message = format!("the agent went beyond `{}` access: {} {}", turn.access, call.name, call.detail);
+            let what = transcript.label(&format!("{} {}", call.name, call.detail));
+            let message = format!("the agent went beyond `{}` access: {what}", turn.access);
             return Err(Error::new(Code::PolicyViolation, message)
                 .hint("Configure this agent to ask first, or to hide that tool."));
         }

@@ -60,7 +60,7 @@ impl Findings {
     }
 
     fn scrubbed(mut self, secrets: &Secrets) -> Self {
-        self.threads.retain(|thread| is_plain(&thread.thread_id));
+        self.threads.retain(|thread| is_plain(&thread.thread_id, secrets));
         for thread in &mut self.threads {
             thread.title = text::label(&secrets.scrub(&thread.title));
         }
@@ -77,6 +77,6 @@ impl Findings {
 }
 
 /// A thread's id is stored and shown as it is, and may become part of a path or a flag.
-pub fn is_plain(id: &str) -> bool {
-    !id.is_empty() && text::label(id) == id
+pub fn is_plain(id: &str, secrets: &Secrets) -> bool {
+    !id.is_empty() && text::label(&secrets.scrub(id)) == id
 }

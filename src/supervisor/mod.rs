@@ -148,5 +148,5 @@ async fn probe(post: &Post, plan: &Plan) -> (Result<Handshake>, Option<Child>) {
     let secrets = crate::task::Secrets::new(plan.launch.secrets.clone());
     let handshake =
         child.handshake().await.map_err(|error| plan.expects.advise(transcript::scrub_error(error, &secrets)));
-    (handshake, Some(child))
+    (handshake.map(|handshake| transcript::scrub_handshake(handshake, &secrets)), Some(child))
 }

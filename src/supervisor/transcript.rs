@@ -1,7 +1,6 @@
 //! Keeps an agent's words: scrubbed, within their limits, and gathered into few writes.
 
-use std::collections::HashMap;
-
+use crate::policy::{Handshake, Model, Payer};
 use crate::store::NewEvent;
 use crate::task::limits::{ANSWER_BYTES, EVENT_BYTES, EVENT_BYTES_PER_TASK, EVENTS_PER_TASK, MESSAGE_BYTES};
 use crate::task::{Error, EventKind, Scrubber, Secrets, ToolCall, text};
@@ -10,10 +9,13 @@ use crate::task::{Error, EventKind, Scrubber, Secrets, ToolCall, text};
 const SLICE_BYTES: usize = 64 * 1024;
 /// Of one tool call's output. The agent has seen all of it; a person needs only a taste.
 const TOOL_OUTPUT_BYTES: usize = 32 * 1024;
+/// An agent need not end its calls.
+const MOST_STREAMS: usize = 256;
 
 pub struct Transcript {
     secrets: Secrets,
-    streams: HashMap<EventKind, Stream>,
+    /// One for each kind and call, oldest first. Their chunks may alternate.
+    streams: Vec<Stream>,
     pending: Vec<NewEvent>,
     events: usize,
     event_bytes: usize,
@@ -25,6 +27,7 @@ pub struct Transcript {
 
 struct Stream {
     scrubber: Scrubber,
+    kind: EventKind,
     call: Option<String>,
     bytes: usize,
 }
@@ -56,10 +59,13 @@ impl Transcript {
 
     /// Adds an event that is whole in itself.
     pub fn note(&mut self, kind: EventKind, call: Option<&str>, text: &str) {
-        [EventKind::Text, EventKind::Reasoning, EventKind::ToolOutput]
-            .into_iter()
-            .for_each(|kind| self.end_stream(kind));
-        self.add(kind, call.map(|call| self.label(call)), &self.label(text));
+        let call = call.map(|call| self.label(call));
+        self.flush(|stream| stream.kind != EventKind::Log, Scrubber::pause);
+        if kind == EventKind::ToolEnd {
+            self.flush(|stream| stream.call == call, Scrubber::finish);
+            self.streams.retain(|stream| stream.call != call);
+        }
+        self.add(kind, call, &self.label(text));
     }
 
     /// Adds an event that names a tool call.
@@ -73,16 +79,16 @@ impl Transcript {
     /// Adds the next chunk of a stream. Text also goes to the answer.
     pub fn stream(&mut self, kind: EventKind, call: Option<&str>, chunk: &str) {
         let call = call.map(|call| self.label(call));
-        if self.streams.get(&kind).is_some_and(|stream| stream.call != call) {
-            self.end_stream(kind);
-        }
+        let known = self.streams.iter().position(|stream| (stream.kind, &stream.call) == (kind, &call));
+        let Some(at) = known.or_else(|| self.open_stream(kind, call.clone())) else { return };
         for slice in slices(chunk, SLICE_BYTES) {
             if self.is_full && (kind != EventKind::Text || (self.answer_cut && !self.answer_is_over)) {
                 return;
             }
-            let fresh = || Stream { scrubber: Scrubber::new(self.secrets.clone()), call: call.clone(), bytes: 0 };
-            let stream = self.streams.entry(kind).or_insert_with(fresh);
+            let stream = &mut self.streams[at];
             if kind == EventKind::ToolOutput && stream.bytes >= TOOL_OUTPUT_BYTES {
+                // What it holds back may be the start of a secret whose end is skipped.
+                stream.scrubber = Scrubber::new(self.secrets.clone());
                 return;
             }
             let safe = stream.scrubber.push(slice);
@@ -92,7 +98,7 @@ impl Transcript {
     }
 
     pub fn begin_message(&mut self) {
-        self.end_stream(EventKind::Text);
+        self.flush(|stream| matches!(stream.kind, EventKind::Text | EventKind::Reasoning), Scrubber::finish);
         self.answer_is_over = true;
     }
 
@@ -123,14 +129,25 @@ impl Transcript {
 
     /// Ends all streams. Returns the answer, and whether it was cut.
     pub fn finish(&mut self) -> (String, bool) {
-        self.streams.keys().copied().collect::<Vec<_>>().into_iter().for_each(|kind| self.end_stream(kind));
+        self.flush(|_| true, Scrubber::finish);
         (std::mem::take(&mut self.answer), self.answer_cut)
     }
 
-    fn end_stream(&mut self, kind: EventKind) {
-        if let Some(mut stream) = self.streams.remove(&kind) {
-            self.take_safe(kind, stream.call, &stream.scrubber.finish());
+    fn open_stream(&mut self, kind: EventKind, call: Option<String>) -> Option<usize> {
+        if self.streams.len() >= MOST_STREAMS {
+            self.streams.remove(self.streams.iter().position(|stream| stream.call.is_some())?);
         }
+        self.streams.push(Stream { scrubber: Scrubber::new(self.secrets.clone()), kind, call, bytes: 0 });
+        Some(self.streams.len() - 1)
+    }
+
+    /// Takes what the chosen streams hold back.
+    fn flush(&mut self, is_chosen: impl Fn(&Stream) -> bool, release: fn(&mut Scrubber) -> String) {
+        let mut streams = std::mem::take(&mut self.streams);
+        for stream in streams.iter_mut().filter(|stream| is_chosen(stream)) {
+            self.take_safe(stream.kind, stream.call.clone(), &release(&mut stream.scrubber));
+        }
+        self.streams = streams;
     }
 
     fn take_safe(&mut self, kind: EventKind, call: Option<String>, safe: &str) {
@@ -181,10 +198,27 @@ impl Transcript {
     }
 }
 
-/// An error's message may quote the agent.
+/// An error's message may quote the agent, and its hint may list what the agent offers.
 pub fn scrub_error(error: Error, secrets: &Secrets) -> Error {
-    let message = secrets.scrub(text::cut(&error.message, SLICE_BYTES));
-    Error { message: text::cut(message.trim(), MESSAGE_BYTES).into(), ..error }
+    let safe = |said: &str| text::cut(secrets.scrub(text::cut(said, SLICE_BYTES)).trim(), MESSAGE_BYTES).to_owned();
+    Error { message: safe(&error.message), hint: safe(&error.hint), ..error }
+}
+
+/// `doctor` and `models` show all of it.
+pub fn scrub_handshake(Handshake { version, payer, models }: Handshake, secrets: &Secrets) -> Handshake {
+    let safe = |said: String| secrets.scrub(&said);
+    let payer = match payer {
+        Payer::Unknown => Payer::Unknown,
+        Payer::Login(account) => Payer::Login(safe(account)),
+        Payer::ApiKey(source) => Payer::ApiKey(safe(source)),
+    };
+    let model = |Model { id, description, efforts, is_default }| Model {
+        id: safe(id),
+        description: safe(description),
+        efforts: efforts.into_iter().map(safe).collect(),
+        is_default,
+    };
+    Handshake { version: version.map(safe), payer, models: models.into_iter().map(model).collect() }
 }
 
 fn slices(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> {

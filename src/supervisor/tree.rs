@@ -176,7 +176,9 @@ async fn log_stderr(mut stderr: pipe::Receiver, link: Link, secrets: Secrets) ->
         link.report(Update::Log(text));
         tokio::task::yield_now().await;
     }
-    end + &scrubber.finish()
+    let rest = scrubber.finish();
+    link.report(Update::Log(rest.clone()));
+    end + &rest
 }
 
 /// They join the agent's tree, and end with it. They start where neither the repository nor the agent

@@ -32,6 +32,8 @@ pub const EVENT_BYTES_PER_TASK: usize = 16 * MIB;
 pub const DENIALS_PER_TASK: usize = 50;
 /// A name, detail or description shown on one line.
 pub const LABEL_BYTES: usize = 200;
+/// What is kept of a text to make such a line from.
+pub const EXCERPT_BYTES: usize = 2 * KIB;
 /// An agent's own words in an error.
 pub const MESSAGE_BYTES: usize = 2 * KIB;
 pub const QUEUED_PER_PROVIDER: i64 = 256;

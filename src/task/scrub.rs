@@ -1,22 +1,31 @@
 //! Removes terminal escapes and known secrets from an agent's text, wherever its chunks were cut.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 use anstream::adapter::StripBytes;
 
 const REDACTED: &str = "[redacted]";
+/// This much of a key is redacted by itself, since agents and errand cut texts, and diffs split them into lines.
+const FRAGMENT_BYTES: usize = 16;
+/// Each ends an escape, so one that is never closed costs a line and not the rest of the answer.
+const BREAKS: [char; 4] = ['\n', '\r', '\t', '\x0c'];
+/// A pause shows up to this much of what may be a secret's start.
+const HARMLESS_BYTES: usize = 3;
 
 /// The secret values that errand passed to an agent.
 #[derive(Clone)]
 pub struct Secrets {
+    /// Each in all its [`forms`].
     values: Arc<[String]>,
     finder: AhoCorasick,
 }
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let values: Arc<[String]> = values.into_iter().filter(|value| !value.is_empty()).collect();
+        let values = values.into_iter().filter(|value| !value.is_empty()).flat_map(|value| forms(&value));
+        let values: Arc<[String]> = values.collect::<BTreeSet<_>>().into_iter().collect();
         let finder = AhoCorasick::new(values.iter()).expect("an environment is far below the automaton's limits");
         Self { values, finder }
     }
@@ -49,57 +58,74 @@ impl Secrets {
     }
 }
 
+/// A secret as it is and as JSON writes it, and the fragments of each key in it.
+fn forms(secret: &str) -> Vec<String> {
+    let json = serde_json::Value::from(secret).to_string();
+    // The words of a path or a name also stand in ordinary text. A key is told from them by its digits.
+    let words = secret.split(|c: char| !c.is_ascii_alphanumeric() && !"+/=_-".contains(c));
+    let keys = words.filter(|word| !secret.starts_with('/') && word.contains(|c: char| c.is_ascii_digit()));
+    let fragments = keys.flat_map(|key| (FRAGMENT_BYTES..=key.len()).map(|end| &key[end - FRAGMENT_BYTES..end]));
+    [secret, &json[1..json.len() - 1]].into_iter().chain(fragments).map(String::from).collect()
+}
+
 /// Scrubs one stream of chunks.
 pub struct Scrubber {
     secrets: Secrets,
     escapes: StripBytes,
     /// Plain text that may be the start of a secret.
     held: String,
+    /// How much of it has been given out all the same. The rest of such a secret is still redacted.
+    shown: usize,
 }
 
 impl Scrubber {
     pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, escapes: StripBytes::new(), held: String::new() }
+        Self { secrets, escapes: StripBytes::new(), held: String::new(), shown: 0 }
     }
 
     /// Takes a chunk and returns the text that is now safe to show.
     pub fn push(&mut self, chunk: &str) -> String {
         // Escapes go first, or one placed inside a secret would hide it.
-        for line in chunk.split_inclusive('\n') {
-            let content = line.strip_suffix('\n');
-            for piece in self.escapes.strip_next(content.unwrap_or(line).as_bytes()) {
-                let piece = String::from_utf8_lossy(piece);
-                self.held.extend(piece.split(|c: char| c.is_control() && !matches!(c, '\t' | '\r')));
+        for line in chunk.split_inclusive(BREAKS) {
+            let (content, ending) = line.split_at(line.strip_suffix(BREAKS).unwrap_or(line).len());
+            for piece in self.escapes.strip_next(content.as_bytes()) {
+                self.held.extend(String::from_utf8_lossy(piece).split(char::is_control));
             }
-            if content.is_some() {
-                // An escape that is never closed costs one line, not the rest of the answer.
+            if !ending.is_empty() {
                 self.escapes = StripBytes::new();
-                self.held.push('\n');
+                self.held.push_str(ending.trim_start_matches('\x0c'));
             }
         }
-        self.release(self.held.len() - self.secrets.open_end(&self.held))
+        self.release(false)
     }
 
-    /// Ends the stream and returns what was held back.
+    /// Something else comes between two chunks. Returns what was held back, unless that would give a secret away.
+    pub fn pause(&mut self) -> String {
+        self.release(self.held.len() <= HARMLESS_BYTES)
+    }
+
+    /// Ends a text, and returns what was held back.
     pub fn finish(&mut self) -> String {
         self.escapes = StripBytes::new();
-        self.release(self.held.len())
+        self.release(true)
     }
 
-    fn release(&mut self, mut until: usize) -> String {
-        let mut safe = String::with_capacity(until);
-        let mut done = 0;
-        for (start, end) in self.secrets.stretches(&self.held) {
+    fn release(&mut self, is_whole: bool) -> String {
+        let open = self.held.len() - self.secrets.open_end(&self.held);
+        let mut until = if is_whole { self.held.len() } else { open };
+        let (mut safe, mut done) = (String::with_capacity(until), self.shown);
+        for (start, end) in self.secrets.stretches(&self.held).into_iter().filter(|(_, end)| *end > self.shown) {
             if end > until {
                 until = until.min(start);
                 break;
             }
-            safe.push_str(&self.held[done..start]);
+            safe.push_str(&self.held[done..start.max(done)]);
             safe.push_str(REDACTED);
             done = end;
         }
-        safe.push_str(&self.held[done..until]);
-        self.held = self.held.split_off(until);
+        let (shown, settled) = (until.max(done), until.min(open));
+        safe.push_str(&self.held[done..shown]);
+        (self.held, self.shown) = (self.held.split_off(settled), shown - settled);
         safe
     }
 }
@@ -127,16 +153,81 @@ mod tests {
         }
     }
 
+    #[test]
+    fn a_key_goes_also_when_it_is_cut_or_quoted_and_ordinary_words_stay() {
+        let secrets = secrets(&[
+            "sk-0123456789abcdefghij",
+            "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0B\nAQEFAASCBKcwgg5jAgEAAoIB\n-----END KEY-----",
+            "pa\"ss\\word",
+            "/home/user1/projects/app/key.json",
+            "our-production-cluster",
+        ]);
+        for (input, expected) in [
+            ("sk-0123456789abcdef… and …456789abcdefghij", "[redacted]… and …[redacted]"),
+            ("+MIIEvQIBADANBgkqhkiG9w0B\r\n+AQEFAASCBKcwgg5jAgEAAoIB\r\n", "+[redacted]\r\n+[redacted]\r\n"),
+            (r#"{"a":"pa\"ss\\word"}"#, r#"{"a":"[redacted]"}"#),
+            (
+                "/home/user1/projects/app/main.rs our-production-db",
+                "/home/user1/projects/app/main.rs our-production-db",
+            ),
+        ] {
+            assert_eq!(secrets.scrub(input), expected);
+        }
+    }
+
+    /// Secrets that overlap themselves and each other, and a text made of their pieces, escapes and junk.
+    fn secrets_and_chunks() -> impl Strategy<Value = (Vec<String>, Vec<String>)> {
+        prop::collection::vec("[AB\né]{4,7}|[AB1]{17,22}", 1..4).prop_flat_map(|values| {
+            let piece = (prop::sample::select(values.clone()), 0..8_usize, 0..30_usize)
+                .prop_map(|(value, skipped, taken)| value.chars().skip(skipped / 4).take(taken).collect::<String>());
+            let other = "[AB1é \n\r\u{7}\u{9b}]{0,3}|\u{1b}\\[1m|\u{1b}|\u{1b}\\]0;";
+            let text = prop::collection::vec(prop_oneof![piece, other], 0..10).prop_map(|parts| parts.concat());
+            let chunks = (text, prop::collection::vec(0..9_usize, 40)).prop_map(|(text, sizes)| {
+                let mut rest = text.chars();
+                sizes.into_iter().chain([usize::MAX]).map(|size| rest.by_ref().take(size).collect()).collect()
+            });
+            (Just(values), chunks)
+        })
+    }
+
+    /// Blanks every occurrence of every form in the whole text, and then joins the blanks.
+    fn slowly_redacted(secrets: &Secrets, text: &str) -> String {
+        let plain = Secrets::new([]).scrub(text);
+        let mut bytes = plain.clone().into_bytes();
+        for (at, form) in (0..plain.len()).flat_map(|at| secrets.values.iter().map(move |form| (at, form))) {
+            if plain.as_bytes()[at..].starts_with(form.as_bytes()) {
+                bytes[at..at + form.len()].fill(0);
+            }
+        }
+        String::from_utf8(bytes).unwrap().replace('\0', "")
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn chunking_changes_nothing(chunks in prop::collection::vec("(a|b|é|ab|\n|\u{1b}|\\[|m){0,4}", 0..20)) {
-            let secrets = secrets(&["abab", "baé", "é\na"]);
+        fn exactly_the_secrets_go_wherever_chunks_are_cut((values, chunks) in secrets_and_chunks()) {
+            let secrets = Secrets::new(values);
             let mut scrubber = Scrubber::new(secrets.clone());
             let streamed = chunks.iter().map(|chunk| scrubber.push(chunk)).collect::<String>() + &scrubber.finish();
             prop_assert_eq!(&streamed, &secrets.scrub(&chunks.concat()));
-            prop_assert!(!secrets.finder.is_match(&streamed) && !streamed.contains('\u{1b}'), "{:?}", streamed);
+            prop_assert_eq!(streamed.replace(REDACTED, ""), slowly_redacted(&secrets, &chunks.concat()));
+            prop_assert!(!streamed.contains(|c: char| c.is_control() && !"\n\r\t".contains(c)), "{:?}", streamed);
+        }
+
+        #[test]
+        fn no_pause_or_end_lets_a_secret_through_or_loses_text((values, chunks) in secrets_and_chunks(), ends: u64) {
+            let (secrets, chunks) = (Secrets::new(values), chunks.iter().map(|chunk| chunk.replace('\u{1b}', "")));
+            let (mut scrubber, mut whole, mut streamed) = (Scrubber::new(secrets.clone()), String::new(), String::new());
+            for (at, chunk) in chunks.enumerate() {
+                streamed += &scrubber.push(&chunk);
+                streamed += &if ends >> at & 1 == 1 { scrubber.finish() } else { scrubber.pause() };
+                whole += &chunk;
+            }
+            streamed += &scrubber.finish();
+            prop_assert!(!secrets.finder.is_match(&streamed), "{:?}", streamed);
+            let mut shown = streamed.chars();
+            prop_assert!(slowly_redacted(&secrets, &whole).chars().all(|kept| shown.any(|c| c == kept)), "{:?}", streamed);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! `errand serve`: the REST API, its event stream, and MCP over HTTP.
 
-mod client;
+pub mod client;
 mod guards;
 
 use client::{MCP_HEADERS, Served};

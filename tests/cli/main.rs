@@ -24,6 +24,7 @@ mod processes;
 mod queue;
 mod safety;
 mod schema;
+mod secrets;
 mod spares;
 mod spend;
 mod stdin;

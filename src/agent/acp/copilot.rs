@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::turn::tokens;
 use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::agent::settings::{Situation, read_json};
-use crate::agent::{Link, Update, append, failure, items, take_text, text};
+use crate::agent::{Link, Update, append, failure, items, take_at, take_text, text};
 use crate::policy::VendorSetup;
 use crate::task::{Code, Error, Purpose, Result, Spend};
 
@@ -39,7 +39,7 @@ impl RawEvents {
     /// Returns whether the event was a final answer.
     pub fn read(&mut self, mut event: Value, link: &Link) -> bool {
         let is_subagent = !event["agentId"].is_null();
-        let mut data = event["data"].take();
+        let mut data = take_at(&mut event, "/data");
         match event["type"].as_str().unwrap_or_default() {
             "assistant.usage" => {
                 let model = take_text(&mut data, "/model");
@@ -53,13 +53,13 @@ impl RawEvents {
             }
             _ if is_subagent => {}
             "assistant.message_delta" => {
-                self.enter(data["messageId"].take(), link);
+                self.enter(take_at(&mut data, "/messageId"), link);
                 self.stream(take_text(&mut data, "/deltaContent").unwrap_or_default(), link);
             }
             "assistant.message" => {
                 let content = take_text(&mut data, "/content").unwrap_or_default();
                 self.has_answer = !content.trim().is_empty() && items(&data["toolRequests"]).is_empty();
-                self.enter(data["messageId"].take(), link);
+                self.enter(take_at(&mut data, "/messageId"), link);
                 self.complete(content, link);
                 return self.has_answer;
             }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::copilot::{self, RawEvents};
 use crate::agent::toolbox::Toolbox;
-use crate::agent::{Link, Update, append, failure, items, take_text, text, tool_detail};
+use crate::agent::{Link, Update, append, excerpt, failure, items, take_text, text, tool_detail};
 use crate::task::text::label;
 use crate::task::{Error, Result, Spend, ToolCall, ToolKind, Unit};
 
@@ -211,7 +211,7 @@ impl TurnReader {
         let mut call = self.describe(asked);
         // OpenCode asks before it has announced the call's arguments.
         if let (None, Some(path)) = (tool_detail(&asked["rawInput"]), asked["locations"][0]["path"].as_str()) {
-            call.detail = label(path);
+            call.detail = excerpt(path);
         }
         match self.calls.iter().find(|known| known.id == call.id) {
             Some(known) if matches!(call.kind, ToolKind::Read | ToolKind::Other) && known.kind != ToolKind::Other => {
@@ -222,7 +222,7 @@ impl TurnReader {
     }
 
     fn describe(&self, fields: &Value) -> ToolCall {
-        let id = label(&text(&fields["toolCallId"]));
+        let id = excerpt(&text(&fields["toolCallId"]));
         let known = self.calls.iter().find(|known| known.id == id);
         let named = fields["kind"].as_str().map(|name| {
             let kind = match name {
@@ -233,7 +233,7 @@ impl TurnReader {
                 "think" => ToolKind::Think,
                 _ => ToolKind::Other,
             };
-            (label(name), kind)
+            (excerpt(name), kind)
         });
         let (name, kind) =
             named.or(known.map(|known| (known.name.clone(), known.kind))).unwrap_or(("other".into(), ToolKind::Other));
@@ -250,13 +250,13 @@ impl TurnReader {
         // A title is often the model's own wording, so the real argument comes first.
         let detail = tool_detail(&fields["rawInput"])
             .or(known.map(|known| known.detail.clone()))
-            .or(fields["title"].as_str().map(label));
+            .or(fields["title"].as_str().map(excerpt));
         ToolCall { id, name, kind, detail: detail.unwrap_or_default(), paths }
     }
 
     pub fn note_rejection(&mut self, call: ToolCall) {
         if self.rejected.len() < REMEMBERED_REJECTIONS {
-            self.rejected.push(format!("{} {}", call.name, call.detail));
+            self.rejected.push(label(&format!("{} {}", call.name, call.detail)));
         }
         self.link.report(Update::Denied(call));
     }

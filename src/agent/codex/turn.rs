@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::tools::Tools;
 use super::{errors, usage};
-use crate::agent::{Link, Start, Update, failure, items, take_text, text};
+use crate::agent::{Link, Start, Update, failure, items, take_at, take_text, text};
 use crate::task::limits::REQUEST_BYTES;
 use crate::task::text::cut;
 use crate::task::{PlanWindow, Result, Spend, ToolCall};
@@ -59,7 +59,7 @@ impl TurnReader {
                 self.link.report(Update::ToolOutput { call: text(&params["itemId"]), text: delta });
             }
             "item/started" => self.start_item(&params["item"]),
-            "item/completed" => self.end_item(params.get_mut("item").map(Value::take).unwrap_or_default()),
+            "item/completed" => self.end_item(take_at(&mut params, "/item")),
             "rawResponse/completed" => {
                 self.refusals = 0;
                 self.charge(&params);

@@ -5,8 +5,7 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 use super::tools;
-use crate::agent::{Link, Update, failure, take_text, text, tool_detail};
-use crate::task::text::label;
+use crate::agent::{Link, Update, excerpt, failure, take_text, text, tool_detail};
 use crate::task::{Code, Error, Result, Spend, ToolCall};
 
 /// A denial names only its call's id, and comes soon after the call.
@@ -55,7 +54,7 @@ impl<'a> EventReader<'a> {
 fn tool_call(event: &Value) -> ToolCall {
     let (name, arguments) = (text(&event["name"]), text(&event["arguments"]));
     // Long arguments arrive cut, and so are no longer JSON.
-    let detail = serde_json::from_str(&arguments).map_or(Some(label(&arguments)), |input| tool_detail(&input));
+    let detail = serde_json::from_str(&arguments).map_or(Some(excerpt(&arguments)), |input| tool_detail(&input));
     let kind = tools::kind(&name);
     ToolCall { id: text(&event["callId"]), name, kind, detail: detail.unwrap_or_default(), paths: Vec::new() }
 }

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use super::bridge::Bridge;
 use crate::agent::dsh::without_nulls;
-use crate::agent::{failure, text};
+use crate::agent::{failure, take_at, text};
 use crate::task::limits::LINE_BYTES;
 use crate::task::{Code, Error, Result};
 
@@ -48,7 +48,7 @@ pub struct OpenReply {
 
 impl Client {
     pub fn new(bridge: Bridge) -> Self {
-        Self { instance: bridge.ready()["instanceId"].take(), bridge }
+        Self { instance: take_at(&mut bridge.ready(), "/instanceId"), bridge }
     }
 
     /// For an operation that is harmless to repeat. A new instance would not know a `requestId`, and
@@ -107,7 +107,7 @@ impl Client {
         let lost = |cause| Fault::Unknown(crashed(format!("DSH gave no answer to `{operation}`: {cause}")));
         let (mut reply, open) = exchanged.map_err(lost)?;
         match reply["ok"].as_bool() {
-            Some(true) => Ok((reply["result"].take(), open)),
+            Some(true) => Ok((take_at(&mut reply, "/result"), open)),
             Some(false) => Err(Fault::Refused(self.refusal(&reply["error"]))),
             None => Err(lost("its reply is not protocol v1".into())),
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::adapter::Adapter;
 use super::client::{Client, crashed};
 use crate::agent::dsh::events::{EventReader, outcome, spend};
-use crate::agent::{Link, Update, items, take_text};
+use crate::agent::{Link, Update, items, take_at, take_text};
 use crate::task::{Code, Error, Result};
 
 const EVENT_WAIT_MS: u32 = 25_000;
@@ -71,7 +71,7 @@ impl Progress<'_> {
         if self.has_gaps {
             self.link.report(Update::SpentInAll { model: None, total: spend(&page["task"]["usage"]) });
         }
-        Ok(page["task"].take())
+        Ok(take_at(&mut page, "/task"))
     }
 
     async fn ask(&self, operation: &str) -> Result<Value> {

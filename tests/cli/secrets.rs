@@ -1,0 +1,166 @@
+//! Planted secrets, which the agent gives back in every way that it can, reach no file of errand's and no door.
+
+use crate::http::client::Served;
+use crate::support::*;
+use crate::workspaces::{WRITE, id, shell, world_with};
+
+// Any three bytes of a secret hold a `Q` or a `Z`. Scripts spell those as escapes, since prompts are stored.
+const PASSED: &str = "Qp1Qp2Qp3Qp4";
+const CONFIGURED: &str = "Zc1 Z\"cZ\\3Z";
+const PROXY_PASSWORD: &str = "Qw1Qw2Qw3";
+const AMBIENT: &str = "Za1Za2Za3";
+/// Three bytes of a secret's start may show before a tool call.
+const TELLING_BYTES: usize = 5;
+
+/// Longer than a line that errand shows.
+fn long_key() -> String {
+    (0..100).map(|number| format!("Q{number:02}")).collect()
+}
+
+fn spelled(script: &Value) -> String {
+    script.to_string().replace('Q', "\\u0051").replace('Z', "\\u005a")
+}
+
+fn acp_update(update: Value) -> Value {
+    json!({"send": {"jsonrpc": "2.0", "method": "session/update", "params": {"sessionId": "s", "update": update}}})
+}
+
+fn leaks(secret: &str) -> Vec<Value> {
+    let (start, end) = secret.split_at(secret.len() / 2);
+    let output = |call: &str, parts: &[&str]| {
+        let content: Vec<Value> = parts.iter().map(|text| json!({"content": {"text": text}})).collect();
+        acp_update(
+            json!({"sessionUpdate": "tool_call_update", "toolCallId": call, "status": "completed", "content": content}),
+        )
+    };
+    let thought = |text: &str| acp_update(json!({"sessionUpdate": "agent_thought_chunk", "content": {"text": text}}));
+    let titled =
+        |title: String| acp_update(json!({"sessionUpdate": "tool_call", "toolCallId": secret, "title": title}));
+    let read = |path: String| json!({"tool": {"kind": "read", "input": {"path": path}, "status": "failed"}});
+    // Where a line is cut.
+    let late = format!("{}{secret}", "x".repeat(193));
+    vec![
+        json!({"say": secret}),
+        json!({"all": secret.chars().map(|c| json!({"say": format!("{c}\u{1b}[0m")})).collect::<Vec<_>>()}),
+        json!({"say": json!({"quoted": secret}).to_string()}),
+        json!({"all": [thought(start), read("between".into()), thought(end), thought(".")]}),
+        json!({"all": [{"stderr": start}, {"stderr": end}, {"stderr": "\n"}, {"raw": format!("{secret}\n")}]}),
+        json!({"all": [titled(late.clone()), output(secret, &[start, end]), read(secret.into()), read(late.clone())]}),
+        // Where a tool's output is cut.
+        output("long", &[&format!("{}{start}", "x".repeat(32 * 1024)), end]),
+        json!({"ask": {"kind": "edit", "path": format!("/{late}")}}),
+        json!({"say": "."}),
+    ]
+}
+
+#[test]
+fn no_secret_reaches_the_state_directory_or_any_door() {
+    let key = long_key();
+    let given = [PASSED, CONFIGURED, PROXY_PASSWORD, &key];
+    let hello = json!({"agentInfo": {"version": PASSED}, "agentCapabilities": {"loadSession": true}});
+    let table = |name: &str| {
+        format!(
+            "providers.{name}.pass_env = ['PASSED']\nproviders.{name}.env = {{ A_TOKEN = '{CONFIGURED}', A_KEY = '{key}' }}"
+        )
+    };
+    let arguments = json!([format!("--hello={}", spelled(&hello))]);
+    let world = world_with(&format!("{}\n{}\nproviders.fake.args = {arguments}", table("fake"), table("claude_code")));
+    let command = |arguments: &[&str]| {
+        let mut command = world.command(arguments);
+        command.env("PASSED", PASSED).env("OTHER_API_KEY", AMBIENT);
+        command.env("HTTPS_PROXY", format!("me:{PROXY_PASSWORD}@proxy.invalid:3128"));
+        command
+    };
+    let mut shown = Vec::new();
+    let mut cli = |arguments: &[&str]| {
+        // A script is too long for a command line.
+        let (script, words): (Vec<&str>, Vec<&str>) = arguments.iter().partition(|word| word.starts_with('['));
+        let done = finish(command(&words).args(script.first().map(|_| "-")), script.concat().as_bytes());
+        shown.push((arguments[0].to_owned(), format!("{}{}", done.stdout, done.stderr)));
+        done
+    };
+    // While it runs, the log of writes keeps every version of each row.
+    let served = Served::start(&world, &mut command(&["serve", "--json", "--port", "0"]));
+
+    let mut steps: Vec<Value> = given.iter().flat_map(|secret| leaks(secret)).collect();
+    steps.push(json!({"run": ["sh", "-c", "env; cat /proc/$PPID/environ"]}));
+    let script = spelled(&json!(steps));
+    let said = cli(&["run", "--json", "--keep", "-p", "fake", &script]).ok().json();
+    assert_holds(said["output"].as_str().unwrap(), "PASSED=[redacted]\n");
+    assert_eq!(world.record()[0]["env"]["A_TOKEN"], CONFIGURED);
+
+    let write = spelled(&json!([shell("env > found; touch \"name $PASSED\"; echo done")]));
+    let wrote = cli(&["run", "--json", "-p", "fake", WRITE, "--check", "cat found >&2; ls", &write]).ok().json();
+    assert_holds(wrote["check"]["output"].as_str().unwrap(), "name [redacted]");
+    assert_holds(&cli(&["diff", id(&wrote)]).stdout, "+A_KEY=[redacted]\n");
+
+    let all = given.join(" ");
+    let beyond = json!({"kind": "execute", "status": "completed", "input": {"command": all}});
+    let mut tasks = vec![said.clone(), wrote.clone()];
+    for (provider, script, code) in [
+        ("fake", json!([{"end": {"error": {"code": -32603, "message": all, "data": all}}}]), "agent_error"),
+        ("fake", json!([{"stderr": all}, {"exit": 1}]), "agent_crashed"),
+        ("claude_code", json!([{"say": all}, {"end": {"is_error": true}}]), "agent_error"),
+        ("claude_code", json!([{"tool": beyond}]), "policy_violation"),
+    ] {
+        tasks.push(cli(&["run", "--json", "-p", provider, &spelled(&script)]).json());
+        assert_holds(&assert_error(tasks.last().unwrap(), code), "[redacted]");
+    }
+    assert_holds(&cli(&["doctor", "-p", "fake"]).stdout, "[redacted]");
+    for line in ["run --dry-run -p fake hi", "run --dry-run --json -p claude_code hi", "list", "config", "usage"] {
+        cli(&line.split(' ').collect::<Vec<_>>()).ok();
+    }
+    for task in &tasks {
+        cli(&["show", id(task)]);
+        cli(&["logs", id(task)]).ok();
+    }
+
+    let mut mcp = Mcp::connect(&mut command(&["mcp"]), "test");
+    let ids: Vec<&str> = tasks.iter().map(id).collect();
+    for (tool, arguments) in [
+        ("subagent_fake", json!({"prompt": script})),
+        ("task_wait", json!({"task_ids": ids})),
+        ("task_read", json!({"task_id": id(&said), "part": "events"})),
+        ("task_read", json!({"task_id": id(&said), "part": "history"})),
+        ("task_read", json!({"task_id": id(&wrote), "part": "diff"})),
+        ("router_status", json!({"provider": "fake"})),
+    ] {
+        let reply = mcp.call_whole(tool, arguments);
+        assert_eq!(reply["isError"], false, "{reply}");
+        shown.push((tool.into(), reply.to_string()));
+    }
+
+    let mut editor = Mcp::spawn(&mut command(&["acp", "-p", "fake"]));
+    editor.request("initialize", json!({"protocolVersion": 1}));
+    let session = editor.request("session/new", json!({"cwd": world.repo, "mcpServers": []}))["sessionId"].take();
+    let prompt = json!({"sessionId": session, "prompt": [{"type": "text", "text": spelled(&json!([shell("env")]))}]});
+    assert_eq!(editor.request("session/prompt", prompt)["stopReason"], "end_turn");
+    shown.push(("acp".into(), json!(editor.others).to_string()));
+    assert_holds(&shown.last().unwrap().1, "[redacted]");
+
+    let of_tasks =
+        ids.iter().flat_map(|id| ["", "/files/log", "/files/answer"].map(|part| format!("tasks/{id}{part}")));
+    for path in of_tasks.chain(["tasks".into(), "providers".into(), format!("tasks/{}/files/diff", id(&wrote))]) {
+        let reply = served.open(&path);
+        assert_eq!(reply.status, 200, "{path}");
+        shown.push((path, reply.text()));
+    }
+    shown.push((
+        "dry-run".into(),
+        served.post("dry-run", json!({"provider": "fake", "prompt": "hi", "cwd": world.repo})).text(),
+    ));
+
+    let state = glob::glob(&format!("{}/**/*", world.path("~/.local/state/errand").display())).unwrap();
+    for file in state.flatten().filter(|file| file.is_file()) {
+        let bytes = std::fs::read(&file).unwrap_or_default();
+        shown.push((file.display().to_string(), String::from_utf8_lossy(&bytes).into_owned()));
+    }
+    assert!(shown.iter().any(|(place, text)| place.ends_with("-wal") && text.contains("[redacted]")));
+    let pieces = given.iter().chain([&AMBIENT]).flat_map(|secret| secret.as_bytes().windows(TELLING_BYTES));
+    let finder = aho_corasick::AhoCorasick::new(pieces).unwrap();
+    for (place, text) in &shown {
+        let around =
+            |at: usize| &text[text.floor_char_boundary(at.saturating_sub(60))..text.floor_char_boundary(at + 60)];
+        assert_eq!(finder.find(text).map(|found| around(found.start())), None, "in {place}");
+    }
+}
