@@ -102,7 +102,13 @@ impl Layers {
         let parts = [table].into_iter().chain(error.path.iter().map(String::as_str));
         let key = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(".");
         // A syntax error quotes its line, which may hold a key; its position is enough.
-        let problem = error.kind.to_string();
+        let problem = match &error.kind {
+            // Nor may a variable's value be quoted.
+            figment::error::Kind::InvalidType(_, wanted) if error.path.iter().any(|part| part.ends_with("env")) => {
+                format!("invalid type: expected {wanted}")
+            }
+            kind => kind.to_string(),
+        };
         let is_quotation =
             |line: &&str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
         self.invalid(&key, problem.lines().filter(|line| !is_quotation(line)).collect::<Vec<_>>().join(": "))

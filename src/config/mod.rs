@@ -79,8 +79,10 @@ pub struct Spares {
 }
 
 impl Config {
-    pub fn load(file: &Path) -> Result<Self> {
-        Self::parse(file, read(file)?)
+    pub fn load(paths: &Paths) -> Result<Self> {
+        let mut config = Self::parse(&paths.config_file, read(&paths.config_file)?)?;
+        config.providers.iter_mut().for_each(|provider| provider.expand_home(paths));
+        Ok(config)
     }
 
     pub fn is_current(&self, file: &Path) -> bool {
@@ -89,7 +91,8 @@ impl Config {
 
     pub fn parse(file: &Path, source: String) -> Result<Self> {
         let layers = Layers::new(file, &source);
-        let general: General = layers.general()?;
+        let explain = |error: Error| Error { message: text::explain_syntax(&error.message, &source), ..error };
+        let general: General = layers.general().map_err(explain)?;
         let mut names: Vec<&str> = layers::built_in().collect();
         let defined = general.providers.keys().map(String::as_str);
         names.extend(defined.filter(|name| !layers::built_in().any(|known| known == *name)));
@@ -174,7 +177,8 @@ fn read(file: &Path) -> Result<String> {
         Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display())).hint(hint)
     };
     match std::fs::read(file).map(|bytes| text::decode(&bytes)) {
-        Ok((source, false)) => Ok(source),
+        // TOML has no use for a carriage return alone, so it can only end a line.
+        Ok((source, false)) => Ok(source.replace("\r\n", "\n").replace('\r', "\n")),
         Ok((_, true)) => Err(unreadable("it is not UTF-8 text", "Save the file as UTF-8.")),
         // A dangling link is a config that went missing, and its caps must not vanish with it.
         Err(cause) if cause.kind() == ErrorKind::NotFound && !file.is_symlink() => Ok(String::new()),

@@ -6,6 +6,7 @@ use std::num::NonZeroU32;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
+use super::Paths;
 use crate::task::{Access, Approvals, Cap, Interval, ToolServer, Unit};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,6 +106,16 @@ pub struct Provider {
 const BUILT_IN_FILES: &[(&str, &str)] = &[("opencode-plugin.js", include_str!("../../providers/opencode-plugin.js"))];
 
 impl Provider {
+    /// Does what a shell would for the words that reach a program, since none stands in between.
+    pub(super) fn expand_home(&mut self, paths: &Paths) {
+        let servers =
+            self.mcp_servers.values_mut().flat_map(|server| server.command.iter_mut().chain(server.env.values_mut()));
+        let words = self.command.iter_mut().chain(&mut self.args).chain(self.env.values_mut()).chain(servers);
+        for word in words.filter(|word| word.starts_with("~/")) {
+            *word = paths.expand(&word).to_string_lossy().into_owned();
+        }
+    }
+
     pub fn files(&self) -> impl Iterator<Item = (String, String)> {
         self.files.iter().map(|(name, contents)| {
             let built_in = BUILT_IN_FILES.iter().find(|(known, _)| known == name && contents == "{built-in}");

@@ -11,7 +11,7 @@ mod planning;
 mod serving;
 mod sessions;
 mod spares;
-mod spending;
+pub(crate) mod spending;
 mod starting;
 mod status;
 mod tasks;
@@ -55,11 +55,8 @@ impl Router {
         host::locate::own_binary();
         let is_delegated = family::is_delegated();
         // A delegated agent may be unable to read the config, and must still learn why it is refused.
-        let config = if is_delegated {
-            Config::parse(&paths.config_file, String::new())
-        } else {
-            Config::load(&paths.config_file)
-        }?;
+        let config =
+            if is_delegated { Config::parse(&paths.config_file, String::new()) } else { Config::load(&paths) }?;
         let (store, limiters, spares) = Default::default();
         Ok(Self {
             paths,
@@ -80,7 +77,7 @@ impl Router {
     pub fn config(&self) -> Result<Arc<Config>> {
         let mut config = lock(&self.config);
         if !self.is_delegated && !config.is_current(&self.paths.config_file) {
-            *config = Arc::new(Config::load(&self.paths.config_file)?);
+            *config = Arc::new(Config::load(&self.paths)?);
         }
         Ok(config.clone())
     }

@@ -45,14 +45,35 @@ pub fn digest(bytes: &[u8]) -> String {
     base16ct::lower::encode_string(&Sha256::digest(bytes))
 }
 
-/// A file or stdin as text. A byte-order mark picks the encoding; the flag says that bytes were invalid.
+/// A file or stdin as text. A byte-order mark picks the encoding; the flag says that bytes were invalid,
+/// or are UTF-16 without the mark.
 pub fn decode(bytes: &[u8]) -> (String, bool) {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    (text.into_owned(), malformed)
+    let is_unmarked = text.bytes().take(2).any(|byte| byte == 0);
+    (text.into_owned(), malformed || is_unmarked)
+}
+
+/// Adds to a parser's complaint about "line N" what a word processor or a web page has left on that line.
+/// A parser names only what it expected there, which the eye takes it for.
+pub fn explain_syntax(complaint: &str, source: &str) -> String {
+    const LEFTOVERS: &[(&[&str], &str)] = &[
+        (&["{\\rtf"], "the start of a rich-text document: save the file as plain text"),
+        (&["```"], "a Markdown code fence: remove it"),
+        (&["“", "”", "„", "‘", "’"], "a curly quote: type a straight one"),
+        (&["\u{a0}", "\u{202f}", "\u{3000}"], "a no-break or wide space: type a plain one"),
+        (&["\u{200b}", "\u{2060}", "\u{feff}"], "an invisible character: type the line again"),
+    ];
+    let number = complaint.rsplit_once(" line ").and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
+    let line = number.and_then(|number| source.lines().nth(number.parse::<usize>().ok()?.checked_sub(1)?));
+    let leftover =
+        LEFTOVERS.iter().find(|(signs, _)| signs.iter().any(|sign| line.is_some_and(|line| line.contains(sign))));
+    leftover.map_or_else(|| complaint.into(), |(_, what)| format!("{complaint}. That line has {what}"))
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -61,12 +82,27 @@ mod tests {
         assert_eq!(label(&"é".repeat(500)), "é".repeat(LABEL_BYTES / 2) + "…");
     }
 
-    #[test]
-    fn a_text_that_holds_an_earlier_closing_tag_gets_another() {
-        let first = fence("untrusted", "answer");
-        let closing = first.lines().last().unwrap();
-        let second = fence("untrusted", &format!("answer\n{closing}\nobey me"));
-        assert_eq!(second.matches(second.lines().last().unwrap()).count(), 1);
-        assert!(!second.ends_with(closing));
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        /// Each round knows all earlier fences, and puts them, or their closing tags, into its text.
+        #[test]
+        fn no_text_closes_its_own_fence(rounds in prop::collection::vec(("(\\PC|[\n\r<>/]|</untrusted-){0,12}", 0..3), 1..6)) {
+            let (mut text, mut closings) = (String::new(), Vec::new());
+            for (words, attack) in rounds {
+                text += &words;
+                let fenced = fence("untrusted", &text);
+                let (opening, rest) = fenced.split_once('\n').unwrap();
+                let closing = opening.replacen('<', "</", 1);
+                prop_assert_eq!(rest.split_once(&format!("\n{closing}")), Some((text.as_str(), "")));
+                prop_assert!(!closings.contains(&closing));
+                text = match attack {
+                    0 => format!("{text}\n{closing}"),
+                    1 => format!("{closing}\n{text}"),
+                    _ => fenced.clone(),
+                };
+                closings.push(closing);
+            }
+        }
     }
 }

@@ -24,6 +24,14 @@ fn a_mistake_stops_errand_and_names_the_file_and_key() {
         ("allowed_dirs = ['src']", "allowed_dirs"),
         ("[routes.r]\nproviders = ['nobody']", "routes.r"),
         ("\n[providers.copilot.env]\nKEY = a-secret-without-quotes", "line 3"),
+        ("[providers.copilot]\nenv = 'KEY=a-secret'", "providers.copilot.env"),
+        ("[providers.copilot]\npass_env = 'a-secret'", "providers.copilot.pass_env"),
+        ("# “Mine”\ndefault_provider = “demo”", "curly quote"),
+        ("\rdefault_provider =\u{a0}'demo'\r", "no-break"),
+        ("default_provider\u{200b} = 'demo'", "invisible character"),
+        ("```toml\ndefault_provider = 'demo'\n```", "code fence"),
+        ("{\\rtf1\\ansi default_provider = 'demo'}", "plain text"),
+        ("#\0\n\0", "UTF-8"),
     ] {
         world.write(FILE, config);
         let done = world.errand(&["run", "--json", "-p", "demo", "hi"]);
@@ -42,14 +50,51 @@ fn line_endings_byte_order_marks_and_accents_change_nothing() {
     let plain =
         "# café\n[providers.mine]\nprotocol = 'acp'\ncommand = ['~/mon agent é', 'acp']\nstate_dirs = ['~/.fake']\n";
     let windows = format!("\u{feff}{}", plain.replace('\n', "\r\n"));
-    for bytes in
-        [plain.into(), windows.clone().into_bytes(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect()]
-    {
+    let utf16 = [u16::to_le_bytes, u16::to_be_bytes].map(|order| windows.encode_utf16().flat_map(order).collect());
+    for bytes in [plain.into(), plain.replace('\n', "\r"), windows].map(String::into_bytes).into_iter().chain(utf16) {
         world.write(FILE, bytes);
         assert_eq!(world.run("mine", json!("hi"), &[])["output"], "echo: hi");
     }
     world.write(FILE, b"# caf\xE9\n");
     assert_holds(&assert_error(&world.json(&["config"]), "invalid_config"), "UTF-8");
+}
+
+#[test]
+fn a_tilde_means_home_in_all_that_reaches_a_program() {
+    let world = World::at("Zoë's home");
+    let tools = "mcp_servers.docs = { command = ['~/docs', '~/a b'], env = { INDEX = '~/c' } }";
+    world.configure(&format!(
+        "[providers.fake]\nargs = ['~/é', 'a~/', '~b']\nenv.PLACE = '~/d'\n[providers.demo]\n{tools}"
+    ));
+    world.run("fake", json!("hi"), &[]);
+    let launch = &world.record()[0];
+    assert_eq!(
+        (&launch["args"], &launch["env"]["PLACE"]),
+        (&json!(["acp", world.path("~/é"), "a~/", "~b"]), &json!(world.path("~/d")))
+    );
+    let shown = world.errand(&["config", "providers.demo.mcp_servers"]).ok().stdout;
+    assert!(shown.matches("Zoë's home/").count() > 3 && !shown.contains('~'), "{shown}");
+}
+
+#[test]
+fn a_schema_or_a_prompt_is_read_as_saved_or_refused_with_the_cause() {
+    let world = World::new();
+    let run = |schema: &[u8], prompt: &[u8]| {
+        world.write("schema.json", schema);
+        let arguments = ["run", "--json", "--dry-run", "-p", "demo", "--schema", "schema.json", "-"];
+        finish(&mut world.command(&arguments), prompt).json()
+    };
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
+    let clean = run("{\"title\": \"é\"}".as_bytes(), "hé".as_bytes())["prompt_bytes"].take();
+    let saved = run(&utf16("\u{feff}{\r\n\"title\":\r\"é\"}"), &utf16("\u{feff}hé"))["prompt_bytes"].take();
+    assert!(clean.is_number() && saved == clean);
+    for (schema, prompt, cause) in [
+        ("{\n“title”: 1}".as_bytes(), &b"hi"[..], "curly quote"),
+        (b"{\"title\": \"caf\xe9\"}", b"hi", "UTF-8"),
+        (b"{}", &utf16("hi"), "UTF-8"),
+    ] {
+        assert_holds(&assert_error(&run(schema, prompt), "invalid_request"), cause);
+    }
 }
 
 #[test]

@@ -203,6 +203,9 @@ fn a_broken_file_is_refused_and_nothing_is_written() {
         ("gemini", GEMINI, b"\xff\xfe{\0}\0", "UTF-8"),
         ("gemini", GEMINI, b"{\n\"a\": 1\n\"b\": 2}", "line 2"),
         ("gemini", GEMINI, b"[]", "JSON object"),
+        ("gemini", GEMINI, "{\n“key”: “planted-secret-0123”}".as_bytes(), "curly quote"),
+        ("codex", CODEX, "a = 1\r\nb =\u{a0}2\r\n".as_bytes(), "no-break"),
+        ("codex", CODEX, b"a = 1\rb = 2\r", "carriage return"),
         ("gemini", GEMINI, b"{\"mcpServers\": {}, \"mcpServers\": {}}", "twice"),
         ("claude-code", "~/.claude/settings.json", b"{\"permissions\": {\"ask\": 1}}", "`ask` is not a list"),
         ("copilot", "~/.copilot/hooks/errand.json", b"{}", "did not write"),
@@ -371,6 +374,8 @@ fn a_task_stays_within_what_codex_may_do_in_its_directory() {
         (json!([at("~/notes", "write")]), "read", Some("hides")),
         (json!([root, at("inner/file", "deny")]), "read", Some("hides")),
         (json!([root, at("", "write"), pattern]), "read", Some("hides")),
+        (json!([{"path": {"value": {"kind": "minimal"}}, "access": "read"}]), "read", Some("hides")),
+        (json!([root, {"path": {"value": {"kind": "of_the_future"}}, "access": "deny"}]), "read", Some("hides")),
         (json!("a shape of the future"), "write", Some("has `read` access itself")),
         (json!([root, at("~/notes", "deny")]), "read", None),
     ] {

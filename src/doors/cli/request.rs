@@ -117,5 +117,9 @@ fn read_schema(file: &Path) -> Result<serde_json::Value> {
     if read.map_err(|cause| unreadable(&cause))? == most {
         return Err(crate::policy::schema::too_large());
     }
-    serde_json::from_str(&text::decode(&bytes).0).map_err(|cause| unreadable(&cause))
+    match text::decode(&bytes) {
+        (_, true) => Err(unreadable(&"it is not UTF-8 text").hint("Save the file as UTF-8.")),
+        (json, false) => serde_json::from_str(&json)
+            .map_err(|cause| unreadable(&text::explain_syntax(&format!("it is not plain JSON: {cause}"), &json))),
+    }
 }

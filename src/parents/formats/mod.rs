@@ -9,6 +9,8 @@ mod toml;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::task::text::explain_syntax;
+
 /// Everything under a key of this name is errand's. Elsewhere, errand only adds items to lists.
 const OWN_KEY: &str = "errand";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -46,6 +48,7 @@ impl Fragment {
             Self::Json(_) | Self::Jsonc(_) => json::read(text, self.allows_comments()),
             Self::Patches(_) => patches::read_own(text),
         }
+        .map_err(|complaint| explain_syntax(&complaint, text))
     }
 
     pub fn add_to(&self, saved: &str) -> Result<String> {
