@@ -6,6 +6,8 @@
 pub mod agent;
 pub mod config;
 pub mod doors;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub mod host;
 pub mod parents;
 pub mod policy;

@@ -7,12 +7,12 @@ mod check;
 mod desktop;
 mod disk;
 mod dsh;
-mod formats;
+pub(crate) mod formats;
 mod grants;
 mod manifest;
 mod plan;
 mod plugin;
-mod receipt;
+pub(crate) mod receipt;
 mod server;
 
 use std::path::PathBuf;

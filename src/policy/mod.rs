@@ -16,6 +16,8 @@ pub mod places;
 mod plan;
 mod prompt;
 pub mod schema;
+#[cfg(test)]
+mod tests;
 pub mod tools;
 pub mod version;
 pub mod writing;

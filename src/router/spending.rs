@@ -79,7 +79,7 @@ impl Router {
 }
 
 /// A moment as people write it, in their time zone. A day stands for its start, `days_later` days on.
-fn moment(text: &str, now: &ZonedDateTime, days_later: i32) -> Result<Timestamp> {
+pub fn moment(text: &str, now: &ZonedDateTime, days_later: i32) -> Result<Timestamp> {
     let zoned =
         |time: jiff::civil::DateTime| time.to_zoned_datetime(now.time_zone().clone()).ok().map(|time| time.timestamp());
     let day = match text {

@@ -90,6 +90,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::config::Paths;
 
     /// Characters of every width, and those that a C string or a decoder would drop.
     const TEXT: &str = "[aé€😀\0\r\n\u{feff}\u{fffd}]{0,60}";
@@ -121,6 +122,27 @@ mod tests {
         fn an_offset_is_refused_unless_a_character_starts_there(text in TEXT, offset in 0..80_usize, size in 1..24_usize) {
             let output = page(&text, offset, size).ok().map(|page| page.output);
             prop_assert_eq!(output.as_deref(), text.get(offset..).map(|rest| crate::task::text::cut(rest, size)));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 16, ..crate::seeded() })]
+
+        #[test]
+        fn stored_pieces_join_wherever_characters_and_pages_fall(
+            lead in PIECE_BYTES - 40..=PIECE_BYTES,
+            seams in [TEXT, TEXT],
+            size in prop_oneof![PIECE_BYTES - 4..PIECE_BYTES + 4, 5000..3 * PIECE_BYTES],
+        ) {
+            let state = tempfile::tempdir()?;
+            let store = Store::open(&Paths { state: state.path().into(), ..Paths::find()? })?;
+            let sql = "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, description, parent, created_at) \
+                       VALUES ('t', '', '', 'queued', '', 'read', '', '', 0) RETURNING seq";
+            let (task, text) = (store.task(store.value(sql, [])?)?, seams.map(|seam| "x".repeat(lead) + &seam).concat());
+            store.put_text(task.seq, Part::Answer, &text)?;
+            let read = |offset| store.page(&task, Part::Answer, offset, size).unwrap();
+            let pages = std::iter::successors(Some(read(0)), |page| page.next_offset.map(read));
+            prop_assert!(pages.map(|page| page.output).collect::<String>() == text);
         }
     }
 }

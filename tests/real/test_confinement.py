@@ -112,7 +112,9 @@ def test_an_agent_reads_only_the_folders_that_its_parent_lists(world, agent):
         {"path": {"type": "path", "path": str(world.repo)}, "access": "write"},
     ]
     profile = {"type": "managed", "file_system": {"type": "restricted", "entries": entries}}
-    meta = {"codex/sandbox-state": {"sandboxCwd": world.repo.as_uri(), "permissionProfile": profile}}
+    meta = {
+        "codex/sandbox-state": {"sandboxCwd": world.repo.as_uri(), "permissionProfile": profile}
+    }
     world.write("script.sh", f"cat {listed} {other}")
 
     def run(request):

@@ -35,7 +35,7 @@ pub async fn same_origin(request: Request, next: Next) -> Response {
     response
 }
 
-fn check_origin(headers: &HeaderMap) -> Result<()> {
+pub fn check_origin(headers: &HeaderMap) -> Result<()> {
     let refuse = |problem: &str| {
         Err(Error::new(Code::ForeignOrigin, problem)
             .hint("Address errand as 127.0.0.1 or localhost, from no other site."))
@@ -52,7 +52,7 @@ fn check_origin(headers: &HeaderMap) -> Result<()> {
 }
 
 /// Gives the handlers their `Caller`.
-pub async fn authenticate(State(app): Shared, mut request: Request, next: Next) -> Result<Response> {
+pub(super) async fn authenticate(State(app): Shared, mut request: Request, next: Next) -> Result<Response> {
     let caller = app.credentials.identify(bearer(request.headers())).ok_or_else(|| {
         Error::new(Code::Unauthorized, "the token is missing or wrong")
             .hint("Send `Authorization: Bearer` with what `errand token` prints.")
@@ -73,7 +73,7 @@ pub struct SignedIn {
 
 /// Trade a sign-in link's ticket, sent as the bearer, for the browser's key.
 #[utoipa::path(post, path = "/api/agents/sign-in", responses((status = 200, description = "Signed in", body = SignedIn)))]
-pub async fn sign_in(State(app): Shared, headers: HeaderMap) -> Result<Json<SignedIn>> {
+pub(super) async fn sign_in(State(app): Shared, headers: HeaderMap) -> Result<Json<SignedIn>> {
     let key = app.credentials.redeem(bearer(&headers)).ok_or_else(|| {
         Error::new(Code::Unauthorized, "this sign-in link has been used or has expired")
             .hint("`errand serve --open` makes a new one.")

@@ -6,7 +6,7 @@ mod credentials;
 mod dashboard;
 mod dialogue;
 mod files;
-mod guard;
+pub(crate) mod guard;
 mod mcp;
 mod openapi;
 mod reports;

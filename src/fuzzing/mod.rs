@@ -1,0 +1,65 @@
+//! What errand's own parsers must hold to on any input. It is in no ordinary build: `cargo test` runs it on
+//! the seeds and on damaged copies of them, and `tests/fuzz` hands it to a coverage-guided fuzzer.
+
+mod adapters;
+mod files;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use crate::config::{Config, DEMO};
+use crate::host::locate::Program;
+use crate::policy::{self, Facts, Plan};
+use crate::task::{Caller, Request};
+
+/// An ordinary `read` task, which nothing runs.
+pub static PLAN: LazyLock<Plan> = LazyLock::new(|| {
+    let config = Config::parse(Path::new("/config.toml"), String::new()).unwrap();
+    let program = Some(Program { path: "/agent".into(), search_path: String::new() });
+    let (ambient, confinement, setup) = Default::default();
+    let directory = Some(Path::new("/work"));
+    let facts = Facts {
+        ambient: &ambient,
+        program,
+        confinement,
+        setup,
+        directory,
+        writing: None,
+        instructions: &[],
+        diff: None,
+    };
+    policy::plan(&Request::default(), &Caller::default(), &config, config.provider(DEMO).unwrap(), facts).unwrap()
+});
+
+struct Target {
+    /// Panics if an invariant breaks. Returns whether the parser took the input.
+    check: fn(&[u8]) -> bool,
+    /// Inputs that it takes.
+    seeds: &'static [&'static str],
+}
+
+fn targets() -> impl Iterator<Item = &'static Target> {
+    [adapters::TARGETS, files::TARGETS, words::TARGETS].into_iter().flatten()
+}
+
+/// The first byte chooses the target.
+pub fn run(input: &[u8]) {
+    if let Some((choice, input)) = input.split_first()
+        && let Some(target) = targets().nth(usize::from(*choice))
+    {
+        (target.check)(input);
+    }
+}
+
+pub fn write_seeds(corpus: &Path) {
+    std::fs::create_dir_all(corpus).unwrap();
+    for (choice, target) in (0..).zip(targets()) {
+        for (number, seed) in target.seeds.iter().enumerate() {
+            std::fs::write(corpus.join(format!("seed-{choice}-{number}")), [&[choice], seed.as_bytes()].concat())
+                .unwrap();
+        }
+    }
+}
