@@ -1,3 +1,5 @@
+//! Where errand's own files are.
+
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 

@@ -6,7 +6,7 @@ use strum::Display;
 use utoipa::ToSchema;
 
 use crate::config::{Config, Metering, Provider};
-use crate::task::{Cap, Code, Error, Request, Result, Unit};
+use crate::task::{Cap, Code, Error, Request, Result, Unit, text};
 
 /// What the store needs to know to let a task start.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -152,7 +152,7 @@ pub fn grant(terms: &Terms, standings: &[Standing]) -> Result<Cap> {
             terms.account,
             unit.show(limit),
             unit.show(spent),
-            local(resets_at),
+            text::local_time(resets_at),
         );
         let wait = if spent < limit {
             "Wait for running tasks to end, if any, or for the reset"
@@ -181,11 +181,6 @@ pub fn cap_hint(planned: &Cap, granted: &Cap) -> String {
 
 pub fn out_of_quota(terms: &Terms, resets_at: Timestamp) -> Error {
     let name = &terms.provider;
-    Error::new(Code::QuotaExhausted, format!("{name} is out of quota until {}", local(resets_at)))
+    Error::new(Code::QuotaExhausted, format!("{name} is out of quota until {}", text::local_time(resets_at)))
         .hint(format!("Use another provider. If the quota is back, `errand usage --clear-quota {name}` lifts this."))
-}
-
-/// A moment in the user's time zone, for messages.
-pub fn local(moment: Timestamp) -> impl std::fmt::Display {
-    moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z").to_string()
 }

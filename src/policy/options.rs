@@ -58,7 +58,7 @@ impl Menu<'_> {
             OptionName::Access => self.options.access = Some(value.parse().map_err(|_| unknown())?),
             OptionName::Approvals => self.options.approvals = Some(value.parse().map_err(|_| unknown())?),
         }
-        let request = self.options.clone().onto(Request { prompt: "(the task)".into(), ..Request::default() });
+        let request = self.options.clone().onto(Request::stand_in(None));
         super::check_request(&request)?;
         for provider in &self.providers {
             super::dialogue::asks(&request, caller, provider, super::access(&request, caller, provider)?)?;

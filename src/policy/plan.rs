@@ -1,3 +1,5 @@
+//! What policy decides for one launch, and what the agent's handshake must show.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 

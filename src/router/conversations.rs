@@ -45,7 +45,7 @@ impl Router {
     /// settings, or a fork if the request has `fork`. Each turn then continues that id.
     /// Of the request, only what follow-ups inherit is kept: provider, directory, access, model, effort and preset.
     pub async fn open_conversation(&self, request: Request, caller: &Caller) -> Result<Conversation> {
-        let request = Request { prompt: "(the task)".into(), keep: true, continue_from: None, ..request };
+        let request = Request { prompt: Request::stand_in(None).prompt, keep: true, continue_from: None, ..request };
         let members = self.complete_all(self.resolve_all(request, caller)?, caller).await?;
         let request = &members[0];
         let planned = self.plan(request, caller).await?;

@@ -40,9 +40,7 @@ impl Router {
     pub async fn start_spares(&self, caller: &Caller) {
         let Ok(config) = self.config() else { return };
         for provider in &config.general.spares.at_connect {
-            let request =
-                Request { provider: Some(provider.clone()), prompt: "(the task)".into(), ..Request::default() };
-            let Ok(request) = self.resolve(request, caller) else { continue };
+            let Ok(request) = self.resolve(Request::stand_in(Some(provider)), caller) else { continue };
             if let (Ok(planned), Ok(())) = (self.plan(&request, caller).await, self.store().map(drop)) {
                 self.replace_spare(&planned.plans[0], None);
             }

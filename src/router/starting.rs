@@ -1,3 +1,5 @@
+//! Accepting tasks, and retrying them.
+
 use std::num::NonZeroU32;
 
 use governor::clock::Clock;

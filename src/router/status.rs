@@ -87,8 +87,7 @@ impl Router {
         let mut checkup = Checkup { provider: provider.name.clone(), program, ..Checkup::default() };
         let probe = async {
             // It needs no directory, and so shows nothing of the one where errand happens to run.
-            let request =
-                Request { provider: Some(provider.name.clone()), prompt: "check".into(), ..Request::default() };
+            let request = Request::stand_in(Some(&provider.name));
             let plan = self.plan(&request, &Caller::default()).await?.plans.remove(0);
             let expects = plan.expects.clone();
             checkup.enforced_by = plan.enforced_by.clone();

@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::Router;
 use super::conversations::{Named, new_conversation};
 use crate::policy::task_in;
+use crate::store;
 use crate::supervisor::{Findings, Handle};
 use crate::task::limits::EVENT_BYTES_PER_TASK;
 use crate::task::{
-    Access, Background, Beginning, Caller, Code, Conversation, Error, EventKind, History, NativeThread, Purpose,
+    Access, Background, Beginning, Caller, Code, Conversation, Error, EventKind, History, NativeThread, Page, Purpose,
     Request, Result, Task, text,
 };
 
@@ -62,6 +63,24 @@ impl Router {
             self.store()?.add_conversation(new, &listed.account)
         };
         chosen.into_iter().map(import).collect()
+    }
+
+    /// Lists the directory's threads and imports this one.
+    pub async fn import_one(
+        &self,
+        provider: Option<&str>,
+        cwd: Option<&Path>,
+        thread: &str,
+        caller: &Caller,
+    ) -> Result<Conversation> {
+        let listed = self.threads(provider, cwd, caller).await?;
+        Ok(self.import(&listed, &[thread.to_owned()])?.remove(0))
+    }
+
+    /// A page of [`Self::history`] as text.
+    pub async fn read_history(&self, id: &str, offset: usize, most_bytes: usize, caller: &Caller) -> Result<Page> {
+        let text = self.history(id, caller).await?.to_string();
+        store::page_of(&text, offset, most_bytes)
     }
 
     /// What was said in a conversation, or in the one that a task belongs to. The agent is asked, so turns

@@ -208,11 +208,9 @@ impl Router {
     /// Secrets are never stored, so these are the ones that the task's provider would be given now.
     async fn secrets(&self, task: &Task) -> Secrets {
         let request = Request {
-            provider: Some(task.provider.clone()),
             // Under `none`, those of its MCP servers would be missing.
             access: Some(task.access.min(Access::Read)),
-            prompt: "check".into(),
-            ..Request::default()
+            ..Request::stand_in(Some(&task.provider))
         };
         let plans = self.plan(&request, &Caller::default()).await.map(|planned| planned.plans).unwrap_or_default();
         Secrets::new(plans.into_iter().flat_map(|plan| plan.launch.secrets))

@@ -1,3 +1,5 @@
+//! Tasks' transcripts.
+
 use rusqlite::params;
 
 use super::{Millis, Named, Store, now, to_json};

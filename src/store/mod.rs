@@ -1,4 +1,4 @@
-//! The SQLite database that all doors and supervisors share. It is the only state there is.
+//! The SQLite database that all doors and supervisors share. All that is known of a task is in it.
 
 mod admission;
 mod beacon;
@@ -31,7 +31,7 @@ pub use ledger::Charges;
 pub use progress::Progress;
 pub use report::{Grouping, Report, ReportRow};
 pub use tasks::Filter;
-pub use texts::Part;
+pub use texts::{Part, page_of};
 
 use crate::config::Paths;
 use crate::host::Landmark;

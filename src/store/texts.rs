@@ -63,6 +63,14 @@ impl Store {
     }
 }
 
+/// Pages a text that is not stored, by the same rules.
+pub fn page_of(text: &str, offset: usize, most_bytes: usize) -> Result<Page> {
+    read_page(text.len(), offset, most_bytes, |bytes| {
+        bytes.copy_from_slice(&text.as_bytes()[offset..offset + bytes.len()]);
+        Ok(())
+    })
+}
+
 fn read_page(
     length: usize,
     offset: usize,
@@ -95,13 +103,6 @@ mod tests {
     /// Characters of every width, and those that a C string or a decoder would drop.
     const TEXT: &str = "[aé€😀\0\r\n\u{feff}\u{fffd}]{0,60}";
 
-    fn page(text: &str, offset: usize, size: usize) -> Result<Page> {
-        read_page(text.len(), offset, size, |bytes| {
-            bytes.copy_from_slice(&text.as_bytes()[offset..offset + bytes.len()]);
-            Ok(())
-        })
-    }
-
     proptest! {
         #![proptest_config(crate::seeded())]
 
@@ -109,7 +110,7 @@ mod tests {
         fn pages_of_any_sizes_rebuild_the_text_exactly(text in TEXT, sizes in prop::collection::vec(4..24_usize, 1..4)) {
             let (mut rebuilt, mut next, mut sizes) = (String::new(), Some(0), sizes.into_iter().cycle());
             while let Some((offset, size)) = next.zip(sizes.next()) {
-                let page = page(&text, offset, size)?;
+                let page = page_of(&text, offset, size)?;
                 prop_assert!(page.output.len() <= size && (page.output.len() + 4 > size || !page.truncated));
                 rebuilt += &page.output;
                 prop_assert_eq!(page.truncated, rebuilt.len() < text.len());
@@ -120,7 +121,7 @@ mod tests {
 
         #[test]
         fn an_offset_is_refused_unless_a_character_starts_there(text in TEXT, offset in 0..80_usize, size in 1..24_usize) {
-            let output = page(&text, offset, size).ok().map(|page| page.output);
+            let output = page_of(&text, offset, size).ok().map(|page| page.output);
             prop_assert_eq!(output.as_deref(), text.get(offset..).map(|rest| crate::task::text::cut(rest, size)));
         }
     }

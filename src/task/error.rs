@@ -1,3 +1,5 @@
+//! The one error type, and its public codes.
+
 use serde::{Deserialize, Serialize};
 use strum::Display;
 use utoipa::ToSchema;

@@ -1,3 +1,5 @@
+//! What a task's transcript is made of.
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};

@@ -1,3 +1,5 @@
+//! What is asked, and who asks.
+
 use std::cmp::Reverse;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -65,6 +67,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// For planning, or starting an agent, before there is a task.
+    pub fn stand_in(provider: Option<&str>) -> Self {
+        Self { provider: provider.map(String::from), prompt: "(the task)".into(), ..Self::default() }
+    }
+
     /// The task or conversation that it follows.
     pub fn earlier(&self) -> Option<&str> {
         self.continue_from.as_deref().or(self.fork.as_deref())

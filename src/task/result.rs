@@ -1,3 +1,5 @@
+//! What a door returns for a task.
+
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -1,4 +1,4 @@
-//! Small operations on text that came from someone else.
+//! Small operations on text, most of it someone else's.
 
 use sha2::{Digest, Sha256};
 
@@ -34,6 +34,11 @@ pub fn visible(text: &str) -> String {
 pub fn fence(name: &str, text: &str) -> String {
     let tag = format!("{name}-{}", &digest(text.as_bytes())[..20]);
     format!("<{tag}>\n{text}\n</{tag}>")
+}
+
+/// A moment in the user's time zone, for messages.
+pub fn local_time(moment: jiff::Timestamp) -> String {
+    moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z").to_string()
 }
 
 /// Such as `1 file` or `2 files`.

@@ -1,3 +1,5 @@
+//! The diff that a request attaches to its prompt.
+
 use super::files;
 use super::git::{Git, failure};
 use crate::task::limits::PROMPT_BYTES;

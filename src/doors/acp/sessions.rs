@@ -130,8 +130,7 @@ impl Door {
         let Some(thread) = session_id.strip_prefix(THREAD) else {
             return self.router.reopen(session_id, &self.provider, cwd, &caller);
         };
-        let listed = self.router.threads(Some(&self.provider), Some(cwd), &caller).await?;
-        let imported = self.router.import(&listed, &[thread.to_owned()])?.remove(0);
+        let imported = self.router.import_one(Some(&self.provider), Some(cwd), thread, &caller).await?;
         // It may be bound already, to another provider on the same account.
         self.router.reopen(&imported.id, &self.provider, cwd, &caller)
     }

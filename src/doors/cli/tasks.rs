@@ -6,7 +6,6 @@ use super::args::List;
 use super::output::{self, Output};
 use super::{Exit, changes};
 use crate::doors::log::LogPrinter;
-use crate::policy::budget::local;
 use crate::router::{Filter, Router, Swept};
 use crate::task::limits::PAGE_BYTES;
 use crate::task::{Interval, Result, Task, text};
@@ -26,7 +25,7 @@ pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
             task.id.clone(),
             task.state.to_string(),
             task.provider.clone(),
-            local(task.created_at).to_string(),
+            text::local_time(task.created_at),
             task.duration_ms().map(duration).unwrap_or_default(),
             description,
         ]
@@ -62,7 +61,7 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
             ("group", task.group_id.clone().unwrap_or_default()),
             ("conversation", task.conversation_id.clone().unwrap_or_default()),
             ("follows", if task.replayed { "a task that was not kept, replayed as text" } else { "" }.into()),
-            ("created", format!("{} by {}", local(task.created_at), task.parent)),
+            ("created", format!("{} by {}", text::local_time(task.created_at), task.parent)),
             ("took", task.duration_ms().map(duration).unwrap_or_default()),
             (
                 "waits on",
@@ -117,7 +116,7 @@ pub async fn cancel(router: &Router, id: &str, output: Output) -> Result<Exit> {
 pub async fn gc(router: &Router, age: Interval, is_dry_run: bool, output: Output) -> Result<Exit> {
     let Swept { before, removed, kept } = router.gc(age.0, is_dry_run).await?;
     let verb = if is_dry_run { "Would remove" } else { "Removed" };
-    let mut text = format!("{verb} {} that ended before {}.", text::count(removed, "task"), local(before));
+    let mut text = format!("{verb} {} that ended before {}.", text::count(removed, "task"), text::local_time(before));
     let mut value = json!({"removed": removed, "dry_run": is_dry_run});
     if !kept.is_empty() {
         text += &format!("\nKept until you apply or discard their changes: {}", kept.join(" "));

@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::output::{self, Output};
 use super::{Exit, person};
-use crate::policy::budget::local;
 use crate::router::Router;
 use crate::task::{Conversation, NativeThread, Result, text};
 
@@ -54,7 +53,7 @@ pub async fn threads(router: &Router, place: Place, output: Output) -> Result<Ex
     let row = |thread: &NativeThread| {
         [
             thread.thread_id.clone(),
-            thread.updated_at.map(|at| local(at).to_string()).unwrap_or_default(),
+            thread.updated_at.map(text::local_time).unwrap_or_default(),
             thread.conversation_id.clone().unwrap_or_default(),
             text::cut(&thread.title, LISTED_TITLE_BYTES).into(),
         ]
@@ -80,7 +79,7 @@ fn show(conversations: &[Conversation], output: Output) -> Result<Exit> {
     }
     let row = |one: &Conversation| {
         let title = text::cut(&one.title, LISTED_TITLE_BYTES).into();
-        [one.id.clone(), one.provider.clone(), local(one.updated_at).to_string(), title]
+        [one.id.clone(), one.provider.clone(), text::local_time(one.updated_at), title]
     };
     let table = || output::table(&["CONVERSATION", "PROVIDER", "LAST USED", "TITLE"], conversations.iter().map(row));
     output.report(&json!({"conversations": conversations}), table).map(|()| Exit::Success)

@@ -3,7 +3,7 @@
 use super::Exit;
 use super::args::Usage;
 use super::output::{self, Output};
-use crate::policy::budget::{Budget, local};
+use crate::policy::budget::Budget;
 use crate::router::{AccountStatus, ReportRow, Router, UsageQuery, UsageReport};
 use crate::task::{Error, Result, Unit, text};
 
@@ -40,8 +40,8 @@ fn describe(UsageReport { report, accounts }: &UsageReport) -> String {
     };
     let span = format!(
         "since {}{}",
-        local(report.since),
-        report.until.map(|until| format!(" until {}", local(until))).unwrap_or_default()
+        text::local_time(report.since),
+        report.until.map(|until| format!(" until {}", text::local_time(until))).unwrap_or_default()
     );
     let mut parts = vec![format!("Nothing was spent {span}.")];
     if !report.rows.is_empty() {
@@ -68,7 +68,7 @@ fn limit_rows(status: &AccountStatus) -> Vec<[String; 5]> {
         let held =
             if standing.reserved > 0 { format!(", {} reserved", unit.show(standing.reserved)) } else { String::new() };
         let figures = format!("{} of {}{held}", unit.show(standing.spent), unit.show(limit));
-        [status.account.clone(), format!("{period} budget"), bar(share), figures, local(standing.resets_at).to_string()]
+        [status.account.clone(), format!("{period} budget"), bar(share), figures, text::local_time(standing.resets_at)]
     });
     let windows = status.plan_windows.iter().map(|window| {
         let percent = if window.exhausted { 100.0 } else { window.used_percent.unwrap_or(0.0) };
@@ -77,7 +77,7 @@ fn limit_rows(status: &AccountStatus) -> Vec<[String; 5]> {
         } else {
             window.used_percent.map_or("unknown".into(), |used| format!("{used:.0}%"))
         };
-        let resets = window.resets_at.map(|moment| local(moment).to_string()).unwrap_or_default();
+        let resets = window.resets_at.map(text::local_time).unwrap_or_default();
         [status.account.clone(), format!("plan {}", window.name), bar(percent / 100.0), figures, resets]
     });
     budgets.chain(windows).collect()

@@ -200,7 +200,9 @@ impl Call<'_> {
     async fn task_read(&self, params: ReadParams) -> Result<CallToolResult> {
         let find = || self.router.find(&params.task_id);
         Ok(match params.part {
-            Readable::History => self.read_history(&params.task_id, params.offset).await?,
+            Readable::History => render::history(
+                &self.router.read_history(&params.task_id, params.offset, PAGE_BYTES, &self.caller).await?,
+            ),
             Readable::Answer => {
                 let task = find()?;
                 render::page(&task, Part::Answer, &self.router.read(&task, Part::Answer, params.offset, PAGE_BYTES)?)
@@ -229,7 +231,7 @@ impl Call<'_> {
         });
         if let Some(provider) = provider {
             status["checks"] = json!(self.router.check_up(std::slice::from_ref(&provider)).await?);
-            let request = Request { provider: Some(provider), prompt: "(the task)".into(), cwd, ..Request::default() };
+            let request = Request { cwd, ..Request::stand_in(Some(&provider)) };
             status["dry_run"] = match self.router.dry_run(request, &self.caller).await {
                 Ok((plans, _)) => json!(plans[0]),
                 Err(error) => json!({"error": error}),

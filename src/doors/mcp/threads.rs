@@ -7,9 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::calls::{Call, MOST_LISTED, parse};
-use super::render;
-use crate::task::limits::PAGE_BYTES;
-use crate::task::{Error, Page, Request, Result, text};
+use crate::task::{Error, Request, Result};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,18 +38,8 @@ impl Call<'_> {
                 "Give one of them.",
             ));
         };
-        let listed = self.router.threads(request.provider.as_deref(), request.cwd.as_deref(), &self.caller).await?;
-        let conversation = self.router.import(&listed, &[thread.into()])?.remove(0);
+        let conversation =
+            self.router.import_one(request.provider.as_deref(), request.cwd.as_deref(), thread, &self.caller).await?;
         Ok(Request { continue_from: Some(conversation.id), ..request })
-    }
-
-    pub(super) async fn read_history(&self, id: &str, offset: usize) -> Result<CallToolResult> {
-        let history = self.router.history(id, &self.caller).await?.to_string();
-        let rest = history.get(offset..).ok_or_else(|| {
-            Error::invalid(format!("offset {offset} is not in the history"), "Use the last page's `next_offset`, or 0.")
-        })?;
-        let output = text::cut(rest, PAGE_BYTES);
-        let next_offset = (output.len() < rest.len()).then_some(offset + output.len());
-        Ok(render::history(&Page { output: output.into(), truncated: next_offset.is_some(), next_offset }))
     }
 }

@@ -1,3 +1,5 @@
+//! errand's share of a JSON file, whose comments and layout stay.
+
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Map, Value};

@@ -1,3 +1,5 @@
+//! errand's share of a TOML file, whose comments and layout stay.
+
 use std::ops::Range;
 
 use serde::Serialize;
