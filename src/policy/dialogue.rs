@@ -1,4 +1,4 @@
-//! When a person is asked, about what, and who may reply how.
+//! When a person is asked, about what, and who may reply or steer.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,10 @@ use super::confinement::Confinement;
 use crate::config::{Protocol, Provider};
 use crate::sandbox::{Machine, Mechanism};
 use crate::task::limits::LETTER_BYTES;
-use crate::task::{Access, Approvals, Caller, Code, Error, Reply, Request, RequestKind, Result, ToolKind};
+use crate::task::{
+    Access, Approvals, Caller, Code, Error, Letter, Reply, Request, RequestKind, Result, Task, ToolKind, Workspace,
+    text,
+};
 
 /// Whether the task's requests go to a person. An agent without tools makes none.
 pub fn asks(request: &Request, caller: &Caller, provider: &Provider, access: Access) -> Result<bool> {
@@ -75,6 +78,19 @@ pub fn check_reply(kind: RequestKind, reply: &Reply, caller: &Caller) -> Result<
     }
 }
 
+/// To steer a task is to use its access. `places` are those of the caller that started it.
+pub fn check_steering(task: &Task, places: Vec<(PathBuf, Access)>, caller: &Caller) -> Result<()> {
+    let is_in_place = task.workspace.as_ref().is_some_and(Workspace::is_in_place);
+    let edits_for_another = is_in_place && !caller.is_person && task.parent != text::label(&caller.name);
+    let reads_more = task.access > Access::None && !caller.reads_all_of(places);
+    let may_do_more = caller.access_in(task.cwd.as_deref()).is_some_and(|own| own < task.access);
+    if edits_for_another || reads_more || may_do_more {
+        return Err(Error::new(Code::AccessNotAllowed, "the task may do more than the caller may ask for")
+            .hint("Have the user send the message with `errand send`."));
+    }
+    Ok(())
+}
+
 pub fn check_sign_in(caller: &Caller) -> Result<()> {
     if caller.is_person {
         return Ok(());
@@ -83,7 +99,16 @@ pub fn check_sign_in(caller: &Caller) -> Result<()> {
         .hint("Run this in your own terminal, not in an agent's."))
 }
 
-pub fn check_message(message: &str) -> Result<()> {
+/// An answer is judged with its question, by [`check_reply`].
+pub fn check_letter(letter: &Letter) -> Result<()> {
+    match letter.request_id {
+        Some(_) if letter.interrupt => Err(Error::invalid("an answer cannot interrupt", "Leave one of them out.")),
+        Some(_) => Ok(()),
+        None => check_message(&letter.message),
+    }
+}
+
+fn check_message(message: &str) -> Result<()> {
     if message.len() > LETTER_BYTES {
         return Err(Error::new(Code::InputTooLarge, "the message is over 64 KiB").hint("Shorten it."));
     }

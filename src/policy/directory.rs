@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::config::{ANY_WORK_TREE, PARENT_WORKSPACE};
-use crate::task::{Code, Error, Result};
+use crate::task::{Access, Caller, Code, Error, Result};
 
 /// Paths with their symlinks resolved.
 pub struct Surroundings<'a> {
@@ -40,4 +40,14 @@ pub fn check(directory: &Path, allowed_dirs: &[String], around: &Surroundings) -
             quoted.join(", ")
         ),
     )
+}
+
+/// A model cannot have read for it what its own sandbox hides.
+pub fn check_visible(directory: &Path, caller: &Caller) -> Result<()> {
+    if caller.access_in(Some(directory)) == Some(Access::None) {
+        let message = format!("the caller's own sandbox hides {} or a part of it", directory.display());
+        return Err(Error::new(Code::AccessNotAllowed, message)
+            .hint("Pass a `cwd` that you can read whole, or leave it out and ask for `none` access."));
+    }
+    Ok(())
 }

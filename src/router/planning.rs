@@ -9,7 +9,7 @@ use crate::host::{self, locate};
 use crate::policy::directory::{self, Surroundings};
 use crate::policy::writing::{self, Writing};
 use crate::policy::{self, DryRun, Facts, Plan};
-use crate::task::{Access, Attempt, Caller, Code, Error, Request, Result};
+use crate::task::{Access, Attempt, Caller, Error, Request, Result};
 use crate::workspace;
 
 /// The plans for a request: one, or one for each usable provider of a route.
@@ -196,11 +196,7 @@ impl Router {
                 listed: listed.filter_map(|path| path.canonicalize().ok()).collect(),
             };
             directory::check(&directory, allowed, &around)?;
-            if caller.access_in(Some(&directory)) == Some(Access::None) {
-                let message = format!("the caller's own sandbox hides {} or a part of it", directory.display());
-                return Err(Error::new(Code::AccessNotAllowed, message)
-                    .hint("Pass a `cwd` that you can read whole, or leave it out and ask for `none` access."));
-            }
+            directory::check_visible(&directory, caller)?;
         }
         Ok(directory)
     }

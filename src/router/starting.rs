@@ -88,12 +88,7 @@ impl Router {
     /// Starts a finished task's request again, as a new task under today's config.
     pub async fn retry(&self, id: &str, caller: &Caller) -> Result<Task> {
         let task = self.find(id)?;
-        if !task.state.is_final() {
-            return Err(Error::invalid(
-                format!("task {} is still {}", task.id, task.state),
-                "Wait for it, or cancel it first.",
-            ));
-        }
+        task.require_ended()?;
         let request = self.store()?.request(task.seq)?;
         // A provider that was picked for the user stays the same, so that the code goes to no other vendor.
         let was_route = !task.outcome.attempts.is_empty();

@@ -139,7 +139,7 @@ impl Router {
                 self.check_target(task, origin, &self.changes(task).await.unwrap_or_default(), caller, &config)?;
             }
             let mut turns = self.store()?.tasks_in(workspace)?;
-            turns.iter().try_for_each(require_ended)?;
+            turns.iter().try_for_each(Task::require_ended)?;
             turns.retain(|turn| turn.seq > task.seq && tasks.iter().all(|named| named.seq != turn.seq));
             if let Some(later) = self.undecided(&turns).await.last() {
                 return Err(Error::invalid(
@@ -217,13 +217,6 @@ impl Router {
     }
 }
 
-fn require_ended(task: &Task) -> Result<()> {
-    if task.state.is_final() {
-        return Ok(());
-    }
-    Err(Error::invalid(format!("task {} is still {}", task.id, task.state), "Wait for it, or cancel it first."))
-}
-
 fn ended_workspace(task: &Task) -> Result<&Workspace> {
     let workspace = task.workspace.as_ref().filter(|_| task.access == Access::Write).ok_or_else(|| {
         Error::invalid(
@@ -231,7 +224,7 @@ fn ended_workspace(task: &Task) -> Result<&Workspace> {
             "Only a `write` task has a workspace.",
         )
     })?;
-    require_ended(task).map(|()| workspace)
+    task.require_ended().map(|()| workspace)
 }
 
 fn copy_of(task: &Task) -> Result<&Workspace> {

@@ -82,6 +82,13 @@ pub struct Task {
 }
 
 impl Task {
+    pub fn require_ended(&self) -> Result<()> {
+        if self.state.is_final() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("task {} is still {}", self.id, self.state), "Wait for it, or cancel it first."))
+    }
+
     /// From its launch until its end, or until now.
     pub fn duration_ms(&self) -> Option<u64> {
         let took = self.finished_at.unwrap_or_else(Timestamp::now).duration_since(self.started_at?);
