@@ -11,16 +11,19 @@ use crate::policy::places::{Bounds, Places, Root, SYSTEM};
 use crate::sandbox::{self, Machine};
 use crate::task::{Access, Caller, Error, Result, Workspace};
 
+/// The agent that is to be confined, and where and for whom it works.
+pub(super) struct Subject<'a> {
+    pub provider: &'a Provider,
+    pub program: Option<&'a Program>,
+    pub access: Access,
+    pub directory: Option<&'a Path>,
+    pub caller: &'a Caller,
+    pub workspace: Option<&'a Workspace>,
+}
+
 impl Router {
-    pub(super) fn confine(
-        &self,
-        config: &Config,
-        provider: &Provider,
-        program: Option<&Program>,
-        access: Access,
-        directory: Option<&Path>,
-        (caller, workspace): (&Caller, Option<&Workspace>),
-    ) -> Result<Confinement> {
+    pub(super) fn confine(&self, config: &Config, subject: Subject) -> Result<Confinement> {
+        let Subject { provider, program, access, directory, caller, workspace } = subject;
         let mut places = Places::of(config, provider, &self.ambient, &self.paths);
         let lists = [&mut places.state, &mut places.settings, &mut places.readable, &mut places.writable];
         for list in lists.into_iter().chain(places.caches.iter_mut().map(|(_, list)| list)) {
@@ -36,20 +39,13 @@ impl Router {
     }
 
     /// Likewise, for an agent whose requests a person may grant.
-    pub(super) fn confine_asking(
-        &self,
-        config: &Config,
-        provider: &Provider,
-        program: Option<&Program>,
-        access: Access,
-        directory: Option<&Path>,
-        task: (&Caller, Option<&Workspace>),
-    ) -> Result<Confinement> {
+    pub(super) fn confine_asking(&self, config: &Config, subject: Subject) -> Result<Confinement> {
+        let Subject { provider, access, .. } = subject;
         let machine = Machine::detect(&self.ambient, Some(&[]));
         let commands_need_approval = dialogue::offers_commands(provider, access, &machine);
         let mut offering = provider.clone();
         offering.commands = provider.commands.or(commands_need_approval.then_some(true));
-        let usual = self.confine(config, &offering, program, access, directory, task)?;
+        let usual = self.confine(config, Subject { provider: &offering, ..subject })?;
         let mechanism = dialogue::outer_sandbox(provider, &machine).or(usual.mechanism);
         Ok(Confinement { mechanism, commands_need_approval, ..usual })
     }

@@ -17,6 +17,7 @@ mod status;
 mod tasks;
 mod threads;
 mod workspaces;
+mod writing;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};

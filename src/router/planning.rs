@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Router;
+use super::confining::Subject;
 use crate::agent::{self, Situation};
 use crate::config::{Config, Protocol, Provider, StartIn};
 use crate::host::{self, locate};
@@ -115,16 +116,16 @@ impl Router {
                 let writable = writing.map(Writing::writable);
                 let asks = policy::dialogue::asks(request, caller, provider, access)?;
                 let workspace = writing.map(|writing| &writing.workspace).or(request.background.workspace.as_ref());
-                let confine = if asks { Self::confine_asking } else { Self::confine };
-                let confinement = confine(
-                    self,
-                    &config,
+                let subject = Subject {
                     provider,
-                    program.as_ref(),
+                    program: program.as_ref(),
                     access,
-                    writable.as_deref().or(directory),
-                    (caller, workspace),
-                )?;
+                    directory: writable.as_deref().or(directory),
+                    caller,
+                    workspace,
+                };
+                let confinement =
+                    if asks { self.confine_asking(&config, subject) } else { self.confine(&config, subject) }?;
                 let (ambient, paths) = (&self.ambient, &self.paths);
                 let setup = agent::vendor_setup(&Situation {
                     provider,

@@ -6,6 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Router;
+use super::confining::Subject;
 use crate::config::{DEMO, Provider, Setting};
 use crate::policy::{self, Model, Payer};
 use crate::supervisor::Handle;
@@ -92,14 +93,9 @@ impl Router {
             let expects = plan.expects.clone();
             checkup.enforced_by = plan.enforced_by.clone();
             if plan.launch.access < Access::Write && provider.max_access == Access::Write {
-                let commands = match self.confine(
-                    &*self.config()?,
-                    provider,
-                    None,
-                    Access::Write,
-                    None,
-                    (&Caller::default(), None),
-                ) {
+                let (access, caller) = (Access::Write, &Caller::default());
+                let writer = Subject { provider, program: None, access, directory: None, caller, workspace: None };
+                let commands = match self.confine(&*self.config()?, writer) {
                     Ok(confinement) => confinement.describe_commands(provider),
                     Err(error) => format!("{error}. {}", error.hint),
                 };

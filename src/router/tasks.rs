@@ -78,6 +78,12 @@ impl Router {
         Ok(tasks)
     }
 
+    /// The tasks that were started together under this id. Empty if it names no group.
+    pub fn group(&self, id: &str) -> Result<Vec<Task>> {
+        let tasks = self.store()?.group(id)?;
+        Ok(self.follow(&tasks)?.tasks)
+    }
+
     pub fn follow(&self, tasks: &[Task]) -> Result<Following<'_>> {
         let mut watcher = Watcher::new(&self.paths);
         let tasks = watcher.observe(&*self.store()?, tasks)?;
