@@ -1,22 +1,24 @@
 //! errand hands a standalone task to another coding agent and returns a bounded, untrusted result.
 //!
-//! `docs/architecture.md` is the code map. The library exists for the binary and its tests, and
-//! promises no stable API.
+//! `docs/architecture.md` is the code map. The library exists for the binary, and its modules are
+//! private so that the compiler finds dead code.
 
-pub mod agent;
-pub mod config;
-pub mod doors;
+mod agent;
+mod config;
+mod doors;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-pub mod host;
-pub mod parents;
-pub mod policy;
-pub mod router;
-pub mod sandbox;
-pub mod store;
-pub mod supervisor;
-pub mod task;
-pub mod workspace;
+mod host;
+mod parents;
+mod policy;
+mod router;
+mod sandbox;
+mod store;
+mod supervisor;
+mod task;
+mod workspace;
+
+pub use doors::cli::main;
 
 /// Property tests run the same few hundred cases every time.
 #[cfg(test)]

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    errand::doors::cli::main()
+    errand::main()
 }

@@ -11,13 +11,12 @@ use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::policy::VendorSetup;
 use crate::policy::confinement::Confinement;
-use crate::task::{Access, Code, Error, Purpose, Result, text};
+use crate::task::{Code, Error, Purpose, Result, text};
 
 /// What a vendor's set-up may depend on. It never includes the task.
 pub struct Situation<'a> {
     pub provider: &'a Provider,
     pub program: Option<&'a Program>,
-    pub access: Access,
     /// Only for an agent that starts in it.
     pub directory: Option<&'a Path>,
     pub confinement: &'a Confinement,

@@ -23,12 +23,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use cleanup::Swept;
-pub use planning::Planned;
 pub use serving::{Feed, dashboard_url};
 pub use spending::{AccountStatus, UsageQuery, UsageReport};
 pub use status::{Checkup, ProviderStatus};
 pub use tasks::Following;
-pub use threads::Threads;
 
 pub use crate::store::{Filter, Grouping, Part, ReportRow, Span};
 

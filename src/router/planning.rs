@@ -130,7 +130,6 @@ impl Router {
                 let setup = agent::vendor_setup(&Situation {
                     provider,
                     program: program.as_ref(),
-                    access,
                     directory: directory.filter(|_| access > Access::None && provider.start_in == StartIn::Task),
                     confinement: &confinement,
                     purpose: &request.background.purpose,

@@ -26,7 +26,7 @@ mod transaction;
 pub use apply::Destination;
 pub use changes::Collected;
 pub use diff::diff;
-pub use git::{Git, GitProgram};
+pub use git::GitProgram;
 pub use instructions::{Instructions, instructions};
 pub use python::python_path;
 pub use site::{Site, borrowed_folders, has_snapshot, left_out, remove};
