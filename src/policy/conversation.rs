@@ -87,7 +87,7 @@ pub fn fork_point(source: &Conversation, reached: Option<(i64, Option<String>)>)
 pub fn check_support(request: &Request, provider: &Provider) -> Result<()> {
     let name = &provider.name;
     let refuse = |what: &str, hint: &str| Err(Error::new(Code::Unsupported, format!("{name} {what}")).hint(hint));
-    let purpose = &request.background.purpose;
+    let purpose = &request.lookups.purpose;
     match provider.protocol {
         _ if matches!(purpose, Purpose::List(_)) && !provider.imports => refuse(
             "cannot open a directory's threads without running that directory's code",

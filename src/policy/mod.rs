@@ -78,7 +78,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
     let directory = facts.directory.filter(|_| access > Access::None);
     let mut environment = environment::for_agent(provider, &level, program, &facts);
     let mut servers = tools::servers(provider, caller, access, facts.ambient)?;
-    servers.retain(|_, _| !request.background.purpose.is_inquiry());
+    servers.retain(|_, _| !request.lookups.purpose.is_inquiry());
     if !servers.is_empty() {
         tools::bypass_proxy(&mut environment);
     }
@@ -104,7 +104,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         model: by_protocol(model, &provider.model_args),
         effort: by_protocol(effort, &provider.effort_args),
         prompt: prompt::compose(request, access, directory, &facts)?,
-        images: request.background.images.clone(),
+        images: request.lookups.images.clone(),
         directory: directory.map(Path::to_owned),
         access,
         preset: request.preset.clone().or(provider.preset.clone()),
@@ -127,8 +127,8 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
             environment,
             directory: directory.filter(|_| provider.start_in == StartIn::Task).map(Path::to_owned),
             access,
-            purpose: request.background.purpose.clone(),
-            empty_directory: request.background.conversation.as_ref().map(|one| one.beginning.empty_directory.clone()),
+            purpose: request.lookups.purpose.clone(),
+            empty_directory: request.lookups.conversation.as_ref().map(|one| one.beginning.empty_directory.clone()),
             confinement: facts.confinement.clone(),
             files: provider.files().chain(facts.setup.files.clone()).collect(),
             withheld: facts.setup.withheld.clone(),

@@ -32,7 +32,7 @@ pub fn compose(request: &Request, access: Access, directory: Option<&Path>, fact
             "{DIRECTORY}{}. You may {may}. Give tools absolute paths; that includes searches.",
             directory.display()
         ));
-        let copy = facts.writing.map(|writing| &writing.workspace).or(request.background.workspace.as_ref());
+        let copy = facts.writing.map(|writing| &writing.workspace).or(request.lookups.workspace.as_ref());
         let copy = copy.filter(|workspace| !workspace.is_in_place());
         if let Some((copy, origin)) =
             copy.and_then(|copy| Some((copy, copy.origin.as_ref()?))).filter(|_| !request.blank)
@@ -43,7 +43,7 @@ pub fn compose(request: &Request, access: Access, directory: Option<&Path>, fact
                 origin.display()
             ));
         }
-        for file in facts.instructions.iter().filter(|_| !request.blank && !request.background.has_notes) {
+        for file in facts.instructions.iter().filter(|_| !request.blank && !request.lookups.has_notes) {
             parts.push(format!(
                 "The project's notes for agents, from {}:\n{}",
                 copy.map_or(file.path.clone(), |copy| copy.counterpart(Some(&file.path))).display(),
@@ -61,7 +61,7 @@ pub fn compose(request: &Request, access: Access, directory: Option<&Path>, fact
 }
 
 fn replay(request: &Request, facts: &Facts) -> Result<Option<String>> {
-    let earlier = &request.background.replay;
+    let earlier = &request.lookups.replay;
     let turns = earlier.iter().flat_map(|turn| [fence("prompt", &turn.prompt), fence("answer", &turn.answer)]);
     let told = turns.collect::<Vec<_>>().join("\n");
     if told.len() + request.prompt.len() + facts.diff.map_or(0, str::len) > PROMPT_BYTES {

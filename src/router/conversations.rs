@@ -8,7 +8,7 @@ use super::{Part, Router};
 use crate::policy::conversation::{self, Standing};
 use crate::task::limits::PROMPT_BYTES;
 use crate::task::{
-    Access, Background, Beginning, Caller, Conversation, Error, Exchange, Request, Result, Settings, Source, Task,
+    Access, Beginning, Caller, Conversation, Error, Exchange, Lookups, Request, Result, Settings, Source, Task,
     Workspace,
 };
 use crate::workspace::{self, Site};
@@ -49,13 +49,13 @@ impl Router {
         let members = self.complete_all(self.resolve_all(request, caller)?, caller).await?;
         let request = &members[0];
         let planned = self.plan(request, caller).await?;
-        if !request.background.replay.is_empty() {
+        if !request.lookups.replay.is_empty() {
             return Err(Error::invalid(
                 "a task that was not kept is forked with a prompt",
                 "Start the fork's first turn.",
             ));
         }
-        let mut conversation = request.background.conversation.clone().expect("it is kept");
+        let mut conversation = request.lookups.conversation.clone().expect("it is kept");
         // The first turn settles which provider of a route it is.
         let route = request.provider.clone().or(self.config()?.general.default_provider.clone());
         conversation.provider = route.unwrap_or_else(|| planned.plans[0].provider.clone());
@@ -71,7 +71,7 @@ impl Router {
             } else if request.keep {
                 begin(&mut request, Beginning::default())?;
             }
-            request.background.images = self.images(&mut request, caller)?;
+            request.lookups.images = self.images(&mut request, caller)?;
             completed.push(request);
         }
         Ok(completed)
@@ -79,8 +79,8 @@ impl Router {
 
     /// Makes the workspaces of forks, and takes them back if what they are for is refused.
     pub(super) async fn with_copies<T>(&self, members: &[Request], accept: impl FnOnce() -> Result<T>) -> Result<T> {
-        let new = members.iter().map(|request| &request.background).filter(|background| background.is_new_copy);
-        let copies: Vec<&Workspace> = new.filter_map(|background| background.workspace.as_ref()).collect();
+        let new = members.iter().map(|request| &request.lookups).filter(|lookups| lookups.is_new_copy);
+        let copies: Vec<&Workspace> = new.filter_map(|lookups| lookups.workspace.as_ref()).collect();
         let attempt = async {
             for copy in &copies {
                 Site::new(copy, &self.git()?).fork().await?;
@@ -122,10 +122,10 @@ impl Router {
         let mut standing = self.standing(source.as_ref(), previous.as_ref())?;
         // Whoever names an earlier turn may not know that a later one had more.
         standing.settings.access = named.task.iter().map(|task| task.access).chain(standing.settings.access).min();
-        if request.background.has_own_options {
+        if request.lookups.has_own_options {
             (standing.settings.model, standing.settings.effort) = (None, None);
         }
-        standing.settings.workspace.take_if(|_| request.background.forks_in_place);
+        standing.settings.workspace.take_if(|_| request.lookups.forks_in_place);
         standing.settings.workspace = self.workspace_after(&standing, previous.as_ref(), is_fork).await?;
 
         request.cwd = request.cwd.map(|cwd| self.directory(Some(&cwd), caller, &config)).transpose()?;
@@ -133,7 +133,7 @@ impl Router {
         let provider = choice.providers.first().ok_or_else(|| policy::no_provider_left(&[]))?;
         let mut request = self.resolve(conversation::inherit(request, &standing, caller, provider)?, caller)?;
         let workspace = standing.settings.workspace;
-        request.background = Background { is_new_copy: is_fork, workspace, ..Background::default() };
+        request.lookups = Lookups { is_new_copy: is_fork, workspace, ..Lookups::default() };
 
         let (store, turn) = (self.store()?, previous.as_ref().map(|task| task.seq));
         match source {
@@ -143,23 +143,23 @@ impl Router {
             }
             Some(source) => {
                 let reached = store.last_reached(&source.id, i64::MAX)?.map(|(seq, _)| store.task(seq)).transpose()?;
-                request.background.has_notes = reached.as_ref().is_some_and(|task| task.access > Access::None);
-                request.background.purpose = conversation::purpose(&source, reached.is_some())?;
-                (request.background.conversation, request.background.latest_turn) = (Some(source), turn);
+                request.lookups.has_notes = reached.as_ref().is_some_and(|task| task.access > Access::None);
+                request.lookups.purpose = conversation::purpose(&source, reached.is_some())?;
+                (request.lookups.conversation, request.lookups.latest_turn) = (Some(source), turn);
             }
             None => {
                 let task = previous.expect("an id names a task or a conversation");
                 let answer = store.page(&task, Part::Answer, 0, PROMPT_BYTES + 8)?.output;
-                request.background.replay = store.replayed(task.seq)?;
+                request.lookups.replay = store.replayed(task.seq)?;
                 let messages = store.letters(task.seq, 0)?.into_iter().map(|letter| letter.message);
                 let said: Vec<String> = [store.request(task.seq)?.prompt].into_iter().chain(messages).collect();
-                request.background.replay.push(Exchange { prompt: said.join("\n\n"), answer });
+                request.lookups.replay.push(Exchange { prompt: said.join("\n\n"), answer });
                 if request.keep {
                     begin(&mut request, Beginning::default())?;
                 }
             }
         }
-        store.check_turn(&request.background).map(|()| request)
+        store.check_turn(&request.lookups).map(|()| request)
     }
 
     fn standing(&self, conversation: Option<&Conversation>, previous: Option<&Task>) -> Result<Standing> {
@@ -203,7 +203,7 @@ impl Router {
 fn begin(request: &mut Request, beginning: Beginning) -> Result<()> {
     let conversation = new_conversation(request, beginning);
     let purpose = conversation::purpose(&conversation, false)?;
-    (request.background.purpose, request.background.conversation) = (purpose, Some(conversation));
+    (request.lookups.purpose, request.lookups.conversation) = (purpose, Some(conversation));
     Ok(())
 }
 
@@ -227,6 +227,6 @@ fn settings(request: &Request) -> Settings {
         model: request.model.clone(),
         effort: request.effort.clone(),
         preset: request.preset.clone(),
-        workspace: request.background.workspace.clone(),
+        workspace: request.lookups.workspace.clone(),
     }
 }

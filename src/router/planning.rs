@@ -80,7 +80,7 @@ impl Router {
         let choice = self.choose(request, &config)?;
         let directory = request.cwd.as_deref();
         // A turn that only reads sees what the earlier ones wrote.
-        let in_workspace = request.background.workspace.as_ref().map(|workspace| workspace.counterpart(directory));
+        let in_workspace = request.lookups.workspace.as_ref().map(|workspace| workspace.counterpart(directory));
         let diff = match directory.zip(request.diff.as_deref()) {
             Some((directory, _)) if in_workspace.as_deref().is_some_and(|copy| copy != directory) => {
                 return Err(Error::invalid(
@@ -97,7 +97,7 @@ impl Router {
         for provider in &choice.providers {
             let access = policy::access(request, caller, provider)?;
             writing::check_options(request, caller, &config, provider, access)?;
-            if let Some(earlier) = request.background.workspace.as_ref().filter(|_| access > Access::None) {
+            if let Some(earlier) = request.lookups.workspace.as_ref().filter(|_| access > Access::None) {
                 writing::check_earlier_copy(earlier, &workspace::left_out(earlier)?, caller)?;
             }
             if access == Access::Write && writing.is_none() {
@@ -115,7 +115,7 @@ impl Router {
                     writing.map(|writing| writing.directory.as_path()).or(in_workspace.as_deref()).or(directory);
                 let writable = writing.map(Writing::writable);
                 let asks = policy::dialogue::asks(request, caller, provider, access)?;
-                let workspace = writing.map(|writing| &writing.workspace).or(request.background.workspace.as_ref());
+                let workspace = writing.map(|writing| &writing.workspace).or(request.lookups.workspace.as_ref());
                 let subject = Subject {
                     provider,
                     program: program.as_ref(),
@@ -132,7 +132,7 @@ impl Router {
                     program: program.as_ref(),
                     directory: directory.filter(|_| access > Access::None && provider.start_in == StartIn::Task),
                     confinement: &confinement,
-                    purpose: &request.background.purpose,
+                    purpose: &request.lookups.purpose,
                     ambient,
                     paths,
                 })?;

@@ -100,7 +100,7 @@ impl Router {
                 .hint("Name one of its tasks, or none for the latest."));
         }
         let mut request = Request { fork: Some(turn.unwrap_or(source.id.clone())), ..Request::default() };
-        request.background.forks_in_place = self.edits_in_place(source, caller)?;
+        request.lookups.forks_in_place = self.edits_in_place(source, caller)?;
         self.open_with(request, self.options(source)?, caller).await
     }
 

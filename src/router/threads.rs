@@ -11,7 +11,7 @@ use crate::store;
 use crate::supervisor::{Findings, Handle};
 use crate::task::limits::EVENT_BYTES_PER_TASK;
 use crate::task::{
-    Access, Background, Beginning, Caller, Code, Conversation, Error, EventKind, History, NativeThread, Page, Purpose,
+    Access, Beginning, Caller, Code, Conversation, Error, EventKind, History, Lookups, NativeThread, Page, Purpose,
     Request, Result, Task, text,
 };
 
@@ -35,8 +35,8 @@ impl Router {
         let ([provider], false) = (choice.providers.as_slice(), choice.is_route) else {
             return Err(Error::invalid("a route has no threads of its own", "Name one of its providers."));
         };
-        let background = Background { purpose: Purpose::List(cwd.clone()), ..Background::default() };
-        let mut threads = self.inquire(&provider.name, background, caller).await?.threads;
+        let lookups = Lookups { purpose: Purpose::List(cwd.clone()), ..Lookups::default() };
+        let mut threads = self.inquire(&provider.name, lookups, caller).await?.threads;
         for thread in &mut threads {
             if let Some(bound) = self.store()?.conversation_on(provider.account(), &thread.thread_id)? {
                 // The agent would name it after errand's preamble.
@@ -96,8 +96,8 @@ impl Router {
         match (&conversation.thread, fork) {
             (Some(thread), _) if turns.iter().all(|turn| turn.state.is_final()) => {
                 let (provider, purpose) = (conversation.provider.clone(), Purpose::Read(thread.clone()));
-                let background = Background { purpose, conversation: Some(conversation), ..Background::default() };
-                match self.inquire(&provider, background, caller).await {
+                let lookups = Lookups { purpose, conversation: Some(conversation), ..Lookups::default() };
+                match self.inquire(&provider, lookups, caller).await {
                     Err(error) if error.code == Code::Unsupported => self.record_of(&turns),
                     found => found.map(|found| without_preambles(found.history)),
                 }
@@ -134,10 +134,10 @@ impl Router {
     }
 
     /// The agent gets no tools and no directory, so nothing of a repository is run.
-    async fn inquire(&self, provider: &str, background: Background, caller: &Caller) -> Result<Findings> {
+    async fn inquire(&self, provider: &str, lookups: Lookups, caller: &Caller) -> Result<Findings> {
         drop(self.store()?);
         let provider = Some(provider.into());
-        let request = Request { provider, access: Some(Access::None), background, ..Request::default() };
+        let request = Request { provider, access: Some(Access::None), lookups, ..Request::default() };
         let plan = self.plan(&request, caller).await?.plans.remove(0);
         Handle::spawn(&self.paths, &self.ambient).await?.inquire(plan).await
     }

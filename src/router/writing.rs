@@ -36,7 +36,7 @@ impl Router {
                 .hint("Mend the link on the way to it, or set XDG_DATA_HOME.")
         })?;
         let new = || writing::workspace(request, origin, (site, slot), &self.paths.home, &hidden);
-        let workspace = request.background.workspace.clone().map_or_else(new, Ok)?;
+        let workspace = request.lookups.workspace.clone().map_or_else(new, Ok)?;
         writing::check_copy(&workspace, caller)?;
         // A caller that reads only listed folders gets no check.
         let Bounds { closed, shown, .. } = Bounds::of(caller, &hidden, Some(&workspace), &Root::default());

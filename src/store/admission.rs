@@ -73,7 +73,7 @@ impl Store {
         if !new.places.is_empty() {
             self.put_text(seq, Part::Places, &to_json(&new.places))?;
         }
-        self.take_turn(seq, &new.request.background)?;
+        self.take_turn(seq, &new.request.lookups)?;
         let mut outcome = Outcome { attempts: new.attempts, ..Outcome::default() };
         for plan in new.plans {
             self.assign(seq, plan, &outcome)?;

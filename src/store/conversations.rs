@@ -8,7 +8,7 @@ use rusqlite::{Row, params};
 use super::{Durability, Json, Millis, Part, Store, now, to_json};
 use crate::policy::Plan;
 use crate::policy::conversation::{busy, fork_point_passed, overtaken};
-use crate::task::{Background, Conversation, Exchange, Position, Result, Task};
+use crate::task::{Conversation, Exchange, Lookups, Position, Result, Task};
 
 const SELECT: &str = "SELECT id, provider, thread, title, cwd, updated_at, beginning FROM conversations";
 
@@ -71,8 +71,8 @@ impl Store {
     }
 
     /// Refuses a turn while another has its conversation or its workspace, or has had them since it was planned.
-    pub fn check_turn(&self, background: &Background) -> Result<()> {
-        let Background { conversation, workspace, .. } = background;
+    pub fn check_turn(&self, lookups: &Lookups) -> Result<()> {
+        let Lookups { conversation, workspace, .. } = lookups;
         let id = conversation.as_ref().map(|conversation| &conversation.id);
         let unmade = conversation.as_ref().filter(|conversation| conversation.thread.is_none());
         // A fork without a mark and the thread that it is about to copy exclude each other.
@@ -93,16 +93,16 @@ impl Store {
             return Err(fork_point_passed(&conversation.provider));
         }
         let latest = self.latest_turn(&conversation.id)?.map(|task| task.seq);
-        if latest == background.latest_turn { Ok(()) } else { Err(overtaken()) }
+        if latest == lookups.latest_turn { Ok(()) } else { Err(overtaken()) }
     }
 
     /// Makes a task that is being accepted the next turn of whatever it follows.
-    pub(super) fn take_turn(&self, seq: i64, background: &Background) -> Result<()> {
-        let Background { conversation, workspace, replay, .. } = background;
+    pub(super) fn take_turn(&self, seq: i64, lookups: &Lookups) -> Result<()> {
+        let Lookups { conversation, workspace, replay, .. } = lookups;
         if conversation.is_none() && replay.is_empty() {
             return Ok(());
         }
-        self.check_turn(background)?;
+        self.check_turn(lookups)?;
         if let Some(conversation) = conversation {
             self.insert_conversation(conversation, "")?;
             self.execute(

@@ -99,7 +99,7 @@ impl Purpose {
 
 /// What the router has looked up for a request. No door fills it in.
 #[derive(Clone, Debug, Default)]
-pub struct Background {
+pub struct Lookups {
     pub purpose: Purpose,
     /// The one that the task joins or begins.
     pub conversation: Option<Conversation>,

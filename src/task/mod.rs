@@ -21,7 +21,7 @@ use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
 pub use conversation::{
-    Background, Beginning, Conversation, Entry, Exchange, ForkPoint, History, Image, NativeThread, Position, Purpose,
+    Beginning, Conversation, Entry, Exchange, ForkPoint, History, Image, Lookups, NativeThread, Position, Purpose,
     Settings,
 };
 pub use dialogue::{Approvals, Letter, Pending, Reply, RequestKind, ToolServer};

@@ -29,7 +29,7 @@ impl Options {
     }
 
     pub fn onto(self, mut request: Request) -> Request {
-        request.background.has_own_options = true;
+        request.lookups.has_own_options = true;
         Request { model: self.model, effort: self.effort, access: self.access, approvals: self.approvals, ..request }
     }
 }

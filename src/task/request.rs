@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 
-use super::{Access, Approvals, Background, Cap};
+use super::{Access, Approvals, Cap, Lookups};
 
 /// What someone asks for. These are the fields of `task_start`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -63,7 +63,7 @@ pub struct Request {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
     #[serde(skip)]
-    pub background: Background,
+    pub lookups: Lookups,
 }
 
 impl Request {

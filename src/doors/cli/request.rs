@@ -54,7 +54,7 @@ pub fn read(run: Run) -> Result<Request> {
         continue_from: run.continue_from,
         fork: run.fork,
         images: run.images,
-        background: Default::default(),
+        lookups: Default::default(),
     })
 }
 
