@@ -35,27 +35,19 @@ fn piped_text_goes_with_the_prompt_and_into_a_retry() {
 }
 
 #[test]
-fn text_that_pauses_is_read_to_its_end() {
+fn a_slow_commands_text_is_waited_for() {
     let world = World::new();
-    let (reader, mut writer) = std::io::pipe().unwrap();
-    writer.write_all(b"first ").unwrap();
-    let mut run = world.command(&RUN).stdin(reader).spawn().unwrap();
+    let mut run = world.command(&RUN).spawn().unwrap();
     assert_holds(&first_note(&mut run), "Reading stdin");
-    writer.write_all(b"last").unwrap();
-    drop(writer);
-    assert_holds(Finished::of(run).ok().json()["output"].as_str().unwrap(), "\nfirst last\n");
+    run.stdin.take().unwrap().write_all(b"late").unwrap();
+    assert_holds(Finished::of(run).ok().json()["output"].as_str().unwrap(), "\nlate\n");
 }
 
 #[test]
-fn a_silent_pipe_is_given_up_aloud_unless_its_text_was_promised() {
+fn a_socket_that_was_only_left_open_is_given_up_aloud() {
     let world = World::new();
-    let mut patient = world.command(&RUN).arg("--stdin").spawn().unwrap();
-    let mut hasty = world.command(&RUN).spawn().unwrap();
-    let _left_open = hasty.stdin.take();
-    assert_holds(&first_note(&mut hasty), "--stdin waits");
-    assert_eq!(Finished::of(hasty).ok().json()["output"], "echo: Review this");
-
-    patient.stdin.as_mut().unwrap().write_all(b"late").unwrap();
-    assert_holds(Finished::of(patient).ok().json()["output"].as_str().unwrap(), "\nlate\n");
-    assert_holds(&assert_error(&world.errand(&[&RUN[..], &["--stdin"]].concat()).json(), "invalid_request"), "empty");
+    let (_left_open, stdin) = std::os::unix::net::UnixStream::pair().unwrap();
+    let mut run = world.command(&RUN).stdin(std::os::fd::OwnedFd::from(stdin)).spawn().unwrap();
+    assert_holds(&first_note(&mut run), "goes without it");
+    assert_eq!(Finished::of(run).ok().json()["output"], "echo: Review this");
 }

@@ -36,7 +36,7 @@ def test_a_review_best_of_two_a_long_task_across_a_restart_and_the_spend(world):
         audit := hold("No other faults."),
     )
     dsh.api.script(say("I agree."), say("Nothing to fix."))
-    pipeline = f"git diff | {world.binary} run --stdin -p dsh 'Second opinion'"
+    pipeline = f"git diff | {world.binary} run -p dsh 'Second opinion'"
     both = {"providers": ["codex", "dsh"], "access": "write", "check": CHECK}
     parent.api.script(
         tool("subagent_codex", prompt="Review this.", diff="HEAD"),

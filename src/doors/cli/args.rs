@@ -153,9 +153,6 @@ pub enum Command {
 pub struct Run {
     /// The task; text that is piped in is attached to it. With -, stdin is the task
     pub prompt: String,
-    /// Wait for the piped text however long it takes to start [default: 3s]
-    #[arg(long)]
-    pub stdin: bool,
     /// A provider or route; repeat it to compare several [default: default_provider, or the first agent installed]
     #[arg(short, long)]
     pub provider: Vec<String>,

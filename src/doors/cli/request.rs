@@ -6,13 +6,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::FileType;
 
 use super::args::Run;
 use super::output;
 use crate::task::limits::{PROMPT_BYTES, SCHEMA_BYTES};
 use crate::task::{Error, Request, Result, text};
 
-/// A pipe that a caller merely left open looks like one whose writer is slow, so only time tells them apart.
+/// After this long, a wait for stdin is explained.
 const STDIN_PATIENCE: Duration = Duration::from_secs(3);
 
 pub fn read(run: Run) -> Result<Request> {
@@ -21,7 +22,7 @@ pub fn read(run: Run) -> Result<Request> {
     let (prompt, description) = if run.prompt == "-" {
         (read_stdin()?, run.description)
     } else {
-        match attachment(run.stdin)? {
+        match attachment()? {
             Some(input) => {
                 (format!("{}\n\n{}", run.prompt, text::fence("stdin", &input)), run.description.or(Some(run.prompt)))
             }
@@ -59,37 +60,30 @@ pub fn read(run: Run) -> Result<Request> {
 }
 
 /// What was piped or redirected in, to go with the prompt.
-fn attachment(is_promised: bool) -> Result<Option<String>> {
-    let said = |input: String| Some(input).filter(|input| !input.trim().is_empty());
-    if is_promised {
-        let empty = || Error::invalid("stdin is empty", "Check the command before the pipe.");
-        return said(read_stdin()?).ok_or_else(empty).map(Some);
-    }
-    if std::io::stdin().is_terminal() || !stdin_speaks()? {
+fn attachment() -> Result<Option<String>> {
+    if std::io::stdin().is_terminal() || is_idle_socket() {
         return Ok(None);
     }
-    // Text that has begun is never cut short, so a long wait for its end is explained.
+    // A slow command's text must not be lost, so the wait has no limit.
     let (_reading, ended) = mpsc::channel::<()>();
     std::thread::spawn(move || {
         if ended.recv_timeout(STDIN_PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            output::note("Reading stdin to its end…");
+            output::note("Reading stdin to its end… To run without it, add </dev/null.");
         }
     });
-    read_stdin().map(said)
+    Ok(Some(read_stdin()?).filter(|input| !input.trim().is_empty()))
 }
 
-/// Whether stdin has data or ends before patience runs out.
-fn stdin_speaks() -> Result<bool> {
+/// Node gives each child a socket for stdin, and leaves it open. A shell's `|` is no socket.
+fn is_idle_socket() -> bool {
     let (stdin, patience) = (std::io::stdin(), Timespec::try_from(STDIN_PATIENCE).ok());
+    let is_socket = rustix::fs::fstat(&stdin).is_ok_and(|file| FileType::from_raw_mode(file.st_mode).is_socket());
     let poll = || rustix::event::poll(&mut [PollFd::new(&stdin, PollFlags::IN)], patience.as_ref());
-    let is_ready = rustix::io::retry_on_intr(poll).map_err(|cause| Error::internal("wait for stdin", cause))? > 0;
-    if !is_ready {
-        output::note(format_args!(
-            "Nothing came on stdin in {} s, so the task goes without it. --stdin waits for it, and </dev/null skips it.",
-            STDIN_PATIENCE.as_secs()
-        ));
+    let is_idle = is_socket && rustix::io::retry_on_intr(poll) == Ok(0);
+    if is_idle {
+        output::note("Nothing came on stdin, so the task goes without it. Close stdin to skip this wait.");
     }
-    Ok(is_ready)
+    is_idle
 }
 
 fn read_stdin() -> Result<String> {
