@@ -69,10 +69,15 @@ pub fn explain_syntax(complaint: &str, source: &str) -> String {
         (&["\u{200b}", "\u{2060}", "\u{feff}"], "an invisible character: type the line again"),
     ];
     let number = complaint.rsplit_once(" line ").and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
-    let line = number.and_then(|number| source.lines().nth(number.parse::<usize>().ok()?.checked_sub(1)?));
-    let leftover =
-        LEFTOVERS.iter().find(|(signs, _)| signs.iter().any(|sign| line.is_some_and(|line| line.contains(sign))));
-    leftover.map_or_else(|| complaint.into(), |(_, what)| format!("{complaint}. That line has {what}"))
+    let number: usize = number.and_then(|number| number.parse().ok()).unwrap_or(0);
+    let explain = |number: usize| {
+        let line =
+            source.lines().nth(number.checked_sub(1)?).filter(|line| !line.trim_start().starts_with(['#', '/']))?;
+        let (_, what) = LEFTOVERS.iter().find(|(signs, _)| signs.iter().any(|sign| line.contains(sign)))?;
+        Some(format!("{complaint}. Line {number} has {what}"))
+    };
+    // YAML's parser stumbles a line later.
+    explain(number).or_else(|| explain(number.checked_sub(1)?)).unwrap_or_else(|| complaint.into())
 }
 
 #[cfg(test)]

@@ -211,6 +211,8 @@ fn a_broken_file_is_refused_and_nothing_is_written() {
         ("copilot", "~/.copilot/hooks/errand.json", b"{}", "did not write"),
         ("dsh-desktop", "~/.dsh/cordis.patch.yml", b"- id: a\n\tb: 1\n", "line 2"),
         ("dsh", HEADLESS, b"# old\r- id: a\r", "carriage return"),
+        ("dsh", HEADLESS, "- id:\u{a0}a\n  disabled: true\n".as_bytes(), "Line 1 has a no-break"),
+        ("dsh", HEADLESS, b"```yaml\n[]\n```\n", "code fence"),
         ("dsh", HEADLESS, b"id: x\n", "YAML list"),
         ("dsh", HEADLESS, b"- id: [\n", "line 2"),
         ("dsh", HEADLESS, b"- insert: [{id: mcp-errand}]\n", "`mcp-errand`"),

@@ -18,7 +18,11 @@ const LOCAL_TAG: &str = "!errand-js ";
 
 /// A whole YAML list. An empty file is an empty list.
 pub fn parse(text: &str) -> Result<Vec<Value>> {
-    let invalid = |cause| format!("it is not valid YAML: {cause}");
+    let invalid = |cause: yaml_serde::Error| {
+        // The library names every place but the very start.
+        let start = if cause.location().is_some_and(|place| place.index() == 0) { " at line 1" } else { "" };
+        format!("it is not valid YAML: {cause}{start}")
+    };
     match yaml_serde::from_str(&text.replace(EXPRESSION, LOCAL_TAG)).map_err(invalid)? {
         Yaml::Null => Ok(Vec::new()),
         Yaml::Sequence(items) => Ok(items.iter().map(from_yaml).collect()),
