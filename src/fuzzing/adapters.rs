@@ -41,6 +41,8 @@ fn succeeds(protocol: Protocol, word_of_success: &str, said: &[u8]) -> bool {
     let said = &said[..said.len().min(MOST_BYTES)];
     let (heard, stdin) = std::io::pipe().unwrap();
     let (stdout, says) = std::io::pipe().unwrap();
+    // A write after the other side has gone would raise SIGPIPE, which libFuzzer does not ignore.
+    let _readers = [&heard, &stdout].map(|reader| reader.try_clone().unwrap());
     let (is_done, updates) = drive(start(protocol, Purpose::OneShot, Path::new("/")), |link| {
         let stdin = pipe::Sender::from_owned_fd(stdin.into()).unwrap();
         let wire = Wire::new(stdin, pipe::Receiver::from_owned_fd(stdout.into()).unwrap(), link);
