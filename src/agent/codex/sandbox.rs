@@ -42,8 +42,7 @@ impl Entries {
 pub fn profile(around: &Surroundings) -> Value {
     let Start { launch, directory, .. } = around.start;
     let confinement = &launch.confinement;
-    // Builds need toolchains and caches from all over; reading a project needs only the system's programs.
-    let base = if launch.access == Access::Write && confinement.unlisted.is_empty() { ":root" } else { ":minimal" };
+    let base = if reads_all_over(around.start) { ":root" } else { ":minimal" };
     let mut filesystem = json!({base: "read"});
     let Entries { readable, writable, hidden, .. } = &around.entries;
     let entries = [(readable, "read"), (writable, "write"), (hidden, "deny")];
@@ -59,6 +58,11 @@ pub fn profile(around: &Surroundings) -> Value {
     json!({"filesystem": filesystem, "network": {"enabled": confinement.network}})
 }
 
+/// Builds need toolchains and caches from all over; reading a project needs only the system's programs.
+fn reads_all_over(start: &Start) -> bool {
+    start.launch.access == Access::Write && start.launch.confinement.unlisted.is_empty()
+}
+
 fn hidden(start: &Start, codex_home: &Path, readable: &[PathBuf], writable: &[PathBuf]) -> Vec<PathBuf> {
     let confinement = &start.launch.confinement;
     // Named by itself too, in case it is a link or comes later.
@@ -68,7 +72,10 @@ fn hidden(start: &Start, codex_home: &Path, readable: &[PathBuf], writable: &[Pa
     let private = denied.chain(&confinement.state).chain(&own);
     // For an approved call, Codex would create each missing one, which the sandbox around it forbids.
     let is_wrapped = confinement.mechanism.is_some();
-    let private = private.filter_map(|path| host::resolve(path)).filter(|path| !is_wrapped || path.exists());
+    // Each denial slows every turn, so a missing path gets one only where it could come into view.
+    let is_in_view = |path: &Path| reads_all_over(start) || readable.iter().any(|open| path.starts_with(open));
+    let is_needed = |path: &PathBuf| path.exists() || (!is_wrapped && is_in_view(path));
+    let private = private.filter_map(|path| host::resolve(path)).filter(is_needed);
     let hidden: Vec<PathBuf> = private.flat_map(|path| hide_around(path, readable, writable)).collect();
     // The sandbox fails to start with a denial inside another, or of a missing path where commands may write.
     let can_hide = |path: &&PathBuf| {
