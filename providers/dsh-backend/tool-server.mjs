@@ -14,8 +14,6 @@ import { Peer } from './peer.mjs';
 export const SERVER_NAME = 'dsh';
 const PROTOCOL_VERSION = '2025-06-18';
 const TOKEN_BYTES = 32;
-/** errand holds back streamed text that could be the start of a secret, and no word ends in this. */
-const TOKEN_START = '~';
 
 /** errand takes only servers on stdio, so it is given this program, which leads back to DSH. */
 const RELAY = `const { RELAY_PORT, RELAY_PASS } = process.env;
@@ -30,7 +28,7 @@ process.stdin.pipe(socket).on('close', () => process.exit()).pipe(process.stdout
  * @returns {Promise<{entry: McpServer, close: () => void}>}
  */
 export async function serveTools(tools, call) {
-  const token = TOKEN_START + randomBytes(TOKEN_BYTES).toString('hex');
+  const token = randomBytes(TOKEN_BYTES).toString('hex');
   /** @type {Set<Socket>} */
   const sockets = new Set();
   const server = createServer((socket) => {

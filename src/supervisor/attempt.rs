@@ -21,6 +21,8 @@ use crate::task::{Code, Error, EventKind, Position, Purpose, Result, Secrets, Ta
 
 /// How long events gather before they are written.
 const WRITE_DELAY: Duration = Duration::from_millis(25);
+/// An agent that says nothing for this long has paused, and is not in the middle of a word.
+const PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Ending {
     pub error: Option<Error>,
@@ -53,7 +55,7 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
     let deadline = Instant::now() + plan.timeout.0;
     let mut write_at = Some(Instant::now() + WRITE_DELAY);
     let mut stall_at = Instant::now() + plan.stall_timeout.0;
-    let mut give_up_at = None;
+    let (mut give_up_at, mut pause_at) = (None, None);
     let mut is_store_busy = false;
 
     let outcome = loop {
@@ -75,7 +77,8 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
             () = sleep_until(write_at.unwrap_or(deadline)), if write_at.is_some() => is_write_due = true,
             message = child.next() => {
                 if !matches!(message, Message::Update(Update::Log(_))) {
-                    stall_at = Instant::now() + plan.stall_timeout.0;
+                    let now = Instant::now();
+                    (stall_at, pause_at) = (now + plan.stall_timeout.0, Some(now + PAUSE));
                 }
                 match message {
                     Message::Ready(handshake, reply) => attempt.begin(&handshake, reply),
@@ -87,6 +90,10 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> Ending {
                     Message::TurnEnded(outcome, reply) => drop(reply.send(attempt.next_prompt(outcome).await)),
                     Message::Ended(outcome) => break outcome,
                 }
+            }
+            () = sleep_until(pause_at.unwrap_or(deadline)), if pause_at.is_some() => {
+                pause_at = None;
+                attempt.transcript.pause();
             }
             () = sleep_until(stall_at), if may_stall && !is_stopping => attempt.stop(stalled(plan)),
         }

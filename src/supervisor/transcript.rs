@@ -60,12 +60,17 @@ impl Transcript {
     /// Adds an event that is whole in itself.
     pub fn note(&mut self, kind: EventKind, call: Option<&str>, text: &str) {
         let call = call.map(|call| self.label(call));
-        self.flush(|stream| stream.kind != EventKind::Log, Scrubber::pause);
+        self.pause();
         if kind == EventKind::ToolEnd {
             self.flush(|stream| stream.call == call, Scrubber::finish);
             self.streams.retain(|stream| stream.call != call);
         }
         self.add(kind, call, &self.label(text));
+    }
+
+    /// Shows the last letters of a stream, which were held back only as a secret's possible start.
+    pub fn pause(&mut self) {
+        self.flush(|stream| stream.kind != EventKind::Log, Scrubber::pause);
     }
 
     /// Adds an event that names a tool call.

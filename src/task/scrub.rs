@@ -99,7 +99,7 @@ impl Scrubber {
         self.release(false)
     }
 
-    /// Something else comes between two chunks. Returns what was held back, unless that would give a secret away.
+    /// Something else, or a silence, comes between two chunks. Returns what was held back, unless that would give a secret away.
     pub fn pause(&mut self) -> String {
         self.release(self.held.len() <= HARMLESS_BYTES)
     }

@@ -164,3 +164,13 @@ fn no_secret_reaches_the_state_directory_or_any_door() {
         assert_eq!(finder.find(text).map(|found| around(found.start())), None, "in {place}");
     }
 }
+
+#[test]
+fn a_last_letter_that_could_start_a_secret_shows_while_the_agent_is_silent() {
+    let world = World::new();
+    world.configure("[providers.fake]\nenv = { API_KEY = 'f00d-made-up' }");
+    let id = world.start("fake", json!([{"say": "Cut off"}, {"await": "go"}, {"say": "00d-made-up."}]), &[]);
+    wait_until("the whole word", || world.errand(&["logs", &id]).stdout.contains("Cut off"));
+    world.release("go");
+    assert_eq!(world.json(&["wait", &id])["output"], "Cut off[redacted].");
+}
