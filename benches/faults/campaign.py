@@ -40,6 +40,7 @@ def report(seed: int, count: int) -> list[str]:
         print(f"\nSeed {seed}: {len(evidence.tasks):,} tasks in {time.monotonic() - start:.0f} s.")
         print_figures(evidence, saboteur)
         failures += [failure for some in found.values() for failure in some]
+        failures += untested(clients, evidence, saboteur)
         if failures:
             log = (world.state_dir / "supervisor.log").read_text()
             return failures + [f"supervisor.log: {line}" for line in log.splitlines()]
@@ -115,6 +116,16 @@ def wind_down(world: World, saboteur: Saboteur) -> list[str]:
         "`errand list` did not clean up after killed supervisors": is_all_swept,
     }
     return [failure for failure, condition in steps.items() if not comes_to_pass(condition)]
+
+
+def untested(clients: list[Client], evidence: Evidence, saboteur: Saboteur) -> list[str]:
+    """A door that took no task, or a fault that never landed, would pass every check."""
+    served = {
+        evidence.jobs[key].door for key, task in evidence.tasks if task["state"] == "succeeded"
+    }
+    landed = {part for strike in +saboteur.tally for part in strike}
+    wanted = {client.door for client in clients} | {"Door", "Supervisor", "Agent", *BLOWS}
+    return [f"nothing was tested of: {name}" for name in sorted(wanted - served - landed)]
 
 
 def print_figures(evidence: Evidence, saboteur: Saboteur) -> None:

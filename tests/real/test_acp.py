@@ -71,7 +71,8 @@ class Editor:
         return message["result"]
 
     def open(self, how, **params):
-        return self.request(f"session/{how}", cwd=self.cwd, mcpServers=[], **params)["sessionId"]
+        opened = self.request(f"session/{how}", cwd=self.cwd, mcpServers=[], **params)
+        return opened.get("sessionId")
 
     def prompt(self, session, text):
         prompt = [{"type": "text", "text": text}]

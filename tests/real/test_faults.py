@@ -166,10 +166,10 @@ def test_an_agent_gets_no_task_whose_charges_cannot_be_stored(world):
     world.configure(providers={"script": {"command": ["sh", "-c", late, "sh", *COMMAND]}})
     with small_disk(world, world.state_dir.parent) as fill:
         task = run(world, "spend", "--background")["task_id"]
-        wait_until(lambda: show(world, task).get("pid"), "the agent's start")
+        pid = wait_until(lambda: show(world, task).get("pid"), "the agent's start")
         filler = fill()
         world.write("~/.agent/go", "")
-        wait_until(lambda: not agents(world), "the agent to be stopped")
+        wait_until(lambda: not psutil.pid_exists(pid), "the agent to be stopped")
         filler.unlink()
         assert_sound(world)
         assert (show(world, task)["error"]["code"], prompts(world)) == ("storage_failed", 0)
