@@ -181,11 +181,22 @@ pub fn is_secret_name(name: &str) -> bool {
 }
 
 /// The password in `scheme://user:password@host`, or a token that stands alone before the `@`.
-/// A proxy is also written without its scheme, though not without its port.
+/// A proxy is also written without its scheme, though not without its port. `deploy@host:22` holds only a name.
 pub fn url_password(value: &str) -> Option<&str> {
     let has_port = || value.rsplit_once(':').is_some_and(|(_, port)| port.trim_end_matches('/').parse::<u16>().is_ok());
     let address = value.split_once("://").map(|(_, address)| address).or_else(|| has_port().then_some(value))?;
     let authority = address.split('/').next()?;
     let credentials = authority.rsplit_once('@')?.0;
-    Some(credentials.split_once(':').map_or(credentials, |(_, password)| password))
+    credentials.split_once(':').map(|(_, password)| password).or(value.contains("://").then_some(credentials))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_before_a_host_is_a_token_only_in_a_url() {
+        let found = ["https://t0ken@host/path", "me:s3cret@proxy:3128", "deploy@staging:22"].map(url_password);
+        assert_eq!(found, [Some("t0ken"), Some("s3cret"), None]);
+    }
 }

@@ -61,10 +61,13 @@ impl Secrets {
 /// A secret as it is and as JSON writes it, and the fragments of each key in it.
 fn forms(secret: &str) -> Vec<String> {
     let json = serde_json::Value::from(secret).to_string();
-    // The words of a path or a name also stand in ordinary text. A key is told from them by its digits.
+    // A path and the words of a name also stand in ordinary text. A key has digits or capitals all along.
+    let top_folder = secret.strip_prefix('/').and_then(|rest| rest.split_once('/'));
+    let is_path = top_folder.is_some_and(|(folder, _)| folder.chars().all(char::is_alphabetic));
     let words = secret.split(|c: char| !c.is_ascii_alphanumeric() && !"+/=_-".contains(c));
-    let keys = words.filter(|word| !secret.starts_with('/') && word.contains(|c: char| c.is_ascii_digit()));
+    let keys = words.filter(|word| !is_path && word.contains(|c: char| c.is_ascii_digit()));
     let fragments = keys.flat_map(|key| (FRAGMENT_BYTES..=key.len()).map(|end| &key[end - FRAGMENT_BYTES..end]));
+    let fragments = fragments.filter(|part| part.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase()));
     [secret, &json[1..json.len() - 1]].into_iter().chain(fragments).map(String::from).collect()
 }
 
@@ -161,10 +164,13 @@ mod tests {
             "pa\"ss\\word",
             "/home/user1/projects/app/key.json",
             "our-production-cluster",
+            "acme-data-platform-482913",
+            "/7MDENG/bPxRfiCYwJalrXUtnFEMI",
         ]);
         for (input, expected) in [
             ("sk-0123456789abcdef… and …456789abcdefghij", "[redacted]… and …[redacted]"),
             ("+MIIEvQIBADANBgkqhkiG9w0B\r\n+AQEFAASCBKcwgg5jAgEAAoIB\r\n", "+[redacted]\r\n+[redacted]\r\n"),
+            ("/7MDENG/bPxRfiCYwJal… in acme-data-platform/src", "[redacted]… in acme-data-platform/src"),
             (r#"{"a":"pa\"ss\\word"}"#, r#"{"a":"[redacted]"}"#),
             (
                 "/home/user1/projects/app/main.rs our-production-db",
