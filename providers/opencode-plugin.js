@@ -39,6 +39,9 @@ function tell(method, params) {
   process.stdout.write(`${JSON.stringify({ jsonrpc: '2.0', method, params })}\n`);
 }
 
+/** @type {string[]} Why a request failed, until it is sent again. */
+const retries = [];
+
 /** @param {{client: any}} host */
 export const Errand = async ({ client }) => ({
   /** @param {{mcp?: object, permission?: Permissions, agent: Record<string, {permission?: Permissions, disable?: boolean}>}} config */
@@ -63,6 +66,11 @@ export const Errand = async ({ client }) => ({
     }
   },
 
+  // The first report can overtake the failed response's text, which would then stay in the answer.
+  async 'chat.params'() {
+    for (const message of retries.splice(0)) tell('_errand/api_error', { message });
+  },
+
   /** @param {{event: {type: string, properties?: Record<string, any>}}} input */
   async event({ event }) {
     const { sessionID, part, error, status } = event.properties ?? {};
@@ -70,6 +78,7 @@ export const Errand = async ({ client }) => ({
       tell('_errand/api_error', { status: error.data.statusCode, message: error.data.message });
     } else if (status?.type === 'retry') {
       tell('_errand/api_error', { message: status.message });
+      retries.push(status.message);
       // OpenCode would sit out a plan's limit in silence, for hours.
       if (status.next - Date.now() > LONGEST_RETRY_WAIT_MS)
         await client.session.abort({ path: { id: sessionID } });

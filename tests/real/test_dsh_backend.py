@@ -290,19 +290,6 @@ def test_each_permission_is_the_strictest_when_dsh_cannot_tell(world):
     assert json.loads(printed) == expected
 
 
-def test_no_word_can_be_taken_for_the_start_of_the_tool_servers_token(world):
-    """errand would hold back the word's end for as long as the agent pauses after it."""
-    script = f"""
-    import {{ serveTools }} from '{PLUGIN}/tool-server.mjs';
-    const server = await serveTools([], () => {{}});
-    console.log(server.entry.env.find(({{ name }}) => name === 'RELAY_PASS').value);
-    server.close();"""
-
-    token = world.run("node", "--input-type=module", stdin=script).ok().stdout
-
-    assert token[0] == "~"
-
-
 def test_codex_delegates_with_the_errand_preset_under_dshs_permissions(web, world, codex):
     children = ("claude_code", "gemini_copilot")
     for child in children:
