@@ -228,6 +228,22 @@ fn a_lost_mcp_connection_stops_no_task_and_a_cancellation_does() {
 }
 
 #[test]
+fn an_mcp_client_whose_stream_broke_comes_back_for_the_reply() {
+    let world = World::new();
+    let served = Served::new(&world);
+    let session = served.mcp_session();
+    let prompt = json!([{"touch": "working"}, {"await": "go"}, {"say": "done"}]).to_string();
+    let params = json!({"name": "subagent_fake", "arguments": {"prompt": prompt, "cwd": world.repo}});
+    let last = served.mcp(&session, "tools/call", params).first_event_id();
+    world.wait_for("working");
+
+    let headers = [MCP_HEADERS, &[("mcp-session-id", &*session), ("last-event-id", &last)]].concat();
+    let resumed = served.send("GET /mcp", &headers, b"");
+    world.release("go");
+    assert_eq!(resumed.result()["structuredContent"]["output"], "done");
+}
+
+#[test]
 fn a_running_task_is_steered_and_an_ended_one_is_not() {
     let world = World::new();
     let served = Served::new(&world);

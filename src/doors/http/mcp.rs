@@ -18,6 +18,11 @@ use crate::doors::mcp::{Server, Transport};
 use crate::router::Router;
 use crate::task::limits::{HTTP_BODY_BYTES, MCP_SESSIONS};
 
+/// A client whose stream broke comes back after this long, and may fetch the reply that it missed.
+const RECONNECT_AFTER: Duration = Duration::from_secs(1);
+/// Every reply stays in memory for this long. The library's minute would hold thousands.
+const REPLY_KEPT: Duration = Duration::from_secs(3);
+
 struct Endpoint {
     service: StreamableHttpService<Server, LocalSessionManager>,
     sessions: Arc<LocalSessionManager>,
@@ -29,6 +34,8 @@ pub fn endpoint<S: Clone + Send + Sync + 'static>(router: Arc<Router>, wait: Dur
     let mut sessions = LocalSessionManager::default();
     // A parent may sit idle for hours between two calls, so sessions are bounded by number instead.
     sessions.session_config.keep_alive = None;
+    sessions.session_config.sse_retry = Some(RECONNECT_AFTER);
+    sessions.session_config.completed_cache_ttl = REPLY_KEPT;
     let sessions = Arc::new(sessions);
     // Host and Origin are checked for all routes alike, in `guard`.
     let config =

@@ -158,6 +158,10 @@ impl Reply {
         None
     }
 
+    pub fn first_event_id(self) -> String {
+        self.rest.lines().find_map(|line| Some(line.unwrap().strip_prefix("id: ")?.into())).expect("an event")
+    }
+
     /// The task events up to and including the one with this text.
     pub fn events_until(&mut self, text: &str) -> Vec<Value> {
         let mut events: Vec<Value> = Vec::new();
