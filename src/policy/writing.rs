@@ -145,8 +145,9 @@ pub fn check_earlier_copy(workspace: &Workspace, left_out: &[PathBuf], caller: &
     };
     let places = [root].into_iter().chain(caller.places.iter().map(|(path, _)| path.as_path()));
     let Some(path) = places.filter(is_copied).find(|path| !caller.may_read(path)) else { return Ok(()) };
-    Err(hidden_from_caller(path)
-        .hint("This conversation's workspace holds a copy of it. Start a new task, or go on with `none` access."))
+    Err(hidden_from_caller(path).hint(
+        "This conversation's workspace was made without leaving it out. Start a new task, or go on with `none` access.",
+    ))
 }
 
 fn hidden_from_caller(path: &Path) -> Error {

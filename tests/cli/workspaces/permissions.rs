@@ -195,7 +195,7 @@ fn a_parent_goes_on_only_in_a_workspace_that_holds_nothing_hidden_from_it() {
         for (how, access) in [("continue_from", "read"), ("continue_from", "write"), ("fork", "read")] {
             for parent in [&mut denied, &mut narrow] {
                 let refusal = outcome(&world, parent, look, json!({how: id(&persons), "access": access}));
-                assert_holds(&assert_error(&refusal, "access_not_allowed"), "holds a copy");
+                assert_holds(&assert_error(&refusal, "access_not_allowed"), "without leaving it out");
             }
         }
     }
