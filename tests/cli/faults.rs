@@ -113,6 +113,24 @@ fn a_locked_store_holds_up_neither_the_cap_nor_a_cancel_and_loses_nothing() {
 }
 
 #[test]
+fn a_locked_store_holds_up_no_cancel_of_a_task_that_waits_for_approval() {
+    let world = World::new();
+    let script = json!([{"ask": {"kind": "fetch", "input": {}}}, {"await": "never"}]);
+    let id = world.start("fake", script, &["--approvals=ask"]);
+    wait_until("the request", || world.state(&id) == "waiting");
+    let store = open_store(&world);
+    store.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let canceller = world.command(&["cancel", &id]).spawn().unwrap();
+    wait_until_no_agent_runs(&world);
+    drop(store);
+    Finished::of(canceller);
+    world.wait_until_nothing_runs();
+    let result = world.json(&["show", &id]);
+    assert_error(&result, "cancelled");
+    assert!(result["pending"].is_null(), "{result}");
+}
+
+#[test]
 fn a_locked_store_holds_up_the_cancel_of_no_member_of_a_group() {
     let world = World::new();
     let script = json!([{"await": "never"}]).to_string();

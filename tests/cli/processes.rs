@@ -84,12 +84,26 @@ fn the_stall_limit_pauses_during_a_tool() {
     assert_eq!(world.json(&["wait", &busy])["state"], "succeeded");
 }
 
+/// Under `nohup`, a child would inherit that SIGHUP is ignored.
+#[allow(unsafe_code, reason = "signal dispositions have no safe API")]
+fn heeding_hangups(command: &mut std::process::Command) -> std::process::Child {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        })
+    };
+    command.stdin(std::process::Stdio::null()).spawn().unwrap()
+}
+
 #[test]
 fn ctrl_c_cancels_and_a_killed_client_does_not() {
     for (sent, state) in [(Signal::INT, "cancelled"), (Signal::KILL, "succeeded"), (Signal::HUP, "succeeded")] {
         let world = World::new();
         let script = json!([{"touch": "working"}, {"await": "go"}, {"say": "done"}]).to_string();
-        let client = world.spawn(&["run", "--id", "t", "-p", "fake", &script]);
+        let client = heeding_hangups(&mut world.command(&["run", "--id", "t", "-p", "fake", &script]));
         world.wait_for("working");
         rustix::process::kill_process_group(rustix::process::Pid::from_child(&client), sent).unwrap();
         assert_eq!(Finished::of(client).code, if sent == Signal::INT { 1 } else { -1 });

@@ -185,3 +185,29 @@ def test_the_running_dsh_continues_after_its_own_restart_and_forks(world):
 
     bridge.session(thread=listed["thread_id"])
     assert agent.delegate("Hello", *flags).json["error"]["code"] == "thread_busy"
+
+
+def test_the_running_dsh_gives_a_long_thread_and_lists_past_a_damaged_one(world):
+    bridge = Bridge(world, allowedTools=["read"], maxOutputBytes=128)
+    bridge.wait_for(host := start_dsh_web(world, bridge))
+    agent = copy.copy(world.agent("dsh"))
+    agent.name = "dsh_desktop"
+    turn(agent, "heron", "--keep", "--access", "read")
+    [damaged] = world.errand("threads", "--json", "-p", agent.name).ok().json["threads"]
+    # Too long for a task's answer, but the thread holds it.
+    agent.api.script(say("x" * 1_200_000))
+    first = agent.delegate("Find the crane", "--keep", "--access", "read").json
+    assert said(world, first["task_id"])[1].startswith("xxx")
+
+    host.process.terminate()
+    host.process.wait()
+    logs = [path for path in world.home.rglob("*.jsonl*") if damaged["thread_id"] in str(path)]
+    assert logs
+    for log in logs:
+        with log.open("r+b") as file:
+            file.seek(log.stat().st_size // 2)
+            file.write(bytes(64))
+    bridge.wait_for(start_dsh_web(world, bridge))
+
+    [listed] = world.errand("threads", "--json", "-p", agent.name).ok().json["threads"]
+    assert listed["conversation_id"] == first["conversation_id"]

@@ -44,6 +44,8 @@ for request in map(json.loads, sys.stdin):
                 asked = dict(sessionId="s", toolCall=call, options=options)
                 send(id="ask", method="session/request_permission", params=asked)
                 sys.stdin.readline()
+            elif step == "edit":
+                pathlib.Path("edited").touch()
             elif step == "hold":
                 while not (folder / "go").exists():
                     time.sleep(0.02)
@@ -157,6 +159,25 @@ def test_a_disk_that_fills_stops_the_agent_and_loses_neither_answer_nor_charge(w
             result = show(world, task)
             assert (result["error"]["code"], result["output"]) == (code, output), result
             assert result["usage"]["output_tokens"] == (1 if code == "cancelled" else 2), result
+
+
+@in_namespaces
+def test_a_disk_that_fills_during_a_check_loses_neither_the_changes_nor_its_verdict(world):
+    set_up(world, max_access="write", start_in="task")
+    check = "touch begun; while [ -e begun ]; do sleep 0.02; done; echo verdict"
+    with small_disk(world, world.state_dir.parent) as fill:
+        task = run(world, "edit done", "--background", "--access=write", f"--check={check}")
+        task = task["task_id"]
+        [begun] = wait_until(lambda: list(world.path("~/.local/share").rglob("begun")), "the check")
+        filler = fill()
+        begun.unlink()
+        assert "cannot be stored" in world.result(task)["error"]["message"]
+
+        filler.unlink()
+        assert_sound(world)
+        result = show(world, task)
+        assert (result["state"], result["check"]["output"]) == ("succeeded", "verdict\n"), result
+        assert [file["path"] for file in result["changes"]["files"]] == ["edited"]
 
 
 @in_namespaces
