@@ -12,6 +12,7 @@ mod serving;
 mod sessions;
 mod spares;
 pub(crate) mod spending;
+mod stamps;
 mod starting;
 mod status;
 mod tasks;

@@ -1,11 +1,10 @@
 //! Agents that a long-lived door starts ahead of their task.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use super::stamps::{Stamp, stamps};
 use super::{Router, lock};
 use crate::policy::{Launch, Plan};
 use crate::supervisor::{self, Handle};
@@ -14,11 +13,6 @@ use crate::task::{Caller, Request, Result, Task};
 /// The next spare starts when the task's supervisor is gone, or after this long, so that it never
 /// competes with a task's own start.
 const HEAD_START: Duration = Duration::from_secs(3);
-
-/// The endings of files in which agents keep settings, instructions and logins.
-const SETTINGS_ENDINGS: &[&str] = &[".json", ".jsonc", ".toml", ".yaml", ".yml", ".md", ".env", ".rules"];
-/// Folders of such files, beside them.
-const SETTINGS_FOLDERS: &[&str] = &["rules", "hooks", "agent", "agents"];
 
 /// At most one for each provider.
 pub type Pool = Arc<Mutex<HashMap<String, Held>>>;
@@ -105,42 +99,4 @@ impl Router {
             }
         });
     }
-}
-
-/// A file's identity and, where it matters, when it last changed. No file is opened.
-#[derive(PartialEq)]
-struct Stamp {
-    path: PathBuf,
-    identity: Option<(u64, u64, Option<SystemTime>)>,
-    change: Option<(i64, i64, u64)>,
-}
-
-/// Everything on disk that an agent reads once, as it starts: its program, its settings and login,
-/// and which directory it stands in. The task's files are read when the task asks for them.
-fn stamps(launch: &Launch, directory: Option<&Path>) -> Vec<Stamp> {
-    let stamp = |path: &Path, with_changes: bool| {
-        let file = path.metadata().ok();
-        Stamp {
-            path: path.into(),
-            identity: file.as_ref().map(|file| (file.dev(), file.ino(), file.created().ok())),
-            change: file.filter(|_| with_changes).map(|file| (file.ctime(), file.ctime_nsec(), file.size())),
-        }
-    };
-    let is_settings = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        SETTINGS_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !name.contains("cache")
-    };
-    let inside = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let (mut files, home) = (Vec::new(), launch.environment.get("HOME").map(Path::new));
-    for state in launch.confinement.state.iter().chain(&launch.confinement.borrowed) {
-        let folders = SETTINGS_FOLDERS.iter().map(|name| state.join(name)).chain([state.clone()]);
-        files.extend(folders.flat_map(inside).chain([state.clone()]).filter(is_settings));
-    }
-    // Codex is told at its start which skills to leave out, and would use one that came later.
-    let projects = launch.directory.iter().flat_map(|directory| directory.ancestors()).chain(home);
-    let owners = projects.map(|folder| folder.join(".agents")).chain(launch.confinement.state.iter().cloned());
-    files.extend(owners.flat_map(|owner| inside(owner.join("skills"))).map(|skill| skill.join("SKILL.md")));
-    files.extend(launch.command().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()));
-    files.sort();
-    files.iter().map(|path| stamp(path, true)).chain(directory.map(|path| stamp(path, false))).collect()
 }

@@ -257,6 +257,16 @@ def test_a_skill_mention_stays_text(world, codex, access):
     assert "<skill>" not in codex.api.last.text and "private words" not in codex.api.last.text
 
 
+def test_the_skills_that_come_with_codex_stay_installed_and_unused(world, codex):
+    codex.bare("Install them").ok()
+    installed = set(world.path("~/.codex/skills").rglob("SKILL.md"))
+
+    codex.delegate("Use $skill-creator").ok()
+
+    assert "<skill>" not in codex.api.last.text
+    assert installed and installed == set(world.path("~/.codex/skills").rglob("SKILL.md"))
+
+
 def test_a_program_and_a_project_inside_a_moved_home_behind_a_shim(world, codex):
     home = world.path("~/elsewhere")
     world.path("~/.codex").rename(home)

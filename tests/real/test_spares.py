@@ -108,12 +108,15 @@ def test_a_spare_never_serves_stale_config_or_login(world, agent):
 
 def test_a_skill_that_came_after_codex_started_stays_out(world):
     codex = world.agent("codex")
+    world.write(".codex/config.toml", "")
+    world.write(".agents/skills/group/README.md", "")
     with world.mcp("--wait", "2m") as client:
         delegate(client, codex)
-        for name, folder in [("planted", ".agents"), ("own", "~/.codex")]:
+        folders = [".agents/skills", ".agents/skills/group", "~/.codex/skills", ".codex/skills"]
+        for name, folder in zip(["planted", "nested", "own", "legacy"], folders, strict=True):
             wait_for_spare(world)
             skill = f"---\nname: {name}\ndescription: A skill.\n---\nprivate words\n"
-            world.write(f"{folder}/skills/{name}/SKILL.md", skill)
+            world.write(f"{folder}/{name}/SKILL.md", skill)
             delegate(client, codex, f"Use ${name}")
             assert "private words" not in codex.api.last.text
 
