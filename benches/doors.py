@@ -89,6 +89,10 @@ class Door(ABC):
     def answer(self, task: str) -> str:
         """All of it, however many pages that takes."""
 
+    def read_through(self, task: str) -> int:
+        """The answer's length."""
+        return len(self.answer(task))
+
     @abstractmethod
     def diff(self, task: str) -> str: ...
 
@@ -264,6 +268,11 @@ class Rest(Door):
 
     def answer(self, task: str) -> str:
         return self._text(f"tasks/{task}/files/answer")
+
+    def read_through(self, task: str) -> int:
+        # Python would take twice as long to join the pieces as errand takes to send them.
+        with self.http.open(f"/api/agents/tasks/{task}/files/answer") as response:
+            return sum(map(len, iter(lambda: response.read(2**16), b"")))
 
     def diff(self, task: str) -> str:
         return self._text(f"tasks/{task}/files/diff")

@@ -2,18 +2,22 @@
 
 import json
 import shutil
+import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import Agent
+from harness import Agent, World
 from harness.spares import wait_for_rest
 from rpc import CLIENT, Stdio
 from timing import timed
 
 WARM = "Floor: the agent alone, pre-started"
 COLD = "Floor: the agent alone, from its start"
+WITH_TEMPORARY = "Pre-started, and its commands have a temporary directory, as under errand"
+UNCONFINED = "Pre-started, and its commands can read its login"
+MANIFESTS = Path(__file__).parents[1] / "providers"
 OPENCODE_WITHOUT_EXTRAS = {
     "agent": {"title": {"disable": True}},
     **dict.fromkeys(["formatter", "lsp", "snapshot", "autoupdate"], False),
@@ -51,6 +55,22 @@ class Acp(Alone):
         assert ended["stopReason"] == "end_turn", ended
 
 
+class Claude(Alone):
+    def __init__(self, agent: Agent, command: list[str]) -> None:
+        manifest = tomllib.loads((MANIFESTS / "claude_code.toml").read_text())
+        env = manifest["env"] | {"ANTHROPIC_BASE_URL": agent.api.url}
+        super().__init__(agent, command, env, agent.world.repo)
+        request = {"subtype": "initialize"}
+        self.rpc.exchange({"type": "control_request", "request_id": "1", "request": request})
+        self.rpc.next_with("type", "control_response")
+
+    def turn(self, prompt: str) -> None:
+        message = {"role": "user", "content": prompt}
+        self.rpc.exchange({"type": "user", "message": message, "client_composed": True})
+        ended = self.rpc.next_with("type", "result")
+        assert not ended["is_error"], ended
+
+
 class Codex(Alone):
     """With the least sandbox that hides its login, and no other program to run."""
 
@@ -62,8 +82,7 @@ class Codex(Alone):
             (programs / "bwrap").symlink_to(str(shutil.which("bwrap")))
         super().__init__(agent, command, {"PATH": str(programs)}, world.repo)
         self.rpc.request("initialize", clientInfo=CLIENT, capabilities={"experimentalApi": True})
-        readable = [":minimal", str(Path(command[0]).parent), str(world.repo)]
-        filesystem = dict.fromkeys(readable, "read") | {str(world.path("~/.codex")): "deny"}
+        filesystem = self.filesystem(world, Path(command[0]))
         self.thread = self.rpc.request(
             "thread/start",
             cwd=str(world.repo),
@@ -72,32 +91,53 @@ class Codex(Alone):
             config={"permissions": {"least": {"filesystem": filesystem}}},
         )["thread"]["id"]
 
+    def filesystem(self, world: World, program: Path) -> dict[str, str]:
+        readable = [":minimal", str(program.parent), str(world.repo)]
+        return dict.fromkeys(readable, "read") | {str(world.path("~/.codex")): "deny"}
+
     def turn(self, prompt: str) -> None:
         blocks = [{"type": "text", "text": prompt}]
         self.rpc.request("turn/start", threadId=self.thread, input=blocks)
-        ended = self.rpc.notification("turn/completed")
+        ended = self.rpc.next_with("method", "turn/completed")["params"]
         assert ended["turn"]["status"] == "completed", ended
 
 
+class CodexWithTemporary(Codex):
+    def filesystem(self, world: World, program: Path) -> dict[str, str]:
+        temporary = world.root / "temporary"
+        temporary.mkdir(exist_ok=True)
+        return super().filesystem(world, program) | {str(temporary): "write"}
+
+
+class CodexUnconfined(Codex):
+    def filesystem(self, world: World, program: Path) -> dict[str, str]:
+        return {":root": "read"}
+
+
+Kind = Callable[[Agent, list[str]], Alone]
+
 # Those with a target that is missed, or close to it.
-KINDS: dict[str, Callable[[Agent, list[str]], Alone]] = {
-    "codex": Codex,
-    "copilot": Acp,
-    "opencode": Acp,
+KINDS: dict[str, dict[str, Kind]] = {
+    "claude_code": {WARM: Claude, COLD: Claude},
+    "codex": {
+        WARM: Codex,
+        WITH_TEMPORARY: CodexWithTemporary,
+        UNCONFINED: CodexUnconfined,
+        COLD: Codex,
+    },
+    "copilot": {WARM: Acp, COLD: Acp},
+    "opencode": {WARM: Acp, COLD: Acp},
 }
 
 
 def samplers(agent: Agent, prompt: str) -> dict[str, Callable[[], float]]:
-    if agent.name not in KINDS:
-        return {}
     command = agent.delegate(prompt, "--dry-run").ok().json["command"]
-    start = partial(KINDS[agent.name], agent, command)
 
-    def cold() -> float:
+    def cold(kind: Kind) -> float:
         started: list[Alone] = []
 
         def work() -> None:
-            started.append(start())
+            started.append(kind(agent, command))
             started[0].turn(prompt)
 
         wait_for_rest(agent.world)
@@ -105,11 +145,12 @@ def samplers(agent: Agent, prompt: str) -> dict[str, Callable[[], float]]:
         started[0].close()
         return took
 
-    def warm() -> float:
-        alone = start()
+    def warm(kind: Kind) -> float:
+        alone = kind(agent, command)
         wait_for_rest(agent.world)
         took = timed(partial(alone.turn, prompt))
         alone.close()
         return took
 
-    return {WARM: warm, COLD: cold}
+    kinds = KINDS.get(agent.name, {}).items()
+    return {label: partial(cold if label == COLD else warm, kind) for label, kind in kinds}

@@ -1,6 +1,7 @@
 """One prompt to a real agent: by hand, through errand and through its peers."""
 
 import os
+import statistics
 from collections.abc import Callable
 from functools import partial
 
@@ -17,6 +18,7 @@ ANSWER = "An opinion from the mock."
 BARE = "The bare CLI"
 REPEAT = "errand over MCP, repeat call"
 AT_ONCE = "errand over MCP, right after the last call"
+IN_A_ROW = "errand over MCP, mean of four calls in a row"
 FIRST = "errand over MCP, first call"
 COMMAND = "`errand run`"
 
@@ -44,8 +46,8 @@ QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 
 def report(agents: list[str], rounds: int) -> None:
     columns = {name: measure(name, rounds) for name in agents}
-    ways = [BARE, REPEAT, floor.WARM, FIRST, floor.COLD, AT_ONCE, COMMAND]
-    ways += [peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
+    ways = [BARE, REPEAT, floor.WARM, floor.WITH_TEMPORARY, floor.UNCONFINED, FIRST, floor.COLD]
+    ways += [AT_ONCE, IN_A_ROW, COMMAND, peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
     rows = [[way, *(cell(column, way) for column in columns.values())] for way in ways]
     head = ["", *(f"`{name}`" for name in columns)]
     title = "One answer (ms, and times as fast as the bare CLI)"
@@ -94,13 +96,13 @@ def expect_answer(way: Callable[[], object]) -> None:
 
 
 class Calls:
-    """Three calls to a new `errand mcp`, which take their turns in this order."""
+    """Calls to a new `errand mcp`, which take their turns in this order."""
 
     def __init__(self, agent: Agent) -> None:
         self.agent, self.world = agent, agent.world
 
     def samplers(self) -> dict[str, Callable[[], float]]:
-        return {FIRST: self.first, REPEAT: self.repeat, AT_ONCE: self.at_once}
+        return {FIRST: self.first, REPEAT: self.repeat, AT_ONCE: self.next, IN_A_ROW: self.in_a_row}
 
     def first(self) -> float:
         self.server = errand_mcp(self.world)
@@ -109,10 +111,13 @@ class Calls:
 
     def repeat(self) -> float:
         wait_for_spare(self.world)
+        return self.next()
+
+    def next(self) -> float:
         return timed(partial(expect_answer, self._call))
 
-    def at_once(self) -> float:
-        took = timed(partial(expect_answer, self._call))
+    def in_a_row(self) -> float:
+        took = statistics.mean(self.next() for _ in range(4))
         self.server.close()
         return took
 

@@ -70,10 +70,10 @@ class Stdio(Rpc):
                 return reply
         raise AssertionError(f"{self.process.args!r} ended without a response")
 
-    def notification(self, method: str) -> Any:
-        """The parameters of the next one with that name."""
+    def next_with(self, field: str, value: str) -> Any:
+        """The next message in which the field has this value."""
         messages = map(json.loads, self._output)
-        return next(message["params"] for message in messages if message.get("method") == method)
+        return next(message for message in messages if message.get(field) == value)
 
     def hang_up(self) -> None:
         """Let it leave by itself, with its children."""

@@ -10,7 +10,7 @@ from typing import Any
 from doors import INSTANT, Acp, Door, instant_world, open_doors, order, succeeded
 from harness import World, wait_until
 from harness.served import MANY
-from timing import figure, print_table, timed, typical
+from timing import figure, interleave, print_table, timed, typical
 
 MIB = 2**20
 CROWDS = (20, 200)
@@ -40,29 +40,35 @@ def report_payloads(rounds: int) -> None:
             rows.append([name, *(growth(*pair) for pair in pairs)])
 
         tasks = [doors[0].run(payloads["An 8 MiB answer"](part))["task_id"] for part in (10, 1)]
-        assert all(len(door.answer(tasks[1])) == 8 * MIB // 130 * 130 for door in doors)
-        pairs = ([typical(partial(door.answer, task), times) for task in tasks] for door in doors)
+        assert all(door.read_through(tasks[1]) == 8 * MIB // 130 * 130 for door in doors)
+        pairs = (
+            [typical(partial(door.read_through, task), rounds) for task in tasks] for door in doors
+        )
         rows.append(["Reading 8 MiB back", *(growth(*pair) for pair in pairs), ""])
     print_table(f"Payloads (ms, {HEAD})", ["", *(door.name for door in doors), acp.name], rows)
 
 
-def report_crowd(_rounds: int) -> None:
-    def run_all(door: Door, count: int) -> float:
-        def start_and_collect() -> None:
-            for task in [door.start("Hi", provider="demo") for _ in range(count)]:
-                succeeded(door.wait(task))
-
-        return timed(start_and_collect)
+def report_crowd(rounds: int) -> None:
+    def compare(work: Callable[[Door, int], float], door: Door) -> str:
+        samplers = {count: partial(work, door, count) for count in CROWDS}
+        return growth(*interleave(samplers, min(rounds, 3)).values())
 
     with instant_world() as world:
         doors = open_doors(world)
-        runs = [growth(*(run_all(door, count) for count in CROWDS)) for door in doors]
-        held = [growth(*(hold_all(door, count) for count in CROWDS)) for door in doors]
+        runs, held = ([compare(work, door) for door in doors] for work in (run_all, hold_all))
     rows = [
         ["200 `demo` tasks, started and collected", *runs],
         ["200 tasks, until all run at once", *held],
     ]
     print_table(f"Simultaneous tasks (ms, {HEAD})", ["", *(door.name for door in doors)], rows)
+
+
+def run_all(door: Door, count: int) -> float:
+    def start_and_collect() -> None:
+        for task in [door.start("Hi", provider="demo") for _ in range(count)]:
+            succeeded(door.wait(task))
+
+    return timed(start_and_collect)
 
 
 def hold_all(door: Door, count: int) -> float:
