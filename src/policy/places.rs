@@ -29,6 +29,7 @@ const CREDENTIALS: &[&str] = &[
     "~/.terraform.d/credentials.tfrc.json",
     "~/.password-store",
     "~/.local/share/keyrings",
+    "~/.local/share/kwalletd",
     "~/.gemini",
     "~/.cursor",
     "~/.config/cursor",
@@ -189,6 +190,12 @@ pub fn private_paths(config: &Config, ambient: &Environment, paths: &Paths) -> V
     private.sort();
     private.dedup();
     private
+}
+
+/// The folders in which GNOME, KDE and macOS keep logins for any program.
+pub fn keyrings(ambient: &Environment, paths: &Paths) -> [PathBuf; 3] {
+    ["~/.local/share/keyrings", "~/.local/share/kwalletd", "~/Library/Keychains"]
+        .map(|entry| moved(entry, &[ambient], paths))
 }
 
 /// The first environment that sets a variable decides.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::stamps::{Stamp, stamps};
 use super::{Router, lock};
-use crate::policy::{Launch, Plan};
+use crate::policy::{Launch, Plan, places};
 use crate::supervisor::{self, Handle};
 use crate::task::{Caller, Request, Result, Task};
 
@@ -49,8 +49,8 @@ impl Router {
             .get()
             .filter(|_| launch.may_start_early())
             .and_then(|pool| lock(pool).remove(&plans[0].provider));
-        if let Some(mut held) = held
-            .filter(|held| held.launch == *launch && held.stamps == stamps(launch, plans[0].turn.directory.as_deref()))
+        let now = || stamps(launch, plans[0].turn.directory.as_deref(), &places::keyrings(&self.ambient, &self.paths));
+        if let Some(mut held) = held.filter(|held| held.launch == *launch && held.stamps == now())
             && held.supervisor.claim(task_id, plans).await
         {
             return Ok(held.supervisor);
@@ -75,7 +75,7 @@ impl Router {
         let running = running.map(|task| task.supervisor.clone());
         tokio::spawn(async move {
             let ensure = async || {
-                let stamps = stamps(&launch, directory.as_deref());
+                let stamps = stamps(&launch, directory.as_deref(), &places::keyrings(&ambient, &paths));
                 let is_there =
                     |held: &Held| held.launch == launch && held.stamps == stamps && held.supervisor.is_waiting();
                 if lock(&pool).get(&provider).is_some_and(is_there) {

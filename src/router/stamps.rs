@@ -28,7 +28,7 @@ pub struct Stamp {
 
 /// Everything on disk that an agent reads once, as it starts: its program, its settings and login,
 /// and which directory it stands in. The task's files are read when the task asks for them.
-pub fn stamps(launch: &Launch, directory: Option<&Path>) -> Vec<Stamp> {
+pub fn stamps(launch: &Launch, directory: Option<&Path>, keyrings: &[PathBuf]) -> Vec<Stamp> {
     let stamp = |path: &Path, with_changes: bool| {
         let file = path.metadata().ok();
         Stamp {
@@ -42,7 +42,7 @@ pub fn stamps(launch: &Launch, directory: Option<&Path>) -> Vec<Stamp> {
         SETTINGS_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !name.contains("cache")
     };
     let inside = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut files = Vec::new();
+    let mut files: Vec<_> = keyrings.iter().cloned().flat_map(inside).filter(|path| path.is_file()).collect();
     for state in launch.confinement.state.iter().chain(&launch.confinement.borrowed) {
         let folders = SETTINGS_FOLDERS.iter().map(|name| state.join(name)).chain([state.clone()]);
         files.extend(folders.flat_map(inside).chain([state.clone()]).filter(is_settings));

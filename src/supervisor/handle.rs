@@ -50,8 +50,9 @@ impl Handle {
     pub async fn spawn(paths: &Paths, ambient: &Environment) -> Result<Self> {
         let temporary = std::env::temp_dir();
         rustix::fs::access(&temporary, rustix::fs::Access::WRITE_OK).map_err(|cause| {
-            Error::internal(&format!("use {}", temporary.display()), cause)
-                .hint("Set TMPDIR to a directory that you can write.")
+            Error::internal(&format!("use {}", temporary.display()), cause).hint(
+                "Set TMPDIR to a directory that you can write. In an agent's sandboxed shell, use errand's MCP tools.",
+            )
         })?;
         let id = host::random_id();
         let in_state = |cause| store::failure(format!("{}: {cause}", paths.state.display()));

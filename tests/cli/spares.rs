@@ -65,7 +65,7 @@ fn whatever_an_agent_reads_at_its_start_makes_a_spare_stale() {
         (&|| drop(world.write("~/.fake/.credentials.json", "other")), json!({})),
         (&|| std::fs::remove_file(world.path("~/.fake/.credentials.json")).unwrap(), json!({})),
         (&|| drop(world.write("~/.fake/rules/new.rules", "")), json!({})),
-        (&|| drop(world.write("~/.agents/skills/new/SKILL.md", "")), json!({})),
+        (&|| drop(world.write("~/.local/share/keyrings/login.keyring", "")), json!({})),
         (&|| drop(world.write("~/.claude/settings.json", r#"{"permissions": {"deny": ["Grep"]}}"#)), json!({})),
         (&|| world.configure("[spares]\nmax = 2\n[providers.claude_code]\nenv = { NEW = '1' }"), json!({})),
         (&|| drop(world.write("sub/a", "")), json!({"cwd": "sub"})),
