@@ -18,7 +18,9 @@ from timing import describe_machine
 SECTIONS: dict[str, Callable[[int], None]] = {
     "one-shot": partial(one_shot.report, ["claude_code", "copilot", "codex"]),
     # Each of their starts takes seconds.
-    "one-shot-others": lambda rounds: one_shot.report(["opencode", "dsh"], min(rounds, 3)),
+    "one-shot-others": lambda rounds: one_shot.report(
+        ["opencode", "dsh", one_shot.WITH_SKILLS], min(rounds, 3)
+    ),
     "server": overhead.report_server,
     "overhead": overhead.report_task,
     "features": features.report,
@@ -33,7 +35,7 @@ SECTIONS: dict[str, Callable[[int], None]] = {
 def main() -> int:
     parser = argparse.ArgumentParser(prog="benches/run")
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    parser.add_argument("--rounds", type=int, default=5, help="samples of each slow figure")
+    parser.add_argument("--rounds", type=int, default=9, help="samples of each slow figure")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]}; choose from {', '.join(SECTIONS)}")

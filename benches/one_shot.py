@@ -1,6 +1,7 @@
 """One prompt to a real agent: by hand, through errand and through its peers."""
 
 import os
+import re
 import statistics
 from collections.abc import Callable
 from functools import partial
@@ -21,6 +22,10 @@ AT_ONCE = "errand over MCP, right after the last call"
 IN_A_ROW = "errand over MCP, mean of four calls in a row"
 FIRST = "errand over MCP, first call"
 COMMAND = "`errand run`"
+
+# Codex starts its sandbox several times for each skill that it finds.
+WITH_SKILLS = "codex, with ten skills in the repository"
+SKILL = "---\nname: skill-{0}\ndescription: A skill.\n---\nIts text.\n"
 
 # What a person who wants a quick, read-only answer would pass.
 BARE_FLAGS = {
@@ -49,7 +54,7 @@ def report(agents: list[str], rounds: int) -> None:
     ways = [BARE, REPEAT, floor.WARM, floor.WITH_TEMPORARY, floor.UNCONFINED, FIRST, floor.COLD]
     ways += [AT_ONCE, IN_A_ROW, COMMAND, peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
     rows = [[way, *(cell(column, way) for column in columns.values())] for way in ways]
-    head = ["", *(f"`{name}`" for name in columns)]
+    head = ["", *(re.sub(r"^\w+", r"`\g<0>`", name) for name in columns)]
     title = "One answer (ms, and times as fast as the bare CLI)"
     print_table(title, head, [row for row in rows if any(row[1:])])
     if "claude_code" in agents and os.geteuid() == 0:
@@ -66,8 +71,11 @@ def cell(column: dict[str, float], way: str) -> str:
     return figure(column[way]) + ratio
 
 
-def measure(name: str, rounds: int) -> dict[str, float]:
+def measure(column: str, rounds: int) -> dict[str, float]:
+    name = column.partition(",")[0]
     with World() as world:
+        for number in range(10 if column == WITH_SKILLS else 0):
+            world.write(f".agents/skills/{number}/SKILL.md", SKILL.format(number))
         agent = world.agent(name)
         agent.api.script(default=say(ANSWER))
         # Under `--restricted`, Claude Code reads no settings, and so not its mock's address.
