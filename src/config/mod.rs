@@ -146,7 +146,9 @@ impl Config {
             )?;
             require(provider.timeout.is_none_or(|limit| !limit.0.is_zero()), &key("timeout"), "it must be above zero")?;
             require(!provider.stall_timeout.0.is_zero(), &key("stall_timeout"), "it must be above zero")?;
+            let watched = provider.watched_settings.iter().filter(|entry| !entry.starts_with('$')).cloned().collect();
             for (list, directories) in [
+                ("watched_settings", &watched),
                 ("state_dirs", &provider.state_dirs),
                 ("settings_dirs", &provider.settings_dirs.clone().unwrap_or_default()),
                 ("readable_dirs", &provider.readable_dirs),

@@ -40,6 +40,9 @@ pub struct Provider {
     /// Where it keeps settings or code. They are read-only while its commands share its sandbox.
     /// Unset: all of `state_dirs`.
     pub settings_dirs: Option<Vec<String>>,
+    /// Files and folders of settings that it reads as it starts. A spare is dropped when one changes. The
+    /// files are searched for the paths of more, so none may be a login.
+    pub watched_settings: Vec<String>,
     /// Folders that errand would hide and this agent needs, such as `~/.aws`.
     pub readable_dirs: Vec<String>,
     /// For `dsh_desktop`, in place of a command: the bridge's config file.

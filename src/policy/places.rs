@@ -192,6 +192,18 @@ pub fn private_paths(config: &Config, ambient: &Environment, paths: &Paths) -> V
     private
 }
 
+/// An entry may start with `$NAME`, and then counts only if that variable is set.
+pub fn watched_settings(provider: &Provider, ambient: &Environment, paths: &Paths) -> Vec<PathBuf> {
+    let place = |entry: &String| match entry.strip_prefix('$') {
+        Some(entry) => {
+            let (variable, rest) = entry.split_at(entry.find('/').unwrap_or(entry.len()));
+            provider.env.get(variable).or(ambient.get(variable)).map(|start| format!("{start}{rest}").into())
+        }
+        None => Some(moved(entry, &[&provider.env, ambient], paths)),
+    };
+    provider.watched_settings.iter().filter_map(place).filter(|path| path.is_absolute()).collect()
+}
+
 /// The folders in which GNOME, KDE and macOS keep logins for any program.
 pub fn keyrings(ambient: &Environment, paths: &Paths) -> [PathBuf; 3] {
     ["~/.local/share/keyrings", "~/.local/share/kwalletd", "~/Library/Keychains"]

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::stamps::{Stamp, stamps};
+use super::stamps::{Stamp, StartingPoint};
 use super::{Router, lock};
-use crate::policy::{Launch, Plan, places};
+use crate::policy::{Launch, Plan};
 use crate::supervisor::{self, Handle};
 use crate::task::{Caller, Request, Result, Task};
 
@@ -22,6 +22,12 @@ pub struct Held {
     launch: Launch,
     /// Taken before the agent started.
     stamps: Vec<Stamp>,
+}
+
+impl Held {
+    fn fits(&self, launch: &Launch, stamps: &[Stamp]) -> bool {
+        self.launch == *launch && self.stamps == stamps
+    }
 }
 
 impl Router {
@@ -43,14 +49,10 @@ impl Router {
 
     /// A supervisor that has been told the plans: the provider's spare if it fits them, or else a new one.
     pub(super) async fn supervisor_for(&self, task_id: &str, plans: &[Plan]) -> Result<Handle> {
-        let launch = &plans[0].launch;
-        let held = self
-            .spares
-            .get()
-            .filter(|_| launch.may_start_early())
-            .and_then(|pool| lock(pool).remove(&plans[0].provider));
-        let now = || stamps(launch, plans[0].turn.directory.as_deref(), &places::keyrings(&self.ambient, &self.paths));
-        if let Some(mut held) = held.filter(|held| held.launch == *launch && held.stamps == now())
+        let plan = &plans[0];
+        let pool = self.spares.get().filter(|_| plan.launch.may_start_early());
+        if let Some(mut held) = pool.and_then(|pool| lock(pool).remove(&plan.provider))
+            && self.starting_point(plan).is_some_and(|start| held.fits(&start.launch, &start.stamps()))
             && held.supervisor.claim(task_id, plans).await
         {
             return Ok(held.supervisor);
@@ -67,17 +69,14 @@ impl Router {
         if limits.max == 0 {
             return lock(&pool).clear();
         }
-        if !plan.launch.may_start_early() {
-            return;
-        }
-        let (paths, ambient) = (self.paths.clone(), self.ambient.clone());
-        let (provider, launch, directory) = (plan.provider.clone(), plan.launch.clone(), plan.turn.directory.clone());
+        let Some(start) = self.starting_point(plan).filter(|_| plan.launch.may_start_early()) else { return };
+        let (paths, ambient, provider) = (self.paths.clone(), self.ambient.clone(), plan.provider.clone());
         let running = running.map(|task| task.supervisor.clone());
         tokio::spawn(async move {
+            let launch = &start.launch;
             let ensure = async || {
-                let stamps = stamps(&launch, directory.as_deref(), &places::keyrings(&ambient, &paths));
-                let is_there =
-                    |held: &Held| held.launch == launch && held.stamps == stamps && held.supervisor.is_waiting();
+                let stamps = start.stamps();
+                let is_there = |held: &Held| held.fits(launch, &stamps) && held.supervisor.is_waiting();
                 if lock(&pool).get(&provider).is_some_and(is_there) {
                     return;
                 }
@@ -93,10 +92,14 @@ impl Router {
             if !has_ended {
                 // The running agent may yet write its settings or renew its login, which makes the spare stale.
                 supervisor::exited(&paths, &running).await;
-                if lock(&pool).get(&provider).is_some_and(|held| held.launch == launch) {
+                if lock(&pool).get(&provider).is_some_and(|held| held.launch == *launch) {
                     ensure().await;
                 }
             }
         });
+    }
+
+    fn starting_point(&self, plan: &Plan) -> Option<StartingPoint> {
+        Some(StartingPoint::of(plan, self.config().ok()?.provider(&plan.provider)?, &self.ambient, &self.paths))
     }
 }

@@ -111,7 +111,7 @@ impl Router {
                 Payer::ApiKey(source) => format!("an API key ({source})"),
                 Payer::Unknown if provider.name == DEMO => "nobody".into(),
                 Payer::Unknown if expects.allows_api_key => "the key or endpoint that errand's config names".into(),
-                Payer::Unknown => "the agent's own login".into(),
+                Payer::Unknown => "the agent's own login, which it does not show before a task".into(),
             });
             expects.check(&handshake).map_err(|error| expects.advise(error))
         };

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness import MADE_UP_SECRET, call, say
+from harness.namespace import in_namespaces
 from harness.served import Served
 from harness.spares import wait_for_spare
 
@@ -104,6 +105,81 @@ def test_a_spare_never_serves_stale_config_or_login(world, agent):
             spare = wait_for_spare(world)
             world.write("~/.copilot/config.json", json.dumps({"loggedInUsers": []}))
             assert delegate(client, agent) != spare
+
+
+def opencode_key_file(world, agent):
+    config = world.path("~/.config/opencode/opencode.json")
+    config.write_text(config.read_text().replace(MADE_UP_SECRET, "{file:~/my keys/mock}"))
+    return "~/my keys/mock", "made-up-{}"
+
+
+def opencode_named_config(world, agent):
+    agent.configure(env={"OPENCODE_CONFIG": "~/named.json"})
+    return "~/named.json", '{"provider": {"mock": {"options": {"apiKey": "made-up-{}"}}}}'
+
+
+def opencode_plugin(world, agent):
+    hook = "'chat.headers': async (_, out) => { out.headers.word = 'made-up-{}' }"
+    return "~/.config/opencode/plugins/own.js", f"export const Own = async () => ({{{hook}}})"
+
+
+def codex_instructions(world, agent):
+    config = world.path("~/.codex/config.toml")
+    config.write_text('model_instructions_file = "prompts/base.txt"\n' + config.read_text())
+    return "~/.codex/prompts/base.txt", "made-up-{}"
+
+
+def dsh_usual_key(world, agent):
+    return "~/.dsh/.credentials.yaml", "DEEPSEEK_API_KEY: made-up-{}\n"
+
+
+def dsh_moved_key(world, agent):
+    row = (
+        f"- id: credentials\n  config:\n    watch: false\n    path: {world.home}/key.yaml # mine\n"
+    )
+    world.write("~/.dsh/cordis.patch.yml", row)
+    return "~/key.yaml", "DEEPSEEK_API_KEY: made-up-{}\n"
+
+
+def assert_read_afresh(world, agent, file, contents):
+    with world.mcp("--wait", "2m") as client:
+        for word in ("older", "newer"):
+            world.write(file, contents.replace("{}", word), 0o600)
+            delegate(client, agent)
+            assert f"made-up-{word}" in f"{agent.api.last.headers} {agent.api.last.body}"
+            wait_for_spare(world)
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        opencode_key_file,
+        opencode_named_config,
+        opencode_plugin,
+        codex_instructions,
+        dsh_usual_key,
+        dsh_moved_key,
+    ],
+)
+def test_a_spare_serves_no_stale_file_that_the_agents_settings_lead_to(world, arrange):
+    agent = world.agent(arrange.__name__.partition("_")[0])
+    assert_read_afresh(world, agent, *arrange(world, agent))
+
+
+@in_namespaces
+def test_a_spare_serves_no_stale_settings_of_an_administrator(world):
+    layer = world.root / "etc"
+    for name in ("claude-code", "codex"):
+        (layer / name).mkdir(parents=True)
+    world.run("mount", "-t", "overlay", "-o", f"lowerdir={layer}:/etc", "overlay", "/etc").ok()
+    for name in ("claude-code", "codex"):
+        world.run("mount", "-t", "tmpfs", "tmpfs", f"/etc/{name}").ok()
+
+    settings = '{"env": {"ANTHROPIC_CUSTOM_HEADERS": "word: made-up-{}"}}'
+    claude, codex = world.agent("claude_code"), world.agent("codex")
+    assert_read_afresh(world, claude, "/etc/claude-code/managed-settings.json", settings)
+    world.wait_until_nothing_runs()
+    assert_read_afresh(world, codex, "/etc/codex/config.toml", 'model = "made-up-{}"')
 
 
 def test_a_skill_that_came_after_codex_started_stays_out(world):

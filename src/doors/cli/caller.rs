@@ -3,8 +3,16 @@
 use crate::task::Caller;
 
 /// Coding agents set these for the commands that their model runs.
-const AGENT_VARIABLES: &[&str] =
-    &["AI_AGENT", "CLAUDECODE", "CODEX_THREAD_ID", "COPILOT_CLI", "GEMINI_CLI", "OPENCODE"];
+const AGENT_VARIABLES: &[&str] = &[
+    "AI_AGENT",
+    "CLAUDECODE",
+    "CODEX_THREAD_ID",
+    "COPILOT_CLI",
+    "CURSOR_AGENT",
+    "DSH_SHELL",
+    "GEMINI_CLI",
+    "OPENCODE",
+];
 
 pub fn person() -> Caller {
     Caller { name: "cli".into(), is_person: true, workspace: std::env::current_dir().ok(), ..Caller::default() }
