@@ -235,11 +235,11 @@ fn an_mcp_client_whose_stream_broke_comes_back_for_the_reply() {
     let prompt = json!([{"touch": "working"}, {"await": "go"}, {"say": "done"}]).to_string();
     let params = json!({"name": "subagent_fake", "arguments": {"prompt": prompt, "cwd": world.repo}});
     let last = served.mcp(&session, "tools/call", params).first_event_id();
-    world.wait_for("working");
+    world.release("go");
+    wait_until("the task's end", || served.get("tasks")["tasks"][0]["state"] == "succeeded");
 
     let headers = [MCP_HEADERS, &[("mcp-session-id", &*session), ("last-event-id", &last)]].concat();
     let resumed = served.send("GET /mcp", &headers, b"");
-    world.release("go");
     assert_eq!(resumed.result()["structuredContent"]["output"], "done");
 }
 
