@@ -3,9 +3,10 @@
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    ContentBlock, ContentChunk, Implementation, InitializeRequest, InitializeResponse, NewSessionRequest,
-    NewSessionResponse, PermissionOption, PermissionOptionKind, PromptRequest, PromptResponse,
-    RequestPermissionOutcome, RequestPermissionRequest, SessionNotification, SessionUpdate, StopReason, ToolCallUpdate,
+    AgentCapabilities, ContentBlock, ContentChunk, Implementation, InitializeRequest, InitializeResponse,
+    NewSessionRequest, NewSessionResponse, PermissionOption, PermissionOptionKind, PromptRequest, PromptResponse,
+    RequestPermissionOutcome, RequestPermissionRequest, ResumeSessionRequest, ResumeSessionResponse,
+    SessionCapabilities, SessionNotification, SessionResumeCapabilities, SessionUpdate, StopReason, ToolCallUpdate,
     ToolCallUpdateFields, ToolKind, Usage,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
@@ -23,12 +24,23 @@ pub async fn serve() -> acp::Result<()> {
         .on_receive_request(
             async |_: InitializeRequest, responder, _| {
                 let info = Implementation::new("errand-demo", env!("CARGO_PKG_VERSION"));
-                responder.respond(InitializeResponse::new(ProtocolVersion::V1).agent_info(info))
+                // It remembers nothing, but `errand acp` serves only agents that can keep a conversation.
+                let sessions = SessionCapabilities::new().resume(SessionResumeCapabilities::new());
+                let abilities = AgentCapabilities::new().session_capabilities(sessions);
+                responder.respond(
+                    InitializeResponse::new(ProtocolVersion::V1).agent_info(info).agent_capabilities(abilities),
+                )
             },
             acp::on_receive_request!(),
         )
         .on_receive_request(
-            async |_: NewSessionRequest, responder, _| responder.respond(NewSessionResponse::new("demo")),
+            async |_: NewSessionRequest, responder, _| {
+                responder.respond(NewSessionResponse::new(crate::host::random_id()))
+            },
+            acp::on_receive_request!(),
+        )
+        .on_receive_request(
+            async |_: ResumeSessionRequest, responder, _| responder.respond(ResumeSessionResponse::new()),
             acp::on_receive_request!(),
         )
         .on_receive_request(

@@ -108,7 +108,8 @@ pub fn check_support(request: &Request, provider: &Provider) -> Result<()> {
     }
 }
 
-pub const REPLAY_HINT: &str = "Leave `keep` out. Continuing the task then replays its prompt and answer.";
+pub const REPLAY_HINT: &str =
+    "Choose another provider, or run a task without `keep`. Continuing the task then replays its prompt and answer.";
 
 pub fn busy(task: &Task) -> Error {
     Error::new(Code::ThreadBusy, format!("task {} is still {}, and one turn runs at a time", task.id, task.state))

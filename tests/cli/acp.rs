@@ -456,3 +456,16 @@ fn a_turn_with_the_client_s_tools_holds_no_slot_that_its_subagents_need() {
     let too_deep = begin("too-deep", 4);
     assert_failure(&editor.rpc.reply(too_deep), -32603, "depth_exceeded");
 }
+
+#[test]
+fn the_demo_serves_several_turns_in_each_of_several_sessions() {
+    let world = World::new();
+    let mut editor = Editor::connect(&world, "demo", &[]);
+    for _ in 0..2 {
+        editor.create();
+        for prompt in ["First words", "Second words"] {
+            assert_eq!(editor.prompt(prompt)["stopReason"], "end_turn");
+            assert_holds(&editor.said("agent_message_chunk").concat(), prompt);
+        }
+    }
+}
