@@ -10,9 +10,10 @@ from typing import Any
 
 from harness import World, wait_until
 from harness.served import Served
-from rpc import Http, Rpc, Stdio, errand_mcp
+from rpc import Http, Rpc, errand_mcp
 
 INSTANT = "instant"
+INSTANT_STATE = "~/.instant"
 UNLIMITED = {"launches_per_minute": 1_000_000, "max_concurrent": 256}
 # Where a flag is not named as its option is.
 FLAGS = {
@@ -41,6 +42,7 @@ def instant_world(spares: int = 0) -> Iterator[World]:
             "protocol": "acp",
             "command": instant_command(),
             "start_in": "task",
+            "state_dirs": [INSTANT_STATE],
             "max_access": "write",
             "meter": {"tokens": "at_end"},
             **UNLIMITED,
@@ -295,24 +297,3 @@ def open_doors(world: World) -> list[Door]:
     http.greet_mcp()
     stdio = Mcp(world, "MCP", errand_mcp(world))
     return [Cli(world), stdio, Mcp(world, "MCP over HTTP", http), Rest(world, http)]
-
-
-class Acp:
-    """`errand acp`, whose only operation on a task is a turn of a session."""
-
-    name = "ACP"
-
-    def __init__(self, world: World) -> None:
-        self.world = world
-        self.server = Stdio(world, world.binary, "acp", "-p", INSTANT)
-        self.server.request("initialize", protocolVersion=1, clientCapabilities={})
-
-    def open_session(self) -> str:
-        session = self.server.request("session/new", cwd=str(self.world.repo), mcpServers=[])
-        return str(session["sessionId"])
-
-    def run(self, prompt: str, session: str | None = None) -> None:
-        blocks = [{"type": "text", "text": prompt}]
-        session = session or self.open_session()
-        reply = self.server.request("session/prompt", sessionId=session, prompt=blocks)
-        assert reply["stopReason"] == "end_turn", reply

@@ -1,5 +1,6 @@
 """Each feature at its smallest, through each door."""
 
+import base64
 import statistics
 import sys
 from collections import defaultdict
@@ -8,12 +9,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from doors import INSTANT, Acp, Cli, Door, Mcp, Rest, instant_world, open_doors, order, succeeded
-from harness import wait_until
+from acp_door import Acp
+from doors import INSTANT, Cli, Door, Mcp, Rest, instant_world, open_doors, order, succeeded
+from harness import World, wait_until
 from timing import print_table, timed
 
 SMALL = "A task"
 FOLLOW_UP = "A conversation's next turn"
+ROUTED = "A task on a route that skips a provider"
+FORK = "A fork"
+THREADS = "List an agent's own threads"
+IMPORT = "Import one, and its next turn"
+WITH_IMAGE = "A task with an image"
+WITH_TOOL = "A task that uses an MCP server's tool"
+CANCEL = "Cancel, to the task's end"
+DENY = "Deny a request, to the end"
+WRITE = "A `write` task"
 IMAGE = "picture.png"
 SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
 TOOL_SERVER = {
@@ -43,15 +54,13 @@ def report(rounds: int) -> None:
         world.configure(providers={"equipped": equipped})
         world.path(IMAGE).write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(100_000))
         world.commit()
-        doors, acp = open_doors(world), Acp(world)
+        doors, acp = open_doors(world), AcpDoors(world)
         for _ in range(rounds):
             for door in doors:
                 exercise(door, partial(take, door.name))
-            session = acp.open_session()
-            take(acp.name, SMALL, partial(acp.run, order(), session))
-            take(acp.name, FOLLOW_UP, partial(acp.run, order(), session))
+            acp.exercise(partial(take, Acp.name))
 
-    names = [door.name for door in doors] + [acp.name]
+    names = [door.name for door in doors] + [Acp.name]
     rows = [
         [feature, *(statistics.median(taken[name]) if taken[name] else "" for name in names)]
         for feature, taken in samples.items()
@@ -62,28 +71,26 @@ def report(rounds: int) -> None:
 def exercise(door: Door, take: Take) -> None:
     task = take(SMALL, lambda: door.run(order()))["task_id"]
     take("Read its answer", lambda: door.answer(task))
-    take("A task on a route that skips a provider", lambda: door.run(order(), provider="either"))
+    take(ROUTED, lambda: door.run(order(), provider="either"))
 
     kept = door.run(order(), keep=True)["task_id"]
     latest = take(FOLLOW_UP, lambda: door.run(order(), continue_from=kept))["task_id"]
-    take("A fork", lambda: door.run(order(), fork=latest))
+    take(FORK, lambda: door.run(order(), fork=latest))
     # The REST API has no import.
     if isinstance(door, Cli | Mcp):
-        threads = take("List an agent's own threads", door.threads)
+        threads = take(THREADS, door.threads)
         unbound = next(thread for thread in threads if not thread.get("conversation_id"))
-        take(
-            "Import one, and its next turn", partial(door.take_over, unbound["thread_id"], order())
-        )
+        take(IMPORT, partial(door.take_over, unbound["thread_id"], order()))
 
     door.wait(take("Start in the background", lambda: door.start(order())))
     take("Two providers at once", lambda: run_group(door))
-    take("A task with an image", lambda: door.run(order(), images=[str(door.world.path(IMAGE))]))
+    take(WITH_IMAGE, lambda: door.run(order(), images=[str(door.world.path(IMAGE))]))
     using = partial(door.run, order(tool="fetch"), provider="equipped")
-    take("A task that uses an MCP server's tool", using)
+    take(WITH_TOOL, using)
     take("A structured answer", lambda: door.run(order(say='{"ok": true}'), output_schema=SCHEMA))
 
     held = door.start_held()
-    ended = take("Cancel, to the task's end", lambda: (door.cancel(held), door.wait(held))[1])
+    ended = take(CANCEL, lambda: (door.cancel(held), door.wait(held))[1])
     assert ended["state"] == "cancelled", ended
     held = door.start_held()
     steer = partial(door.interrupt, held, order())
@@ -93,10 +100,10 @@ def exercise(door: Door, take: Take) -> None:
         asking = door.start(order(ask=True), provider="asking")
         pending = wait_until(lambda: Cli(door.world).show(asking).get("pending"), "the request")
         deny = partial(door.deny, asking, pending[0]["request_id"])
-        take("Deny a request, to the end", lambda: (deny(), succeeded(door.wait(asking))))
+        take(DENY, lambda: (deny(), succeeded(door.wait(asking))))
 
     edit = order(write="README.md")
-    wrote = take("A `write` task", lambda: door.run(edit, access="write"))["task_id"]
+    wrote = take(WRITE, lambda: door.run(edit, access="write"))["task_id"]
     assert "README.md" in take("Read its diff", lambda: door.diff(wrote))
     take("Apply it", lambda: door.apply(wrote))
     take("A task with a diff attached", lambda: door.run(order(), diff="HEAD"))
@@ -106,3 +113,36 @@ def exercise(door: Door, take: Take) -> None:
 def run_group(door: Door) -> None:
     for task in door.submit(order(), providers=[INSTANT, "asking"])["tasks"]:
         succeeded(door.wait(task["task_id"]))
+
+
+class AcpDoors:
+    """An `errand acp` serves one provider, with options that are given as it starts."""
+
+    def __init__(self, world: World) -> None:
+        self.plain, self.routed = Acp(world), Acp(world, "either")
+        self.equipped, self.asking = Acp(world, "equipped"), Acp(world, "asking")
+        self.writing = Acp(world, INSTANT, "--access=write")
+
+    def exercise(self, take: Take) -> None:
+        def first_turn(door: Acp, prompt: str, *more: dict[str, str]) -> Callable[[], None]:
+            return partial(door.run, prompt, door.open_session(), *more)
+
+        acp = self.plain
+        session = acp.open_session()
+        take(SMALL, partial(acp.run, order(), session))
+        take(FOLLOW_UP, partial(acp.run, order(), session))
+        take(FORK, partial(acp.fork, session, order()))
+        take(IMPORT, partial(acp.take_over, take(THREADS, acp.importable_threads)[0], order()))
+        take(ROUTED, first_turn(self.routed, order()))
+        data = base64.b64encode(acp.world.path(IMAGE).read_bytes()).decode()
+        image = {"type": "image", "mimeType": "image/png", "data": data}
+        take(WITH_IMAGE, first_turn(acp, order(), image))
+        take(WITH_TOOL, first_turn(self.equipped, order(tool="fetch")))
+        take(WRITE, first_turn(self.writing, order(write="README.md")))
+
+        acp.begin(order(hold=True), session)
+        acp.server.next_with("method", "session/update")
+        take(CANCEL, partial(acp.cancel, session))
+        self.asking.begin(order(ask=True), self.asking.open_session())
+        request = self.asking.server.next_with("method", "session/request_permission")
+        take(DENY, partial(self.asking.deny, request))

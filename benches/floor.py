@@ -61,12 +61,12 @@ class Claude(Alone):
         env = manifest["env"] | {"ANTHROPIC_BASE_URL": agent.api.url}
         super().__init__(agent, command, env, agent.world.repo)
         request = {"subtype": "initialize"}
-        self.rpc.exchange({"type": "control_request", "request_id": "1", "request": request})
+        self.rpc.send({"type": "control_request", "request_id": "1", "request": request})
         self.rpc.next_with("type", "control_response")
 
     def turn(self, prompt: str) -> None:
         message = {"role": "user", "content": prompt}
-        self.rpc.exchange({"type": "user", "message": message, "client_composed": True})
+        self.rpc.send({"type": "user", "message": message, "client_composed": True})
         ended = self.rpc.next_with("type", "result")
         assert not ended["is_error"], ended
 

@@ -17,6 +17,8 @@ from timing import figure, interleave, p99, print_table, timed
 
 MIB = 2**20
 TASKS_PER_ROUND = 40
+ALONE = "The `demo` agent alone"
+COLD = "A `demo` task over MCP, nothing pre-started"
 
 
 def report_server(rounds: int) -> None:
@@ -61,14 +63,19 @@ def report_task(rounds: int) -> None:
         server = errand_mcp(world)
         door = Mcp(world, "MCP", server)
         works: dict[str, Callable[[], object]] = {
-            "The `demo` agent alone": partial(run_demo_alone, world),
-            "A `demo` task over MCP, nothing pre-started": partial(door.run, "Hi", provider="demo"),
+            ALONE: partial(run_demo_alone, world),
+            COLD: partial(door.run, "Hi", provider="demo"),
             "The same from the command line": partial(Cli(world).run, "Hi", provider="demo"),
         }
         for _ in range(rounds * TASKS_PER_ROUND):
             for name, work in works.items():
                 wait_until(lambda: not any((world.state_dir / "run").glob("*")), "the teardown")
                 samples.setdefault(name, []).append(timed(work))
+
+        pairs = zip(samples[COLD], samples[ALONE], strict=True)
+        samples["errand's share: each task over MCP, less the agent alone"] = [
+            a - b for a, b in pairs
+        ]
 
         waits = samples["The agent's last word to the waiter's reply"] = []
         for _ in range(rounds * TASKS_PER_ROUND // 2):

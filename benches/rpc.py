@@ -22,9 +22,11 @@ class Rpc(ABC):
     def exchange(self, message: dict[str, Any]) -> Any:
         """Send a message, and return its response if it is a request."""
 
+    def _numbered(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        return {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
+
     def request(self, method: str, **params: Any) -> Any:
-        message = {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
-        response = self.exchange(message)
+        response = self.exchange(self._numbered(method, params))
         assert "result" in response, response
         return response["result"]
 
@@ -59,14 +61,24 @@ class Stdio(Rpc):
         assert self.process.stdin and self.process.stdout
         self._input, self._output = self.process.stdin, self.process.stdout
 
-    def exchange(self, message: dict[str, Any]) -> Any:
+    def send(self, message: dict[str, Any]) -> None:
         self._input.write(json.dumps(message).encode() + b"\n")
         self._input.flush()
+
+    def begin(self, method: str, **params: Any) -> None:
+        """Send a request, and leave its response to `next_response`."""
+        self.send(self._numbered(method, params))
+
+    def exchange(self, message: dict[str, Any]) -> Any:
+        self.send(message)
         if "id" not in message:
             return None
+        return next(one for one in iter(self.next_response, None) if one["id"] == message["id"])
+
+    def next_response(self) -> Any:
         for line in self._output:
             reply = json.loads(line) if line.startswith(b"{") else {}
-            if "method" not in reply and reply.get("id") == message["id"]:
+            if "id" in reply and "method" not in reply:
                 return reply
         raise AssertionError(f"{self.process.args!r} ended without a response")
 

@@ -1,5 +1,6 @@
 """Large work beside a tenth of it."""
 
+import shutil
 import sqlite3
 import time
 from collections.abc import Callable
@@ -7,13 +8,16 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from doors import INSTANT, Acp, Door, instant_world, open_doors, order, succeeded
+from acp_door import Acp
+from doors import INSTANT, INSTANT_STATE, Door, instant_world, open_doors, order, succeeded
 from harness import World, wait_until
 from harness.served import MANY
 from timing import figure, interleave, print_table, timed, typical
 
 MIB = 2**20
 CROWDS = (20, 200)
+PLAIN, BUDGETED = "A task", "A task under two budgets"
+WRITE, READ = "A `write` task", "A `read` task"
 HEAD = "a tenth / all (growth)"
 
 
@@ -44,23 +48,25 @@ def report_payloads(rounds: int) -> None:
         pairs = (
             [typical(partial(door.read_through, task), rounds) for task in tasks] for door in doors
         )
-        rows.append(["Reading 8 MiB back", *(growth(*pair) for pair in pairs), ""])
+        rows.append(["Reading 8 MiB back", *(growth(*pair) for pair in pairs)])
     print_table(f"Payloads (ms, {HEAD})", ["", *(door.name for door in doors), acp.name], rows)
 
 
 def report_crowd(rounds: int) -> None:
-    def compare(work: Callable[[Door, int], float], door: Door) -> str:
-        samplers = {count: partial(work, door, count) for count in CROWDS}
+    def compare(work: Callable[[int], float]) -> str:
+        samplers = {count: partial(work, count) for count in CROWDS}
         return growth(*interleave(samplers, min(rounds, 3)).values())
 
     with instant_world() as world:
         doors = open_doors(world)
-        runs, held = ([compare(work, door) for door in doors] for work in (run_all, hold_all))
-    rows = [
-        ["200 `demo` tasks, started and collected", *runs],
-        ["200 tasks, until all run at once", *held],
-    ]
-    print_table(f"Simultaneous tasks (ms, {HEAD})", ["", *(door.name for door in doors)], rows)
+        runs = [partial(run_all, door) for door in doors] + [partial(run_turns, Acp(world, "demo"))]
+        held = [partial(hold_all, door) for door in doors] + [partial(hold_turns, Acp(world))]
+        rows = [
+            ["200 `demo` tasks, started and collected", *map(compare, runs)],
+            ["200 tasks, until all run at once", *map(compare, held)],
+        ]
+    head = ["", *(door.name for door in doors), Acp.name]
+    print_table(f"Simultaneous tasks (ms, {HEAD})", head, rows)
 
 
 def run_all(door: Door, count: int) -> float:
@@ -71,18 +77,48 @@ def run_all(door: Door, count: int) -> float:
     return timed(start_and_collect)
 
 
+def run_turns(acp: Acp, count: int) -> float:
+    sessions = [acp.open_session() for _ in range(count)]
+
+    def start_and_collect() -> None:
+        for session in sessions:
+            acp.begin("Hi", session)
+        for _ in sessions:
+            acp.collect()
+
+    return timed(start_and_collect)
+
+
 def hold_all(door: Door, count: int) -> float:
     tasks: list[str] = []
-
-    def start_all() -> None:
-        tasks.extend(door.start(order(hold=True)) for _ in range(count))
-        wait_until(lambda: len(door.world.processes("instant_agent")) == count, "every agent")
-
-    took = timed(start_all)
+    took = time_until_held(door.world, count, lambda prompt: tasks.append(door.start(prompt)))
     for task in tasks:
         door.cancel(task)
     assert all(door.wait(task)["state"] == "cancelled" for task in tasks)
-    wait_until(lambda: not door.world.processes("__supervise"), "the tasks to end")
+    return took
+
+
+def hold_turns(acp: Acp, count: int) -> float:
+    sessions = [acp.open_session() for _ in range(count)]
+    unused = iter(sessions)
+    took = time_until_held(acp.world, count, lambda prompt: acp.begin(prompt, next(unused)))
+    acp.cancel(*sessions)
+    return took
+
+
+def time_until_held(world: World, count: int, start: Callable[[str], None]) -> float:
+    """Each agent leaves a file, since a look at every process would itself grow with the crowd."""
+    wait_until(lambda: not world.processes("__supervise"), "the earlier tasks to end")
+    marks = world.path(INSTANT_STATE) / "held"
+    marks.mkdir(parents=True)
+
+    def start_all() -> None:
+        for number in range(count):
+            start(order(write=str(marks / str(number)), hold=True))
+        wait_until(lambda: len(list(marks.iterdir())) == count, "every agent")
+
+    took = timed(start_all)
+    shutil.rmtree(marks)
     return took
 
 
@@ -91,8 +127,8 @@ def report_history(rounds: int) -> None:
         "`list`": lambda door: door.list_tasks(),
         "`show`": lambda door: door.show("old-5000"),
         "`usage` over all of them": lambda door: door.usage(),
-        "A task": lambda door: door.run(order()),
-        "A task under two budgets": lambda door: door.run(order(), provider="budgeted"),
+        PLAIN: lambda door: door.run(order()),
+        BUDGETED: lambda door: door.run(order(), provider="budgeted"),
     }
     sizes = []
     for count in (10_000, 100_000):
@@ -105,15 +141,17 @@ def report_history(rounds: int) -> None:
             doors = open_doors(world)
             add_history(doors[0], count)
             assert doors[0].usage()["total"]["tasks"] == count + 1
-            sizes.append(
-                {
-                    name: [typical(partial(operate, door), rounds) for door in doors]
-                    for name, operate in operations.items()
-                }
-            )
+            taken = {
+                name: [typical(partial(operate, door), rounds) for door in doors]
+                for name, operate in operations.items()
+            }
+            for name, provider in ((PLAIN, INSTANT), (BUDGETED, "budgeted")):
+                taken[name].append(typical(partial(Acp(world, provider).run, order()), rounds))
+            sizes.append(taken)
+    names = [*(door.name for door in doors), Acp.name]
     rows = [[name, *map(growth, sizes[0][name], sizes[1][name])] for name in operations]
     title = f"Over 100,000 tasks of today (ms, {HEAD})"
-    print_table(title, ["", *(door.name for door in doors)], rows)
+    print_table(title, ["", *names], rows)
 
 
 def add_history(door: Door, count: int) -> None:
@@ -140,13 +178,18 @@ def report_worktree(rounds: int) -> None:
         with instant_world() as world:
             fill_repository(world, count)
             doors = open_doors(world)
-            sizes.append([time_worktree(door, min(rounds, 2)) for door in doors])
+            taken = [time_worktree(door, min(rounds, 2)) for door in doors]
+            sizes.append([*taken, time_turns(world, min(rounds, 2))])
+    pairs = list(zip(*sizes, strict=True))
     rows = [
-        [name, *(growth(small[name], large[name]) for small, large in zip(*sizes, strict=True))]
+        [
+            name,
+            *(growth(small[name], large[name]) if name in small else "" for small, large in pairs),
+        ]
         for name in sizes[0][0]
     ]
     title = f"A repository of 50,000 files (ms, {HEAD})"
-    print_table(title, ["", *(door.name for door in doors)], rows)
+    print_table(title, ["", *(door.name for door in doors), Acp.name], rows)
 
 
 def fill_repository(world: World, count: int) -> None:
@@ -176,7 +219,15 @@ def time_worktree(door: Door, rounds: int) -> dict[str, float]:
         "`git worktree add` alone": typical(
             lambda: world.git("worktree", "add", "--detach", next(trees)), rounds
         ),
-        "A `write` task": typical(write, rounds),
+        WRITE: typical(write, rounds),
         "Apply it": typical(lambda: door.apply(tasks.pop()), rounds),
-        "A `read` task": typical(lambda: door.run(order()), rounds),
+        READ: typical(lambda: door.run(order()), rounds),
+    }
+
+
+def time_turns(world: World, rounds: int) -> dict[str, float]:
+    writing, reading = Acp(world, INSTANT, "--access=write"), Acp(world)
+    return {
+        WRITE: typical(partial(writing.run, order(write="new.txt")), rounds),
+        READ: typical(partial(reading.run, order()), rounds),
     }

@@ -47,6 +47,7 @@ def figure(value: float) -> str:
 def print_table(title: str, head: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
     lines = [head, ["---"] + ["--:"] * (len(head) - 1)]
     lines += [[cell if isinstance(cell, str) else figure(cell) for cell in row] for row in rows]
+    lines = [[*line, *[""] * (len(head) - len(line))] for line in lines]
     print(f"\n### {title}\n")
     print("\n".join(f"| {' | '.join(line)} |" for line in lines), flush=True)
 

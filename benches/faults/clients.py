@@ -9,7 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from doors import FINAL_STATES, Acp, Cli, Door, Mcp, Rest
+from acp_door import Acp
+from doors import FINAL_STATES, Cli, Door, Mcp, Rest
 from harness import World
 from harness.served import Served
 from rpc import Http, errand_mcp

@@ -1,12 +1,14 @@
 """A door's memory, descriptors and threads over many tasks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import psutil
 
-from doors import Door, Mcp, Rest, instant_world
+from acp_door import Acp
+from doors import Mcp, Rest, instant_world
 from harness import World, wait_until
 from harness.served import Served
 from rpc import Http, errand_mcp
@@ -15,9 +17,11 @@ from timing import print_table
 MIB = 2**20
 SAMPLES = 10
 # SQLite's page cache fills during the first samples, and is bounded.
-WARM_SAMPLES = 4
-# Over the last 6,000 of 10,000 tasks, that is 175 bytes a task.
+WARM_SAMPLES = 2
+# Over the last 8,000 of 10,000 tasks, that is 131 bytes a task.
 MOST_GROWTH = 1 * MIB
+
+Run = Callable[[str], object]
 
 
 @dataclass(frozen=True)
@@ -34,14 +38,21 @@ def report(tasks: int) -> list[str]:
         stdio, served = errand_mcp(world), Served(world)
         http = Http(served)
         http.greet_mcp()
-        doors: dict[str, tuple[int, list[Door]]] = {
-            "mcp": (stdio.process.pid, [Mcp(world, "MCP", stdio)]),
-            "serve": (served.running.process.pid, [Mcp(world, "MCP", http), Rest(world, http)]),
+        acp = Acp(world, "demo")
+        over_stdio, *over_http = (
+            partial(door.run, provider="demo")
+            for door in (Mcp(world, "MCP", stdio), Mcp(world, "MCP", http), Rest(world, http))
+        )
+        doors: dict[str, tuple[int, Sequence[Run]]] = {
+            "mcp": (stdio.process.pid, [over_stdio]),
+            "serve": (served.running.process.pid, over_http),
+            "acp": (acp.server.process.pid, [acp.run_and_close]),
         }
         samples: dict[str, list[Sample]] = {name: [] for name in doors}
         with ThreadPoolExecutor() as pool:
             for _ in range(SAMPLES):
-                list(pool.map(run_tasks(tasks // SAMPLES), (way for _, way in doors.values())))
+                run = partial(run_tasks, tasks // SAMPLES)
+                list(pool.map(run, (ways for _, ways in doors.values())))
                 for name, (pid, _) in doors.items():
                     samples[name].append(sample(world, psutil.Process(pid)))
 
@@ -55,12 +66,9 @@ def report(tasks: int) -> list[str]:
     return [f"{name}: {fault}" for name, taken in samples.items() for fault in growth(taken)]
 
 
-def run_tasks(count: int) -> Callable[[list[Door]], None]:
-    def run(doors: list[Door]) -> None:
-        for number in range(count):
-            doors[number % len(doors)].run("Hi", provider="demo")
-
-    return run
+def run_tasks(count: int, ways: Sequence[Run]) -> None:
+    for number in range(count):
+        ways[number % len(ways)]("Hi")
 
 
 def sample(world: World, door: psutil.Process) -> Sample:
