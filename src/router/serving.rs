@@ -77,8 +77,16 @@ impl Router {
     pub fn feed(&self, url: &str) -> Result<Feed> {
         let beacon = Beacon::take(self.private_directory()?, url)
             .map_err(|cause| Error::internal("listen for changes", cause))?
-            .ok_or_else(|| Error::invalid("`errand serve` is running already", "Use that one, or stop it first."))?;
+            .ok_or_else(|| self.served_already())?;
         Ok(Feed { beacon, changes: watch::Sender::new(()) })
+    }
+
+    pub fn served_already(&self) -> Error {
+        let place = self.server_url().map(|url| format!(", at {url}")).unwrap_or_default();
+        Error::invalid(
+            format!("`errand serve` is running already{place}"),
+            "`errand serve --open` opens its dashboard.",
+        )
     }
 
     /// Where `errand serve` listens, if it runs.

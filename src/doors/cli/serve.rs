@@ -10,7 +10,7 @@ use crate::doors::http::{self, Credentials, Server};
 use crate::host::{self, process};
 use crate::parents::DEFAULT_WAIT;
 use crate::router::{Router, dashboard_url};
-use crate::task::{Error, Interval, Result};
+use crate::task::{Interval, Result};
 
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 
@@ -40,11 +40,8 @@ pub async fn serve(router: Router, serve: Serve, output: Output) -> Result<Exit>
     let credentials = Credentials::open(&router)?;
     credentials.token()?;
     let running = router.server_url();
-    if let Some(url) = running.as_ref().filter(|_| !serve.open && !serve.link) {
-        return Err(Error::invalid(
-            format!("`errand serve` is running already, at {url}"),
-            "`errand serve --open` opens its dashboard.",
-        ));
+    if running.is_some() && !serve.open && !serve.link {
+        return Err(router.served_already());
     }
     let ticket = (serve.open || serve.link).then(|| credentials.issue_ticket(&person_unless_agent())).transpose()?;
     let greet = |url: &str| {
