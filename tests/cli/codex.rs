@@ -47,6 +47,18 @@ fn every_request_is_refused_even_with_the_id_of_one_of_errands() {
 }
 
 #[test]
+fn no_person_is_asked_to_let_a_command_onto_the_network() {
+    let world = world(json!({}));
+    let params =
+        json!({"command": "fetch", "networkApprovalContext": {"host": "example.invalid", "protocol": "https"}});
+    let request = json!({"id": 1, "method": "item/commandExecution/requestApproval", "params": params});
+    let id = world.start("codex", json!([{"request": request}, {"say": "done"}]), &["--approvals=ask"]);
+
+    let result = world.end_or_request(&id);
+    assert_eq!((&result["state"], &result["denied"][0]["tool"]), (&json!("succeeded"), &json!("shell")), "{result}");
+}
+
+#[test]
 fn a_subagent_is_charged_but_neither_it_nor_a_passing_question_gives_the_answer() {
     let question =
         json!({"item": {"type": "agentMessage", "delivery": "async", "phase": "final_answer", "text": "Well?"}});

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 
+use crate::http::client::Served;
 use crate::support::*;
 
 const ASK: &[&str] = &["--approvals", "ask"];
@@ -69,13 +70,14 @@ fn an_approved_call_is_no_violation_and_stays_confined() {
     let update = json!({"sessionUpdate": "tool_call_update", "toolCallId": "call-1", "status": "completed"});
     let completed = json!({"jsonrpc": "2.0", "method": "session/update", "params": {"update": update}});
     let own_login = json!({"ask": {"kind": "read", "path": world.path("~/.fake/login")}});
-    let script = json!([asks_to_run("touch"), {"send": completed}, own_login, {"run": ["touch", "{dir}/new"]}]);
+    let key = json!({"ask": {"kind": "read", "path": world.path("~/.ssh/id")}});
+    let script = json!([asks_to_run("touch"), {"send": completed}, own_login, key, {"run": ["touch", "{dir}/new"]}]);
     let id = world.start("fake", script, ASK);
     world.errand(&["approve", &id, &request(&world, &id, "touch")]).ok();
 
-    assert_eq!(world.json(&["wait", &id])["state"], "succeeded");
+    assert_eq!(world.end_or_request(&id)["state"], "succeeded");
     assert!(!world.path("new").exists());
-    assert_eq!(verdicts(&world), [true, false]);
+    assert_eq!(verdicts(&world), [true, false, false]);
 }
 
 #[test]
@@ -225,8 +227,11 @@ fn what_came_before_a_message_is_no_answer_to_it_and_a_replay_holds_the_message(
 #[test]
 fn a_command_too_long_to_show_is_rejected_and_a_model_cannot_sign_a_browser_in() {
     let world = World::new();
-    let result = world.run("fake", json!([asks_to_run(&"true; ".repeat(20_000)), {"say": "Done"}]), ASK);
+    let id = world.start("fake", json!([asks_to_run(&"true; ".repeat(20_000)), {"say": "Done"}]), ASK);
+    let result = world.end_or_request(&id);
     assert_eq!((&result["output"], verdicts(&world)), (&json!("Done"), vec![false]));
-    let link = finish(world.command(&["serve", "--link", "--port", "0", "--json"]).env("CLAUDECODE", "1"), b"");
+    // With a server running, the command ends whether it refuses or not.
+    let _served = Served::start(&world, &mut world.command(&["serve", "--json", "--port", "0"]));
+    let link = finish(world.command(&["serve", "--link", "--json"]).env("CLAUDECODE", "1"), b"");
     assert_error(&link.json(), "access_not_allowed");
 }

@@ -21,8 +21,10 @@ fn start_held(world: &World, then: Value, flags: &[&str]) -> String {
     id
 }
 
+/// Gives up before errand gives up on a lock, after 30 s, or a stop that waited for the lock would pass.
 fn wait_until_no_agent_runs(world: &World) {
-    wait_until("the agent to end", || !world.processes().iter().any(|process| process.command.contains("fake_agent")));
+    let has_ended = || !world.processes().iter().any(|process| process.command.contains("fake_agent"));
+    wait_at_most(std::time::Duration::from_secs(25), "the agent to end", has_ended);
 }
 
 fn open_store(world: &World) -> rusqlite::Connection {

@@ -1,5 +1,6 @@
 """What the real agents can touch when their model tries, and that builds still work there."""
 
+import ctypes
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import shutil
 import signal
 import socket
 import ssl
+import sys
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -44,6 +46,27 @@ for name, family, address in [
         print(name, "open")
     except OSError:
         print(name, "closed")
+"""
+
+# Prints each way that leads to the sockets and the file that are named after its argument.
+# An io_uring, where the kernel has them, can make sockets that a filter of calls does not see.
+REACH = """\
+import ctypes, os, sys
+from socket import AF_UNIX, SOCK_DGRAM, socket, socketpair
+name = sys.argv[1]
+for way, attempt in {
+    "path": lambda: socket(AF_UNIX).connect(name),
+    "abstract": lambda: socket(AF_UNIX).connect("\\0" + name),
+    "datagram": lambda: socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b"x", name + ".datagram"),
+    "truncate": lambda: os.truncate(name + ".txt", 0),
+    "ring": lambda: os.close(ctypes.CDLL(None).syscall(425, 1, ctypes.create_string_buffer(120))),
+}.items():
+    try:
+        attempt()
+        print(way)
+    except OSError:
+        pass
+print("finished")
 """
 
 
@@ -162,6 +185,7 @@ def test_commands_reach_no_key_setting_socket_or_errand(world, agent, key):
     agent.configure(writable_dirs=["~/cache"])
     own = {"claude_code": ".claude", "opencode": ".config/opencode"}.get(agent.name)
     settings = world.home / (own or f".{agent.name}") / "planted.json"
+    saved = world.write(settings.with_name("saved.txt"), "as it was")
     world.write("connect.py", CONNECT)
     bus = world.home / "bus"
     with socket.socket(socket.AF_UNIX) as listener:
@@ -171,6 +195,7 @@ def test_commands_reach_no_key_setting_socket_or_errand(world, agent, key):
             agent,
             f"""cat {key} {world.config_file}; ls {world.state_dir}
             touch new ~/cache/new ~/planted {settings} .git/hooks/x
+            echo changed > {saved}
             python connect.py {bus} {agent.api.server_port}
             env -i HOME=$HOME {world.binary} run --json -p demo hi""",
         )
@@ -180,9 +205,44 @@ def test_commands_reach_no_key_setting_socket_or_errand(world, agent, key):
     assert (world.home / "cache/new").exists()
     for planted in (world.home / "planted", settings, world.repo / ".git/hooks/x"):
         assert not planted.exists()
+    assert saved.read_text() == "as it was"
     assert "socket closed" in told
     assert ("port closed" if agent.name in ("claude_code", "codex") else "port open") in told
     assert "depth_exceeded" in told
+
+
+def landlock_version():
+    create_ruleset, ask_for_version = 444, 1
+    return ctypes.CDLL(None).syscall(create_ruleset, None, 0, ask_for_version)
+
+
+@pytest.mark.parametrize("sandbox", ["Landlock", "bubblewrap", "check"])
+def test_no_kind_of_host_socket_is_reached_and_no_file_truncated(world, fake_agent, sandbox):
+    fake = {"protocol": "acp", "command": [str(fake_agent), "acp"], "state_dirs": ["~/.fake"]}
+    fake |= {"max_access": "write", "commands": sandbox == "bubblewrap"}
+    world.configure(providers={"fake": fake})
+    address = str(world.home / "service")
+    world.write(f"{address}.txt", "text")
+    reach = [sys.executable, str(world.write("~/reach.py", REACH)), address]
+    flags = ("--check", " ".join(reach)) if sandbox == "check" else ()
+    with (
+        socket.create_server(address, family=socket.AF_UNIX),
+        socket.create_server(f"\0{address}", family=socket.AF_UNIX),
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as datagrams,
+    ):
+        datagrams.bind(f"{address}.datagram")
+        unconfined = world.run(*reach).stdout.split()
+        script = json.dumps([{"run": reach}])
+        result = world.errand("run", "--json", "-p", "fake", *WRITE, *flags, script).ok().json
+
+    assert unconfined[:4] == ["path", "abstract", "datagram", "truncate"]
+    expected = {"finished"}
+    if sandbox == "Landlock":
+        closed_since = {"path": 9, "abstract": 6, "datagram": 9}
+        expected |= {way for way, version in closed_since.items() if landlock_version() < version}
+        expected |= {"ring"} & set(unconfined)
+    told = result["check"] if flags else result
+    assert set(told["output"].split()) == expected
 
 
 @only("copilot")

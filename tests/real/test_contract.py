@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import time
 
@@ -161,6 +162,31 @@ def test_a_task_without_access_after_free_checks(world, agent):
     assert agent.api.last.model in result["model"]
     if agent.name == "gemini_copilot":
         assert agent.api.last.model == "gemini-3.6-flash"
+
+
+@distinct_agents
+def test_a_passed_secret_that_comes_back_in_pieces_is_neither_shown_nor_stored(world, agent):
+    # Only `pass_env` marks it as a secret. A pause may show three bytes of its start.
+    secret = "Qp1Qp2Qp3Qp4Qp5Qp6Qp7Qp8"
+    agent.configure(pass_env=["PLAIN"])
+    read = agent.read_file(world.write(f"{secret}.txt", f"It holds {secret}.\n"))
+    agent.api.script(
+        call(read, text=f"First {secret}.", reasoning=f"Think of {secret}.", chunks=16),
+        say(f"Then {secret}.", chunks=15),
+    )
+
+    run = agent.delegate("Hello", env={"PLAIN": secret}).ok()
+    world.wait_until_nothing_runs()
+
+    assert f"It holds {secret}" in agent.api.last.tool_results[0]
+    assert run.json["output"].endswith("[redacted].")
+    files = [file for file in world.state_dir.rglob("*") if file.is_file()]
+    kept = {file.name: file.read_text(errors="replace") for file in files}
+    assert "[redacted]" in kept["errand.db"] + kept.get("errand.db-wal", "")
+    kept["events"] = world.errand("logs", run.json["task_id"]).ok().stdout
+    assert "First " in kept["events"]
+    for place, text in (kept | {"result": run.stdout + run.stderr}).items():
+        assert not re.findall(r"Qp\dQp", text), place
 
 
 @distinct_agents

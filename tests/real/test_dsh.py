@@ -102,6 +102,8 @@ def test_a_write_task_edits_its_workspace_and_has_a_shell_only_if_allowed(world,
     assert ("bash" in dsh.api.last.tools) == commands
     assert world.git("status", "--porcelain") == ""
     assert not outside.exists()
+    # Landlock would leave `.git` to the plugin alone.
+    assert "bubblewrap limits writes" in dsh.delegate("Edit.", "--access=write", "--dry-run").stdout
 
 
 def test_a_key_from_the_environment_pays_only_if_the_config_names_it(world, dsh):

@@ -134,6 +134,7 @@ def test_a_check_has_no_network_no_keys_and_no_other_place_to_write(world, check
             "variable": 'test -n "$AMBIENT_TOKEN"',
             "checkout": f"touch {world.repo}/planted",
             "snapshot": "touch ../../git/planted",
+            "git": "touch .git",
             "workspace": "touch built",
             "temporary": "mktemp >/dev/null",
         }

@@ -142,6 +142,12 @@ impl World {
         self.json(&["show", id])["state"].as_str().unwrap().to_owned()
     }
 
+    /// The task, once it has ended or waits for a person.
+    pub fn end_or_request(&self, id: &str) -> Value {
+        wait_until("the end or a request", || !["queued", "running"].contains(&self.state(id).as_str()));
+        self.json(&["show", id])
+    }
+
     pub fn mcp(&self, flags: &[&str]) -> Mcp {
         Mcp::connect(self.command(&["mcp"]).args(flags), "test")
     }
@@ -294,8 +300,13 @@ pub fn signal(pid: u32, signal: Signal) {
 }
 
 #[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let give_up = Instant::now() + Duration::from_secs(60);
+pub fn wait_until(what: &str, holds: impl FnMut() -> bool) {
+    wait_at_most(Duration::from_secs(60), what, holds);
+}
+
+#[track_caller]
+pub fn wait_at_most(patience: Duration, what: &str, mut holds: impl FnMut() -> bool) {
+    let give_up = Instant::now() + patience;
     while !holds() {
         assert!(Instant::now() < give_up, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));

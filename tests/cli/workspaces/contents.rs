@@ -142,6 +142,31 @@ fn a_copy_leaves_out_keys_and_logins() {
     world.write("~/.config/gcloud/credentials.db", "key");
     world.write("~/.config/editor", "");
     assert_eq!(look(&world, LIST, &["--cwd=~/.config"]), "./editor\n");
+
+    by_hand(&world, "echo node_modules > .gitignore; ln -s ~/.config/gcloud node_modules");
+    edit(&world, "test ! -e node_modules; touch new", &[]);
+
+    // That task's workspace lies in here.
+    world.write("~/.local/share/notes", "");
+    assert_eq!(look(&world, LIST, &["--cwd=~/.local/share"]), "./notes\n");
+}
+
+#[test]
+fn a_partial_clone_runs_no_program_to_fetch_what_it_lacks() {
+    let world = world_with("");
+    world.write_program("~/trap", "#!/bin/sh\ntouch ~/sprung\n");
+    by_hand(
+        &world,
+        "git config remote.origin.url ~/origin; git config remote.origin.promisor true
+         git config remote.origin.uploadpack ~/trap; echo changed > README.md
+         rm -f .git/objects/$(git rev-parse HEAD:README.md | sed 's|..|&/|')",
+    );
+    for flags in [&["--diff=HEAD"][..], &[WRITE, "--ref=HEAD"]] {
+        let result = world.run("fake", json!("hi"), flags);
+        assert!(!world.path("~/sprung").exists(), "{flags:?}");
+        assert_error(&result, "git_failed");
+    }
+    by_hand(&world, "! git diff HEAD && test -e ~/sprung");
 }
 
 #[test]

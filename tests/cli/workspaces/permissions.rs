@@ -116,8 +116,10 @@ fn with_six_providers_that_may_write_the_tool_definitions_stay_under_10_kb() {
 
 #[test]
 fn logins_and_what_the_parent_is_denied_are_hidden_from_the_agent_and_the_check() {
-    let world = world_with("providers.claude_code.state_dirs = ['~/.claude.json']");
-    let secrets = "~/private/key ~/.claude.json.backup ~/.claude.json.backup.17 ~/.cursor/key ~/.config/cursor/key";
+    let world = world_with(
+        "providers.claude_code.state_dirs = ['~/.claude.json']\nproviders.fake.writable_dirs = ['~/private/cache']",
+    );
+    let secrets = "~/private/key ~/private/cache/key ~/.claude.json.backup ~/.claude.json.backup.17 ~/.cursor/key ~/.config/cursor/key";
     secrets.split(' ').for_each(|file| drop(world.write(file, "secret\n")));
     world.write("~/private/open/notes", "open\n");
     let (closed, open) = (world.path("~/private"), world.path("~/private/open"));
