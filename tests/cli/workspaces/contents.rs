@@ -187,7 +187,9 @@ fn no_hook_or_filter_runs_and_filtered_files_are_as_the_user_sees_them() {
     }
     by_hand(
         &world,
-        "for hook in post-checkout post-index-change reference-transaction; do cp ~/trap .git/hooks/$hook; done",
+        // Newer releases of git also take hooks from the config.
+        "for hook in post-checkout post-index-change reference-transaction; do cp ~/trap .git/hooks/$hook
+         git config --add hook.planted.event $hook; done; git config hook.planted.command ~/trap",
     );
 
     assert_eq!(look(&world, "head -1 data.big", &["--ref=HEAD"]), "ONE\n");
