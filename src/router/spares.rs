@@ -52,7 +52,8 @@ impl Router {
         let plan = &plans[0];
         let pool = self.spares.get().filter(|_| plan.launch.may_start_early());
         if let Some(mut held) = pool.and_then(|pool| lock(pool).remove(&plan.provider))
-            && self.starting_point(plan).is_some_and(|start| held.fits(&start.launch, &start.stamps()))
+            && let Some(start) = self.starting_point(plan)
+            && start.stamps().await.is_some_and(|stamps| held.fits(&start.launch, &stamps))
             && held.supervisor.claim(task_id, plans).await
         {
             return Ok(held.supervisor);
@@ -75,7 +76,7 @@ impl Router {
         tokio::spawn(async move {
             let launch = &start.launch;
             let ensure = async || {
-                let stamps = start.stamps();
+                let Some(stamps) = start.stamps().await else { return };
                 let is_there = |held: &Held| held.fits(launch, &stamps) && held.supervisor.is_waiting();
                 if lock(&pool).get(&provider).is_some_and(is_there) {
                     return;

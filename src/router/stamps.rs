@@ -5,20 +5,24 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use crate::config::{Paths, Protocol, Provider};
 use crate::host::Environment;
 use crate::policy::{Launch, Plan, places};
 
 /// The endings of files in which agents keep settings, instructions, plugins and logins.
-const SETTINGS_ENDINGS: &[&str] = &[".json", ".jsonc", ".toml", ".yaml", ".yml", ".md", ".env", ".rules", ".js", ".ts"];
+const SETTINGS_ENDINGS: &[&str] =
+    &[".json", ".jsonc", ".toml", ".yaml", ".yml", ".md", ".txt", ".env", ".rules", ".js", ".ts"];
 /// Folders of such files, beside them.
 const SETTINGS_FOLDERS: &[&str] =
     &["rules", "hooks", "agent", "agents", "plugin", "plugins", "managed-settings.d", "policy.d"];
-/// As far as Codex looks for skills, leaving out hidden folders.
-const SKILL_DEPTH: usize = 7;
-const SKILL_ENTRIES: usize = 20_000;
+/// In a config, a path starts with one of these or has the ending of a file of settings.
+const PATH_STARTS: &[&str] = &["/", "~/", "./", "../", "file:"];
+/// A config may also name what a tool keeps writing to.
+const DATA_ENDINGS: &[&str] = &[".log", ".jsonl", ".db", ".sqlite", ".sqlite3"];
+/// A stranger's repository could lead the search for skills anywhere.
+const MOST_SKILL_ENTRIES: usize = 20_000;
 
 /// A file's identity and, where it matters, when it last changed.
 #[derive(PartialEq)]
@@ -30,6 +34,7 @@ pub struct Stamp {
 
 /// Everything on disk that an agent reads once, as it starts: its program, its settings and login,
 /// and which directory it stands in. The task's files are read when the task asks for them.
+#[derive(Clone)]
 pub struct StartingPoint {
     pub launch: Launch,
     directory: Option<PathBuf>,
@@ -50,7 +55,13 @@ impl StartingPoint {
         }
     }
 
-    pub fn stamps(&self) -> Vec<Stamp> {
+    /// `None` if there is too much to keep track of. A slow disk holds up no other request.
+    pub async fn stamps(&self) -> Option<Vec<Stamp>> {
+        let own = self.clone();
+        tokio::task::spawn_blocking(move || own.take_stamps()).await.ok()?
+    }
+
+    fn take_stamps(&self) -> Option<Vec<Stamp>> {
         let launch = &self.launch;
         let mut files: BTreeSet<PathBuf> = self.watched.iter().flat_map(|file| self.named_in(file)).collect();
         files.extend(self.watched.iter().cloned());
@@ -58,11 +69,9 @@ impl StartingPoint {
         files.extend(folders.flat_map(|place| settings_in(place)));
         files.extend(self.keyrings.iter().flat_map(|folder| inside(folder)));
         files.extend(launch.command().map(PathBuf::from).filter(|path| path.is_absolute()));
-        if launch.protocol == Protocol::Codex {
-            files.extend(self.codex_skills());
-        }
+        files.extend(self.skills()?);
         let files = files.iter().filter_map(|path| stamp(path, true));
-        files.chain(self.directory.iter().filter_map(|path| stamp(path, false))).collect()
+        Some(files.chain(self.directory.iter().filter_map(|path| stamp(path, false))).collect())
     }
 
     /// Whatever in a config could be a path, such as that of a key or of instructions. Which keys take
@@ -70,23 +79,44 @@ impl StartingPoint {
     fn named_in(&self, config: &Path) -> BTreeSet<PathBuf> {
         let source = config.is_file().then(|| std::fs::read_to_string(config).ok()).flatten().unwrap_or_default();
         let values = source.split(['"', '\'', '{', '}', ',', '#', '\n']).filter_map(|piece| piece.rsplit(": ").next());
-        let names = values.map(str::trim).filter(|value| value.contains(['/', '.', ':']));
+        let is_path = |value: &str| {
+            PATH_STARTS.iter().any(|start| value.starts_with(start)) || has_ending(value, SETTINGS_ENDINGS)
+        };
+        let names = values.map(str::trim).filter(|value| is_path(value) && !has_ending(value, DATA_ENDINGS));
         names.map(|name| config.with_file_name("").join(self.paths.expand(name.trim_start_matches("file:")))).collect()
     }
 
     /// Codex is told at its start which skills to leave out, and would use one that came later.
-    fn codex_skills(&self) -> impl Iterator<Item = PathBuf> {
+    fn skills(&self) -> Option<Vec<PathBuf>> {
+        let depth = match self.launch.protocol {
+            Protocol::Codex => 7,
+            Protocol::Acp => 2,
+            // These load none.
+            Protocol::Claude | Protocol::Dsh | Protocol::DshDesktop => return Some(Vec::new()),
+        };
         let projects = self.launch.directory.iter().flat_map(|directory| directory.ancestors());
         let mut owners: BTreeSet<_> =
             projects.flat_map(|folder| [".agents", ".codex"].map(|name| folder.join(name))).collect();
         owners.insert(self.paths.home.join(".agents"));
         owners.extend(self.launch.confinement.state.iter().chain(&self.watched).cloned());
-        let walk = |owner: PathBuf| {
-            let entries = WalkDir::new(owner.join("skills")).follow_links(true).max_depth(SKILL_DEPTH).into_iter();
-            entries.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")).take(SKILL_ENTRIES)
-        };
-        let entries = owners.into_iter().flat_map(walk).flatten();
-        entries.filter(|entry| entry.file_name() == "SKILL.md").map(DirEntry::into_path)
+        let (mut skills, mut seen) = (Vec::new(), 0);
+        for owner in owners {
+            let mut entries = WalkDir::new(owner.join("skills")).follow_links(true).max_depth(depth).into_iter();
+            while let Some(entry) = entries.next() {
+                seen += 1;
+                match entry {
+                    _ if seen > MOST_SKILL_ENTRIES => return None,
+                    Ok(entry) if entry.file_name() == "SKILL.md" => skills.push(entry.into_path()),
+                    Ok(entry)
+                        if entry.file_type().is_dir() && entry.file_name().as_encoded_bytes().starts_with(b".") =>
+                    {
+                        entries.skip_current_dir();
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Some(skills)
     }
 }
 
@@ -103,8 +133,12 @@ fn settings_in(place: &Path) -> impl Iterator<Item = PathBuf> {
     let files = folders.flat_map(|folder| inside(&folder)).chain([place.to_owned()]);
     files.filter(|file| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        SETTINGS_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !name.contains("cache")
+        has_ending(&name, SETTINGS_ENDINGS) && !name.contains("cache")
     })
+}
+
+fn has_ending(name: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| name.ends_with(ending))
 }
 
 fn inside(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

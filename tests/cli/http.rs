@@ -228,19 +228,23 @@ fn a_lost_mcp_connection_stops_no_task_and_a_cancellation_does() {
 }
 
 #[test]
-fn an_mcp_client_whose_stream_broke_comes_back_for_the_reply() {
+fn an_mcp_client_whose_stream_broke_comes_back_for_a_reply_that_is_not_kept_long() {
     let world = World::new();
     let served = Served::new(&world);
     let session = served.mcp_session();
     let prompt = json!([{"touch": "working"}, {"await": "go"}, {"say": "done"}]).to_string();
     let params = json!({"name": "subagent_fake", "arguments": {"prompt": prompt, "cwd": world.repo}});
     let last = served.mcp(&session, "tools/call", params).first_event_id();
-    world.release("go");
-    wait_until("the task's end", || served.get("tasks")["tasks"][0]["state"] == "succeeded");
+    world.wait_for("working");
 
     let headers = [MCP_HEADERS, &[("mcp-session-id", &*session), ("last-event-id", &last)]].concat();
-    let resumed = served.send("GET /mcp", &headers, b"");
+    let resume = || served.send("GET /mcp", &headers, b"");
+    let resumed = resume();
+    world.release("go");
     assert_eq!(resumed.result()["structuredContent"]["output"], "done");
+    // The library would keep it for a minute.
+    let patience = std::time::Duration::from_secs(45);
+    wait_at_most(patience, "the reply to be forgotten", || !resume().text().contains("done"));
 }
 
 #[test]

@@ -178,3 +178,31 @@ fn spares_can_be_turned_off() {
         assert_eq!(world.records().len(), tasks);
     }
 }
+
+#[test]
+fn a_new_skill_drops_an_acp_agents_spare_and_a_log_that_its_config_names_does_not() {
+    let world = world_with("[providers.fake]\nwatched_settings = ['~/agent.toml']");
+    world.write("~/agent.toml", "log = '~/agent.log'\nnotes = 'notes.md'");
+    let mut mcp = world.mcp(&[]);
+    let mut last = serve(&mut mcp, "fake", json!({}));
+    for (file, is_kept) in [("~/agent.log", true), ("~/notes.md", false), ("~/.agents/skills/new/SKILL.md", false)] {
+        wait_until("the last spare to leave", || !spares(&world).contains(&last));
+        last = wait_for_spare(&world);
+        world.write(file, "");
+        assert_eq!(serve(&mut mcp, "fake", json!({})) == last, is_kept, "{file}");
+    }
+}
+
+#[test]
+fn endless_skills_cost_only_the_spare() {
+    let world = world_with("");
+    let mut mcp = world.mcp(&[]);
+    serve(&mut mcp, "fake", json!({}));
+    let spare = wait_for_spare(&world);
+    let skills = world.write("~/.agents/skills/README", "").with_file_name("");
+    for number in 0..150 {
+        world.write(&format!("~/many/.{number}"), "");
+        std::os::unix::fs::symlink(world.path("~/many"), skills.join(number.to_string())).unwrap();
+    }
+    assert_ne!(serve(&mut mcp, "fake", json!({})), spare);
+}

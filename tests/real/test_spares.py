@@ -147,7 +147,8 @@ def assert_read_afresh(world, agent, file, contents):
             world.write(file, contents.replace("{}", word), 0o600)
             delegate(client, agent)
             assert f"made-up-{word}" in f"{agent.api.last.headers} {agent.api.last.body}"
-            wait_for_spare(world)
+            spare = wait_for_spare(world)
+        assert delegate(client, agent) == spare
 
 
 @pytest.mark.parametrize(
