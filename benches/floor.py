@@ -17,7 +17,7 @@ WARM = "Floor: the agent alone, pre-started"
 COLD = "Floor: the agent alone, from its start"
 WITH_TEMPORARY = "Pre-started, and its commands have a temporary directory, as under errand"
 UNCONFINED = "Pre-started, and its commands can read its login"
-MANIFESTS = Path(__file__).parents[1] / "providers"
+CLAUDE = tomllib.loads((Path(__file__).parents[1] / "providers/claude_code.toml").read_text())
 OPENCODE_WITHOUT_EXTRAS = {
     "agent": {"title": {"disable": True}},
     **dict.fromkeys(["formatter", "lsp", "snapshot", "autoupdate"], False),
@@ -57,8 +57,7 @@ class Acp(Alone):
 
 class Claude(Alone):
     def __init__(self, agent: Agent, command: list[str]) -> None:
-        manifest = tomllib.loads((MANIFESTS / "claude_code.toml").read_text())
-        env = manifest["env"] | {"ANTHROPIC_BASE_URL": agent.api.url}
+        env = CLAUDE["env"] | {"ANTHROPIC_BASE_URL": agent.api.url}
         super().__init__(agent, command, env, agent.world.repo)
         request = {"subtype": "initialize"}
         self.rpc.send({"type": "control_request", "request_id": "1", "request": request})

@@ -41,7 +41,7 @@ BARE_FLAGS = {
         "--no-custom-instructions",
         "--available-tools=view,grep,glob",
     ],
-    "codex": ["--sandbox=read-only", "--ephemeral"],
+    "codex": ["--sandbox=read-only", "--ephemeral", "-cskills.bundled.enabled=false"],
     "opencode": ["--title=Opinion"],
     "dsh": [],
 }

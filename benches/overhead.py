@@ -62,15 +62,18 @@ def report_task(rounds: int) -> None:
     with instant_world() as world:
         server = errand_mcp(world)
         door = Mcp(world, "MCP", server)
-        works: dict[str, Callable[[], object]] = {
-            ALONE: partial(run_demo_alone, world),
-            COLD: partial(door.run, "Hi", provider="demo"),
-            "The same from the command line": partial(Cli(world).run, "Hi", provider="demo"),
+        over_mcp, by_command = (
+            partial(one.run, "Hi", provider="demo") for one in (door, Cli(world))
+        )
+        samplers: dict[str, Callable[[], float]] = {
+            ALONE: partial(time_demo_alone, world),
+            COLD: partial(timed, over_mcp),
+            "The same from the command line": partial(timed, by_command),
         }
         for _ in range(rounds * TASKS_PER_ROUND):
-            for name, work in works.items():
+            for name, sample in samplers.items():
                 wait_until(lambda: not any((world.state_dir / "run").glob("*")), "the teardown")
-                samples.setdefault(name, []).append(timed(work))
+                samples.setdefault(name, []).append(sample())
 
         pairs = zip(samples[COLD], samples[ALONE], strict=True)
         samples["errand's share: each task over MCP, less the agent alone"] = [
@@ -107,9 +110,12 @@ def report_task(rounds: int) -> None:
     )
 
 
-def run_demo_alone(world: World) -> None:
+def time_demo_alone(world: World) -> float:
     """Its start and handshake. Its turn is left out, which counts against errand."""
+    start = time.perf_counter()
     agent = Stdio(world, world.binary, "demo-agent")
     agent.request("initialize", protocolVersion=1)
     agent.request("session/new", cwd=str(world.repo), mcpServers=[])
+    took = time.perf_counter() - start
     agent.close()
+    return took * 1000
