@@ -1,6 +1,7 @@
 //! Lines of JSON over an agent's pipes. It knows no protocol, bounds memory, and passes over junk.
 
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
@@ -82,6 +83,12 @@ pub struct Lines<R> {
     /// Set once the current line is known not to be a message.
     is_junk: bool,
     link: Link,
+}
+
+impl AsFd for Lines<pipe::Receiver> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.reader.get_ref().as_fd()
+    }
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {

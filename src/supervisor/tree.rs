@@ -2,7 +2,7 @@
 
 use std::fs::DirBuilder;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -43,6 +43,8 @@ pub struct Tree {
     family: Family,
     exits: signal::Signal,
     stderr: Option<JoinHandle<String>>,
+    /// Open until the agent is gone. After a write to a closed pipe, Claude Code takes 2 s to exit.
+    _stdout: OwnedFd,
     next_tracking: Instant,
 }
 
@@ -79,7 +81,11 @@ impl Tree {
         };
         let (family, exits) = (Family::adopt(&post.id)?, signal::signal(SignalKind::child())?);
         let (pid, wire, stderr) = connect(command, post, launch, link)?;
-        Ok((Self { pid, status: None, family, exits, stderr: Some(stderr), next_tracking: Instant::now() }, wire))
+        let _stdout = wire.lines.as_fd().try_clone_to_owned()?;
+        Ok((
+            Self { pid, status: None, family, exits, stderr: Some(stderr), _stdout, next_tracking: Instant::now() },
+            wire,
+        ))
     }
 
     /// Looks after the processes while it is polled. Returns when the agent itself has exited.

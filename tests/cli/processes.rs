@@ -171,3 +171,13 @@ fn a_long_home_with_spaces_and_accents_works() {
     let world = World::at(&format!("Zoë's home {}", "ü".repeat(80)));
     assert_eq!(world.run("fake", json!("hi"), &[])["output"], "echo: hi");
 }
+
+#[test]
+fn an_agent_may_write_last_words_after_its_turn() {
+    let world = World::new();
+    let script = r#"trap '' TERM; "$0" acp; echo bye && touch ~/.fake/heard"#;
+    world.configure(&format!("[providers.fake]\ncommand = {}", json!(["sh", "-c", script, fake_agent()])));
+    assert_eq!(world.run("fake", json!("hi"), &[])["state"], "succeeded");
+    world.wait_until_nothing_runs();
+    assert!(world.has_touched("heard"));
+}
