@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable
 from functools import partial
 
+import endings
 import features
 import http_streams
 import one_shot
@@ -19,8 +20,9 @@ SECTIONS: dict[str, Callable[[int], None]] = {
     "one-shot": partial(one_shot.report, ["claude_code", "copilot", "codex"]),
     # Each of their starts takes seconds.
     "one-shot-others": lambda rounds: one_shot.report(
-        ["opencode", "dsh", one_shot.WITH_SKILLS], min(rounds, 3)
+        ["opencode", "dsh", one_shot.WITH_SKILLS], min(rounds, 5)
     ),
+    "endings": endings.report,
     "server": overhead.report_server,
     "overhead": overhead.report_task,
     "features": features.report,

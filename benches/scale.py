@@ -9,9 +9,19 @@ from functools import partial
 from typing import Any
 
 from acp_door import Acp
-from doors import INSTANT, INSTANT_STATE, Door, instant_world, open_doors, order, succeeded
+from doors import (
+    INSTANT,
+    INSTANT_STATE,
+    Door,
+    instant_command,
+    instant_world,
+    open_doors,
+    order,
+    succeeded,
+)
 from harness import World, wait_until
 from harness.served import MANY
+from rpc import Stdio
 from timing import figure, interleave, print_table, timed, typical
 
 MIB = 2**20
@@ -45,10 +55,13 @@ def report_payloads(rounds: int) -> None:
 
         tasks = [doors[0].run(payloads["An 8 MiB answer"](part))["task_id"] for part in (10, 1)]
         assert all(door.read_through(tasks[1]) == 8 * MIB // 130 * 130 for door in doors)
-        pairs = (
-            [typical(partial(door.read_through, task), rounds) for task in tasks] for door in doors
+        reads = (
+            {task: partial(timed, partial(door.read_through, task)) for task in tasks}
+            for door in doors
         )
-        rows.append(["Reading 8 MiB back", *(growth(*pair) for pair in pairs)])
+        rows.append(
+            ["Reading 8 MiB back", *(growth(*interleave(one, rounds).values()) for one in reads)]
+        )
     print_table(f"Payloads (ms, {HEAD})", ["", *(door.name for door in doors), acp.name], rows)
 
 
@@ -61,11 +74,12 @@ def report_crowd(rounds: int) -> None:
         doors = open_doors(world)
         runs = [partial(run_all, door) for door in doors] + [partial(run_turns, Acp(world, "demo"))]
         held = [partial(hold_all, door) for door in doors] + [partial(hold_turns, Acp(world))]
+        held.append(partial(hold_alone, world))
         rows = [
             ["200 `demo` tasks, started and collected", *map(compare, runs)],
             ["200 tasks, until all run at once", *map(compare, held)],
         ]
-    head = ["", *(door.name for door in doors), Acp.name]
+    head = ["", *(door.name for door in doors), Acp.name, "The agents alone"]
     print_table(f"Simultaneous tasks (ms, {HEAD})", head, rows)
 
 
@@ -103,6 +117,19 @@ def hold_turns(acp: Acp, count: int) -> float:
     unused = iter(sessions)
     took = time_until_held(acp.world, count, lambda prompt: acp.begin(prompt, next(unused)))
     acp.cancel(*sessions)
+    return took
+
+
+def hold_alone(world: World, count: int) -> float:
+    agents: list[Stdio] = []
+
+    def start(prompt: str) -> None:
+        agents.append(Stdio(world, *instant_command()))
+        agents[-1].begin("session/prompt", sessionId="s", prompt=[{"text": prompt}])
+
+    took = time_until_held(world, count, start)
+    for agent in agents:
+        agent.close()
     return took
 
 
