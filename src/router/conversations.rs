@@ -107,8 +107,6 @@ impl Router {
     }
 
     async fn recall(&self, mut request: Request, named: Named, caller: &Caller) -> Result<Request> {
-        // A dead task must not hold the thread or the workspace.
-        self.notice_orphans()?;
         let (config, is_fork) = (self.config()?, request.fork.is_some());
         let previous = match &named.conversation {
             Some(conversation) if !is_fork => self.latest_turn(&conversation.id)?,
@@ -159,7 +157,17 @@ impl Router {
                 }
             }
         }
-        store.check_turn(&request.lookups).map(|()| request)
+        drop(store);
+        self.check_turn(&request.lookups).map(|()| request)
+    }
+
+    /// A dead task must not hold the thread or the workspace. Looking for one wakes every live task.
+    fn check_turn(&self, lookups: &Lookups) -> Result<()> {
+        if self.store()?.check_turn(lookups).is_ok() {
+            return Ok(());
+        }
+        self.notice_orphans()?;
+        self.store()?.check_turn(lookups)
     }
 
     fn standing(&self, conversation: Option<&Conversation>, previous: Option<&Task>) -> Result<Standing> {

@@ -8,7 +8,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use super::{Router, lock};
 use crate::host;
 use crate::store::{Accepted, NewTask};
-use crate::task::{Caller, Code, Error, Request, Result, Secrets, Task, text};
+use crate::task::{Caller, Code, Error, Request, Result, Secrets, State, Task, text};
 
 pub struct Limiter {
     per_minute: NonZeroU32,
@@ -43,8 +43,8 @@ impl Router {
         planned.iter().try_for_each(|one| self.check_rate(&one.plans[0].provider))?;
         let plans = || planned.iter().flat_map(|one| &one.plans);
         if plans().any(|plan| !plan.terms.budgets.is_empty()) {
-            // A dead task's reservation must not count against this one.
-            self.notice_orphans()?;
+            // A dead task's reservation must not count against this one. A queued task has none.
+            self.notice_orphans_among(|task| task.state != State::Queued)?;
         }
 
         drop(self.store()?);

@@ -96,8 +96,13 @@ impl Router {
     }
 
     pub(super) fn notice_orphans(&self) -> Result<()> {
+        self.notice_orphans_among(|_| true)
+    }
+
+    /// It wakes each task that it looks at.
+    pub(super) fn notice_orphans_among(&self, matters: impl Fn(&Task) -> bool) -> Result<()> {
         let live = self.store()?.live_tasks()?;
-        live.into_iter().try_for_each(|task| self.current(task).map(drop))
+        live.into_iter().filter(matters).try_for_each(|task| self.current(task).map(drop))
     }
 
     /// The result, with at most `most_bytes` of the answer, and a part of that for changes and check.

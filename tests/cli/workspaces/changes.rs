@@ -202,3 +202,17 @@ fn a_parent_gets_bounded_changes_and_pages_through_the_diff() {
     finish(world.program("git").args(["apply", "--check"]), diff.as_bytes()).ok();
     assert_eq!(changed(&world.json(&["show", id(&started)])).len(), 500);
 }
+
+#[test]
+fn a_dead_follow_up_that_nobody_has_read_holds_no_workspace() {
+    let world = world_with("");
+    let first = edit(&world, "touch one", &[]);
+    let follow = ["--continue", id(&first)];
+    let dead = world.start("fake", json!([{"touch": "working"}, {"freeze": true}]), &follow);
+    world.wait_for("working");
+    assert_error(&world.run("fake", json!("hi"), &follow), "thread_busy");
+
+    let (guard, supervisor) = world.supervisors(&dead);
+    [guard, supervisor].into_iter().for_each(|pid| signal(pid, rustix::process::Signal::KILL));
+    wait_until("a follow-up to be taken", || world.run("fake", json!("hi"), &follow)["state"] == "succeeded");
+}
