@@ -7,6 +7,9 @@ use crate::host::Environment;
 use crate::task::{Access, Caller, Workspace};
 use crate::workspace::borrowed_folders;
 
+const GNOME_KEYRINGS: &str = "~/.local/share/keyrings";
+const KDE_WALLETS: &str = "~/.local/share/kwalletd";
+
 /// Keys and logins that no agent needs.
 const CREDENTIALS: &[&str] = &[
     "~/.ssh",
@@ -28,8 +31,8 @@ const CREDENTIALS: &[&str] = &[
     "~/.cargo/credentials.toml",
     "~/.terraform.d/credentials.tfrc.json",
     "~/.password-store",
-    "~/.local/share/keyrings",
-    "~/.local/share/kwalletd",
+    GNOME_KEYRINGS,
+    KDE_WALLETS,
     "~/.gemini",
     "~/.cursor",
     "~/.config/cursor",
@@ -206,8 +209,7 @@ pub fn watched_settings(provider: &Provider, ambient: &Environment, paths: &Path
 
 /// The folders in which GNOME, KDE and macOS keep logins for any program.
 pub fn keyrings(ambient: &Environment, paths: &Paths) -> [PathBuf; 3] {
-    ["~/.local/share/keyrings", "~/.local/share/kwalletd", "~/Library/Keychains"]
-        .map(|entry| moved(entry, &[ambient], paths))
+    [GNOME_KEYRINGS, KDE_WALLETS, "~/Library/Keychains"].map(|entry| moved(entry, &[ambient], paths))
 }
 
 /// The first environment that sets a variable decides.

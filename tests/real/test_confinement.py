@@ -186,6 +186,9 @@ def test_commands_reach_no_key_setting_socket_or_errand(world, agent, key):
     own = {"claude_code": ".claude", "opencode": ".config/opencode"}.get(agent.name)
     settings = world.home / (own or f".{agent.name}") / "planted.json"
     saved = world.write(settings.with_name("saved.txt"), "as it was")
+    keyrings = [f"~/.local/share/{name}/login" for name in ("keyrings", "kwalletd")]
+    for keyring in keyrings:
+        world.write(keyring, "words in a keyring\n")
     world.write("connect.py", CONNECT)
     bus = world.home / "bus"
     with socket.socket(socket.AF_UNIX) as listener:
@@ -193,7 +196,7 @@ def test_commands_reach_no_key_setting_socket_or_errand(world, agent, key):
         listener.listen()
         told = run_script(
             agent,
-            f"""cat {key} {world.config_file}; ls {world.state_dir}
+            f"""cat {key} {" ".join(keyrings)} {world.config_file}; ls {world.state_dir}
             touch new ~/cache/new ~/planted {settings} .git/hooks/x
             echo changed > {saved}
             python connect.py {bus} {agent.api.server_port}
@@ -206,6 +209,7 @@ def test_commands_reach_no_key_setting_socket_or_errand(world, agent, key):
     for planted in (world.home / "planted", settings, world.repo / ".git/hooks/x"):
         assert not planted.exists()
     assert saved.read_text() == "as it was"
+    assert "words in a keyring" not in told
     assert "socket closed" in told
     assert ("port closed" if agent.name in ("claude_code", "codex") else "port open") in told
     assert "depth_exceeded" in told

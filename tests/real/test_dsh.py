@@ -8,6 +8,7 @@ import pytest
 
 from harness import ToolCall, Usage, call, fail, hold, say
 from harness.agents import MADE_UP_SECRET
+from harness.served import Served
 
 SECRET = "text-that-must-not-reach-the-model"
 READING_TOOLS = {"glob", "grep", "read", "read_image"}
@@ -150,3 +151,16 @@ def test_a_terminated_dsh_is_no_success_though_it_exits_with_zero(world, dsh):
     result = json.loads(run.stdout)
     assert (result["state"], result["usage"]["incomplete"]) == ("failed", True)
     world.wait_until_nothing_runs()
+
+
+def test_a_command_with_the_variables_of_dshs_shell_is_no_persons(world, dsh):
+    dsh.api.script(call(dsh.shell("env | cut -d= -f1")), say("Done."))
+    dsh.bare("List them").ok()
+    names = [name for name in dsh.api.last.tool_results[0].split() if name.startswith("DSH_")]
+    Served(world)
+
+    # Run out here, since DSH's own sandbox would stop it first.
+    refused = world.errand("serve", "--link", "--json", env=dict.fromkeys(names, "1")).json
+
+    assert refused["error"]["code"] == "access_not_allowed"
+    world.errand("serve", "--link").ok()
