@@ -67,6 +67,8 @@ impl Surroundings<'_> {
             "mcp_servers": servers,
             "skills.config": skills,
             "permissions": {sandbox::PROFILE: sandbox::profile(self)},
+            // On a ChatGPT login Codex loads this config again, without the thread's own choice of profile.
+            "default_permissions": sandbox::PROFILE,
             "shell_environment_policy": {"inherit": "core", "set": self.command_environment()},
         });
         // Under `read`, the shell is how Codex reads.
