@@ -28,6 +28,8 @@ export class Blocks {
       call.firstElementChild?.append(h('span', 'verdict', 'denied'));
     } else if (['asked', 'replied', 'sent'].includes(kind)) {
       this.#place(event, h('div', 'said notice', `${words(kind)}: ${text}`));
+    } else if (kind === 'retry') {
+      this.#place(event, h('div', 'said notice', text));
     } else if (kind === 'state') {
       this.#place(event, h('div', 'state', words(text), h('span', {}, moment(event.at))));
     } else {

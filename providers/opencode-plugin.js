@@ -1,4 +1,10 @@
-// Holds OpenCode to a task's tools, and reports each response's usage to errand.
+// Holds OpenCode to a task's tools, reports each response's usage to errand, and has several
+// OpenCodes renew a login one at a time.
+
+import { mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 /** @type {{Glob: new (pattern: string) => {match(text: string): boolean}}} */
 const Bun = Reflect.get(globalThis, 'Bun');
@@ -6,6 +12,70 @@ const Bun = Reflect.get(globalThis, 'Bun');
 /** @typedef {Record<string, string | Record<string, string>>} Permissions Later rules win. */
 
 const LONGEST_RETRY_WAIT_MS = 60_000;
+/** OpenCode's own pause before a retry starts here, and doubles. */
+const FIRST_BACKOFF_MS = 2000;
+
+const DATA = join(process.env.XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'opencode');
+/** The manifest names it too, so that errand stops no OpenCode that holds it. */
+const RENEWAL_LOCK = join(DATA, 'errand-renewal.lock');
+const RENEWAL_LIMIT_MS = 35_000;
+const RENEWAL_POLL_MS = 20;
+
+let holdsRenewalLock = false;
+
+/** @param {string} provider */
+function needsRenewal(provider) {
+  try {
+    const login = JSON.parse(readFileSync(join(DATA, 'auth.json'), 'utf8'))[provider];
+    // A login that never expires has zero there.
+    return login?.type === 'oauth' && login.expires > 0 && login.expires < Date.now();
+  } catch (error) {
+    // Another OpenCode is in the middle of writing the file.
+    return error instanceof SyntaxError;
+  }
+}
+
+function takeRenewalLock() {
+  const held = statSync(RENEWAL_LOCK, { throwIfNoEntry: false });
+  if (held && Date.now() - held.mtimeMs > RENEWAL_LIMIT_MS) rmSync(RENEWAL_LOCK, { recursive: true, force: true });
+  try {
+    mkdirSync(RENEWAL_LOCK);
+    holdsRenewalLock = true;
+  } catch {
+    // Another OpenCode is renewing.
+  }
+}
+
+function releaseRenewalLock() {
+  if (holdsRenewalLock) rmSync(RENEWAL_LOCK, { recursive: true, force: true });
+  holdsRenewalLock = false;
+}
+
+/**
+ * Returns once the login is fresh, or the next request is the only one that will renew it.
+ * @param {string} provider
+ */
+async function awaitTurnToRenew(provider) {
+  const giveUp = Date.now() + 2 * RENEWAL_LIMIT_MS;
+  const isDue = () => needsRenewal(provider) && Date.now() < giveUp;
+  while (isDue() && !holdsRenewalLock) {
+    takeRenewalLock();
+    if (!holdsRenewalLock) await sleep(RENEWAL_POLL_MS);
+  }
+  // The request goes on meanwhile.
+  void (async () => {
+    while (holdsRenewalLock && isDue()) await sleep(RENEWAL_POLL_MS);
+    releaseRenewalLock();
+  })();
+}
+
+/**
+ * Whether the vendor has asked for a long wait, and not OpenCode's own backoff.
+ * @param {{attempt: number, next: number}} retry
+ */
+function isPlanUsedUp({ attempt, next }) {
+  return next - Date.now() > Math.max(LONGEST_RETRY_WAIT_MS, FIRST_BACKOFF_MS * 2 ** attempt);
+}
 
 /**
  * The rules for one permission: `action` wherever the user's own rules do not deny.
@@ -66,22 +136,27 @@ export const Errand = async ({ client }) => ({
     }
   },
 
-  // The first report can overtake the failed response's text, which would then stay in the answer.
-  async 'chat.params'() {
+  /** @param {{model: {providerID: string}}} request */
+  async 'chat.params'({ model }) {
+    // The first report can overtake the failed response's text, which would then stay in the answer.
     for (const message of retries.splice(0)) tell('_errand/api_error', { message });
+    await awaitTurnToRenew(model.providerID);
   },
 
   /** @param {{event: {type: string, properties?: Record<string, any>}}} input */
   async event({ event }) {
     const { sessionID, part, error, status } = event.properties ?? {};
-    if (event.type === 'session.error' && error?.name === 'APIError') {
-      tell('_errand/api_error', { status: error.data.statusCode, message: error.data.message });
+    if (event.type === 'session.error') {
+      releaseRenewalLock();
+      if (error?.name === 'APIError')
+        tell('_errand/api_error', { status: error.data.statusCode, message: error.data.message });
+    } else if (status?.type === 'retry' && isPlanUsedUp(status)) {
+      // OpenCode would sit that out in silence, for hours.
+      tell('_errand/api_error', { status: 429, message: status.message });
+      await client.session.abort({ path: { id: sessionID } });
     } else if (status?.type === 'retry') {
-      tell('_errand/api_error', { message: status.message });
+      tell('_errand/api_error', { message: status.message, willRetry: true });
       retries.push(status.message);
-      // OpenCode would sit out a plan's limit in silence, for hours.
-      if (status.next - Date.now() > LONGEST_RETRY_WAIT_MS)
-        await client.session.abort({ path: { id: sessionID } });
     } else if (part?.type === 'step-finish') {
       const { input, output, reasoning, cache } = part.tokens;
       tell('_errand/usage', {

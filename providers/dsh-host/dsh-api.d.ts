@@ -78,6 +78,7 @@ interface SessionEvents {
   'user/message': UserMessage;
   'step/start': unknown;
   'step/end': unknown;
+  'llm/retry': { failure: { message: string } };
   'llm/retry-started': unknown;
   'assistant/chunk': { chunk: { type: string; text: string } };
   'assistant/message': {

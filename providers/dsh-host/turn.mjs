@@ -9,6 +9,7 @@ import { cutToBytes } from './event-log.mjs';
  *   | {type: 'tool_result', callId: string, isError: boolean, output: string}
  *   | {type: 'denied', callId: string, name: string, reason: string}
  *   | {type: 'usage', model: string} & Required<TokenUsage>
+ *   | {type: 'retrying', cause: string}
  *   | {type: 'unreported_usage'}} TaskEvent
  */
 /**
@@ -60,6 +61,9 @@ export class TurnObserver {
         break;
       case 'compaction/summary':
         this.#reportUsage(data.model, data.usage);
+        break;
+      case 'llm/retry':
+        this.#emit({ type: 'retrying', cause: brief(data.failure.message) });
         break;
       case 'llm/retry-started':
         this.#emit({ type: 'unreported_usage' });

@@ -1,40 +1,48 @@
 //! Types the failures that agents report. Only what came on a protocol's error channel belongs here:
 //! an answer that talks about a quota is still an answer.
 
-use crate::task::{Code, Error};
+use crate::task::{Code, Error, Result};
 
 /// The supervisor adds the exit status and the agent's last words.
 pub fn closed() -> Error {
     Error::new(Code::AgentCrashed, "the agent ended before it finished")
 }
 
-/// By the model API's HTTP status where there is one, and else by the wording.
+/// By the model API's HTTP status. A refused login or a used-up plan sends a route's task to another vendor, so
+/// neither is ever guessed from the wording, which only tells apart failures that end the task where it is.
 pub fn from_api(status: Option<i64>, message: &str) -> Error {
     let lower = message.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-    let mentioned = || {
-        lower
-            .split(|c: char| !c.is_ascii_alphanumeric())
-            .find_map(|word| word.parse().ok().filter(|status| matches!(status, 401 | 402 | 429)))
-    };
-    let code = match status.or_else(mentioned) {
+    let is_absent = says(&["not found", "not supported", "not available", "does not exist", "unknown model"]);
+    let code = match status {
         Some(401) => Code::NotLoggedIn,
         Some(402 | 429) => Code::QuotaExhausted,
         Some(404) => Code::UnknownModel,
         Some(413) => Code::InputTooLarge,
-        _ if says(&["authentication", "unauthorized", "not logged in", "invalid api key"]) => Code::NotLoggedIn,
-        _ if says(&["quota", "rate limit", "usage limit", "too many requests", "insufficient balance"]) => {
-            Code::QuotaExhausted
-        }
-        _ if says(&["model"])
-            && says(&["not found", "not supported", "not available", "does not exist", "unknown model"]) =>
-        {
-            Code::UnknownModel
-        }
+        _ if says(&["model"]) && is_absent => Code::UnknownModel,
         _ if says(&["context length", "context window", "prompt is too long"]) => Code::InputTooLarge,
         _ => Code::AgentError,
     };
     Error::new(code, message)
+}
+
+/// Counts how often in a row a login was refused. Agents retry that for minutes, like any other failure.
+#[derive(Default)]
+pub struct LoginRefusals(usize);
+
+impl LoginRefusals {
+    /// The first ones may be cured by renewing the login.
+    const MOST: usize = 3;
+
+    /// Takes the cause of a retry, and fails with it once the login is beyond help.
+    pub fn note_retry(&mut self, cause: Error) -> Result<()> {
+        self.0 = if cause.code == Code::NotLoggedIn { self.0 + 1 } else { 0 };
+        if self.0 < Self::MOST { Ok(()) } else { Err(cause) }
+    }
+
+    pub fn note_response(&mut self) {
+        self.0 = 0;
+    }
 }
 
 /// The model stopped, but not because it was done.
@@ -62,4 +70,33 @@ pub fn held(thread: &str, holder: &str) -> Error {
 
 pub fn takes_no_images(who: &str) -> Error {
     Error::new(Code::Unsupported, format!("{who} takes no images")).hint("Leave them out, or choose another that does.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::may_fail_over;
+
+    #[test]
+    fn only_a_status_moves_a_route() {
+        for (status, message, code, moves) in [
+            (Some(401), "no", Code::NotLoggedIn, true),
+            (Some(402), "no", Code::QuotaExhausted, true),
+            (Some(429), "no", Code::QuotaExhausted, true),
+            (Some(403), "Unauthorized", Code::AgentError, false),
+            (Some(404), "no", Code::UnknownModel, false),
+            (Some(413), "no", Code::InputTooLarge, false),
+            (Some(500), "the quota service failed: 429", Code::AgentError, false),
+            (Some(529), "Overloaded", Code::AgentError, false),
+            (Some(400), "That model does not exist", Code::UnknownModel, false),
+            (Some(400), "over the context window", Code::InputTooLarge, false),
+            (None, "TypeError at /app/index.js:401:7", Code::AgentError, false),
+            (None, "Disk quota exceeded", Code::AgentError, false),
+            (None, "API error 429: too many requests, rate limit", Code::AgentError, false),
+            (None, "git: Authentication failed, not logged in", Code::AgentError, false),
+        ] {
+            let error = from_api(status, message);
+            assert_eq!((error.code, may_fail_over(&error)), (code, moves), "{status:?} {message}");
+        }
+    }
 }

@@ -12,7 +12,9 @@ pub mod demo;
 mod dialogue;
 pub mod dsh;
 mod failure;
+mod launcher;
 mod npm;
+mod renewal;
 mod settings;
 pub mod toolbox;
 mod wire;
@@ -23,6 +25,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 pub use dialogue::{Ask, Steering};
+pub use launcher::Launcher;
+pub use renewal::{RenewalPermit, RenewalWatch};
 pub use settings::{Situation, vendor_setup};
 pub use wire::Wire;
 
@@ -38,19 +42,27 @@ pub struct Start {
     /// The supervisor's private directory.
     pub scratch: PathBuf,
     pub toolbox: toolbox::Toolbox,
+    pub renewal: RenewalWatch,
+}
+
+/// An agent's process, just started.
+pub struct AgentProcess {
+    pub wire: Wire,
+    /// For any further program of the agent's that its adapter needs.
+    pub launcher: Launcher,
+    /// The agent may renew its login as it starts.
+    pub permit: RenewalPermit,
 }
 
 /// Speaks to an agent until its turn is over. `Ok` means that the agent says it is done.
-/// There is a wire exactly when the launch has a process.
-pub async fn drive(start: Start, wire: Option<Wire>, link: Link) -> Result<()> {
-    start.toolbox.open().await?;
-    match (start.launch.protocol, wire) {
+pub async fn drive(start: Start, process: Option<AgentProcess>, link: Link) -> Result<()> {
+    match (start.launch.protocol, process) {
         (Protocol::Claude, None) => claude::inquire(&start, &link),
         (Protocol::DshDesktop, _) | (_, None) => dsh::drive_desktop(start, link).await,
-        (Protocol::Acp, Some(wire)) => acp::drive(wire, start, link).await,
-        (Protocol::Claude, Some(wire)) => claude::drive(wire, start, link).await,
-        (Protocol::Codex, Some(wire)) => codex::drive(wire, start, link).await,
-        (Protocol::Dsh, Some(wire)) => dsh::drive_headless(wire, start, link).await,
+        (Protocol::Acp, Some(process)) => acp::drive(process.wire, start, link).await,
+        (Protocol::Claude, Some(process)) => claude::drive(process.wire, start, link).await,
+        (Protocol::Codex, Some(process)) => codex::drive(process, start, link).await,
+        (Protocol::Dsh, Some(process)) => dsh::drive_headless(process.wire, start, link).await,
     }
 }
 
@@ -87,6 +99,10 @@ pub enum Update {
         model: Option<String>,
         total: Spend,
     },
+    /// A response may have cost something that will never be reported, as when its stream was dropped.
+    Uncounted,
+    /// A model request failed for this reason, and the agent will send it again.
+    Retrying(String),
     Window(PlanWindow),
     /// The turn has reached its thread, or has got further in it.
     Position(Position),

@@ -9,8 +9,8 @@ use super::{acp, claude, codex, dsh};
 use crate::config::{Paths, Provider, Vendor};
 use crate::host::Environment;
 use crate::host::locate::Program;
-use crate::policy::VendorSetup;
 use crate::policy::confinement::Confinement;
+use crate::policy::{VendorSetup, places};
 use crate::task::{Code, Error, Purpose, Result, text};
 
 /// What a vendor's set-up may depend on. It never includes the task.
@@ -34,13 +34,15 @@ impl Situation<'_> {
 }
 
 pub fn vendor_setup(situation: &Situation) -> Result<VendorSetup> {
-    match situation.provider.vendor_settings {
+    let Situation { provider, ambient, paths, .. } = situation;
+    let setup = match provider.vendor_settings {
         None => Ok(VendorSetup::default()),
         Some(Vendor::Claude) => claude::setup(situation),
         Some(Vendor::Codex) => codex::setup(situation),
         Some(Vendor::Dsh) => dsh::setup(situation),
         Some(Vendor::Copilot) => acp::copilot::setup(situation),
-    }
+    }?;
+    Ok(VendorSetup { login_renewal: places::login_renewal(provider, ambient, paths), ..setup })
 }
 
 /// A missing or empty file is null. A broken one is an error, since it may hold deny rules.

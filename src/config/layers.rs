@@ -8,7 +8,7 @@ use figment::{Figment, Metadata, Profile};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Config, General, Provider};
+use super::{Config, General, Provider, safeguards};
 use crate::task::{Cap, Code, Error, Result};
 
 const GENERAL_DEFAULTS: &str = include_str!("../../config/defaults.toml");
@@ -120,8 +120,35 @@ impl Layers {
 
     /// Defaults, then each provider from the farthest `extends` inwards: its manifest, then the user's table.
     fn provider_stack(&self, name: &str) -> Result<Figment> {
-        let mut chain = vec![self.own_layers(name)];
-        while let Some(base) = chain.last().and_then(|layers| layers.extract_inner::<String>("extends").ok()) {
+        let chain = self.chain(name)?;
+        let mut stack = self.provider_defaults.clone();
+        let mut manifests = Figment::new();
+        for link in &chain {
+            if let Some(manifest) = &link.manifest {
+                stack = stack.merge(manifest);
+                manifests = manifests.merge(manifest);
+            }
+            stack = stack.merge(&link.table);
+        }
+        if chain.iter().all(|link| link.manifest.is_none()) {
+            return Ok(stack);
+        }
+        for link in &chain {
+            safeguards::check(&link.table, &manifests).map_err(|violation| {
+                self.invalid(&format!("providers.{}.{}", link.name, violation.key), violation.problem).hint(
+                    "Remove it. `args` adds to the manifest's flags, so it needs only your own. To start the agent \
+                     without the safeguards, describe it in a table of another name, without `extends`.",
+                )
+            })?;
+            stack = safeguards::restore_lists(stack, &link.table, &manifests);
+        }
+        Ok(stack)
+    }
+
+    /// The provider and those that it extends, the farthest first.
+    fn chain(&self, name: &str) -> Result<Vec<ProviderLayers>> {
+        let mut chain = vec![self.provider_layers(name)];
+        while let Some(base) = chain[0].base() {
             let key = format!("providers.{name}.extends");
             if chain.len() > LONGEST_EXTENDS_CHAIN {
                 return Err(self.invalid(&key, "providers extend each other in a circle"));
@@ -129,14 +156,32 @@ impl Layers {
             if !built_in().any(|known| known == base) && !self.user.contains(&format!("providers.{base}")) {
                 return Err(self.invalid(&key, format!("there is no provider `{base}`")));
             }
-            chain.push(self.own_layers(&base));
+            chain.insert(0, self.provider_layers(&base));
         }
-        Ok(chain.into_iter().rev().fold(self.provider_defaults.clone(), Figment::merge))
+        Ok(chain)
     }
 
-    fn own_layers(&self, name: &str) -> Figment {
-        let manifest = MANIFESTS.iter().find(|(known, _)| *known == name).map_or("", |(_, manifest)| manifest);
-        layer(&format!("{name} manifest"), manifest).merge(self.user.focus(&format!("providers.{name}")))
+    fn provider_layers(&self, name: &str) -> ProviderLayers {
+        let manifest = MANIFESTS.iter().find(|(known, _)| *known == name);
+        ProviderLayers {
+            name: name.to_owned(),
+            manifest: manifest.map(|(_, manifest)| layer(&format!("{name} manifest"), manifest)),
+            table: self.user.focus(&format!("providers.{name}")),
+        }
+    }
+}
+
+/// What is said under one provider's name.
+struct ProviderLayers {
+    name: String,
+    manifest: Option<Figment>,
+    table: Figment,
+}
+
+impl ProviderLayers {
+    fn base(&self) -> Option<String> {
+        let mut layers = [Some(&self.table), self.manifest.as_ref()].into_iter().flatten();
+        layers.find_map(|layer| layer.extract_inner("extends").ok())
     }
 }
 

@@ -3,6 +3,7 @@
 mod layers;
 mod paths;
 mod provider;
+mod safeguards;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use layers::{Setting, default_task_cap};
 pub use paths::{CONFIG_VARIABLE, Paths, STATE_VARIABLE};
-pub use provider::{Level, Metering, Protocol, Provider, StartIn, Vendor};
+pub use provider::{Level, LoginRenewal, Metering, Protocol, Provider, StartIn, Vendor};
 
 use crate::task::{Code, Error, Interval, Result, text};
 use layers::Layers;

@@ -23,8 +23,12 @@ pub struct Provider {
 
     #[serde(default)]
     pub command: Vec<String>,
-    /// Follow `command`, so that naming another executable keeps the safety flags.
+    /// The user's own arguments.
     pub args: Vec<String>,
+    /// Follow `command`, with `{args}` standing for `args`. A manifest keeps its safety flags here.
+    pub(super) launch_args: Vec<String>,
+    /// Flags and variables that would undo a manifest's safeguards.
+    pub(super) refused: Vec<String>,
     pub start_in: StartIn,
     /// Off for an agent that would run a repository's code to reach the threads that began there.
     pub imports: bool,
@@ -37,6 +41,8 @@ pub struct Provider {
     pub install_hint: Option<String>,
     pub login_hint: Option<String>,
     pub state_dirs: Vec<String>,
+    /// Set for an agent whose login has a refresh token that works once.
+    pub login_renewal: Option<LoginRenewal<String>>,
     /// Where it keeps settings or code. They are read-only while its commands share its sandbox.
     /// Unset: all of `state_dirs`.
     pub settings_dirs: Option<Vec<String>>,
@@ -88,6 +94,10 @@ pub struct Provider {
     pub keep_env: Vec<String>,
     /// Naming one of these in `env` or `pass_env` is consent to pay by API key.
     pub key_env: Vec<String>,
+    /// Variables that log the agent in. errand passes none unasked, and names one that it has seen.
+    pub login_env: Vec<String>,
+    /// Variables that send the agent to another endpoint, each with the starts of the names that go with it.
+    pub route_env: BTreeMap<String, Vec<String>>,
     pub allow_api_key: bool,
 
     pub timeout: Option<Interval>,
@@ -105,6 +115,9 @@ pub struct Provider {
     pub monthly_cap: Cap,
 }
 
+/// In `launch_args`: the place of `args`.
+const USER_ARGUMENTS: &str = "{args}";
+
 /// In `files`, `{built-in}` stands for the contents of the file of that name here.
 const BUILT_IN_FILES: &[(&str, &str)] = &[("opencode-plugin.js", include_str!("../../providers/opencode-plugin.js"))];
 
@@ -117,6 +130,30 @@ impl Provider {
         for word in words.filter(|word| word.starts_with("~/")) {
             *word = paths.expand(&word).to_string_lossy().into_owned();
         }
+    }
+
+    /// What follows the program on its command line, whatever the task.
+    pub fn arguments(&self) -> Vec<String> {
+        let mut arguments: Vec<String> = self.command.iter().skip(1).cloned().collect();
+        for argument in &self.launch_args {
+            if argument == USER_ARGUMENTS {
+                arguments.extend(self.args.iter().cloned());
+            } else {
+                arguments.push(argument.clone());
+            }
+        }
+        arguments
+    }
+
+    /// Whether the config sets the variable or lets it through.
+    pub fn names(&self, variable: &str) -> bool {
+        self.env.contains_key(variable) || self.pass_env.iter().any(|name| name == variable)
+    }
+
+    /// Whether the user has agreed that something other than a subscription pays.
+    pub fn allows_api_key(&self) -> bool {
+        let is_blanked = |name: &String| self.env.get(name).is_some_and(String::is_empty);
+        self.allow_api_key || self.key_env.iter().any(|name| self.names(name) && !is_blanked(name))
     }
 
     pub fn files(&self) -> impl Iterator<Item = (String, String)> {
@@ -159,6 +196,16 @@ pub enum Vendor {
     Codex,
     Copilot,
     Dsh,
+}
+
+/// How an agent is kept from sending a refresh token twice, and from being stopped before it has saved the next.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LoginRenewal<P> {
+    /// The agent renews under a lock of its own, which exists at this path meanwhile.
+    OwnLock(P),
+    /// The agent has no lock, so errand locks this folder whenever the agent may renew.
+    OneAtATime(P),
 }
 
 /// Agents load hooks and settings from where they start.

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 use super::{PLAN, Target};
-use crate::agent::{self, Link, Message, Start, Update, Wire};
+use crate::agent::{self, AgentProcess, Link, Message, Start, Update, Wire};
 use crate::config::Protocol;
 use crate::policy::meter::Meter;
 use crate::task::{Purpose, Unit};
@@ -85,7 +85,13 @@ fn start(protocol: Protocol, purpose: Purpose, home: &Path) -> Start {
     let mut launch = PLAN.launch.clone();
     (launch.protocol, launch.purpose) = (protocol, purpose);
     launch.environment.insert("HOME".into(), home.display().to_string());
-    Start { launch, directory: "/work".into(), scratch: "/scratch".into(), toolbox: Default::default() }
+    Start {
+        launch,
+        directory: "/work".into(),
+        scratch: "/scratch".into(),
+        toolbox: Default::default(),
+        renewal: Default::default(),
+    }
 }
 
 /// Runs the adapter against a peer. Returns whether it succeeded, and what it reported.
@@ -96,7 +102,9 @@ fn drive<Peer: Future<Output = ()>>(
     let (link, messages) = Link::new(CancellationToken::new());
     let all = async {
         let (wire, peer) = connect(link.clone());
-        let adapter = async { link.send(Message::Ended(agent::drive(start, wire, link.clone()).await)) };
+        let permit = start.renewal.permit().await;
+        let process = wire.map(|wire| AgentProcess { wire, launcher: Default::default(), permit });
+        let adapter = async { link.send(Message::Ended(agent::drive(start, process, link.clone()).await)) };
         let all = async { tokio::join!(supervise(messages), adapter, peer).0 };
         tokio::time::timeout(Duration::from_secs(60), all).await.expect("the adapter ends with its agent's output")
     };

@@ -9,6 +9,7 @@ pub mod dialogue;
 pub mod directory;
 pub mod environment;
 pub mod images;
+pub mod login;
 pub mod meter;
 pub mod options;
 pub mod permission;
@@ -30,7 +31,7 @@ pub use choice::{Choice, access, check_request, choose, may_fail_over, no_provid
 pub use plan::{DryRun, Expectations, Handshake, Launch, Model, Payer, Plan, SCRATCH, Turn};
 pub use prompt::{steering, task_in};
 
-use crate::config::{Config, Provider, StartIn};
+use crate::config::{Config, LoginRenewal, Provider, StartIn};
 use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::task::{Access, Caller, Cap, Code, Error, Interval, Request, Result};
@@ -64,6 +65,7 @@ pub struct VendorSetup {
     pub files: BTreeMap<String, String>,
     /// Programs that the agent itself must not run. Its commands still find them.
     pub withheld: Vec<String>,
+    pub login_renewal: Option<LoginRenewal<PathBuf>>,
     /// The default cap of an agent that only some installs can meter. A configured `task_cap` replaces it.
     pub task_cap: Cap,
 }
@@ -77,6 +79,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
     let effort = effort(request, provider, &facts.setup)?;
     let directory = facts.directory.filter(|_| access > Access::None);
     let mut environment = environment::for_agent(provider, &level, program, &facts);
+    login::check_route(provider, facts.ambient, &environment)?;
     let mut servers = tools::servers(provider, caller, access, facts.ambient)?;
     servers.retain(|_, _| !request.lookups.purpose.is_inquiry());
     if !servers.is_empty() {
@@ -86,9 +89,8 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
     secrets.extend(servers.values().flat_map(|server| environment::secrets(&server.pass_env, &server.env)));
 
     let mut command = vec![facts.setup.program.as_ref().unwrap_or(&program.path).to_string_lossy().into_owned()];
-    command.extend(
-        provider.command.iter().skip(1).chain(&provider.args).chain(&level.args).chain(&facts.setup.args).cloned(),
-    );
+    command.extend(provider.arguments());
+    command.extend(level.args.iter().chain(&facts.setup.args).cloned());
     command.extend(servers.keys().flat_map(|name| plan::fill(&provider.mcp_args, name)));
     let asks = dialogue::asks(request, caller, provider, access)?;
     command.extend(provider.ask_args.iter().filter(|_| asks).cloned());
@@ -132,6 +134,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
             confinement: facts.confinement.clone(),
             files: provider.files().chain(facts.setup.files.clone()).collect(),
             withheld: facts.setup.withheld.clone(),
+            login_renewal: facts.setup.login_renewal.clone(),
         },
         turn,
         writing: facts.writing.cloned(),
@@ -140,7 +143,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         terms: budget::terms(request, config, provider, &facts.setup.task_cap, tools::pool(caller, &servers)?)?,
         meter: provider.meter.clone(),
         cap_args: provider.cap_args.clone(),
-        expects: Expectations::of(provider),
+        expects: Expectations::of(provider, facts.ambient),
         enforced_by: level
             .enforced_by
             .into_iter()

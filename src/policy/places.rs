@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::config::{Config, Paths, Provider};
+use crate::config::{Config, LoginRenewal, Paths, Provider};
 use crate::host::Environment;
 use crate::task::{Access, Caller, Workspace};
 use crate::workspace::borrowed_folders;
@@ -205,6 +205,15 @@ pub fn watched_settings(provider: &Provider, ambient: &Environment, paths: &Path
         None => Some(moved(entry, &[&provider.env, ambient], paths)),
     };
     provider.watched_settings.iter().filter_map(place).filter(|path| path.is_absolute()).collect()
+}
+
+/// The provider's `login_renewal`, with its path where it is for this user.
+pub fn login_renewal(provider: &Provider, ambient: &Environment, paths: &Paths) -> Option<LoginRenewal<PathBuf>> {
+    let place = |entry: &str| moved(entry, &[&provider.env, ambient], paths);
+    Some(match provider.login_renewal.as_ref()? {
+        LoginRenewal::OwnLock(lock) => LoginRenewal::OwnLock(place(lock)),
+        LoginRenewal::OneAtATime(folder) => LoginRenewal::OneAtATime(place(folder)),
+    })
 }
 
 /// The folders in which GNOME, KDE and macOS keep logins for any program.

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::budget::Terms;
 use super::confinement::Confinement;
 use super::writing::Writing;
-use crate::config::{Metering, Protocol, Provider};
+use crate::config::{LoginRenewal, Metering, Protocol, Provider};
 use crate::host::Environment;
 use crate::task::{Access, Cap, Code, Error, Image, Interval, Purpose, Result, Secrets, Unit};
 
@@ -56,6 +56,7 @@ pub struct Launch {
     /// The agent finds `false` under each of these names, ahead of its PATH.
     pub withheld: Vec<String>,
     pub servers: super::tools::Servers,
+    pub login_renewal: Option<LoginRenewal<PathBuf>>,
 }
 
 /// The task, as an adapter gets it.
@@ -185,6 +186,9 @@ pub enum Payer {
     /// The protocol does not say.
     #[default]
     Unknown,
+    /// The plan's name. Dollars are then a list price, and no bill.
+    Subscription(String),
+    /// Something else that the user has set up in the agent, which may be billed by use.
     Login(String),
     /// Where the key comes from, never the key.
     ApiKey(String),
@@ -204,18 +208,17 @@ pub struct Expectations {
     provider: String,
     min_version: Option<Version>,
     pub allows_api_key: bool,
-    login_hint: Option<String>,
+    login_hint: String,
     install_hint: Option<String>,
 }
 
 impl Expectations {
-    pub(super) fn of(provider: &Provider) -> Self {
-        let is_named = |name: &String| provider.env.contains_key(name) || provider.pass_env.contains(name);
+    pub(super) fn of(provider: &Provider, ambient: &Environment) -> Self {
         Self {
             provider: provider.name.clone(),
             min_version: provider.min_version.clone(),
-            allows_api_key: provider.allow_api_key || provider.key_env.iter().any(is_named),
-            login_hint: provider.login_hint.clone(),
+            allows_api_key: provider.allows_api_key(),
+            login_hint: super::login::hint(provider, ambient),
             install_hint: provider.install_hint.clone(),
         }
     }
@@ -242,14 +245,13 @@ impl Expectations {
         }
         let name = &self.provider;
         let hint = match error.code {
-            Code::NotLoggedIn => {
-                self.login_hint.clone().unwrap_or_else(|| format!("Log in with {name}'s own program."))
-            }
+            Code::NotLoggedIn => self.login_hint.clone(),
             Code::NotInstalled | Code::UnsupportedVersion => {
                 let check = format!("Check `providers.{name}.command`, and update the agent.");
                 self.install_hint.as_ref().map_or(check.clone(), |install| format!("{check} {install}"))
             }
             Code::QuotaExhausted => "Wait for the vendor's limit to reset, or use another provider.".into(),
+            Code::RateLimited => "The vendor is busy. Try again in a minute.".into(),
             Code::UnknownModel => format!("`errand models -p {name}` lists the models."),
             Code::InputTooLarge => "Shorten the prompt, or choose a model with a larger context.".into(),
             _ => format!("`errand logs` shows what the agent did, and `errand doctor -p {name}` checks its set-up."),

@@ -107,7 +107,7 @@ impl Router {
             checkup.version = handshake.version.clone();
             checkup.models = handshake.models.clone();
             checkup.pays = Some(match &handshake.payer {
-                Payer::Login(account) => account.clone(),
+                Payer::Subscription(account) | Payer::Login(account) => account.clone(),
                 Payer::ApiKey(source) => format!("an API key ({source})"),
                 Payer::Unknown if provider.name == DEMO => "nobody".into(),
                 Payer::Unknown if expects.allows_api_key => "the key or endpoint that errand's config names".into(),

@@ -124,6 +124,15 @@ impl Store {
     }
 }
 
+#[cfg(test)]
+impl Store {
+    pub fn add_running_task(&self) -> Result<Task> {
+        let sql = "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, description, parent, created_at, started_at) \
+                   VALUES (hex(randomblob(8)), '', '', 'running', 'p', 'read', '', '', ?1, ?1) RETURNING seq";
+        self.task(self.value(sql, [super::now()])?)
+    }
+}
+
 fn removed() -> Error {
     Error::new(Code::NotFound, "the task has been removed")
         .hint("`errand gc` removes finished tasks, and deleting the state directory stops and removes all.")

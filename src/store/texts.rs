@@ -137,9 +137,8 @@ mod tests {
         ) {
             let state = tempfile::tempdir()?;
             let store = Store::open(&Paths { state: state.path().into(), ..Paths::find()? })?;
-            let sql = "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, description, parent, created_at) \
-                       VALUES ('t', '', '', 'queued', '', 'read', '', '', 0) RETURNING seq";
-            let (task, text) = (store.task(store.value(sql, [])?)?, seams.map(|seam| "x".repeat(lead) + &seam).concat());
+            let task = store.add_running_task()?;
+            let text = seams.map(|seam| "x".repeat(lead) + &seam).concat();
             store.put_text(task.seq, Part::Answer, &text)?;
             let read = |offset| store.page(&task, Part::Answer, offset, size).unwrap();
             let pages = std::iter::successors(Some(read(0)), |page| page.next_offset.map(read));

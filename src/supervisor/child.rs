@@ -6,12 +6,13 @@ use std::time::Duration;
 use futures::future::OptionFuture;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::Post;
+use super::clock::AwakeClock;
 use super::tree::Tree;
-use crate::agent::{self, Link, Message, Start, Steering};
+use crate::agent::{self, AgentProcess, Link, Message, RenewalWatch, Start, Steering};
 use crate::policy::{Handshake, Launch};
 use crate::task::{Code, Error, Result};
 
@@ -37,13 +38,25 @@ pub struct Child {
     early: VecDeque<Message>,
     adapter: JoinHandle<()>,
     interrupt: CancellationToken,
+    steering: Steering,
+    renewal: RenewalWatch,
+    /// Runs from the start until the handshake.
+    start_clock: Option<AwakeClock>,
+}
+
+/// What an attempt needs to know of its agent.
+pub struct ChildTraits {
+    pub pid: Option<u32>,
+    /// How long the agent may take to confirm an interruption.
+    pub interrupt_grace: Duration,
     pub steering: Steering,
-    /// Cleared by the handshake.
-    ready_by: Option<Instant>,
 }
 
 impl Child {
-    pub fn start(post: &Post, launch: &Launch) -> Result<Self> {
+    /// Safe to cancel: it waits only before it starts anything.
+    pub async fn start(post: &Post, launch: &Launch) -> Result<Self> {
+        let renewal = RenewalWatch::new(launch.login_renewal.clone());
+        let permit = renewal.permit().await;
         let interrupt = CancellationToken::new();
         let (link, messages) = Link::new(interrupt.clone());
         let steering = link.steering.clone();
@@ -52,11 +65,21 @@ impl Child {
             (None, Some(lasting)) => super::guard::make_private(lasting)?,
             (None, None) => post.scratch.join("empty"),
         };
-        let mut start =
-            Start { launch: launch.clone(), directory, scratch: post.scratch.clone(), toolbox: Default::default() };
-        let (tree, wire) = launch.has_process().then(|| Tree::start(post, &start, &link)).transpose()?.unzip();
+        let mut start = Start {
+            launch: launch.clone(),
+            directory,
+            scratch: post.scratch.clone(),
+            toolbox: Default::default(),
+            renewal: renewal.clone(),
+        };
+        let (tree, process) = if launch.has_process() {
+            let (tree, wire, launcher) = Tree::start(post, &start, &link)?;
+            (Some(tree), Some(AgentProcess { wire, launcher, permit }))
+        } else {
+            (None, None)
+        };
         start.toolbox = super::tree::start_servers(post, launch, &link)?;
-        let adapter = agent::drive(start, wire, link.clone());
+        let adapter = agent::drive(start, process, link.clone());
         let adapter = tokio::spawn(async move { link.send(Message::Ended(adapter.await)) });
         Ok(Self {
             tree,
@@ -65,12 +88,17 @@ impl Child {
             adapter,
             interrupt,
             steering,
-            ready_by: Some(Instant::now() + START_LIMIT),
+            renewal,
+            start_clock: Some(AwakeClock::start()),
         })
     }
 
-    pub fn pid(&self) -> Option<u32> {
-        self.tree.as_ref().map(|tree| tree.pid)
+    pub fn traits(&self) -> ChildTraits {
+        ChildTraits {
+            pid: self.tree.as_ref().map(|tree| tree.pid),
+            interrupt_grace: if self.tree.is_some() { INTERRUPT_GRACE } else { SETTLE_LIMIT },
+            steering: self.steering.clone(),
+        }
     }
 
     /// The adapter's next message, which is `Ended` at the latest. Safe to cancel.
@@ -107,14 +135,14 @@ impl Child {
                 biased;
                 message = self.messages.recv() => message,
                 Some(()) = OptionFuture::from(self.tree.as_mut().map(Tree::tend)) => return None,
-                () = sleep_until(self.ready_by.unwrap_or_else(Instant::now)), if self.ready_by.is_some() => {
+                Some(()) = OptionFuture::from(self.start_clock.as_mut().map(start_limit_passed)) => {
                     let message = format!("the agent did not answer its handshake within {} s", START_LIMIT.as_secs());
                     return Some(Message::Ended(Err(Error::new(Code::Stalled, message))));
                 }
             },
         };
         if matches!(message, Some(Message::Ready(..))) {
-            self.ready_by = None;
+            self.start_clock = None;
         }
         message.or_else(|| Some(Message::Ended(Err(Error::internal("run the adapter", "it panicked")))))
     }
@@ -133,10 +161,9 @@ impl Child {
         }
     }
 
-    /// Has the adapter cancel the turn through its protocol, and returns how long it may take.
-    pub fn interrupt(&self) -> Duration {
+    /// Has the adapter cancel the turn through its protocol.
+    pub fn interrupt(&self) {
         self.interrupt.cancel();
-        if self.tree.is_some() { INTERRUPT_GRACE } else { SETTLE_LIMIT }
     }
 
     /// Adds to a crash how the agent exited and what it last wrote to stderr.
@@ -150,7 +177,7 @@ impl Child {
         let status = tree.status.map_or(String::new(), |status| format!(" ({status})"));
         let message = format!("{error}{status}: {}", last_words.trim()).trim_end_matches([':', ' ']).to_owned();
         let lower = last_words.to_lowercase();
-        let rejects_flag = self.ready_by.is_some() && BAD_FLAG_PHRASES.iter().any(|phrase| lower.contains(phrase));
+        let rejects_flag = self.start_clock.is_some() && BAD_FLAG_PHRASES.iter().any(|phrase| lower.contains(phrase));
         Error { code: if rejects_flag { Code::UnsupportedVersion } else { Code::AgentCrashed }, message, ..error }
     }
 
@@ -167,12 +194,21 @@ impl Child {
         while self.messages.try_recv().is_ok() {}
         match &mut self.tree {
             Some(tree) => {
+                tree.await_renewal(&self.renewal).await;
                 // That closes the agent's stdin.
                 self.adapter.abort();
-                tree.stop().await;
+                tree.stop(&self.renewal).await;
             }
             None if self.adapter.is_finished() => {}
             None => drop(timeout(RELEASE_LIMIT, &mut self.adapter).await),
         }
+    }
+}
+
+/// Safe to cancel.
+async fn start_limit_passed(clock: &mut AwakeClock) {
+    while clock.now() < START_LIMIT {
+        clock.take_sleep();
+        clock.sleep_until(START_LIMIT).await;
     }
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::oneshot;
-use tokio::time::Instant;
 
 use super::calls::Calls;
+use super::clock::AwakeTime;
 use super::transcript::Transcript;
 use crate::agent::{Ask, Steering};
 use crate::host;
@@ -23,6 +23,7 @@ pub struct Dialogue<'a> {
     seq: i64,
     plan: &'a Plan,
     pub steering: Steering,
+    pub now: AwakeTime,
     /// Oldest first.
     open: Vec<Open>,
     letters_read: i64,
@@ -31,17 +32,17 @@ pub struct Dialogue<'a> {
 struct Open {
     id: String,
     call: ToolCall,
-    expires_at: Instant,
+    expires_at: AwakeTime,
     agent: oneshot::Sender<Reply>,
 }
 
 impl<'a> Dialogue<'a> {
     pub fn new(store: &'a Store, seq: i64, plan: &'a Plan, steering: Steering) -> Self {
-        Self { store, seq, plan, steering, open: Vec::new(), letters_read: 0 }
+        Self { store, seq, plan, steering, now: AwakeTime::ZERO, open: Vec::new(), letters_read: 0 }
     }
 
     /// When the oldest open request runs out.
-    pub fn expiry(&self) -> Option<Instant> {
+    pub fn expiry(&self) -> Option<AwakeTime> {
         self.open.first().map(|open| open.expires_at)
     }
 
@@ -90,7 +91,7 @@ impl<'a> Dialogue<'a> {
         }
         self.store.add_request(self.seq, &request)?;
         transcript.note(EventKind::Asked, Some(&call.id), &format!("{} {}", request.tool, request.detail));
-        let expires_at = Instant::now() + patience.0;
+        let expires_at = self.now + patience.0;
         self.open.push(Open { id: request.request_id, call: call.clone(), expires_at, agent });
         Ok(())
     }
@@ -109,33 +110,36 @@ impl<'a> Dialogue<'a> {
             transcript.note(EventKind::Sent, None, &letter.message);
             self.steering.push(crate::policy::steering(&letter.message), letter.interrupt);
         }
-        self.settle(self.steering.is_interrupted(), calls, transcript)
+        if self.steering.is_interrupted() {
+            self.withdraw_requests(calls, transcript)
+        } else {
+            self.pass_replies(calls, transcript)
+        }
     }
 
-    /// Hands the agent the replies that have come. With `is_over`, it rejects all other requests.
-    pub fn settle(&mut self, is_over: bool, calls: &mut Calls, transcript: &mut Transcript) -> Result<()> {
+    /// Hands the agent the replies that have come, and rejects the requests that have run out.
+    pub fn pass_replies(&mut self, calls: &mut Calls, transcript: &mut Transcript) -> Result<()> {
         for open in std::mem::take(&mut self.open) {
-            let is_due = is_over || open.expires_at <= Instant::now();
-            let is_unanswered = is_due && self.store.answer(self.seq, &open.id, &Reply::Deny)?;
-            let reply = if is_over { Some(Reply::Deny) } else { self.store.reply_to(&open.id)? };
-            let Some(reply) = reply.or(is_due.then_some(Reply::Deny)) else {
-                self.open.push(open);
+            let is_due = open.expires_at <= self.now;
+            if is_due && self.store.answer(self.seq, &open.id, &Reply::Deny)? {
+                open.close(Reply::Deny, "no reply in time", calls, transcript);
                 continue;
-            };
-            let outcome = match &reply {
-                _ if is_over => "withdrawn",
-                _ if is_unanswered => "no reply in time",
-                Reply::Approve => "approved",
-                Reply::Deny => "denied",
-                Reply::Answer(answer) => answer,
-            };
-            transcript.note(EventKind::Replied, Some(&open.call.id), outcome);
-            match reply {
-                Reply::Approve => calls.approve(&open.call),
-                Reply::Deny => calls.deny(&open.call, transcript),
-                Reply::Answer(_) => {}
             }
-            drop(open.agent.send(reply));
+            match self.store.reply_to(&open.id)? {
+                Some(Reply::Approve) => open.close(Reply::Approve, "approved", calls, transcript),
+                Some(Reply::Answer(answer)) => open.close(Reply::Answer(answer.clone()), &answer, calls, transcript),
+                None if !is_due => self.open.push(open),
+                Some(Reply::Deny) | None => open.close(Reply::Deny, "denied", calls, transcript),
+            }
+        }
+        Ok(())
+    }
+
+    /// Rejects every open request, since its turn is over.
+    pub fn withdraw_requests(&mut self, calls: &mut Calls, transcript: &mut Transcript) -> Result<()> {
+        for open in std::mem::take(&mut self.open) {
+            self.store.answer(self.seq, &open.id, &Reply::Deny)?;
+            open.close(Reply::Deny, "withdrawn", calls, transcript);
         }
         Ok(())
     }
@@ -149,6 +153,18 @@ impl<'a> Dialogue<'a> {
     /// Has doors refuse messages from now on. False if one has just come.
     pub fn close(&self) -> Result<bool> {
         self.store.close_inbox(self.seq, self.letters_read)
+    }
+}
+
+impl Open {
+    fn close(self, reply: Reply, outcome: &str, calls: &mut Calls, transcript: &mut Transcript) {
+        transcript.note(EventKind::Replied, Some(&self.call.id), outcome);
+        match reply {
+            Reply::Approve => calls.approve(&self.call),
+            Reply::Deny => calls.deny(&self.call, transcript),
+            Reply::Answer(_) => {}
+        }
+        drop(self.agent.send(reply));
     }
 }
 

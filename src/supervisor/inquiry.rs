@@ -21,7 +21,7 @@ pub struct Findings {
 pub async fn run(post: &Post, plan: &Plan) -> Result<Findings> {
     let secrets = Secrets::new(plan.launch.secrets.clone());
     let gather = async {
-        let (mut child, mut findings) = (Child::start(post, &plan.launch)?, Findings::default());
+        let (mut child, mut findings) = (Child::start(post, &plan.launch).await?, Findings::default());
         let outcome = loop {
             match child.next().await {
                 Message::Update(update) => findings.note(update),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::attempt::{self, Ending};
+use super::attempt::{self, AttemptEnd};
 use super::bell::{self, Bell};
 use super::child::Child;
 use super::spare::Spare;
@@ -40,7 +40,7 @@ impl Job<'_> {
                     }
                     ending
                 }
-                Err(error) => Ending::without_agent(error),
+                Err(error) => AttemptEnd::without_agent(error),
             };
             // A success is told at once, and the agent winds down after. Any other end is told only
             // when nothing runs any more, and only then can a workspace be read or a thread be taken over.
@@ -56,7 +56,9 @@ impl Job<'_> {
             }
             let is_untouched = |found: &Result<Collected>| found.as_ref().is_ok_and(|found| found.changes.is_empty());
             let next = plans.peek().filter(|_| collected.as_ref().is_none_or(is_untouched));
-            if let Some((error, next)) = ending.error.clone().filter(policy::may_fail_over).zip(next) {
+            if let Some((error, next)) = ending.error.clone().zip(next)
+                && ending.moves_route
+            {
                 let failed = Attempt { provider: plan.provider, error };
                 // Waiters must not hear that a task is over when another agent is yet to run it.
                 self.retry(|store| store.record(seq, &ending.progress), Bell::ring).await?;
@@ -73,7 +75,10 @@ impl Job<'_> {
         Ok(())
     }
 
-    async fn finish(&mut self, Ending { error, answer, answer_cut, progress, child }: Ending) -> Result<()> {
+    async fn finish(
+        &mut self,
+        AttemptEnd { error, answer, answer_cut, progress, child, .. }: AttemptEnd,
+    ) -> Result<()> {
         let seq = self.seq;
         let finish = |store: &Store| store.finish(seq, &progress, &answer, answer_cut, error.clone());
         let is_stored = finish(&self.store).is_ok();
@@ -144,7 +149,11 @@ impl Job<'_> {
             return Ok(spare.child);
         }
         self.dismiss_spare().await;
-        Child::start(self.post, launch)
+        tokio::select! {
+        biased;
+        child = Child::start(self.post, launch) => child,
+        reason = self.cancellation() => Err(reason),
+        }
     }
 
     async fn dismiss_spare(&mut self) {

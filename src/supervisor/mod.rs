@@ -13,6 +13,7 @@ mod bell;
 mod calls;
 mod check;
 mod child;
+mod clock;
 mod dialogue;
 mod guard;
 mod handle;
@@ -141,7 +142,7 @@ async fn next_order(door: &mut BufReader<UnixStream>) -> Option<Order> {
 
 /// Goes as far as the handshake, which costs no model request.
 async fn probe(post: &Post, plan: &Plan) -> (Result<Handshake>, Option<Child>) {
-    let mut child = match Child::start(post, &plan.launch) {
+    let mut child = match Child::start(post, &plan.launch).await {
         Ok(child) => child,
         Err(error) => return (Err(plan.expects.advise(error)), None),
     };

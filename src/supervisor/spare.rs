@@ -34,7 +34,7 @@ pub async fn wait(
     bell: &mut Bell,
 ) -> Option<(Order, Spare)> {
     enrol(post, limits.max).ok()?;
-    let mut child = Child::start(post, &launch).ok()?;
+    let mut child = Child::start(post, &launch).await.ok()?;
     let marker = marker(&post.paths, &post.id);
     let order = tokio::select! {
         biased;

@@ -7,35 +7,48 @@ use tokio::sync::oneshot;
 
 use super::transcript::Transcript;
 use crate::policy::schema;
-use crate::task::Result;
+use crate::task::{EventKind, Result};
 
-/// A schema can be written to take for ever, and the deadline and a cancel must still be heard.
+/// A schema can be written to take for ever.
 const VALIDATION_LIMIT: Duration = Duration::from_secs(10);
 
-pub struct Structured<'a> {
-    schema: Option<&'a Value>,
+pub enum SchemaVerdict {
+    /// With the answer as bare JSON.
+    Fits(String),
+    /// With what is wrong.
+    Misfits(String),
+    TookTooLong,
+}
+
+/// On a thread that nothing waits for, so that the deadline and a cancel are still heard.
+pub async fn validate(schema: Value, answer: String) -> SchemaVerdict {
+    let (reply, conformed) = oneshot::channel();
+    std::thread::spawn(move || reply.send(schema::conform(&schema, &answer)));
+    match tokio::time::timeout(VALIDATION_LIMIT, conformed).await {
+        Ok(Ok(Ok(json))) => SchemaVerdict::Fits(json),
+        Ok(Ok(Err(problem))) => SchemaVerdict::Misfits(problem),
+        _ => SchemaVerdict::TookTooLong,
+    }
+}
+
+#[derive(Default)]
+pub struct SchemaReview {
     has_retried: bool,
 }
 
-impl<'a> Structured<'a> {
-    pub fn new(schema: Option<&'a Value>) -> Self {
-        Self { schema, has_retried: false }
-    }
-
+impl SchemaReview {
     /// Makes a fitting answer bare JSON. For the first one that does not fit, returns the prompt to retry with.
-    pub async fn review(&mut self, transcript: &mut Transcript) -> Result<Option<String>> {
-        let Some(schema) = self.schema.cloned() else { return Ok(None) };
-        let (answer, (reply, verdict)) = (transcript.answer().to_owned(), oneshot::channel());
-        std::thread::spawn(move || reply.send(schema::conform(&schema, &answer)));
-        let verdict = tokio::time::timeout(VALIDATION_LIMIT, verdict).await.ok().and_then(Result::ok);
-        match verdict.ok_or_else(|| schema::mismatch("checking it took too long"))? {
-            Ok(json) => {
+    pub fn retry_prompt(&mut self, verdict: SchemaVerdict, transcript: &mut Transcript) -> Result<Option<String>> {
+        match verdict {
+            SchemaVerdict::Fits(json) => {
                 transcript.replace_answer(&json);
                 Ok(None)
             }
-            Err(problem) if std::mem::replace(&mut self.has_retried, true) => Err(schema::mismatch(&problem)),
-            Err(problem) => {
-                transcript.note(crate::task::EventKind::Notice, None, &format!("asking again, since {problem}"));
+            SchemaVerdict::TookTooLong => Err(schema::mismatch("checking it took too long")),
+            SchemaVerdict::Misfits(problem) if self.has_retried => Err(schema::mismatch(&problem)),
+            SchemaVerdict::Misfits(problem) => {
+                self.has_retried = true;
+                transcript.note(EventKind::Notice, None, &format!("asking again, since {problem}"));
                 Ok(Some(schema::correction(&problem)))
             }
         }

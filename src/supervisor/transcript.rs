@@ -214,6 +214,7 @@ pub fn scrub_handshake(Handshake { version, payer, models }: Handshake, secrets:
     let safe = |said: String| secrets.scrub(&said);
     let payer = match payer {
         Payer::Unknown => Payer::Unknown,
+        Payer::Subscription(plan) => Payer::Subscription(safe(plan)),
         Payer::Login(account) => Payer::Login(safe(account)),
         Payer::ApiKey(source) => Payer::ApiKey(safe(source)),
     };

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Post;
 use crate::agent::toolbox::{self, Server, Toolbox};
-use crate::agent::{Link, Start, Update, Wire};
+use crate::agent::{Launcher, Link, RenewalWatch, Start, Update, Wire};
 use crate::host::family::{Family, MARK_VARIABLE};
 use crate::host::{Environment, locate, process};
 use crate::policy::confinement::CACHES;
@@ -49,7 +49,7 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn start(post: &Post, start: &Start, link: &Link) -> Result<(Self, Wire)> {
+    pub fn start(post: &Post, start: &Start, link: &Link) -> Result<(Self, Wire, Launcher)> {
         Self::spawn(post, start, link).map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => {
                 let program = start.launch.command().next().map_or("", String::as_str);
@@ -59,32 +59,35 @@ impl Tree {
         })
     }
 
-    fn spawn(post: &Post, Start { launch, directory, scratch, .. }: &Start, link: &Link) -> io::Result<(Self, Wire)> {
+    fn spawn(
+        post: &Post,
+        Start { launch, directory, scratch, .. }: &Start,
+        link: &Link,
+    ) -> io::Result<(Self, Wire, Launcher)> {
         let expand = |text: &String| text.replace(SCRATCH, &scratch.to_string_lossy());
         let private = ["tmp", CACHES, "empty"].map(|folder| scratch.join(folder));
         private.iter().try_for_each(std::fs::create_dir_all)?;
         for (name, contents) in &launch.files {
             std::fs::write(scratch.join(name), expand(contents))?;
         }
-        let mut environment = launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
+        let mut environment: Environment =
+            launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
         withhold(&launch.withheld, &scratch.join("withheld"), &mut environment)?;
-        let arguments: Vec<String> = launch.command().map(expand).collect();
+        environment.insert(MARK_VARIABLE.into(), post.id.clone());
         let confinement = &launch.confinement;
         create_folders(confinement.state.iter().chain(&confinement.writable));
         let readable = [scratch].into_iter().chain(launch.empty_directory.iter().filter(|empty| *empty == directory));
-        let command = match &confinement.mechanism {
-            Some(mechanism) => {
-                let rules = confinement.rules(&private).with(Permit::Read, readable);
-                mechanism.command(&rules, &arguments, &environment, directory)?
-            }
-            None => process::command_line(&arguments, &environment, directory),
-        };
+        let rules = confinement.rules(&private).with(Permit::Read, readable);
+        let sandbox = confinement.mechanism.clone().map(|mechanism| (mechanism, rules));
+        let launcher = Launcher { environment, directory: directory.clone(), scratch: scratch.clone(), sandbox };
+        let command = launcher.command(launch.command().map(String::as_str))?;
         let (family, exits) = (Family::adopt(&post.id)?, signal::signal(SignalKind::child())?);
-        let (pid, wire, stderr) = connect(command, post, launch, link)?;
+        let (pid, wire, stderr) = connect(command, launch, link)?;
         let _stdout = wire.lines.as_fd().try_clone_to_owned()?;
         Ok((
             Self { pid, status: None, family, exits, stderr: Some(stderr), _stdout, next_tracking: Instant::now() },
             wire,
+            launcher,
         ))
     }
 
@@ -107,9 +110,18 @@ impl Tree {
         }
     }
 
+    /// Returns once the agent is not in the middle of renewing its login, or has exited.
+    pub async fn await_renewal(&mut self, renewal: &RenewalWatch) {
+        tokio::select! {
+        () = renewal.settled() => {}
+        () = self.exit() => {}
+        }
+    }
+
     /// With stdin closed: waits, then sends SIGTERM, then SIGKILL until nothing is left.
-    pub async fn stop(&mut self) {
+    pub async fn stop(&mut self, renewal: &RenewalWatch) {
         if !self.exits_within(EXIT_GRACE).await {
+            self.await_renewal(renewal).await;
             self.family.signal(Signal::TERM);
             self.exits_within(TERM_GRACE).await;
         }
@@ -126,12 +138,13 @@ impl Tree {
     }
 
     async fn exits_within(&mut self, grace: Duration) -> bool {
-        let exit = async {
-            while !self.reap() {
-                self.exits.recv().await;
-            }
-        };
-        timeout(grace, exit).await.is_ok()
+        timeout(grace, self.exit()).await.is_ok()
+    }
+
+    async fn exit(&mut self) {
+        while !self.reap() {
+            self.exits.recv().await;
+        }
     }
 
     /// Collects every child that has exited, and says whether the agent itself has.
@@ -191,8 +204,10 @@ async fn log_stderr(mut stderr: pipe::Receiver, link: Link, secrets: Secrets) ->
 /// can have put anything.
 pub fn start_servers(post: &Post, launch: &Launch, link: &Link) -> Result<Toolbox> {
     let start = |(name, server): (&String, &crate::task::ToolServer)| {
-        let command = process::command_line(&server.command, &server.env, Path::new("/"));
-        let (_, wire, _) = connect(command, post, launch, link).map_err(|cause| toolbox::failed(name, &cause))?;
+        let mut command = process::command_line(&server.command, &server.env, Path::new("/"));
+        command.env(MARK_VARIABLE, &post.id);
+        process::tie_to_parent(&mut command);
+        let (_, wire, _) = connect(command, launch, link).map_err(|cause| toolbox::failed(name, &cause))?;
         Ok((name.clone(), Server::new(wire, server.tools.clone())))
     };
     launch.servers.iter().map(start).collect::<Result<_>>().map(Toolbox::new)
@@ -201,12 +216,10 @@ pub fn start_servers(post: &Post, launch: &Launch, link: &Link) -> Result<Toolbo
 /// Returns the process's id, its wire, and the reader of its stderr.
 fn connect(
     mut command: std::process::Command,
-    post: &Post,
     launch: &Launch,
     link: &Link,
 ) -> io::Result<(u32, Wire, JoinHandle<String>)> {
-    command.env(MARK_VARIABLE, &post.id).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    process::tie_to_parent(&mut command);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // `reap` waits for it, along with the orphans that this process adopts.
     let mut process = command.spawn()?;
     let piped = "all three were piped";

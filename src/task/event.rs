@@ -46,6 +46,8 @@ pub enum EventKind {
     Replied,
     /// A message for the agent.
     Sent,
+    /// A model request failed, and the agent sends it again.
+    Retry,
     Notice,
     /// The agent's stderr, and whatever on its stdout was not protocol.
     Log,

@@ -19,7 +19,17 @@ pub const EVENT_METHOD: &str = "github.com/copilot/sessionEvent";
 
 /// Other agents ignore it.
 pub fn subscription() -> Value {
-    json!({"github.com/copilot": {"events": ["assistant.message_delta", "assistant.message", "assistant.usage", "session.error"]}})
+    let events = [
+        "assistant.message_delta",
+        "assistant.message",
+        "assistant.usage",
+        "assistant.turn_retry",
+        "model.call_failure",
+        "session.compaction_start",
+        "session.compaction_complete",
+        "session.error",
+    ];
+    json!({"github.com/copilot": {"events": events}})
 }
 
 #[derive(Default)]
@@ -32,6 +42,10 @@ pub struct RawEvents {
     /// The messages that it continues. Copilot's answer leaves them out.
     continued: String,
     has_answer: bool,
+    /// Compactions run beside the turn, which may end first.
+    open_compactions: usize,
+    /// Why the last model request failed.
+    last_failure: String,
     error: Option<Error>,
 }
 
@@ -47,10 +61,29 @@ impl RawEvents {
                     model.iter().for_each(|model| link.report(Update::Model(model.clone())));
                     self.note_finish(&data);
                 }
-                let nano_credits = data["copilotUsage"]["totalNanoAiu"].as_f64().map(|nano| nano as i64);
-                let spend = Spend { nano_credits, cached_tokens: data["cacheReadTokens"].as_i64(), ..tokens(&data) };
-                link.report(Update::Spent { model, spend });
+                link.report(Update::Spent { model, spend: spend(&data) });
             }
+            "session.compaction_start" => self.open_compactions += 1,
+            "session.compaction_complete" => {
+                self.open_compactions = self.open_compactions.saturating_sub(1);
+                let usage = &data["compactionTokensUsed"];
+                if usage.is_object() {
+                    link.report(Update::Spent {
+                        model: usage["model"].as_str().map(String::from),
+                        spend: spend(usage),
+                    });
+                } else {
+                    link.report(Update::Uncounted);
+                }
+            }
+            "model.call_failure" => match data["statusCode"].as_i64() {
+                Some(status) => self.last_failure = format!("the API answered {status}"),
+                None => {
+                    self.last_failure = "the connection failed".into();
+                    link.report(Update::Uncounted);
+                }
+            },
+            "assistant.turn_retry" => link.report(Update::Retrying(take(&mut self.last_failure))),
             _ if is_subagent => {}
             "assistant.message_delta" => {
                 self.enter(take_at(&mut data, "/messageId"), link);
@@ -123,6 +156,9 @@ impl RawEvents {
     }
 
     pub fn end(&mut self, usage: &Value, is_rejected: bool, link: &Link) -> Result<()> {
+        if self.open_compactions > 0 {
+            link.report(Update::Uncounted);
+        }
         // The session's total makes up for events that were dropped.
         let total = tokens(usage);
         if total != Spend::default() {
@@ -134,6 +170,11 @@ impl RawEvents {
             None => Err(Error::new(Code::NoAnswer, "Copilot ended its turn without an answer")),
         }
     }
+}
+
+fn spend(usage: &Value) -> Spend {
+    let nano_credits = usage["copilotUsage"]["totalNanoAiu"].as_f64().map(|nano| nano as i64);
+    Spend { nano_credits, cached_tokens: usage["cacheReadTokens"].as_i64(), ..tokens(usage) }
 }
 
 /// Copilot has no switch for the user's MCP servers, so each is turned off by name, plugins' included.

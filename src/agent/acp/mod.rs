@@ -44,6 +44,7 @@ struct Envelope {
 }
 
 pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
+    start.toolbox.open().await?;
     let shared =
         Shared { reader: Arc::new(Mutex::new(TurnReader::new(link.clone()))), link, wire_error: Arc::default() };
     let for_requests = shared.clone();

@@ -17,7 +17,7 @@ const REMEMBERED_REJECTIONS: usize = 8;
 /// ACP has usage only for a whole prompt. An agent, or a plugin in it, may send this after each model
 /// response, with the same fields and `usd`.
 const RESPONSE_USAGE_METHOD: &str = "_errand/usage";
-/// Likewise after a model request that failed, with its `message` and HTTP `status`.
+/// Likewise after a model request that failed, with its `message`, its HTTP `status`, and `willRetry`.
 const API_ERROR_METHOD: &str = "_errand/api_error";
 
 pub enum Ending {
@@ -42,6 +42,8 @@ pub struct TurnReader {
     /// A tool call came between this text and the last.
     needs_break: bool,
     reports_each_response: bool,
+    /// The model has said something since the last report of usage.
+    is_response_open: bool,
     /// Of the last model request. It is the prompt's outcome, whatever the reply says.
     api_error: Option<Error>,
     /// What the session had cost before the turn, if the agent said so as it opened it.
@@ -64,6 +66,7 @@ impl TurnReader {
             has_spoken: false,
             needs_break: false,
             reports_each_response: false,
+            is_response_open: false,
             api_error: None,
             earlier_cost: 0.0,
             replayed_prompt: None,
@@ -115,10 +118,17 @@ impl TurnReader {
             self.read_update(params["update"].take());
         } else if method == RESPONSE_USAGE_METHOD {
             (self.reports_each_response, self.api_error) = (true, None);
+            self.is_response_open = false;
             let micro_usd = params["usd"].as_f64().map(|usd| Unit::Usd.to_count(usd));
             self.link.report(Update::Spent { model: None, spend: Spend { micro_usd, ..tokens(&params) } });
         } else if method == API_ERROR_METHOD {
             self.api_error = Some(failure::from_api(params["status"].as_i64(), &text(&params["message"])));
+            if params["willRetry"] == true {
+                self.link.report(Update::Retrying(text(&params["message"])));
+            }
+            if self.is_response_open {
+                self.link.report(Update::Uncounted);
+            }
             // A retry says it all again.
             self.link.report(Update::NewMessage);
             self.has_spoken = false;
@@ -134,7 +144,9 @@ impl TurnReader {
             }
             _ => self.end_replayed_prompt(),
         }
-        match text(&update["sessionUpdate"]).as_str() {
+        let kind = text(&update["sessionUpdate"]);
+        self.is_response_open |= matches!(kind.as_str(), "agent_message_chunk" | "agent_thought_chunk");
+        match kind.as_str() {
             "agent_message_chunk" if self.raw_events.is_none() => {
                 let Some(text) = take_text(&mut update, "/content/text") else { return };
                 if !text.trim().is_empty() {

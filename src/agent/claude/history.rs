@@ -156,7 +156,8 @@ fn replay(file: &Path, link: &Link) {
     for row in messages().filter(belongs) {
         match prompt(&row) {
             Some(prompt) => link.report(Update::Prompt(prompt)),
-            None => reader.read(row),
+            // Only a live retry fails it.
+            None => reader.read(row).unwrap_or(()),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod history;
 mod requests;
+mod route;
 mod settings;
 mod turn;
 
@@ -23,6 +24,7 @@ use turn::TurnReader;
 const CALL_LIMIT_MS: i32 = i32::MAX;
 
 pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
+    start.toolbox.open().await?;
     let hello = control(&mut wire, json!({"subtype": "initialize"})).await;
     let place = Place::find(&mut wire, &start.launch.purpose, &hello).await?;
     let endpoint = start.toolbox.serve().await?;
@@ -94,7 +96,7 @@ async fn follow(wire: &mut Wire, link: &Link, place: &Place, is_asking: bool) ->
                         link.steering.note_heard(|steer| message["command_uuid"] == steer.id);
                     }
                     Some("control_request") => answers.push(requests::answer(link, is_asking, message)),
-                    _ => reader.read(message),
+                    _ => reader.read(message)?,
                 }
             }
         }
@@ -137,7 +139,7 @@ fn handshake(reply: &Value) -> Result<Handshake> {
         }
         None => {
             let plan = field("subscriptionType").unwrap_or("Claude subscription");
-            Payer::Login(field("email").map_or(plan.into(), |email| format!("{plan} ({email})")))
+            Payer::Subscription(field("email").map_or(plan.into(), |email| format!("{plan} ({email})")))
         }
     };
     let model = |model: &Value| Model {

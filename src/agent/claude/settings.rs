@@ -1,5 +1,5 @@
 //! `--restricted` drops the user's own settings along with the repository's. This brings back the ones
-//! that restrict or route, and none that run a program or hold a key. It also sets up the sandbox for Bash.
+//! that restrict or route. It also sets up the sandbox for Bash.
 
 use std::path::{Path, PathBuf};
 
@@ -7,40 +7,21 @@ use serde_json::{Value, json};
 
 use crate::agent::items;
 use crate::agent::settings::{Situation, read_json};
+use crate::config::Provider;
+use crate::host::Environment;
 use crate::policy::confinement::{CACHES, Confinement};
-use crate::policy::environment::NETWORK;
+use crate::policy::environment::is_secret_name;
 use crate::policy::{SCRATCH, VendorSetup};
 use crate::task::Result;
 
 const GUARD_FILE: &str = "require-sandbox.sh";
 
-const GATEWAY_VARIABLES: &[&str] = &[
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_VERTEX",
-    "CLAUDE_CODE_USE_FOUNDRY",
-    "CLAUDE_CODE_SKIP_BEDROCK_AUTH",
-    "CLAUDE_CODE_SKIP_VERTEX_AUTH",
-    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
-    "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
-    "ANTHROPIC_VERTEX_PROJECT_ID",
-    "ANTHROPIC_FOUNDRY_RESOURCE",
-    "CLOUD_ML_REGION",
-    "AWS_REGION",
-    "AWS_PROFILE",
-    "API_TIMEOUT_MS",
-];
-
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let home = &situation.home("CLAUDE_CONFIG_DIR", "~/.claude");
     let settings = read_json(&home.join("settings.json"))?;
-    let is_gateway = |name: &str| {
-        let is_route = name.starts_with("ANTHROPIC_") && (name.ends_with("_BASE_URL") || name.ends_with("_MODEL"));
-        is_route || GATEWAY_VARIABLES.contains(&name) || NETWORK.contains(&name)
-    };
-    let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let variables = settings["env"].as_object().into_iter().flatten().filter(|(name, _)| is_gateway(name));
+    let route = super::route::follow(&settings, situation.provider, situation.ambient)?;
     let mut setup = VendorSetup {
-        env: variables.map(|(name, value)| (name.clone(), as_text(value))).collect(),
+        env: route.env,
         effort: settings["effortLevel"].as_str().map(String::from),
         args: super::history::arguments(situation.purpose, home)?,
         ..VendorSetup::default()
@@ -57,8 +38,12 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     if confinement.own_sandbox {
         chosen = json!({"sandbox": sandbox(confinement), "permissions": {"allow": ["Bash"]}});
         denied.extend(hidden_from_file_tools(confinement));
-        setup.files.insert(GUARD_FILE.into(), guard());
+        let script = guard() + &unset_secrets(&setup.env, situation.provider);
+        setup.files.insert(GUARD_FILE.into(), script);
         setup.env.insert("CLAUDE_ENV_FILE".into(), format!("{SCRATCH}/{GUARD_FILE}"));
+    }
+    for (setting, command) in route.helpers {
+        chosen[setting] = json!(command);
     }
     if !denied.is_empty() {
         chosen["permissions"]["deny"] = json!(denied);
@@ -72,6 +57,13 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
 fn guard() -> String {
     let refuse = "echo 'errand runs no command outside the sandbox, and managed settings turn it off' >&2; exit 126";
     format!("if (: >> \"{SCRATCH}/{GUARD_FILE}\") 2>/dev/null; then {refuse}; fi\n")
+}
+
+/// Commands inherit Claude Code's environment, which holds what it logs in with.
+fn unset_secrets(route: &Environment, provider: &Provider) -> String {
+    let is_plain = |name: &&String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let secrets = route.keys().filter(|name| is_secret_name(name)).chain(&provider.login_env);
+    secrets.filter(is_plain).map(|name| format!("unset {name}\n")).collect()
 }
 
 fn sandbox(confinement: &Confinement) -> Value {

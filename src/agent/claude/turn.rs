@@ -22,6 +22,8 @@ pub struct TurnReader {
     /// Responses that hit the output limit and are being continued. The result leaves them out.
     continued: String,
     is_streamed: bool,
+    is_response_open: bool,
+    refusals: failure::LoginRefusals,
     /// The kind of API failure, which only the assistant message carries.
     api_error: Option<String>,
 }
@@ -29,10 +31,21 @@ pub struct TurnReader {
 impl TurnReader {
     pub fn new(link: Link) -> Self {
         let (current, continued) = Default::default();
-        Self { link, calls: VecDeque::new(), model: None, current, continued, is_streamed: false, api_error: None }
+        Self {
+            link,
+            calls: VecDeque::new(),
+            model: None,
+            current,
+            continued,
+            is_streamed: false,
+            is_response_open: false,
+            refusals: Default::default(),
+            api_error: None,
+        }
     }
 
-    pub fn read(&mut self, mut message: Value) {
+    /// An error ends the turn.
+    pub fn read(&mut self, mut message: Value) -> Result<()> {
         self.link.report(Update::Alive);
         match (text(&message["type"]).as_str(), text(&message["subtype"]).as_str()) {
             ("stream_event", _) => self.read_stream(message["event"].take()),
@@ -48,14 +61,35 @@ impl TurnReader {
                     known.unwrap_or_else(|| tool_call(&message["tool_use_id"], &message["tool_name"], &Value::Null));
                 self.link.report(Update::Denied(call));
             }
-            ("system", "api_retry") => self.link.report(Update::Notice(format!("retrying after {}", message["error"]))),
+            ("system", "api_retry") => return self.note_retry(&message),
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_retry(&mut self, retry: &Value) -> Result<()> {
+        let status = retry["error_status"].as_i64();
+        let cause = match status {
+            Some(status) => format!("the API answered {status} ({})", text(&retry["error"])),
+            None => "the connection failed".into(),
+        };
+        self.link.report(Update::Retrying(cause.clone()));
+        self.refusals.note_retry(failure::from_api(status, &cause))
+    }
+
+    /// A response whose stream ends before its `message_delta` never tells its output.
+    fn note_dropped_response(&mut self) {
+        if std::mem::take(&mut self.is_response_open) {
+            self.link.report(Update::Uncounted);
         }
     }
 
     fn read_stream(&mut self, mut event: Value) {
         match text(&event["type"]).as_str() {
             "message_start" => {
+                self.note_dropped_response();
+                self.is_response_open = true;
+                self.refusals.note_response();
                 self.model = take_text(&mut event, "/message/model");
                 self.current.clear();
                 self.is_streamed = false;
@@ -79,6 +113,7 @@ impl TurnReader {
                 }
             }
             "message_delta" => {
+                self.is_response_open = false;
                 match event["delta"]["stop_reason"].as_str() {
                     Some("max_tokens") => append(&mut self.continued, std::mem::take(&mut self.current)),
                     Some("tool_use") => self.continued.clear(),
@@ -119,6 +154,7 @@ impl TurnReader {
     }
 
     pub fn finish(mut self, mut result: Value) -> Result<()> {
+        self.note_dropped_response();
         self.report_totals(&result);
         for denial in items(&result["permission_denials"]) {
             self.link.report(Update::Denied(tool_call(
@@ -204,7 +240,8 @@ fn input(fresh: &Value, cache_read: &Value, cache_written: &Value) -> Spend {
 }
 
 fn windows(info: &Value) -> impl Iterator<Item = PlanWindow> {
-    let is_refused = info["status"] == "rejected" && info["isUsingOverage"] != true;
+    // A server that is only busy rejects too, and names no reset.
+    let is_refused = info["status"] == "rejected" && info["resetsAt"].is_number() && info["isUsingOverage"] != true;
     let limiting = info["rateLimitType"].as_str().unwrap_or("plan");
     let window = move |name: &str, figures: &Value| PlanWindow {
         name: name.into(),

@@ -8,7 +8,7 @@ use crate::policy::Payer;
 use crate::task::{Code, Error, Result};
 
 /// The name and settings of the model provider that the user defined and chose, if any.
-pub fn gateway(settings: &Value) -> Option<(&str, &Value)> {
+fn gateway(settings: &Value) -> Option<(&str, &Value)> {
     let name = settings["model_provider"].as_str()?;
     Some((name, settings["model_providers"].get(name)?))
 }
@@ -34,7 +34,7 @@ pub fn payer(login: &Value, settings: &Value, environment: &Environment) -> Resu
     match login["authMethod"].as_str() {
         None => Err(Error::new(Code::NotLoggedIn, "Codex is not logged in")),
         Some(method) if method.to_lowercase().contains("apikey") => Ok(Payer::ApiKey("stored by `codex login`".into())),
-        Some(method) if method.starts_with("chatgpt") => Ok(Payer::Login("ChatGPT subscription".into())),
+        Some(method) if method.starts_with("chatgpt") => Ok(Payer::Subscription("ChatGPT subscription".into())),
         Some(method) => Ok(Payer::Login(method.into())),
     }
 }

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use crate::agent::{Start, failure, items, text};
-use crate::host::process;
-use crate::policy::{Model, SCRATCH};
+use crate::agent::{Launcher, Start, failure, items, text};
+
+use crate::policy::Model;
 use crate::task::limits::LINE_BYTES;
 use crate::task::{Code, Error, Image, Result};
 
@@ -70,8 +70,8 @@ fn efforts(entry: &Value) -> Vec<String> {
 }
 
 /// No setting removes the tools that the catalog gives a model, so `none` runs on a copy without them.
-pub async fn write_without_tools(start: &Start) -> Result<PathBuf> {
-    let printed = print(start).await.map_err(|cause| Error::internal("run `codex debug models`", cause))?;
+pub async fn write_without_tools(start: &Start, launcher: &Launcher) -> Result<PathBuf> {
+    let printed = print(start, launcher).await.map_err(|cause| Error::internal("run `codex debug models`", cause))?;
     let mut catalog: Value = serde_json::from_slice(&printed).unwrap_or_default();
     let Some(models) = catalog.get_mut("models").and_then(Value::as_array_mut) else {
         return Err(Error::new(Code::AgentError, "`codex debug models` printed no catalog, which `none` access needs")
@@ -92,13 +92,10 @@ pub async fn write_without_tools(start: &Start) -> Result<PathBuf> {
 }
 
 /// The supervisor reaps this process with the agent's, so only its output tells how it went.
-async fn print(start: &Start) -> io::Result<Vec<u8>> {
-    let expand = |text: &String| text.replace(SCRATCH, &start.scratch.to_string_lossy());
-    let environment = start.launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
-    let mut codex = start.launch.command().take_while(|argument| *argument != "app-server").map(expand);
-    let mut command = process::command(codex.next().unwrap_or_default(), &environment, &start.directory);
-    command.args(codex).args(["debug", "models"]).stdout(Stdio::piped()).stderr(Stdio::null());
-    process::tie_to_parent(&mut command);
+async fn print(start: &Start, launcher: &Launcher) -> io::Result<Vec<u8>> {
+    let codex = start.launch.command().map(String::as_str).take_while(|word| *word != "app-server");
+    let mut command = launcher.command(codex.chain(["debug", "models"]))?;
+    command.stdout(Stdio::piped()).stderr(Stdio::null());
     let stdout = OwnedFd::from(command.spawn()?.stdout.expect("it was piped"));
     let mut printed = Vec::new();
     pipe::Receiver::from_owned_fd(stdout)?.take(LINE_BYTES as u64).read_to_end(&mut printed).await?;

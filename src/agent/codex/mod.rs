@@ -14,6 +14,8 @@ mod tools;
 mod turn;
 mod usage;
 
+use std::time::{Duration, SystemTime};
+
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde_json::{Value, json};
@@ -21,7 +23,7 @@ use serde_json::{Value, json};
 pub use launch::setup;
 
 use super::toolbox::Toolbox;
-use super::{Link, Start, Update, Wire, text};
+use super::{AgentProcess, Launcher, Link, RenewalPermit, Start, Update, text};
 use crate::policy::{self, Handshake, Turn, schema};
 use crate::task::{Access, Position, Result};
 use catalog::Catalog;
@@ -33,17 +35,28 @@ use turn::TurnReader;
 const UNWANTED: &[&str] = &["rawResponseItem/completed", "turn/diff/updated"];
 /// The characters that Codex takes in one turn.
 const MOST_INPUT: usize = 1 << 20;
+/// A login that was looked at this recently is not looked at again.
+const FRESH_LOGIN: Duration = Duration::from_secs(2);
 
-pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
+pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()> {
+    let AgentProcess { wire, launcher, permit } = process;
     let mut rpc = Rpc::new(wire, link.clone());
+    // Codex renews a stale login as it starts, and greets back only afterwards.
+    let server = greet(&mut rpc);
+    let login = renew_login(&mut rpc, permit).await?;
+    let renewed_at = SystemTime::now();
+    let server = rpc.reply(server).await?;
     if start.launch.purpose.is_inquiry() {
-        let server = greet(&mut rpc);
-        rpc.reply(server).await?;
         return history::inquire(&mut rpc, &start, &link).await;
     }
+    start.toolbox.open().await?;
     rpc.earlier_usage = start.launch.purpose.thread().map(|_| history::EarlierUsage::default());
-    let (handshake, catalog, thread) = prepare(&mut rpc, &start).await?;
+    let (handshake, catalog, thread) = prepare(&mut rpc, &start, &launcher, &server, &login).await?;
     let turn = link.ready(handshake).await?;
+    // A spare's login may have gone stale since.
+    if !renewed_at.elapsed().is_ok_and(|age| age < FRESH_LOGIN) {
+        renew_login(&mut rpc, start.renewal.permit().await).await?;
+    }
     catalog.check(&thread.model, turn.effort.as_deref())?;
     catalog.check_images(&thread.model, &turn.images)?;
     link.report(Update::Model(thread.model.clone()));
@@ -64,25 +77,33 @@ fn greet(rpc: &mut Rpc) -> u64 {
     server
 }
 
+/// Asks who is logged in, which has Codex renew a stale login first. Unlike `account/read`, it needs no network otherwise.
+async fn renew_login(rpc: &mut Rpc, _permit: RenewalPermit) -> Result<Value> {
+    let login = rpc.request("getAuthStatus", json!({"includeToken": false, "refreshToken": false}));
+    rpc.reply(login).await
+}
+
 /// Everything that needs no task. Requests go out together, since Codex serves them side by side.
-async fn prepare(rpc: &mut Rpc, start: &Start) -> Result<(Handshake, Catalog, Thread)> {
+async fn prepare(
+    rpc: &mut Rpc,
+    start: &Start,
+    launcher: &Launcher,
+    server: &Value,
+    login: &Value,
+) -> Result<(Handshake, Catalog, Thread)> {
     let has_tools = start.launch.access > Access::None;
-    let server = greet(rpc);
     // With a `cwd`, this would list the repository's servers too, and Codex refuses to disable one that it has not loaded.
     let settings = rpc.request("config/read", json!({}));
     let skills = rpc.request("skills/list", json!({"cwds": [start.directory]}));
-    // Unlike `account/read`, it needs no network.
-    let login = rpc.request("getAuthStatus", json!({"includeToken": false, "refreshToken": false}));
     let models = rpc.request("model/list", json!({"includeHidden": true}));
     let probe = has_tools.then(|| rpc.request("command/exec", sandbox::probe()));
-    let catalog_file = if has_tools { None } else { Some(catalog::write_without_tools(start).await?) };
+    let catalog_file = if has_tools { None } else { Some(catalog::write_without_tools(start, launcher).await?) };
 
-    let server = rpc.reply(server).await?;
-    let version = version(&server);
+    let version = version(server);
     // Before a thread opens in the repository, under settings that an older Codex would pass over.
     policy::version::require("Codex", version.as_deref(), start.launch.min_version.as_ref())?;
     let settings = rpc.reply(settings).await?;
-    let payer = account::payer(&rpc.reply(login).await?, &settings["config"], &start.launch.environment)?;
+    let payer = account::payer(login, &settings["config"], &start.launch.environment)?;
     let around = Surroundings {
         start,
         entries: sandbox::Entries::new(start, text(&server["codexHome"]).as_ref()),

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value, json};
 
-use super::{account, sandbox};
+use super::sandbox;
 use crate::agent::{Start, items, text};
 use crate::policy::SCRATCH;
 use crate::task::{Access, Result};
 
-/// With Codex's own four and five, a failing gateway takes 30 requests and half a minute to report.
-const GATEWAY_RETRIES: [(&str, u8); 2] = [("request_max_retries", 1), ("stream_max_retries", 2)];
+/// They lead Codex to its login, and are of no use to its commands.
+const KEYRING_VARIABLES: &[&str] = &["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"];
 
 pub struct Thread {
     pub id: String,
@@ -82,11 +82,6 @@ impl Surroundings<'_> {
         if let Some(file) = &self.catalog_file {
             config["model_catalog_json"] = json!(file);
         }
-        if let Some((name, gateway)) = account::gateway(self.settings) {
-            for (key, retries) in GATEWAY_RETRIES.into_iter().filter(|(key, _)| gateway[key].is_null()) {
-                config["model_providers"][name][key] = json!(retries);
-            }
-        }
         config
     }
 
@@ -94,7 +89,9 @@ impl Surroundings<'_> {
     fn command_environment(&self) -> Map<String, Value> {
         let Start { launch, scratch, .. } = self.start;
         let is_secret = |value: &str| launch.secrets.iter().any(|secret| value.contains(secret));
-        let harmless = launch.environment.iter().filter(|(name, value)| *name == "PATH" || !is_secret(value));
+        let is_harmless =
+            |name: &str, value: &str| name == "PATH" || !(is_secret(value) || KEYRING_VARIABLES.contains(&name));
+        let harmless = launch.environment.iter().filter(|(name, value)| is_harmless(name, value));
         harmless
             .map(|(name, value)| (name.clone(), value.replace(SCRATCH, &scratch.to_string_lossy()).into()))
             .collect()

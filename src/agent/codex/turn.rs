@@ -12,8 +12,6 @@ use crate::task::text::cut;
 use crate::task::{PlanWindow, Result, Spend, ToolCall};
 
 const MOST_OPEN_CALLS: usize = 64;
-/// Codex's own provider cannot be told to retry less, so errand stops it.
-const MOST_REFUSALS: usize = 3;
 
 pub struct TurnReader {
     link: Link,
@@ -23,8 +21,7 @@ pub struct TurnReader {
     is_in_passing: bool,
     total: Spend,
     windows: Vec<PlanWindow>,
-    /// How often in a row the API has turned a request down.
-    refusals: usize,
+    refusals: failure::LoginRefusals,
 }
 
 struct OpenCall {
@@ -35,8 +32,8 @@ struct OpenCall {
 
 impl TurnReader {
     pub fn new(link: Link, start: &Start) -> Self {
-        let (calls, total, windows) = Default::default();
-        Self { link, tools: Tools::new(start), calls, is_in_passing: false, total, windows, refusals: 0 }
+        let (calls, total, windows, refusals) = Default::default();
+        Self { link, tools: Tools::new(start), calls, is_in_passing: false, total, windows, refusals }
     }
 
     /// An open call, with the changes that it would make.
@@ -61,7 +58,7 @@ impl TurnReader {
             "item/started" => self.start_item(&params["item"]),
             "item/completed" => self.end_item(take_at(&mut params, "/item")),
             "rawResponse/completed" => {
-                self.refusals = 0;
+                self.refusals.note_response();
                 self.charge(&params);
             }
             "thread/tokenUsage/updated" => self.raise_total(usage::spend(&params["tokenUsage"]["total"])),
@@ -154,11 +151,10 @@ impl TurnReader {
 
     fn note_retry(&mut self, cause: &Value) -> Result<()> {
         let error = errors::from_turn(cause);
-        self.refusals += usize::from(errors::is_from_api(cause));
-        if self.refusals >= MOST_REFUSALS {
-            return Err(error);
+        if !errors::is_refusal(cause) {
+            self.link.report(Update::Uncounted);
         }
-        self.link.report(Update::Notice(format!("retrying after: {error}")));
-        Ok(())
+        self.link.report(Update::Retrying(error.message.clone()));
+        self.refusals.note_retry(error)
     }
 }

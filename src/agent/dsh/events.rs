@@ -41,6 +41,7 @@ impl<'a> EventReader<'a> {
                 report(Update::ToolOutput { call: call.clone(), text: text(&event["output"]) });
                 report(Update::ToolEnded { call, succeeded: event["isError"] != true });
             }
+            "retrying" => report(Update::Retrying(text(&event["cause"]))),
             // Either one ends a model request, so any later text replaces what it said.
             "usage" | "unreported_usage" => {
                 report(Update::Spent { model: take_text(&mut event, "/model"), spend: spend(&event) });

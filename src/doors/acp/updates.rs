@@ -39,6 +39,8 @@ impl<'a> Updates<'a> {
             }
             EventKind::Reasoning => self.update(chunk("agent_thought_chunk", text)),
             EventKind::Notice => self.notice(text),
+            // Clients show a thought as activity, and keep it out of the answer.
+            EventKind::Retry => self.update(chunk("agent_thought_chunk", &format!("\n{text}\n"))),
             EventKind::Tool => self.begin_call(&call, *tool_kind, text),
             EventKind::ToolOutput => {
                 let Some(output) = self.open.get_mut(&call) else { return };

@@ -52,7 +52,7 @@ impl Live {
                 EventKind::Denied => self.spinner.println(format!("  ✗ denied: {}", event.text)),
                 EventKind::Sent => self.spinner.println(format!("  ← {}", event.text)),
                 EventKind::Asked | EventKind::Replied => {}
-                EventKind::Notice => self.spinner.println(format!("  ! {}", event.text)),
+                EventKind::Notice | EventKind::Retry => self.spinner.println(format!("  ! {}", event.text)),
                 EventKind::Prompt | EventKind::ToolOutput | EventKind::ToolEnd | EventKind::Log => {}
             }
             let last_line = self.line.trim_end().rfind('\n').map_or(0, |at| at + 1);

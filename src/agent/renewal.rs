@@ -1,0 +1,84 @@
+//! Keeps an agent from losing its login. A refresh token works once, so it must not be sent by two agents, and
+//! the agent that has sent it must live until it has saved the next.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::config::LoginRenewal;
+
+/// Longer than agents wait for their vendor's answer. After that, a renewal is taken for dead.
+const RENEWAL_LIMIT: Duration = Duration::from_secs(35);
+/// No kernel interface tells of a free `flock` without blocking a thread.
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+
+/// Knows whether one agent may be renewing its login.
+#[derive(Clone, Default)]
+pub struct RenewalWatch {
+    kind: Option<LoginRenewal<PathBuf>>,
+    latest: Arc<Mutex<Weak<RenewalLock>>>,
+}
+
+/// While it lasts, the agent may renew its login: no other of errand's does, and this one is not stopped.
+pub struct RenewalPermit {
+    _lock: Option<Arc<RenewalLock>>,
+}
+
+struct RenewalLock {
+    _folder: Option<File>,
+    since: Instant,
+}
+
+impl RenewalWatch {
+    pub fn new(kind: Option<LoginRenewal<PathBuf>>) -> Self {
+        Self { kind, latest: Arc::default() }
+    }
+
+    /// Waits for the turn of an agent that has no lock of its own. Safe to cancel.
+    pub async fn permit(&self) -> RenewalPermit {
+        let Some(LoginRenewal::OneAtATime(folder)) = &self.kind else { return RenewalPermit { _lock: None } };
+        let folder = lock(folder).await;
+        let lock = Arc::new(RenewalLock { _folder: folder, since: Instant::now() });
+        *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&lock);
+        RenewalPermit { _lock: Some(lock) }
+    }
+
+    /// Returns once stopping the agent costs no login.
+    pub async fn settled(&self) {
+        let give_up = Instant::now() + RENEWAL_LIMIT;
+        while self.is_under_way() && Instant::now() < give_up {
+            sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    fn is_under_way(&self) -> bool {
+        let age = match &self.kind {
+            None => None,
+            // A killed agent leaves its lock behind.
+            Some(LoginRenewal::OwnLock(lock)) => {
+                lock.metadata().and_then(|lock| lock.modified()).ok().map(|time| time.elapsed().unwrap_or_default())
+            }
+            Some(LoginRenewal::OneAtATime(_)) => {
+                self.latest.lock().unwrap_or_else(PoisonError::into_inner).upgrade().map(|lock| lock.since.elapsed())
+            }
+        };
+        age.is_some_and(|age| age < RENEWAL_LIMIT)
+    }
+}
+
+/// The folder itself is locked, so that nothing is left in it and every errand on this login meets the same lock.
+/// `None` if it is missing, and so holds no login, or if it cannot be locked in time.
+async fn lock(folder: &Path) -> Option<File> {
+    let folder = File::open(folder).ok()?;
+    let give_up = Instant::now() + RENEWAL_LIMIT;
+    loop {
+        match folder.try_lock() {
+            Ok(()) => return Some(folder),
+            Err(TryLockError::WouldBlock) if Instant::now() < give_up => sleep(POLL_INTERVAL).await,
+            Err(_) => return None,
+        }
+    }
+}

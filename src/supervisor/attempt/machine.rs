@@ -1,0 +1,485 @@
+//! An attempt as a state machine. It knows no process and reads no clock.
+//!
+//! ```text
+//! Starting ──> AwaitingLedger ──> Running <──> Validating
+//!     │              │               │             │
+//!     │              │               └─> Stopping <┘
+//!     └──────────────┴──────> Over <────────┘
+//! ```
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use super::AttemptEnd;
+use super::spending::Spending;
+use super::timers::{Timer, Timers};
+use crate::agent::{Message, Update};
+use crate::policy::{Handshake, Plan, Turn};
+use crate::store::{Progress, Store};
+use crate::supervisor::calls::Calls;
+use crate::supervisor::child::ChildTraits;
+use crate::supervisor::clock::AwakeTime;
+use crate::supervisor::dialogue::Dialogue;
+use crate::supervisor::inquiry::is_plain;
+use crate::supervisor::structured::{SchemaReview, SchemaVerdict};
+use crate::supervisor::transcript::{Transcript, scrub_error};
+use crate::task::{Code, Error, EventKind, PlanWindow, Position, Purpose, Result, Secrets, Task};
+
+/// How long events gather before they are written.
+const WRITE_DELAY: Duration = Duration::from_millis(25);
+const PAUSE: Duration = Duration::from_millis(500);
+
+pub enum AttemptEvent {
+    Agent(Message),
+    /// A door may have left a reply or a message.
+    StoreChanged,
+    /// The task was cancelled, or its store is gone.
+    MustStop(Error),
+    TimerDue,
+    /// The machine has slept.
+    Woke,
+    Validated(SchemaVerdict),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum AttemptEffect {
+    /// Has the adapter cancel the turn through its protocol.
+    Interrupt,
+    WakeWaiters,
+    /// [`AttemptEvent::Validated`] must follow.
+    Validate {
+        schema: Value,
+        answer: String,
+    },
+}
+
+type PromptReply = oneshot::Sender<Result<Option<String>>>;
+
+enum Phase {
+    Starting,
+    /// Something may be spent from here on, so the ledger gets a row before the agent gets the task.
+    AwaitingLedger(oneshot::Sender<Turn>, Box<Turn>),
+    Running,
+    /// The turn is over, and the adapter waits to hear whether its answer fits the schema.
+    Validating(PromptReply),
+    /// The agent has been interrupted, and may still report its last usage.
+    Stopping(Error),
+    Over(AttemptOutcome),
+}
+
+enum AttemptOutcome {
+    Done,
+    AgentFailed(Error),
+    Stopped(Error),
+}
+
+pub struct AttemptMachine<'a> {
+    store: &'a Store,
+    seq: i64,
+    plan: &'a Plan,
+    interrupt_grace: Duration,
+    phase: Phase,
+    now: AwakeTime,
+    timers: Timers,
+    effects: Vec<AttemptEffect>,
+    secrets: Secrets,
+    transcript: Transcript,
+    spending: Spending<'a>,
+    calls: Calls,
+    dialogue: Dialogue<'a>,
+    schema_review: SchemaReview,
+    /// A message began another turn, and the agent has said nothing since.
+    owes_answer: bool,
+    unwritten: Progress,
+    /// Spend and a thread's position are written as they arrive, so that a crash loses none.
+    is_write_urgent: bool,
+    is_store_busy: bool,
+}
+
+impl<'a> AttemptMachine<'a> {
+    pub fn new(store: &'a Store, task: &Task, plan: &'a Plan, child: ChildTraits) -> Self {
+        let secrets = Secrets::new(plan.launch.secrets.clone());
+        let mut timers = Timers::default();
+        timers.set(Timer::Deadline, plan.timeout.0);
+        timers.set(Timer::Stall, plan.stall_timeout.0);
+        timers.set(Timer::Write, WRITE_DELAY);
+        Self {
+            store,
+            seq: task.seq,
+            plan,
+            interrupt_grace: child.interrupt_grace,
+            phase: Phase::Starting,
+            now: AwakeTime::ZERO,
+            timers,
+            effects: Vec::new(),
+            transcript: Transcript::new(secrets.clone()),
+            secrets,
+            spending: Spending::new(task, plan),
+            calls: Calls::default(),
+            dialogue: Dialogue::new(store, task.seq, plan, child.steering),
+            schema_review: SchemaReview::default(),
+            owes_answer: false,
+            unwritten: Progress { pid: child.pid, ..Progress::default() },
+            is_write_urgent: false,
+            is_store_busy: false,
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.phase, Phase::Over(_))
+    }
+
+    /// When [`AttemptEvent::TimerDue`] is wanted.
+    pub fn next_timer(&self) -> AwakeTime {
+        self.timers.earliest()
+    }
+
+    pub fn handle(&mut self, event: AttemptEvent, now: AwakeTime) -> Vec<AttemptEffect> {
+        self.now = now;
+        self.dialogue.now = now;
+        if let Err(reason) = self.react(event) {
+            self.stop(reason);
+        }
+        self.follow_requests();
+        self.watch_for_stall();
+        self.schedule_write();
+        std::mem::take(&mut self.effects)
+    }
+
+    /// An error is a reason to stop the agent.
+    fn react(&mut self, event: AttemptEvent) -> Result<()> {
+        match event {
+            AttemptEvent::Agent(message) => self.hear(message),
+            AttemptEvent::StoreChanged => self.dialogue.look(&mut self.calls, &mut self.transcript),
+            AttemptEvent::MustStop(reason) => Err(reason),
+            AttemptEvent::TimerDue => self.timers.take_due(self.now).map_or(Ok(()), |timer| self.on_timer(timer)),
+            AttemptEvent::Woke => {
+                // The agent needs time to find out that its connections are dead.
+                self.timers.clear(Timer::Stall);
+                Ok(())
+            }
+            AttemptEvent::Validated(verdict) => {
+                self.on_verdict(verdict);
+                Ok(())
+            }
+        }
+    }
+
+    fn on_timer(&mut self, timer: Timer) -> Result<()> {
+        match timer {
+            Timer::GiveUp => self.conclude(Ok(())),
+            Timer::Deadline => return Err(timed_out(self.plan)),
+            Timer::RequestExpiry => self.dialogue.pass_replies(&mut self.calls, &mut self.transcript)?,
+            Timer::Write => self.write()?,
+            Timer::Pause => self.transcript.pause(),
+            Timer::Stall => return Err(stalled(self.plan)),
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, message: Message) -> Result<()> {
+        if !matches!(message, Message::Update(Update::Log(_))) {
+            self.timers.clear(Timer::Stall);
+            self.timers.set(Timer::Pause, self.now + PAUSE);
+        }
+        let is_stopping = matches!(self.phase, Phase::Stopping(_));
+        match message {
+            Message::Ready(handshake, reply) => self.on_ready(handshake, reply)?,
+            Message::Update(update) => self.on_update(update)?,
+            // Dropping the reply rejects the request, and tells the adapter that no prompt follows.
+            Message::Ask(..) | Message::TurnEnded(..) if is_stopping => {}
+            Message::Ask(ask, reply) => self.dialogue.ask(ask, reply, &mut self.calls, &mut self.transcript)?,
+            Message::TurnEnded(outcome, reply) => match self.close_turn(outcome) {
+                Ok(()) => self.choose_next_prompt(reply),
+                Err(error) => drop(reply.send(Err(error))),
+            },
+            Message::Ended(outcome) => self.conclude(outcome),
+        }
+        Ok(())
+    }
+
+    fn on_ready(&mut self, handshake: Handshake, reply: oneshot::Sender<Turn>) -> Result<()> {
+        self.plan.expects.check(&handshake)?;
+        let mut turn = self.plan.turn.clone();
+        if let Some(messages) = self.dialogue.take_prompt(&mut self.calls, &mut self.transcript)? {
+            turn.prompt = format!("{}\n\n{messages}", turn.prompt);
+        }
+        self.spending.payer = Some(handshake.payer);
+        self.is_write_urgent = true;
+        self.phase = Phase::AwaitingLedger(reply, Box::new(turn));
+        Ok(())
+    }
+
+    fn on_update(&mut self, update: Update) -> Result<()> {
+        if matches!(update, Update::Text(_) | Update::Reasoning(_)) {
+            self.spending.meter.note_output();
+        }
+        if matches!(&update, Update::Text(text) | Update::Answer(text) if !text.trim().is_empty()) {
+            self.owes_answer = false;
+        }
+        let transcript = &mut self.transcript;
+        match update {
+            Update::Text(text) => transcript.stream(EventKind::Text, None, &text),
+            Update::NewMessage => transcript.begin_message(),
+            Update::Answer(answer) => transcript.replace_answer(&answer),
+            Update::Reasoning(text) => transcript.stream(EventKind::Reasoning, None, &text),
+            Update::ToolStarted(call) => {
+                if self.calls.start(call, transcript) {
+                    self.spending.meter.note_tool_round();
+                    return self.check_cap();
+                }
+            }
+            Update::ToolOutput { call, text } => transcript.stream(EventKind::ToolOutput, Some(&call), &text),
+            Update::ToolEnded { call, succeeded } => self.calls.end(&call, succeeded, &self.plan.turn, transcript)?,
+            Update::Denied(call) => self.calls.deny(&call, transcript),
+            Update::Model(model) if !model.is_empty() => {
+                self.spending.model = transcript.label(&model);
+                self.unwritten.model = Some(self.spending.model.clone());
+            }
+            Update::Spent { model, spend } => {
+                let model = self.model_or_current(model);
+                self.spending.meter.add(&model, spend);
+                self.is_write_urgent = true;
+                return self.check_cap();
+            }
+            Update::SpentInAll { model, total } => {
+                let model = self.model_or_current(model);
+                self.spending.meter.raise_total(&model, total);
+                self.is_write_urgent = true;
+                return self.check_cap();
+            }
+            Update::Uncounted => self.spending.has_uncounted = true,
+            Update::Retrying(cause) => transcript.note(EventKind::Retry, None, &format!("retrying: {cause}")),
+            Update::Window(window) => {
+                let window = PlanWindow { name: transcript.label(&window.name), ..window };
+                self.unwritten.windows.push((self.plan.terms.account.clone(), window));
+                self.is_write_urgent = true;
+            }
+            Update::Notice(text) => transcript.note(EventKind::Notice, None, &text),
+            Update::Log(text) => transcript.stream(EventKind::Log, None, &text),
+            Update::Position(position) => self.on_position(position)?,
+            Update::Model(_) | Update::Alive | Update::Prompt(_) | Update::Listed(_) => {}
+        }
+        Ok(())
+    }
+
+    fn on_position(&mut self, position: Position) -> Result<()> {
+        let is_expected = match &self.plan.launch.purpose {
+            Purpose::OneShot => return Ok(()),
+            Purpose::Resume(thread) => *thread == position.thread,
+            other => other.thread() != Some(&position.thread) && is_plain(&position.thread, &self.secrets),
+        };
+        if !is_expected {
+            let message = format!("the agent opened the wrong thread, `{}`", self.transcript.label(&position.thread));
+            return Err(Error::new(Code::ResumeFailed, message));
+        }
+        let mark = position.mark.filter(|mark| is_plain(mark, &self.secrets));
+        self.unwritten.position = Some(Position { mark, ..position });
+        self.is_write_urgent = true;
+        Ok(())
+    }
+
+    fn model_or_current(&self, model: Option<String>) -> String {
+        model.map_or_else(|| self.spending.model.clone(), |model| self.transcript.label(&model))
+    }
+
+    fn check_cap(&self) -> Result<()> {
+        self.spending.cap_error().map_or(Ok(()), Err)
+    }
+
+    /// An error is what the adapter ends with.
+    fn close_turn(&mut self, outcome: Result<()>) -> Result<()> {
+        self.dialogue.withdraw_requests(&mut self.calls, &mut self.transcript)?;
+        self.calls.end_turn();
+        let was_interrupted = self.dialogue.steering.is_interrupted();
+        match outcome {
+            // That is how agents confirm an interruption.
+            Err(error) if was_interrupted && matches!(error.code, Code::AgentError | Code::NoAnswer) => {}
+            outcome => outcome?,
+        }
+        self.spending.has_uncounted |= was_interrupted;
+        self.transcript.begin_message();
+        Ok(())
+    }
+
+    /// Messages come first, since they may change the answer that the schema is to judge.
+    fn choose_next_prompt(&mut self, reply: PromptReply) {
+        match (self.prompt_from_messages(), &self.plan.turn.output_schema) {
+            (Ok(None), Some(schema)) => {
+                let answer = self.transcript.answer().to_owned();
+                self.effects.push(AttemptEffect::Validate { schema: schema.clone(), answer });
+                self.phase = Phase::Validating(reply);
+            }
+            (Ok(None), None) => self.accept_answer(reply),
+            (next, _) => drop(reply.send(next)),
+        }
+    }
+
+    fn prompt_from_messages(&mut self) -> Result<Option<String>> {
+        let prompt = self.dialogue.take_prompt(&mut self.calls, &mut self.transcript)?;
+        if prompt.is_none() && self.owes_answer {
+            return Err(Error::new(Code::NoAnswer, "the agent said nothing after the message that it was sent"));
+        }
+        self.owes_answer = prompt.is_some();
+        Ok(prompt)
+    }
+
+    fn on_verdict(&mut self, verdict: SchemaVerdict) {
+        match std::mem::replace(&mut self.phase, Phase::Running) {
+            Phase::Validating(reply) => match self.schema_review.retry_prompt(verdict, &mut self.transcript) {
+                Ok(None) => self.accept_answer(reply),
+                next => drop(reply.send(next)),
+            },
+            other => self.phase = other,
+        }
+    }
+
+    /// Ends the conversation with the agent, unless a message has just come.
+    fn accept_answer(&mut self, reply: PromptReply) {
+        match self.dialogue.close() {
+            Ok(true) => drop(reply.send(Ok(None))),
+            Ok(false) => self.choose_next_prompt(reply),
+            Err(error) => drop(reply.send(Err(error))),
+        }
+    }
+
+    /// The first reason wins.
+    fn stop(&mut self, reason: Error) {
+        match self.phase {
+            Phase::Stopping(_) | Phase::Over(_) => return,
+            Phase::Starting | Phase::AwaitingLedger(..) => return self.finish(AttemptOutcome::Stopped(reason)),
+            Phase::Running | Phase::Validating(_) => {}
+        }
+        // No lock may delay the stop. The task's end closes its requests too.
+        let _ = self.store.briefly(|| self.dialogue.withdraw_requests(&mut self.calls, &mut self.transcript));
+        self.phase = Phase::Stopping(reason);
+        self.timers.clear(Timer::Deadline);
+        self.timers.set(Timer::GiveUp, self.now + self.interrupt_grace);
+        self.effects.push(AttemptEffect::Interrupt);
+    }
+
+    /// The adapter has ended, or is no longer waited for.
+    fn conclude(&mut self, adapter_outcome: Result<()>) {
+        let withdrawn = self.dialogue.withdraw_requests(&mut self.calls, &mut self.transcript);
+        let outcome = match (&self.phase, withdrawn, adapter_outcome) {
+            (Phase::Stopping(reason), ..) => AttemptOutcome::Stopped(reason.clone()),
+            (_, Err(reason), _) => AttemptOutcome::Stopped(reason),
+            (.., Err(error)) => AttemptOutcome::AgentFailed(error),
+            (.., Ok(())) => AttemptOutcome::Done,
+        };
+        self.finish(outcome);
+    }
+
+    fn finish(&mut self, outcome: AttemptOutcome) {
+        if matches!(self.phase, Phase::AwaitingLedger(..)) {
+            // The agent never got the task.
+            self.spending.payer = None;
+        }
+        self.phase = Phase::Over(outcome);
+    }
+
+    /// Waiters must hear at once that a person is asked, or has replied.
+    fn follow_requests(&mut self) {
+        let expiry = self.dialogue.expiry();
+        if expiry == self.timers.get(Timer::RequestExpiry) {
+            return;
+        }
+        match expiry {
+            Some(expiry) => self.timers.set(Timer::RequestExpiry, expiry),
+            None => self.timers.clear(Timer::RequestExpiry),
+        }
+        self.timers.set(Timer::Write, self.now);
+    }
+
+    /// A running tool and the wait for a person are no stall.
+    fn watch_for_stall(&mut self) {
+        let is_waiting = !self.calls.are_idle() || self.dialogue.expiry().is_some();
+        if is_waiting || matches!(self.phase, Phase::Stopping(_)) {
+            self.timers.clear(Timer::Stall);
+        } else {
+            self.timers.set_unless_running(Timer::Stall, self.now + self.plan.stall_timeout.0);
+        }
+    }
+
+    fn schedule_write(&mut self) {
+        if self.is_write_urgent && !self.is_store_busy && !matches!(self.phase, Phase::Stopping(_)) {
+            self.timers.set(Timer::Write, self.now);
+        } else if self.is_write_urgent || self.is_store_busy || self.transcript.has_pending() {
+            self.timers.set_unless_running(Timer::Write, self.now + WRITE_DELAY);
+        }
+    }
+
+    /// What a locked store does not take is kept for the next write, since waiting for the lock would leave the
+    /// agent without its deadline and cap.
+    fn write(&mut self) -> Result<()> {
+        self.gather_progress();
+        if std::mem::take(&mut self.is_write_urgent) {
+            self.unwritten.charges = self.spending.charges_so_far();
+        }
+        let is_written = self.store.try_record(self.seq, &self.unwritten);
+        self.is_store_busy = is_written != Ok(true);
+        if !is_written? {
+            return Ok(());
+        }
+        self.unwritten = Progress::default();
+        self.effects.push(AttemptEffect::WakeWaiters);
+        match std::mem::replace(&mut self.phase, Phase::Running) {
+            Phase::AwaitingLedger(reply, turn) => drop(reply.send(*turn)),
+            other => self.phase = other,
+        }
+        Ok(())
+    }
+
+    fn gather_progress(&mut self) {
+        self.unwritten.events.append(&mut self.transcript.take_pending());
+        if let Some(denials) = self.calls.take_denials() {
+            self.unwritten.denied = Some(denials);
+        }
+    }
+
+    pub fn error(&self) -> Option<&Error> {
+        match &self.phase {
+            Phase::Over(AttemptOutcome::AgentFailed(error) | AttemptOutcome::Stopped(error)) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// The error, if it is the agent's own.
+    pub fn agent_error(&mut self) -> Option<&mut Error> {
+        match &mut self.phase {
+            Phase::Over(AttemptOutcome::AgentFailed(error)) => Some(error),
+            _ => None,
+        }
+    }
+
+    pub fn end(mut self) -> AttemptEnd {
+        let (answer, answer_cut) = self.transcript.finish();
+        self.spending.has_uncounted |= match &self.phase {
+            Phase::Over(AttemptOutcome::Done) => false,
+            Phase::Over(AttemptOutcome::AgentFailed(error)) => {
+                matches!(error.code, Code::AgentCrashed | Code::OutputTooLarge)
+            }
+            _ => true,
+        };
+        let mut error = self.error().cloned();
+        if error.is_none() && answer.trim().is_empty() {
+            error = Some(Error::new(Code::NoAnswer, "the agent ended its turn without an answer"));
+        }
+        let error = error.map(|error| self.plan.expects.advise(scrub_error(error, &self.secrets)));
+        self.gather_progress();
+        let progress = Progress { charges: self.spending.final_charges(error.as_ref()), ..self.unwritten };
+        AttemptEnd { error, moves_route: false, answer, answer_cut, progress, child: None }
+    }
+}
+
+fn timed_out(plan: &Plan) -> Error {
+    Error::new(Code::TimedOut, format!("the task was stopped at its deadline of {}", plan.timeout))
+        .hint("The answer so far is kept. Narrow the task, or raise `timeout`.")
+}
+
+fn stalled(plan: &Plan) -> Error {
+    Error::new(Code::Stalled, format!("the agent did nothing for {}", plan.stall_timeout))
+        .hint(format!("Try again. If it needs such pauses, raise `providers.{}.stall_timeout`.", plan.provider))
+}

@@ -1,0 +1,89 @@
+//! One agent's run of a task, held to its plan.
+//!
+//! [`machine::AttemptMachine`] makes every decision. The loop here only brings it events and carries out its effects.
+
+mod machine;
+mod spending;
+#[cfg(test)]
+mod tests;
+mod timers;
+
+use futures::future::OptionFuture;
+use tokio::task::JoinHandle;
+
+use super::child::Child;
+use super::clock::AwakeClock;
+use super::job::Job;
+use super::structured::{self, SchemaVerdict};
+use crate::policy::{self, Plan};
+use crate::store::Progress;
+use crate::task::{Error, Task};
+use machine::{AttemptEffect, AttemptEvent, AttemptMachine};
+
+pub struct AttemptEnd {
+    pub error: Option<Error>,
+    /// Whether the error lets a route go on to its next provider.
+    pub moves_route: bool,
+    pub answer: String,
+    pub answer_cut: bool,
+    /// What is not written yet.
+    pub progress: Progress,
+    pub child: Option<Child>,
+}
+
+impl AttemptEnd {
+    pub fn without_agent(error: Error) -> Self {
+        Self {
+            moves_route: policy::may_fail_over(&error),
+            error: Some(error),
+            answer: String::new(),
+            answer_cut: false,
+            progress: Progress::default(),
+            child: None,
+        }
+    }
+}
+
+pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> AttemptEnd {
+    let mut child = match job.agent_for(&plan.launch).await {
+        Ok(child) => child,
+        Err(error) => return AttemptEnd::without_agent(plan.expects.advise(error)),
+    };
+    let mut machine = AttemptMachine::new(&job.store, task, plan, child.traits());
+    let mut clock = AwakeClock::start();
+    let mut validation: Option<JoinHandle<SchemaVerdict>> = None;
+
+    while !machine.is_over() {
+        let event = tokio::select! {
+            biased;
+            () = clock.sleep_until(machine.next_timer()) => {
+                if clock.take_sleep() { AttemptEvent::Woke } else { AttemptEvent::TimerDue }
+            }
+            () = job.bell.rung() => match job.look() {
+                Ok(_) => AttemptEvent::StoreChanged,
+                Err(reason) => AttemptEvent::MustStop(reason),
+            },
+            Some(verdict) = OptionFuture::from(validation.as_mut()) => {
+                validation = None;
+                AttemptEvent::Validated(verdict.unwrap_or(SchemaVerdict::TookTooLong))
+            }
+            message = child.next() => AttemptEvent::Agent(message),
+        };
+        for effect in machine.handle(event, clock.now()) {
+            match effect {
+                AttemptEffect::Interrupt => child.interrupt(),
+                AttemptEffect::WakeWaiters => job.bell.ring(),
+                AttemptEffect::Validate { schema, answer } => {
+                    validation = Some(tokio::spawn(structured::validate(schema, answer)));
+                }
+            }
+        }
+    }
+
+    // Decided first, since the explanation of a crash is a guess from the agent's last words.
+    let moves_route = machine.error().is_some_and(policy::may_fail_over);
+    if let Some(error) = machine.agent_error() {
+        *error = child.explain(error.clone()).await;
+    }
+    AttemptEnd { moves_route, child: Some(child), ..machine.end() }
+}

@@ -1,0 +1,110 @@
+"""A passing fault does not end a task, and what it may have cost is not hidden."""
+
+import json
+
+import pytest
+
+from harness import Usage, call, cut, fail, hold, say, wait_until
+
+BUSY = {"retry-after": "1", "x-should-retry": "true"}
+
+
+def events(world, task, kind):
+    lines = world.errand("logs", "--json", task).ok().stdout.splitlines()
+    return [event["text"] for event in map(json.loads, lines) if event["kind"] == kind]
+
+
+# Each count is past what errand once allowed, and within what the bare CLI rides out.
+@pytest.mark.parametrize(
+    ("agent", "faults"),
+    [
+        ("claude_code", [fail(529, "Overloaded", headers=BUSY)] * 2 + [fail(503)] * 2),
+        ("claude_code", [fail(429, "The server is busy", headers=BUSY)] * 4),
+        ("codex", [fail(503)] * 16),
+        ("copilot", [fail(503), fail(429, headers=BUSY)]),
+        ("opencode", [fail(503, headers=BUSY), fail(429, headers=BUSY)]),
+        ("dsh", [fail(503), fail(429)]),
+    ],
+    indirect=["agent"],
+)
+def test_an_overload_is_ridden_out_and_shown_as_activity(world, agent, faults):
+    agent.api.script(*faults, say("The answer."))
+
+    result = agent.delegate("Hello").ok().json
+
+    assert result["output"] == "The answer."
+    assert events(world, result["task_id"], "text") == ["The answer."]
+    retries = events(world, result["task_id"], "retry")
+    assert retries and all(text.startswith("retrying: ") for text in retries)
+    accounts = world.errand("usage", "--json").ok().json["accounts"]
+    assert not any(window["exhausted"] for one in accounts for window in one["plan_windows"])
+
+
+@pytest.mark.parametrize("agent", ["claude_code", "codex", "copilot"], indirect=True)
+def test_a_network_outage_is_ridden_out(world, agent):
+    outage = agent.api.start_outage()
+    task = agent.start("Hello")
+    wait_until(lambda: len(events(world, task, "retry")) >= 3, "three retries")
+    outage.release()
+
+    result = world.result(task)
+
+    assert (result["state"], result["output"]) == ("succeeded", "default answer"), result
+
+
+def test_a_busy_codex_is_not_out_of_quota_and_keeps_its_route(world):
+    codex, claude = world.agent("codex"), world.agent("claude_code")
+    world.configure(routes={"both": {"providers": ["codex", "claude_code"]}})
+    codex.api.script(default=fail(429, "Too many requests"))
+
+    result = world.errand("run", "--json", "-p", "both", "Hello").json
+
+    assert result["error"]["code"] == "rate_limited"
+    assert claude.api.requests == []
+
+
+def test_a_refused_key_is_not_retried_for_minutes(world):
+    claude = world.agent("claude_code")
+    claude.configure(env={"ANTHROPIC_API_KEY": "sk-ant-made-up-key"})
+    claude.api.script(default=fail(401))
+
+    assert claude.delegate("Hello").json["error"]["code"] == "not_logged_in"
+    assert len(claude.api.requests) == 3
+
+
+@pytest.mark.parametrize(
+    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh"], indirect=True
+)
+def test_a_dropped_stream_makes_the_usage_incomplete(agent):
+    agent.api.script(cut("The first try"), say("The answer."))
+
+    result = agent.delegate("Hello").ok().json
+
+    assert (result["output"], result["usage"]["incomplete"]) == ("The answer.", True)
+
+
+@pytest.mark.parametrize("is_compaction_done", [True, False])
+def test_copilots_compaction_is_counted_or_said_to_be_missing(world, is_compaction_done):
+    copilot = world.agent("copilot")
+    read = copilot.read_file(world.write("big.txt", "lorem ipsum dolor sit amet\n" * 700))
+    sizes = iter((20_000, 20_000, 20_000, 90_000))
+    summary = hold("<overview>Read.</overview>", usage=Usage(90_000, 700), credits=7)
+    answer = hold("The answer.", credits=1)
+
+    def step(request):
+        if "being compacted" in request.text:
+            return summary
+        size = next(sizes, None)
+        return call(read, usage=Usage(size, 100), credits=1) if size else answer
+
+    copilot.api.script(default=step)
+    task = copilot.start("Read")
+    summary.wait_until_reached()
+    if is_compaction_done:
+        summary.release()
+        wait_until(lambda: world.errand("show", "--json", task).json["usage"]["credits"] == 11)
+    answer.release()
+
+    usage = world.result(task)["usage"]
+    assert usage["input_tokens"] == sum(reply.usage.input for reply in copilot.api.charged)
+    assert (usage["credits"], usage["incomplete"]) == ((12, False) if is_compaction_done else (5, True))
