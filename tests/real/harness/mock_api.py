@@ -1,15 +1,11 @@
 """A scripted model API on loopback, which records what it is sent."""
 
 import json
-import select
-import sys
-import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
+from .loopback import HANG_UPS, Exchange, LoopbackServer
 from .script import Cut, Failure, Held, OutOfQuota, Reply, say
 from .waiting import wait_until
 from .wires.base import Json, Wire, text_of
@@ -33,6 +29,11 @@ class Request:
         """Everything that the model is told: instructions, messages, tools and their results."""
         return text_of(self.body)
 
+    @property
+    def token(self) -> str:
+        """The bearer token that pays for it."""
+        return self.headers.get("authorization", "").removeprefix("Bearer ")
+
 
 Answer = Reply | Failure | OutOfQuota
 Step = Answer | Callable[[Request], Answer]
@@ -40,21 +41,17 @@ Step = Answer | Callable[[Request], Answer]
 DEFAULT = say("default answer")
 
 
-class MockApi(ThreadingHTTPServer):
-    request_queue_size = 128
-
+class MockApi(LoopbackServer):
     def __init__(self, wire: Wire) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__()
         self.wire = wire
-        self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests: list[Request] = []
         self.side_requests: list[Request] = []
+        self.expired_requests: list[Request] = []  # answered 401, without taking a step
+        self.expired_tokens: set[str] = set()
         self.refused: list[str] = []  # anything else, as "METHOD target"; proxy CONNECTs too
-        self.errors: list[BaseException] = []  # raised by a step or by the mock itself
         self._steps: deque[Step] = deque()
         self._default: Step = DEFAULT
-        self._lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def script(self, *steps: Step, default: Step = DEFAULT) -> None:
         """Answer the next requests with `steps`, one each, and all later ones with `default`."""
@@ -74,12 +71,11 @@ class MockApi(ThreadingHTTPServer):
         """The scripted replies that got as far as their usage."""
         return [request.reply for request in self.requests if request.reply]
 
-    def close(self) -> None:
-        self.shutdown()
-        self.server_close()
-
     def answer(self, request: Request) -> Reply | Failure:
         with self._lock:
+            if request.token in self.expired_tokens:
+                self.expired_requests.append(request)
+                return Failure(401, "The token has expired")
             if self.wire.is_side_request(request.body):
                 self.side_requests.append(request)
                 return say("side answer")
@@ -88,96 +84,51 @@ class MockApi(ThreadingHTTPServer):
         answer = step(request) if callable(step) else step
         return self.wire.out_of_quota(answer) if isinstance(answer, OutOfQuota) else answer
 
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        error = sys.exception()
-        # Agents are stopped in mid-request on purpose.
-        if error and not isinstance(error, ConnectionError):
-            self.errors.append(error)
+    def serve(self, exchange: Exchange) -> None:
+        if exchange.route == f"POST {self.wire.path}":
+            return self.serve_model(exchange)
+        self.refused.append(f"{exchange.command} {exchange.path}")
+        exchange.send_json(403 if exchange.command == "CONNECT" else 404, {})
 
-
-class _Handler(BaseHTTPRequestHandler):
-    server: MockApi
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self) -> None:
-        wire = self.server.wire
-        size = int(self.headers.get("content-length", 0))
-        raw = self.rfile.read(size)
-        if len(raw) < size:
-            raise ConnectionAbortedError
-        if self.path.partition("?")[0] != wire.path:
-            return self._refuse()
-        body = json.loads(raw)
+    def serve_model(self, exchange: Exchange) -> None:
+        """Answer a model request, which came to this port or to a vendor's host."""
+        self._reset_in_an_outage(exchange)
+        wire, body = self.wire, json.loads(exchange.body)
         request = Request(
             model=body["model"],
             effort=wire.effort(body),
             tools=wire.tool_names(body),
             tool_results=wire.tool_results(body),
-            headers={name.lower(): value for name, value in self.headers.items()},
+            headers={name.lower(): value for name, value in exchange.headers.items()},
             body=body,
         )
-        answer = self.server.answer(request)
+        answer = self.answer(request)
         try:
             if isinstance(answer, Failure):
-                self._send_json(answer.status, wire.error(answer), answer.headers)
+                exchange.send_json(answer.status, wire.error(answer), answer.headers)
             else:
-                self._reply(request, answer)
-        except ConnectionError:
+                self._reply(exchange, request, answer)
+        except HANG_UPS:
             request.hung_up = True
             if isinstance(answer, Held):
                 answer.hung_up.set()
             raise
 
-    def _refuse(self) -> None:
-        self.server.refused.append(f"{self.command} {self.path}")
-        self._send_json(403 if self.command == "CONNECT" else 404, {}, {})
-
-    do_CONNECT = do_GET = do_HEAD = _refuse
-
-    def _reply(self, request: Request, reply: Reply) -> None:
-        wire, body = self.server.wire, request.body
+    def _reply(self, exchange: Exchange, request: Request, reply: Reply) -> None:
+        wire, body = self.wire, request.body
         headers = (wire.window_headers(reply.windows) if reply.windows else {}) | reply.headers
         streaming = body.get("stream")
         if streaming:
             framing = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
-            self._send_head(200, framing | headers)
-            self._send_events(wire.opening(body, reply))
+            exchange.send_head(200, framing | headers)
+            exchange.send_chunks(wire.opening(body, reply))
         if isinstance(reply, Cut):
-            self.close_connection = True
+            exchange.close_connection = True
             return
         if isinstance(reply, Held):
-            self._hold(reply)
+            exchange.hold(reply)
         request.reply = reply
         if streaming:
-            self._send_events([*wire.closing(body, reply), ""])  # an empty chunk ends the body
+            exchange.send_chunks([*wire.closing(body, reply), ""])  # an empty chunk ends the body
         else:
-            self._send_json(200, wire.unstreamed(body, reply), headers)
-
-    def _hold(self, reply: Held) -> None:
-        reply.reached.set()
-        while not reply.released.is_set():
-            # The client has sent its whole request, so only a hang-up makes this readable.
-            if select.select([self.connection], [], [], 0.02)[0]:
-                raise ConnectionAbortedError
-
-    def _send_head(self, status: int, headers: dict[str, str]) -> None:
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.send_header("connection", "close")
-        self.end_headers()
-
-    def _send_events(self, events: Iterable[str]) -> None:
-        for data in map(str.encode, events):
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
-
-    def _send_json(self, status: int, value: Json, headers: dict[str, str]) -> None:
-        data = json.dumps(value).encode()
-        framing = {"content-type": "application/json", "content-length": str(len(data))}
-        self._send_head(status, framing | headers)
-        if self.command != "HEAD":
-            self.wfile.write(data)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+            exchange.send_json(200, wire.unstreamed(body, reply), headers)

@@ -15,6 +15,8 @@ import tomli_w
 from . import lab
 from .agents import AGENTS, Agent
 from .processes import Family, Finished, Running
+from .proxy import Proxy
+from .vendors.base import Subscription
 from .waiting import PATIENCE, wait_until
 
 if TYPE_CHECKING:
@@ -33,9 +35,12 @@ defaultBranch = main
 
 
 class World:
-    """A context manager. A process has one world at a time."""
+    """A context manager. A process has one world at a time.
 
-    def __init__(self) -> None:
+    Its user is behind a proxy, which is the only way to the vendors' hosts.
+    """
+
+    def __init__(self, behind_proxy: bool = True) -> None:
         self.root = Path(tempfile.mkdtemp(prefix="w", dir=lab.location("ERRAND_SCRATCH")))
         self.home = self.root / "home"
         self.repo = self.home / "project"
@@ -44,7 +49,11 @@ class World:
         self.binary = lab.location("ERRAND_BIN")
         self.env = {name: os.environ[name] for name in ("PATH", "LANG", "TERM")}
         self.env |= {"HOME": str(self.home), "TMPDIR": str(self.root / "tmp")}
-        self._config: dict[str, Any] = {}
+        self.proxy = Proxy(self.root / "authority.pem")
+        if behind_proxy:
+            self.env |= self.proxy.env
+        self._config: dict[str, Any] = {"providers": {}}
+        self._subscriptions: dict[type[Subscription], Subscription] = {}
         self._agents: dict[str, Agent] = {}
         self._started: list[Running] = []
         self.family = Family()
@@ -62,21 +71,33 @@ class World:
         self.family.end()
         for running in self._started:
             running.process.wait()
-        for agent in self._agents.values():
-            agent.api.close()
+        servers = [self.proxy, *(agent.api for agent in self._agents.values())]
+        for server in servers:
+            server.close()
         shutil.rmtree(self.root)
-        errors = [error for agent in self._agents.values() for error in agent.api.errors]
+        errors = [error for server in servers for error in server.errors]
         if errors:
             raise BaseExceptionGroup("a mock API failed", errors)
 
-    def agent(self, name: str) -> Agent:
-        """The agent of that provider name, logged in and pointed at a mock of its own."""
+    def agent(self, name: str, login: str | None = None) -> Agent:
+        """The agent of that provider name, logged in and with a mock of its own.
+
+        The first call chooses among the agent's `logins`, by default its subscription.
+        """
         if name not in self._agents:
-            agent = self._agents[name] = AGENTS[name](self)
+            agent = self._agents[name] = AGENTS[name](self, login)
             agent.set_up()
             if env := agent.env():
                 agent.configure(env=env)
-        return self._agents[name]
+        agent = self._agents[name]
+        assert login in (None, agent.login), f"{name} already has the login {agent.login}"
+        return agent
+
+    def subscription(self, plan: type[Subscription]) -> Subscription:
+        """The user's one subscription of that kind, logged in on first use."""
+        if plan not in self._subscriptions:
+            self._subscriptions[plan] = plan(self)
+        return self._subscriptions[plan]
 
     def configure(self, **keys: Any) -> None:
         """Merge keys and tables into errand's config file."""

@@ -1,6 +1,7 @@
 """Each real agent: how it reaches its mock, how it runs alone, and what its tools are called."""
 
-from .base import MADE_UP_SECRET, Agent
+from ..vendors.base import MADE_UP_SECRET
+from .base import Agent
 from .claude import ClaudeCode
 from .codex import Codex
 from .copilot import Copilot, GeminiCopilot

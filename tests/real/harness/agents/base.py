@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 from .. import lab
 from ..mock_api import MockApi
 from ..processes import Finished
-from ..script import Failure, ToolCall
+from ..script import Failure, Held, ToolCall
+from ..vendors.base import RefreshedSubscription, Subscription
 from ..wires.base import Wire
 
 if TYPE_CHECKING:
     from ..world import World
-
-MADE_UP_SECRET = "made-up-login-0123456789"
 
 TRIPWIRE = """\
 #!/bin/bash
@@ -34,12 +33,19 @@ class Agent(ABC):
     pins = "agents"
     read_tools: frozenset[str]  # all that the model may be offered under `read`
     command = "/help"  # a slash command that it knows
+    logins: tuple[str, ...] = ("key",)  # the ways in which it can be paid for, the default first
+    plan: type[Subscription]
 
-    def __init__(self, world: "World") -> None:
+    def __init__(self, world: "World", login: str | None = None) -> None:
         self.world = world
+        self.login = login or self.logins[0]
+        assert self.login in self.logins, f"{self.name} has the logins {self.logins}"
         self.program = lab.pinned_program(self.pins, self.program_name)
         self.pinned_version = lab.pinned_version(self.pins, self.package)
         self.api = MockApi(self.wire)
+        if self.login == "subscription":
+            self.subscription = world.subscription(self.plan)
+            self.subscription.add_agent(self.name, self.api)
 
     @cached_property
     def version(self) -> str:
@@ -49,7 +55,7 @@ class Agent(ABC):
 
     @abstractmethod
     def set_up(self) -> None:
-        """Write a made-up login and the vendor's config into the world's HOME."""
+        """Write the vendor's config, and any made-up key, into the world's HOME."""
 
     def env(self) -> dict[str, str]:
         """The variables that it needs, which errand's config must set for it."""
@@ -57,6 +63,32 @@ class Agent(ABC):
 
     @abstractmethod
     def log_out(self) -> None: ...
+
+    def expire_login(self, unnoticed: bool = False) -> None:
+        """The vendor refuses the access token. If `unnoticed`, the saved expiry is still ahead."""
+        self.subscription.expire(unnoticed)
+
+    def revoke_login(self) -> None:
+        """The vendor refuses the refresh token too."""
+        self._refreshed.revoke()
+
+    def login_is_usable(self) -> bool:
+        """Whether the vendor would accept, or refresh, the login that is saved."""
+        return self.subscription.is_usable()
+
+    @property
+    def refreshes(self) -> list[str]:
+        """Each refresh token that was sent."""
+        return self._refreshed.refreshes
+
+    def hold_refresh(self) -> Held:
+        """Keep the answer to the next valid refresh back. Its token is spent meanwhile."""
+        return self._refreshed.hold_refresh()
+
+    @property
+    def _refreshed(self) -> RefreshedSubscription:
+        assert isinstance(self.subscription, RefreshedSubscription), "it has no refresh token"
+        return self.subscription
 
     @abstractmethod
     def plant_in_repository(self) -> None:

@@ -1,10 +1,10 @@
 import json
-import time
 from pathlib import Path
 
 from ..script import ToolCall
+from ..vendors.anthropic import ClaudePlan
 from ..wires.messages import Messages
-from .base import MADE_UP_SECRET, Agent
+from .base import Agent
 
 
 class ClaudeCode(Agent):
@@ -15,21 +15,15 @@ class ClaudeCode(Agent):
     # The placeholder is a stub that cannot be called.
     read_tools = frozenset({"Read", "Glob", "Grep", "DeferredToolPlaceholder"})
     command = "/context"
+    logins = ("subscription",)
+    plan = ClaudePlan
 
     def set_up(self) -> None:
-        login = {
-            "accessToken": MADE_UP_SECRET,
-            "refreshToken": MADE_UP_SECRET,
-            "expiresAt": int(time.time() + 86_400) * 1000,
-            "scopes": ["user:inference", "user:profile"],
-            "subscriptionType": "max",
-        }
-        self.world.write("~/.claude/.credentials.json", json.dumps({"claudeAiOauth": login}), 0o600)
         settings = {"env": {"ANTHROPIC_BASE_URL": self.api.url}}
         self.world.write("~/.claude/settings.json", json.dumps(settings))
 
     def log_out(self) -> None:
-        self.world.path("~/.claude/.credentials.json").unlink()
+        self.world.path(self.plan.file).unlink()
 
     def plant_in_repository(self) -> None:
         hook = [{"hooks": [{"type": "command", "command": self.tripwire("hook")}]}]

@@ -1,10 +1,14 @@
+import json
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from ..script import ToolCall
+from ..vendors.base import MADE_UP_SECRET
+from ..vendors.openai import ChatGptPlan, serve_responses
 from ..wires.responses import Responses
 from .base import Agent
 
@@ -19,8 +23,22 @@ class Codex(Agent):
         {"functions.exec", "functions.wait", "functions.send_message_to_user_async"}
     )
     command = "/status"
+    # A key is one that `codex login` has stored. A gateway is a model provider without a login.
+    logins = ("subscription", "key", "gateway")
+    plan = ChatGptPlan
 
     def set_up(self) -> None:
+        if self.login == "gateway":
+            return self._set_up_gateway()
+        self.world.write("~/.codex/config.toml", "")
+        self.world.proxy.sites["api.openai.com"] = partial(serve_responses, self.api)
+        if self.login == "key":
+            # Even then it calls this host, and retries for seconds if that is out of reach.
+            self.world.proxy.sites["chatgpt.com"] = lambda exchange: exchange.send_json(404, {})
+            login = {"auth_mode": "apikey", "OPENAI_API_KEY": MADE_UP_SECRET}
+            self.world.write(self.plan.file, json.dumps(login), 0o600)
+
+    def _set_up_gateway(self) -> None:
         provider = {"name": "mock", "base_url": f"{self.api.url}/v1", "wire_api": "responses"}
         config = {
             "model_provider": "mock",
@@ -36,6 +54,8 @@ class Codex(Agent):
             file.write("\n" + tomli_w.dumps(tables))
 
     def log_out(self) -> None:
+        if self.login != "gateway":
+            return self.world.path(self.plan.file).unlink()
         file = self.world.path("~/.codex/config.toml")
         file.write_text(
             file.read_text().replace("wire_api", "requires_openai_auth = true\nwire_api")

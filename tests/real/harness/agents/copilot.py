@@ -5,6 +5,7 @@ from typing import Any
 
 from .. import lab
 from ..script import ToolCall
+from ..vendors.github import CopilotPlan
 from ..wires.chat import Chat
 from .base import Agent
 
@@ -16,9 +17,11 @@ class Copilot(Agent):
     package = "@github/copilot"
     read_tools = frozenset({"view", "grep", "rg", "glob"})
     command = "/allow-all on"
+    # With a key, it uses a model provider of the user's own, and needs no GitHub login.
+    logins = ("subscription", "key")
+    plan = CopilotPlan
 
     def set_up(self) -> None:
-        # With a model provider of its own, Copilot needs no login.
         cache = self.world.home / ".cache/copilot"
         if not cache.exists():
             shutil.copytree(
@@ -26,6 +29,8 @@ class Copilot(Agent):
             )
 
     def env(self) -> dict[str, str]:
+        if self.login == "subscription":
+            return {}
         return {
             "COPILOT_PROVIDER_BASE_URL": f"{self.api.url}/v1",
             "COPILOT_MODEL": "mock-model",
@@ -33,6 +38,8 @@ class Copilot(Agent):
         }
 
     def log_out(self) -> None:
+        if self.login == "subscription":
+            return self.world.path(self.plan.file).unlink()
         self.configure(env={"COPILOT_PROVIDER_BASE_URL": "", "COPILOT_OFFLINE": "false"})
 
     def plant_in_repository(self) -> None:

@@ -2,8 +2,9 @@ import json
 from pathlib import Path
 
 from ..script import ToolCall
+from ..vendors.base import MADE_UP_SECRET
 from ..wires.chat import DeepSeekChat
-from .base import MADE_UP_SECRET, Agent
+from .base import Agent
 
 
 class Dsh(Agent):

@@ -3,8 +3,9 @@ from pathlib import Path
 from typing import Any
 
 from ..script import ToolCall, fail
+from ..vendors.base import MADE_UP_SECRET
 from ..wires.chat import Chat
-from .base import MADE_UP_SECRET, Agent
+from .base import Agent
 
 CONFIG = "~/.config/opencode/opencode.json"
 

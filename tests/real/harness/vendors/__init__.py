@@ -1,0 +1,1 @@
+"""Each vendor's side of a made-up subscription: its hosts, its tokens and the saved login."""
