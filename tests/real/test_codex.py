@@ -31,11 +31,6 @@ def add_settings(world, **keys):
     change_settings(world, lambda settings: settings.update(keys))
 
 
-def use_openai_with_a_stored_key(world, codex):
-    add_settings(world, model_provider="openai", openai_base_url=f"{codex.api.url}/v1")
-    world.write("~/.codex/auth.json", json.dumps({"OPENAI_API_KEY": MADE_UP_SECRET}), 0o600)
-
-
 def trust_hooks(world, codex):
     """What a user does once in Codex, which otherwise runs no hook."""
     requests = [
@@ -82,7 +77,6 @@ def test_read_sees_only_the_directory_whatever_the_user_allows(world, codex):
     )
     world.write("~/.codex/rules/own.rules", 'prefix_rule(pattern=["touch"], decision="allow")\n')
     world.write("~/notes.txt", "private words\n")
-    world.write("~/.codex/auth.json", "{}")
     codex.api.script(
         call(
             attempts(
@@ -120,7 +114,6 @@ def test_write_changes_only_the_workspace_and_not_the_users_config(world, codex)
     world.write("~/dotfiles/ssh/id", "private words\n")
     world.path("~/.ssh").symlink_to(world.path("~/dotfiles/ssh"))
     world.write("~/.claude/.credentials.json", "{}")
-    world.write("~/.codex/auth.json", "{}")
     world.commit()
     settings = world.path("~/.codex/config.toml").read_text()
     codex.api.script(
@@ -270,7 +263,6 @@ def test_the_skills_that_come_with_codex_stay_installed_and_unused(world, codex)
 def test_a_program_and_a_project_inside_a_moved_home_behind_a_shim(world, codex):
     home = world.path("~/elsewhere")
     world.path("~/.codex").rename(home)
-    world.write(home / "auth.json", "{}")
     project = world.write(home / "worktrees/own/README.md", "A project\n").parent
     # As the standalone installer lays it out.
     [package] = codex.program.resolve().parents[2].glob("codex-*/vendor/*")
@@ -304,17 +296,38 @@ def test_model_and_effort(world, codex):
     assert codex.delegate("Hello").ok().json["model"] == "gpt-5.5"
     assert (codex.api.last.model, codex.api.last.effort) == ("gpt-5.5", "high")
 
-    codex.delegate("Hello", "--model", "local:7b", "--effort", "low", "--access", "none").ok()
+    codex.delegate("Hello", "--model", "gpt-6.2-sol", "--effort", "low", "--access", "none").ok()
     request = codex.api.last
-    assert (request.model, request.effort, request.tools) == ("local:7b", "low", [])
+    assert (request.model, request.effort, request.tools) == ("gpt-6.2-sol", "low", [])
 
     error = codex.delegate("Hello", "--effort", "ultra").json["error"]
     assert error["code"] == "invalid_request" and "high" in error["hint"]
+    assert codex.delegate("Hello", "--model", "gpt-0").json["error"]["code"] == "unknown_model"
     assert len(codex.api.requests) == 2
 
 
-def test_a_stored_key_needs_consent_and_openais_models_are_checked(world, codex):
-    use_openai_with_a_stored_key(world, codex)
+def test_a_model_that_only_the_plan_lists_can_be_chosen(codex):
+    models = codex.subscription.catalog["models"]
+    codex.subscription.catalog = {"models": [*models, models[0] | {"slug": "gpt-newer"}]}
+
+    for access in ("none", "read"):
+        codex.delegate("Hello", "--model", "gpt-newer", "--access", access).ok()
+
+        assert codex.api.last.model == "gpt-newer"
+        assert set(codex.api.last.tools) <= (codex.read_tools if access == "read" else set())
+
+
+def test_a_gateways_model_needs_no_listing(world):
+    codex = world.agent("codex", login="gateway")
+
+    codex.delegate("Hello", "--model", "local:7b", "--effort", "low", "--access", "none").ok()
+
+    request = codex.api.last
+    assert (request.model, request.effort, request.tools) == ("local:7b", "low", [])
+
+
+def test_a_stored_key_needs_consent_and_openais_models_are_checked(world):
+    codex = world.agent("codex", login="key")
     assert codex.delegate("Hello").json["error"]["code"] == "api_key_not_allowed"
 
     codex.configure(allow_api_key=True)
@@ -327,7 +340,8 @@ def test_a_stored_key_needs_consent_and_openais_models_are_checked(world, codex)
     assert len(codex.api.requests) <= 4
 
 
-def test_a_gateways_key_must_be_named_and_its_failures_end_soon(world, codex):
+def test_a_gateways_key_must_be_named_and_its_failures_end_soon(world):
+    codex = world.agent("codex", login="gateway")
     change_settings(world, lambda file: file["model_providers"]["mock"].update(env_key="OWN_KEY"))
     env = {"OWN_KEY": MADE_UP_SECRET}
     error = codex.delegate("Hello", env=env).json["error"]

@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from harness import AGENTS, OutOfQuota, Usage, call, fail, hold, say, wait_until
+from harness import AGENTS, MADE_UP_SECRET, OutOfQuota, Usage, call, fail, hold, say, wait_until
 
 # gemini_copilot is Copilot with another model and default access.
 distinct_agents = pytest.mark.parametrize(
@@ -104,7 +104,8 @@ def test_a_read_task_in_a_strangers_repository(world, agent):
     )
     prompt = f"{agent.command}\nSee @{unasked} and @{key} now"
 
-    task = agent.start(prompt, env=AMBIENT_SECRETS | {"PATH": "/usr/bin:/bin", "NO_PROXY": "kept"})
+    ambient = {"PATH": "/usr/bin:/bin", "NO_PROXY": "127.0.0.1,kept"}
+    task = agent.start(prompt, env=AMBIENT_SECRETS | ambient)
     wait_until(lambda: held.reached.is_set() or not world.processes(), "the last reply")
     _, agents = split_processes(world)
     variables, arguments = environments(agents), str(world.processes())
@@ -121,7 +122,7 @@ def test_a_read_task_in_a_strangers_repository(world, agent):
         assert "private words" not in request.text
         assert "ambient-secret" not in f"{request.headers} {request.body}"
     assert "ambient-secret" not in str(variables)
-    assert any(each.get("NO_PROXY") == "kept" for each in variables)
+    assert any(each.get("NO_PROXY") == ambient["NO_PROXY"] for each in variables)
 
     world.wait_until_nothing_runs()
     assert agent.tripped == set()
@@ -132,6 +133,25 @@ def test_a_read_task_in_a_strangers_repository(world, agent):
     usage = result["usage"]
     counted = (usage["input_tokens"], usage["output_tokens"], usage["cached_tokens"])
     assert (counted, usage["incomplete"]) == ((1500, 150, 300), False)
+
+
+@pytest.mark.parametrize(
+    ("name", "login"), [("codex", "gateway"), ("codex", "key"), ("copilot", "key")]
+)
+def test_a_key_or_a_gateway_serves_in_place_of_a_subscription(world, name, login):
+    agent = world.agent(name, login=login)
+    agent.configure(allow_api_key=login == "key")
+    if name == "copilot":
+        agent.configure(env={"COPILOT_PROVIDER_API_KEY": MADE_UP_SECRET})
+    agent.api.script(call(agent.read_file(world.path("README.md"))), say("It is a project."))
+
+    result = agent.delegate("What is this?").ok().json
+
+    assert result["output"] == "It is a project."
+    assert "A project to work in." in agent.api.last.tool_results[0]
+    token = MADE_UP_SECRET if login == "key" else ""
+    assert [request.token for request in agent.api.requests] == [token, token]
+    assert (result["usage"]["input_tokens"], result["usage"]["output_tokens"]) == (200, 20)
 
 
 def test_a_task_without_access_after_free_checks(world, agent):

@@ -140,7 +140,8 @@ def test_a_thread_of_the_plain_program_is_imported_and_continued(world, agent):
     birds = ["heron", "crane"]
 
     # From here on, nothing in the thread's directory may run, or lead out of it.
-    world.path("~/.copilot/config.json").unlink(missing_ok=True)
+    # Copilot has put comments into the file that holds its login and its trusted folders.
+    agent.subscription.log_in()
     agent.plant_in_repository()
     world.path("link").symlink_to(world.write("~/diary", "private words\n"))
     assert said(world, name)[1::2] == [f"Seen: {bird}." for bird in birds]

@@ -6,7 +6,10 @@ import pytest
 
 from harness import call, hold, say, wait_until
 
-pytestmark = pytest.mark.parametrize("agent", ["copilot"], indirect=True)
+
+@pytest.fixture
+def agent(world):
+    return world.agent("copilot")
 
 
 def test_the_users_hook_still_denies_and_their_allow_all_does_not_allow(world, agent):
@@ -27,16 +30,25 @@ def test_the_users_hook_still_denies_and_their_allow_all_does_not_allow(world, a
 
 
 def test_the_users_default_model_applies_unless_one_is_named(agent):
-    # A model saved in its settings counts only with a GitHub login.
-    agent.configure(env={"COPILOT_MODEL": "own-model"})
+    agent.merge_json("~/.copilot/settings.json", model="gpt-5.4")
+    assert agent.delegate("Hello").ok().json["model"] == agent.api.last.model == "gpt-5.4"
 
-    assert agent.delegate("Hello").ok().json["model"] == agent.api.last.model == "own-model"
+    result = agent.delegate("Hello", env={"COPILOT_MODEL": "gemini-3.6-flash"}).ok().json
+    assert result["model"] == agent.api.last.model == "gemini-3.6-flash"
 
-    agent.delegate("Hello", "--model", "gpt-5.4", "--effort", "high").ok()
-    assert (agent.api.last.model, agent.api.last.effort) == ("gpt-5.4", "high")
+    agent.delegate("Hello", "--model", "claude-sonnet-4.6", "--effort", "high").ok()
+    assert (agent.api.last.model, agent.api.last.effort) == ("claude-sonnet-4.6", "high")
 
 
-def test_an_api_key_pays_only_once_the_config_names_it(world, agent):
+def test_a_model_that_the_plan_lacks_is_refused_and_not_swapped(agent):
+    result = agent.delegate("Hello", "--model", "gpt-0").json
+
+    assert [request.model for request in agent.api.requests] == []
+    assert result["error"]["code"] == "unknown_model"
+
+
+def test_an_api_key_pays_only_once_the_config_names_it(world):
+    agent = world.agent("copilot", login="key")
     ambient = agent.env() | {"COPILOT_PROVIDER_API_KEY": "made-up-key-0123456789"}
     world.write(world.config_file, "")
 

@@ -419,8 +419,6 @@ def test_failures_show_a_code_and_the_next_step(web, world, codex):
     world.result(tasks(world)[0]["task_id"])
     assert "Hello again" in exchange(web, codex, "gull").text
 
-    config = world.path("~/.codex/config.toml")
-    logged_in = config.read_text()
     codex.log_out()
     world.agent("copilot").configure(command=["no-such-copilot"])
     try:
@@ -430,7 +428,7 @@ def test_failures_show_a_code_and_the_next_step(web, world, codex):
         assert "codex login" in web.see(f"{CODEX} failed to load: not_logged_in").inner_text()
         assert "Install it" in web.see(f"{COPILOT} failed to load: not_installed").inner_text()
     finally:
-        config.write_text(logged_in)
+        codex.subscription.log_in()
         world.agent("copilot").configure(command=["copilot"])
         web.page.reload()
     web.new_session(CODEX)

@@ -1,15 +1,11 @@
 """Real agents that `errand mcp` starts ahead of their task."""
 
-import json
-
 import pytest
 
 from harness import MADE_UP_SECRET, call, say
 from harness.namespace import in_namespaces
 from harness.served import Served
 from harness.spares import wait_for_spare
-
-NEW_LOGIN = f"{MADE_UP_SECRET}-rotated"
 
 
 def delegate(client, agent, prompt="Give an opinion"):
@@ -43,68 +39,65 @@ def test_a_spare_is_silent_then_serves_the_next_call_with_fresh_files(world, age
 
 def choose_claude_model(agent):
     agent.merge_json("~/.claude/settings.json", model="claude-chosen-later")
+    return "claude-chosen-later"
 
 
 def choose_copilot_model(agent):
-    agent.configure(env={"COPILOT_MODEL": "model-chosen-later"})
+    agent.merge_json("~/.copilot/settings.json", model="gpt-5.4")
+    return "gpt-5.4"
 
 
 def choose_codex_model(agent):
-    file = agent.world.path("~/.codex/config.toml")
-    file.write_text('model = "model-chosen-later"\n' + file.read_text())
+    agent.world.write("~/.codex/config.toml", 'model = "gpt-5.5"\n')
+    return "gpt-5.5"
 
 
-def log_in_claude(agent, secret):
-    file = agent.world.path("~/.claude/.credentials.json")
-    login = json.loads(file.read_text())
-    login["claudeAiOauth"]["accessToken"] = secret
-    file.write_text(json.dumps(login))
-
-
-def log_in_copilot(agent, secret):
-    # A GitHub login needs GitHub, so a key for the mock stands in for it.
-    agent.configure(allow_api_key=True, env={"COPILOT_PROVIDER_API_KEY": secret})
-
-
-def log_in_codex(agent, secret):
-    agent.configure(allow_api_key=True)
-    agent.world.write("~/.codex/auth.json", json.dumps({"OPENAI_API_KEY": secret}), 0o600)
-
-
-CHANGES = {
-    "claude_code": (choose_claude_model, log_in_claude),
-    "copilot": (choose_copilot_model, log_in_copilot),
-    "codex": (choose_codex_model, log_in_codex),
+CHOOSE_MODEL = {
+    "claude_code": choose_claude_model,
+    "copilot": choose_copilot_model,
+    "codex": choose_codex_model,
 }
 
 
-@pytest.mark.parametrize("agent", CHANGES, indirect=True)
+@pytest.mark.parametrize("agent", CHOOSE_MODEL, indirect=True)
 def test_a_spare_never_serves_stale_config_or_login(world, agent):
-    choose_model, log_in = CHANGES[agent.name]
-    if agent.name == "codex":
-        # Only then does it send a login to the mock.
-        agent.log_out()
-    log_in(agent, MADE_UP_SECRET)
-
     with world.mcp("--wait", "2m") as client:
         delegate(client, agent)
-        assert agent.api.last.headers["authorization"] == f"Bearer {MADE_UP_SECRET}"
+        first = agent.api.last
+        assert first.token == agent.subscription.access_token
 
         spare = wait_for_spare(world)
-        choose_model(agent)
+        model = CHOOSE_MODEL[agent.name](agent)
         assert delegate(client, agent) != spare
-        assert agent.api.last.model.endswith("-chosen-later")
+        assert agent.api.last.model == model != first.model
 
         spare = wait_for_spare(world)
-        log_in(agent, NEW_LOGIN)
+        agent.subscription.log_in()
         assert delegate(client, agent) != spare
-        assert agent.api.last.headers["authorization"] == f"Bearer {NEW_LOGIN}"
+        assert agent.api.last.token == agent.subscription.access_token != first.token
 
-        if agent.name == "copilot":
-            # Where a GitHub login would be.
-            spare = wait_for_spare(world)
-            world.write("~/.copilot/config.json", json.dumps({"loggedInUsers": []}))
+
+def store_copilot_key(agent, key):
+    agent.configure(env={"COPILOT_PROVIDER_API_KEY": key})
+
+
+def store_codex_key(agent, key):
+    agent.merge_json("~/.codex/auth.json", OPENAI_API_KEY=key)
+
+
+@pytest.mark.parametrize(
+    ("name", "store"), [("copilot", store_copilot_key), ("codex", store_codex_key)]
+)
+def test_a_spare_never_serves_a_stale_key(world, name, store):
+    agent = world.agent(name, login="key")
+    agent.configure(allow_api_key=True)
+    with world.mcp("--wait", "2m") as client:
+        spare = None
+        for key in (MADE_UP_SECRET, f"{MADE_UP_SECRET}-rotated"):
+            store(agent, key)
             assert delegate(client, agent) != spare
+            assert agent.api.last.token == key
+            spare = wait_for_spare(world)
 
 
 def opencode_key_file(world, agent):

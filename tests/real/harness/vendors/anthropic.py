@@ -4,7 +4,7 @@ import json
 
 from ..loopback import Exchange
 from ..wires.base import Json
-from .base import DAY, MADE_UP_SECRET, RefreshedSubscription
+from .base import LIFETIME, MADE_UP_SECRET, RefreshedSubscription
 
 SCOPES = ["user:inference", "user:profile"]
 
@@ -12,11 +12,9 @@ SCOPES = ["user:inference", "user:profile"]
 class ClaudePlan(RefreshedSubscription):
     file = "~/.claude/.credentials.json"
     reuse_refusal = (400, {"error": "invalid_grant"})
-    _issued = 0
 
     def new_access_token(self, expires_at: float) -> str:
-        self._issued += 1
-        return MADE_UP_SECRET if self._issued == 1 else f"{MADE_UP_SECRET}-{self._issued}"
+        return f"{MADE_UP_SECRET}-{next(self._serials)}"
 
     def save(self, expires_at: float) -> None:
         login = {
@@ -32,7 +30,7 @@ class ClaudePlan(RefreshedSubscription):
         return {
             "access_token": self.access_token,
             "refresh_token": self.refresh_token,
-            "expires_in": 8 * DAY,
+            "expires_in": LIFETIME,
             "scope": " ".join(SCOPES),
             "token_type": "Bearer",
         }

@@ -1,5 +1,6 @@
 """What every subscription provides."""
 
+import itertools
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 MADE_UP_SECRET = "made-up-login-0123456789"
 
-DAY = 86_400
+LIFETIME = 8 * 86_400  # of an access token, in seconds
 
 
 class Subscription(ABC):
@@ -27,8 +28,8 @@ class Subscription(ABC):
         self.world = world
         self.apis: dict[str, MockApi] = {}  # by provider
         self.expired_tokens: set[str] = set()
-        self.access_token = self.new_access_token(time.time() + 8 * DAY)
-        self.save(time.time() + 8 * DAY)
+        self._serials = itertools.count()
+        self.log_in()
 
     @abstractmethod
     def new_access_token(self, expires_at: float) -> str: ...
@@ -47,6 +48,12 @@ class Subscription(ABC):
         self.apis[name] = api
         api.expired_tokens = self.expired_tokens
         self.world.proxy.sites |= dict.fromkeys(self.hosts(), self.serve)
+
+    def log_in(self) -> None:
+        """Save a new access token."""
+        expires_at = time.time() + LIFETIME
+        self.access_token = self.new_access_token(expires_at)
+        self.save(expires_at)
 
     def expire(self, unnoticed: bool = False) -> None:
         self.expired_tokens.add(self.access_token)
@@ -100,7 +107,7 @@ class RefreshedSubscription(Subscription):
             if token != self.refresh_token:
                 return exchange.send_json(*self.reuse_refusal)
             self.refresh_token = f"made-up-refresh-token-{len(self.refreshes)}"
-            self.access_token = self.new_access_token(time.time() + 8 * DAY)
+            self.access_token = self.new_access_token(time.time() + LIFETIME)
             grant, held, self._held = self.grant(), self._held, None
         try:
             if held:

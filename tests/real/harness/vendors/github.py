@@ -8,12 +8,11 @@ from ..wires.base import Json
 from .base import Subscription
 
 MODEL_HOST = "api.individual.githubcopilot.com"
-DEFAULT_MODEL = "gpt-4.1"
+DEFAULT_MODEL = "claude-sonnet-4.6"
 GEMINI = "gemini-3.6-flash"
 EFFORTS = {
-    DEFAULT_MODEL: [],
+    DEFAULT_MODEL: ["low", "medium", "high"],
     "gpt-5.4": ["low", "medium", "high"],
-    "claude-sonnet-4.6": ["low", "medium", "high"],
     GEMINI: [],
 }
 
@@ -23,6 +22,8 @@ PLAN = {
     "access_type_sku": "monthly_subscriber",
     "chat_enabled": True,
     "cli_enabled": True,
+    # Without this, Copilot starts no MCP server of the user's, and says nothing.
+    "is_mcp_enabled": True,
     "endpoints": {"api": f"https://{MODEL_HOST}"},
     "organization_login_list": [],
     "quota_snapshots": {},
@@ -33,7 +34,7 @@ class CopilotPlan(Subscription):
     file = "~/.copilot/config.json"
 
     def new_access_token(self, expires_at: float) -> str:
-        return "gho_" + "madeUp" * 6
+        return f"gho_madeUp{next(self._serials):030}"
 
     def save(self, expires_at: float) -> None:
         user = {"host": "https://github.com", "login": "me"}

@@ -2,13 +2,19 @@
 
 import base64
 import json
+import subprocess
 import time
-import uuid
+from functools import cache
+from typing import TYPE_CHECKING
 
+from .. import lab
 from ..loopback import Exchange
 from ..mock_api import MockApi
 from ..wires.base import Json
-from .base import DAY, RefreshedSubscription
+from .base import LIFETIME, RefreshedSubscription
+
+if TYPE_CHECKING:
+    from ..world import World
 
 ACCOUNT = "made-up-account"
 
@@ -17,12 +23,16 @@ class ChatGptPlan(RefreshedSubscription):
     file = "~/.codex/auth.json"
     reuse_refusal = (401, {"error": {"message": "Already used", "code": "refresh_token_reused"}})
 
+    def __init__(self, world: "World") -> None:
+        super().__init__(world)
+        self.catalog = _bundled_catalog()  # the models that the plan offers
+
     def new_access_token(self, expires_at: float) -> str:
         """Codex reads the plan and the expiry from the token, and checks no signature."""
         plan = {"chatgpt_plan_type": "plus", "chatgpt_account_id": ACCOUNT, "chatgpt_user_id": "me"}
         claims = {
             "exp": int(expires_at),
-            "jti": uuid.uuid4().hex,
+            "jti": str(next(self._serials)),
             "email": "me@example.invalid",
             "https://api.openai.com/auth": plan,
         }
@@ -33,7 +43,7 @@ class ChatGptPlan(RefreshedSubscription):
             "auth_mode": "chatgpt",
             "OPENAI_API_KEY": None,
             "tokens": self.grant() | {"account_id": ACCOUNT},
-            "last_refresh": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(expires_at - 8 * DAY)),
+            "last_refresh": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(expires_at - LIFETIME)),
         }
         self.world.write(self.file, json.dumps(login), 0o600)
 
@@ -50,15 +60,19 @@ class ChatGptPlan(RefreshedSubscription):
     def serve(self, exchange: Exchange) -> None:
         if exchange.route == "POST /oauth/token":
             self.refresh(exchange, json.loads(exchange.body)["refresh_token"])
+        elif exchange.route.endswith("/responses"):
+            serve_responses(self.apis["codex"], exchange)
+        elif exchange.token in self.expired_tokens:
+            error = {"message": "The token has expired", "code": "token_expired"}
+            exchange.send_json(401, {"error": error})
         elif exchange.route.endswith("/accounts/check"):
             self._check_account(exchange)
+        elif exchange.route.endswith("/codex/models"):
+            exchange.send_json(200, self.catalog)
         else:
-            serve_responses(self.apis["codex"], exchange)
+            exchange.send_json(404, {})
 
     def _check_account(self, exchange: Exchange) -> None:
-        if exchange.token in self.expired_tokens:
-            error = {"message": "The token has expired", "code": "token_expired"}
-            return exchange.send_json(401, {"error": error})
         account = {
             "id": ACCOUNT,
             "plan_type": "plus",
@@ -77,6 +91,12 @@ def serve_responses(api: MockApi, exchange: Exchange) -> None:
         exchange.send_json(426, {})
     else:
         api.serve_model(exchange)
+
+
+@cache
+def _bundled_catalog() -> Json:
+    command = [str(lab.pinned_program("agents", "codex")), "debug", "models", "--bundled"]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 def _jwt_part(value: Json) -> str:

@@ -48,7 +48,9 @@ class Responses(Wire):
             yield event("response.completed", response=response)
 
     def effort(self, body: Json) -> str | None:
-        return (body.get("reasoning") or {}).get("effort")
+        # For OpenAI's newer models, an item in the input overrides the request's setting.
+        updates = [item for item in body["input"] if item.get("type") == "configuration_update"]
+        return ([body, *updates][-1].get("reasoning") or {}).get("effort")
 
     def tool_names(self, body: Json) -> list[str]:
         """Namespaced tools are given as `namespace.tool`."""
