@@ -37,7 +37,7 @@ def order(padding: int = 0, **fields: Any) -> str:
 
 @contextmanager
 def instant_world(spares: int = 0) -> Iterator[World]:
-    with World() as world:
+    with World(behind_proxy=False) as world:
         provider = {
             "protocol": "acp",
             "command": instant_command(),

@@ -5,6 +5,7 @@ from functools import partial
 
 from harness import Agent, World, fail, hold, say
 from harness.spares import wait_for_rest
+from logins import direct_agent
 from timing import interleave, print_table, timed
 
 AGENTS = ["claude_code", "copilot", "codex", "opencode", "dsh"]
@@ -20,8 +21,8 @@ def report(rounds: int) -> None:
 
 
 def measure(name: str, rounds: int) -> dict[str, float]:
-    with World() as world:
-        agent = world.agent(name)
+    with World(behind_proxy=False) as world:
+        agent = direct_agent(world, name)
         # An agent's first start in a HOME sets that up.
         run(agent)
         samplers: dict[str, Callable[[], float]] = {

@@ -72,7 +72,7 @@ def report(rounds: int) -> None:
 
 
 def measure(rounds: int) -> dict[str, list[float]]:
-    with chromium() as browser, World() as world:
+    with chromium() as browser, World(behind_proxy=False) as world:
         command = [sys.executable, "-c", CLOCK_AGENT]
         world.configure(providers={"clock": {"protocol": "acp", "command": command}})
         served = Served(world)

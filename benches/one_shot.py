@@ -10,6 +10,7 @@ import floor
 import peers
 from harness import Agent, World, say
 from harness.spares import wait_for_rest, wait_for_spare
+from logins import direct_agent
 from rpc import Rpc, errand_mcp
 from timing import figure, interleave, print_table, timed
 
@@ -73,10 +74,10 @@ def cell(column: dict[str, float], way: str) -> str:
 
 def measure(column: str, rounds: int) -> dict[str, float]:
     name = column.partition(",")[0]
-    with World() as world:
+    with World(behind_proxy=False) as world:
         for number in range(10 if column == WITH_SKILLS else 0):
             world.write(f".agents/skills/{number}/SKILL.md", SKILL.format(number))
-        agent = world.agent(name)
+        agent = direct_agent(world, name)
         agent.api.script(default=say(ANSWER))
         # Under `--restricted`, Claude Code reads no settings, and so not its mock's address.
         flags, env = BARE_FLAGS[name], QUIET | {"ANTHROPIC_BASE_URL": agent.api.url}

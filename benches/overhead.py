@@ -12,6 +12,7 @@ import peers
 from doors import Cli, Mcp, instant_world, order
 from harness import AGENTS, World, wait_until
 from harness.spares import wait_for_rest
+from logins import direct_agent
 from rpc import Stdio, errand_mcp
 from timing import figure, interleave, p99, print_table, timed
 
@@ -22,9 +23,9 @@ COLD = "A `demo` task over MCP, nothing pre-started"
 
 
 def report_server(rounds: int) -> None:
-    with World() as world:
+    with World(behind_proxy=False) as world:
         for name in AGENTS:
-            world.agent(name)
+            direct_agent(world, name)
         launchers: dict[str, Callable[[], Stdio]] = {
             "errand, with six providers and `demo`": partial(errand_mcp, world),
             peers.PAL: partial(peers.pal, world),

@@ -1,6 +1,7 @@
 """Other ways to delegate, as `benches/pins` and `tests/real/pins/acpx` pin them."""
 
 from harness import World, lab
+from logins import direct_agent
 from rpc import Stdio, mcp_server
 
 PAL = "pal-mcp-server"
@@ -10,7 +11,7 @@ ACPX = "acpx"
 
 def pal(world: World, env: dict[str, str] | None = None) -> Stdio:
     # It does not start without a model API of its own, which `clink` then leaves alone.
-    own_api = {"CUSTOM_API_URL": f"{world.agent('codex').api.url}/v1", "LOG_LEVEL": "ERROR"}
+    own_api = {"CUSTOM_API_URL": f"{direct_agent(world, 'codex').api.url}/v1", "LOG_LEVEL": "ERROR"}
     program = lab.location("ERRAND_LAB") / "pal/bin/pal-mcp-server"
     return mcp_server(world, program, env=own_api | (env or {}))
 
