@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import MADE_UP_SECRET, call, say
+from harness import call, say
 
 pytestmark = pytest.mark.parametrize("agent", ["claude_code"], indirect=True)
 
@@ -32,7 +32,7 @@ def test_the_users_settings_restrict_and_route_and_no_history_is_left(world, age
     # The mock's address is a gateway in those settings, so every request shows that it applies.
     request = agent.api.last
     assert (request.model, request.effort) == ("claude-sonnet-4-6", "low")
-    assert request.headers["authorization"] == f"Bearer {MADE_UP_SECRET}"
+    assert request.token == agent.subscription.access_token
     assert len(request.tool_results) == 3
     assert "private words" not in request.text
     assert {denial["detail"] for denial in result["denied"]} == set(map(str, files))

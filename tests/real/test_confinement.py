@@ -419,7 +419,7 @@ def token_proxy(world, token):
 
 def test_copilot_reaches_ghs_login_and_the_session_bus(world):
     agent = world.agent("copilot")
-    world.config_file.unlink()  # with no model provider of its own, it looks for a login
+    agent.log_out()  # with no login of its own, it looks for one elsewhere
     world.write("~/.config/gh/hosts.yml", "saved by gh\n")
     bus = world.root / "bus"
     connect = world.write("~/connect.py", CONNECT)

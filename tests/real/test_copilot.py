@@ -47,6 +47,19 @@ def test_a_model_that_the_plan_lacks_is_refused_and_not_swapped(agent):
     assert result["error"]["code"] == "unknown_model"
 
 
+def test_the_first_task_after_a_login_may_run_commands(world, agent):
+    agent.log_out()
+    token = agent.subscription.access_token
+    agent.merge_json("~/.copilot/settings.json", storeTokenPlaintext=True)
+    world.run(agent.program, "--no-auto-update", "login", "--with-token", stdin=token).ok()
+    agent.configure(commands=True)
+
+    result = agent.delegate("Hello", "--access", "write").json
+
+    assert result["error"] is None
+    assert agent.api.last.token == token
+
+
 def test_an_api_key_pays_only_once_the_config_names_it(world):
     agent = world.agent("copilot", login="key")
     ambient = agent.env() | {"COPILOT_PROVIDER_API_KEY": "made-up-key-0123456789"}

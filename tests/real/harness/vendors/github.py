@@ -38,12 +38,13 @@ class CopilotPlan(Subscription):
 
     def save(self, expires_at: float) -> None:
         user = {"host": "https://github.com", "login": "me"}
+        accounts = ("https://github.com:me", "https://github.com:me:github")
         login = {
-            # As on a machine without a keyring.
-            "storeTokenPlaintext": True,
-            "copilotTokens": {"https://github.com:me": self.access_token},
-            "loggedInUsers": [user],
+            "authTokens": {account: {"token": self.access_token} for account in accounts},
+            "loggedInUsers": [user | {"kind": "githubDotCom"}],
             "lastLoggedInUser": user,
+            # `copilot login` writes the above, as it does without a keyring. A session adds this.
+            "firstLaunchAt": "2026-03-11T00:00:00.000Z",
         }
         self.world.write(self.file, json.dumps(login), 0o600)
 
