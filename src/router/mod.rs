@@ -31,7 +31,7 @@ pub use tasks::Following;
 
 pub use crate::store::{Filter, Grouping, Part, ReportRow, Span};
 
-use crate::config::{Config, Paths};
+use crate::config::{Config, LatestConfig, Paths};
 use crate::host::alarm::Alarm;
 use crate::host::{self, Environment, family};
 use crate::store::Store;
@@ -40,7 +40,8 @@ use crate::task::{Code, Error, Result};
 pub struct Router {
     paths: Paths,
     ambient: Environment,
-    config: Mutex<Arc<Config>>,
+    /// Read on first use, so that a mistake in it keeps nobody from watching or stopping a task.
+    config: Mutex<LatestConfig>,
     /// Opened on first use, so that listing tools and dry runs write nothing.
     store: Mutex<Option<Store>>,
     limiters: Mutex<HashMap<String, starting::Limiter>>,
@@ -53,20 +54,22 @@ impl Router {
     pub fn open() -> Result<Self> {
         let paths = Paths::find()?;
         host::locate::own_binary();
-        let is_delegated = family::is_delegated();
-        // A delegated agent may be unable to read the config, and must still learn why it is refused.
-        let config =
-            if is_delegated { Config::parse(&paths.config_file, String::new()) } else { Config::load(&paths) }?;
-        let (store, limiters, spares) = Default::default();
         Ok(Self {
             paths,
             ambient: host::environment(),
-            config: Mutex::new(Arc::new(config)),
-            store,
-            limiters,
-            spares,
-            is_delegated,
+            config: Mutex::default(),
+            store: Mutex::default(),
+            limiters: Mutex::default(),
+            spares: OnceLock::new(),
+            is_delegated: family::is_delegated(),
         })
+    }
+
+    /// For a server, which must refuse a broken config at its start, where the user sees it.
+    pub fn open_with_valid_config() -> Result<Self> {
+        let router = Self::open()?;
+        router.config()?;
+        Ok(router)
     }
 
     pub fn paths(&self) -> &Paths {
@@ -75,11 +78,11 @@ impl Router {
 
     /// The config as its file is now, so that a long-lived door never applies a stale cap.
     pub fn config(&self) -> Result<Arc<Config>> {
-        let mut config = lock(&self.config);
-        if !self.is_delegated && !config.is_current(&self.paths.config_file) {
-            *config = Arc::new(Config::load(&self.paths)?);
+        if self.is_delegated {
+            // A delegated agent may be unable to read the config, and must still learn why it is refused.
+            return Config::parse(&self.paths.config_file, String::new()).map(Arc::new);
         }
-        Ok(config.clone())
+        lock(&self.config).get(&self.paths)
     }
 
     fn store(&self) -> Result<StoreInUse<'_>> {

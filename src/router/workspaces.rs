@@ -19,6 +19,8 @@ impl Router {
             Some(changes) => changes,
             None if task.decision.is_some() => return Err(gone(task)),
             None => {
+                // Without the config the task's secrets are unknown, and would be stored with its diff.
+                self.config()?;
                 let collected = Site::new(workspace, &self.git()?).collect(&self.secrets(task).await).await?;
                 self.store()?.put_changes(task.seq, &collected)?;
                 collected.changes

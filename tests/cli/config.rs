@@ -1,5 +1,6 @@
 //! The config file, as people really write and save it.
 
+use crate::http::client::Served;
 use crate::support::*;
 
 const FILE: &str = "~/.config/errand/config.toml";
@@ -40,7 +41,58 @@ fn a_mistake_stops_errand_and_names_the_file_and_key() {
         assert_holds(&message, world.path(FILE).to_str().unwrap());
         assert!(done.code == 2 && !message.contains("a-secret"), "{done:?}");
     }
-    assert_eq!(world.errand(&["mcp"]).code, 2);
+    for server in [&["mcp"][..], &["acp"], &["serve", "--port", "0"]] {
+        let refused = world.errand(server);
+        assert_eq!(refused.code, 2);
+        assert_holds(&refused.stderr, "config.toml");
+    }
+}
+
+#[test]
+fn a_mistake_keeps_nobody_from_watching_or_stopping_tasks() {
+    let world = World::new();
+    let mut mcp = world.mcp(&[]);
+    let served = Served::new(&world);
+    for id in ["cli", "mcp", "rest"] {
+        world.start("fake", json!([{"await": "never"}]), &["--id", id]);
+    }
+    world.write(FILE, "[providers.codex]\ndayly_cap = { tokens = 1 }");
+
+    assert_eq!(world.json(&["list"])["tasks"][2]["task_id"], "cli");
+    assert_eq!(world.state("cli"), "running");
+    assert_eq!(world.json(&["cancel", "cli"])["state"], "cancelled");
+    assert_eq!(world.json(&["wait", "cli"])["state"], "cancelled");
+    assert_holds(&world.errand(&["logs", "cli"]).stdout, "cancelled");
+    assert_error(&world.json(&["deny", "cli", "no-such-request"]), "too_late");
+    assert_error(&world.json(&["retry", "cli"]), "invalid_config");
+
+    assert_eq!(mcp.call("task_list", json!({}))["tasks"][1]["task_id"], "mcp");
+    assert_eq!(mcp.call("task_cancel", json!({"task_id": "mcp"}))["state"], "cancelled");
+    assert_eq!(mcp.call("task_wait", json!({"task_ids": ["mcp"]}))["tasks"][0]["state"], "cancelled");
+    assert_error(&mcp.call("task_start", json!({"provider": "demo", "prompt": "hi"})), "invalid_config");
+
+    assert_eq!(served.get("tasks")["tasks"][0]["task_id"], "rest");
+    assert_eq!(served.post("tasks/rest/cancel", Value::Null).json()["state"], "cancelled");
+    assert_eq!(served.get("tasks/rest")["state"], "cancelled");
+    served.post("tasks/rest/retry", Value::Null).refused(500, "invalid_config");
+}
+
+#[test]
+fn a_mistake_withholds_only_a_diff_that_has_yet_to_be_scrubbed() {
+    let world = World::new();
+    world.configure("providers.fake.max_access = 'write'");
+    let edit = json!({"run": ["sh", "-c", "echo Changed. > '{dir}/README.md'"]});
+    world.run("fake", json!([edit, {"say": "done"}]), &["--access", "write", "--id", "ended"]);
+    world.start("fake", json!([edit, {"touch": "edited"}, {"await": "never"}]), &["--access", "write", "--id", "lost"]);
+    world.wait_for("edited");
+    signal(world.supervisors("lost").1, rustix::process::Signal::KILL);
+    world.write(FILE, "mistake = true");
+
+    assert_holds(&world.errand(&["diff", "ended"]).stdout, "+Changed.");
+    assert_eq!(world.json(&["wait", "lost"])["state"], "orphaned");
+    assert_error(&world.json(&["diff", "lost"]), "invalid_config");
+    world.configure("");
+    assert_holds(&world.errand(&["diff", "lost"]).stdout, "+Changed.");
 }
 
 #[test]

@@ -75,6 +75,7 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(command: Command, output: Output) -> Result<Exit> {
     let router = Router::open;
+    let server_router = Router::open_with_valid_config;
     match command {
         Command::Run(run) => run::run(&router()?, *run, output).await,
         Command::Retry { task, background } => run::retry(&router()?, &task.id, background, output).await,
@@ -108,9 +109,11 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
             clap_complete::generate(shell, &mut Cli::command(), "errand", &mut script);
             output::data(String::from_utf8_lossy(&script)).map(|()| Exit::Success)
         }
-        Command::Mcp { wait } => super::mcp::serve_stdio(Arc::new(router()?), wait.0).await.map(|()| Exit::Success),
-        Command::Acp(flags) => super::acp::serve_stdio(router()?, flags.into()).await.map(|()| Exit::Success),
-        Command::Serve(options) => serve::serve(router()?, options, output).await,
+        Command::Mcp { wait } => {
+            super::mcp::serve_stdio(Arc::new(server_router()?), wait.0).await.map(|()| Exit::Success)
+        }
+        Command::Acp(flags) => super::acp::serve_stdio(server_router()?, flags.into()).await.map(|()| Exit::Success),
+        Command::Serve(options) => serve::serve(server_router()?, options, output).await,
         Command::Token { rotate } => serve::token(&router()?, rotate, output),
         Command::DemoAgent => Ok(Exit::success_if(crate::agent::demo::serve().await.is_ok())),
     }
