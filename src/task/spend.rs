@@ -83,6 +83,15 @@ impl Spend {
         }
     }
 
+    fn has_cost(&self) -> bool {
+        self.micro_usd.is_some() || self.nano_credits.is_some()
+    }
+
+    /// Tokens were used, and neither dollars nor credits say what they cost.
+    fn has_unknown_cost(&self) -> bool {
+        !self.has_cost() && self.of(Unit::Tokens).is_some_and(|tokens| tokens > 0)
+    }
+
     /// Combines field by field; a known value beats an unknown one.
     #[must_use]
     pub fn merge(self, other: Self, combine: fn(i64, i64) -> i64) -> Self {
@@ -114,15 +123,17 @@ pub struct Usage {
     pub spend: Spend,
     /// The dollars are a list price, and a subscription paid.
     pub usd_is_estimate: bool,
-    /// The agent was interrupted or did not report, so more may have been spent.
+    /// More may have been spent: the agent was interrupted or did not report, or a sum leaves out an unknown cost.
     pub incomplete: bool,
 }
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
+        let hides_unknown_cost = (self.spend.has_cost() && other.spend.has_unknown_cost())
+            || (self.spend.has_unknown_cost() && other.spend.has_cost());
         self.spend += other.spend;
         self.usd_is_estimate |= other.usd_is_estimate;
-        self.incomplete |= other.incomplete;
+        self.incomplete |= other.incomplete || hides_unknown_cost;
     }
 }
 
