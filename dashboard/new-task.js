@@ -71,6 +71,7 @@ export function newTask() {
       field('Model', 'model', 'default'),
       field('Effort', 'effort', 'default'),
       field('Timeout', 'timeout', '30m'),
+      field('Cap', 'cap', 'usd=5'),
       field('Attach diff against', 'diff', 'HEAD'),
     ),
     directories,
@@ -119,7 +120,17 @@ function read(form) {
     .map(([name, value]) => [name, String(value).trim()])
     .filter(([, value]) => value);
   const who = providers.length > 1 ? { providers } : { provider: providers[0] };
-  return { ...Object.fromEntries(given), prompt: data.get('prompt'), ...who };
+  const { cap, ...fields } = Object.fromEntries(given);
+  return { ...fields, cap: cap && parseCap(cap), prompt: data.get('prompt'), ...who };
+}
+
+/**
+ * Written as for `--cap`. The server refuses a unit or an amount that is wrong.
+ * @param {string} text
+ */
+function parseCap(text) {
+  const entries = text.split(',').map((entry) => entry.split('='));
+  return Object.fromEntries(entries.map(([unit = '', amount]) => [unit.trim(), Number(amount)]));
 }
 
 /** @param {Plan} plan */

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::unpriced::UnpricedTokens;
 use crate::config::Metering;
 use crate::task::{Cap, Code, Error, Spend, Unit};
 
@@ -22,6 +23,7 @@ pub struct Meter {
     has_output: bool,
     has_called_tools: bool,
     quiet: Quiet,
+    unpriced: UnpricedTokens,
 }
 
 /// What the agent has done since it last reported.
@@ -48,6 +50,7 @@ impl Meter {
     /// What one response cost. A report of its input alone may come first.
     pub fn add(&mut self, model: &str, spend: Spend) {
         *entry(&mut self.summed, model) += spend;
+        self.unpriced.add(spend);
         if spend.output_tokens.is_some() || spend.of(Unit::Tokens).is_none() {
             self.reports += 1;
             self.quiet = Quiet::default();
@@ -62,6 +65,9 @@ impl Meter {
         *entry(&mut self.totals, model) = after;
         if after != before {
             self.quiet = Quiet::default();
+        }
+        if total.micro_usd.is_some() {
+            self.unpriced.clear();
         }
         let reports = self.reports;
         self.count(after.merge(before, i64::saturating_sub), |_| reports);
@@ -134,12 +140,22 @@ impl Meter {
 
     /// What may have been spent of the cap without being reported, if the agent ended now.
     pub fn unreported(&self, cap: &Cap) -> Cap {
-        let presumed = |(unit, limit): (Unit, i64)| {
+        Cap(cap.iter().map(|(unit, limit)| (unit, self.unreported_in(unit, limit))).collect())
+    }
+
+    fn unreported_in(&self, unit: Unit, limit: i64) -> i64 {
+        if self.is_per_response(unit) {
             let (silent, each) = self.silence(unit);
-            let is_missing = self.has_responded() && !self.gauges.contains_key(&unit);
-            (unit, if self.is_per_response(unit) { silent.saturating_mul(each) } else { limit * i64::from(is_missing) })
-        };
-        Cap(cap.iter().map(presumed).collect())
+            return silent.saturating_mul(each);
+        }
+        let (silent_responses, _) = self.silence(Unit::Tokens);
+        if unit == Unit::Usd
+            && let Some(bound) = self.unpriced.most_micro_usd(silent_responses)
+        {
+            return bound.min(limit);
+        }
+        let is_missing = self.has_responded() && !self.gauges.contains_key(&unit);
+        if is_missing { limit } else { 0 }
     }
 
     /// The error to stop with, once a cap that errand meters is reached. Silence does not lift the cap.
@@ -202,6 +218,27 @@ mod tests {
         meter.raise_total("opus", total);
         meter.raise_total("opus", total);
         assert_eq!(meter.by_model("opus"), [("opus".into(), Spend { micro_usd: Some(7), ..tokens(200, 20) })].into());
+    }
+
+    #[test]
+    fn dollars_that_come_only_at_the_end_are_bounded_by_the_tokens_until_then() {
+        let mut meter = Meter::new([(Unit::Tokens, Metering::PerResponse), (Unit::Usd, Metering::AtEnd)].into());
+        let cap = Cap([(Unit::Usd, 5_000_000)].into());
+        let held = |meter: &Meter| meter.unreported(&cap).0[&Unit::Usd];
+        assert_eq!(held(&meter), 0);
+        meter.note_output();
+        assert_eq!(held(&meter), 5_000_000, "a response without tokens could have cost anything");
+
+        // This response is $0.12 at the top prices, and the one in flight $1.20 more than that.
+        let response = Spend { cached_tokens: Some(10_000), ..tokens(11_000, 1_000) };
+        meter.add("m", response);
+        assert_eq!(held(&meter), 1_440_000);
+        meter.raise_total("m", Spend { micro_usd: Some(20_000), ..response });
+        assert_eq!(held(&meter), 0);
+        meter.add("m", response);
+        assert_eq!(held(&meter), 1_440_000, "an earlier turn's dollars do not cover this one");
+        meter.add("m", tokens(0, 100_000));
+        assert_eq!(held(&meter), 5_000_000);
     }
 
     #[test]

@@ -19,6 +19,7 @@ pub mod schema;
 #[cfg(test)]
 mod tests;
 pub mod tools;
+mod unpriced;
 pub mod version;
 pub mod writing;
 
@@ -137,7 +138,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         writing: facts.writing.cloned(),
         timeout: timeout(request, caller, provider, access)?,
         stall_timeout: provider.stall_timeout,
-        terms: budget::terms(request, config, provider, &facts.setup.task_cap, tools::pool(caller, &servers)?)?,
+        terms: budget::terms(request, caller, config, provider, &facts.setup.task_cap, tools::pool(caller, &servers)?)?,
         meter: provider.meter.clone(),
         cap_args: provider.cap_args.clone(),
         expects: Expectations::of(provider),

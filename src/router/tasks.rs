@@ -153,6 +153,17 @@ impl Router {
         })
     }
 
+    /// The notice that a queued task gave last, such as that it waits for a budget.
+    pub fn queue_notice(&self, task: &Task) -> Result<Option<String>> {
+        if task.state != State::Queued {
+            return Ok(None);
+        }
+        match self.store()?.latest_activity(task.seq)? {
+            Some((EventKind::Notice, text)) => Ok(Some(text)),
+            _ => Ok(None),
+        }
+    }
+
     /// Asks the task to stop, and returns it once its processes are gone. An ended task stays as it is.
     pub async fn cancel(&self, task: Task) -> Result<Task> {
         Ok(self.cancel_all(vec![task]).await?.remove(0))

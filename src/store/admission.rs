@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use rusqlite::params;
 
-use super::{Durability, Json, Part, Store, now, to_json};
-use crate::policy::budget::{self, Terms};
+use super::{Durability, Json, NewEvent, Part, Store, now, to_json};
+use crate::policy::budget::{self, Grant, Shortage, Terms};
 use crate::policy::{self, Plan};
 use crate::task::limits::QUEUED_PER_PROVIDER;
-use crate::task::{Access, Attempt, Code, Error, Outcome, Request, Result, State, Task};
+use crate::task::{Access, Attempt, Cap, Code, Error, EventKind, Outcome, Request, Result, State, Task};
 
 pub struct NewTask<'a> {
     pub id: &'a str,
@@ -29,6 +29,22 @@ pub enum Accepted {
     New(Vec<Task>),
     /// The same request was accepted before.
     Joined(Vec<Task>),
+}
+
+/// What keeps a queued task from starting. Tasks are named by their `seq`.
+#[derive(Debug, PartialEq)]
+pub enum Obstacle {
+    /// This task is just ahead of it in the queue.
+    Queue(i64),
+    /// It is at the head of the queue, and these tasks take all the slots.
+    Slots(Vec<i64>),
+    /// It has a slot, and waits for a budget.
+    Budget(Shortage),
+}
+
+enum Admission {
+    Granted(Cap),
+    Blocked(Obstacle),
 }
 
 impl Store {
@@ -77,12 +93,13 @@ impl Store {
         let mut outcome = Outcome { attempts: new.attempts, ..Outcome::default() };
         for plan in new.plans {
             self.assign(seq, plan, &outcome)?;
-            match self.try_start(seq, plan) {
-                Ok(has_started) => {
-                    if !has_started {
+            match self.admission(seq, &plan.terms, plan.model.as_deref()) {
+                Ok(admission) => {
+                    if matches!(admission, Admission::Blocked(_)) {
                         self.check_queue(&plan.terms)?;
                         self.note_state(seq, State::Queued)?;
                     }
+                    self.record_admission(seq, &plan.terms, &admission)?;
                     return self.task(seq);
                 }
                 Err(error) if new.is_route && policy::may_fail_over(&error) => {
@@ -99,14 +116,24 @@ impl Store {
         Ok(self.part(seq, Part::Places)?.unwrap_or_default())
     }
 
-    /// Starts a queued task if its turn has come.
-    pub fn admit(&self, seq: i64, plan: &Plan) -> Result<Task> {
+    /// Starts a queued task, or returns what is in its way. `None` means that it is queued no more.
+    pub fn admit(&self, seq: i64, terms: &Terms, model: Option<&str>) -> Result<Option<Obstacle>> {
         self.write(Durability::Buffered, || {
-            if self.task(seq)?.state == State::Queued {
-                self.try_start(seq, plan)?;
+            if self.task(seq)?.state != State::Queued {
+                return Ok(None);
             }
-            self.task(seq)
+            let admission = self.admission(seq, terms, model)?;
+            self.record_admission(seq, terms, &admission)?;
+            match admission {
+                Admission::Granted(_) => Ok(None),
+                Admission::Blocked(obstacle) => Ok(Some(obstacle)),
+            }
         })
+    }
+
+    /// Whether [`Self::admit`] would find the same obstacle again. It takes no lock, so a task can ask often.
+    pub fn is_blocked_by(&self, obstacle: &Obstacle, seq: i64, terms: &Terms, model: Option<&str>) -> bool {
+        matches!(self.admission(seq, terms, model), Ok(Admission::Blocked(found)) if found == *obstacle)
     }
 
     /// Settles the failed launch, and queues the task for its route's next provider.
@@ -120,18 +147,14 @@ impl Store {
         })
     }
 
-    /// What a queued task waits for: the one ahead of it, or at the head of the queue, any running one.
-    pub fn ahead_of(&self, task: &Task) -> Result<Vec<Task>> {
-        let live = "INDEXED BY live_tasks WHERE finished_at IS NULL AND provider = ?1 \
-                    AND pool = (SELECT pool FROM tasks WHERE seq = ?2)";
-        let parameters = params![task.provider, task.seq];
-        let previous =
-            self.select(&format!("{live} AND state = 'queued' AND seq < ?2 ORDER BY seq DESC LIMIT 1"), parameters)?;
-        if previous.is_empty() {
-            self.select(&format!("{live} AND state != 'queued' AND seq != ?2"), parameters)
-        } else {
-            Ok(previous)
-        }
+    /// The tasks whose start or end may remove the obstacle.
+    pub fn tasks_in_the_way(&self, obstacle: &Obstacle) -> Result<Vec<Task>> {
+        let tasks = match obstacle {
+            Obstacle::Queue(previous) => to_json(&[previous]),
+            Obstacle::Slots(running) => to_json(running),
+            Obstacle::Budget(shortage) => to_json(&shortage.holders),
+        };
+        self.select("WHERE seq IN (SELECT value FROM json_each(?))", [tasks])
     }
 
     fn assign(&self, seq: i64, plan: &Plan, outcome: &Outcome) -> Result<()> {
@@ -146,27 +169,58 @@ impl Store {
         .map(drop)
     }
 
-    fn try_start(&self, seq: i64, plan: &Plan) -> Result<bool> {
-        let terms = &plan.terms;
-        if let Some(resets_at) = self.out_of_quota_until(&terms.account, plan.model.as_deref())? {
+    /// Whether a queued task may start now. It writes nothing.
+    fn admission(&self, seq: i64, terms: &Terms, model: Option<&str>) -> Result<Admission> {
+        if let Some(resets_at) = self.out_of_quota_until(&terms.account, model)? {
             return Err(budget::out_of_quota(terms, resets_at));
         }
-        let has_turn: bool = self.value(
-            "SELECT count(*) FILTER (WHERE state != 'queued') < ?3 AND count(*) FILTER (WHERE state = 'queued' AND seq < ?2) = 0 \
-             FROM tasks INDEXED BY live_tasks WHERE finished_at IS NULL AND provider = ?1 AND pool = ?4",
-            params![terms.provider, seq, terms.max_concurrent, terms.pool],
-        )?;
-        let mut standings = self.standings(&terms.account, &terms.budgets)?;
-        if !has_turn {
-            // Running tasks may hand back what they reserved before this one starts.
-            standings.iter_mut().for_each(|standing| standing.reserved = 0);
-            return budget::grant(terms, &standings).map(|_| false);
+        let standings = self.standings(&terms.account, &terms.budgets)?;
+        if let Some(obstacle) = self.obstacle_in_queue(seq, terms)? {
+            budget::check_worth_queueing(terms, &standings)?;
+            return Ok(Admission::Blocked(obstacle));
         }
-        let (cap, launched_at) = (budget::grant(terms, &standings)?, now());
-        self.reserve(seq, terms, &cap, launched_at)?;
+        match budget::grant(terms, &standings)? {
+            Grant::Now(cap) => Ok(Admission::Granted(cap)),
+            Grant::Later(shortage) => Ok(Admission::Blocked(Obstacle::Budget(shortage))),
+        }
+    }
+
+    fn obstacle_in_queue(&self, seq: i64, terms: &Terms) -> Result<Option<Obstacle>> {
+        let in_pool = "FROM tasks INDEXED BY live_tasks WHERE finished_at IS NULL AND provider = ? AND pool = ?";
+        let sql = format!("SELECT max(seq) {in_pool} AND state = 'queued' AND seq < ?");
+        if let Some(previous) = self.value(&sql, params![terms.provider, terms.pool, seq])? {
+            return Ok(Some(Obstacle::Queue(previous)));
+        }
+        let sql = format!("SELECT seq {in_pool} AND state != 'queued' ORDER BY seq");
+        let running = self.rows(&sql, params![terms.provider, terms.pool], |row| row.get(0))?;
+        if running.len() >= terms.max_concurrent as usize {
+            return Ok(Some(Obstacle::Slots(running)));
+        }
+        Ok(None)
+    }
+
+    fn record_admission(&self, seq: i64, terms: &Terms, admission: &Admission) -> Result<()> {
+        match admission {
+            Admission::Granted(cap) => self.start_with_cap(seq, terms, cap),
+            Admission::Blocked(Obstacle::Budget(shortage)) => self.note_once(seq, shortage.describe(&terms.account)),
+            Admission::Blocked(Obstacle::Queue(_) | Obstacle::Slots(_)) => Ok(()),
+        }
+    }
+
+    fn start_with_cap(&self, seq: i64, terms: &Terms, cap: &Cap) -> Result<()> {
+        let launched_at = now();
+        self.reserve(seq, terms, cap, launched_at)?;
         let sql = "UPDATE tasks SET state = 'running', started_at = ?, cap = ? WHERE seq = ?";
-        self.execute(sql, params![launched_at, to_json(&cap), seq])?;
-        self.note_state(seq, State::Running).map(|()| true)
+        self.execute(sql, params![launched_at, to_json(cap), seq])?;
+        self.note_state(seq, State::Running)
+    }
+
+    /// Adds a notice, unless that is what the task said last.
+    fn note_once(&self, seq: i64, notice: String) -> Result<()> {
+        if self.latest_activity(seq)?.is_some_and(|(_, latest)| latest == notice) {
+            return Ok(());
+        }
+        self.add_events(seq, &[NewEvent::new(EventKind::Notice, notice)])
     }
 
     fn check_queue(&self, terms: &Terms) -> Result<()> {

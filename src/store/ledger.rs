@@ -6,7 +6,7 @@ use jiff::{Timestamp, ZonedDateTime};
 use rusqlite::{Row, params};
 
 use super::{Durability, Millis, Store, now};
-use crate::policy::budget::{Budget, Standing, Terms};
+use crate::policy::budget::{Budget, Reservation, Standing, Terms};
 use crate::task::{Cap, PlanWindow, Result, Spend, Unit, Usage};
 
 pub(super) const USAGE_COLUMNS: &str =
@@ -89,26 +89,40 @@ impl Store {
         self.execute("UPDATE reservations SET settled = 1 WHERE task = ?", [seq]).map(drop)
     }
 
-    /// A launch counts in the period in which it began, and in no other, even if the clock was set back since.
     pub fn standings(&self, account: &str, budgets: &[Budget]) -> Result<Vec<Standing>> {
-        let standing = |budget: &Budget| {
-            let (start, resets_at) = budget.period.around(&ZonedDateTime::now())?;
-            let (amount, since, until) = (column(budget.unit), start.as_millisecond(), resets_at.as_millisecond());
-            let within = "account = ? AND launched_at >= ? AND launched_at < ?";
-            let spent = format!("SELECT CAST(total({amount}) AS INTEGER) FROM ledger WHERE {within}");
-            let reserved = format!(
-                "SELECT CAST(total(max(0, min(iif(settled, unreported, amount), amount - \
-                 (SELECT total({amount}) FROM ledger WHERE task = r.task AND provider = r.provider)))) AS INTEGER) \
-                 FROM reservations r WHERE {within} AND unit = ?"
-            );
-            Ok(Standing {
-                budget: *budget,
-                spent: self.value(&spent, params![account, since, until])?,
-                reserved: self.value(&reserved, params![account, since, until, <&str>::from(budget.unit)])?,
-                resets_at,
-            })
-        };
-        budgets.iter().map(standing).collect()
+        budgets.iter().map(|budget| self.budget_standing(account, *budget)).collect()
+    }
+
+    /// A launch counts in the period in which it began, and in no other, even if the clock was set back since.
+    fn budget_standing(&self, account: &str, budget: Budget) -> Result<Standing> {
+        let (start, resets_at) = budget.period.around(&ZonedDateTime::now())?;
+        let since = start.as_millisecond();
+        let until = resets_at.as_millisecond();
+        let within = "account = ? AND launched_at >= ? AND launched_at < ?";
+        let charged = column(budget.unit);
+
+        let sql = format!("SELECT CAST(total({charged}) AS INTEGER) FROM ledger WHERE {within}");
+        let spent = self.value(&sql, params![account, since, until])?;
+
+        let unspent = format!(
+            "max(0, amount - (SELECT CAST(total({charged}) AS INTEGER) FROM ledger \
+             WHERE task = r.task AND provider = r.provider))"
+        );
+        let parameters = params![account, since, until, <&str>::from(budget.unit)];
+        let sql = format!(
+            "SELECT CAST(total(min(unreported, {unspent})) AS INTEGER) FROM reservations r \
+             WHERE {within} AND unit = ? AND settled"
+        );
+        let unreported = self.value(&sql, parameters)?;
+
+        let sql = format!(
+            "SELECT task, pool, {unspent} AS unspent FROM reservations r CROSS JOIN tasks ON seq = task \
+             WHERE {within} AND unit = ? AND NOT settled AND unspent > 0"
+        );
+        let reservations = self.rows(&sql, parameters, |row| {
+            Ok(Reservation { task: row.get(0)?, pool: row.get(1)?, amount: row.get(2)? })
+        })?;
+        Ok(Standing { budget, spent, unreported, reservations, resets_at })
     }
 
     pub(super) fn put_window(&self, account: &str, window: &PlanWindow) -> Result<()> {

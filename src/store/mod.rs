@@ -24,7 +24,7 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
-pub use admission::{Accepted, NewTask};
+pub use admission::{Accepted, NewTask, Obstacle};
 pub use beacon::Beacon;
 pub use events::{NewEvent, Span};
 pub use ledger::Charges;

@@ -15,7 +15,7 @@ use tokio::net::UnixStream;
 use tokio::process::Child;
 
 use super::{Findings, bell};
-use crate::config::{Paths, STATE_VARIABLE, Spares};
+use crate::config::{CONFIG_VARIABLE, Paths, STATE_VARIABLE, Spares};
 use crate::host::family::SUPERVISE;
 use crate::host::{self, Environment, locate, process};
 use crate::policy::{Handshake, Launch, Plan};
@@ -146,6 +146,7 @@ fn start(
         .arg0("errand")
         .args([SUPERVISE, id])
         .env(STATE_VARIABLE, &paths.state)
+        .env(CONFIG_VARIABLE, &paths.config_file)
         // Has glibc hand large buffers back at once, where it would keep them after the first.
         .env("MALLOC_MMAP_THRESHOLD_", "262144")
         .process_group(0)

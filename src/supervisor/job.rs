@@ -8,7 +8,7 @@ use super::attempt::{self, Ending};
 use super::bell::{self, Bell};
 use super::child::Child;
 use super::spare::Spare;
-use super::{Post, Watcher, writing};
+use super::{Post, writing};
 use crate::policy::{self, Launch, Plan};
 use crate::store::Store;
 use crate::task::{Attempt, Code, Error, Result, State, Task};
@@ -147,40 +147,10 @@ impl Job<'_> {
         Child::start(self.post, launch)
     }
 
-    async fn dismiss_spare(&mut self) {
+    pub(super) async fn dismiss_spare(&mut self) {
         if let Some(spare) = self.spare.take() {
             spare.child.stop().await;
         }
-    }
-
-    /// Returns the task once it is running.
-    async fn wait_for_turn(&mut self, plan: &Plan) -> Result<Task> {
-        let mut watcher = Watcher::new(&self.post.paths);
-        let mut task = self.look()?;
-        while task.state == State::Queued {
-            // It could be stale by the time the turn comes.
-            self.dismiss_spare().await;
-            self.look()?;
-            task = self.store.admit(self.seq, plan)?;
-            if task.state != State::Queued {
-                self.bell.ring();
-                break;
-            }
-            let ahead = self.store.ahead_of(&task)?;
-            watcher.observe(&self.store, &ahead)?;
-            // Only what is still ahead, now that its bell is heard, is sure to wake this task.
-            let places =
-                |tasks: &[Task]| tasks.iter().map(|task| (task.seq, task.state == State::Queued)).collect::<Vec<_>>();
-            let is_blocked = ahead.iter().any(|task| task.state == State::Queued)
-                || ahead.len() >= plan.terms.max_concurrent as usize;
-            if is_blocked && places(&ahead) == places(&self.store.ahead_of(&task)?) {
-                tokio::select! {
-                    () = watcher.changed() => {}
-                    reason = self.cancellation() => return Err(reason),
-                }
-            }
-        }
-        if task.state == State::Running { Ok(task) } else { Err(cancelled()) }
     }
 }
 

@@ -18,6 +18,7 @@ mod guard;
 mod handle;
 mod inquiry;
 mod job;
+mod queue;
 mod spare;
 mod structured;
 mod transcript;

@@ -30,7 +30,7 @@ pub struct Request {
     /// A git revision; the directory's changes against it are attached.
     pub diff: Option<String>,
     pub timeout: Option<Interval>,
-    /// Lowers the provider's `task_cap`.
+    /// In place of the provider's `task_cap`. Only a person can raise it.
     pub cap: Option<Cap>,
     /// The commit that the task's worktree starts from.
     #[serde(rename = "ref")]
@@ -97,10 +97,12 @@ pub struct Caller {
     pub mcp_servers: std::collections::BTreeMap<String, super::ToolServer>,
 }
 
-/// What the user's own command line lets a caller ask for, beyond the config.
+/// What the user's own command line or sign-in lets a caller ask for, beyond the config.
 #[derive(Clone, Debug, Default)]
 pub struct Grants {
     pub in_place: bool,
+    /// It may ask for a cap above `task_cap`. Never given to a model, not even in its own shell.
+    pub raise_cap: bool,
     /// It may turn approvals on, since it shows the requests to its user.
     pub approvals: bool,
     /// The names of the MCP servers that it may supply.

@@ -157,7 +157,7 @@ fn config_shows_each_value_with_its_source() {
     let shown = world.errand(&["config"]).ok().stdout;
     assert_holds(&shown, &format!("providers.gemini_copilot.timeout = \"5m\"  # {}\n", world.path(FILE).display()));
     assert_holds(&shown, "providers.gemini_copilot.model = \"gemini-3.6-flash\"  # gemini_copilot manifest\n");
-    assert_holds(&shown, "providers.copilot.task_cap.credits = 30.0  # copilot manifest\n");
+    assert_holds(&shown, "providers.copilot.task_cap.credits = 500.0  # copilot manifest\n");
     assert_holds(&shown, "providers.copilot.max_concurrent = 4  # default\n");
     assert!(!shown.contains("default_provider"));
 }

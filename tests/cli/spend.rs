@@ -2,6 +2,7 @@
 
 use rustix::process::Signal;
 
+use crate::http::client::Served;
 use crate::support::*;
 
 /// Copilot's own manifest on the fake, which `gemini_copilot` inherits.
@@ -13,6 +14,11 @@ fn copilot(more: &str) -> String {
 
 fn spending(credits: f64) -> Value {
     json!([{"spend": {"credits": credits}}, {"say": "done"}])
+}
+
+/// A task that keeps its reservation until `go` is released, and then spends this much.
+fn holding(credits: f64) -> Value {
+    json!([{"await": "go"}, {"spend": {"credits": credits}}, {"say": "done"}])
 }
 
 fn budget(world: &World) -> Value {
@@ -31,10 +37,11 @@ fn out_of_quota() -> Value {
 #[test]
 fn a_task_ends_at_its_cap_with_its_answer_so_far() {
     let world = World::new();
-    world.configure(&copilot(""));
+    world.configure(&copilot("task_cap = { credits = 30 }"));
     let script = json!([{"say": "so far"}, {"spend": {"credits": 20}}, {"spend": {"credits": 20}}, {"await": "never"}]);
     let result = world.run("copilot", script, &[]);
     assert_holds(&assert_error(&result, "cap_reached"), "30 credits");
+    assert_holds(&assert_error(&result, "cap_reached"), "a higher `--cap`");
     assert_eq!(
         (&result["output"], &result["usage"]["credits"], &result["usage"]["incomplete"]),
         (&json!("so far"), &json!(40.0), &json!(true))
@@ -47,12 +54,58 @@ fn a_task_ends_at_its_cap_with_its_answer_so_far() {
 }
 
 #[test]
-fn a_call_lowers_a_cap_but_never_raises_it_and_an_unenforceable_one_is_refused() {
+fn copilot_and_gemini_copilot_each_have_their_own_cap() {
+    let world = World::new();
+    let credits = |provider| world.run(provider, json!("hi"), &["--dry-run"])["cap"]["credits"].take();
+    world.configure(&copilot(""));
+    assert_eq!(["copilot", "gemini_copilot"].map(credits), [500.0, 30.0]);
+    world.configure(&copilot("task_cap = { credits = 10 }"));
+    assert_eq!(["copilot", "gemini_copilot"].map(credits), [10.0, 30.0]);
+}
+
+#[test]
+fn a_person_raises_a_cap_as_far_as_the_budget_goes() {
+    let world = World::new();
+    world.configure(&copilot("task_cap = { credits = 30 }\ndaily_cap = { credits = 150 }"));
+    assert_eq!(world.run("copilot", spending(50.0), &["--cap", "credits=60"])["state"], "succeeded");
+
+    let mut served = Served::new(&world);
+    served.sign_in(&world);
+    let prompt = spending(50.0).to_string();
+    let request =
+        json!({"provider": "copilot", "prompt": prompt, "cwd": world.repo, "cap": {"credits": 60}, "id": "page"});
+    assert_eq!(served.post("tasks", request).status, 201);
+    assert_eq!(world.json(&["wait", "page"])["state"], "succeeded");
+
+    let bounded = world.run("copilot", spending(55.0), &["--cap", "credits=60"]);
+    assert_holds(&assert_error(&bounded, "cap_reached"), "cap of 50 credits");
+}
+
+#[test]
+fn a_model_cannot_raise_a_cap_through_any_door() {
+    let world = World::new();
+    world.run("claude_code", json!("hi"), &["--cap", "usd=20", "--id", "raised"]);
+    let assert_refused = |reply: Value| assert_holds(&assert_error(&reply, "invalid_request"), "only a person");
+
+    let request = json!({"provider": "claude_code", "prompt": "hi", "cwd": world.repo, "cap": {"usd": 20}});
+    assert_refused(world.mcp(&[]).call("task_start", request.clone()));
+    let served = Served::new(&world);
+    assert_refused(served.post("tasks", request).json());
+    assert_refused(served.post("tasks/raised/retry", Value::Null).json());
+
+    let in_agents_shell = |arguments: &[&str]| finish(world.command(arguments).env("CLAUDECODE", "1"), b"").json();
+    assert_refused(in_agents_shell(&["run", "--json", "-p", "claude_code", "--cap", "usd=20", "hi"]));
+    assert_refused(in_agents_shell(&["retry", "--json", "raised"]));
+    assert_eq!(world.records().len(), 1);
+    assert_eq!(in_agents_shell(&["run", "--json", "-p", "claude_code", "--cap", "usd=1", "hi"])["state"], "succeeded");
+}
+
+#[test]
+fn a_call_lowers_a_cap_and_an_unenforceable_one_is_refused() {
     let world = World::new();
     world.configure(&copilot(""));
     assert_error(&world.run("copilot", spending(5.0), &["--cap", "credits=4"]), "cap_reached");
     assert_error(&world.run("copilot", spending(5.0), &["--cap", "tokens=100"]), "cap_reached");
-    assert_error(&world.run("copilot", spending(5.0), &["--cap", "credits=31"]), "invalid_request");
     assert_error(&world.run("copilot", spending(5.0), &["--cap", "usd=1"]), "unsupported");
     for cap in ["task_cap", "daily_cap"] {
         world.configure(&format!("[providers.fake]\n{cap} = {{ tokens = 10 }}\nmeter = {{ tokens = 'at_end' }}"));
@@ -73,6 +126,22 @@ fn running_totals_count_once_and_unknown_stays_unknown() {
     assert_eq!((&usage["usd"], &usage["input_tokens"], &usage["credits"]), (&json!(0.3), &Value::Null, &Value::Null));
     let usage = world.run("fake", json!("hi"), &[])["usage"].take();
     assert_eq!((&usage["usd"], &usage["incomplete"]), (&Value::Null, &json!(true)));
+}
+
+#[test]
+fn a_total_that_leaves_out_an_unknown_cost_says_so() {
+    let world = World::new();
+    world.configure(&copilot("[providers.unpriced]\nextends = 'copilot'\nmeter = { tokens = 'per_response' }"));
+    let unpriced = || world.run("unpriced", json!([{"spend": {}}, {"say": "a"}]), &[]);
+    let is_incomplete = || world.json(&["usage"])["total"]["incomplete"].take();
+    assert_eq!(unpriced()["usage"]["incomplete"], false);
+    assert_eq!(is_incomplete(), false, "a cost that is wholly unknown shows as unknown");
+
+    world.run("claude_code", json!([{"spend": {"usd": 0.25}}, {"say": "a"}]), &[]);
+    assert_eq!(is_incomplete(), true);
+    let rows = world.json(&["usage"])["rows"].take();
+    assert_eq!([&rows[0]["incomplete"], &rows[1]["incomplete"]], [false, false]);
+    assert_holds(&world.errand(&["usage"]).stdout, "$0.25+");
 }
 
 #[test]
@@ -97,9 +166,9 @@ fn a_budget_is_shared_by_an_account_and_lowers_the_last_cap() {
 }
 
 #[test]
-fn the_lowered_cap_reaches_a_native_flag_and_a_crash_keeps_its_reservation() {
+fn the_lowered_cap_reaches_a_native_flag_and_a_crash_keeps_a_bound_on_its_cost_reserved() {
     let world = World::new();
-    world.configure("[providers.claude_code]\ndaily_cap = { usd = 8 }");
+    world.configure("[providers.claude_code]\ndaily_cap = { usd = 5 }");
     let id = world.start("claude_code", json!([{"spend": {}}, {"await": "never"}]), &[]);
     wait_until("the tokens to be stored", || world.json(&["show", &id])["usage"]["output_tokens"] == 10);
     signal(world.supervisors(&id).1, Signal::KILL);
@@ -109,16 +178,17 @@ fn the_lowered_cap_reaches_a_native_flag_and_a_crash_keeps_its_reservation() {
         (&json!(100), &Value::Null, &json!(true))
     );
 
+    // At the top prices its tokens cost $0.00375, and the response in flight $1.203.
     world.run("claude_code", json!([{"spend": {"usd": 1}}, {"say": "a"}]), &[]);
     assert!(
         world
             .records()
             .iter()
-            .any(|record| record[0]["args"].as_array().unwrap().contains(&json!("--max-budget-usd=3")))
+            .any(|record| record[0]["args"].as_array().unwrap().contains(&json!("--max-budget-usd=3.79325")))
     );
     assert_eq!(
         ["spent", "reserved", "remaining"].map(|field| budget(&world)[field].as_f64().unwrap()),
-        [1.0, 5.0, 2.0]
+        [1.0, 1.20675, 2.79325]
     );
 }
 
@@ -142,8 +212,8 @@ fn a_refused_request_and_a_cancel_hand_their_reservation_back() {
 #[test]
 fn fifty_simultaneous_starts_from_five_processes_cannot_overspend() {
     let world = World::new();
-    world.configure(&copilot("daily_cap = { credits = 100 }\nmax_concurrent = 50"));
-    let prompt = json!([{"await": "go"}, {"repeat": [30, {"spend": {"credits": 0.25}}]}, {"say": "done"}]).to_string();
+    world.configure(&copilot("task_cap = { credits = 30 }\ndaily_cap = { credits = 100 }\nmax_concurrent = 50"));
+    let prompt = holding(10.0).to_string();
     let mut servers: Vec<Mcp> = (0..5).map(|_| world.mcp(&[])).collect();
     let start = json!({"provider": "copilot", "prompt": prompt});
     let calls: Vec<Vec<u64>> =
@@ -151,15 +221,94 @@ fn fifty_simultaneous_starts_from_five_processes_cannot_overspend() {
     let replies = servers.iter_mut().zip(calls).flat_map(|(mcp, calls)| {
         calls.into_iter().map(|call| mcp.reply(call)["structuredContent"].take()).collect::<Vec<_>>()
     });
-    let (started, refused): (Vec<Value>, Vec<Value>) = replies.partition(|reply| reply["error"].is_null());
-    refused.iter().for_each(|refusal| drop(assert_error(refusal, "budget_exhausted")));
-    assert_eq!((started.len(), &budget(&world)["reserved"]), (4, &json!(100.0)));
+    let (started, queued): (Vec<Value>, Vec<Value>) = replies.partition(|reply| reply["state"] == "running");
+    assert!(queued.iter().all(|task| task["state"] == "queued"), "{queued:?}");
+    assert_eq!((started.len(), &budget(&world)["reserved"]), (3, &json!(90.0)));
 
     world.release("go");
-    started
-        .iter()
-        .for_each(|task| assert_eq!(world.json(&["wait", task["task_id"].as_str().unwrap()])["state"], "succeeded"));
-    assert_eq!((&budget(&world)["spent"], &budget(&world)["reserved"]), (&json!(30.0), &json!(0.0)));
+    let ends = started.iter().chain(&queued).map(|task| world.json(&["wait", task["task_id"].as_str().unwrap()]));
+    let refused = ends.filter(|end| end["error"]["code"] == "budget_exhausted");
+    assert_eq!(refused.count(), 40);
+    assert_eq!((&budget(&world)["spent"], &budget(&world)["reserved"]), (&json!(100.0), &json!(0.0)));
+}
+
+#[test]
+fn a_task_waits_for_a_budget_that_its_account_has_reserved_and_its_route_stays_put() {
+    let world = World::new();
+    world.configure(&copilot("daily_cap = { credits = 35 }\n[routes.r]\nproviders = ['copilot', 'fake']"));
+    world.start("gemini_copilot", holding(10.0), &[]);
+    let waiting = world.start("r", spending(20.0), &[]);
+    let notice = "waiting for copilot's daily budget";
+    assert_eq!(world.state(&waiting), "queued");
+    assert_holds(&world.errand(&["show", &waiting]).stdout, notice);
+
+    world.release("go");
+    let result = world.json(&["wait", &waiting]);
+    assert_eq!([&result["provider"], &result["state"]], ["copilot", "succeeded"]);
+    assert_eq!(world.errand(&["logs", &waiting]).stdout.matches(notice).count(), 1);
+}
+
+#[test]
+fn a_wait_for_a_budget_ends_with_a_cancel_or_the_holders_crash() {
+    let world = World::new();
+    world.configure(&copilot("daily_cap = { credits = 30 }"));
+    let holder = world.start("copilot", json!([{"touch": "began"}, {"await": "never"}]), &[]);
+    let cancelled = world.start("copilot", spending(1.0), &[]);
+    let next = world.start("copilot", spending(1.0), &[]);
+    assert_eq!(world.json(&["cancel", &cancelled])["state"], "cancelled");
+    world.wait_for("began");
+    signal(world.supervisors(&holder).1, Signal::KILL);
+    assert_eq!(world.json(&["wait", &next])["state"], "succeeded");
+}
+
+#[test]
+fn a_budget_that_is_set_or_lowered_applies_to_queued_tasks() {
+    for (before, after, code) in [
+        ("", "daily_cap = { credits = 10 }", "budget_exhausted"),
+        ("daily_cap = { credits = 1000 }", "daily_cap = { credits = 12 }", "cap_reached"),
+        ("", "monthly_cap = { usd = 1 }", "unsupported"),
+    ] {
+        let world = World::new();
+        world.configure(&copilot(&format!("max_concurrent = 1\n{before}")));
+        world.start("copilot", holding(10.0), &[]);
+        let queued = world.start("copilot", spending(5.0), &[]);
+        world.configure(&copilot(&format!("max_concurrent = 1\n{after}")));
+        world.release("go");
+        assert_error(&world.json(&["wait", &queued]), code);
+    }
+}
+
+#[test]
+fn a_budget_that_is_raised_frees_a_waiting_task_wherever_the_config_is() {
+    let world = World::new();
+    let elsewhere = world.path("~/elsewhere.toml");
+    let set_budget = |credits: u32| {
+        world.configure(&copilot(&format!("task_cap = {{ credits = 30 }}\ndaily_cap = {{ credits = {credits} }}")));
+        std::fs::rename(world.path("~/.config/errand/config.toml"), &elsewhere).unwrap();
+    };
+    let start = |script: Value, id: &str| {
+        let arguments = ["run", "--json", "--background", "--id", id, "-p", "copilot", &script.to_string()];
+        finish(world.command(&arguments).env("ERRAND_CONFIG", &elsewhere), b"").json()
+    };
+    set_budget(30);
+    start(holding(1.0), "holder");
+    assert_eq!(start(spending(1.0), "waiting")["state"], "queued");
+
+    set_budget(60);
+    assert_eq!(world.json(&["wait", "waiting"])["state"], "succeeded");
+    assert_eq!(world.state("holder"), "running");
+}
+
+#[test]
+fn a_queued_task_keeps_its_budgets_when_the_config_breaks() {
+    let world = World::new();
+    world.configure(&copilot("daily_cap = { credits = 30 }"));
+    world.start("copilot", holding(10.0), &[]);
+    let queued = world.start("copilot", spending(25.0), &[]);
+    world.configure(&copilot("dayly_cap = { credits = 300 }"));
+    world.release("go");
+    assert_holds(&assert_error(&world.json(&["wait", &queued]), "cap_reached"), "cap of 20 credits");
+    assert_holds(&world.errand(&["logs", &queued]).stdout, "keeps the budgets that it was accepted with");
 }
 
 #[test]

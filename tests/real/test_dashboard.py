@@ -177,8 +177,10 @@ def test_the_form_starts_attempts_that_are_compared_and_show_in_usage(world, cla
     press(page, "Start")
     see(page, "[role=alert]", "directory")
     page.get_by_label("Directory").fill("~/project")
+    page.get_by_label("Cap", exact=True).fill("usd=12")
     press(page, "Dry run")
     see(page, ".plans", "claude_code would run")
+    see(page, ".plans", "--max-budget-usd=12")
     assert not claude.api.requests
 
     press(page, "Start")

@@ -16,15 +16,15 @@ def report(world, *flags):
     return world.errand("usage", "--json", *flags).ok().json
 
 
-def test_copilot_stops_at_40_credits_under_its_default_cap_of_30(world):
+def test_copilot_stops_at_600_credits_under_its_default_cap_of_500(world):
     copilot = world.agent("copilot")
-    keep_working(world, copilot, credits=20)
+    keep_working(world, copilot, credits=300)
 
     result = copilot.delegate("Work").json
 
     assert (result["error"]["code"], result["output"]) == ("cap_reached", "Working.")
     world.wait_until_nothing_runs()
-    assert result["usage"]["credits"] == 40
+    assert result["usage"]["credits"] == 600
     assert len(copilot.api.requests) == 2
 
 

@@ -50,7 +50,11 @@ def configure(world: World) -> None:
         providers={
             "fake": {"protocol": "acp", "max_access": "write"},
             "missing": {"protocol": "acp"},
-            "copilot": {"max_concurrent": 1, "daily_cap": {"credits": 500}},
+            "copilot": {
+                "max_concurrent": 1,
+                "task_cap": {"credits": 30},
+                "daily_cap": {"credits": 500},
+            },
         },
         routes={"either": {"providers": ["missing", "fake"]}},
     )

@@ -33,7 +33,7 @@ pub struct Acp {
 
 impl From<Acp> for Setup {
     fn from(Acp { provider, model, effort, access, approvals, allow_mcp, in_place }: Acp) -> Self {
-        let grants = Grants { in_place, approvals: true, mcp_servers: allow_mcp };
+        let grants = Grants { in_place, raise_cap: false, approvals: true, mcp_servers: allow_mcp };
         Self { provider, options: Options { model, effort, access, approvals }, grants }
     }
 }

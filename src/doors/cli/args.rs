@@ -195,7 +195,7 @@ pub struct Run {
     /// The deadline, counted from launch [default: 30m, or 1h under write]
     #[arg(long)]
     pub timeout: Option<Interval>,
-    /// Lower the spending cap, as in usd=1, credits=10 or tokens=500000
+    /// Set the spending cap, as in usd=1, credits=10 or tokens=500000
     #[arg(long, value_name = "UNIT=AMOUNT", value_parser = parse_cap)]
     pub cap: Option<Cap>,
     /// Keep the agent's thread, so that the task can be continued

@@ -46,12 +46,17 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
     let result = router.result(task.clone(), usize::MAX).await?;
     let mut value = rmcp::model::object(json!(result));
     value.extend(rmcp::model::object(json!(task)));
+    let queue_notice = router.queue_notice(&task)?;
+    if let Some(notice) = &queue_notice {
+        value.insert("notice".into(), json!(notice));
+    }
     output.report(&value, || {
         let lines = |lines: Vec<String>| lines.join("\n");
         let summary = output::fields([
             ("task", task.id.clone()),
             ("about", task.description.clone()),
             ("state", task.state.to_string()),
+            ("notice", queue_notice.unwrap_or_default()),
             ("provider", task.provider.clone()),
             ("model", task.model.clone().unwrap_or_default()),
             ("passed over", lines(result.attempts.iter().map(|attempt| attempt.error.to_string()).collect())),

@@ -65,8 +65,8 @@ fn limit_rows(status: &AccountStatus) -> Vec<[String; 5]> {
     let budgets = status.budgets.iter().map(|standing| {
         let Budget { period, unit, limit } = standing.budget;
         let share = if limit > 0 { 1.0 - standing.remaining() as f64 / limit as f64 } else { 1.0 };
-        let held =
-            if standing.reserved > 0 { format!(", {} reserved", unit.show(standing.reserved)) } else { String::new() };
+        let reserved = standing.reserved();
+        let held = if reserved > 0 { format!(", {} reserved", unit.show(reserved)) } else { String::new() };
         let figures = format!("{} of {}{held}", unit.show(standing.spent), unit.show(limit));
         [status.account.clone(), format!("{period} budget"), bar(share), figures, text::local_time(standing.resets_at)]
     });

@@ -13,7 +13,7 @@ use subtle::ConstantTimeEq;
 use crate::host::alarm::Alarm;
 use crate::policy;
 use crate::router::Router;
-use crate::task::{Caller, Code, Error, Result, text};
+use crate::task::{Caller, Code, Error, Grants, Result, text};
 
 pub const TOKEN_VARIABLE: &str = "ERRAND_TOKEN";
 const SHORTEST_TOKEN: usize = 16;
@@ -81,6 +81,7 @@ impl Credentials {
         (is_person || matches(secret, self.token().ok())).then(|| Caller {
             name: name.into(),
             is_person,
+            grants: Grants { raise_cap: is_person, ..Grants::default() },
             ..Caller::default()
         })
     }

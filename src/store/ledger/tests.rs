@@ -5,7 +5,7 @@ use proptest::sample::Index;
 
 use super::*;
 use crate::config::Paths;
-use crate::policy::budget::{self, Period};
+use crate::policy::budget::{self, Grant, Period};
 use crate::store::Progress;
 
 const CAP: i64 = 30;
@@ -47,18 +47,19 @@ impl Launch {
     }
 }
 
-fn launch(store: &Store) -> Result<Launch> {
+/// `None` if the task has to wait.
+fn launch(store: &Store) -> Result<Option<Launch>> {
     let cap = Cap([(Unit::Credits, CAP)].into());
     let terms =
         Terms { provider: "p".into(), account: "a".into(), pool: 0, max_concurrent: 1, cap, budgets: vec![BUDGET] };
-    let cap = budget::grant(&terms, &store.standings("a", &terms.budgets)?)?;
+    let Grant::Now(cap) = budget::grant(&terms, &store.standings("a", &terms.budgets)?)? else { return Ok(None) };
     let seq = store.value(
         "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, description, parent, created_at, started_at) \
          VALUES (hex(randomblob(8)), '', '', 'running', 'p', 'read', '', '', ?1, ?1) RETURNING seq",
         [now()],
     )?;
     store.reserve(seq, &terms, &cap, now())?;
-    Ok(Launch { seq, cap: cap.0[&Unit::Credits], ..Launch::default() })
+    Ok(Some(Launch { seq, cap: cap.0[&Unit::Credits], ..Launch::default() }))
 }
 
 proptest! {
@@ -70,15 +71,19 @@ proptest! {
         let store = Store::open(&Paths { state: home.path().into(), ..Paths::find()? })?;
         let mut launches: Vec<Launch> = Vec::new();
         for step in steps {
-            let before = store.standings("a", &[BUDGET])?[0];
+            let before = store.standings("a", &[BUDGET])?.remove(0);
+            let gone: i64 = launches.iter().filter(|launch| launch.has_ended).map(Launch::reserved).sum();
+            let full_grant = (BUDGET.limit - before.spent - gone).clamp(0, CAP);
             let mut live: Vec<&mut Launch> = launches.iter_mut().filter(|launch| !launch.has_ended).collect();
             match step {
                 Step::Launch => match launch(&store) {
-                    Ok(launch) => {
-                        prop_assert_eq!(launch.cap, CAP.min(before.remaining()));
+                    Ok(Some(launch)) => {
+                        prop_assert_eq!(launch.cap, full_grant);
+                        prop_assert!(launch.cap <= before.remaining());
                         launches.push(launch);
                     }
-                    Err(_) => prop_assert_eq!(before.remaining(), 0),
+                    Ok(None) => prop_assert!(before.remaining() < full_grant),
+                    Err(_) => prop_assert_eq!(full_grant, 0),
                 },
                 Step::CollectGarbage => store.remove(&launches.iter().filter(|launch| launch.has_ended).map(|launch| launch.seq).collect::<Vec<_>>())?,
                 _ if live.is_empty() => {}
@@ -99,9 +104,9 @@ proptest! {
                     store.orphan(launch.seq)?;
                 }
             }
-            let after = store.standings("a", &[BUDGET])?[0];
+            let after = store.standings("a", &[BUDGET])?.remove(0);
             prop_assert_eq!(after.spent, launches.iter().filter_map(|launch| launch.spent).sum::<i64>());
-            prop_assert_eq!(after.reserved, launches.iter().map(Launch::reserved).sum::<i64>());
+            prop_assert_eq!(after.reserved(), launches.iter().map(Launch::reserved).sum::<i64>());
         }
     }
 }

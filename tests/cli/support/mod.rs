@@ -60,7 +60,9 @@ impl World {
                 .merge(Toml::string(toml))
                 .extract()
                 .unwrap();
-        self.write("~/.config/errand/config.toml", toml_edit::ser::to_string_pretty(&merged).unwrap());
+        // Queued tasks read the file at any moment, and must not find it half written.
+        let draft = self.write("~/.config/errand/draft.toml", toml_edit::ser::to_string_pretty(&merged).unwrap());
+        std::fs::rename(&draft, draft.with_file_name("config.toml")).unwrap();
     }
 
     /// `~/…` is under home, and anything else under the repository.
