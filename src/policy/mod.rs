@@ -8,6 +8,7 @@ pub mod conversation;
 pub mod dialogue;
 pub mod directory;
 pub mod environment;
+pub mod hidden;
 pub mod images;
 pub mod meter;
 pub mod options;

@@ -50,6 +50,15 @@ impl Router {
         Ok(Confinement { mechanism, commands_need_approval, ..usual })
     }
 
+    /// What is hidden from every agent: each path by its name, which git's history may know, and where it leads.
+    pub(super) fn private_paths(&self, config: &Config) -> Vec<PathBuf> {
+        let mut paths = confinement::private_paths(config, &self.ambient, &self.paths);
+        paths.extend(sandbox::follow_links(&paths));
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
     /// The program, its `node` and any script that its command names: each where it is found and,
     /// if that is a link, where it leads.
     fn program_files(&self, provider: &Provider, program: &Program) -> Vec<PathBuf> {

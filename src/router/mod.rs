@@ -1,6 +1,7 @@
 //! The one API behind every door. It looks facts up, lets policy decide, and acts through the store
 //! and supervisors.
 
+mod attachments;
 mod cleanup;
 mod confining;
 mod conversations;

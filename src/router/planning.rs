@@ -88,10 +88,10 @@ impl Router {
                     "Leave it out, or put the output of `errand diff` in the prompt.",
                 ));
             }
-            Some((directory, revision)) => Some(workspace::diff(self.git()?.open(directory).await?, revision).await?),
+            Some((directory, revision)) => Some(self.attached_diff(directory, revision, caller, &config).await?),
             None => None,
         };
-        let notes = |directory| workspace::instructions(directory, &self.paths.home, |file| caller.may_read(file));
+        let notes = |directory| self.attached_instructions(directory, caller, &config);
         let instructions = directory.map(notes).unwrap_or_default();
         let mut writing = None;
         for provider in &choice.providers {

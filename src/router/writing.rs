@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::Router;
 use crate::config::Config;
+use crate::policy::environment;
 use crate::policy::places::{Bounds, Root};
 use crate::policy::writing::{self, CheckPlan, Writing};
-use crate::policy::{confinement, environment};
 use crate::sandbox::Mechanism;
 use crate::task::{Caller, Code, Error, Request, Result, Task};
 use crate::{host, workspace};
@@ -29,8 +29,7 @@ impl Router {
             Some(cwd) => Some(workspace::origin(&git, cwd, request.revision.as_deref(), &self.paths.home).await?),
             None => None,
         };
-        let mut hidden = confinement::private_paths(config, &self.ambient, &self.paths);
-        hidden.extend(hidden.iter().filter_map(|path| host::resolve(path)).collect::<Vec<_>>());
+        let mut hidden = self.private_paths(config);
         let site = host::resolve(&self.paths.workspaces.join(site)).ok_or_else(|| {
             Error::new(Code::StorageFailed, format!("{} leads nowhere", self.paths.workspaces.display()))
                 .hint("Mend the link on the way to it, or set XDG_DATA_HOME.")

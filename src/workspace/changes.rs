@@ -100,6 +100,11 @@ impl Site<'_> {
 }
 
 impl Entry {
+    /// The file's name before and after, as far as it exists.
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.before.iter().chain(&self.after).map(|version| version.path.as_path())
+    }
+
     fn describe(&self, [added, removed]: [Option<u64>; 2], show: impl Fn(&Path) -> String) -> FileChange {
         let (status, version, old_path) = match (&self.before, &self.after) {
             (Some(before), Some(after)) if before.path != after.path => {

@@ -15,6 +15,7 @@ mod dialogue;
 mod docs;
 mod dsh_desktop;
 mod faults;
+mod hidden;
 mod http;
 mod install;
 mod limits;
