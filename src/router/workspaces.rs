@@ -6,7 +6,7 @@ use super::{Part, Router};
 use crate::config::Config;
 use crate::policy::writing;
 use crate::task::{
-    Access, Applied, Caller, Changes, Code, Decision, Error, Page, Request, Result, Secrets, Task, Workspace,
+    Access, Applied, Caller, Changes, Code, Decision, Error, Page, Request, Result, Task, Workspace, WorkspaceSecrets,
 };
 use crate::workspace::{self, Destination, GitProgram, Site};
 
@@ -19,7 +19,8 @@ impl Router {
             Some(changes) => changes,
             None if task.decision.is_some() => return Err(gone(task)),
             None => {
-                let collected = Site::new(workspace, &self.git()?).collect(&self.secrets(task).await).await?;
+                let secrets = self.secrets(task, workspace).await?;
+                let collected = Site::new(workspace, &self.git()?).collect(&secrets).await?;
                 self.store()?.put_changes(task.seq, &collected)?;
                 collected.changes
             }
@@ -53,7 +54,8 @@ impl Router {
             Some(_) if !site.exists() => return Err(gone(task)),
             Some(trees) => {
                 let destination = Destination { target: &target, state: &self.paths.state, is_check };
-                site.apply(trees, destination, &self.secrets(task).await, record).await?
+                let secrets = self.secrets(task, workspace).await?;
+                site.apply(trees, destination, &secrets, record).await.map_err(|error| secrets.scrub_error(error))?
             }
             None if is_check => Applied { directory: target, ..Applied::default() },
             None => record().map(|()| Applied { applied: true, directory: target, ..Applied::default() })?,
@@ -138,15 +140,16 @@ impl Router {
         self.directory(Some(root), &Caller { is_person: true, ..caller.clone() }, config)
     }
 
-    /// Secrets are never stored, so these are the ones that the task's provider would be given now.
-    async fn secrets(&self, task: &Task) -> Secrets {
+    /// Secrets are never stored, so a door knows only the ones that the task's provider would be given now.
+    async fn secrets(&self, task: &Task, workspace: &Workspace) -> Result<WorkspaceSecrets> {
         let request = Request {
             // Under `none`, those of its MCP servers would be missing.
             access: Some(task.access.min(Access::Read)),
             ..Request::stand_in(Some(&task.provider))
         };
         let plans = self.plan(&request, &Caller::default()).await.map(|planned| planned.plans).unwrap_or_default();
-        Secrets::new(plans.into_iter().flat_map(|plan| plan.launch.secrets))
+        let known = plans.into_iter().flat_map(|plan| plan.launch.secrets).collect();
+        Ok(WorkspaceSecrets { known, fingerprints: self.store()?.fingerprints(workspace)? })
     }
 }
 

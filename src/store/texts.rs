@@ -24,6 +24,8 @@ pub enum Part {
     Replayed,
     /// Where its caller's sandbox let that caller do what.
     Places,
+    /// Those of the secrets that a `write` task may have left in its workspace.
+    Fingerprints,
 }
 
 impl Store {

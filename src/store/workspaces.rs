@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::{Durability, Part, Store, to_json};
-use crate::task::{Changes, Check, Decision, Result, Task, Workspace};
+use crate::task::{Changes, Check, Decision, Fingerprint, Result, Task, Workspace};
 use crate::workspace::Collected;
 
 impl Store {
@@ -16,6 +16,24 @@ impl Store {
 
     pub fn put_check(&self, seq: i64, check: &Check) -> Result<()> {
         self.write(Durability::Buffered, || self.put_text(seq, Part::Check, &to_json(check)))
+    }
+
+    /// Synced, since the files that hold a secret may outlast a power cut.
+    pub fn put_fingerprints(&self, seq: i64, fingerprints: &[Fingerprint]) -> Result<()> {
+        self.write(Durability::Synced, || self.put_text(seq, Part::Fingerprints, &to_json(&fingerprints)))
+    }
+
+    /// Those of every task at the workspace's site, since a follow-up or a fork has the earlier turns' files.
+    pub fn fingerprints(&self, workspace: &Workspace) -> Result<Vec<Fingerprint>> {
+        let sql = "SELECT seq FROM tasks WHERE workspace IS NOT NULL AND workspace ->> 'site' = ? ->> 'site'";
+        let mut fingerprints: Vec<Fingerprint> = Vec::new();
+        for seq in self.rows(sql, [to_json(workspace)], |row| row.get(0))? {
+            let of_task: Option<Vec<Fingerprint>> = self.part(seq, Part::Fingerprints)?;
+            fingerprints.extend(of_task.unwrap_or_default());
+        }
+        fingerprints.sort();
+        fingerprints.dedup();
+        Ok(fingerprints)
     }
 
     /// `None` until they have been collected.

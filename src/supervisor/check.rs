@@ -21,14 +21,20 @@ use crate::task::{Check, CheckState, Result, Scrubber, Secrets};
 /// For the output that is still in the pipe once every writer is gone.
 const DRAIN_LIMIT: Duration = Duration::from_secs(1);
 
-pub async fn run(job: &mut Job<'_>, plan: &Plan, writing: &Writing, planned: &CheckPlan) -> Result<Check> {
+pub async fn run(
+    job: &mut Job<'_>,
+    plan: &Plan,
+    writing: &Writing,
+    planned: &CheckPlan,
+    secrets: Secrets,
+) -> Result<Check> {
     job.notice(format!("checking with {}", planned.command))?;
     let (check, started) = (Check::not_run(&planned.command), Instant::now());
     let (mut child, pipe, mut family) = match start(job.post, plan, writing, planned) {
         Ok(running) => running,
         Err(cause) => return Ok(Check { output: format!("errand could not start it: {cause}"), ..check }),
     };
-    let mut tail = Tail { pipe, scrubber: Scrubber::new(Secrets::new(plan.launch.secrets.clone())), check };
+    let mut tail = Tail { pipe, scrubber: Scrubber::new(secrets), check };
     let (state, exit_code) = tokio::select! {
         biased;
         _ = job.cancellation() => (CheckState::Cancelled, None),

@@ -8,7 +8,7 @@ use super::attempt::{self, Ending};
 use super::bell::{self, Bell};
 use super::child::Child;
 use super::spare::Spare;
-use super::{Post, Watcher, writing};
+use super::{Post, Watcher};
 use crate::policy::{self, Launch, Plan};
 use crate::store::Store;
 use crate::task::{Attempt, Code, Error, Result, State, Task};
@@ -52,7 +52,7 @@ impl Job<'_> {
             if let Some(writing) = &plan.writing {
                 let progress = std::mem::take(&mut ending.progress);
                 self.insist(|store| store.record(seq, &progress)).await?;
-                collected = Some(writing::collect(&plan, writing).await);
+                collected = Some(self.collect(&plan, writing).await);
             }
             let is_untouched = |found: &Result<Collected>| found.as_ref().is_ok_and(|found| found.changes.is_empty());
             let next = plans.peek().filter(|_| collected.as_ref().is_none_or(is_untouched));
@@ -135,7 +135,7 @@ impl Job<'_> {
         let Some(writing) = &plan.writing else { return self.wait_for_turn(plan).await };
         self.take_snapshot(writing).await?;
         let task = self.wait_for_turn(plan).await?;
-        self.open_workspace(writing).await.map(|()| task)
+        self.open_workspace(plan, writing).await.map(|()| task)
     }
 
     /// The spare's agent if it is this very launch, or else a new one.

@@ -2,10 +2,11 @@
 
 use super::check;
 use super::job::{Job, cancelled};
+use crate::host;
 use crate::policy::Plan;
 use crate::policy::writing::Writing;
 use crate::store::{NewEvent, Progress};
-use crate::task::{Check, CheckState, Error, EventKind, Result, Secrets, text};
+use crate::task::{Check, CheckState, Error, EventKind, Result, WorkspaceSecrets, text};
 use crate::workspace::{Collected, Site};
 
 impl Job<'_> {
@@ -18,11 +19,34 @@ impl Job<'_> {
         Ok(())
     }
 
-    pub(super) async fn open_workspace(&mut self, writing: &Writing) -> Result<()> {
+    pub(super) async fn open_workspace(&mut self, plan: &Plan, writing: &Writing) -> Result<()> {
+        self.store_fingerprints(plan, writing)?;
         let site = site(writing);
         // In place, what the user did during the wait is not the agent's doing.
         self.unless_cancelled(site.take_snapshot(&writing.hidden)).await?;
         self.unless_cancelled(site.check_out(&writing.directory)).await
+    }
+
+    /// Before the agent can write a secret down, so that any process can redact it. The site's earlier
+    /// fingerprints are stored again, since `gc` may remove the task that a fork came from.
+    fn store_fingerprints(&self, plan: &Plan, writing: &Writing) -> Result<()> {
+        let fingerprints = self.workspace_secrets(plan, writing)?.into_fingerprints(host::random_id);
+        if fingerprints.is_empty() {
+            return Ok(());
+        }
+        self.store.put_fingerprints(self.seq, &fingerprints)
+    }
+
+    fn workspace_secrets(&self, plan: &Plan, writing: &Writing) -> Result<WorkspaceSecrets> {
+        let fingerprints = self.store.fingerprints(&writing.workspace)?;
+        Ok(WorkspaceSecrets { known: plan.launch.secrets.clone(), fingerprints })
+    }
+
+    /// Only once the agent has stopped.
+    pub(super) async fn collect(&mut self, plan: &Plan, writing: &Writing) -> Result<Collected> {
+        let hint = format!("The agent's work is in {}. `errand diff` tries again.", writing.workspace.root().display());
+        let secrets = self.workspace_secrets(plan, writing).map_err(|error| error.hint(&hint))?;
+        site(writing).collect(&secrets).await.map_err(|error| error.hint(hint))
     }
 
     /// Stores the changes, then checks them if the agent succeeded. Returns the task's error.
@@ -42,13 +66,15 @@ impl Job<'_> {
         let error = error.or(stored.as_ref().err().cloned());
         let Some(planned) = &writing.check else { return Ok(error) };
         self.insist(|store| store.put_check(seq, &Check::not_run(&planned.command))).await?;
-        let Some(trees) = stored.ok().and_then(|collected| collected.changes.trees).filter(|_| error.is_none()) else {
+        if error.is_some() {
             return Ok(error);
-        };
-        let check = check::run(self, plan, writing, planned).await?;
+        }
+        let Collected { changes, secrets, .. } = stored?;
+        let Some(trees) = changes.trees else { return Ok(None) };
+        let check = check::run(self, plan, writing, planned, secrets.clone()).await?;
         self.insist(|store| store.put_check(seq, &check)).await?;
         if let Err(error) = site(writing).restore(&trees).await {
-            self.notice(format!("what the check wrote is still in the workspace: {error}"))?;
+            self.notice(secrets.scrub(&format!("what the check wrote is still in the workspace: {error}")))?;
         }
         Ok((check.state == CheckState::Cancelled).then(cancelled))
     }
@@ -67,15 +93,6 @@ impl Job<'_> {
             done = work => done,
         }
     }
-}
-
-/// Only once the agent has stopped.
-pub async fn collect(plan: &Plan, writing: &Writing) -> Result<Collected> {
-    let secrets = Secrets::new(plan.launch.secrets.clone());
-    site(writing).collect(&secrets).await.map_err(|error| {
-        let hint = format!("The agent's work is in {}. `errand diff` tries again.", writing.workspace.root().display());
-        super::transcript::scrub_error(error, &secrets).hint(hint)
-    })
 }
 
 fn site(writing: &Writing) -> Site<'_> {

@@ -4,6 +4,7 @@ mod conversation;
 mod dialogue;
 mod error;
 mod event;
+mod fingerprint;
 pub mod limits;
 mod options;
 mod request;
@@ -27,6 +28,7 @@ pub use conversation::{
 pub use dialogue::{Approvals, Letter, Pending, Reply, RequestKind, ToolServer};
 pub use error::{Code, Error, Result};
 pub use event::{Event, EventKind};
+pub use fingerprint::{Fingerprint, WorkspaceSecrets};
 pub use options::{OptionName, Options};
 pub use request::{Caller, Grants, Interval, Request};
 pub use result::{Page, TaskResult};

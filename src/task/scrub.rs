@@ -60,7 +60,6 @@ impl Secrets {
 
 /// A secret as it is and as JSON writes it, and the fragments of each key in it.
 fn forms(secret: &str) -> Vec<String> {
-    let json = serde_json::Value::from(secret).to_string();
     // A path and the words of a name also stand in ordinary text. A key has digits or capitals all along.
     let top_folder = secret.strip_prefix('/').and_then(|rest| rest.split_once('/'));
     let is_path = top_folder.is_some_and(|(folder, _)| folder.chars().all(char::is_alphabetic));
@@ -68,7 +67,13 @@ fn forms(secret: &str) -> Vec<String> {
     let keys = words.filter(|word| !is_path && word.contains(|c: char| c.is_ascii_digit()));
     let fragments = keys.flat_map(|key| (FRAGMENT_BYTES..=key.len()).map(|end| &key[end - FRAGMENT_BYTES..end]));
     let fragments = fragments.filter(|part| part.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase()));
-    [secret, &json[1..json.len() - 1]].into_iter().chain(fragments).map(String::from).collect()
+    [secret, &json_form(secret)].into_iter().chain(fragments).map(String::from).collect()
+}
+
+/// A text as it stands between the quotes of a JSON string.
+pub(super) fn json_form(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
 }
 
 /// Scrubs one stream of chunks.

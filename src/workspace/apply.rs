@@ -15,7 +15,7 @@ use super::site::Site;
 use super::transaction::{Addition, Transaction};
 use crate::host::signals::uninterrupted;
 use crate::task::limits::{LABEL_BYTES, NAMED_FILES};
-use crate::task::{Applied, Code, Error, Result, Secrets, Trees, text};
+use crate::task::{Applied, Code, Error, Result, Trees, WorkspaceSecrets, text};
 
 pub struct Destination<'a> {
     pub target: &'a Path,
@@ -31,7 +31,7 @@ impl Site<'_> {
         &self,
         trees: &Trees,
         Destination { target, state, is_check }: Destination<'_>,
-        secrets: &Secrets,
+        secrets: &WorkspaceSecrets,
         record: impl FnOnce() -> Result<()>,
     ) -> Result<Applied> {
         let _lock = files::lock(target).await?;

@@ -8,7 +8,7 @@ use super::git::{Git, failure};
 use super::index::{self, Index};
 use super::site::Site;
 use crate::task::limits::{DIFF_BYTES, IGNORED_PATHS};
-use crate::task::{Changes, FileChange, FileStatus, Result, Secrets, Trees, text};
+use crate::task::{Changes, FileChange, FileStatus, Result, Secrets, Trees, WorkspaceSecrets, text};
 
 const DIFF_TREE: [&str; 5] = ["diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv"];
 
@@ -16,6 +16,8 @@ const DIFF_TREE: [&str; 5] = ["diff-tree", "-r", "--find-renames", "--no-ext-dif
 pub struct Collected {
     pub changes: Changes,
     pub diff: String,
+    /// What they were scrubbed of, which a check could print too.
+    pub secrets: Secrets,
 }
 
 /// One file's change, exactly.
@@ -32,20 +34,35 @@ pub(crate) struct Version {
 
 impl Site<'_> {
     /// Compares the workspace with its snapshot. Nothing may be running in it.
-    pub async fn collect(&self, secrets: &Secrets) -> Result<Collected> {
+    pub async fn collect(&self, secrets: &WorkspaceSecrets) -> Result<Collected> {
+        let (mut changes, patch) = self.compare().await.map_err(|error| secrets.scrub_error(error))?;
+        let mut names: Vec<&mut String> = changes.ignored.iter_mut().collect();
+        for file in &mut changes.files {
+            names.push(&mut file.path);
+            names.extend(&mut file.old_path);
+        }
+        let texts: Vec<&str> = names.iter().map(|name| name.as_str()).chain([patch.as_str()]).collect();
+        let secrets = secrets.found_in(&texts);
+        for name in names {
+            *name = secrets.scrub(name);
+        }
+        Ok(Collected { changes, diff: secrets.scrub(&patch), secrets })
+    }
+
+    /// The changes and their patch, with any secrets still in them.
+    async fn compare(&self) -> Result<(Changes, String)> {
         let mut changes =
             Changes { workspace: self.workspace.root(), in_place: self.workspace.is_in_place(), ..Changes::default() };
         if !self.exists() {
-            return Ok(Collected { changes, diff: String::new() });
+            return Ok((changes, String::new()));
         }
         let (snapshot, (index, _lock)) = (self.snapshot()?, self.take_index().await?);
         let trees = Trees { before: snapshot.tree, after: index.scan(&snapshot.excluded).await? };
-        let show = |path: &Path| secrets.scrub(&files::show(path));
         if !changes.in_place {
             let mut ignored = index::list(&index.git, &["--others", "--directory", "--no-empty-directory"]).await?;
             ignored.retain(|path| !snapshot.dependencies.iter().any(|folder| path.starts_with(folder)));
             changes.truncated = ignored.len() > IGNORED_PATHS;
-            changes.ignored = ignored.iter().take(IGNORED_PATHS).map(|path| show(path)).collect();
+            changes.ignored = ignored.iter().take(IGNORED_PATHS).map(|path| files::show(path)).collect();
         }
         let mut diff = String::new();
         if trees.before != trees.after {
@@ -56,13 +73,13 @@ impl Site<'_> {
                 patch(git, &trees),
                 self.keep(git, &trees)
             )?;
-            changes.files = entries.iter().zip(counts).map(|(entry, counts)| entry.describe(counts, show)).collect();
-            diff = secrets.scrub(&patch);
+            changes.files = entries.iter().zip(counts).map(|(entry, counts)| entry.describe(counts)).collect();
+            diff = patch;
         }
         changes.files_changed = changes.files.len();
         changes.added = changes.files.iter().filter_map(|file| file.added).sum();
         changes.removed = changes.files.iter().filter_map(|file| file.removed).sum();
-        Ok(Collected { changes: Changes { trees: Some(trees), ..changes }, diff })
+        Ok((Changes { trees: Some(trees), ..changes }, diff))
     }
 
     /// Undoes what was done to a copy since its changes were collected. Ignored files stay.
@@ -105,16 +122,16 @@ impl Entry {
         self.before.iter().chain(&self.after).map(|version| version.path.as_path())
     }
 
-    fn describe(&self, [added, removed]: [Option<u64>; 2], show: impl Fn(&Path) -> String) -> FileChange {
+    fn describe(&self, [added, removed]: [Option<u64>; 2]) -> FileChange {
         let (status, version, old_path) = match (&self.before, &self.after) {
             (Some(before), Some(after)) if before.path != after.path => {
-                (FileStatus::Renamed, Some(after), Some(show(&before.path)))
+                (FileStatus::Renamed, Some(after), Some(files::show(&before.path)))
             }
             (Some(_), Some(after)) => (FileStatus::Modified, Some(after), None),
             (None, after) => (FileStatus::Added, after.as_ref(), None),
             (before, None) => (FileStatus::Deleted, before.as_ref(), None),
         };
-        let path = version.map(|version| show(&version.path)).unwrap_or_default();
+        let path = version.map(|version| files::show(&version.path)).unwrap_or_default();
         FileChange { path, status, old_path, added, removed }
     }
 }

@@ -1,8 +1,10 @@
 //! Planted secrets, which the agent gives back in every way that it can, reach no file of errand's and no door.
 
+use rustix::process::Signal;
+
 use crate::http::client::Served;
 use crate::support::*;
-use crate::workspaces::{WRITE, id, shell, world_with};
+use crate::workspaces::{WRITE, edit, id, shell, world_with};
 
 // Any three bytes of a secret hold a `Q` or a `Z`. Scripts spell those as escapes, since prompts are stored.
 const PASSED: &str = "Qp1Qp2Qp3Qp4";
@@ -173,4 +175,67 @@ fn a_last_letter_that_could_start_a_secret_shows_while_the_agent_is_silent() {
     wait_until("the whole word", || world.errand(&["logs", &id]).stdout.contains("Cut off"));
     world.release("go");
     assert_eq!(world.json(&["wait", &id])["output"], "Cut off[redacted].");
+}
+
+/// A world whose fake is passed a key, where the shell has one, and can be continued.
+fn world_that_passes_a_key() -> World {
+    let options = fake_options(&[("hello", json!({"agentCapabilities": {"loadSession": true}}))]);
+    world_with(&format!("providers.fake.pass_env = ['PASSED']\nproviders.fake.{options}"))
+}
+
+/// From the only shell that has the key, starts a task that puts it in a file and in names, and then waits.
+fn start_writing_the_key_down(world: &World) -> String {
+    let write = "echo \"key=$PASSED\" > found; echo task > \"name $PASSED\"; touch \"$PASSED.log\"";
+    let script = json!([shell(write), {"touch": "written"}, {"await": "go"}, {"say": "done"}]);
+    world.write(".gitignore", "*.log\n");
+    let mut command = world.command(&["run", "--json", "--background", "--keep", "-p", "fake", WRITE, "-"]);
+    let started = finish(command.env("PASSED", PASSED), script.to_string().as_bytes()).ok().json();
+    world.wait_for("written");
+    id(&started).to_owned()
+}
+
+#[track_caller]
+fn assert_key_is_not_stored(world: &World) {
+    let state = glob::glob(&format!("{}/**/*", world.path("~/.local/state/errand").display())).unwrap();
+    let contents: Vec<u8> = state.flatten().flat_map(|file| std::fs::read(file).unwrap_or_default()).collect();
+    let contents = String::from_utf8_lossy(&contents);
+    assert!(contents.contains("+key=[redacted]"));
+    assert!(!contents.contains(PASSED));
+}
+
+#[test]
+fn an_orphans_changes_are_redacted_in_a_shell_without_the_key() {
+    for collector in ["diff", "discard", "gc"] {
+        let world = world_that_passes_a_key();
+        let id = start_writing_the_key_down(&world);
+        signal(world.supervisors(&id).1, Signal::KILL);
+        world.wait_until_nothing_runs();
+
+        let argument = if collector == "gc" { "--older-than=0s" } else { &id };
+        world.errand(&[collector, argument]).ok();
+
+        assert_key_is_not_stored(&world);
+        assert_holds(&world.errand(&["diff", &id]).ok().stdout, "+key=[redacted]\n");
+        let changes = &world.json(&["show", &id])["changes"];
+        assert_eq!(changes["files"][1]["path"], "name [redacted]");
+        assert_eq!(changes["ignored"], json!(["[redacted].log"]));
+    }
+}
+
+#[test]
+fn later_turns_and_an_apply_redact_a_key_that_their_shell_lacks() {
+    let world = world_that_passes_a_key();
+    let first = start_writing_the_key_down(&world);
+    world.release("go");
+    world.errand(&["wait", &first]).ok();
+
+    for follow in ["--fork", "--continue"] {
+        let later = edit(&world, "touch more", &[follow, &first, "--check", "cat found"]);
+        assert_eq!(later["check"]["output"], "key=[redacted]\n");
+        assert_holds(&world.errand(&["diff", id(&later)]).ok().stdout, "+key=[redacted]\n");
+    }
+
+    world.write(&format!("name {PASSED}"), "the user's own\n");
+    assert_holds(&assert_error(&world.json(&["apply", &first]), "apply_conflict"), "name [redacted]");
+    assert_key_is_not_stored(&world);
 }
