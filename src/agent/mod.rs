@@ -40,6 +40,17 @@ pub struct Start {
     pub toolbox: toolbox::Toolbox,
 }
 
+impl Start {
+    /// Where the agent's process starts. Its session is in [`Self::directory`] either way.
+    pub fn process_directory(&self) -> PathBuf {
+        self.launch.starts_in().map_or_else(|| self.empty_directory(), PathBuf::from)
+    }
+
+    pub fn empty_directory(&self) -> PathBuf {
+        if self.launch.directory.is_some() { self.scratch.join("empty") } else { self.directory.clone() }
+    }
+}
+
 /// Speaks to an agent until its turn is over. `Ok` means that the agent says it is done.
 /// There is a wire exactly when the launch has a process.
 pub async fn drive(start: Start, wire: Option<Wire>, link: Link) -> Result<()> {

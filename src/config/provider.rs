@@ -169,6 +169,8 @@ pub enum StartIn {
     Empty,
     /// The task's directory, for agents whose flags keep its settings out.
     Task,
+    /// An empty directory for the process, and the task's for the session that the protocol opens.
+    Session,
 }
 
 /// How an agent is held to one access level.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use super::Environment;
+use super::{Environment, shims};
 use crate::config::Paths;
 
 /// In a manifest's `command`: this binary.
@@ -71,6 +71,20 @@ pub fn on_path(name: &str, search_path: &str) -> Option<PathBuf> {
     search(Path::new(name), &directories(search_path))
 }
 
+/// Like [`find`], for a program that errand runs by itself. It is no shim, and its PATH leads to none.
+pub fn find_real(name: &str, environment: &Environment, paths: &Paths) -> Option<Program> {
+    let on_path = directories(environment.get("PATH").map_or("", String::as_str));
+    let path =
+        search_real(Path::new(name), &on_path).or_else(|| search_real(Path::new(name), &usual_directories(paths)))?;
+    let without_shims = on_path.iter().filter(|directory| !shims::holds_shims(directory));
+    Some(Program { path, search_path: std::env::join_paths(without_shims).ok()?.into_string().ok()? })
+}
+
+/// Like [`on_path`], passing over shims. An absolute path stands for itself.
+pub fn real_program(name: impl AsRef<Path>, search_path: &str) -> Option<PathBuf> {
+    search_real(name.as_ref(), &directories(search_path))
+}
+
 fn directories(search_path: &str) -> Vec<PathBuf> {
     // A relative entry would find programs in the task's directory.
     let mut directories: Vec<_> =
@@ -85,6 +99,11 @@ fn directories(search_path: &str) -> Vec<PathBuf> {
 
 fn search(name: &Path, directories: &[PathBuf]) -> Option<PathBuf> {
     which::which_in(name, Some(std::env::join_paths(directories).ok()?), "/").ok()
+}
+
+fn search_real(name: &Path, directories: &[PathBuf]) -> Option<PathBuf> {
+    let mut found = which::which_in_all(name, Some(std::env::join_paths(directories).ok()?), "/").ok()?;
+    found.find(|program| !shims::is_shim(program))
 }
 
 fn usual_directories(paths: &Paths) -> Vec<PathBuf> {

@@ -5,6 +5,7 @@ pub mod family;
 mod landmark;
 pub mod locate;
 pub mod process;
+pub mod shims;
 pub mod signals;
 mod socket;
 

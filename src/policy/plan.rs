@@ -1,7 +1,7 @@
 //! What policy decides for one launch, and what the agent's handshake must show.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::budget::Terms;
 use super::confinement::Confinement;
 use super::writing::Writing;
-use crate::config::{Metering, Protocol, Provider};
+use crate::config::{Metering, Protocol, Provider, StartIn};
 use crate::host::Environment;
 use crate::task::{Access, Cap, Code, Error, Image, Interval, Purpose, Result, Secrets, Unit};
 
@@ -49,6 +49,7 @@ pub struct Launch {
     pub directory: Option<PathBuf>,
     /// That empty directory, if it must be the same at every turn.
     pub empty_directory: Option<PathBuf>,
+    pub(super) start_in: StartIn,
     pub purpose: Purpose,
     pub access: Access,
     pub confinement: Confinement,
@@ -91,6 +92,11 @@ impl Launch {
         self.protocol != Protocol::DshDesktop && !(self.protocol == Protocol::Claude && self.purpose.is_inquiry())
     }
 
+    /// Where the process starts. `None` is an empty directory.
+    pub fn starts_in(&self) -> Option<&Path> {
+        if self.start_in == StartIn::Task { self.directory.as_deref() } else { None }
+    }
+
     pub fn command(&self) -> impl Iterator<Item = &String> {
         self.command.iter().chain(&self.cap_args)
     }
@@ -118,7 +124,7 @@ impl Plan {
             provider: self.provider.clone(),
             model: self.model.clone(),
             command: self.launch.command().map(|argument| secrets.scrub(argument)).collect(),
-            starts_in: self.launch.directory.clone(),
+            starts_in: self.launch.starts_in().map(Path::to_owned),
             cwd: self.turn.directory.clone(),
             workspace: self.writing.as_ref().map(|writing| writing.workspace.root()),
             workspace_holds: self.writing.as_ref().map(Writing::describe),

@@ -130,7 +130,7 @@ impl Router {
                 let setup = agent::vendor_setup(&Situation {
                     provider,
                     program: program.as_ref(),
-                    directory: directory.filter(|_| access > Access::None && provider.start_in == StartIn::Task),
+                    directory: directory.filter(|_| access > Access::None && provider.start_in != StartIn::Empty),
                     confinement: &confinement,
                     purpose: &request.lookups.purpose,
                     ambient,

@@ -60,7 +60,7 @@ pub(super) fn for_commands(ambient: &Environment) -> Result<Mechanism, String> {
 }
 
 fn program(name: &str, ambient: &Environment) -> Option<PathBuf> {
-    locate::on_path(name, ambient.get("PATH").map_or("", String::as_str))
+    locate::real_program(name, ambient.get("PATH").map_or("", String::as_str))
 }
 
 fn self_test(mechanism: &Mechanism) -> std::io::Result<()> {

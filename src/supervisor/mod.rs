@@ -19,6 +19,7 @@ mod handle;
 mod inquiry;
 mod job;
 mod spare;
+mod stand_ins;
 mod structured;
 mod transcript;
 mod tree;

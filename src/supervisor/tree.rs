@@ -59,7 +59,9 @@ impl Tree {
         })
     }
 
-    fn spawn(post: &Post, Start { launch, directory, scratch, .. }: &Start, link: &Link) -> io::Result<(Self, Wire)> {
+    fn spawn(post: &Post, start: &Start, link: &Link) -> io::Result<(Self, Wire)> {
+        let Start { launch, scratch, .. } = start;
+        let directory = &start.process_directory();
         let expand = |text: &String| text.replace(SCRATCH, &scratch.to_string_lossy());
         let private = ["tmp", CACHES, "empty"].map(|folder| scratch.join(folder));
         private.iter().try_for_each(std::fs::create_dir_all)?;
@@ -67,8 +69,9 @@ impl Tree {
             std::fs::write(scratch.join(name), expand(contents))?;
         }
         let mut environment = launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
+        let mut arguments: Vec<String> = launch.command().map(expand).collect();
+        super::stand_ins::replace_shims(start, &mut arguments, &mut environment)?;
         withhold(&launch.withheld, &scratch.join("withheld"), &mut environment)?;
-        let arguments: Vec<String> = launch.command().map(expand).collect();
         let confinement = &launch.confinement;
         create_folders(confinement.state.iter().chain(&confinement.writable));
         let readable = [scratch].into_iter().chain(launch.empty_directory.iter().filter(|empty| *empty == directory));
@@ -151,7 +154,7 @@ fn withhold(programs: &[String], folder: &Path, environment: &mut Environment) -
         return Ok(());
     }
     let path = environment.entry("PATH".into()).or_default();
-    let failing = locate::on_path("false", path).ok_or_else(|| io::Error::other("this system has no `false`"))?;
+    let failing = locate::real_program("false", path).ok_or_else(|| io::Error::other("this system has no `false`"))?;
     // An earlier agent of the task's route may have left one.
     let _ = std::fs::remove_dir_all(folder);
     std::fs::create_dir(folder)?;

@@ -42,8 +42,10 @@ pub struct GitProgram {
 
 impl GitProgram {
     pub fn find(ambient: &Environment, paths: &Paths) -> Result<Self> {
-        let program = locate::find("git", ambient, paths)
-            .ok_or_else(|| Error::new(Code::NotInstalled, "git is not installed").hint("Install git."))?;
+        let program = locate::find_real("git", ambient, paths).ok_or_else(|| {
+            Error::new(Code::NotInstalled, "git is not installed")
+                .hint("Install git. A version manager's shim does not count.")
+        })?;
         let kept = ambient.iter().filter(|(name, _)| KEPT_VARIABLES.contains(&name.as_str()));
         let mut environment: Environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
         environment.insert("PATH".into(), program.search_path);

@@ -26,6 +26,7 @@ mod queue;
 mod safety;
 mod schema;
 mod secrets;
+mod shims;
 mod spares;
 mod spend;
 mod stdin;

@@ -179,7 +179,8 @@ fn a_last_letter_that_could_start_a_secret_shows_while_the_agent_is_silent() {
 
 /// A world whose fake is passed a key, where the shell has one, and can be continued.
 fn world_that_passes_a_key() -> World {
-    let options = fake_options(&[("hello", json!({"agentCapabilities": {"loadSession": true}}))]);
+    let capabilities = json!({"loadSession": true, "sessionCapabilities": {"fork": {}}});
+    let options = fake_options(&[("hello", json!({"agentCapabilities": capabilities}))]);
     world_with(&format!("providers.fake.pass_env = ['PASSED']\nproviders.fake.{options}"))
 }
 

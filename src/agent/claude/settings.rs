@@ -68,10 +68,12 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
 }
 
 /// Runs before each command, and stops one that is outside the sandbox, as an administrator's settings
-/// can arrange. Only the sandbox makes this file read-only.
+/// can arrange. Only the sandbox makes this file read-only. In the sandbox, a command gets the user's shims back.
 fn guard() -> String {
     let refuse = "echo 'errand runs no command outside the sandbox, and managed settings turn it off' >&2; exit 126";
-    format!("if (: >> \"{SCRATCH}/{GUARD_FILE}\") 2>/dev/null; then {refuse}; fi\n")
+    let require_sandbox = format!("if (: >> \"{SCRATCH}/{GUARD_FILE}\") 2>/dev/null; then {refuse}; fi\n");
+    let user_path = crate::policy::environment::COMMAND_PATH_VARIABLE;
+    format!("{require_sandbox}export PATH=\"${{{user_path}:+${user_path}:}}$PATH\"\n")
 }
 
 fn sandbox(confinement: &Confinement) -> Value {
