@@ -10,8 +10,8 @@ use crate::host::locate::Program;
 use crate::task::Workspace;
 use crate::workspace::python_path;
 
-/// Holds the user's own PATH for the model's commands, when the agent's has stand-ins for shims.
-pub const COMMAND_PATH_VARIABLE: &str = "ERRAND_COMMAND_PATH";
+/// In the scratch directory, if the agent's PATH has stand-ins for shims: a script that puts the shims back.
+pub const RESTORE_PATH_FILE: &str = "restore-path.sh";
 
 /// What any program needs to find its login and its locale.
 pub const BASICS: &[&str] = &[

@@ -10,7 +10,7 @@ use std::{fs, io};
 use crate::agent::Start;
 use crate::host::Environment;
 use crate::host::shims::{self, ShimFolder};
-use crate::policy::environment::COMMAND_PATH_VARIABLE;
+use crate::policy::environment::RESTORE_PATH_FILE;
 
 const SCRIPT: &str = include_str!("stand-in.sh");
 const SCRIPT_NAME: &str = ".script";
@@ -37,8 +37,7 @@ pub fn replace_shims(start: &Start, arguments: &mut [String], environment: &mut 
         *program = stand_ins.program(Path::new(program)).to_string_lossy().into_owned();
     }
     environment.insert("PATH".into(), stand_ins.search_path(&user_path)?);
-    environment.insert(COMMAND_PATH_VARIABLE.into(), user_path);
-    Ok(())
+    fs::write(start.scratch.join(RESTORE_PATH_FILE), stand_ins.restoring_script()?)
 }
 
 struct StandIns(Vec<StandIn>);
@@ -55,7 +54,7 @@ impl StandIns {
         let _ = fs::remove_dir_all(&root);
         let mut stand_ins = Vec::new();
         for (number, folder) in folders.iter().enumerate() {
-            let stand_in = StandIn { path: root.join(number.to_string()), original: ShimFolder::read(folder) };
+            let stand_in = StandIn { path: root.join(format!("{number}-bin")), original: ShimFolder::read(folder) };
             let script = script(&stand_in.original, &root, &start.empty_directory(), user_path)?;
             stand_in.write(&script)?;
             stand_ins.push(stand_in);
@@ -86,6 +85,17 @@ impl StandIns {
         let joined = std::env::join_paths(folders).map_err(io::Error::other)?;
         Ok(joined.to_string_lossy().into_owned())
     }
+
+    /// For bash and zsh. It swaps each folder in place, and so keeps what the user's profile has added to PATH.
+    fn restoring_script(&self) -> io::Result<String> {
+        let mut script = String::new();
+        for stand_in in &self.0 {
+            script += &assignment("errand_stand_in", &stand_in.path.to_string_lossy())?;
+            script += &assignment("errand_shims", &stand_in.original.path.to_string_lossy())?;
+            script += "PATH=${PATH//\"$errand_stand_in\"/\"$errand_shims\"}\n";
+        }
+        Ok(script)
+    }
 }
 
 impl StandIn {
@@ -112,8 +122,12 @@ fn script(folder: &ShimFolder, stand_ins: &Path, empty_directory: &Path, user_pa
     ];
     let mut script = String::from("#!/bin/sh\n");
     for (name, value) in variables {
-        let quoted = shlex::try_quote(&value).map_err(io::Error::other)?;
-        script += &format!("{name}={quoted}\n");
+        script += &assignment(name, &value)?;
     }
     Ok(script + SCRIPT)
+}
+
+fn assignment(name: &str, value: &str) -> io::Result<String> {
+    let quoted = shlex::try_quote(value).map_err(io::Error::other)?;
+    Ok(format!("{name}={quoted}\n"))
 }

@@ -72,8 +72,8 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
 fn guard() -> String {
     let refuse = "echo 'errand runs no command outside the sandbox, and managed settings turn it off' >&2; exit 126";
     let require_sandbox = format!("if (: >> \"{SCRATCH}/{GUARD_FILE}\") 2>/dev/null; then {refuse}; fi\n");
-    let user_path = crate::policy::environment::COMMAND_PATH_VARIABLE;
-    format!("{require_sandbox}export PATH=\"${{{user_path}:+${user_path}:}}$PATH\"\n")
+    let restore_path = format!("\"{SCRATCH}/{}\"", crate::policy::environment::RESTORE_PATH_FILE);
+    format!("{require_sandbox}if [ -r {restore_path} ]; then . {restore_path}; fi\n")
 }
 
 fn sandbox(confinement: &Confinement) -> Value {
