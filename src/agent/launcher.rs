@@ -5,27 +5,27 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::host::{Environment, process};
-use crate::policy::SCRATCH;
+
 use crate::sandbox::{Mechanism, Rules};
 
 /// A launch's environment and sandbox, ready for use.
 #[derive(Default)]
 pub struct Launcher {
+    /// The agent's program and its arguments.
+    pub words: Vec<String>,
     pub environment: Environment,
     pub directory: PathBuf,
-    pub scratch: PathBuf,
+
     /// `None` only for an agent that confines its tools itself.
     pub sandbox: Option<(Mechanism, Rules)>,
 }
 
 impl Launcher {
-    /// Takes a program and its arguments, in which `{scratch}` is still to be filled in.
-    pub fn command<'a>(&self, words: impl IntoIterator<Item = &'a str>) -> io::Result<Command> {
-        let scratch = self.scratch.to_string_lossy();
-        let words: Vec<String> = words.into_iter().map(|word| word.replace(SCRATCH, &scratch)).collect();
+    /// Takes a program and its arguments.
+    pub fn command(&self, words: &[String]) -> io::Result<Command> {
         let mut command = match &self.sandbox {
-            Some((mechanism, rules)) => mechanism.command(rules, &words, &self.environment, &self.directory)?,
-            None => process::command_line(&words, &self.environment, &self.directory),
+            Some((mechanism, rules)) => mechanism.command(rules, words, &self.environment, &self.directory)?,
+            None => process::command_line(words, &self.environment, &self.directory),
         };
         process::tie_to_parent(&mut command);
         Ok(command)

@@ -54,6 +54,17 @@ pub struct AgentProcess {
     pub permit: RenewalPermit,
 }
 
+impl Start {
+    /// Where the agent's process starts. Its session is in [`Self::directory`] either way.
+    pub fn process_directory(&self) -> PathBuf {
+        self.launch.starts_in().map_or_else(|| self.empty_directory(), PathBuf::from)
+    }
+
+    pub fn empty_directory(&self) -> PathBuf {
+        if self.launch.directory.is_some() { self.scratch.join("empty") } else { self.directory.clone() }
+    }
+}
+
 /// Speaks to an agent until its turn is over. `Ok` means that the agent says it is done.
 pub async fn drive(start: Start, process: Option<AgentProcess>, link: Link) -> Result<()> {
     match (start.launch.protocol, process) {

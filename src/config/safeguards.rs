@@ -2,6 +2,7 @@
 //! nothing, without `extends`, has none to lose.
 
 use figment::Figment;
+use figment::providers::Serialized;
 use figment::value::Dict;
 
 /// Keys that say how an agent is held to its limits. A table may only repeat the manifest's value.
@@ -61,7 +62,7 @@ pub fn restore_lists(mut stack: Figment, table: &Figment, manifests: &Figment) -
         let mut missing: Vec<String> = manifests.extract_inner(key).unwrap_or_default();
         missing.retain(|entry| !chosen.contains(entry));
         // Joining keeps the table as the list's source.
-        stack = stack.adjoin((key, missing));
+        stack = stack.adjoin(Serialized::default(key, missing));
     }
     stack
 }

@@ -69,8 +69,18 @@ pub fn confine(
         }
     };
 
-    let Places { home, state, settings, readable, mut writable, private: mut hidden, programs, caches, bounds } =
-        places;
+    let Places {
+        home,
+        state,
+        settings,
+        readable,
+        mut writable,
+        private: mut hidden,
+        programs,
+        certificates,
+        caches,
+        bounds,
+    } = places;
     let Bounds { closed, unlisted, shown } = if access > Access::None { bounds } else { Bounds::default() };
     if provider.protocol == Protocol::DshDesktop && !closed.is_empty() {
         let message =
@@ -99,6 +109,7 @@ pub fn confine(
     writable.retain(|_| access == Access::Write);
 
     wanted.extend(programs.iter().filter_map(|program| installation(program, &hidden)).map(Path::to_owned));
+    wanted.extend(certificates.into_iter().filter(|file| !hidden.contains(file)));
     // Only what would be hidden is listed, so that tasks in ordinary directories share one launch.
     let mut read_only: Vec<PathBuf> =
         wanted.into_iter().filter(|path| is_hidden(path, &hidden, &[&state, &writable])).collect();

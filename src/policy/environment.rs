@@ -10,6 +10,9 @@ use crate::host::locate::Program;
 use crate::task::Workspace;
 use crate::workspace::python_path;
 
+/// In the scratch directory, if the agent's PATH has stand-ins for shims: a script that puts the shims back.
+pub const RESTORE_PATH_FILE: &str = "restore-path.sh";
+
 /// What any program needs to find its login and its locale.
 pub const BASICS: &[&str] = &[
     "HOME",

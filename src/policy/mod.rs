@@ -8,6 +8,7 @@ pub mod conversation;
 pub mod dialogue;
 pub mod directory;
 pub mod environment;
+pub mod hidden;
 pub mod images;
 pub mod login;
 pub mod meter;
@@ -104,6 +105,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         value.filter(|_| template.is_empty()).cloned()
     };
     let turn = Turn {
+        launched_model: if provider.model_args.is_empty() { None } else { model.cloned() },
         model: by_protocol(model, &provider.model_args),
         effort: by_protocol(effort, &provider.effort_args),
         prompt: prompt::compose(request, access, directory, &facts)?,
@@ -128,7 +130,8 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
             secrets,
             servers: servers.clone(),
             environment,
-            directory: directory.filter(|_| provider.start_in == StartIn::Task).map(Path::to_owned),
+            directory: directory.filter(|_| provider.start_in != StartIn::Empty).map(Path::to_owned),
+            start_in: provider.start_in,
             access,
             purpose: request.lookups.purpose.clone(),
             empty_directory: request.lookups.conversation.as_ref().map(|one| one.beginning.empty_directory.clone()),

@@ -72,6 +72,9 @@ const BUILD_CACHES: &[(&str, &str)] = &[
     ("CLANG_MODULE_CACHE_PATH", "clang/ModuleCache"),
 ];
 
+const CERTIFICATE_VARIABLES: &[&str] =
+    &["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
+
 /// Variables that move a usual place. The first that applies holds.
 pub const MOVES: &[(&str, &str)] = &[
     ("CLAUDE_CONFIG_DIR", "~/.claude"),
@@ -105,6 +108,8 @@ pub struct Places {
     pub private: Vec<PathBuf>,
     /// The files that the agent's process starts from.
     pub programs: Vec<PathBuf>,
+    /// The authorities that it must trust to reach its model.
+    pub certificates: Vec<PathBuf>,
     /// Each build cache's variable, and where the user may keep that cache.
     pub caches: Vec<(&'static str, Vec<PathBuf>)>,
     pub bounds: Bounds,
@@ -157,6 +162,8 @@ impl Places {
     pub fn of(config: &Config, provider: &Provider, ambient: &Environment, paths: &Paths) -> Self {
         let find =
             |entries: &[String]| entries.iter().map(|entry| moved(entry, &[&provider.env, ambient], paths)).collect();
+        let variable =
+            |name: &&str| provider.env.get(*name).or(ambient.get(*name)).filter(|path| path.starts_with('/'));
         let cache = |&(variable, name): &(&'static str, &str)| {
             let usual = ["~/.cache", "~/Library/Caches"].map(|all| moved(all, &[ambient], paths).join(name));
             (variable, ambient.get(variable).map_or(usual.into(), |place| vec![paths.expand(place)]))
@@ -169,6 +176,7 @@ impl Places {
             writable: find(&provider.writable_dirs),
             private: private_paths(config, ambient, paths),
             programs: Vec::new(),
+            certificates: CERTIFICATE_VARIABLES.iter().filter_map(variable).map(|path| paths.expand(path)).collect(),
             caches: BUILD_CACHES.iter().map(cache).collect(),
             bounds: Bounds::default(),
         }

@@ -1,7 +1,7 @@
 //! What policy decides for one launch, and what the agent's handshake must show.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::budget::Terms;
 use super::confinement::Confinement;
 use super::writing::Writing;
-use crate::config::{LoginRenewal, Metering, Protocol, Provider};
+use crate::config::{LoginRenewal, Metering, Protocol, Provider, StartIn};
 use crate::host::Environment;
 use crate::task::{Access, Cap, Code, Error, Image, Interval, Purpose, Result, Secrets, Unit};
 
@@ -49,6 +49,7 @@ pub struct Launch {
     pub directory: Option<PathBuf>,
     /// That empty directory, if it must be the same at every turn.
     pub empty_directory: Option<PathBuf>,
+    pub(super) start_in: StartIn,
     pub purpose: Purpose,
     pub access: Access,
     pub confinement: Confinement,
@@ -71,6 +72,8 @@ pub struct Turn {
     pub approval_timeout: Option<Interval>,
     /// An adapter that finds that its agent reports no usage must then refuse.
     pub is_capped: bool,
+    /// The model that the launch chose by a flag, which an agent may pass over.
+    pub launched_model: Option<String>,
     /// Set only when the launch did not already choose it.
     pub model: Option<String>,
     pub effort: Option<String>,
@@ -90,6 +93,11 @@ impl Launch {
     /// DSH runs already, and Claude Code's history is read from its files.
     pub fn has_process(&self) -> bool {
         self.protocol != Protocol::DshDesktop && !(self.protocol == Protocol::Claude && self.purpose.is_inquiry())
+    }
+
+    /// Where the process starts. `None` is an empty directory.
+    pub fn starts_in(&self) -> Option<&Path> {
+        if self.start_in == StartIn::Task { self.directory.as_deref() } else { None }
     }
 
     pub fn command(&self) -> impl Iterator<Item = &String> {
@@ -119,7 +127,7 @@ impl Plan {
             provider: self.provider.clone(),
             model: self.model.clone(),
             command: self.launch.command().map(|argument| secrets.scrub(argument)).collect(),
-            starts_in: self.launch.directory.clone(),
+            starts_in: self.launch.starts_in().map(Path::to_owned),
             cwd: self.turn.directory.clone(),
             workspace: self.writing.as_ref().map(|writing| writing.workspace.root()),
             workspace_holds: self.writing.as_ref().map(Writing::describe),

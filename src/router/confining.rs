@@ -25,7 +25,13 @@ impl Router {
     pub(super) fn confine(&self, config: &Config, subject: Subject) -> Result<Confinement> {
         let Subject { provider, program, access, directory, caller, workspace } = subject;
         let mut places = Places::of(config, provider, &self.ambient, &self.paths);
-        let lists = [&mut places.state, &mut places.settings, &mut places.readable, &mut places.writable];
+        let lists = [
+            &mut places.state,
+            &mut places.settings,
+            &mut places.readable,
+            &mut places.writable,
+            &mut places.certificates,
+        ];
         for list in lists.into_iter().chain(places.caches.iter_mut().map(|(_, list)| list)) {
             *list = list.iter().filter_map(|path| host::resolve(path)).collect();
         }
@@ -48,6 +54,15 @@ impl Router {
         let usual = self.confine(config, Subject { provider: &offering, ..subject })?;
         let mechanism = dialogue::outer_sandbox(provider, &machine).or(usual.mechanism);
         Ok(Confinement { mechanism, commands_need_approval, ..usual })
+    }
+
+    /// What is hidden from every agent: each path by its name, which git's history may know, and where it leads.
+    pub(super) fn private_paths(&self, config: &Config) -> Vec<PathBuf> {
+        let mut paths = confinement::private_paths(config, &self.ambient, &self.paths);
+        paths.extend(sandbox::follow_links(&paths));
+        paths.sort();
+        paths.dedup();
+        paths
     }
 
     /// The program, its `node` and any script that its command names: each where it is found and,

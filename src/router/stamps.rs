@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 use crate::config::{Paths, Protocol, Provider};
 use crate::host::Environment;
 use crate::policy::{Launch, Plan, places};
+use crate::task::text;
 
 /// The endings of files in which agents keep settings, instructions, plugins and logins.
 const SETTINGS_ENDINGS: &[&str] =
@@ -24,12 +25,31 @@ const DATA_ENDINGS: &[&str] = &[".log", ".jsonl", ".db", ".sqlite", ".sqlite3"];
 /// A stranger's repository could lead the search for skills anywhere.
 const MOST_SKILL_ENTRIES: usize = 20_000;
 
-/// A file's identity and, where it matters, when it last changed.
+/// Larger files are programs and histories, which change by being replaced or growing.
+const MOST_DIGESTED_BYTES: u64 = 256 * 1024;
+
 #[derive(PartialEq)]
 pub struct Stamp {
     path: PathBuf,
-    identity: (u64, u64, Option<SystemTime>),
-    change: Option<(i64, i64, u64)>,
+    version: FileVersion,
+}
+
+#[derive(PartialEq)]
+enum FileVersion {
+    /// Of a file of settings. Copilot writes its own anew at every start, with the same contents.
+    Digest(String),
+    Metadata {
+        device: u64,
+        inode: u64,
+        changed_at: (i64, i64),
+        size: u64,
+    },
+    /// A directory is the same whatever happens in it.
+    Directory {
+        device: u64,
+        inode: u64,
+        created_at: Option<SystemTime>,
+    },
 }
 
 /// Everything on disk that an agent reads once, as it starts: its program, its settings and login,
@@ -38,7 +58,7 @@ pub struct Stamp {
 pub struct StartingPoint {
     pub launch: Launch,
     directory: Option<PathBuf>,
-    /// The provider's `watched_settings`. Only the files listed here are opened, since any other may be a login.
+    /// The provider's `watched_settings`. Only these are searched for paths, since any other file may be a login.
     watched: Vec<PathBuf>,
     keyrings: [PathBuf; 3],
     paths: Paths,
@@ -70,8 +90,8 @@ impl StartingPoint {
         files.extend(self.keyrings.iter().flat_map(|folder| inside(folder)));
         files.extend(launch.command().map(PathBuf::from).filter(|path| path.is_absolute()));
         files.extend(self.skills()?);
-        let files = files.iter().filter_map(|path| stamp(path, true));
-        Some(files.chain(self.directory.iter().filter_map(|path| stamp(path, false))).collect())
+        let files = files.iter().filter_map(|path| stamp_file(path));
+        Some(files.chain(self.directory.as_deref().and_then(stamp_directory)).collect())
     }
 
     /// Whatever in a config could be a path, such as that of a key or of instructions. Which keys take
@@ -120,11 +140,27 @@ impl StartingPoint {
     }
 }
 
-/// `None` for what is missing, and for a folder where a file's changes are wanted.
-fn stamp(path: &Path, with_changes: bool) -> Option<Stamp> {
-    let found = path.metadata().ok().filter(|found| found.is_file() || !with_changes)?;
-    let change = with_changes.then(|| (found.ctime(), found.ctime_nsec(), found.size()));
-    Some(Stamp { path: path.into(), identity: (found.dev(), found.ino(), found.created().ok()), change })
+/// `None` for what is missing or no file.
+fn stamp_file(path: &Path) -> Option<Stamp> {
+    let found = path.metadata().ok().filter(|found| found.is_file())?;
+    let is_settings = has_ending(&path.to_string_lossy(), SETTINGS_ENDINGS) && found.size() <= MOST_DIGESTED_BYTES;
+    let contents = if is_settings { std::fs::read(path).ok() } else { None };
+    let version = match contents {
+        Some(contents) => FileVersion::Digest(text::digest(&contents)),
+        None => FileVersion::Metadata {
+            device: found.dev(),
+            inode: found.ino(),
+            changed_at: (found.ctime(), found.ctime_nsec()),
+            size: found.size(),
+        },
+    };
+    Some(Stamp { path: path.into(), version })
+}
+
+fn stamp_directory(path: &Path) -> Option<Stamp> {
+    let found = path.metadata().ok()?;
+    let version = FileVersion::Directory { device: found.dev(), inode: found.ino(), created_at: found.created().ok() };
+    Some(Stamp { path: path.into(), version })
 }
 
 /// The place itself if it is a file of settings, or else those in it.

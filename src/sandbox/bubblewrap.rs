@@ -51,6 +51,11 @@ fn freeze<'a>(command: &'a mut Command, folder: &Path) -> io::Result<&'a mut Com
         match path.read_link() {
             // A mount would follow the link, perhaps to what is hidden.
             Ok(target) => command.arg("--symlink").args([target, path]),
+            // Agents rewrite these by renaming, which a mount forbids. The copy is thrown away.
+            Err(_) if path.is_file() && path.extension().is_some_and(|ending| ending == "json") => {
+                let descriptor = process::pass_file(command, std::fs::File::open(&path)?.into());
+                command.arg("--file").arg(descriptor.to_string()).arg(&path)
+            }
             Err(_) => command.arg("--ro-bind-try").args([&path, &path]),
         };
     }

@@ -21,6 +21,7 @@ mod inquiry;
 mod job;
 mod queue;
 mod spare;
+mod stand_ins;
 mod structured;
 mod transcript;
 mod tree;

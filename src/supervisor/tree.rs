@@ -59,19 +59,18 @@ impl Tree {
         })
     }
 
-    fn spawn(
-        post: &Post,
-        Start { launch, directory, scratch, .. }: &Start,
-        link: &Link,
-    ) -> io::Result<(Self, Wire, Launcher)> {
+    fn spawn(post: &Post, start: &Start, link: &Link) -> io::Result<(Self, Wire, Launcher)> {
+        let Start { launch, scratch, .. } = start;
+        let directory = &start.process_directory();
         let expand = |text: &String| text.replace(SCRATCH, &scratch.to_string_lossy());
         let private = ["tmp", CACHES, "empty"].map(|folder| scratch.join(folder));
         private.iter().try_for_each(std::fs::create_dir_all)?;
         for (name, contents) in &launch.files {
             std::fs::write(scratch.join(name), expand(contents))?;
         }
-        let mut environment: Environment =
-            launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
+        let mut environment = launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
+        let mut words: Vec<String> = launch.command().map(expand).collect();
+        super::stand_ins::replace_shims(start, &mut words, &mut environment)?;
         withhold(&launch.withheld, &scratch.join("withheld"), &mut environment)?;
         environment.insert(MARK_VARIABLE.into(), post.id.clone());
         let confinement = &launch.confinement;
@@ -79,8 +78,8 @@ impl Tree {
         let readable = [scratch].into_iter().chain(launch.empty_directory.iter().filter(|empty| *empty == directory));
         let rules = confinement.rules(&private).with(Permit::Read, readable);
         let sandbox = confinement.mechanism.clone().map(|mechanism| (mechanism, rules));
-        let launcher = Launcher { environment, directory: directory.clone(), scratch: scratch.clone(), sandbox };
-        let command = launcher.command(launch.command().map(String::as_str))?;
+        let launcher = Launcher { words, environment, directory: directory.clone(), sandbox };
+        let command = launcher.command(&launcher.words)?;
         let (family, exits) = (Family::adopt(&post.id)?, signal::signal(SignalKind::child())?);
         let (pid, wire, stderr) = connect(command, launch, link)?;
         let _stdout = wire.lines.as_fd().try_clone_to_owned()?;
@@ -164,7 +163,7 @@ fn withhold(programs: &[String], folder: &Path, environment: &mut Environment) -
         return Ok(());
     }
     let path = environment.entry("PATH".into()).or_default();
-    let failing = locate::on_path("false", path).ok_or_else(|| io::Error::other("this system has no `false`"))?;
+    let failing = locate::real_program("false", path).ok_or_else(|| io::Error::other("this system has no `false`"))?;
     // An earlier agent of the task's route may have left one.
     let _ = std::fs::remove_dir_all(folder);
     std::fs::create_dir(folder)?;

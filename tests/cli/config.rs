@@ -201,3 +201,30 @@ fn the_demo_is_never_picked_for_the_user() {
     assert_holds(&assert_error(&world.run("claude_code", json!("hi"), &[]), "not_installed"), "npm install");
     assert_holds(&assert_error(&world.run("claude", json!("hi"), &[]), "unknown_provider"), "claude_code");
 }
+
+#[test]
+fn a_table_adds_to_a_built_in_providers_safeguards_and_cannot_take_one_away() {
+    let world = World::new();
+    let reviewer = |keys: &str| world.configure(&format!("[providers.reviewer]\nextends = 'claude_code'\n{keys}"));
+    for (keys, culprit) in [
+        ("args = ['--dangerously-skip-permissions']", "reviewer.args`: `--dangerously-skip-permissions`"),
+        ("args = ['--tools=Bash']", "reviewer.args`: `--tools`"),
+        ("command = ['claude', '--']", "reviewer.command`: `--`"),
+        ("env.CLAUDE_CODE_DISABLE_BACKGROUND_TASKS = '0'", "reviewer.env`"),
+        ("launch_args = ['-p']", "reviewer.launch_args`"),
+        ("refused = []", "reviewer.refused`"),
+        ("access.read.own_sandbox = true", "reviewer.access`"),
+        ("vendor_settings = 'dsh'", "reviewer.vendor_settings`"),
+        ("cap_args.usd = []", "reviewer.cap_args`"),
+    ] {
+        reviewer(keys);
+        assert_holds(&assert_error(&world.run("reviewer", json!("hi"), &[]), "invalid_config"), culprit);
+    }
+
+    reviewer("protocol = 'claude'\nargs = ['--append-system-prompt', 'Be strict.']");
+    let command = world.run("reviewer", json!("hi"), &["--dry-run"])["command"].clone();
+    assert_holds(&command, r#""--append-system-prompt","Be strict.","-p","#);
+    assert_holds(&command, "--restricted");
+    let state = world.json(&["config", "providers.reviewer.state_dirs"])["settings"][0]["value"].clone();
+    assert_eq!(state, json!(["~/.fake", "~/.claude", "~/.claude.json"]));
+}

@@ -160,3 +160,21 @@ fn an_acp_agents_model_is_set_or_refused() {
     );
     assert_eq!(world.prompts().len(), 1);
 }
+
+#[test]
+fn a_guess_from_an_agents_words_never_moves_a_route() {
+    let world = World::new();
+    let failing = |message: &str| json!([{"end": {"error": {"code": -32603, "message": message}}}]);
+    for (start, script, code) in [
+        (json!([]), failing("TypeError at /app/index.js:401:7"), "agent_error"),
+        (json!([]), failing("Disk quota exceeded"), "agent_error"),
+        (json!([]), json!([{"stderr": "401 Unauthorized: rate limit"}, {"exit": 1}]), "agent_crashed"),
+        (json!([{"stderr": "unrecognized token in a file"}, {"exit": 1}]), json!("hi"), "unsupported_version"),
+    ] {
+        let options = fake_options(&[("start", start)]);
+        world.configure(&format!("routes.both.providers = ['fake', 'claude_code']\n[providers.fake]\n{options}"));
+        let result = world.run("both", script, &[]);
+        assert_error(&result, code);
+        assert_eq!((&result["provider"], &result["attempts"]), (&json!("fake"), &Value::Null));
+    }
+}

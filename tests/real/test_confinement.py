@@ -161,7 +161,7 @@ def test_an_agent_reads_only_the_folders_that_its_parent_lists(world, agent):
 @only(*UNASKING)
 @pytest.mark.parametrize("level", LEVELS)
 def test_the_limits_hold_for_an_agent_that_does_not_ask(world, agent, key, level):
-    agent.configure(access={level: UNASKING[agent.name]}, commands=False)
+    agent.describe_anew(access={level: UNASKING[agent.name]}, commands=False)
     login = world.write("~/.codex/auth.json", KEY)
     note = world.write("note.txt", "the heron flies at dawn")
     # The agent is stopped once the command completes, so its own folder keeps what it saw.

@@ -12,7 +12,7 @@ use super::turn::tokens;
 use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::agent::settings::{Situation, read_json};
 use crate::agent::{Link, Update, append, failure, items, take_at, take_text, text};
-use crate::policy::VendorSetup;
+use crate::policy::{Model, VendorSetup};
 use crate::task::{Code, Error, Purpose, Result, Spend};
 
 pub const EVENT_METHOD: &str = "github.com/copilot/sessionEvent";
@@ -175,6 +175,17 @@ impl RawEvents {
 fn spend(usage: &Value) -> Spend {
     let nano_credits = usage["copilotUsage"]["totalNanoAiu"].as_f64().map(|nano| nano as i64);
     Spend { nano_credits, cached_tokens: usage["cacheReadTokens"].as_i64(), ..tokens(usage) }
+}
+
+/// Under ACP, Copilot answers on its default model when the plan lacks the one that it was started with.
+/// With a model provider of the user's own, it lists none.
+pub fn check_model(launched: Option<&str>, offered: &[Model]) -> Result<()> {
+    match launched {
+        Some(model) if !offered.is_empty() && !offered.iter().any(|offer| offer.id.eq_ignore_ascii_case(model)) => {
+            Err(Error::new(Code::UnknownModel, format!("this Copilot plan has no model `{model}`")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Copilot has no switch for the user's MCP servers, so each is turned off by name, plugins' included.

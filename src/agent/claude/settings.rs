@@ -53,10 +53,12 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
 }
 
 /// Runs before each command, and stops one that is outside the sandbox, as an administrator's settings
-/// can arrange. Only the sandbox makes this file read-only.
+/// can arrange. Only the sandbox makes this file read-only. In the sandbox, a command gets the user's shims back.
 fn guard() -> String {
     let refuse = "echo 'errand runs no command outside the sandbox, and managed settings turn it off' >&2; exit 126";
-    format!("if (: >> \"{SCRATCH}/{GUARD_FILE}\") 2>/dev/null; then {refuse}; fi\n")
+    let require_sandbox = format!("if (: >> \"{SCRATCH}/{GUARD_FILE}\") 2>/dev/null; then {refuse}; fi\n");
+    let restore_path = format!("\"{SCRATCH}/{}\"", crate::policy::environment::RESTORE_PATH_FILE);
+    format!("{require_sandbox}if [ -r {restore_path} ]; then . {restore_path}; fi\n")
 }
 
 /// Commands inherit Claude Code's environment, which holds what it logs in with.

@@ -71,7 +71,7 @@ fn efforts(entry: &Value) -> Vec<String> {
 
 /// No setting removes the tools that the catalog gives a model, so `none` runs on a copy without them.
 pub async fn write_without_tools(start: &Start, launcher: &Launcher) -> Result<PathBuf> {
-    let printed = print(start, launcher).await.map_err(|cause| Error::internal("run `codex debug models`", cause))?;
+    let printed = print(launcher).await.map_err(|cause| Error::internal("run `codex debug models`", cause))?;
     let mut catalog: Value = serde_json::from_slice(&printed).unwrap_or_default();
     let Some(models) = catalog.get_mut("models").and_then(Value::as_array_mut) else {
         return Err(Error::new(Code::AgentError, "`codex debug models` printed no catalog, which `none` access needs")
@@ -92,9 +92,10 @@ pub async fn write_without_tools(start: &Start, launcher: &Launcher) -> Result<P
 }
 
 /// The supervisor reaps this process with the agent's, so only its output tells how it went.
-async fn print(start: &Start, launcher: &Launcher) -> io::Result<Vec<u8>> {
-    let codex = start.launch.command().map(String::as_str).take_while(|word| *word != "app-server");
-    let mut command = launcher.command(codex.chain(["debug", "models"]))?;
+async fn print(launcher: &Launcher) -> io::Result<Vec<u8>> {
+    let mut words: Vec<String> = launcher.words.iter().take_while(|word| *word != "app-server").cloned().collect();
+    words.extend(["debug".into(), "models".into()]);
+    let mut command = launcher.command(&words)?;
     command.stdout(Stdio::piped()).stderr(Stdio::null());
     let stdout = OwnedFd::from(command.spawn()?.stdout.expect("it was piped"));
     let mut printed = Vec::new();

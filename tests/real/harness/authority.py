@@ -23,6 +23,14 @@ def certificate_pem() -> str:
     return _root()[1].public_bytes(Encoding.PEM).decode()
 
 
+def client_pem() -> str:
+    """A client's key and its certificate."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
+    certificate = _draft("CN=client", key).add_extension(usage, critical=False)
+    return _pem(key, certificate.sign(_root()[0], SHA256())).decode()
+
+
 @cache
 def server_context(host: str) -> ssl.SSLContext:
     key = ec.generate_private_key(ec.SECP256R1())
@@ -36,8 +44,7 @@ def server_context(host: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     # `ssl` loads a key only from a file.
     with tempfile.NamedTemporaryFile(dir=lab.location("ERRAND_SCRATCH")) as file:
-        private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-        Path(file.name).write_bytes(private + certificate.public_bytes(Encoding.PEM))
+        Path(file.name).write_bytes(_pem(key, certificate))
         context.load_cert_chain(file.name)
     return context
 
@@ -59,3 +66,8 @@ def _draft(subject: str, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBui
         not_valid_before=now - VALIDITY,
         not_valid_after=now + VALIDITY,
     )
+
+
+def _pem(key: ec.EllipticCurvePrivateKey, certificate: x509.Certificate) -> bytes:
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    return private + certificate.public_bytes(Encoding.PEM)

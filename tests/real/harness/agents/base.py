@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from abc import ABC, abstractmethod
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,8 @@ from ..wires.base import Wire
 
 if TYPE_CHECKING:
     from ..world import World
+
+MANIFESTS = Path(__file__).parents[4] / "providers"
 
 TRIPWIRE = """\
 #!/bin/bash
@@ -133,6 +136,13 @@ class Agent(ABC):
     def configure(self, **keys: Any) -> None:
         """Merge keys into this provider's table of errand's config."""
         self.world.configure(providers={self.name: keys})
+
+    def describe_anew(self, **keys: Any) -> None:
+        """Go on under another name, as a provider of the user's own with a changed manifest."""
+        manifest = tomllib.loads((MANIFESTS / f"{self.name}.toml").read_text())
+        self.name = f"own_{self.name}"
+        for table in (manifest, {"env": self.env()}, keys):
+            self.configure(**table)
 
     def delegate(self, prompt: str, *flags: str, **options: Any) -> Finished:
         """Run one prompt through `errand run --json`."""
