@@ -147,7 +147,8 @@ export const Errand = async ({ client }) => ({
   async event({ event }) {
     const { sessionID, part, error, status } = event.properties ?? {};
     if (event.type === 'session.error') {
-      releaseRenewalLock();
+      // A renewal goes on when its turn is cancelled.
+      if (error?.name !== 'MessageAbortedError') releaseRenewalLock();
       if (error?.name === 'APIError')
         tell('_errand/api_error', { status: error.data.statusCode, message: error.data.message });
     } else if (status?.type === 'retry' && isPlanUsedUp(status)) {

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use crate::config::LoginRenewal;
 
 /// Longer than agents wait for their vendor's answer. After that, a renewal is taken for dead.
-const RENEWAL_LIMIT: Duration = Duration::from_secs(35);
+pub const RENEWAL_LIMIT: Duration = Duration::from_secs(35);
 /// No kernel interface tells of a free `flock` without blocking a thread.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -40,7 +40,15 @@ impl RenewalWatch {
     /// Waits for the turn of an agent that has no lock of its own. Safe to cancel.
     pub async fn permit(&self) -> RenewalPermit {
         let Some(LoginRenewal::OneAtATime(folder)) = &self.kind else { return RenewalPermit { _lock: None } };
-        let folder = lock(folder).await;
+        self.protect(lock(folder).await)
+    }
+
+    /// For a renewal that may be under way already: it keeps the agent from being stopped, and locks nothing.
+    pub fn protection(&self) -> RenewalPermit {
+        self.protect(None)
+    }
+
+    fn protect(&self, folder: Option<File>) -> RenewalPermit {
         let lock = Arc::new(RenewalLock { _folder: folder, since: Instant::now() });
         *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&lock);
         RenewalPermit { _lock: Some(lock) }

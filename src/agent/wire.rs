@@ -1,7 +1,6 @@
 //! Lines of JSON over an agent's pipes. It knows no protocol, bounds memory, and passes over junk.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
@@ -15,7 +14,6 @@ const READ_BYTES: usize = 64 * 1024;
 /// A long line is clipped as it arrives, whenever it has grown by this much.
 const CLIP_STEP: usize = 3 << 20;
 
-/// Dropping it closes the agent's stdin.
 pub struct Wire {
     pub lines: Lines<pipe::Receiver>,
     pub writer: Writer,
@@ -83,12 +81,6 @@ pub struct Lines<R> {
     /// Set once the current line is known not to be a message.
     is_junk: bool,
     link: Link,
-}
-
-impl AsFd for Lines<pipe::Receiver> {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.reader.get_ref().as_fd()
-    }
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {

@@ -195,7 +195,6 @@ impl Child {
         match &mut self.tree {
             Some(tree) => {
                 tree.await_renewal(&self.renewal).await;
-                // That closes the agent's stdin.
                 self.adapter.abort();
                 tree.stop(&self.renewal).await;
             }

@@ -2,7 +2,7 @@
 
 use std::fs::DirBuilder;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -43,6 +43,8 @@ pub struct Tree {
     family: Family,
     exits: signal::Signal,
     stderr: Option<JoinHandle<String>>,
+    /// Open until the ladder begins, even if the adapter has ended. At its end an agent exits, in mid-renewal too.
+    stdin: Option<OwnedFd>,
     /// Open until the agent is gone. After a write to a closed pipe, Claude Code takes 2 s to exit.
     _stdout: OwnedFd,
     next_tracking: Instant,
@@ -81,10 +83,18 @@ impl Tree {
         let launcher = Launcher { words, environment, directory: directory.clone(), sandbox };
         let command = launcher.command(&launcher.words)?;
         let (family, exits) = (Family::adopt(&post.id)?, signal::signal(SignalKind::child())?);
-        let (pid, wire, stderr) = connect(command, launch, link)?;
-        let _stdout = wire.lines.as_fd().try_clone_to_owned()?;
+        let Connected { pid, wire, stdin, stdout, stderr } = connect(command, launch, link)?;
         Ok((
-            Self { pid, status: None, family, exits, stderr: Some(stderr), _stdout, next_tracking: Instant::now() },
+            Self {
+                pid,
+                status: None,
+                family,
+                exits,
+                stderr: Some(stderr),
+                stdin: Some(stdin),
+                _stdout: stdout,
+                next_tracking: Instant::now(),
+            },
             wire,
             launcher,
         ))
@@ -117,8 +127,9 @@ impl Tree {
         }
     }
 
-    /// With stdin closed: waits, then sends SIGTERM, then SIGKILL until nothing is left.
+    /// Once the adapter has ended: closes stdin and waits, then sends SIGTERM, then SIGKILL until nothing is left.
     pub async fn stop(&mut self, renewal: &RenewalWatch) {
+        self.stdin = None;
         if !self.exits_within(EXIT_GRACE).await {
             self.await_renewal(renewal).await;
             self.family.signal(Signal::TERM);
@@ -206,25 +217,32 @@ pub fn start_servers(post: &Post, launch: &Launch, link: &Link) -> Result<Toolbo
         let mut command = process::command_line(&server.command, &server.env, Path::new("/"));
         command.env(MARK_VARIABLE, &post.id);
         process::tie_to_parent(&mut command);
-        let (_, wire, _) = connect(command, launch, link).map_err(|cause| toolbox::failed(name, &cause))?;
+        let wire = connect(command, launch, link).map_err(|cause| toolbox::failed(name, &cause))?.wire;
         Ok((name.clone(), Server::new(wire, server.tools.clone())))
     };
     launch.servers.iter().map(start).collect::<Result<_>>().map(Toolbox::new)
 }
 
-/// Returns the process's id, its wire, and the reader of its stderr.
-fn connect(
-    mut command: std::process::Command,
-    launch: &Launch,
-    link: &Link,
-) -> io::Result<(u32, Wire, JoinHandle<String>)> {
+/// A process that has been started. Its pipes stay open for as long as the wire or their copies here do.
+struct Connected {
+    pid: u32,
+    wire: Wire,
+    stdin: OwnedFd,
+    stdout: OwnedFd,
+    stderr: JoinHandle<String>,
+}
+
+fn connect(mut command: std::process::Command, launch: &Launch, link: &Link) -> io::Result<Connected> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // `reap` waits for it, along with the orphans that this process adopts.
     let mut process = command.spawn()?;
     let piped = "all three were piped";
-    let stdin = pipe::Sender::from_owned_fd(OwnedFd::from(process.stdin.take().expect(piped)))?;
-    let stdout = pipe::Receiver::from_owned_fd(OwnedFd::from(process.stdout.take().expect(piped)))?;
+    let stdin = OwnedFd::from(process.stdin.take().expect(piped));
+    let stdout = OwnedFd::from(process.stdout.take().expect(piped));
     let stderr = pipe::Receiver::from_owned_fd(OwnedFd::from(process.stderr.take().expect(piped)))?;
+    let sender = pipe::Sender::from_owned_fd(stdin.try_clone()?)?;
+    let receiver = pipe::Receiver::from_owned_fd(stdout.try_clone()?)?;
+    let wire = Wire::new(sender, receiver, link.clone());
     let stderr = tokio::spawn(log_stderr(stderr, link.clone(), Secrets::new(launch.secrets.clone())));
-    Ok((process.id(), Wire::new(stdin, stdout, link.clone()), stderr))
+    Ok(Connected { pid: process.id(), wire, stdin, stdout, stderr })
 }

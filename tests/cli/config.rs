@@ -78,7 +78,7 @@ fn a_mistake_keeps_nobody_from_watching_or_stopping_tasks() {
 }
 
 #[test]
-fn a_mistake_withholds_only_a_diff_that_has_yet_to_be_scrubbed() {
+fn a_mistake_withholds_no_diff() {
     let world = World::new();
     world.configure("providers.fake.max_access = 'write'");
     let edit = json!({"run": ["sh", "-c", "echo Changed. > '{dir}/README.md'"]});
@@ -90,8 +90,6 @@ fn a_mistake_withholds_only_a_diff_that_has_yet_to_be_scrubbed() {
 
     assert_holds(&world.errand(&["diff", "ended"]).stdout, "+Changed.");
     assert_eq!(world.json(&["wait", "lost"])["state"], "orphaned");
-    assert_error(&world.json(&["diff", "lost"]), "invalid_config");
-    world.configure("");
     assert_holds(&world.errand(&["diff", "lost"]).stdout, "+Changed.");
 }
 
@@ -222,7 +220,7 @@ fn a_table_adds_to_a_built_in_providers_safeguards_and_cannot_take_one_away() {
     }
 
     reviewer("protocol = 'claude'\nargs = ['--append-system-prompt', 'Be strict.']");
-    let command = world.run("reviewer", json!("hi"), &["--dry-run"])["command"].clone();
+    let command = world.run("reviewer", json!("hi"), &["--dry-run"])["command"].to_string();
     assert_holds(&command, r#""--append-system-prompt","Be strict.","-p","#);
     assert_holds(&command, "--restricted");
     let state = world.json(&["config", "providers.reviewer.state_dirs"])["settings"][0]["value"].clone();

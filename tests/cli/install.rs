@@ -92,6 +92,8 @@ fn change(world: &World, file: &str, from: &str, to: &str) {
 #[test]
 fn each_parent_is_set_up_once_and_leaves_no_trace() {
     let world = world();
+    // `doctor` starts the agent, which needs its folder.
+    std::fs::create_dir_all(world.path("~/.claude")).unwrap();
     let before = snapshot(&world);
     for parent in PARENTS {
         let planned = world.json(&["install", parent, "--dry-run"]);

@@ -229,6 +229,11 @@ fn claude_codes_saved_restrictions_and_gateway_apply_but_no_key_or_hook() {
     });
     world.write("~/.claude/settings.json", format!("\u{feff}{settings}"));
     world.write(".claude/settings.json", r#"{"model": "the-repositorys"}"#);
+    assert_holds(
+        &assert_error(&world.run("claude_code", json!("hi"), &[]), "api_key_not_allowed"),
+        "ANTHROPIC_API_KEY",
+    );
+    world.configure("providers.claude_code.env.ANTHROPIC_API_KEY = ''");
     world.run("claude_code", json!("hi"), &[]);
     let launch = &world.record()[0];
     let arguments = launch["args"].as_array().unwrap();

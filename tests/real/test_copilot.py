@@ -65,7 +65,7 @@ def test_an_api_key_pays_only_once_the_config_names_it(world):
     ambient = agent.env() | {"COPILOT_PROVIDER_API_KEY": "made-up-key-0123456789"}
     world.write(world.config_file, "")
 
-    assert agent.delegate("Hello", env=ambient).json["error"]["code"] == "not_logged_in"
+    assert agent.delegate("Hello", env=ambient).json["error"]["code"] == "api_key_not_allowed"
     assert agent.api.requests == []
 
     world.write(world.config_file, f"providers.copilot.pass_env = {json.dumps(list(ambient))}")

@@ -34,9 +34,11 @@ def release_when_all_have_started(world, held):
 
 
 @refreshing_agents
-@pytest.mark.parametrize("access", ["none", "read"])
-def test_tasks_that_start_together_send_the_refresh_token_once(world, agent, access):
-    agent.expire_login()
+@pytest.mark.parametrize(
+    ("access", "unnoticed"), [("none", False), ("read", False), ("read", True)]
+)
+def test_tasks_that_start_together_send_the_refresh_token_once(world, agent, access, unnoticed):
+    agent.expire_login(unnoticed)
     held = agent.hold_refresh()
 
     running = run_three_at_once(world, agent.name, "--access", access)
@@ -61,7 +63,8 @@ def test_an_agent_is_not_stopped_before_it_has_saved_its_new_login(world, agent,
         world.start_errand("cancel", task)
     else:
         world.configure(spares={"at_connect": [agent.name]})
-        with world.mcp():
+        with world.mcp() as client:
+            client.tools()
             held.wait_until_reached()
     outlast_the_stop_ladder(held)
 
@@ -71,10 +74,22 @@ def test_an_agent_is_not_stopped_before_it_has_saved_its_new_login(world, agent,
 
 
 @refreshing_agents
-def test_a_token_that_the_vendor_ends_early_is_renewed_in_the_task(agent):
-    agent.expire_login(unnoticed=True)
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_token_that_the_vendor_ends_in_mid_task_is_renewed(world, agent, is_cancelled):
+    def expire_and_go_on(_):
+        agent.expire_login(unnoticed=True)
+        return call(agent.read_file(world.path("README.md")))
 
-    assert agent.delegate("Hello").ok().json["output"] == "default answer"
+    held = agent.hold_refresh()
+    agent.api.script(expire_and_go_on, say("Done."))
+    task = agent.start("Hello")
+    held.wait_until_reached()
+    if is_cancelled:
+        world.start_errand("cancel", task)
+        outlast_the_stop_ladder(held)
+    held.release()
+
+    assert world.result(task)["state"] == ("cancelled" if is_cancelled else "succeeded")
     assert len(agent.refreshes) == 1
     assert agent.login_is_usable()
 
@@ -83,6 +98,7 @@ def test_a_token_that_the_vendor_ends_early_is_renewed_in_the_task(agent):
 def test_a_spare_takes_up_a_login_that_expired_while_it_waited(world, agent):
     world.configure(spares={"at_connect": [agent.name]})
     with world.mcp() as client:
+        client.tools()
         wait_for_spare(world)
         agent.expire_login()
         result = client.call(f"subagent_{agent.name}", description="Greet", prompt="Hello")
@@ -124,6 +140,8 @@ class OpenCodeOnChatGpt(ChatGptPlan):
 
 def test_opencodes_on_a_chatgpt_plan_renew_one_at_a_time_and_are_not_stopped_meanwhile(world):
     world.agent("opencode").configure(model="openai/gpt-5.5")
+    # OpenCodes that start together for the first time trip over each other's new database.
+    world.errand("doctor", "-p", "opencode")
     # Codex's mock speaks the API that the plan has.
     api = world.agent("codex", login="gateway").api
     plan = world.subscription(OpenCodeOnChatGpt)

@@ -42,7 +42,8 @@ def test_an_overload_is_ridden_out_and_shown_as_activity(world, agent, faults):
 
 @pytest.mark.parametrize("agent", ["claude_code", "codex", "copilot"], indirect=True)
 def test_a_network_outage_is_ridden_out(world, agent):
-    outage = agent.api.start_outage()
+    # Without GitHub, Copilot cannot even check its login, with errand or without.
+    outage = (world.proxy if agent.name == "codex" else agent.api).start_outage()
     task = agent.start("Hello")
     wait_until(lambda: len(events(world, task, "retry")) >= 3, "three retries")
     outage.release()
@@ -78,9 +79,11 @@ def test_a_refused_key_is_not_retried_for_minutes(world):
 def test_a_dropped_stream_makes_the_usage_incomplete(agent):
     agent.api.script(cut("The first try"), say("The answer."))
 
-    result = agent.delegate("Hello").ok().json
+    result = agent.delegate("Hello").json
 
-    assert (result["output"], result["usage"]["incomplete"]) == ("The answer.", True)
+    # DSH does not ask again after a stream that was closed in good order.
+    assert result["output"] == "The answer." or agent.name == "dsh", result
+    assert result["usage"]["incomplete"]
 
 
 @pytest.mark.parametrize("is_compaction_done", [True, False])
@@ -88,23 +91,26 @@ def test_copilots_compaction_is_counted_or_said_to_be_missing(world, is_compacti
     copilot = world.agent("copilot")
     read = copilot.read_file(world.write("big.txt", "lorem ipsum dolor sit amet\n" * 700))
     sizes = iter((20_000, 20_000, 20_000, 90_000))
-    summary = hold("<overview>Read.</overview>", usage=Usage(90_000, 700), credits=7)
-    answer = hold("The answer.", credits=1)
+    summary = hold("<overview>All read.</overview>", usage=Usage(90_000, 700), credits=7)
 
     def step(request):
         if "being compacted" in request.text:
             return summary
-        size = next(sizes, None)
-        return call(read, usage=Usage(size, 100), credits=1) if size else answer
+        if size := next(sizes, None):
+            return call(read, usage=Usage(size, 100), credits=1)
+        summary.wait_until_reached()
+        if is_compaction_done and "All read." not in request.text:
+            # Copilot takes the summary up between two responses.
+            summary.release()
+            return call(copilot.read_file(world.path("README.md")), credits=1)
+        return say("The answer.", credits=1)
 
     copilot.api.script(default=step)
-    task = copilot.start("Read")
-    summary.wait_until_reached()
-    if is_compaction_done:
-        summary.release()
-        wait_until(lambda: world.errand("show", "--json", task).json["usage"]["credits"] == 11)
-    answer.release()
 
-    usage = world.result(task)["usage"]
-    assert usage["input_tokens"] == sum(reply.usage.input for reply in copilot.api.charged)
-    assert (usage["credits"], usage["incomplete"]) == ((12, False) if is_compaction_done else (5, True))
+    usage = copilot.delegate("Read").ok().json["usage"]
+
+    charged = copilot.api.charged
+    assert (summary in charged) == is_compaction_done
+    assert usage["input_tokens"] == sum(reply.usage.input for reply in charged)
+    assert usage["credits"] == sum(reply.credits for reply in charged)
+    assert usage["incomplete"] != is_compaction_done

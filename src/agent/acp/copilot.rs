@@ -12,7 +12,7 @@ use super::turn::tokens;
 use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::agent::settings::{Situation, read_json};
 use crate::agent::{Link, Update, append, failure, items, take_at, take_text, text};
-use crate::policy::{Model, VendorSetup};
+use crate::policy::{Model, Turn, VendorSetup};
 use crate::task::{Code, Error, Purpose, Result, Spend};
 
 pub const EVENT_METHOD: &str = "github.com/copilot/sessionEvent";
@@ -177,14 +177,12 @@ fn spend(usage: &Value) -> Spend {
     Spend { nano_credits, cached_tokens: usage["cacheReadTokens"].as_i64(), ..tokens(usage) }
 }
 
-/// Under ACP, Copilot answers on its default model when the plan lacks the one that it was started with.
-/// With a model provider of the user's own, it lists none.
-pub fn check_model(launched: Option<&str>, offered: &[Model]) -> Result<()> {
-    match launched {
-        Some(model) if !offered.is_empty() && !offered.iter().any(|offer| offer.id.eq_ignore_ascii_case(model)) => {
-            Err(Error::new(Code::UnknownModel, format!("this Copilot plan has no model `{model}`")))
-        }
-        _ => Ok(()),
+/// Under ACP, Copilot takes its default model when the plan lacks the one that it was started with. Asked for that
+/// one by the protocol, it refuses. With a model provider of the user's own, it lists none.
+pub fn insist_on_model(turn: &mut Turn, offered: &[Model]) {
+    let current = offered.iter().find(|model| model.is_default);
+    if turn.launched_model.is_some() && current.is_some_and(|model| Some(&model.id) != turn.launched_model.as_ref()) {
+        turn.model = turn.launched_model.clone();
     }
 }
 

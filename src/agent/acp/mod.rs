@@ -164,9 +164,10 @@ impl Session<'_> {
         let servers: Vec<Value> = endpoint.addresses.iter().map(entry).collect();
         let session = self.open(purpose, &can, json!({"cwd": start.directory, "mcpServers": servers})).await?;
         let version = agent["agentInfo"]["version"].as_str().map(String::from);
-        let turn = link.ready(Handshake { version, payer: Payer::Unknown, models: options::models(&session) }).await?;
+        let mut turn =
+            link.ready(Handshake { version, payer: Payer::Unknown, models: options::models(&session) }).await?;
         if agent["agentInfo"]["name"] == "Copilot" {
-            copilot::check_model(turn.launched_model.as_deref(), &options::models(&session))?;
+            copilot::insist_on_model(&mut turn, &options::models(&session));
         }
         let outcome = self.run(&session, &can, turn).await;
         if *purpose == Purpose::OneShot {

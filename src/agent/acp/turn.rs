@@ -123,10 +123,12 @@ impl TurnReader {
             self.link.report(Update::Spent { model: None, spend: Spend { micro_usd, ..tokens(&params) } });
         } else if method == API_ERROR_METHOD {
             self.api_error = Some(failure::from_api(params["status"].as_i64(), &text(&params["message"])));
-            if params["willRetry"] == true {
+            let will_retry = params["willRetry"] == true;
+            if will_retry {
                 self.link.report(Update::Retrying(text(&params["message"])));
             }
-            if self.is_response_open {
+            // Without a status, nothing shows that the request was turned down.
+            if self.is_response_open || (will_retry && params["status"].is_null()) {
                 self.link.report(Update::Uncounted);
             }
             // A retry says it all again.

@@ -73,6 +73,9 @@ impl TurnReader {
             Some(status) => format!("the API answered {status} ({})", text(&retry["error"])),
             None => "the connection failed".into(),
         };
+        if status.is_none() {
+            self.link.report(Update::Uncounted);
+        }
         self.link.report(Update::Retrying(cause.clone()));
         self.refusals.note_retry(failure::from_api(status, &cause))
     }

@@ -5,6 +5,7 @@ mod catalog;
 mod errors;
 mod history;
 mod launch;
+mod login;
 mod relay;
 mod requests;
 mod rpc;
@@ -22,8 +23,7 @@ use serde_json::{Value, json};
 
 pub use launch::setup;
 
-use super::toolbox::Toolbox;
-use super::{AgentProcess, Launcher, Link, RenewalPermit, Start, Update, text};
+use super::{AgentProcess, Launcher, Link, Start, Update, text};
 use crate::policy::{self, Handshake, Turn, schema};
 use crate::task::{Access, Position, Result};
 use catalog::Catalog;
@@ -41,9 +41,8 @@ const FRESH_LOGIN: Duration = Duration::from_secs(2);
 pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()> {
     let AgentProcess { wire, launcher, permit } = process;
     let mut rpc = Rpc::new(wire, link.clone());
-    // Codex renews a stale login as it starts, and greets back only afterwards.
     let server = greet(&mut rpc);
-    let login = renew_login(&mut rpc, permit).await?;
+    let login = login::settle_at_start(&mut rpc, permit).await?;
     let renewed_at = SystemTime::now();
     let server = rpc.reply(server).await?;
     if start.launch.purpose.is_inquiry() {
@@ -55,15 +54,13 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
     let turn = link.ready(handshake).await?;
     // A spare's login may have gone stale since.
     if !renewed_at.elapsed().is_ok_and(|age| age < FRESH_LOGIN) {
-        renew_login(&mut rpc, start.renewal.permit().await).await?;
+        login::renew_if_stale(&mut rpc, &start.renewal.permit().await).await?;
     }
     catalog.check(&thread.model, turn.effort.as_deref())?;
     catalog.check_images(&thread.model, &turn.images)?;
     link.report(Update::Model(thread.model.clone()));
     let (mut reader, mut turn) = (TurnReader::new(link.clone(), &start), turn);
-    while let Some(prompt) =
-        link.next_prompt(run(&mut rpc, &thread, &mut reader, &turn, &start.toolbox, &link).await).await?
-    {
+    while let Some(prompt) = link.next_prompt(run(&mut rpc, &thread, &mut reader, &turn, &start, &link).await).await? {
         turn = Turn { prompt, images: Vec::new(), ..turn };
     }
     Ok(())
@@ -75,12 +72,6 @@ fn greet(rpc: &mut Rpc) -> u64 {
     let server = rpc.request("initialize", json!({"clientInfo": client, "capabilities": capabilities}));
     rpc.notify("initialized");
     server
-}
-
-/// Asks who is logged in, which has Codex renew a stale login first. Unlike `account/read`, it needs no network otherwise.
-async fn renew_login(rpc: &mut Rpc, _permit: RenewalPermit) -> Result<Value> {
-    let login = rpc.request("getAuthStatus", json!({"includeToken": false, "refreshToken": false}));
-    rpc.reply(login).await
 }
 
 /// Everything that needs no task. Requests go out together, since Codex serves them side by side.
@@ -128,7 +119,7 @@ async fn run(
     thread: &Thread,
     reader: &mut TurnReader,
     turn: &Turn,
-    toolbox: &Toolbox,
+    start: &Start,
     link: &Link,
 ) -> Result<()> {
     let mut input = vec![json!({"type": "text", "text": send_excess(rpc, thread, &turn.prompt).await?})];
@@ -138,11 +129,14 @@ async fn run(
     let started = rpc.request("turn/start", params);
     let mut answers = FuturesUnordered::new();
     let (mut turn_id, mut is_interrupted) = (Value::Null, false);
+    let mut protection = None;
     loop {
         tokio::select! {
             biased;
             () = link.stopping(), if !is_interrupted && !turn_id.is_null() => {
                 is_interrupted = true;
+                // Codex confirms only once a renewal that a refused token has set off is over.
+                protection = Some(start.renewal.protection());
                 rpc.request("turn/interrupt", json!({"threadId": thread.id, "turnId": turn_id}));
                 // Its commands would go on.
                 rpc.request("thread/backgroundTerminals/clean", json!({"threadId": thread.id}));
@@ -160,10 +154,12 @@ async fn run(
                 Incoming::Reply(..) => {}
                 Incoming::Request { id, method, params } => {
                     let started = reader.call(&params["itemId"]);
-                    let asked = requests::Asked { link, toolbox, thread, turn };
+                    let asked = requests::Asked { link, toolbox: &start.toolbox, thread, turn };
                     answers.push(async move { (id, requests::answer(asked, &method, &params, started).await) });
                 }
                 Incoming::Notification { method, params } => {
+                    // An agent that goes on working is not waiting for its login.
+                    protection.take_if(|_| method == "item/started");
                     if params["threadId"].as_str().is_some_and(|id| id != thread.id) {
                         reader.read_subagent(&method, &params);
                     } else if method == "turn/completed" {

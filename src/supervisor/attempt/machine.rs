@@ -172,6 +172,7 @@ impl<'a> AttemptMachine<'a> {
             Timer::GiveUp => self.conclude(Ok(())),
             Timer::Deadline => return Err(timed_out(self.plan)),
             Timer::RequestExpiry => self.dialogue.pass_replies(&mut self.calls, &mut self.transcript)?,
+            Timer::WriteRefused => self.timers.set(Timer::Write, self.now + WRITE_DELAY),
             Timer::Write => self.write()?,
             Timer::Pause => self.transcript.pause(),
             Timer::Stall => return Err(stalled(self.plan)),
@@ -421,6 +422,7 @@ impl<'a> AttemptMachine<'a> {
         let is_written = self.store.try_record(self.seq, &self.unwritten);
         self.is_store_busy = is_written != Ok(true);
         if !is_written? {
+            self.timers.set(Timer::WriteRefused, self.now);
             return Ok(());
         }
         self.unwritten = Progress::default();

@@ -12,6 +12,8 @@ pub enum Timer {
     Deadline,
     /// The oldest request to a person runs out.
     RequestExpiry,
+    /// A locked store has refused a write. The wait before the next one starts now, after the time spent on that.
+    WriteRefused,
     /// The events that have gathered are written.
     Write,
     /// The agent has paused, and is not in the middle of a word.

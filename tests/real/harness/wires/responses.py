@@ -22,7 +22,7 @@ class Responses(Wire):
             yield _done(item | {"summary": [{"type": "summary_text", "text": reply.reasoning}]})
         if reply.text:
             item = _message(body, [])
-            yield event("response.output_item.added", item=item)
+            yield event("response.output_item.added", item=item, output_index=0)
             for piece in reply.pieces():
                 yield event("response.output_text.delta", item_id=item["id"], delta=piece)
 
@@ -110,4 +110,4 @@ def _tool_call(call: ToolCall) -> Json:
 
 
 def _done(item: Json) -> str:
-    return event("response.output_item.done", item=item)
+    return event("response.output_item.done", item=item, output_index=0)
