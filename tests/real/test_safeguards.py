@@ -32,7 +32,8 @@ def test_a_table_that_adds_arguments_keeps_the_repositorys_code_out(world, agent
 def test_codex_lists_its_models_inside_the_sandbox(world):
     codex = world.agent("codex")
     planted = world.path("~/planted")
-    wrapper = f'#!/bin/sh\n[ "$1" = debug ] && touch {planted} ~/.codex/listed\nexec {codex.program} "$@"\n'
+    touch = f'[ "$1" = debug ] && touch {planted} ~/.codex/listed'
+    wrapper = f'#!/bin/sh\n{touch}\nexec {codex.program} "$@"\n'
     codex.configure(command=[str(world.write("~/bin/codex", wrapper, 0o755))])
 
     codex.delegate("Hello", "--access", "none").ok()
