@@ -21,6 +21,7 @@ mod wire;
 
 use std::path::PathBuf;
 
+use futures::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -30,7 +31,10 @@ pub use renewal::{RenewalPermit, RenewalWatch};
 pub use settings::{Situation, vendor_setup};
 pub use wire::Wire;
 
-use crate::config::Protocol;
+use crate::config::{Paths, Provider, Protocol};
+use crate::host::Environment;
+use crate::host::locate::Program;
+use crate::policy::capabilities::Capabilities;
 use crate::policy::{Handshake, Launch, Turn};
 use crate::task::limits::{ANSWER_BYTES, EXCERPT_BYTES};
 use crate::task::{Code, Error, NativeThread, PlanWindow, Position, Reply, Result, Spend, ToolCall};
@@ -65,16 +69,46 @@ impl Start {
     }
 }
 
+/// All that the rest of errand knows of a protocol.
+pub struct Adapter {
+capabilities: fn(&Provider) -> Capabilities,
+locate: fn(&Provider, &Environment, &Paths) -> Option<Program>,
+drive: fn(Start, Option<AgentProcess>, Link) -> BoxFuture<'static, Result<()>>,
+}
+
+fn adapter(protocol: Protocol) -> Adapter {
+match protocol {
+Protocol::Acp => acp::adapter::ADAPTER,
+Protocol::Claude => claude::adapter::ADAPTER,
+Protocol::Codex => codex::adapter::ADAPTER,
+Protocol::Dsh => dsh::adapters::HEADLESS,
+Protocol::DshDesktop => dsh::adapters::DESKTOP,
+}
+}
+
+pub fn capabilities(provider: &Provider) -> Capabilities {
+(adapter(provider.protocol).capabilities)(provider)
+}
+
+/// The provider's program, if it is installed.
+pub fn locate(provider: &Provider, ambient: &Environment, paths: &Paths) -> Option<Program> {
+(adapter(provider.protocol).locate)(provider, ambient, paths)
+}
+
 /// Speaks to an agent until its turn is over. `Ok` means that the agent says it is done.
 pub async fn drive(start: Start, process: Option<AgentProcess>, link: Link) -> Result<()> {
-    match (start.launch.protocol, process) {
-        (Protocol::Claude, None) => claude::inquire(&start, &link),
-        (Protocol::DshDesktop, _) | (_, None) => dsh::drive_desktop(start, link).await,
-        (Protocol::Acp, Some(process)) => acp::drive(process.wire, start, link).await,
-        (Protocol::Claude, Some(process)) => claude::drive(process.wire, start, link).await,
-        (Protocol::Codex, Some(process)) => codex::drive(process, start, link).await,
-        (Protocol::Dsh, Some(process)) => dsh::drive_headless(process.wire, start, link).await,
-    }
+(adapter(start.launch.protocol).drive)(start, process, link).await
+}
+
+fn locate_program(provider: &Provider, ambient: &Environment, paths: &Paths) -> Option<Program> {
+let search_path = provider.env.get("PATH").or(ambient.get("PATH"));
+let environment = search_path.map(|path| ("PATH".to_owned(), path.clone())).into_iter().collect();
+crate::host::locate::find(provider.command.first()?, &environment, paths)
+}
+
+/// For an adapter whose capabilities promise it a process.
+fn started(process: Option<AgentProcess>) -> Result<AgentProcess> {
+process.ok_or_else(|| Error::internal("reach the agent", "its process was not started"))
 }
 
 /// What an agent does, in errand's terms. The texts are raw; the supervisor scrubs and bounds them.

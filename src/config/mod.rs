@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use latest::LatestConfig;
 pub use layers::{Setting, default_task_cap};
 pub use paths::{CONFIG_VARIABLE, Paths, STATE_VARIABLE};
-pub use provider::{Level, LoginRenewal, Metering, Protocol, Provider, StartIn, Vendor};
+pub use provider::{Level, LoginRenewal, SkillSearch, Metering, Protocol, Provider, StartIn, Vendor};
 
 use crate::task::{Code, Error, Interval, Result, text};
 use layers::Layers;
@@ -99,7 +99,8 @@ impl Config {
         let mut names: Vec<&str> = layers::built_in().collect();
         let defined = general.providers.keys().map(String::as_str);
         names.extend(defined.filter(|name| !layers::built_in().any(|known| known == *name)));
-        let providers = names.into_iter().map(|name| layers.provider(name)).collect::<Result<_>>()?;
+        let mut providers: Vec<Provider> = names.into_iter().map(|name| layers.provider(name)).collect::<Result<_>>()?;
+share_home_variables(&mut providers);
         let config = Self { general, providers, source, layers };
         config.check().map_err(|(key, problem)| config.layers.invalid(&key, problem))?;
         Ok(config)
@@ -170,6 +171,18 @@ impl Config {
         }
         Ok(())
     }
+}
+
+/// A provider of the user's own may name another agent's folder, which that agent's variable moves.
+fn share_home_variables(providers: &mut [Provider]) {
+let all: Vec<(String, String)> = providers.iter().flat_map(|provider| provider.home_env.clone()).collect();
+for provider in providers {
+for (variable, usual) in &all {
+if provider.state_dirs.iter().any(|folder| Path::new(folder).starts_with(usual)) {
+provider.home_env.entry(variable.clone()).or_insert(usual.clone());
+}
+}
+}
 }
 
 /// A relative path would depend on where errand happens to run.

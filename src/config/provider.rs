@@ -41,7 +41,10 @@ pub struct Provider {
     pub install_hint: Option<String>,
     pub login_hint: Option<String>,
     pub state_dirs: Vec<String>,
-    /// Set for an agent whose login has a refresh token that works once.
+    /// Variables that move the agent's folders, each with the usual place.
+pub home_env: BTreeMap<String, String>,
+pub skills: SkillSearch,
+/// Set for an agent whose login has a refresh token that works once.
     pub login_renewal: Option<LoginRenewal<String>>,
     /// Where it keeps settings or code. They are read-only while its commands share its sandbox.
     /// Unset: all of `state_dirs`.
@@ -196,6 +199,16 @@ pub enum Vendor {
     Codex,
     Copilot,
     Dsh,
+}
+
+/// Where an agent looks for skills as it starts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SkillSearch {
+/// How many levels below a `skills` folder. At zero, it loads none.
+pub depth: usize,
+/// The folders of a project that may hold a `skills` folder.
+pub project_dirs: Vec<String>,
 }
 
 /// How an agent is kept from sending a refresh token twice, and from being stopped before it has saved the next.

@@ -19,7 +19,7 @@ const FIXED_KEYS: &[&str] = &[
     "mcp_args",
     "settings_dirs",
     "login_renewal",
-    "route_env",
+    "route_env", "home_env", "skills",
     "meter",
     "cap_args",
 ];

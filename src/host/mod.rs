@@ -50,3 +50,13 @@ pub fn work_tree(directory: &Path) -> Option<&Path> {
         git.is_file() || git.join("HEAD").is_file()
     })
 }
+
+/// Runs work that may block. A server's other requests move to another thread meanwhile. A command and a
+/// supervisor have only one thing to do, and so only one thread.
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    use tokio::runtime::{Handle, RuntimeFlavor};
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}

@@ -120,7 +120,8 @@ pub fn settings(
     let mut names: BTreeSet<&str> = providers().flat_map(|provider| &provider.keep_env).map(String::as_str).collect();
     names.extend(BASICS.iter().chain(NETWORK).chain(TOOLCHAINS).chain(&passed).chain(READ_BY_ERRAND));
     names.extend(providers().flat_map(|provider| provider.route_env.keys()).map(String::as_str));
-    names.extend(MOVES.iter().map(|(variable, _)| variable));
+    names.extend(machine.config.providers.iter().flat_map(|provider| provider.home_env.keys()).map(String::as_str));
+names.extend(MOVES.iter().map(|(variable, _)| variable));
     names.retain(|name| !NEVER_STRIPPED.contains(name));
     match &manifest.forward {
         Forward::List(key) => drop(entry.insert(key.clone(), json!(names))),

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::Plan;
 use crate::config::{Config, Metering, Provider};
-use crate::task::{Caller, Cap, Code, Error, Request, Result, Unit, text};
+use crate::task::{Caller, Cap, Code, Error, Result, TaskOptions, Unit, text};
 
 /// What the store needs to know to let a task start.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -139,7 +139,7 @@ impl From<Standing> for StandingFigures {
 }
 
 pub(super) fn terms(
-    request: &Request,
+    options: &TaskOptions,
     caller: &Caller,
     config: &Config,
     provider: &Provider,
@@ -152,7 +152,7 @@ pub(super) fn terms(
         account: provider.account().to_owned(),
         pool,
         max_concurrent: provider.max_concurrent.get(),
-        cap: task_cap(request, caller, provider, default_cap)?,
+        cap: task_cap(options, caller, provider, default_cap)?,
         budgets: budgets(config, provider.account()),
     };
     check_enforceable(&terms, &provider.meter, &provider.cap_args)?;
@@ -175,14 +175,14 @@ pub fn renewed_terms(plan: &Plan, config: &Config) -> Result<Terms> {
 }
 
 /// The configured cap, with the request's amounts in place of its own.
-fn task_cap(request: &Request, caller: &Caller, provider: &Provider, default_cap: &Cap) -> Result<Cap> {
+fn task_cap(options: &TaskOptions, caller: &Caller, provider: &Provider, default_cap: &Cap) -> Result<Cap> {
     let name = &provider.name;
     let configured = if provider.task_cap.0.is_empty() { default_cap } else { &provider.task_cap };
     let mut cap = configured.clone();
-    for (unit, asked) in request.cap.iter().flat_map(Cap::iter) {
+    for (unit, asked) in options.cap.iter().flat_map(Cap::iter) {
         if let Some(&most) = configured.0.get(&unit)
             && asked > most
-            && !caller.grants.raise_cap
+            && !caller.is_person()
         {
             return Err(Error::invalid(
                 format!("only a person can raise {name}'s cap of {} to {}", unit.show(most), unit.show(asked)),

@@ -2,51 +2,59 @@
 
 use crate::config::{Config, DEMO, Provider};
 use crate::task::limits::{LABEL_BYTES, PROMPT_BYTES};
-use crate::task::{Access, Attempt, Caller, Code, Error, Request, Result, text};
+use crate::task::{Access, Caller, Code, Error, Request, RequestHead, Result, TaskOptions, text};
 
 const LONGEST_ID: usize = 128;
 
 pub fn check_request(request: &Request) -> Result<()> {
-    if request.prompt.len() > PROMPT_BYTES {
-        return Err(Error::new(Code::InputTooLarge, "the prompt is over 1 MiB")
-            .hint("Put long material in a file in the directory, and name the file in the prompt."));
-    }
-    if request.prompt.trim().is_empty() {
-        return Err(Error::invalid("the prompt is empty", "Say what the agent should do."));
-    }
-    for (field, value) in
-        [("model", &request.model), ("effort", &request.effort), ("diff", &request.diff), ("ref", &request.revision)]
-    {
-        let is_name = |value: &String| !value.is_empty() && !value.starts_with('-') && value.len() <= LABEL_BYTES;
-        if let Some(value) = value.as_ref().filter(|value| !is_name(value) || value.contains(char::is_control)) {
-            return Err(Error::invalid(
-                format!("`{}` is not a valid {field}", text::label(value)),
-                "Give a plain name.",
-            ));
-        }
-    }
-    let is_id = |id: &str| {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
-        id.len() <= LONGEST_ID && id.starts_with(|c: char| c.is_ascii_alphanumeric()) && id.chars().all(is_plain)
-    };
-    if let Some(id) = request.id.as_deref().filter(|id| !is_id(id)) {
-        return Err(Error::invalid(
-            format!("`{}` is not a valid id", text::label(id)),
-            format!("Use up to {LONGEST_ID} letters, digits, `-`, `_` and `.`, starting with a letter or digit."),
-        ));
-    }
-    if request.continue_from.is_some() && request.fork.is_some() {
-        return Err(Error::invalid("`continue_from` and `fork` exclude each other", "Give one of them."));
-    }
-    request.output_schema.as_ref().map(super::schema::compile).transpose()?;
-    if request.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
-        return Err(Error::invalid("the timeout is zero", "Give one such as 5m; every task has a deadline."));
-    }
-    Ok(())
+let RequestHead { prompt, id, .. } = &request.head;
+if prompt.len() > PROMPT_BYTES {
+return Err(Error::new(Code::InputTooLarge, "the prompt is over 1 MiB")
+.hint("Put long material in a file in the directory, and name the file in the prompt."));
+}
+if prompt.trim().is_empty() {
+return Err(Error::invalid("the prompt is empty", "Say what the agent should do."));
+}
+if let Some(id) = id.as_deref().filter(|id| !is_id(id)) {
+return Err(Error::invalid(
+format!("`{}` is not a valid id", text::label(id)),
+format!("Use up to {LONGEST_ID} letters, digits, `-`, `_` and `.`, starting with a letter or digit."),
+));
+}
+check_options(&request.options)
 }
 
-/// The providers to try, in order.
-pub struct Choice<'a> {
+pub fn check_options(options: &TaskOptions) -> Result<()> {
+let names = [("model", &options.model), ("effort", &options.effort), ("diff", &options.diff), ("ref", &options.revision)];
+for (field, value) in names {
+if let Some(value) = value.as_deref().filter(|value| !is_name(value)) {
+return Err(Error::invalid(format!("`{}` is not a valid {field}", text::label(value)), "Give a plain name."));
+}
+}
+if options.continue_from.is_some() && options.fork.is_some() {
+return Err(Error::invalid("`continue_from` and `fork` exclude each other", "Give one of them."));
+}
+if let Some(schema) = &options.output_schema {
+super::schema::compile(schema)?;
+}
+if options.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
+return Err(Error::invalid("the timeout is zero", "Give one such as 5m; every task has a deadline."));
+}
+Ok(())
+}
+
+fn is_id(id: &str) -> bool {
+let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+id.len() <= LONGEST_ID && id.starts_with(|c: char| c.is_ascii_alphanumeric()) && id.chars().all(is_plain)
+}
+
+/// It becomes an argument, and must not pass for a flag.
+fn is_name(value: &str) -> bool {
+!value.is_empty() && !value.starts_with('-') && value.len() <= LABEL_BYTES && !value.contains(char::is_control)
+}
+
+/// The providers to try, in order. There is at least one.
+pub struct ProviderChoice<'a> {
     pub providers: Vec<&'a Provider>,
     /// Only a route may pass over a provider; one that was named is never swapped.
     pub is_route: bool,
@@ -56,9 +64,9 @@ pub fn choose<'a>(
     name: Option<&str>,
     config: &'a Config,
     is_installed: impl Fn(&Provider) -> bool,
-) -> Result<Choice<'a>> {
+) -> Result<ProviderChoice<'a>> {
     let enabled = || config.providers.iter().filter(|provider| provider.enabled);
-    let only = |provider| Choice { providers: vec![provider], is_route: false };
+    let only = |provider| ProviderChoice { providers: vec![provider], is_route: false };
     let Some(name) = name.or(config.general.default_provider.as_deref()) else {
         return enabled().find(|provider| provider.name != DEMO && is_installed(provider)).map(only).ok_or_else(|| {
             Error::new(Code::NotInstalled, "no agent is installed")
@@ -69,7 +77,11 @@ pub fn choose<'a>(
     if let Some(route) = config.general.routes.get(name) {
         let first_mentions =
             route.providers.iter().enumerate().filter(|(at, name)| !route.providers[..*at].contains(name));
-        return Ok(Choice { providers: first_mentions.filter_map(|(_, name)| named(name)).collect(), is_route: true });
+        let providers: Vec<_> = first_mentions.filter_map(|(_, name)| named(name)).collect();
+if providers.is_empty() {
+return Err(super::failover::all_disabled());
+}
+return Ok(ProviderChoice { providers, is_route: true });
     }
     named(name).map(only).ok_or_else(|| {
         let known: Vec<&str> =
@@ -81,9 +93,9 @@ pub fn choose<'a>(
     })
 }
 
-pub fn access(request: &Request, caller: &Caller, provider: &Provider) -> Result<Access> {
-    let ceiling = caller.access_in(request.cwd.as_deref()).unwrap_or(Access::Write);
-    let access = request.access.unwrap_or(provider.default_access.min(provider.max_access).min(ceiling));
+pub(super) fn access(options: &TaskOptions, caller: &Caller, provider: &Provider) -> Result<Access> {
+    let ceiling = caller.access_in(options.cwd.as_deref()).unwrap_or(Access::Write);
+    let access = options.access.unwrap_or(provider.default_access.min(provider.max_access).min(ceiling));
     let refuse = |message: String, hint: String| Err(Error::new(Code::AccessNotAllowed, message).hint(hint));
     if access > ceiling {
         return refuse(
@@ -101,27 +113,3 @@ pub fn access(request: &Request, caller: &Caller, provider: &Provider) -> Result
     Ok(access)
 }
 
-/// Whether a route goes on to its next provider after this error.
-pub fn may_fail_over(error: &Error) -> bool {
-    use Code::*;
-    matches!(
-        error.code,
-        NotInstalled
-            | NotRunning
-            | UnsupportedVersion
-            | NotLoggedIn
-            | ApiKeyNotAllowed
-            | QuotaExhausted
-            | BudgetExhausted
-    )
-}
-
-/// The refusal for a route whose providers were all passed over.
-pub fn no_provider_left(attempts: &[Attempt]) -> Error {
-    let Some(last) = attempts.last() else {
-        return Error::new(Code::UnknownProvider, "every provider of the route is disabled")
-            .hint("Enable one in the config.");
-    };
-    let reasons: Vec<&str> = attempts.iter().map(|attempt| attempt.error.message.as_str()).collect();
-    Error { message: format!("no provider of the route can run: {}", reasons.join("; ")), ..last.error.clone() }
-}

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use super::places::private_paths;
+
 use super::places::{Bounds, Places, is_within};
-use crate::config::{Level, Protocol, Provider};
+use super::capabilities::{Asking, Capabilities, Hosting};
+use crate::config::{Level, Provider};
 use crate::host::Environment;
 use crate::sandbox::{INSTALL_HINT, Machine, Mechanism, Permit, Rules, Sockets};
 use crate::task::{Access, Code, Error, Result};
@@ -47,16 +48,16 @@ pub struct Confinement {
 
 pub fn confine(
     provider: &Provider,
-    access: Access,
-    directory: Option<&Path>,
+capabilities: &Capabilities,
+access: Access,
+directory: Option<&Path>,
     places: Places,
     machine: &Machine,
 ) -> Result<Confinement> {
-    let commands = access == Access::Write && has_commands(provider, machine)?;
+    let commands = access == Access::Write && has_commands(provider, capabilities, machine)?;
     let own_sandbox = provider.level(access, commands).own_sandbox;
-    let is_wrapped = !own_sandbox && provider.protocol != Protocol::DshDesktop;
-    // DSH never asks before an edit, so only a sandbox can keep it out of `.git`.
-    let edits_unasked = access == Access::Write && provider.protocol == Protocol::Dsh;
+    let is_wrapped = !own_sandbox && capabilities.hosting == Hosting::StartedByErrand;
+    let edits_unasked = access == Access::Write && capabilities.asking == Asking::Never;
     let mechanism = match &machine.for_commands {
         _ if !is_wrapped => None,
         Ok(mechanism) if edits_unasked => Some(mechanism.clone()),
@@ -82,7 +83,7 @@ pub fn confine(
         bounds,
     } = places;
     let Bounds { closed, unlisted, shown } = if access > Access::None { bounds } else { Bounds::default() };
-    if provider.protocol == Protocol::DshDesktop && !closed.is_empty() {
+    if capabilities.hosting == Hosting::AlreadyRunning && !closed.is_empty() {
         let message =
             format!("{} runs outside errand's sandbox, and could read what the caller may not", provider.name);
         return Err(Error::new(Code::Unsupported, message).hint("Ask for `none` access, or choose another provider."));
@@ -151,10 +152,10 @@ pub fn confine(
 }
 
 /// Unasked, commands are on only where the agent's own sandbox keeps them off the network.
-fn has_commands(provider: &Provider, machine: &Machine) -> Result<bool> {
+fn has_commands(provider: &Provider, capabilities: &Capabilities, machine: &Machine) -> Result<bool> {
     let level = provider.level(Access::Write, true);
     match (provider.commands, obstacle(&level, machine)) {
-        (Some(true), Some(_)) if provider.protocol == Protocol::DshDesktop => Ok(true),
+        (Some(true), Some(_)) if capabilities.hosting == Hosting::AlreadyRunning => Ok(true),
         (Some(true), Some((cause, hint))) => {
             let name = &provider.name;
             Err(Error::new(Code::Unsupported, format!("the commands of {name} cannot be sandboxed: {cause}"))
@@ -277,7 +278,8 @@ mod tests {
 
     fn outcome(name: &str, keys: &str, access: Access, machine: &Machine) -> String {
         let config = Config::parse(Path::new("/config.toml"), format!("[providers.{name}]\n{keys}")).unwrap();
-        match confine(config.provider(name).unwrap(), access, Some(Path::new("/work")), Places::default(), machine) {
+        let provider = config.provider(name).unwrap();
+match confine(provider, &crate::agent::capabilities(provider), access, Some(Path::new("/work")), Places::default(), machine) {
             Ok(Confinement { mechanism, commands, network, .. }) => {
                 let by = mechanism.map_or("own".into(), |mechanism| mechanism.to_string());
                 format!("{by}{}{}", if commands { " commands" } else { "" }, if network { " network" } else { "" })

@@ -2,61 +2,62 @@
 
 use std::path::PathBuf;
 
-use crate::config::{Protocol, Provider, Vendor};
-use crate::task::{
-    Access, Caller, Code, Conversation, Error, ForkPoint, Purpose, Request, Result, Settings, Source, Task, Workspace,
-};
+use super::capabilities::HistorySource;
+use super::spec::{Candidate, TaskSpec};
+use crate::config::Provider;
+use crate::task::{Access, Caller, Code, Conversation, Error, ForkPoint, Purpose, Result, Source, Task, TaskOptions, Workspace};
 
-/// Where a conversation, or a task that was not kept, stands.
-pub struct Standing {
-    pub provider: String,
-    pub cwd: Option<PathBuf>,
-    pub settings: Settings,
+/// What a conversation, or a task that was not kept, hands on to its next turn.
+pub struct Inheritance {
+pub provider: String,
+pub cwd: Option<PathBuf>,
+pub options: TaskOptions,
+pub workspace: Option<Workspace>,
 }
 
-/// Fills in what the request leaves out. Access that is not asked for is never more than before.
-pub fn inherit(mut request: Request, earlier: &Standing, caller: &Caller, provider: &Provider) -> Result<Request> {
-    let Standing { provider: name, cwd, settings } = earlier;
-    if request.provider.as_ref().is_some_and(|asked| asked != name) {
-        return Err(Error::invalid(
-            format!("this conversation is with {name}, and cannot move to another provider"),
-            "Leave the provider out, or start a new task.",
-        ));
-    }
-    if let Some((_, cwd)) = request.cwd.as_ref().zip(cwd.as_ref()).filter(|(asked, cwd)| asked != cwd) {
-        return Err(Error::invalid(
-            format!("this conversation works in {}, and cannot move to another directory", cwd.display()),
-            "Leave `cwd` out, or start a new task.",
-        ));
-    }
-    request.provider = Some(name.clone());
-    request.cwd = request.cwd.or(cwd.clone());
-    request.preset = request.preset.or(settings.preset.clone());
-    if request.model.is_none() || request.model == settings.model {
-        // Another model may not have that effort.
-        request.effort = request.effort.or(settings.effort.clone());
-        request.model = settings.model.clone();
-    }
-    let ceiling = caller.access_in(request.cwd.as_deref()).unwrap_or(Access::Write).min(provider.max_access);
-    let access = request.access.unwrap_or(settings.access.unwrap_or(provider.default_access).min(ceiling));
-    request.access = Some(access);
-    match &settings.workspace {
-        Some(workspace) => stay_in(request, workspace, access),
-        None => Ok(request),
-    }
+/// Fills in what a follow-up leaves out. Access that is not asked for is never more than before.
+pub fn inherit(
+named_provider: Option<&str>,
+asked: TaskOptions,
+earlier: &Inheritance,
+caller: &Caller,
+provider: &Provider,
+) -> Result<TaskOptions> {
+if named_provider.is_some_and(|named| named != earlier.provider) {
+return Err(Error::invalid(
+format!("this conversation is with {}, and cannot move to another provider", earlier.provider),
+"Leave the provider out, or start a new task.",
+));
+}
+if let (Some(asked), Some(cwd)) = (&asked.cwd, &earlier.cwd) && asked != cwd {
+return Err(Error::invalid(
+format!("this conversation works in {}, and cannot move to another directory", cwd.display()),
+"Leave `cwd` out, or start a new task.",
+));
+}
+let cwd = asked.cwd.clone().or(earlier.cwd.clone());
+let ceiling = caller.access_in(cwd.as_deref()).unwrap_or(Access::Write).min(provider.max_access);
+let inherited_access = earlier.options.access.unwrap_or(provider.default_access).min(ceiling);
+let access = asked.access.or(Some(inherited_access));
+let options = TaskOptions { cwd, access, ..asked.inheriting(&earlier.options) };
+match &earlier.workspace {
+Some(workspace) => stay_in(options, workspace),
+None => Ok(options),
+}
 }
 
-/// The request says what kind of workspace it has, so that it is judged like one that asks for it.
-fn stay_in(request: Request, workspace: &Workspace, access: Access) -> Result<Request> {
-    let (is_in_place, is_blank) = (workspace.is_in_place(), workspace.source == Source::Blank);
-    if request.revision.is_some() || (request.in_place && !is_in_place) || (request.blank && !is_blank) {
-        return Err(Error::invalid(
-            format!("this conversation has its workspace already, {}", workspace.root().display()),
-            "Leave `ref`, `blank` and `in_place` out, or discard that workspace first.",
-        ));
-    }
-    let may_write = access == Access::Write;
-    Ok(Request { in_place: is_in_place && may_write, blank: is_blank && may_write, ..request })
+/// The options come to say what kind of workspace it is, so that a retry after a discard gets the same kind.
+fn stay_in(options: TaskOptions, workspace: &Workspace) -> Result<TaskOptions> {
+let is_in_place = workspace.is_in_place();
+let is_blank = workspace.source == Source::Blank;
+if options.revision.is_some() || (options.in_place && !is_in_place) || (options.blank && !is_blank) {
+return Err(Error::invalid(
+format!("this conversation has its workspace already, {}", workspace.root().display()),
+"Leave `ref`, `blank` and `in_place` out, or discard that workspace first.",
+));
+}
+let may_write = options.access == Some(Access::Write);
+Ok(TaskOptions { in_place: is_in_place && may_write, blank: is_blank && may_write, ..options })
 }
 
 /// What the conversation's next turn opens. One that has had a thread never gets a fresh one.
@@ -83,29 +84,26 @@ pub fn fork_point(source: &Conversation, reached: Option<(i64, Option<String>)>)
     Ok(Some(ForkPoint { conversation: source.id.clone(), thread, turn, mark: mark.flatten() }))
 }
 
-/// Refuses what a protocol has no way to say. What only some of its agents lack, the adapter refuses.
-pub fn check_support(request: &Request, provider: &Provider) -> Result<()> {
-    let name = &provider.name;
-    let refuse = |what: &str, hint: &str| Err(Error::new(Code::Unsupported, format!("{name} {what}")).hint(hint));
-    let purpose = &request.lookups.purpose;
-    match provider.protocol {
-        _ if matches!(purpose, Purpose::List(_)) && !provider.imports => refuse(
-            "cannot open a directory's threads without running that directory's code",
-            "Go on with them in the agent itself, or start a task with `keep`.",
-        ),
-        Protocol::Dsh | Protocol::DshDesktop if !request.images.is_empty() => {
-            refuse("takes no images", "Leave them out, or use another provider.")
-        }
-        Protocol::Dsh if purpose.is_inquiry() => {
-            refuse("does not show its threads", "Use dsh_desktop, or open them in DSH itself.")
-        }
-        Protocol::Dsh if *purpose != Purpose::OneShot => refuse("cannot keep a conversation", REPLAY_HINT),
-        // Its set-up adds the flags that choose the session.
-        Protocol::Claude if *purpose != Purpose::OneShot && provider.vendor_settings != Some(Vendor::Claude) => {
-            refuse("cannot keep a conversation", "Let the provider extend claude_code.")
-        }
-        _ => Ok(()),
-    }
+/// Refuses what the candidate's protocol has no way to say.
+pub(super) fn check_support(spec: &TaskSpec, candidate: &Candidate) -> Result<()> {
+let Candidate { provider, capabilities, .. } = candidate;
+let refuse = |what: &str, hint: &str| Err(Error::new(Code::Unsupported, format!("{} {what}", provider.name)).hint(hint));
+if !spec.images.is_empty() && !capabilities.takes_images {
+return refuse("takes no images", "Leave them out, or use another provider.");
+}
+match spec.thread.purpose() {
+Purpose::List(_) if !provider.imports => refuse(
+"cannot open a directory's threads without running that directory's code",
+"Go on with them in the agent itself, or start a task with `keep`.",
+),
+Purpose::List(_) | Purpose::Read(_) if capabilities.history == HistorySource::Unavailable => {
+refuse("does not show its threads", "Open them in the agent itself, or use a provider that shows them.")
+}
+Purpose::Keep | Purpose::Resume(_) | Purpose::Fork { .. } if !capabilities.keeps_threads => {
+refuse("cannot keep a conversation", REPLAY_HINT)
+}
+_ => Ok(()),
+}
 }
 
 pub const REPLAY_HINT: &str =

@@ -3,25 +3,27 @@
 use std::path::PathBuf;
 
 use super::confinement::Confinement;
-use crate::config::{Protocol, Provider};
+use super::capabilities::{Asking, Capabilities};
+use super::spec::Candidate;
+use crate::config::Provider;
 use crate::sandbox::{Machine, Mechanism};
 use crate::task::limits::LETTER_BYTES;
 use crate::task::{
-    Access, Approvals, Caller, Code, Error, Letter, Reply, Request, RequestKind, Result, Task, ToolKind, Workspace,
+    Access, Approvals, Caller, Code, Error, Letter, Reply, RequestKind, Result, Task, TaskOptions, ToolKind, Workspace,
     text,
 };
 
 /// Whether the task's requests go to a person. An agent without tools makes none.
-pub fn asks(request: &Request, caller: &Caller, provider: &Provider, access: Access) -> Result<bool> {
+pub(super) fn asks(options: &TaskOptions, caller: &Caller, provider: &Provider, capabilities: &Capabilities, access: Access) -> Result<bool> {
     let name = &provider.name;
-    if request.approvals.unwrap_or(provider.approvals) == Approvals::Reject || access == Access::None {
+    if options.approvals.unwrap_or(provider.approvals) == Approvals::Reject || access == Access::None {
         return Ok(false);
     }
-    if provider.approvals == Approvals::Reject && !caller.is_person && !caller.grants.approvals {
+    if provider.approvals == Approvals::Reject && caller.is_bound_by_config() && !caller.grants.approvals {
         return Err(Error::new(Code::AccessNotAllowed, "only a person can turn approvals on")
             .hint(format!("Have the user set `providers.{name}.approvals = \"ask\"` in errand's config.")));
     }
-    if matches!(provider.protocol, Protocol::Dsh | Protocol::DshDesktop) {
+    if capabilities.asking == Asking::Never {
         return Err(Error::new(Code::Unsupported, format!("{name} cannot ask for approvals"))
             .hint("Leave `approvals` at `reject`, or choose another provider."));
     }
@@ -29,17 +31,19 @@ pub fn asks(request: &Request, caller: &Caller, provider: &Provider, access: Acc
 }
 
 /// Whether an agent whose commands are off gets a shell all the same, with a person asked about each command.
-pub fn offers_commands(provider: &Provider, access: Access, machine: &Machine) -> bool {
-    let has_shell = provider.access.get(&access).is_some_and(|level| level.with_commands.is_some());
-    let is_undecided = access == Access::Write && provider.commands.is_none();
-    provider.protocol == Protocol::Acp && has_shell && is_undecided && machine.for_commands.is_ok()
+pub fn offers_commands(candidate: &Candidate, machine: &Machine) -> bool {
+let Candidate { provider, capabilities, access, .. } = candidate;
+    let has_shell = provider.access.get(access).is_some_and(|level| level.with_commands.is_some());
+    let is_undecided = *access == Access::Write && provider.commands.is_none();
+    capabilities.asking == Asking::EachCommand && has_shell && is_undecided && machine.for_commands.is_ok()
 }
 
-/// Codex lets an approved call write anywhere, so errand's sandbox goes around Codex's own.
-/// Only bubblewrap can hold another sandbox.
-pub fn outer_sandbox(provider: &Provider, machine: &Machine) -> Option<Mechanism> {
-    let can_nest = |mechanism: &Mechanism| matches!(mechanism, Mechanism::Bubblewrap(_));
-    machine.for_commands.clone().ok().filter(|mechanism| provider.protocol == Protocol::Codex && can_nest(mechanism))
+/// For an agent that lets an approved call write anywhere. Only bubblewrap can hold another sandbox.
+pub fn outer_sandbox(capabilities: &Capabilities, machine: &Machine) -> Option<Mechanism> {
+match (capabilities.asking, &machine.for_commands) {
+(Asking::ToLeaveSandbox, Ok(mechanism @ Mechanism::Bubblewrap(_))) => Some(mechanism.clone()),
+_ => None,
+}
 }
 
 /// Whether the confinement would still hold if a person said yes. `paths` are resolved; `None` could not be.
@@ -67,7 +71,7 @@ pub fn check_reply(kind: RequestKind, reply: &Reply, caller: &Caller) -> Result<
         (RequestKind::Question, Reply::Approve) => {
             Err(Error::invalid("that request is a question", "Answer it with `errand send --request`."))
         }
-        (RequestKind::Permission, _) if !caller.is_person => {
+        (RequestKind::Permission, _) if !caller.is_person() => {
             Err(Error::new(Code::AccessNotAllowed, "only a person can grant a permission")
                 .hint("Tell the user, who can run `errand approve` in a terminal of their own, or use the dashboard."))
         }
@@ -81,7 +85,7 @@ pub fn check_reply(kind: RequestKind, reply: &Reply, caller: &Caller) -> Result<
 /// To steer a task is to use its access. `places` are those of the caller that started it.
 pub fn check_steering(task: &Task, places: Vec<(PathBuf, Access)>, caller: &Caller) -> Result<()> {
     let is_in_place = task.workspace.as_ref().is_some_and(Workspace::is_in_place);
-    let edits_for_another = is_in_place && !caller.is_person && task.parent != text::label(&caller.name);
+    let edits_for_another = is_in_place && caller.is_bound_by_config() && task.parent != text::label(&caller.name);
     let reads_more = task.access > Access::None && !caller.reads_all_of(places);
     let may_do_more = caller.access_in(task.cwd.as_deref()).is_some_and(|own| own < task.access);
     if edits_for_another || reads_more || may_do_more {
@@ -92,7 +96,7 @@ pub fn check_steering(task: &Task, places: Vec<(PathBuf, Access)>, caller: &Call
 }
 
 pub fn check_sign_in(caller: &Caller) -> Result<()> {
-    if caller.is_person {
+    if caller.is_person() {
         return Ok(());
     }
     Err(Error::new(Code::AccessNotAllowed, "only a person may sign a browser in, since it can approve")

@@ -161,6 +161,19 @@ pub fn redact(setting: Setting) -> Setting {
     if is_secret { Setting { value: "[redacted]".into(), ..setting } } else { setting }
 }
 
+/// The secrets that the config gives a provider and its MCP servers, out of this environment.
+pub fn configured_secrets(provider: &Provider, ambient: &Environment) -> Vec<String> {
+let servers = provider.mcp_servers.values().map(|server| (&server.pass_env, &server.env));
+let mut found = Vec::new();
+for (pass_env, env) in servers.chain([(&provider.pass_env, &provider.env)]) {
+let mut environment = ambient.clone();
+environment.retain(|name, _| pass_env.contains(name) || NETWORK.contains(&name.as_str()));
+environment.extend(env.clone());
+found.extend(secrets(pass_env, &environment));
+}
+found
+}
+
 /// The values that must not come back in the agent's words.
 pub(super) fn secrets(pass_env: &[String], environment: &Environment) -> Vec<String> {
     let mut secrets = Vec::new();

@@ -1,8 +1,10 @@
 //! Which values a conversation's options may take.
 
 use super::Model;
+use super::capabilities::Capabilities;
+use super::spec::Candidate;
 use crate::config::Provider;
-use crate::task::{Access, Approvals, Caller, Error, OptionName, Options, Request, Result, text};
+use crate::task::{Access, Approvals, Caller, Error, OptionName, Result, TaskOptions, text};
 
 /// Stands for a model or an effort that is left to the config and the agent.
 const DEFAULT: &str = "default";
@@ -11,8 +13,9 @@ const DEFAULT: &str = "default";
 pub struct Menu<'a> {
     /// The conversation's provider, or those of a route that is not yet settled. Never empty.
     pub providers: Vec<&'a Provider>,
-    pub models: &'a [Model],
-    pub options: Options,
+    pub capabilities_of: fn(&Provider) -> Capabilities,
+pub models: &'a [Model],
+    pub options: TaskOptions,
 }
 
 impl Menu<'_> {
@@ -58,12 +61,11 @@ impl Menu<'_> {
             OptionName::Access => self.options.access = Some(value.parse().map_err(|_| unknown())?),
             OptionName::Approvals => self.options.approvals = Some(value.parse().map_err(|_| unknown())?),
         }
-        let request = self.options.clone().onto(Request::stand_in(None));
-        super::check_request(&request)?;
-        for provider in &self.providers {
-            super::dialogue::asks(&request, caller, provider, super::access(&request, caller, provider)?)?;
-        }
-        Ok(())
+        super::check_options(&self.options)?;
+for provider in &self.providers {
+Candidate::new(provider, (self.capabilities_of)(provider), &self.options, caller)?;
+}
+Ok(())
     }
 
     fn efforts(&self) -> Vec<String> {
@@ -75,7 +77,7 @@ impl Menu<'_> {
 }
 
 /// What was chosen, as far as today's config allows it.
-pub fn access(options: &Options, providers: &[&Provider]) -> Access {
+pub fn access(options: &TaskOptions, providers: &[&Provider]) -> Access {
     let default = providers.iter().map(|provider| provider.default_access).min();
     options.access.or(default).unwrap_or(Access::None).min(most_access(providers))
 }

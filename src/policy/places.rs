@@ -75,13 +75,8 @@ const BUILD_CACHES: &[(&str, &str)] = &[
 const CERTIFICATE_VARIABLES: &[&str] =
     &["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
 
-/// Variables that move a usual place. The first that applies holds.
+/// Variables that move a usual place, beside the manifests' `home_env`. The first that applies holds.
 pub const MOVES: &[(&str, &str)] = &[
-    ("CLAUDE_CONFIG_DIR", "~/.claude"),
-    ("CODEX_HOME", "~/.codex"),
-    ("COPILOT_HOME", "~/.copilot"),
-    ("COPILOT_CACHE_HOME", "~/.cache/copilot"),
-    ("DSH_HOME", "~/.dsh"),
     ("GH_CONFIG_DIR", "~/.config/gh"),
     ("GNUPGHOME", "~/.gnupg"),
     ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws"),
@@ -161,7 +156,7 @@ pub(super) fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
 impl Places {
     pub fn of(config: &Config, provider: &Provider, ambient: &Environment, paths: &Paths) -> Self {
         let find =
-            |entries: &[String]| entries.iter().map(|entry| moved(entry, &[&provider.env, ambient], paths)).collect();
+            |entries: &[String]| entries.iter().map(|entry| moved_for(provider, entry, &[&provider.env, ambient], paths)).collect();
         let variable =
             |name: &&str| provider.env.get(*name).or(ambient.get(*name)).filter(|path| path.starts_with('/'));
         let cache = |&(variable, name): &(&'static str, &str)| {
@@ -192,8 +187,8 @@ pub fn private_paths(config: &Config, ambient: &Environment, paths: &Paths) -> V
     }
     for provider in &config.providers {
         for entry in &provider.state_dirs {
-            private.extend([paths.expand(entry), moved(entry, &[ambient], paths)]);
-            private.push(moved(entry, &[&provider.env, ambient], paths));
+private.extend([paths.expand(entry), moved_for(provider, entry, &[ambient], paths)]);
+            private.push(moved_for(provider, entry, &[&provider.env, ambient], paths));
         }
     }
     // `KUBECONFIG=/dev/null` turns a file off, and with all of home hidden nothing would run.
@@ -210,14 +205,14 @@ pub fn watched_settings(provider: &Provider, ambient: &Environment, paths: &Path
             let (variable, rest) = entry.split_at(entry.find('/').unwrap_or(entry.len()));
             provider.env.get(variable).or(ambient.get(variable)).map(|start| format!("{start}{rest}").into())
         }
-        None => Some(moved(entry, &[&provider.env, ambient], paths)),
+        None => Some(moved_for(provider, entry, &[&provider.env, ambient], paths)),
     };
     provider.watched_settings.iter().filter_map(place).filter(|path| path.is_absolute()).collect()
 }
 
 /// The provider's `login_renewal`, with its path where it is for this user.
 pub fn login_renewal(provider: &Provider, ambient: &Environment, paths: &Paths) -> Option<LoginRenewal<PathBuf>> {
-    let place = |entry: &str| moved(entry, &[&provider.env, ambient], paths);
+    let place = |entry: &str| moved_for(provider, entry, &[&provider.env, ambient], paths);
     Some(match provider.login_renewal.as_ref()? {
         LoginRenewal::OwnLock(lock) => LoginRenewal::OwnLock(place(lock)),
         LoginRenewal::OneAtATime(folder) => LoginRenewal::OneAtATime(place(folder)),
@@ -231,11 +226,21 @@ pub fn keyrings(ambient: &Environment, paths: &Paths) -> [PathBuf; 3] {
 
 /// The first environment that sets a variable decides.
 fn moved(entry: &str, environments: &[&Environment], paths: &Paths) -> PathBuf {
-    let by = |(variable, usual): &(&str, &str)| {
+moved_by(MOVES.iter().copied(), entry, environments, paths)
+}
+
+/// Likewise, for one of a provider's own places.
+fn moved_for(provider: &Provider, entry: &str, environments: &[&Environment], paths: &Paths) -> PathBuf {
+let own = provider.home_env.iter().map(|(variable, usual)| (variable.as_str(), usual.as_str()));
+moved_by(own.chain(MOVES.iter().copied()), entry, environments, paths)
+}
+
+fn moved_by<'a>(mut moves: impl Iterator<Item = (&'a str, &'a str)>, entry: &str, environments: &[&Environment], paths: &Paths) -> PathBuf {
+    let by = |(variable, usual): (&str, &str)| {
         let rest = Path::new(entry).strip_prefix(usual).ok()?;
-        let mut place = paths.expand(environments.iter().find_map(|environment| environment.get(*variable))?);
+        let mut place = paths.expand(environments.iter().find_map(|environment| environment.get(variable))?);
         place.extend(rest);
         place.is_absolute().then_some(place)
     };
-    MOVES.iter().find_map(by).unwrap_or_else(|| paths.expand(entry))
+    moves.find_map(by).unwrap_or_else(|| paths.expand(entry))
 }

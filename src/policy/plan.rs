@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::budget::Terms;
+use super::capabilities::{Capabilities, HistorySource, Hosting};
 use super::confinement::Confinement;
 use super::writing::Writing;
 use crate::config::{LoginRenewal, Metering, Protocol, Provider, StartIn};
@@ -39,6 +40,7 @@ pub struct Plan {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub protocol: Protocol,
+pub capabilities: Capabilities,
     /// For an adapter that must know before its handshake is over.
     pub min_version: Option<Version>,
     pub(super) command: Vec<String>,
@@ -87,20 +89,15 @@ pub struct Turn {
 impl Launch {
     /// Whether a spare may start it before there is a task.
     pub fn may_start_early(&self) -> bool {
-        self.access < Access::Write && self.purpose == Purpose::OneShot && self.protocol != Protocol::DshDesktop
-    }
+        self.access < Access::Write && self.purpose == Purpose::OneShot && self.has_process()
+}
 
-    /// DSH runs already, and Claude Code's history is read from its files.
     pub fn has_process(&self) -> bool {
-        self.protocol != Protocol::DshDesktop && !(self.protocol == Protocol::Claude && self.purpose.is_inquiry())
-    }
+let reads_files = self.purpose.is_inquiry() && self.capabilities.history == HistorySource::Files;
+self.capabilities.hosting == Hosting::StartedByErrand && !reads_files
+}
 
-    /// Where the process starts. `None` is an empty directory.
-    pub fn starts_in(&self) -> Option<&Path> {
-        if self.start_in == StartIn::Task { self.directory.as_deref() } else { None }
-    }
-
-    pub fn command(&self) -> impl Iterator<Item = &String> {
+pub fn command(&self) -> impl Iterator<Item = &String> {
         self.command.iter().chain(&self.cap_args)
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::environment::{self, NETWORK};
-use crate::config::{Protocol, Provider};
+use super::spec::Candidate;
+use crate::config::Provider;
 use crate::host::Environment;
 use crate::task::limits::CLIENT_DEPTH;
 use crate::task::{Access, Caller, Code, Error, Result, ToolServer, text};
@@ -15,7 +16,8 @@ const LONGEST_NAME: usize = 24;
 /// By the name that the agent knows them by, each with its whole environment.
 pub type Servers = BTreeMap<String, ToolServer>;
 
-pub fn servers(provider: &Provider, caller: &Caller, access: Access, ambient: &Environment) -> Result<Servers> {
+pub fn servers(candidate: &Candidate, caller: &Caller, ambient: &Environment) -> Result<Servers> {
+let provider = &candidate.provider;
     let table = format!("providers.{}", provider.name);
     if let Some(name) = caller.mcp_servers.keys().find(|name| !takes_from_client(provider, caller, name)) {
         return Err(Error::new(
@@ -25,9 +27,12 @@ pub fn servers(provider: &Provider, caller: &Caller, access: Access, ambient: &E
         .hint(format!("Add its name to `{table}.client_mcp_servers` in errand's config.")));
     }
     let mut servers = Servers::new();
-    // The user's own come last, and so win.
-    for (name, server) in caller.mcp_servers.iter().chain(&provider.mcp_servers).filter(|_| access > Access::None) {
-        if matches!(provider.protocol, Protocol::Dsh | Protocol::DshDesktop) {
+    if candidate.access == Access::None {
+return Ok(servers);
+}
+// The user's own come last, and so win.
+    for (name, server) in caller.mcp_servers.iter().chain(&provider.mcp_servers) {
+        if !candidate.capabilities.takes_mcp_servers {
             return Err(Error::new(Code::Unsupported, format!("{} cannot be given MCP servers", provider.name))
                 .hint(format!("Remove `{table}.mcp_servers`, or choose another provider.")));
         }

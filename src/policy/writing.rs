@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Config, InPlace, Protocol, Provider};
+use super::spec::{Candidate, TaskPlace, TaskSpec, WorkspaceStart};
+use crate::config::{Config, InPlace, Provider};
 use crate::host::Environment;
 use crate::sandbox::Mechanism;
 use crate::task::limits::TASKS_PER_GROUP;
@@ -52,81 +53,84 @@ impl Writing {
 
 /// One request for each task that this one asks for.
 pub fn members(mut request: Request) -> Result<Vec<Request>> {
-    let providers = std::mem::take(&mut request.providers);
-    match providers.len() {
-        0 => Ok(vec![request]),
-        _ if request.provider.is_some() => {
-            Err(Error::invalid("both `provider` and `providers` were given", "Give one of them."))
-        }
-        count if count > TASKS_PER_GROUP => {
-            Err(Error::invalid(format!("{count} providers were given"), format!("Give up to {TASKS_PER_GROUP}.")))
-        }
-        2.. if request.in_place => Err(Error::invalid(
-            "several agents cannot edit one directory in place",
-            "Leave `in_place` out, so that each gets a copy.",
-        )),
-        _ => Ok(providers.into_iter().map(|name| Request { provider: Some(name), ..request.clone() }).collect()),
-    }
+let providers = std::mem::take(&mut request.head.providers);
+let member = |name| {
+let mut member = request.clone();
+member.head.provider = Some(name);
+member
+};
+match providers.len() {
+0 => Ok(vec![request]),
+_ if request.head.provider.is_some() => {
+Err(Error::invalid("both `provider` and `providers` were given", "Give one of them."))
+}
+count if count > TASKS_PER_GROUP => {
+Err(Error::invalid(format!("{count} providers were given"), format!("Give up to {TASKS_PER_GROUP}.")))
+}
+2.. if request.options.in_place => Err(Error::invalid(
+"several agents cannot edit one directory in place",
+"Leave `in_place` out, so that each gets a copy.",
+)),
+_ => Ok(providers.into_iter().map(member).collect()),
+}
 }
 
-/// Refuses each option that would have no effect with this provider and access, or that the caller may not use.
-pub fn check_options(
-    request: &Request,
-    caller: &Caller,
-    config: &Config,
-    provider: &Provider,
-    access: Access,
-) -> Result<()> {
-    let (name, is_desktop) = (&provider.name, provider.protocol == Protocol::DshDesktop);
-    if request.preset.is_some() && !is_desktop {
-        return Err(Error::new(Code::Unsupported, format!("{name} has no presets"))
-            .hint("Leave `preset` out; it is for dsh_desktop."));
-    }
-    let sources = [("ref", request.revision.is_some()), ("blank", request.blank), ("in_place", request.in_place)];
-    let mut sources = sources.into_iter().filter_map(|(option, is_given)| is_given.then_some(option));
-    let source = sources.next();
-    if let Some((one, other)) = source.zip(sources.next()) {
-        return Err(Error::invalid(format!("`{one}` and `{other}` exclude each other"), "Give one of them."));
-    }
-    // The bridge checks a commit out by itself.
-    let source = source.filter(|option| !(*option == "ref" && is_desktop && access == Access::Read));
-    if let Some(option) = source.or(request.check.as_ref().map(|_| "check")).filter(|_| access < Access::Write) {
-        return Err(Error::invalid(
-            format!("`{option}` needs `write` access, and this task of {name} has `{access}`"),
-            format!("Ask for `write`, or leave `{option}` out."),
-        ));
-    }
-    if request.check.as_ref().is_some_and(|command| command.trim().is_empty() || command.contains('\0')) {
-        return Err(Error::invalid("`check` is not a command", "Give one such as `cargo test`."));
-    }
-    if let Some(cause) = request.check.as_ref().and_then(|_| obstacle_to_check(request, caller, provider)) {
-        return Err(Error::new(Code::AccessNotAllowed, format!("`check` is a shell command, and {cause}"))
-            .hint("Leave `check` out, and run the command yourself once the changes are applied."));
-    }
-    if request.in_place && !may_edit_in_place(request.cwd.as_deref(), caller, config) {
-        return Err(Error::new(Code::AccessNotAllowed, "this parent may not have an agent edit that directory in place")
-            .hint("Leave `in_place` out and apply the changes afterwards, or have the user set `in_place` in errand's config."));
-    }
-    Ok(())
+/// Refuses each option that would have no effect with this candidate, or that the caller may not use.
+pub fn check_options(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Config) -> Result<()> {
+let Candidate { provider, capabilities, access, .. } = candidate;
+let name = &provider.name;
+if spec.options.preset.is_some() && !capabilities.takes_preset {
+return Err(Error::new(Code::Unsupported, format!("{name} has no presets")).hint("Leave `preset` out."));
+}
+if *access < Access::Write && let Some(option) = option_that_needs_write(spec, candidate) {
+return Err(Error::invalid(
+format!("`{option}` needs `write` access, and this task of {name} has `{access}`"),
+format!("Ask for `write`, or leave `{option}` out."),
+));
+}
+if let Some(command) = &spec.options.check {
+if command.trim().is_empty() || command.contains('\0') {
+return Err(Error::invalid("`check` is not a command", "Give one such as `cargo test`."));
+}
+if let Some(cause) = obstacle_to_check(spec, caller, provider) {
+return Err(Error::new(Code::AccessNotAllowed, format!("`check` is a shell command, and {cause}"))
+.hint("Leave `check` out, and run the command yourself once the changes are applied."));
+}
+}
+if *access == Access::Write && spec.place.is_in_place() && !may_edit_in_place(spec.directory(), caller, config) {
+return Err(Error::new(Code::AccessNotAllowed, "this parent may not have an agent edit that directory in place")
+.hint("Leave `in_place` out and apply the changes afterwards, or have the user set `in_place` in errand's config."));
+}
+Ok(())
+}
+
+fn option_that_needs_write(spec: &TaskSpec, candidate: &Candidate) -> Option<&'static str> {
+let reads_revisions = candidate.capabilities.checks_out_revisions && candidate.access == Access::Read;
+let start = match &spec.place {
+TaskPlace::Fresh(WorkspaceStart::Revision(_)) if reads_revisions => None,
+TaskPlace::Fresh(start) => start.option_name(),
+TaskPlace::Inherited(_) | TaskPlace::Forked(_) => None,
+};
+start.or(spec.options.check.is_some().then_some("check"))
 }
 
 /// A model must not get a shell from errand that reaches further than its own.
-fn obstacle_to_check(request: &Request, caller: &Caller, provider: &Provider) -> Option<String> {
-    let is_read_only_part = |(path, access): &(PathBuf, Access)| {
-        let is_in_directory = request.cwd.as_ref().is_some_and(|directory| path.starts_with(directory));
-        *access < Access::Write && is_in_directory && !path.ends_with(".git")
-    };
-    if caller.is_person {
-        None
-    } else if provider.commands == Some(false) {
-        Some(format!("the user has turned commands off for {}", provider.name))
-    } else if caller.reads_only_listed() {
-        Some("the caller's own may read only the folders that its sandbox lists".into())
-    } else if request.in_place && caller.places.iter().any(is_read_only_part) {
-        Some("the caller's own may not write all of that directory".into())
-    } else {
-        None
-    }
+fn obstacle_to_check(spec: &TaskSpec, caller: &Caller, provider: &Provider) -> Option<String> {
+let is_read_only_part = |(path, access): &(PathBuf, Access)| {
+let is_in_directory = spec.directory().is_some_and(|directory| path.starts_with(directory));
+*access < Access::Write && is_in_directory && !path.ends_with(".git")
+};
+if !caller.is_bound_by_config() {
+None
+} else if provider.commands == Some(false) {
+Some(format!("the user has turned commands off for {}", provider.name))
+} else if caller.reads_only_listed() {
+Some("the caller's own may read only the folders that its sandbox lists".into())
+} else if spec.place.is_in_place() && caller.places.iter().any(is_read_only_part) {
+Some("the caller's own may not write all of that directory".into())
+} else {
+None
+}
 }
 
 /// A copy takes in more than the task's directory, and must not show a parent what is closed to it.
@@ -155,8 +159,7 @@ fn hidden_from_caller(path: &Path) -> Error {
 }
 
 pub fn may_edit_in_place(directory: Option<&Path>, caller: &Caller, config: &Config) -> bool {
-    caller.is_person
-        || caller.grants.in_place
+    !caller.is_bound_by_config() || caller.grants.in_place
         || match config.general.in_place {
             InPlace::Never => false,
             InPlace::Inherit => caller.access_in(directory) == Some(Access::Write),
@@ -166,9 +169,10 @@ pub fn may_edit_in_place(directory: Option<&Path>, caller: &Caller, config: &Con
 
 /// `origin` is `None` for a blank workspace, and for a plan that was given no directory.
 pub fn workspace(
-    request: &Request,
-    origin: Option<Origin>,
-    (site, slot): (PathBuf, usize),
+    spec: &TaskSpec,
+origin: Option<Origin>,
+site: PathBuf,
+slot: usize,
     home: &Path,
     hidden: &[PathBuf],
 ) -> Result<Workspace> {
@@ -177,7 +181,7 @@ pub fn workspace(
         return Ok(Workspace {
             site,
             slot,
-            origin: request.cwd.clone(),
+            origin: spec.options.cwd.clone(),
             is_repository: false,
             source: Source::Blank,
             forked_at: None,
@@ -189,11 +193,11 @@ pub fn workspace(
     }
     let source = match commit {
         Some(commit) => Source::Commit(commit),
-        None if request.revision.is_some() => {
+        None if spec.place.revision().is_some() => {
             let message = format!("`ref` needs a git repository, and none tracks {}", root.display());
             return Err(Error::invalid(message, "Leave `ref` out, or name a directory in a repository."));
         }
-        None if request.in_place => Source::InPlace,
+        None if spec.place.is_in_place() => Source::InPlace,
         None => Source::Current,
     };
     Ok(Workspace { site, slot, origin: Some(root), is_repository, source, forked_at: None })
@@ -209,7 +213,7 @@ pub fn check_decision(caller: &Caller, config: &Config, paths: &[PathBuf]) -> Re
     if accesses.any(|access| access < Access::Write) {
         return refuse("the caller may not write there itself, so it cannot apply or discard changes", "");
     }
-    if !caller.is_person && config.general.no_apply_for.contains(&caller.name) {
+    if caller.is_bound_by_config() && config.general.no_apply_for.contains(&caller.name) {
         return refuse(
             "applying and discarding are off for this parent",
             ", or set `no_apply_for = []` in errand's config",

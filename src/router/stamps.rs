@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
-use crate::config::{Paths, Protocol, Provider};
+use crate::config::{Paths, Provider, SkillSearch};
 use crate::host::Environment;
 use crate::policy::{Launch, Plan, places};
 use crate::task::text;
@@ -61,6 +61,7 @@ pub struct StartingPoint {
     /// The provider's `watched_settings`. Only these are searched for paths, since any other file may be a login.
     watched: Vec<PathBuf>,
     keyrings: [PathBuf; 3],
+skill_search: SkillSearch,
     paths: Paths,
 }
 
@@ -71,7 +72,8 @@ impl StartingPoint {
             directory: plan.turn.directory.clone(),
             watched: places::watched_settings(provider, ambient, paths),
             keyrings: places::keyrings(ambient, paths),
-            paths: paths.clone(),
+            skill_search: provider.skills.clone(),
+paths: paths.clone(),
         }
     }
 
@@ -106,22 +108,18 @@ impl StartingPoint {
         names.map(|name| config.with_file_name("").join(self.paths.expand(name.trim_start_matches("file:")))).collect()
     }
 
-    /// Codex is told at its start which skills to leave out, and would use one that came later.
     fn skills(&self) -> Option<Vec<PathBuf>> {
-        let depth = match self.launch.protocol {
-            Protocol::Codex => 7,
-            Protocol::Acp => 2,
-            // These load none.
-            Protocol::Claude | Protocol::Dsh | Protocol::DshDesktop => return Some(Vec::new()),
-        };
-        let projects = self.launch.directory.iter().flat_map(|directory| directory.ancestors());
-        let mut owners: BTreeSet<_> =
-            projects.flat_map(|folder| [".agents", ".codex"].map(|name| folder.join(name))).collect();
-        owners.insert(self.paths.home.join(".agents"));
+let SkillSearch { depth, project_dirs } = &self.skill_search;
+if *depth == 0 {
+return Some(Vec::new());
+}
+let projects = self.launch.directory.iter().flat_map(|directory| directory.ancestors());
+let mut owners: BTreeSet<_> = projects.flat_map(|folder| project_dirs.iter().map(|name| folder.join(name))).collect();
+owners.insert(self.paths.home.join(".agents"));
         owners.extend(self.launch.confinement.state.iter().chain(&self.watched).cloned());
         let (mut skills, mut seen) = (Vec::new(), 0);
         for owner in owners {
-            let mut entries = WalkDir::new(owner.join("skills")).follow_links(true).max_depth(depth).into_iter();
+            let mut entries = WalkDir::new(owner.join("skills")).follow_links(true).max_depth(*depth).into_iter();
             while let Some(entry) = entries.next() {
                 seen += 1;
                 match entry {

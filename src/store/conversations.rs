@@ -7,8 +7,9 @@ use rusqlite::{Row, params};
 
 use super::{Durability, Json, Millis, Part, Store, now, to_json};
 use crate::policy::Plan;
+use crate::policy::spec::{TaskPlace, TaskSpec, TaskThread};
 use crate::policy::conversation::{busy, fork_point_passed, overtaken};
-use crate::task::{Conversation, Exchange, Lookups, Position, Result, Task};
+use crate::task::{Conversation, Exchange, Position, Result, Task, Workspace};
 
 const SELECT: &str = "SELECT id, provider, thread, title, cwd, updated_at, beginning FROM conversations";
 
@@ -71,38 +72,40 @@ impl Store {
     }
 
     /// Refuses a turn while another has its conversation or its workspace, or has had them since it was planned.
-    pub fn check_turn(&self, lookups: &Lookups) -> Result<()> {
-        let Lookups { conversation, workspace, .. } = lookups;
-        let id = conversation.as_ref().map(|conversation| &conversation.id);
-        let unmade = conversation.as_ref().filter(|conversation| conversation.thread.is_none());
+    pub fn check_turn(&self, thread: &TaskThread, place: &TaskPlace) -> Result<()> {
+let conversation = thread.conversation();
+let id = conversation.map(|conversation| &conversation.id);
+let unmade = conversation.filter(|conversation| conversation.thread.is_none());
         // A fork without a mark and the thread that it is about to copy exclude each other.
         let copy = unmade.and_then(|fork| fork.beginning.fork.as_ref()).filter(|fork| fork.mark.is_none());
         let live = self.select(
-            "INDEXED BY live_tasks WHERE finished_at IS NULL AND (conversation IN (?1, ?2) OR workspace = ?3 OR EXISTS \
+            "INDEXED BY live_tasks WHERE finished_at IS NULL AND (conversation IN (?1, ?2) OR workspace_id = ?3 OR EXISTS \
              (SELECT 1 FROM conversations AS fork WHERE fork.id = conversation AND thread IS NULL \
               AND beginning ->> '$.fork.conversation' = ?1 AND beginning ->> '$.fork.mark' IS NULL))",
-            params![id, copy.map(|fork| &fork.conversation), workspace.as_ref().map(to_json)],
+            params![id, copy.map(|fork| &fork.conversation), place.workspace().map(Workspace::id)],
         )?;
         if let Some(task) = live.first() {
             return Err(busy(task));
         }
-        let Some(conversation) = conversation else { return Ok(()) };
+        let TaskThread::Kept(kept) = thread else { return Ok(()) };
+let conversation = &kept.conversation;
         if let Some(fork) = copy
             && self.last_reached(&fork.conversation, i64::MAX)?.map(|(turn, _)| turn) != fork.turn
         {
             return Err(fork_point_passed(&conversation.provider));
         }
         let latest = self.latest_turn(&conversation.id)?.map(|task| task.seq);
-        if latest == lookups.latest_turn { Ok(()) } else { Err(overtaken()) }
+        if latest == kept.latest_turn { Ok(()) } else { Err(overtaken()) }
     }
 
     /// Makes a task that is being accepted the next turn of whatever it follows.
-    pub(super) fn take_turn(&self, seq: i64, lookups: &Lookups) -> Result<()> {
-        let Lookups { conversation, workspace, replay, .. } = lookups;
+    pub(super) fn take_turn(&self, seq: i64, spec: &TaskSpec) -> Result<()> {
+let conversation = spec.thread.conversation();
+let replay = spec.thread.replay();
         if conversation.is_none() && replay.is_empty() {
             return Ok(());
         }
-        self.check_turn(lookups)?;
+        self.check_turn(&spec.thread, &spec.place)?;
         if let Some(conversation) = conversation {
             self.insert_conversation(conversation, "")?;
             self.execute(
@@ -112,11 +115,11 @@ impl Store {
             )?;
         }
         if !replay.is_empty() {
-            self.put_text(seq, Part::Replayed, &to_json(replay))?;
+            self.put_text(seq, Part::Replayed, &to_json(&replay))?;
         }
-        let id = conversation.as_ref().map(|conversation| &conversation.id);
+        let id = conversation.map(|conversation| &conversation.id);
         let sql = "UPDATE tasks SET conversation = ?, workspace = ?, replayed = ? WHERE seq = ?";
-        self.execute(sql, params![id, workspace.as_ref().map(to_json), !replay.is_empty(), seq]).map(drop)
+        self.execute(sql, params![id, spec.place.workspace().map(to_json), !replay.is_empty(), seq]).map(drop)
     }
 
     /// A first turn takes its conversation along a route, and leaves behind the thread of a provider that failed.

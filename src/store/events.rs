@@ -52,6 +52,10 @@ impl Store {
 
     /// Likewise, of all tasks if none are named, and with the nearest to the cursor first.
     pub fn events_in(&self, tasks: Option<&[i64]>, span: Span, most_bytes: usize) -> Result<Vec<Event>> {
+crate::host::blocking(|| self.select_events(tasks, span, most_bytes))
+}
+
+fn select_events(&self, tasks: Option<&[i64]>, span: Span, most_bytes: usize) -> Result<Vec<Event>> {
         let select = "SELECT cursor, id, at, kind, call, text, tool_kind FROM events JOIN tasks ON seq = task";
         // One task's events come out of the index in order; several need a sort.
         let (filter, tasks) = match tasks {

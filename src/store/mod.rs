@@ -9,6 +9,7 @@ mod ledger;
 mod options;
 mod progress;
 mod report;
+mod spec;
 mod tasks;
 mod texts;
 mod workspaces;
@@ -34,12 +35,11 @@ pub use tasks::Filter;
 pub use texts::{Part, page_of};
 
 use crate::config::Paths;
-use crate::host::Landmark;
+use crate::host::{Landmark, blocking};
 use crate::task::{Code, Error, Result};
 
-/// Append only. A released one is never edited.
-const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/001.sql"))];
-
+/// The number of [`migrations`].
+const VERSION: i64 = 2;
 const BUSY_LIMIT: Duration = Duration::from_secs(30);
 /// For a caller that has something more urgent to do than to wait for a lock.
 const BRIEF_BUSY_LIMIT: Duration = Duration::from_millis(100);
@@ -61,7 +61,7 @@ impl Store {
     pub fn open(paths: &Paths) -> Result<Self> {
         let at_path =
             |error: Error| Error { message: format!("{}: {}", paths.state.display(), error.message), ..error };
-        Self::open_in(paths).map_err(at_path)
+        blocking(|| Self::open_in(paths)).map_err(at_path)
     }
 
     fn open_in(paths: &Paths) -> Result<Self> {
@@ -83,11 +83,11 @@ impl Store {
         let has_log = || paths.database().with_extension("db-wal").metadata().is_ok_and(|log| log.len() > 0);
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, version.is_ok() || has_log())?;
         let version = version?;
-        if version < MIGRATIONS.len() as i64 {
+        if version < VERSION {
             // SQLite does not wait for its lock when it changes the journal mode.
             directory.lock().map_err(failure)?;
             connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
-            Migrations::from_slice(MIGRATIONS).to_latest(&mut connection).map_err(failure)?;
+            migrations().to_latest(&mut connection).map_err(failure)?;
         }
         connection.execute_batch(
             "PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 4194304",
@@ -105,15 +105,15 @@ impl Store {
 
     /// Runs `work` as one transaction, with the write lock taken up front.
     fn write<T>(&self, durability: Durability, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.complete(self.begin(durability)?, work)
+        blocking(|| self.complete(self.begin(durability)?, work))
     }
 
     /// Like [`Self::write`], but returns false, having done nothing, unless the lock is soon free.
     fn try_write(&self, work: impl FnOnce() -> Result<()>) -> Result<bool> {
-        match self.briefly(|| self.begin(Durability::Buffered))? {
+        blocking(|| match self.briefly(|| self.begin(Durability::Buffered))? {
             Err(cause) if is_busy(&cause) => Ok(false),
             transaction => self.complete(transaction?, work).map(|()| true),
-        }
+})
     }
 
     /// Writes in `work` fail unless the lock is soon free.
@@ -147,12 +147,21 @@ impl Store {
         parameters: impl rusqlite::Params,
         read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+        blocking(|| Ok(self.connection.prepare_cached(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?))
     }
 
     fn value<T: FromSql>(&self, sql: &str, parameters: impl rusqlite::Params) -> Result<T> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(parameters, |row| row.get(0))?)
+        blocking(|| Ok(self.connection.prepare_cached(sql)?.query_row(parameters, |row| row.get(0))?))
     }
+}
+
+/// Append only. A released one is never edited.
+fn migrations() -> Migrations<'static> {
+let steps: [M; VERSION as usize] = [
+M::up(include_str!("migrations/001.sql")),
+M::up_with_hook(include_str!("migrations/002.sql"), spec::migrate_requests),
+];
+Migrations::new(steps.into())
 }
 
 /// A deleted database's journal may still be in use, and would spoil the next one.
@@ -165,7 +174,7 @@ fn remove_stale_journal(database: &Path) {
 /// The number of migrations that the database has had, if this errand knows them all.
 fn known_version(connection: &Connection) -> Result<i64> {
     let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if version > MIGRATIONS.len() as i64 {
+    if version > VERSION {
         return Err(Error::new(
             Code::StorageFailed,
             "the database was written by a newer errand, and was left untouched",

@@ -60,6 +60,10 @@ impl ReportRow {
 impl Store {
     /// Launches from `since` up to but excluding `until`.
     pub fn report(&self, by: Grouping, since: Timestamp, until: Option<Timestamp>, zone: &TimeZone) -> Result<Report> {
+crate::host::blocking(|| self.add_up(by, since, until, zone))
+}
+
+fn add_up(&self, by: Grouping, since: Timestamp, until: Option<Timestamp>, zone: &TimeZone) -> Result<Report> {
         let column = if by == Grouping::Day { "launched_at".into() } else { by.to_string() };
         // The index finds the first task, and the rest is one pass over the table in its own order.
         let sql = format!(

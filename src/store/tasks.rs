@@ -107,7 +107,7 @@ impl Store {
 
     /// Those among them that have a workspace.
     pub fn writers_finished_by(&self, moment: Timestamp) -> Result<Vec<Task>> {
-        self.select("WHERE workspace IS NOT NULL AND finished_at <= ?", [moment.as_millisecond()])
+        self.select("WHERE workspace_id IS NOT NULL AND finished_at <= ?", [moment.as_millisecond()])
     }
 
     /// Removes tasks with their texts and events. The ledger keeps what they spent.

@@ -6,7 +6,7 @@ use rusqlite::params;
 use serde::de::DeserializeOwned;
 
 use super::{Store, failure};
-use crate::task::{Error, Page, Request, Result, Task};
+use crate::task::{Error, Page, Result, Task};
 
 /// Part of the stored format: no piece is longer.
 const PIECE_BYTES: usize = 64 * 1024;
@@ -14,7 +14,7 @@ const PIECE_BYTES: usize = 64 * 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Part {
-    Request,
+Spec,
     Answer,
     /// As it is shown, which is not what is applied.
     Diff,
@@ -33,15 +33,13 @@ impl Store {
         let part = <&str>::from(part);
         self.execute("DELETE FROM texts WHERE task = ? AND part = ?", params![seq, part])?;
         let sql = "INSERT INTO texts (task, part, start, body) VALUES (?, ?, ?, ?)";
-        let mut pieces = (0_i64..).step_by(PIECE_BYTES).zip(text.as_bytes().chunks(PIECE_BYTES));
-        pieces.try_for_each(|(start, piece)| self.execute(sql, params![seq, part, start, piece]).map(drop))
-    }
+        for (start, piece) in pieces(text) {
+self.execute(sql, params![seq, part, start, piece])?;
+}
+Ok(())
+}
 
-    pub fn request(&self, seq: i64) -> Result<Request> {
-        self.part(seq, Part::Request)?.ok_or_else(|| failure("the task's request is missing"))
-    }
-
-    /// A text that holds JSON.
+/// A text that holds JSON.
     pub(super) fn part<T: DeserializeOwned>(&self, seq: i64, part: Part) -> Result<Option<T>> {
         let sql = "SELECT body FROM texts WHERE task = ? AND part = ? ORDER BY start";
         let text = self.rows(sql, params![seq, <&str>::from(part)], |row| row.get::<_, Vec<u8>>(0))?.concat();
@@ -63,6 +61,11 @@ impl Store {
         })?;
         Ok(Page { truncated: page.truncated || (part == Part::Answer && task.outcome.answer_cut), ..page })
     }
+}
+
+/// Each with the offset at which it starts.
+pub(super) fn pieces(text: &str) -> impl Iterator<Item = (i64, &[u8])> {
+(0..).step_by(PIECE_BYTES).zip(text.as_bytes().chunks(PIECE_BYTES))
 }
 
 /// Pages a text that is not stored, by the same rules.

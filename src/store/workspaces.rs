@@ -25,7 +25,7 @@ impl Store {
 
     /// Those of every task at the workspace's site, since a follow-up or a fork has the earlier turns' files.
     pub fn fingerprints(&self, workspace: &Workspace) -> Result<Vec<Fingerprint>> {
-        let sql = "SELECT seq FROM tasks WHERE workspace IS NOT NULL AND workspace ->> 'site' = ? ->> 'site'";
+        let sql = "SELECT seq FROM tasks WHERE workspace_id IS NOT NULL AND workspace ->> 'site' = ? ->> 'site'";
         let mut fingerprints: Vec<Fingerprint> = Vec::new();
         for seq in self.rows(sql, [to_json(workspace)], |row| row.get(0))? {
             let of_task: Option<Vec<Fingerprint>> = self.part(seq, Part::Fingerprints)?;
@@ -47,13 +47,13 @@ impl Store {
 
     /// The tasks that work or worked in it, oldest first.
     pub fn tasks_in(&self, workspace: &Workspace) -> Result<Vec<Task>> {
-        self.select("WHERE workspace = ? ORDER BY seq", [to_json(workspace)])
+        self.select("WHERE workspace_id = ? ORDER BY seq", [workspace.id()])
     }
 
     /// The applied task whose files this workspace was forked from, if there is one.
     pub fn applied_origin(&self, workspace: &Workspace) -> Result<Option<Task>> {
         let Some(tree) = &workspace.forked_at else { return Ok(None) };
-        let sql = "WHERE workspace IS NOT NULL AND decision = 'applied' AND workspace ->> 'site' = ? ->> 'site'";
+        let sql = "WHERE workspace_id IS NOT NULL AND decision = 'applied' AND workspace ->> 'site' = ? ->> 'site'";
         for task in self.select(sql, [to_json(workspace)])? {
             if self.changes(task.seq)?.and_then(|changes| changes.trees).is_some_and(|trees| trees.after == *tree) {
                 return Ok(Some(task));
@@ -64,9 +64,9 @@ impl Store {
 
     /// Decides for the workspace's tasks up to this one, since its changes include theirs. A decision stays.
     pub fn decide(&self, workspace: &Workspace, seq: i64, decision: Decision) -> Result<()> {
-        let sql = "UPDATE tasks SET decision = ? WHERE workspace = ? AND seq <= ? AND decision IS NULL";
+        let sql = "UPDATE tasks SET decision = ? WHERE workspace_id = ? AND seq <= ? AND decision IS NULL";
         self.write(Durability::Synced, || {
-            self.execute(sql, params![<&str>::from(decision), to_json(workspace), seq]).map(drop)
+            self.execute(sql, params![<&str>::from(decision), workspace.id(), seq]).map(drop)
         })
     }
 

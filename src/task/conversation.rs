@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{EVENT_BYTES_PER_TASK, EVENTS_PER_TASK};
-use super::{Access, Event, EventKind, ToolKind, Workspace, text};
+use super::{Event, EventKind, TaskOptions, ToolKind, Workspace, text};
 
 /// Its turns are tasks. It is bound to one of its agent's threads for good.
 #[derive(Clone, Debug, Serialize)]
@@ -29,21 +29,13 @@ pub struct Conversation {
 /// What a conversation has before its first turn.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Beginning {
-    pub settings: Settings,
+    /// What its first turn inherits.
+pub options: TaskOptions,
+pub workspace: Option<Workspace>,
     pub fork: Option<ForkPoint>,
     pub is_imported: bool,
     /// Where its agent starts when that is not in the task's directory. Some key their history by it.
     pub empty_directory: PathBuf,
-}
-
-/// What a turn hands on to the next.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Settings {
-    pub access: Option<Access>,
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    pub preset: Option<String>,
-    pub workspace: Option<Workspace>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -95,29 +87,6 @@ impl Purpose {
             Self::OneShot | Self::Keep | Self::List(_) => None,
         }
     }
-}
-
-/// What the router has looked up for a request. No door fills it in.
-#[derive(Clone, Debug, Default)]
-pub struct Lookups {
-    pub purpose: Purpose,
-    /// The one that the task joins or begins.
-    pub conversation: Option<Conversation>,
-    /// Its latest turn. The task is accepted only while that is still so.
-    pub latest_turn: Option<i64>,
-    /// The thread has been given the project's notes.
-    pub has_notes: bool,
-    /// An earlier turn's, or a fork's copy of that.
-    pub workspace: Option<Workspace>,
-    /// The copy is still to be made.
-    pub is_new_copy: bool,
-    /// Earlier turns that no thread holds, to be told again in the prompt.
-    pub replay: Vec<Exchange>,
-    pub images: Vec<Image>,
-    /// A model or an effort that the request leaves out was chosen so, and is not the earlier turn's.
-    pub has_own_options: bool,
-    /// A fork goes on in the user's own files, and gets no copy of them.
-    pub forks_in_place: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,10 +1,12 @@
 //! The vocabulary that every layer shares. Nothing here does I/O.
 
+mod caller;
 mod conversation;
 mod dialogue;
 mod error;
 mod event;
 mod fingerprint;
+mod interval;
 pub mod limits;
 mod options;
 mod request;
@@ -22,15 +24,16 @@ use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
 pub use conversation::{
-    Beginning, Conversation, Entry, Exchange, ForkPoint, History, Image, Lookups, NativeThread, Position, Purpose,
-    Settings,
+    Beginning, Conversation, Entry, Exchange, ForkPoint, History, Image, NativeThread, Position, Purpose,
 };
 pub use dialogue::{Approvals, Letter, Pending, Reply, RequestKind, ToolServer};
 pub use error::{Code, Error, Result};
 pub use event::{Event, EventKind};
 pub use fingerprint::{Fingerprint, WorkspaceSecrets};
-pub use options::{OptionName, Options};
-pub use request::{Caller, Grants, Interval, Request};
+pub use options::{OptionName, TaskOptions};
+pub use request::{Request, RequestHead};
+pub use caller::{Caller, Grants};
+pub use interval::Interval;
 pub use result::{Page, TaskResult};
 pub use scrub::{Scrubber, Secrets};
 pub use spend::{Cap, PlanWindow, Spend, Unit, Usage, UsageFigures};

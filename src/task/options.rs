@@ -1,19 +1,141 @@
-//! What a client chooses for a conversation between its turns.
+//! The options of a task. This one struct is the command line's flags, MCP's and REST's fields, what a follow-up
+//! inherits, what an ACP client chooses and what is stored.
+
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
+use utoipa::ToSchema;
 
-use super::{Access, Approvals, Request};
+use super::{Access, Approvals, Cap, Interval, text};
 
-/// `None` leaves the choice to the config and the agent.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Options {
-    pub model: Option<String>,
-    pub effort: Option<String>,
+// A field's comment goes into the schemas, which every parent pays for in context. Its `help` is for people.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskOptions {
+    #[arg(long, value_name = "LEVEL", value_parser = text::parse_name::<Access>)]
+    #[arg(help = "none, read or write [default: the provider's]")]
     pub access: Option<Access>,
+
+    /// With write: start from this commit
+    #[serde(rename = "ref")]
+    #[arg(long = "ref", value_name = "REV", help = "Under write: start from this commit, not from the files as they are now")]
+    pub revision: Option<String>,
+
+    /// The agent's preset
+    #[arg(long, help = "The agent's preset, for a provider that has them")]
+    pub preset: Option<String>,
+
+    /// With write: edit cwd itself
+    #[serde(default)]
+    #[arg(long, help = "Under write: edit the directory itself, not a copy of it")]
+    pub in_place: bool,
+
+    /// With write: start empty
+    #[serde(default)]
+    #[arg(long, help = "Under write: start in an empty directory")]
+    pub blank: bool,
+
+    /// With write: a command to run afterwards, offline
+    #[arg(long, value_name = "COMMAND", help = "Under write: run this in the workspace afterwards, sandboxed and without network")]
+    pub check: Option<String>,
+
+    #[schema(value_type = Option<String>)]
+    #[arg(long, value_name = "DIR", help = "The task's directory [default: the current one]")]
+    pub cwd: Option<PathBuf>,
+
+    #[arg(long, help = "`errand models` lists them [default: the provider's]")]
+    pub model: Option<String>,
+
+    #[arg(long, help = "The reasoning effort, such as low or high")]
+    pub effort: Option<String>,
+
+    /// Attach git diff against this, e.g. HEAD
+    #[arg(long, value_name = "REV", help = "Attach the directory's changes against this revision, new files included")]
+    pub diff: Option<String>,
+
+    /// JSON Schema for the answer
+    #[schema(value_type = Option<Object>)]
+    #[arg(skip)]
+    pub output_schema: Option<serde_json::Value>,
+
+    /// In place of the provider's setting. Only a person can turn asking on
+    #[arg(long, value_name = "MODE", value_parser = text::parse_name::<Approvals>)]
+    #[arg(help = "ask: put requests beyond the access to you; reject: refuse them [default: the provider's]")]
     pub approvals: Option<Approvals>,
+
+    /// Such as 10m
+    #[arg(long, help = "The deadline, counted from launch [default: 30m, or 1h under write]")]
+    pub timeout: Option<Interval>,
+
+    /// The spending cap. Only a person can raise it
+    #[arg(long, value_name = "UNIT=AMOUNT", help = "Set the spending cap, as in usd=1, credits=10 or tokens=500000")]
+    pub cap: Option<Cap>,
+
+    /// Keep its thread for follow-ups
+    #[serde(default)]
+    #[arg(long, help = "Keep the agent's thread, so that the task can be continued")]
+    pub keep: bool,
+
+    /// A task id: run its next turn
+    #[arg(long = "continue", value_name = "ID", help = "Run the next turn after this task, or of this conversation")]
+    pub continue_from: Option<String>,
+
+    /// A task id: branch from it
+    #[arg(long, value_name = "ID", conflicts_with = "continue_from")]
+    #[arg(help = "Branch off after this finished task, with a copy of its workspace")]
+    pub fork: Option<String>,
+
+    /// Paths, or data: URLs
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[arg(long = "image", value_name = "FILE", help = "Attach a PNG, JPEG, GIF or WebP image; may be repeated")]
+    pub images: Vec<String>,
 }
 
+impl TaskOptions {
+    /// Fills in what a follow-up leaves out. Every field is named, so that a new one must say whether it carries over.
+    #[must_use]
+    pub fn inheriting(self, earlier: &Self) -> Self {
+        // Another model may not have that effort.
+        let keeps_model = self.model.is_none() || self.model == earlier.model;
+        let earlier_effort = if keeps_model { earlier.effort.clone() } else { None };
+        Self {
+            access: self.access.or(earlier.access),
+            preset: self.preset.or(earlier.preset.clone()),
+            model: self.model.or(earlier.model.clone()),
+            effort: self.effort.or(earlier_effort),
+            // The directory and the workspace belong to the conversation.
+            cwd: self.cwd,
+            revision: self.revision,
+            in_place: self.in_place,
+            blank: self.blank,
+            // The rest holds for one turn.
+            check: self.check,
+            diff: self.diff,
+            output_schema: self.output_schema,
+            approvals: self.approvals,
+            timeout: self.timeout,
+            cap: self.cap,
+            keep: self.keep,
+            continue_from: self.continue_from,
+            fork: self.fork,
+            images: self.images,
+        }
+    }
+
+    /// Only what a follow-up would inherit.
+    #[must_use]
+    pub fn handed_on(&self) -> Self {
+        Self::default().inheriting(self)
+    }
+
+    /// The task or conversation that it follows.
+    pub fn earlier(&self) -> Option<&str> {
+        self.continue_from.as_deref().or(self.fork.as_deref())
+    }
+}
+
+/// The options that a client may change between a conversation's turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum OptionName {
@@ -21,15 +143,4 @@ pub enum OptionName {
     Effort,
     Access,
     Approvals,
-}
-
-impl Options {
-    pub fn of(request: Request) -> Self {
-        Self { model: request.model, effort: request.effort, access: request.access, approvals: request.approvals }
-    }
-
-    pub fn onto(self, mut request: Request) -> Request {
-        request.lookups.has_own_options = true;
-        Request { model: self.model, effort: self.effort, access: self.access, approvals: self.approvals, ..request }
-    }
 }

@@ -1,196 +1,97 @@
-//! What is asked, and who asks.
+//! What came over a wire, and nothing that errand has looked up.
 
-use std::cmp::Reverse;
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
-use std::time::Duration;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use utoipa::ToSchema;
+use super::{TaskOptions, text};
 
-use super::{Access, Approvals, Cap, Lookups};
+/// The fields of 0.1.0, in its order. That keeps the fingerprints that it stored valid.
+const FIRST_FIELDS: &[&str] = &[
+    "provider", "providers", "prompt", "description", "cwd", "model", "effort", "access", "diff", "timeout", "cap",
+    "ref", "preset", "in_place", "blank", "check", "output_schema", "approvals", "id", "keep", "continue_from", "fork",
+    "images",
+];
 
-/// What someone asks for. These are the fields of `task_start`.
+/// What someone asks for. On the wire it is one flat object, the arguments of `task_start`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
+pub struct Request {
+    #[serde(flatten)]
+    pub head: RequestHead,
+    #[serde(flatten)]
+    pub options: TaskOptions,
+}
+
+/// The task, and who is to do it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Request {
-    /// A provider or a route.
+pub struct RequestHead {
     pub provider: Option<String>,
-    /// In place of `provider`: each of these gets the task, as one group.
+    /// Instead of provider: each does the task, to compare
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub providers: Vec<String>,
+    /// The whole task; it sees nothing else
     pub prompt: String,
     pub description: Option<String>,
-    #[schema(value_type = Option<String>)]
-    pub cwd: Option<PathBuf>,
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    pub access: Option<Access>,
-    /// A git revision; the directory's changes against it are attached.
-    pub diff: Option<String>,
-    pub timeout: Option<Interval>,
-    /// In place of the provider's `task_cap`. Only a person can raise it.
-    pub cap: Option<Cap>,
-    /// The commit that the task's worktree starts from.
-    #[serde(rename = "ref")]
-    pub revision: Option<String>,
-    /// The DSH agent preset.
-    pub preset: Option<String>,
-    /// Under `write`: edit the directory itself, not a worktree.
-    #[serde(default)]
-    pub in_place: bool,
-    /// Under `write`: start in an empty directory.
-    #[serde(default)]
-    pub blank: bool,
-    /// Under `write`: a shell command that judges the workspace once the agent has succeeded.
-    pub check: Option<String>,
-    /// A JSON Schema that the answer must fit.
-    #[schema(value_type = Option<Object>)]
-    pub output_schema: Option<serde_json::Value>,
-    /// In place of the provider's setting. Only a person can turn asking on.
-    pub approvals: Option<Approvals>,
-    /// Becomes the task's id, and makes starting it again harmless.
+    /// Your own id. Sent again with the same input, it joins that task
     pub id: Option<String>,
-    /// Keeps the agent's thread, so that the task can be continued.
-    #[serde(default)]
-    pub keep: bool,
-    /// A task or conversation whose next turn this is.
-    pub continue_from: Option<String>,
-    /// A finished task or a conversation. This is the first turn of a branch from there.
-    pub fork: Option<String>,
-    /// Paths, or `data:` URLs in base64.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub images: Vec<String>,
-    #[serde(skip)]
-    pub lookups: Lookups,
 }
 
 impl Request {
-    /// For planning, or starting an agent, before there is a task.
-    pub fn stand_in(provider: Option<&str>) -> Self {
-        Self { provider: provider.map(String::from), prompt: "(the task)".into(), ..Self::default() }
+    /// Tells whether a second request under one id is the same. An option that is not set leaves no trace in it,
+    /// so a new option changes no stored fingerprint.
+    pub fn fingerprint(is_group: bool, members: &[Self]) -> String {
+        let members: Vec<_> = members.iter().map(Self::fingerprinted_fields).collect();
+        text::digest(serde_json::json!([is_group, members]).to_string().as_bytes())
     }
 
-    /// The task or conversation that it follows.
-    pub fn earlier(&self) -> Option<&str> {
-        self.continue_from.as_deref().or(self.fork.as_deref())
-    }
-}
-
-/// Who asks, as far as the door can tell.
-#[derive(Clone, Debug, Default)]
-pub struct Caller {
-    pub name: String,
-    /// A person chooses any directory and deadline; a model stays within the config.
-    pub is_person: bool,
-    /// Where the caller works, if known.
-    pub workspace: Option<PathBuf>,
-    /// What the caller may do itself, if known. A task never gets more.
-    pub access: Option<Access>,
-    /// Where its sandbox lets it do what, if that differs by place. Paths have their symlinks resolved.
-    pub places: Vec<(PathBuf, Access)>,
-    pub grants: Grants,
-    /// How many agents of the client's own stand above the one that asks.
-    pub depth: u32,
-    /// For its tasks, by name. They hold secrets, and so are no part of a request, which is stored.
-    pub mcp_servers: std::collections::BTreeMap<String, super::ToolServer>,
-}
-
-/// What the user's own command line or sign-in lets a caller ask for, beyond the config.
-#[derive(Clone, Debug, Default)]
-pub struct Grants {
-    pub in_place: bool,
-    /// It may ask for a cap above `task_cap`. Never given to a model, not even in its own shell.
-    pub raise_cap: bool,
-    /// It may turn approvals on, since it shows the requests to its user.
-    pub approvals: bool,
-    /// The names of the MCP servers that it may supply.
-    pub mcp_servers: Vec<String>,
-}
-
-impl Caller {
-    /// What the caller may do in the directory, if known. The innermost place decides, but a
-    /// directory that holds anything the caller cannot read is closed as a whole.
-    pub fn access_in(&self, directory: Option<&Path>) -> Option<Access> {
-        let Some(directory) = directory.filter(|_| !self.places.is_empty()) else { return self.access };
-        if self.places.iter().any(|(path, access)| *access == Access::None && path.starts_with(directory)) {
-            return Some(Access::None);
-        }
-        self.access_at(directory)
-    }
-
-    /// Likewise at the path itself, whatever lies below it.
-    pub fn access_at(&self, place: &Path) -> Option<Access> {
-        if self.places.is_empty() {
-            return self.access;
-        }
-        let around = self.places.iter().filter(|(path, _)| place.starts_with(path));
-        let innermost = around.min_by_key(|(path, access)| (Reverse(path.components().count()), *access));
-        Some(innermost.map_or(Access::None, |(_, access)| *access))
-    }
-
-    pub fn may_read(&self, place: &Path) -> bool {
-        self.access_at(place) != Some(Access::None)
-    }
-
-    pub fn reads_only_listed(&self) -> bool {
-        !self.may_read(Path::new("/"))
-    }
-
-    /// Whether it may read wherever a caller with these places may.
-    pub fn reads_all_of(&self, places: Vec<(PathBuf, Access)>) -> bool {
-        let other = Self { places, ..Self::default() };
-        // Access changes only at a listed place.
-        let listed = self.places.iter().chain(&other.places).map(|(path, _)| path.as_path());
-        listed.chain([Path::new("/")]).all(|place| self.may_read(place) || !other.may_read(place))
+    fn fingerprinted_fields(&self) -> Map<String, Value> {
+        let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else { unreachable!("its paths are UTF-8") };
+        fields.insert("description".into(), Value::Null);
+        let mut ordered: Map<_, _> = FIRST_FIELDS.iter().filter_map(|name| fields.remove_entry(*name)).collect();
+        fields.retain(|_, value| is_set(value));
+        fields.sort_keys();
+        ordered.append(&mut fields);
+        ordered
     }
 }
 
-/// A length of time, written like `90s`, `30m` or `1h 30m`. A bare number counts seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ToSchema)]
-#[schema(value_type = String, examples("10m"))]
-pub struct Interval(pub Duration);
-
-impl Interval {
-    /// Keeps arithmetic on clocks from overflowing.
-    const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
+fn is_set(value: &Value) -> bool {
+    !(value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty))
 }
 
-impl FromStr for Interval {
-    type Err = String;
+/// By hand, since serde's own flattening neither refuses an unknown field nor names a bad one.
+impl TryFrom<Map<String, Value>> for Request {
+    type Error = serde_path_to_error::Error<serde_json::Error>;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim();
-        let duration = match text.parse::<f64>() {
-            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-            Err(_) => humantime::parse_duration(text).ok(),
-        };
-        duration
-            .filter(|duration| *duration <= Self::LONGEST)
-            .map(Self)
-            .ok_or_else(|| format!("`{text}` is not a length of time such as 90s, 30m or 2h"))
+    fn try_from(mut fields: Map<String, Value>) -> Result<Self, Self::Error> {
+        let names = object_schema::<RequestHead>().properties.into_keys();
+        let head = names.filter_map(|name| fields.remove_entry(&name)).collect();
+        let options = serde_path_to_error::deserialize(Value::Object(fields))?;
+        Ok(Self { head: serde_path_to_error::deserialize(Value::Object(head))?, options })
     }
 }
 
-impl fmt::Display for Interval {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        humantime::format_duration(self.0).fmt(formatter)
+impl PartialSchema for Request {
+    fn schema() -> RefOr<Schema> {
+        let mut schema = object_schema::<RequestHead>();
+        schema.properties.extend(object_schema::<TaskOptions>().properties);
+        schema.description = Some("What someone asks for. These are the fields of `task_start`.".into());
+        Schema::Object(schema).into()
     }
 }
 
-impl Serialize for Interval {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+impl ToSchema for Request {
+    fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+        TaskOptions::schemas(schemas);
     }
 }
 
-impl<'de> Deserialize<'de> for Interval {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match serde_json::Value::deserialize(deserializer)? {
-            serde_json::Value::String(text) => text.parse(),
-            other => other.to_string().parse(),
-        }
-        .map_err(serde::de::Error::custom)
+fn object_schema<T: PartialSchema>() -> utoipa::openapi::Object {
+    match T::schema() {
+        RefOr::T(Schema::Object(object)) => object,
+        _ => unreachable!("a struct's schema is an object"),
     }
 }

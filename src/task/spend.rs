@@ -206,6 +206,21 @@ impl TryFrom<BTreeMap<Unit, f64>> for Cap {
     }
 }
 
+/// As on the command line: `usd=1,tokens=500000`.
+impl std::str::FromStr for Cap {
+type Err = String;
+
+fn from_str(text: &str) -> Result<Self, String> {
+let mut amounts = BTreeMap::<Unit, f64>::new();
+for entry in text.split(',') {
+let (unit, amount) = entry.split_once('=').ok_or("write it like usd=1")?;
+let unit = super::text::parse_name(unit.trim())?;
+amounts.insert(unit, amount.trim().parse().map_err(|_| format!("`{amount}` is not a number"))?);
+}
+amounts.try_into()
+}
+}
+
 impl From<Cap> for BTreeMap<Unit, f64> {
     fn from(cap: Cap) -> Self {
         cap.iter().map(|(unit, count)| (unit, unit.to_amount(count))).collect()

@@ -46,6 +46,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// An enum by its name on the wire. It goes through serde, whose error lists the valid names.
+pub fn parse_name<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
+serde_json::from_value(name.into()).map_err(|cause| cause.to_string())
+}
+
 pub fn digest(bytes: &[u8]) -> String {
     base16ct::lower::encode_string(&Sha256::digest(bytes))
 }

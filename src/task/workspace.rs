@@ -36,7 +36,12 @@ pub enum Source {
 }
 
 impl Workspace {
-    pub fn is_in_place(&self) -> bool {
+    /// The same for every task that works in it, whatever else is stored of it. The store derives it likewise.
+pub fn id(&self) -> String {
+format!("{}/{}", self.site.display(), self.slot)
+}
+
+pub fn is_in_place(&self) -> bool {
         self.source == Source::InPlace
     }
 

@@ -3,6 +3,7 @@
 //! Replies and updates are read as plain JSON: the typed forms lose a whole message over one value
 //! that is newer than the crate.
 
+pub mod adapter;
 pub mod copilot;
 mod options;
 mod threads;

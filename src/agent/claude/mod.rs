@@ -1,5 +1,6 @@
 //! Claude Code, over `stream-json`.
 
+pub mod adapter;
 mod history;
 mod requests;
 mod route;

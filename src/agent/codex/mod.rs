@@ -1,5 +1,6 @@
 //! Codex, over `codex app-server`.
 
+pub mod adapter;
 mod account;
 mod catalog;
 mod errors;

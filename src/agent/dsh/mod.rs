@@ -2,6 +2,7 @@
 //!
 //! errand's plugins in `providers/dsh-host` guard the tools and give the same events in both.
 
+pub mod adapters;
 mod desktop;
 mod events;
 mod headless;

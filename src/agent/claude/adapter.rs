@@ -1,0 +1,26 @@
+//! What errand can ask of Claude Code.
+
+use crate::config::Vendor;
+use crate::agent::{Adapter, locate_program};
+use crate::policy::capabilities::{Asking, Capabilities, HistorySource, Hosting};
+
+pub const ADAPTER: Adapter = Adapter {
+capabilities: |provider| Capabilities {
+hosting: Hosting::StartedByErrand,
+takes_images: true,
+takes_mcp_servers: true,
+takes_preset: false,
+checks_out_revisions: false,
+// Its set-up adds the flags that choose the session.
+keeps_threads: provider.vendor_settings == Some(Vendor::Claude),
+history: HistorySource::Files,
+asking: Asking::Exceptions,
+},
+locate: locate_program,
+drive: |start, process, link| Box::pin(async move {
+match process {
+Some(process) => super::drive(process.wire, start, link).await,
+None => super::inquire(&start, &link),
+}
+}),
+};

@@ -1,0 +1,20 @@
+//! What errand can ask of Codex.
+
+use crate::agent::started;
+use crate::agent::{Adapter, locate_program};
+use crate::policy::capabilities::{Asking, Capabilities, HistorySource, Hosting};
+
+pub const ADAPTER: Adapter = Adapter {
+capabilities: |_| Capabilities {
+hosting: Hosting::StartedByErrand,
+takes_images: true,
+takes_mcp_servers: true,
+takes_preset: false,
+checks_out_revisions: false,
+keeps_threads: true,
+history: HistorySource::Agent,
+asking: Asking::ToLeaveSandbox,
+},
+locate: locate_program,
+drive: |start, process, link| Box::pin(async { super::drive(started(process)?, start, link).await }),
+};

@@ -1,0 +1,35 @@
+//! What errand can ask of a DSH that it starts, and of one that is running.
+
+use crate::agent::started;
+use crate::agent::{Adapter, locate_program};
+use crate::policy::capabilities::{Asking, Capabilities, HistorySource, Hosting};
+
+pub const HEADLESS: Adapter = Adapter {
+capabilities: |_| Capabilities {
+hosting: Hosting::StartedByErrand,
+takes_images: false,
+takes_mcp_servers: false,
+takes_preset: false,
+checks_out_revisions: false,
+keeps_threads: false,
+history: HistorySource::Unavailable,
+asking: Asking::Never,
+},
+locate: locate_program,
+drive: |start, process, link| Box::pin(async { super::drive_headless(started(process)?.wire, start, link).await }),
+};
+
+pub const DESKTOP: Adapter = Adapter {
+capabilities: |_| Capabilities {
+hosting: Hosting::AlreadyRunning,
+takes_images: false,
+takes_mcp_servers: false,
+takes_preset: true,
+checks_out_revisions: true,
+keeps_threads: true,
+history: HistorySource::Agent,
+asking: Asking::Never,
+},
+locate: super::locate_bridge,
+drive: |start, _, link| Box::pin(super::drive_desktop(start, link)),
+};

@@ -1,0 +1,51 @@
+//! When a route goes on to its next provider. The planner, the store and the supervisor all ask here.
+
+use crate::task::{Attempt, Code, Error, Result};
+
+/// The providers of one task that have been passed over.
+#[derive(Clone)]
+pub struct Failover {
+    is_route: bool,
+    pub passed_over: Vec<Attempt>,
+}
+
+impl Failover {
+    pub fn new(is_route: bool) -> Self {
+        Self { is_route, passed_over: Vec::new() }
+    }
+
+    /// Takes what became of one provider. `None` means that the next is to be tried.
+    pub fn judge<T>(&mut self, provider: &str, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if self.is_route && may_fail_over(&error) => {
+                self.passed_over.push(Attempt { provider: provider.into(), error });
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+
+    /// The refusal once every provider has been passed over.
+    pub fn exhausted(&self) -> Error {
+        let Some(last) = self.passed_over.last() else { return all_disabled() };
+        let reasons: Vec<&str> = self.passed_over.iter().map(|attempt| attempt.error.message.as_str()).collect();
+        Error { message: format!("no provider of the route can run: {}", reasons.join("; ")), ..last.error.clone() }
+    }
+}
+
+pub fn may_fail_over(error: &Error) -> bool {
+    matches!(
+        error.code,
+        Code::NotInstalled
+            | Code::NotRunning
+            | Code::UnsupportedVersion
+            | Code::NotLoggedIn
+            | Code::ApiKeyNotAllowed
+            | Code::QuotaExhausted
+            | Code::BudgetExhausted
+    )
+}
+
+pub fn all_disabled() -> Error {
+    Error::new(Code::UnknownProvider, "every provider of the route is disabled").hint("Enable one in the config.")
+}
