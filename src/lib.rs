@@ -9,6 +9,7 @@ mod doors;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod host;
+mod logging;
 mod parents;
 mod policy;
 mod router;

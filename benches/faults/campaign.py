@@ -42,8 +42,8 @@ def report(seed: int, count: int) -> list[str]:
         failures += [failure for some in found.values() for failure in some]
         failures += untested(clients, evidence, saboteur)
         if failures:
-            log = (world.state_dir / "supervisor.log").read_text()
-            return failures + [f"supervisor.log: {line}" for line in log.splitlines()]
+            logs = sorted((world.state_dir / "logs").glob("*.log"))
+            return failures + [line for log in logs for line in log.read_text().splitlines()]
         plant_faults(world, evidence)
         planted = audit(gather(world, jobs, saboteur.killed))
     rows = [[name, str(len(found[name])), str(len(planted[name]))] for name in found]

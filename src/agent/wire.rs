@@ -1,5 +1,7 @@
 //! Lines of JSON over an agent's pipes. It knows no protocol, bounds memory, and passes over junk.
 
+mod log;
+
 use std::io;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
@@ -8,7 +10,8 @@ use tokio::sync::mpsc;
 
 use super::{Link, Update, clip, failure};
 use crate::task::limits::{EVENT_BYTES, LINE_BYTES};
-use crate::task::{Code, Error, Result};
+use crate::task::{Code, Error, Result, Secrets};
+use log::{Direction, WireLog};
 
 const READ_BYTES: usize = 64 * 1024;
 /// A long line is clipped as it arrives, whenever it has grown by this much.
@@ -22,6 +25,12 @@ pub struct Wire {
 impl Wire {
     pub fn new(stdin: pipe::Sender, stdout: pipe::Receiver, link: Link) -> Self {
         Self { lines: Lines::new(stdout, link), writer: Writer::new(stdin) }
+    }
+
+    /// At the level `trace`, has each line to and from this process logged.
+    pub fn log_lines(&mut self, pid: u32, secrets: &Secrets) {
+        self.lines.log = WireLog::new(Direction::FromAgent, pid, secrets).map(Box::new);
+        self.writer.log = WireLog::new(Direction::ToAgent, pid, secrets).map(Box::new);
     }
 
     pub fn send(&self, message: &serde_json::Value) {
@@ -44,6 +53,7 @@ impl Wire {
 pub struct Writer {
     queue: mpsc::Sender<String>,
     task: tokio::task::AbortHandle,
+    log: Option<Box<WireLog>>,
 }
 
 impl Writer {
@@ -58,11 +68,14 @@ impl Writer {
             }
             io::Result::Ok(())
         });
-        Self { queue, task: task.abort_handle() }
+        Self { queue, task: task.abort_handle(), log: None }
     }
 
     /// A closed pipe shows up as the end of the agent's output.
     pub fn send(&self, line: String) {
+        if let Some(log) = &self.log {
+            log.message(line.as_bytes());
+        }
         let _ = self.queue.try_send(line);
     }
 }
@@ -81,11 +94,19 @@ pub struct Lines<R> {
     /// Set once the current line is known not to be a message.
     is_junk: bool,
     link: Link,
+    log: Option<Box<WireLog>>,
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
     fn new(reader: R, link: Link) -> Self {
-        Self { reader: BufReader::with_capacity(READ_BYTES, reader), line: Vec::new(), length: 0, is_junk: false, link }
+        Self {
+            reader: BufReader::with_capacity(READ_BYTES, reader),
+            line: Vec::new(),
+            length: 0,
+            is_junk: false,
+            link,
+            log: None,
+        }
     }
 
     /// The next line that starts like a JSON object. Safe to cancel.
@@ -96,11 +117,13 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                 tokio::task::yield_now().await;
             }
             let buffer = self.reader.fill_buf().await.map_err(|_| failure::closed())?;
-            let (newline, is_last) = (memchr::memchr(b'\n', buffer), buffer.is_empty());
+            let newline = memchr::memchr(b'\n', buffer);
+            let is_last = buffer.is_empty();
             let mut piece = &buffer[..newline.unwrap_or(buffer.len())];
             let used = newline.map_or(buffer.len(), |at| at + 1);
             if self.line.is_empty() {
-                (piece, self.length) = (piece.trim_ascii_start(), 0);
+                piece = piece.trim_ascii_start();
+                self.length = 0;
                 self.is_junk = piece.first().is_some_and(|first| *first != b'{');
             }
             if self.is_junk {
@@ -121,7 +144,13 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             }
             if (newline.is_some() || is_last) && !self.line.is_empty() {
                 let mut line = std::mem::take(&mut self.line);
-                if !self.is_junk && clip::to_fit(&mut line) {
+                let is_message = !self.is_junk && clip::to_fit(&mut line);
+                match &self.log {
+                    Some(log) if is_message => log.message(&line),
+                    Some(log) => log.junk(&line),
+                    None => {}
+                }
+                if is_message {
                     return Ok(String::from_utf8(line)
                         .unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned()));
                 }

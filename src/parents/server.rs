@@ -11,6 +11,7 @@ use super::manifest::{Forward, Manifest};
 use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
 use crate::host::family::MARK_VARIABLE;
 use crate::host::locate;
+use crate::logging::LOG_VARIABLE;
 use crate::policy::environment::{BASICS, NETWORK, TOOLCHAINS};
 use crate::policy::places::MOVES;
 use crate::task::{Code, Error, Interval, Result};
@@ -23,7 +24,7 @@ const LONG_WAIT: Duration = Duration::from_secs(600);
 const LEAST_MARGIN: Duration = Duration::from_secs(5);
 const USUAL_MARGIN: Duration = Duration::from_secs(60);
 /// errand reads these itself, and gives them to no agent as they are.
-const READ_BY_ERRAND: &[&str] = &[MARK_VARIABLE, "DSH_DESKTOP_BRIDGE_CONFIG"];
+const READ_BY_ERRAND: &[&str] = &[MARK_VARIABLE, LOG_VARIABLE, "DSH_DESKTOP_BRIDGE_CONFIG"];
 /// Every parent passes these on.
 const NEVER_STRIPPED: &[&str] = &["HOME", "USER", "SHELL"];
 

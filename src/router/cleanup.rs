@@ -35,6 +35,7 @@ impl Router {
             self.store()?.remove(&old)?;
             self.remove_idle_conversations(moment)?;
             supervisor::remove_dead_sockets(&self.paths);
+            supervisor::remove_logs_without_task(&self.paths, &*self.store()?)?;
         }
         Ok(Swept { before: moment, removed: old.len(), kept: kept.into_iter().map(|task| task.id.clone()).collect() })
     }

@@ -90,6 +90,11 @@ impl Router {
         Ok(Following { router: self, watcher, tasks })
     }
 
+    /// What the task's supervisor has logged so far.
+    pub fn supervisor_log(&self, task: &Task) -> Result<String> {
+        supervisor::read_log(&self.paths, &task.supervisor)
+    }
+
     /// The task as it is now; `orphaned`, if its supervisor has died.
     pub(super) fn current(&self, task: Task) -> Result<Task> {
         Ok(self.follow(&[task])?.tasks.remove(0))

@@ -58,7 +58,7 @@ impl Store {
     /// Ends a task whose supervisor is gone, with what it had said by then.
     pub fn orphan(&self, seq: i64) -> Result<()> {
         let error = Error::new(Code::Orphaned, "the task's supervisor died, and the agent was stopped")
-            .hint("`errand retry` starts it again. If this recurs, see supervisor.log in errand's state directory.");
+            .hint("`errand retry` starts it again. If this recurs, `errand logs` may say why.");
         let (answer, is_cut) = self.streamed_text(seq)?;
         self.finish(seq, &Progress::default(), &answer, is_cut, Some(error))
     }

@@ -43,6 +43,11 @@ impl Store {
         Ok(self.select("WHERE id = ?", [id])?.pop())
     }
 
+    /// The supervisor of every task.
+    pub fn supervisors(&self) -> Result<std::collections::HashSet<String>> {
+        Ok(self.rows("SELECT supervisor FROM tasks", [], |row| row.get(0))?.into_iter().collect())
+    }
+
     /// The task with this id, or the only one whose id starts with it.
     pub fn find(&self, prefix: &str) -> Result<Task> {
         let shown = text::label(prefix);

@@ -34,6 +34,7 @@ pub async fn run(
         Ok(running) => running,
         Err(cause) => return Ok(Check { output: format!("errand could not start it: {cause}"), ..check }),
     };
+    tracing::debug!(pid = child.id(), "started the check");
     let mut tail = Tail { pipe, scrubber: Scrubber::new(secrets), check };
     let (state, exit_code) = tokio::select! {
         biased;
@@ -45,6 +46,7 @@ pub async fn run(
         },
         never = async { tail.read().await; std::future::pending().await } => never,
     };
+    tracing::debug!(?state, exit_code, "the check ended");
     family.kill();
     let _ = timeout(DRAIN_LIMIT, tail.read()).await;
     let rest = tail.scrubber.finish();

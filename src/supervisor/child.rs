@@ -142,6 +142,7 @@ impl Child {
             },
         };
         if matches!(message, Some(Message::Ready(..))) {
+            tracing::debug!("the agent answered its handshake");
             self.start_clock = None;
         }
         message.or_else(|| Some(Message::Ended(Err(Error::internal("run the adapter", "it panicked")))))

@@ -55,7 +55,12 @@ pub fn split(post: &Post) -> io::Result<bool> {
                 // A stopped supervisor enforces nothing while its agent works on.
                 rustix::process::kill_process(supervisor, Signal::CONT)?;
             }
-            Ok(Some((pid, _))) if pid == supervisor => break,
+            Ok(Some((pid, status))) if pid == supervisor => {
+                if let Some(signal) = status.terminating_signal() {
+                    tracing::warn!("the supervisor was killed by signal {signal}");
+                }
+                break;
+            }
             Ok(_) | Err(rustix::io::Errno::INTR) => {}
             Err(_) => break,
         }
@@ -79,5 +84,6 @@ pub fn stand_in_if_gone(post: &Post) {
 pub fn clean_up(post: &Post) {
     let _ = std::fs::remove_dir_all(&post.scratch);
     let _ = std::fs::remove_file(super::spare::marker(&post.paths, &post.id));
+    super::log_file::remove_if_empty(&post.paths, &post.id);
     let _ = std::fs::remove_file(post.paths.sockets().join(&post.id));
 }

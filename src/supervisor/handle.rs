@@ -1,6 +1,6 @@
 //! A door's end of a new supervisor.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
@@ -14,10 +14,11 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::process::Child;
 
-use super::{Findings, bell};
+use super::{Findings, bell, log_file};
 use crate::config::{CONFIG_VARIABLE, Paths, STATE_VARIABLE, Spares};
 use crate::host::family::SUPERVISE;
 use crate::host::{self, Environment, locate, process};
+use crate::logging::LOG_VARIABLE;
 use crate::policy::{Handshake, Launch, Plan};
 use crate::store;
 use crate::task::{Error, Result};
@@ -57,19 +58,22 @@ impl Handle {
         let id = host::random_id();
         let in_state = |cause| store::failure(format!("{}: {cause}", paths.state.display()));
         let bell = bell::bind(paths, &id).map_err(in_state)?;
-        let log = OpenOptions::new().create(true).append(true).open(paths.state.join("supervisor.log"));
-        let (launcher, mut line) = start(&id, paths, ambient, bell, log.map_err(in_state)?)
-            .map_err(|cause| Error::internal("start a supervisor", cause))?;
+        let log = log_file::create(paths, &id).map_err(in_state)?;
+        let (launcher, mut line) =
+            start(&id, paths, ambient, bell, log).map_err(|cause| Error::internal("start a supervisor", cause))?;
         await_greeting(&launcher, &mut line).await.map_err(|_| {
             Error::internal("start a supervisor", "it ended at once").hint(format!(
-                "Check that {} has room, and try again. supervisor.log in errand's state directory may say more.",
-                temporary.display()
+                "Check that {} has room, and try again. {} may say more.",
+                temporary.display(),
+                log_file::path(paths, &id).display()
             ))
         })?;
+        tracing::debug!(supervisor = %id, "started a supervisor");
         Ok(Self { id, line: BufReader::new(line) })
     }
 
     pub async fn prepare(&mut self, task_id: &str, plans: &[Plan]) -> Result<()> {
+        tracing::debug!(supervisor = %self.id, id = %task_id, "handing over a task");
         self.send(&Order::Run { task_id: task_id.into(), plans: plans.to_vec() }).await
     }
 
@@ -136,7 +140,8 @@ fn start(
     bell: UnixListener,
     log: File,
 ) -> io::Result<(Child, UnixStream)> {
-    let kept = ambient.iter().filter(|(name, _)| matches!(name.as_str(), "HOME" | "TMPDIR" | "TZ" | "TZDIR"));
+    let kept =
+        ambient.iter().filter(|(name, _)| matches!(name.as_str(), "HOME" | "TMPDIR" | "TZ" | "TZDIR" | LOG_VARIABLE));
     let environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
     // On Linux this stays the door's own version even after an upgrade has replaced the file.
     let program = if cfg!(target_os = "linux") { Some(Path::new("/proc/self/exe")) } else { locate::own_binary() };

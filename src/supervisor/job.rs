@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
+use tracing::{debug, warn};
 
 use super::Post;
 use super::attempt::{self, AttemptEnd};
@@ -32,6 +33,7 @@ impl Job<'_> {
         while let Some(mut plan) = plans.next() {
             let mut ending = match self.prepare(&plan).await {
                 Ok(task) => {
+                    debug!(provider = %plan.provider, access = %plan.launch.access, "starting an attempt");
                     let cap_hint = policy::budget::cap_hint(&plan.terms.cap, &task.cap);
                     plan.set_cap(task.cap.clone());
                     let mut ending = attempt::run(&mut self, &task, &plan).await;
@@ -59,6 +61,7 @@ impl Job<'_> {
             if let Some((error, next)) = ending.error.clone().zip(next)
                 && ending.moves_route
             {
+                debug!(error = %error.code, next = %next.provider, "failing over");
                 let failed = Attempt { provider: plan.provider, error };
                 // Waiters must not hear that a task is over when another agent is yet to run it.
                 self.retry(|store| store.record(seq, &ending.progress), Bell::ring).await?;
@@ -82,6 +85,8 @@ impl Job<'_> {
         let seq = self.seq;
         let finish = |store: &Store| store.finish(seq, &progress, &answer, answer_cut, error.clone());
         let is_stored = finish(&self.store).is_ok();
+        let code = error.as_ref().map(|error| tracing::field::display(error.code));
+        debug!(state = %State::after(error.as_ref()), error = code, is_stored, "the task ended");
         self.bell.ring();
         if let Some(child) = child {
             child.stop().await;
@@ -98,9 +103,14 @@ impl Job<'_> {
 
     async fn retry(&mut self, write: impl Fn(&Store) -> Result<()>, tell_waiters: fn(&mut Bell)) -> Result<()> {
         let give_up = Instant::now() + STORING_LIMIT;
+        let mut has_warned = false;
         loop {
             match write(&self.store) {
                 Err(error) if error.code == Code::StorageFailed && !self.is_cut_off() && Instant::now() < give_up => {
+                    if !has_warned {
+                        warn!("the store takes no writes, so the supervisor keeps trying: {error}");
+                        has_warned = true;
+                    }
                     tell_waiters(&mut self.bell);
                     tokio::time::sleep(bell::PATROL).await;
                 }
@@ -146,6 +156,7 @@ impl Job<'_> {
     /// The spare's agent if it is this very launch, or else a new one.
     pub async fn agent_for(&mut self, launch: &Launch) -> Result<Child> {
         if let Some(spare) = self.spare.take_if(|spare| spare.launch == *launch) {
+            debug!("using the spare's agent");
             return Ok(spare.child);
         }
         self.dismiss_spare().await;

@@ -19,6 +19,7 @@ mod guard;
 mod handle;
 mod inquiry;
 mod job;
+mod log_file;
 mod queue;
 mod spare;
 mod stand_ins;
@@ -34,11 +35,13 @@ use std::process::ExitCode;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
+use tracing::debug;
 
 pub use bell::tell_to_stop;
 pub use guard::scratch_directory;
 pub use handle::Handle;
 pub use inquiry::Findings;
+pub use log_file::{read_log, remove_logs_without_task};
 pub use watch::{Watcher, exited, remove_dead_sockets};
 
 use crate::config::Paths;
@@ -66,6 +69,12 @@ impl Post {
 
 /// The body of `errand __supervise ID`. Stdin is a socket to the door, and stdout is the bell.
 pub fn main(id: String) -> ExitCode {
+    if crate::logging::start_in_supervisor().is_err() {
+        // The door has accepted the same filter.
+        return ExitCode::FAILURE;
+    }
+    // A supervisor has one thread and at most one task, so one span covers all that it does.
+    let _span = tracing::error_span!("task", supervisor = %id, id = tracing::field::Empty).entered();
     let supervise = || {
         let post = Post { paths: Paths::find()?, scratch: guard::scratch_directory(&id), id };
         if !guard::split(&post).map_err(|cause| Error::internal("start the supervisor", cause))? {
@@ -77,7 +86,7 @@ pub fn main(id: String) -> ExitCode {
         served
     };
     supervise()
-        .inspect_err(|error| tracing::error!("supervisor: {error}"))
+        .inspect_err(|error| tracing::error!("the supervisor failed: {error}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
@@ -101,6 +110,7 @@ async fn serve(post: &Post) -> Result<()> {
     match order {
         None | Some(Order::Warm(..)) => Ok(()),
         Some(Order::Probe(plan)) => {
+            debug!(provider = %plan.provider, "probing the agent");
             let (handshake, child) = probe(post, &plan).await;
             let reply = serde_json::to_string(&handshake).expect("plain data") + "\n";
             let _ = door.write_all(reply.as_bytes()).await;
@@ -110,6 +120,7 @@ async fn serve(post: &Post) -> Result<()> {
             Ok(())
         }
         Some(Order::Inquire(plan)) => {
+            debug!(provider = %plan.provider, "asking the agent about its history");
             let reply = serde_json::to_string(&inquiry::run(post, &plan).await).expect("plain data") + "\n";
             let _ = door.write_all(reply.as_bytes()).await;
             Ok(())
@@ -129,8 +140,15 @@ async fn serve(post: &Post) -> Result<()> {
                 () = stored => {}
             }
             match ours()? {
-                Some(task) => job::Job { post, store, bell, seq: task.seq, spare }.run(task, plans).await,
-                None => Ok(()),
+                Some(task) => {
+                    tracing::Span::current().record("id", tracing::field::display(&task.id));
+                    debug!(version = %env!("CARGO_PKG_VERSION"), is_spare = spare.is_some(), "took the task");
+                    job::Job { post, store, bell, seq: task.seq, spare }.run(task, plans).await
+                }
+                None => {
+                    debug!("the door stored no task for this supervisor");
+                    Ok(())
+                }
             }
         }
     }

@@ -46,6 +46,7 @@ impl Job<'_> {
             let obstacle = self.try_to_start(plan, &mut config)?;
             self.bell.ring();
             if let Some(obstacle) = obstacle {
+                tracing::debug!(for_budget = matches!(obstacle, Obstacle::Budget(_)), "waiting in the queue");
                 self.wait_for_change(&obstacle, plan, &mut config, &mut watcher).await?;
             }
         }

@@ -34,6 +34,7 @@ pub async fn wait(
     bell: &mut Bell,
 ) -> Option<(Order, Spare)> {
     enrol(post, limits.max).ok()?;
+    tracing::debug!("starting an agent as a spare");
     let mut child = Child::start(post, &launch).await.ok()?;
     let marker = marker(&post.paths, &post.id);
     let order = tokio::select! {
@@ -51,6 +52,7 @@ pub async fn wait(
             Some((order, Spare { launch, child }))
         }
         None => {
+            tracing::debug!("the spare leaves unused");
             // Tells a door that is just handing over a task to start another supervisor.
             let _ = door.shutdown().await;
             child.stop().await;

@@ -15,6 +15,7 @@ use tokio::net::unix::pipe;
 use tokio::signal::unix::{self as signal, SignalKind};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout};
+use tracing::debug;
 
 use super::Post;
 use crate::agent::toolbox::{self, Server, Toolbox};
@@ -129,11 +130,15 @@ impl Tree {
 
     /// Once the adapter has ended: closes stdin and waits, then sends SIGTERM, then SIGKILL until nothing is left.
     pub async fn stop(&mut self, renewal: &RenewalWatch) {
+        debug!("closing the agent's stdin");
         self.stdin = None;
         if !self.exits_within(EXIT_GRACE).await {
             self.await_renewal(renewal).await;
+            debug!("sending the agent SIGTERM");
             self.family.signal(Signal::TERM);
-            self.exits_within(TERM_GRACE).await;
+            if !self.exits_within(TERM_GRACE).await {
+                debug!("sending the agent SIGKILL");
+            }
         }
         if !self.family.kill() {
             tracing::error!("a process of agent {} survived SIGKILL", self.pid);
@@ -161,7 +166,9 @@ impl Tree {
     fn reap(&mut self) -> bool {
         while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
             if pid.as_raw_nonzero().get().cast_unsigned() == self.pid {
-                self.status = Some(ExitStatus::from_raw(status.as_raw()));
+                let status = ExitStatus::from_raw(status.as_raw());
+                debug!("the agent exited ({status})");
+                self.status = Some(status);
             }
         }
         self.status.is_some()
@@ -242,7 +249,11 @@ fn connect(mut command: std::process::Command, launch: &Launch, link: &Link) -> 
     let stderr = pipe::Receiver::from_owned_fd(OwnedFd::from(process.stderr.take().expect(piped)))?;
     let sender = pipe::Sender::from_owned_fd(stdin.try_clone()?)?;
     let receiver = pipe::Receiver::from_owned_fd(stdout.try_clone()?)?;
-    let wire = Wire::new(sender, receiver, link.clone());
-    let stderr = tokio::spawn(log_stderr(stderr, link.clone(), Secrets::new(launch.secrets.clone())));
+    let secrets = Secrets::new(launch.secrets.clone());
+    // Arguments are left out: `--dry-run` shows an agent's, and a tool server's may hold a key.
+    debug!(pid = process.id(), program = %secrets.scrub(&command.get_program().to_string_lossy()), "started a process");
+    let mut wire = Wire::new(sender, receiver, link.clone());
+    wire.log_lines(process.id(), &secrets);
+    let stderr = tokio::spawn(log_stderr(stderr, link.clone(), secrets));
     Ok(Connected { pid: process.id(), wire, stdin, stdout, stderr })
 }

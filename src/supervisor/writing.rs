@@ -14,6 +14,7 @@ impl Job<'_> {
     pub(super) async fn take_snapshot(&mut self, writing: &Writing) -> Result<()> {
         if !writing.workspace.is_in_place() {
             self.unless_cancelled(site(writing).take_snapshot(&writing.hidden)).await?;
+            tracing::debug!("took the project's snapshot");
             self.bell.ring();
         }
         Ok(())
@@ -21,6 +22,7 @@ impl Job<'_> {
 
     pub(super) async fn open_workspace(&mut self, plan: &Plan, writing: &Writing) -> Result<()> {
         self.store_fingerprints(plan, writing)?;
+        tracing::debug!("opening the workspace");
         let site = site(writing);
         // In place, what the user did during the wait is not the agent's doing.
         self.unless_cancelled(site.take_snapshot(&writing.hidden)).await?;
@@ -44,6 +46,7 @@ impl Job<'_> {
 
     /// Only once the agent has stopped.
     pub(super) async fn collect(&mut self, plan: &Plan, writing: &Writing) -> Result<Collected> {
+        tracing::debug!("collecting the changes");
         let hint = format!("The agent's work is in {}. `errand diff` tries again.", writing.workspace.root().display());
         let secrets = self.workspace_secrets(plan, writing).map_err(|error| error.hint(&hint))?;
         site(writing).collect(&secrets).await.map_err(|error| error.hint(hint))

@@ -19,6 +19,7 @@ mod hidden;
 mod http;
 mod install;
 mod limits;
+mod logging;
 mod mcp;
 mod outcomes;
 mod processes;

@@ -43,16 +43,16 @@ impl Exit {
 }
 
 pub fn main() -> ExitCode {
-    let only_ours = tracing_subscriber::filter::Targets::new().with_target("errand", tracing::Level::WARN);
-    let logger = tracing_subscriber::fmt().with_writer(std::io::stderr).finish();
-    let _ = tracing::subscriber::set_global_default(tracing_subscriber::layer::SubscriberExt::with(logger, only_ours));
-
     let mut arguments = std::env::args_os().skip(1);
     if let (Some(true), Some(id)) = (arguments.next().map(|first| first == SUPERVISE), arguments.next()) {
         return crate::supervisor::main(id.to_string_lossy().into_owned());
     }
     let cli = Cli::parse();
     let output = Output { json: cli.json };
+    if let Err(error) = crate::logging::start_in_door() {
+        output.refusal(&error);
+        return ExitCode::from(2);
+    }
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()

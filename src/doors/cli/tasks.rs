@@ -106,9 +106,17 @@ pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Re
         match events.last() {
             Some(last) => cursor = last.cursor,
             None if follow && !following.all_ended() => following.advance().await?,
-            None => return output::raw(if printer.is_mid_line { "\n" } else { "" }).map(|()| Exit::Success),
+            None => break,
         }
     }
+    output::raw(if printer.is_mid_line { "\n" } else { "" })?;
+    let log = router.supervisor_log(&following.tasks[0])?;
+    if !log.is_empty() {
+        let section = format!("\nThe supervisor's log:\n{}", log.trim_end());
+        // Under `--json`, each line of stdout is an event.
+        if output.json { output::note(section) } else { output::data(section)? }
+    }
+    Ok(Exit::Success)
 }
 
 pub async fn cancel(router: &Router, id: &str, output: Output) -> Result<Exit> {

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::oneshot;
+use tracing::debug;
 
 use super::AttemptEnd;
 use super::spending::Spending;
@@ -57,6 +58,7 @@ pub enum AttemptEffect {
 
 type PromptReply = oneshot::Sender<Result<Option<String>>>;
 
+#[derive(strum::IntoStaticStr)]
 enum Phase {
     Starting,
     /// Something may be spent from here on, so the ledger gets a row before the agent gets the task.
@@ -139,8 +141,14 @@ impl<'a> AttemptMachine<'a> {
     pub fn handle(&mut self, event: AttemptEvent, now: AwakeTime) -> Vec<AttemptEffect> {
         self.now = now;
         self.dialogue.now = now;
+        let from = <&str>::from(&self.phase);
         if let Err(reason) = self.react(event) {
             self.stop(reason);
+        }
+        let to = <&str>::from(&self.phase);
+        if from != to {
+            let error = self.error().map(|error| tracing::field::display(error.code));
+            debug!(%from, %to, error, "the attempt's phase changed");
         }
         self.follow_requests();
         self.watch_for_stall();
@@ -169,7 +177,10 @@ impl<'a> AttemptMachine<'a> {
 
     fn on_timer(&mut self, timer: Timer) -> Result<()> {
         match timer {
-            Timer::GiveUp => self.conclude(Ok(())),
+            Timer::GiveUp => {
+                debug!("the agent did not confirm the interruption");
+                self.conclude(Ok(()));
+            }
             Timer::Deadline => return Err(timed_out(self.plan)),
             Timer::RequestExpiry => self.dialogue.pass_replies(&mut self.calls, &mut self.transcript)?,
             Timer::WriteRefused => self.timers.set(Timer::Write, self.now + WRITE_DELAY),
@@ -202,6 +213,8 @@ impl<'a> AttemptMachine<'a> {
     }
 
     fn on_ready(&mut self, handshake: Handshake, reply: oneshot::Sender<Turn>) -> Result<()> {
+        let version = handshake.version.as_deref().map(|version| self.transcript.label(version));
+        debug!(version, "checking the handshake");
         self.plan.expects.check(&handshake)?;
         let mut turn = self.plan.turn.clone();
         if let Some(messages) = self.dialogue.take_prompt(&mut self.calls, &mut self.transcript)? {
@@ -353,6 +366,7 @@ impl<'a> AttemptMachine<'a> {
             Phase::Starting | Phase::AwaitingLedger(..) => return self.finish(AttemptOutcome::Stopped(reason)),
             Phase::Running | Phase::Validating(_) => {}
         }
+        debug!(reason = %reason.code, "interrupting the agent");
         // No lock may delay the stop. The task's end closes its requests too.
         let _ = self.store.briefly(|| self.dialogue.withdraw_requests(&mut self.calls, &mut self.transcript));
         self.phase = Phase::Stopping(reason);

@@ -2,6 +2,7 @@
 //!
 //! [`machine::AttemptMachine`] makes every decision. The loop here only brings it events and carries out its effects.
 
+mod event_log;
 mod machine;
 mod spending;
 #[cfg(test)]
@@ -69,6 +70,7 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> AttemptEnd {
             }
             message = child.next() => AttemptEvent::Agent(message),
         };
+        event_log::log_event(&event);
         for effect in machine.handle(event, clock.now()) {
             match effect {
                 AttemptEffect::Interrupt => child.interrupt(),
