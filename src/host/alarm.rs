@@ -1,37 +1,52 @@
-//! Has the kernel continue this process within a second or so of being stopped.
+//! Keeps a process from staying stopped when that would hold up others.
 //!
-//! A stopped supervisor enforces nothing while its agent works on, and a process that is stopped with
-//! a lock of the store holds up all others. SIGSTOP cannot be caught, but a timer can send SIGCONT.
-//! Only Linux has such timers, so on macOS all this does nothing.
+//! A stopped supervisor enforces nothing while its agent works on, and a door that is stopped with a lock of the
+//! store holds up every writer. Ctrl-Z is put off until the door has left the store. SIGSTOP cannot be caught, but a
+//! timer can send SIGCONT a second later. Only Linux has such timers.
 #![allow(unsafe_code, reason = "timers and signal dispositions have no safe API")]
 
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-/// How many [`Alarm`]s there are.
-static HOLDERS: Mutex<usize> = Mutex::new(0);
+use super::suspension::DeferredSuspension;
 
-/// While one exists, this process does not stay stopped.
+struct Alarms {
+    count: usize,
+    suspension: Option<DeferredSuspension>,
+}
+
+fn alarms() -> MutexGuard<'static, Alarms> {
+    static ALARMS: Mutex<Alarms> = Mutex::new(Alarms { count: 0, suspension: None });
+    ALARMS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// While one exists, on any thread, SIGSTOP does not last and Ctrl-Z waits.
 pub struct Alarm(());
 
 impl Alarm {
     pub fn set() -> Self {
         static CREATED: Once = Once::new();
         CREATED.call_once(|| timers::create(false));
-        count(1);
+        let mut alarms = alarms();
+        if alarms.count == 0 {
+            // Before the timers run, since they would undo a Ctrl-Z.
+            alarms.suspension = Some(DeferredSuspension::begin());
+            timers::run(true);
+        }
+        alarms.count += 1;
         Self(())
     }
 }
 
 impl Drop for Alarm {
     fn drop(&mut self) {
-        count(-1);
+        let mut alarms = alarms();
+        alarms.count -= 1;
+        if alarms.count == 0 {
+            timers::run(false);
+            // The process may stop here. The mutex keeps other threads out of the store until it has.
+            alarms.suspension = None;
+        }
     }
-}
-
-fn count(change: isize) {
-    let mut holders = HOLDERS.lock().unwrap_or_else(PoisonError::into_inner);
-    *holders = holders.saturating_add_signed(change);
-    timers::run(*holders > 0);
 }
 
 /// For a process that was just forked, and its process group. It lasts until the next fork or exec.
@@ -58,13 +73,15 @@ mod timers {
     pub fn create(reach_group: bool) {
         REACH_GROUP.store(reach_group, SeqCst);
         // SAFETY: all zeros is valid for both structures, the pointers are to locals, and the handler
-        // only reads atomics and makes system calls.
+        // only uses atomics and makes system calls.
         unsafe {
-            let (mut action, mut event): (libc::sigaction, libc::sigevent) = std::mem::zeroed();
+            let mut action: libc::sigaction = std::mem::zeroed();
             action.sa_sigaction = continued as extern "C" fn(_, _, _) as libc::sighandler_t;
             action.sa_flags = libc::SA_RESTART | libc::SA_SIGINFO;
             libc::sigaction(libc::SIGCONT, &action, std::ptr::null_mut());
-            (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, libc::SIGCONT);
+            let mut event: libc::sigevent = std::mem::zeroed();
+            event.sigev_notify = libc::SIGEV_SIGNAL;
+            event.sigev_signo = libc::SIGCONT;
             for slot in &IDS {
                 let mut id: libc::c_int = -1;
                 // The C library's wrapper may allocate, which is unsafe after a fork.
@@ -76,6 +93,21 @@ mod timers {
 
     pub fn run(are_running: bool) {
         ARE_RUNNING.store(are_running, SeqCst);
+        restart();
+    }
+
+    /// The handler calls this too, perhaps on one thread while another turns the timers on or off.
+    fn restart() {
+        loop {
+            let are_running = ARE_RUNNING.load(SeqCst);
+            set_all(are_running);
+            if ARE_RUNNING.load(SeqCst) == are_running {
+                return;
+            }
+        }
+    }
+
+    fn set_all(are_running: bool) {
         let timers = IDS.iter().map(|id| id.load(SeqCst)).zip(SECONDS);
         for (id, seconds) in timers.filter(|(id, _)| *id >= 0) {
             // SAFETY: all zeros is a timer that is off, and the pointer is to a local.
@@ -89,20 +121,28 @@ mod timers {
 
     extern "C" fn continued(_: libc::c_int, cause: *mut libc::siginfo_t, _: *mut libc::c_void) {
         if ARE_RUNNING.load(SeqCst) {
-            run(true);
+            restart();
         }
-        // SAFETY: the kernel passes a valid `siginfo_t`, and `kill` touches no memory.
-        unsafe {
+        // SAFETY: the kernel passes a valid `siginfo_t`.
+        let is_from_timer = unsafe { (*cause).si_code == libc::SI_TIMER };
+        if !is_from_timer {
+            crate::host::suspension::call_off();
+        } else if REACH_GROUP.load(SeqCst) {
             // That reaches a child which is stopped before it has an alarm of its own.
-            if REACH_GROUP.load(SeqCst) && (*cause).si_code == libc::SI_TIMER {
-                libc::kill(0, libc::SIGCONT);
-            }
+            let _ = rustix::process::kill_current_process_group(rustix::process::Signal::CONT);
         }
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 mod timers {
-    pub fn create(_reach_group: bool) {}
+    pub fn create(_reach_group: bool) {
+        crate::host::signals::catch(libc::SIGCONT, continued);
+    }
+
     pub fn run(_are_running: bool) {}
+
+    extern "C" fn continued(_: libc::c_int) {
+        crate::host::suspension::call_off();
+    }
 }

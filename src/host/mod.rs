@@ -8,6 +8,7 @@ pub mod process;
 pub mod shims;
 pub mod signals;
 mod socket;
+mod suspension;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};

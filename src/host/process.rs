@@ -62,8 +62,12 @@ pub fn restrict(command: &mut Command, ruleset: landlock::RulesetCreated) {
     unsafe { command.pre_exec(enter) };
 }
 
-/// Duplicates this process, which must still have only one thread. The parent gets the child's pid.
-pub fn fork() -> io::Result<Option<rustix::process::Pid>> {
+/// Duplicates this process. The parent gets the child's pid.
+///
+/// # Safety
+///
+/// The process must have only one thread.
+pub unsafe fn fork() -> io::Result<Option<rustix::process::Pid>> {
     // SAFETY: with one thread, no lock can be held across the fork.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
@@ -72,9 +76,12 @@ pub fn fork() -> io::Result<Option<rustix::process::Pid>> {
 }
 
 /// Closes whatever errand's parent leaked to it, so that no agent gets it and no pipe is held open.
-/// For the very start of a process, before it has opened anything.
-pub fn close_inherited_files() {
-    // SAFETY: nothing in this process owns a descriptor above stderr yet.
+///
+/// # Safety
+///
+/// Nothing in the process may own a descriptor above stderr.
+pub unsafe fn close_inherited_files() {
+    // SAFETY: the caller vouches that none of them has an owner.
     unsafe { close_fds::close_open_fds(3, &[]) }
 }
 

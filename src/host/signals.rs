@@ -13,11 +13,7 @@ static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 /// Signals that arrive during the work take their usual effect after it. A mask would cover only one thread.
 pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    // SAFETY: all zeros is a valid `sigaction`.
-    let mut noting: libc::sigaction = unsafe { std::mem::zeroed() };
-    noting.sa_sigaction = note as extern "C" fn(libc::c_int) as libc::sighandler_t;
-    noting.sa_flags = libc::SA_RESTART;
-    let usual = ENDING.map(|signal| replace(signal, &noting));
+    let usual = ENDING.map(|signal| catch(signal, note));
     let outcome = work();
     for (signal, action) in ENDING.into_iter().zip(&usual) {
         replace(signal, action);
@@ -34,9 +30,18 @@ extern "C" fn note(signal: libc::c_int) {
     ARRIVED.fetch_or(1 << signal, Ordering::SeqCst);
 }
 
-fn replace(signal: libc::c_int, action: &libc::sigaction) -> libc::sigaction {
+/// Returns the earlier action. The handler may only use atomics and make system calls.
+pub(super) fn catch(signal: libc::c_int, handler: extern "C" fn(libc::c_int)) -> libc::sigaction {
+    // SAFETY: all zeros is a valid `sigaction`.
+    let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+    action.sa_sigaction = handler as libc::sighandler_t;
+    action.sa_flags = libc::SA_RESTART;
+    replace(signal, &action)
+}
+
+pub(super) fn replace(signal: libc::c_int, action: &libc::sigaction) -> libc::sigaction {
     let mut earlier = *action;
-    // SAFETY: both pointers are valid, and the handler is the earlier one or only sets an atomic.
+    // SAFETY: both pointers are valid, and the handler is the earlier one or one that `catch` was given.
     unsafe { libc::sigaction(signal, action, &mut earlier) };
     earlier
 }

@@ -31,10 +31,17 @@ pub fn make_private(directory: &Path) -> Result<PathBuf> {
 
 /// Detaches, and splits into guard and supervisor. Returns true in the supervisor, at once; and false
 /// in the guard, when all is over.
-pub fn split(post: &Post) -> io::Result<bool> {
-    process::close_inherited_files();
+///
+/// # Safety
+///
+/// The process must have only one thread, and own no descriptor above stderr.
+#[expect(unsafe_code, reason = "it forks")]
+pub unsafe fn split(post: &Post) -> io::Result<bool> {
+    // SAFETY: the caller owns no descriptor.
+    unsafe { process::close_inherited_files() };
     // Leaves the door's process tree, which its parent may kill as a whole.
-    if process::fork()?.is_some() {
+    // SAFETY: the caller has one thread.
+    if unsafe { process::fork() }?.is_some() {
         return Ok(false);
     }
     alarm::set_for_good();
@@ -43,7 +50,8 @@ pub fn split(post: &Post) -> io::Result<bool> {
     rustix::thread::set_name(c"errand")?;
     let mut family = Family::adopt(&post.id)?;
     std::fs::DirBuilder::new().mode(0o700).create(&post.scratch)?;
-    let Some(supervisor) = process::fork()? else {
+    // SAFETY: nothing since the first fork has started a thread.
+    let Some(supervisor) = unsafe { process::fork() }? else {
         alarm::set_for_good();
         return Ok(true);
     };

@@ -68,7 +68,12 @@ impl Post {
 }
 
 /// The body of `errand __supervise ID`. Stdin is a socket to the door, and stdout is the bell.
-pub fn main(id: String) -> ExitCode {
+///
+/// # Safety
+///
+/// The process must have only one thread, and own no descriptor above stderr.
+#[expect(unsafe_code, reason = "it forks")]
+pub unsafe fn main(id: String) -> ExitCode {
     if crate::logging::start_in_supervisor().is_err() {
         // The door has accepted the same filter.
         return ExitCode::FAILURE;
@@ -77,7 +82,10 @@ pub fn main(id: String) -> ExitCode {
     let _span = tracing::error_span!("task", supervisor = %id, id = tracing::field::Empty).entered();
     let supervise = || {
         let post = Post { paths: Paths::find()?, scratch: guard::scratch_directory(&id), id };
-        if !guard::split(&post).map_err(|cause| Error::internal("start the supervisor", cause))? {
+        // SAFETY: nothing above starts a thread or keeps a file open.
+        let is_supervisor =
+            unsafe { guard::split(&post) }.map_err(|cause| Error::internal("start the supervisor", cause))?;
+        if !is_supervisor {
             return Ok(());
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();

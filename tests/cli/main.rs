@@ -32,5 +32,6 @@ mod spares;
 mod spend;
 mod stdin;
 mod stored;
+mod suspension;
 mod versions;
 mod workspaces;

@@ -44,8 +44,12 @@ impl Exit {
 
 pub fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
-    if let (Some(true), Some(id)) = (arguments.next().map(|first| first == SUPERVISE), arguments.next()) {
-        return crate::supervisor::main(id.to_string_lossy().into_owned());
+    if arguments.next().is_some_and(|first| first == SUPERVISE)
+        && let Some(id) = arguments.next()
+    {
+        // SAFETY: this is the first thing that the process does, so it has started no thread and opened no file.
+        #[expect(unsafe_code, reason = "a supervisor forks")]
+        return unsafe { crate::supervisor::main(id.to_string_lossy().into_owned()) };
     }
     let cli = Cli::parse();
     let output = Output { json: cli.json };
