@@ -4,7 +4,7 @@ import { post, taskPath } from './api.js';
 import { plural } from './format.js';
 import { action } from './parts.js';
 
-/** @import {Details, Task} from './types.js' */
+/** @import {TaskDetails, Task} from './types.js' */
 
 /** @type {(task: Task, outcome: Element) => HTMLElement} */
 export const cancelButton = (task, outcome) =>
@@ -19,7 +19,7 @@ export const retryButton = (task, outcome) =>
     location.assign(`#/${taskPath(retried.task_id)}`);
   });
 
-/** @type {(details: Details, outcome: Element) => HTMLElement[]} */
+/** @type {(details: TaskDetails, outcome: Element) => HTMLElement[]} */
 export function decisionButtons({ task, changes }, outcome) {
   if (!changes?.files_changed || changes.in_place || changes.decision) return [];
   const path = taskPath(task.task_id);

@@ -1,6 +1,7 @@
 /** The REST API, as the signed-in person. */
 
-/** @import {Problem} from './types.js' */
+/** @import {Code} from './types.js' */
+/** @typedef {{code: Code | 'unreachable', message: string, hint?: string}} Problem */
 
 /** Unlike a cookie, local storage belongs to this port alone. */
 const KEY = 'errand-key';

@@ -3,13 +3,13 @@
 import { h } from './dom.js';
 import { moment, words } from './format.js';
 
-/** @import {TaskEvent} from './types.js' */
+/** @import {Event as TaskEvent} from './types.js' */
 
 export class Blocks {
   element = h('div', 'blocks');
   /** @type {Map<number, Element>} What stands for each event that has a place of its own. */
   anchors = new Map();
-  /** @type {Map<string | undefined, HTMLElement>} */
+  /** @type {Map<TaskEvent['call'], HTMLElement>} */
   #calls = new Map();
 
   /** @param {TaskEvent} event */

@@ -4,7 +4,7 @@ import { file } from './api.js';
 import { h, inPortions } from './dom.js';
 import { checkBadge, diffSize, empty, problemBox } from './parts.js';
 
-/** @import {Changes, Check, Details} from './types.js' */
+/** @import {Changes, Check, TaskDetails} from './types.js' */
 
 /**
  * @typedef {{kind: string, before?: number, after?: number, text: string}} Line
@@ -16,7 +16,7 @@ const LINES_AT_ONCE = 1000;
 /** Files start open until this many lines are drawn. */
 const OPEN_LINES = 3000;
 
-/** @param {Details} details */
+/** @param {TaskDetails} details */
 export function changesView({ task, changes, check }) {
   if (!task.finished_at) return empty('Still working', 'The diff is taken when the agent stops.');
   const ignored = changes?.ignored.join(', ');
@@ -40,7 +40,7 @@ function checkView(check) {
   return h('details', { class: 'file', open }, summary, h('pre', {}, check.output || 'No output.'));
 }
 
-/** @type {(files: FileDiff[], changes: Changes | null) => Node[]} */
+/** @type {(files: FileDiff[], changes: Changes | null | undefined) => Node[]} */
 function diffView(files, changes) {
   if (!files.length) return [empty('No changes', 'The agent left every file as it was.')];
   const lines = files.reduce((sum, diff) => sum + diff.added + diff.removed, 0);

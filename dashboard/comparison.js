@@ -8,7 +8,7 @@ import { cost, plural } from './format.js';
 import { coalesce, listen } from './live.js';
 import { badge, checkBadge, diffSize, facts, problemBox, took } from './parts.js';
 
-/** @import {Details} from './types.js' */
+/** @import {Group, TaskDetails} from './types.js' */
 
 /** @type {(until: AbortSignal, id: string) => HTMLElement} */
 export function comparison(until, id) {
@@ -18,7 +18,7 @@ export function comparison(until, id) {
   const page = h('section', 'comparison', heading, outcome, columns);
 
   const load = async () => {
-    /** @type {{tasks: Details[]}} */
+    /** @type {Group} */
     const { tasks } = await get(groupPath(id));
     const { description } = tasks[0].task;
     redraw(heading, tasks.length, () => [
@@ -40,7 +40,7 @@ export function comparison(until, id) {
   return page;
 }
 
-/** @type {(details: Details, outcome: Element) => import('./dom.js').Child[]} */
+/** @type {(details: TaskDetails, outcome: Element) => import('./dom.js').Child[]} */
 function drawCard(details, outcome) {
   const { task, changes, check, error, usage, output } = details;
   const size = changes && [`${plural(changes.files_changed, 'file')} `, diffSize(changes)];

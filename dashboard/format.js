@@ -1,6 +1,6 @@
 /** Numbers and times, for people. Unknown is never shown as zero. */
 
-/** @import {Unit, Usage} from './types.js' */
+/** @import {Unit, UsageFigures} from './types.js' */
 
 export const UNKNOWN = '–';
 
@@ -19,8 +19,8 @@ export const words = (name) => name.replaceAll('_', ' ');
 /** @param {string} time */
 export const moment = (time) => dateTime.format(new Date(time));
 
-/** @param {number | null} value */
-export const count = (value) => (value === null ? UNKNOWN : plain.format(value));
+/** @param {number | null} [value] */
+export const count = (value = null) => (value === null ? UNKNOWN : plain.format(value));
 
 /** @type {(value: number, noun: string) => string} */
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
@@ -47,16 +47,16 @@ export function amount(value, unit) {
   return unit === 'tokens' ? compact.format(value) : plain.format(value);
 }
 
-/** @type {(usage: Usage, unit: Unit) => number | null} */
+/** @type {(usage: UsageFigures, unit: Unit) => number | null} */
 export function spent(usage, unit) {
-  if (unit !== 'tokens') return usage[unit];
-  const { input_tokens: input, output_tokens: output } = usage;
+  if (unit !== 'tokens') return usage[unit] ?? null;
+  const { input_tokens: input = null, output_tokens: output = null } = usage;
   return input === null && output === null ? null : (input ?? 0) + (output ?? 0);
 }
 
 /**
  * As in `errand usage`: `~` marks a list price, and `+` a total that may be higher.
- * @type {(usage: Usage, unit: Unit) => string}
+ * @type {(usage: UsageFigures, unit: Unit) => string}
  */
 export function marked(usage, unit) {
   const value = spent(usage, unit);
@@ -66,7 +66,7 @@ export function marked(usage, unit) {
 
 /**
  * In the unit that says most.
- * @param {Usage} usage
+ * @param {UsageFigures} usage
  */
 export function cost(usage) {
   const units = /** @type {Unit[]} */ (['usd', 'credits', 'tokens']);

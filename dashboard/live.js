@@ -5,7 +5,7 @@
 
 import { Refusal, request } from './api.js';
 
-/** @import {TaskEvent} from './types.js' */
+/** @import {Event as TaskEvent} from './types.js' */
 
 /** @typedef {{name: string, event?: TaskEvent}} Notice `ready`, `changed`, or `event` with one. */
 

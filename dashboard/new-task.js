@@ -4,7 +4,8 @@ import { get, groupPath, post, taskPath } from './api.js';
 import { fill, h } from './dom.js';
 import { action, facts, problemBox, segments } from './parts.js';
 
-/** @import {Plan, Problem, Providers, Task} from './types.js' */
+/** @import {Problem} from './api.js' */
+/** @import {DryRun, Plans, Providers, Task} from './types.js' */
 
 const ACCESS = { '': "Provider's default", none: 'No tools', read: 'Read', write: 'Write' };
 
@@ -27,7 +28,7 @@ export function newTask() {
   };
   const dryRun = async () => {
     fill(plans, null);
-    /** @type {{plans: Plan[], passed_over: {error: Problem}[]}} */
+    /** @type {Plans} */
     const planned = await post('dry-run', read(form));
     const skipped = planned.passed_over.map(({ error }) => problemBox(error));
     fill(plans, [...skipped, ...planned.plans.map(planView)]);
@@ -133,7 +134,7 @@ function parseCap(text) {
   return Object.fromEntries(entries.map(([unit = '', amount]) => [unit.trim(), Number(amount)]));
 }
 
-/** @param {Plan} plan */
+/** @param {DryRun} plan */
 function planView(plan) {
   const lines = (/** @type {string[]} */ texts) => texts.map((text) => h('div', {}, text));
   return h(

@@ -3,8 +3,9 @@
 import { fill, h } from './dom.js';
 import * as format from './format.js';
 
+/** @import {Problem} from './api.js' */
 /** @import {Child} from './dom.js' */
-/** @import {Check, Problem, Task} from './types.js' */
+/** @import {Check, Task} from './types.js' */
 
 /** @param {string} state */
 export const stateDot = (state) => h('span', { class: 'dot', 'data-state': state });
@@ -29,7 +30,7 @@ export const prose = (text) =>
   text.split('`').map((part, at) => (at % 2 ? h('code', {}, part) : part));
 
 /** @param {Problem} problem */
-export const problemBox = ({ code, message, hint }) =>
+export const problemBox = ({ code, message, hint = '' }) =>
   h(
     'div',
     { class: 'notice problem', role: 'alert' },

@@ -6,7 +6,8 @@ import { baseName, words } from './format.js';
 import { coalesce, listen } from './live.js';
 import { clock, empty, problemBox, stateDot } from './parts.js';
 
-/** @import {Problem, Task} from './types.js' */
+/** @import {Problem} from './api.js' */
+/** @import {Task} from './types.js' */
 
 /** As in tasks.css. */
 const ROW_PIXELS = 58;

@@ -11,7 +11,7 @@ import { requestBox } from './requests.js';
 import { Transcript } from './transcript.js';
 
 /** @import {Child} from './dom.js' */
-/** @import {Details, EventPage} from './types.js' */
+/** @import {TaskDetails, EventPage} from './types.js' */
 
 const SHOWN_PROMPT_CHARACTERS = 20_000;
 
@@ -35,7 +35,7 @@ export function taskPage(until, id, tab) {
 
   const load = async () => {
     if (until.aborted) return;
-    /** @type {Details} */
+    /** @type {TaskDetails} */
     const details = await get(taskPath(id));
     const { task, error, changes, pending = [] } = details;
     if (until.aborted) return;
@@ -82,7 +82,7 @@ function prompt(id) {
   return element;
 }
 
-/** @type {(details: Details, outcome: Element) => Child[]} */
+/** @type {(details: TaskDetails, outcome: Element) => Child[]} */
 function drawHeading(details, outcome) {
   const { task } = details;
   const buttons = task.finished_at
@@ -92,7 +92,7 @@ function drawHeading(details, outcome) {
   return [title, badge(task.state), h('div', 'buttons', buttons)];
 }
 
-/** @type {(details: Details, tab?: string) => Child[]} */
+/** @type {(details: TaskDetails, tab?: string) => Child[]} */
 function drawTabs({ task, changes }, tab) {
   const page = `#/${taskPath(task.task_id)}`;
   /** @type {(href: string, isCurrent: boolean, ...label: Child[]) => HTMLElement} */
@@ -106,12 +106,13 @@ function drawTabs({ task, changes }, tab) {
   ];
 }
 
-/** @type {(details: Details, outcome: Element) => Child[]} */
+/** @type {(details: TaskDetails, outcome: Element) => Child[]} */
 function drawSide({ task, usage, denied, attempts, changes, check }, outcome) {
   /** @type {(title: string, ...content: (Child | Child[])[]) => HTMLElement} */
   const group = (title, ...content) => h('section', {}, h('h2', {}, title), ...content);
   const code = (/** @type {string | null} */ text) => text && h('code', {}, text);
-  const known = (/** @type {number | null} */ value) => value !== null && format.count(value);
+  const known = (/** @type {number | null} */ value = null) =>
+    value !== null && format.count(value);
   const files = ['prompt', task.finished_at && 'answer', changes && 'diff', 'log'];
   return [
     group(

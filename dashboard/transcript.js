@@ -9,7 +9,7 @@ import { fill, h } from './dom.js';
 import { coalesce, listen } from './live.js';
 import { problemBox } from './parts.js';
 
-/** @import {EventPage, TaskEvent} from './types.js' */
+/** @import {EventPage, Event as TaskEvent} from './types.js' */
 
 /** Three of the API's pages, so that dropping a third makes room for one. */
 const MOST_EVENTS = 1500;
@@ -133,7 +133,7 @@ export class Transcript {
     if (follows) this.#scroller.scrollTop = this.#scroller.scrollHeight;
   }
 
-  /** @type {(cursor: number) => Promise<EventPage>} */
+  /** @type {(cursor: number) => Promise<Omit<EventPage, 'cursor'>>} */
   async #pageAfter(cursor) {
     const arrived = this.#arrived;
     this.#arrived = [];

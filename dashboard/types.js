@@ -1,101 +1,416 @@
-/** The parts of the API's JSON that the page reads. `/openapi.json` has the whole. */
+// Generated from the OpenAPI document by `UPDATE_TYPES=1 cargo test --test cli dashboard_types`.
 
 /**
- * @typedef {{code: string, message: string, hint: string}} Problem
- *
- * @typedef {object} Task
- * @property {string} task_id
- * @property {string} state
- * @property {string} provider
- * @property {string | null} model
- * @property {string} access
- * @property {string | null} cwd
- * @property {string} description
- * @property {string} parent
- * @property {string} created_at
- * @property {string | null} started_at
- * @property {string | null} finished_at
- * @property {number | null} pid
- * @property {string} [group_id]
- *
- * @typedef {object} Usage
- * @property {number | null} input_tokens
- * @property {number | null} output_tokens
- * @property {number | null} cached_tokens
- * @property {number | null} credits
- * @property {number | null} usd
- * @property {boolean} usd_is_estimate
- * @property {boolean} incomplete
- *
- * @typedef {object} Changes
- * @property {number} files_changed
- * @property {number} added
- * @property {number} removed
- * @property {string[]} ignored
- * @property {boolean} in_place
- * @property {string | null} decision
- *
- * @typedef {{command: string, state: string, exit_code: number | null, output: string}} Check
- *
- * @typedef {object} Pending
- * @property {string} request_id
- * @property {'permission' | 'question'} kind
- * @property {string} tool
- * @property {string} detail
- * @property {string[]} options
- *
- * @typedef {object} Details
- * @property {Pending[]} [pending]
- * @property {Task} task
- * @property {string} output
- * @property {boolean} truncated
- * @property {Problem | null} error
- * @property {{tool: string, detail: string}[]} denied
- * @property {{provider: string, error: Problem}[]} [attempts]
- * @property {Usage} usage
- * @property {Changes | null} changes
- * @property {Check} [check]
- *
- * @typedef {object} TaskEvent
- * @property {number} cursor
- * @property {string} task_id
- * @property {string} at
- * @property {string} kind
- * @property {string} [call]
- * @property {string} text
- *
- * @typedef {{events: TaskEvent[], has_more: boolean}} EventPage
- *
- * @typedef {object} Plan
- * @property {string} provider
- * @property {string | null} model
- * @property {string[]} command
- * @property {string | null} cwd
- * @property {string} access
- * @property {string} [workspace_holds]
- * @property {string} [check]
- * @property {string[]} enforced_by
- * @property {string[]} cap_enforced_by
- * @property {string[]} env_kept
- * @property {string} timeout
- *
- * @typedef {object} Providers
- * @property {{name: string, description: string, installed: boolean}[]} providers
- * @property {Record<string, string[]>} routes
- * @property {string | null} default_provider
- *
- * @typedef {'usd' | 'credits' | 'tokens'} Unit
- * @typedef {'day' | 'provider' | 'model' | 'project' | 'parent'} Grouping
- * @typedef {Usage & {tasks: number} & Partial<Record<Grouping, string>>} ReportRow
- *
- * @typedef {object} Account
- * @property {string} account
- * @property {{period: string, unit: Unit, limit: number, spent: number, reserved: number,
- *   resets_at: string}[]} budgets
- * @property {{name: string, used_percent: number | null, resets_at: string | null,
- *   exhausted: boolean}[]} plan_windows
- *
- * @typedef {{by: Grouping, rows: ReportRow[], total: ReportRow, accounts: Account[]}} Report
+ * @typedef {"none" | "read" | "write"} Access
+ */
+
+/**
+ * @typedef {{
+ *   account: string,
+ *   budgets: StandingFigures[],
+ *   plan_windows: PlanWindow[],
+ *   providers: string[],
+ * }} AccountStatus
+ */
+
+/**
+ * @typedef {{
+ *   applied: boolean,
+ *   directory: string,
+ *   files_changed: number,
+ *   merged: string[],
+ *   task_id: string,
+ * }} Applied
+ */
+
+/**
+ * @typedef {"reject" | "ask"} Approvals
+ */
+
+/**
+ * @typedef {{
+ *   error: Error,
+ *   provider: string,
+ * }} Attempt
+ */
+
+/**
+ * @typedef {Partial<Record<"usd" | "credits" | "tokens", number>>} Cap
+ */
+
+/**
+ * @typedef {{
+ *   added: number,
+ *   decision?: Decision | null,
+ *   files: FileChange[],
+ *   files_changed: number,
+ *   ignored: string[],
+ *   in_place: boolean,
+ *   removed: number,
+ *   trees?: Trees | null,
+ *   truncated: boolean,
+ *   workspace: string,
+ * }} Changes
+ */
+
+/**
+ * @typedef {{
+ *   command: string,
+ *   duration_ms: number,
+ *   exit_code?: number | null,
+ *   output: string,
+ *   state: CheckState,
+ *   truncated: boolean,
+ * }} Check
+ */
+
+/**
+ * @typedef {"passed" | "failed" | "timed_out" | "cancelled" | "not_run"} CheckState
+ */
+
+/**
+ * @typedef {"invalid_config" | "invalid_request" | "unauthorized" | "foreign_origin" | "unknown_provider" | "not_found" | "id_conflict" | "too_late" | "thread_busy" | "resume_failed" | "input_too_large" | "directory_not_allowed" | "access_not_allowed" | "unsupported" | "depth_exceeded" | "queue_full" | "rate_limited" | "budget_exhausted" | "not_installed" | "not_running" | "unsupported_version" | "not_logged_in" | "api_key_not_allowed" | "quota_exhausted" | "unknown_model" | "cap_reached" | "policy_violation" | "agent_crashed" | "agent_error" | "tool_server_failed" | "no_answer" | "schema_mismatch" | "output_too_large" | "timed_out" | "stalled" | "cancelled" | "orphaned" | "apply_conflict" | "git_failed" | "storage_failed" | "internal"} Code
+ */
+
+/**
+ * @typedef {"applied" | "discarded"} Decision
+ */
+
+/**
+ * @typedef {{
+ *   detail: string,
+ *   tool: string,
+ * }} Denial
+ */
+
+/**
+ * @typedef {{
+ *   access: Access,
+ *   cap: Cap,
+ *   cap_enforced_by: string[],
+ *   check?: string | null,
+ *   command: string[],
+ *   cwd?: string | null,
+ *   enforced_by: string[],
+ *   env_dropped: string[],
+ *   env_kept: string[],
+ *   max_concurrent: number,
+ *   model?: string | null,
+ *   prompt_bytes: number,
+ *   provider: string,
+ *   stall_timeout: Interval,
+ *   starts_in?: string | null,
+ *   timeout: Interval,
+ *   workspace?: string | null,
+ *   workspace_holds?: string | null,
+ * }} DryRun
+ */
+
+/**
+ * @typedef {{
+ *   code: Code,
+ *   hint?: string,
+ *   message: string,
+ * }} Error
+ */
+
+/**
+ * @typedef {{
+ *   at: string,
+ *   call?: string | null,
+ *   cursor: number,
+ *   kind: EventKind,
+ *   task_id: string,
+ *   text: string,
+ *   tool_kind?: ToolKind | null,
+ * }} Event
+ */
+
+/**
+ * @typedef {"state" | "prompt" | "text" | "reasoning" | "tool" | "tool_output" | "tool_end" | "denied" | "asked" | "replied" | "sent" | "retry" | "notice" | "log"} EventKind
+ */
+
+/**
+ * @typedef {{
+ *   cursor: number,
+ *   events: Event[],
+ *   has_more: boolean,
+ * }} EventPage
+ */
+
+/**
+ * @typedef {{
+ *   added?: number | null,
+ *   old_path?: string | null,
+ *   path: string,
+ *   removed?: number | null,
+ *   status: FileStatus,
+ * }} FileChange
+ */
+
+/**
+ * @typedef {"added" | "modified" | "deleted" | "renamed"} FileStatus
+ */
+
+/**
+ * @typedef {{
+ *   tasks: TaskDetails[],
+ * }} Group
+ */
+
+/**
+ * @typedef {"day" | "provider" | "model" | "project" | "parent"} Grouping
+ */
+
+/**
+ * @typedef {{
+ *   status: string,
+ *   version: string,
+ * }} Health
+ */
+
+/**
+ * @typedef {string} Interval
+ */
+
+/**
+ * @typedef {{
+ *   interrupt?: boolean,
+ *   message: string,
+ *   request_id?: string | null,
+ * }} Letter
+ */
+
+/**
+ * @typedef {{
+ *   next_offset?: number | null,
+ *   output: string,
+ *   truncated: boolean,
+ * }} Page
+ */
+
+/**
+ * @typedef {{
+ *   call: string,
+ *   detail: string,
+ *   expires_at: string,
+ *   kind: RequestKind,
+ *   options: string[],
+ *   request_id: string,
+ *   tool: string,
+ *   tool_kind: ToolKind,
+ * }} Pending
+ */
+
+/**
+ * @typedef {"daily" | "monthly"} Period
+ */
+
+/**
+ * @typedef {{
+ *   exhausted: boolean,
+ *   model?: string | null,
+ *   name: string,
+ *   resets_at?: string | null,
+ *   used_percent?: number | null,
+ * }} PlanWindow
+ */
+
+/**
+ * @typedef {{
+ *   passed_over: Attempt[],
+ *   plans: DryRun[],
+ * }} Plans
+ */
+
+/**
+ * @typedef {{
+ *   account: string,
+ *   default_access: Access,
+ *   description: string,
+ *   installed: boolean,
+ *   max_access: Access,
+ *   model?: string | null,
+ *   name: string,
+ *   program?: string | null,
+ *   task_cap: Cap,
+ * }} ProviderStatus
+ */
+
+/**
+ * @typedef {{
+ *   default_provider?: string | null,
+ *   providers: ProviderStatus[],
+ *   routes: Record<string, string[]>,
+ * }} Providers
+ */
+
+/**
+ * @typedef {{
+ *   error: Error,
+ * }} Refusal
+ */
+
+/**
+ * @typedef {{
+ *   by: Grouping,
+ *   rows: ReportRow[],
+ *   since: string,
+ *   total: ReportRow,
+ *   until?: string | null,
+ * }} Report
+ */
+
+/**
+ * @typedef {UsageFigures & {
+ *   tasks: number,
+ * } & Record<string, unknown>} ReportRow
+ */
+
+/**
+ * @typedef {{
+ *   access?: Access | null,
+ *   approvals?: Approvals | null,
+ *   blank?: boolean,
+ *   cap?: Cap | null,
+ *   check?: string | null,
+ *   continue_from?: string | null,
+ *   cwd?: string | null,
+ *   description?: string | null,
+ *   diff?: string | null,
+ *   effort?: string | null,
+ *   fork?: string | null,
+ *   id?: string | null,
+ *   images?: string[],
+ *   in_place?: boolean,
+ *   keep?: boolean,
+ *   model?: string | null,
+ *   output_schema?: Record<string, unknown> | null,
+ *   preset?: string | null,
+ *   prompt: string,
+ *   provider?: string | null,
+ *   providers?: string[],
+ *   ref?: string | null,
+ *   timeout?: Interval | null,
+ * }} Request
+ */
+
+/**
+ * @typedef {"permission" | "question"} RequestKind
+ */
+
+/**
+ * @typedef {{
+ *   key: string,
+ * }} SignedIn
+ */
+
+/**
+ * @typedef {{
+ *   limit: number,
+ *   period: Period,
+ *   remaining: number,
+ *   reserved: number,
+ *   resets_at: string,
+ *   spent: number,
+ *   unit: Unit,
+ * }} StandingFigures
+ */
+
+/**
+ * @typedef {TaskDetails | Group} Started
+ */
+
+/**
+ * @typedef {"queued" | "running" | "waiting" | "cancelling" | "succeeded" | "failed" | "timed_out" | "cancelled" | "orphaned"} State
+ */
+
+/**
+ * @typedef {{
+ *   access: Access,
+ *   conversation_id?: string | null,
+ *   created_at: string,
+ *   cwd?: string | null,
+ *   decision?: Decision | null,
+ *   description: string,
+ *   finished_at?: string | null,
+ *   group_id?: string | null,
+ *   model?: string | null,
+ *   parent: string,
+ *   pid?: number | null,
+ *   provider: string,
+ *   replayed?: boolean,
+ *   started_at?: string | null,
+ *   state: State,
+ *   task_id: string,
+ * }} Task
+ */
+
+/**
+ * @typedef {TaskResult & {
+ *   task: Task,
+ * }} TaskDetails
+ */
+
+/**
+ * @typedef {{
+ *   tasks: Task[],
+ * }} TaskList
+ */
+
+/**
+ * @typedef {Page & {
+ *   attempts?: Attempt[],
+ *   changes?: Changes | null,
+ *   check?: Check | null,
+ *   conversation_id?: string | null,
+ *   dashboard_url?: string | null,
+ *   denied: Denial[],
+ *   duration_ms?: number | null,
+ *   error?: Error | null,
+ *   group_id?: string | null,
+ *   model?: string | null,
+ *   pending?: Pending[],
+ *   provider: string,
+ *   replayed?: boolean,
+ *   state: State,
+ *   task_id: string,
+ *   trust: string,
+ *   usage: UsageFigures,
+ * }} TaskResult
+ */
+
+/**
+ * @typedef {"read" | "edit" | "execute" | "fetch" | "think" | "other"} ToolKind
+ */
+
+/**
+ * @typedef {{
+ *   after: string,
+ *   before: string,
+ * }} Trees
+ */
+
+/**
+ * @typedef {"usd" | "credits" | "tokens"} Unit
+ */
+
+/**
+ * @typedef {{
+ *   cached_tokens?: number | null,
+ *   credits?: number | null,
+ *   incomplete: boolean,
+ *   input_tokens?: number | null,
+ *   output_tokens?: number | null,
+ *   usd?: number | null,
+ *   usd_is_estimate: boolean,
+ * }} UsageFigures
+ */
+
+/**
+ * @typedef {Report & {
+ *   accounts: AccountStatus[],
+ * }} UsageReport
  */
 
 export {};

@@ -6,7 +6,7 @@ import * as format from './format.js';
 import { coalesce, listen } from './live.js';
 import { empty, problemBox, prose, segments } from './parts.js';
 
-/** @import {Account, Report, ReportRow, Unit} from './types.js' */
+/** @import {AccountStatus, ReportRow, Unit, UsageReport} from './types.js' */
 
 const PERIODS = { 7: '7 days', 30: '30 days', 90: '90 days' };
 const UNITS = { usd: 'Dollars', credits: 'Credits', tokens: 'Tokens' };
@@ -27,7 +27,7 @@ export function usagePage(until) {
   const load = async () => {
     const { period, unit, by } = chosen;
     const days = lastDays(Number(period));
-    /** @type {Report[]} */
+    /** @type {UsageReport[]} */
     const [daily, grouped] = await Promise.all(
       ['day', by].map((grouping) => get('usage', { since: days[0], by: grouping })),
     );
@@ -37,7 +37,7 @@ export function usagePage(until) {
     redraw(table, [grouped, unit], () => drawTable(grouped, unit));
     redraw(limits, daily.accounts, () => drawLimits(daily.accounts));
   };
-  const showProblem = (/** @type {import('./types.js').Problem} */ problem) =>
+  const showProblem = (/** @type {import('./api.js').Problem} */ problem) =>
     redraw(alerts, problem, () => problemBox(problem));
   const refresh = coalesce(load, 0, showProblem);
   // A report reads the whole period, which is too much to do for every event.
@@ -132,7 +132,7 @@ function drawChart(rows, days, unit) {
   return h('div', 'chart', h('div', 'axis', axis), h('div', 'bars', days.map(column)));
 }
 
-/** @type {(report: Report, unit: Unit) => HTMLElement} */
+/** @type {(report: UsageReport, unit: Unit) => HTMLElement} */
 function drawTable({ by, rows }, unit) {
   if (!rows.length) return h('p', 'muted', 'No task ran in this period.');
   const value = (/** @type {ReportRow} */ row) => format.spent(row, unit) ?? 0;
@@ -141,7 +141,7 @@ function drawTable({ by, rows }, unit) {
     h(
       'tr',
       {},
-      h('th', { scope: 'row' }, row[by] || 'unknown'),
+      h('th', { scope: 'row' }, String(row[by] || 'unknown')),
       h('td', 'share', h('div', 'meter', bar(value(row) / highest))),
       units.map((each) => h('td', {}, format.marked(row, each))),
       h('td', {}, format.count(row.tasks)),
@@ -151,7 +151,7 @@ function drawTable({ by, rows }, unit) {
   return h('table', {}, h('thead', 'heads', h('tr', {}, names)), h('tbody', {}, lines));
 }
 
-/** @param {Account[]} accounts */
+/** @param {AccountStatus[]} accounts */
 function drawLimits(accounts) {
   if (!accounts.length) {
     const text =
@@ -182,7 +182,7 @@ function drawLimits(accounts) {
           reserved / cap,
         );
       }),
-      ...plan_windows.map(({ name, used_percent, resets_at, exhausted }) => {
+      ...plan_windows.map(({ name, used_percent = null, resets_at = null, exhausted }) => {
         const used = used_percent === null ? 'unknown' : `${Math.round(used_percent)}%`;
         const share = exhausted ? 1 : (used_percent ?? 0) / 100;
         return limit(

@@ -37,7 +37,8 @@ function needsRenewal(provider) {
 
 function takeRenewalLock() {
   const held = statSync(RENEWAL_LOCK, { throwIfNoEntry: false });
-  if (held && Date.now() - held.mtimeMs > RENEWAL_LIMIT_MS) rmSync(RENEWAL_LOCK, { recursive: true, force: true });
+  if (held && Date.now() - held.mtimeMs > RENEWAL_LIMIT_MS)
+    rmSync(RENEWAL_LOCK, { recursive: true, force: true });
   try {
     mkdirSync(RENEWAL_LOCK);
     holdsRenewalLock = true;

@@ -11,6 +11,7 @@ mod config;
 mod confinement;
 mod context;
 mod conversations;
+mod dashboard_types;
 mod dialogue;
 mod docs;
 mod dsh_desktop;
