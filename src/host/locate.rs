@@ -50,7 +50,9 @@ pub fn find(name: &str, environment: &Environment, paths: &Paths) -> Option<Prog
     let mut directories = directories(environment.get("PATH").map_or("", String::as_str));
     let path = if name == OWN_BINARY {
         own_binary()?.to_owned()
-    } else if let Some(path) = search(&paths.expand(name), &directories).filter(|_| !name.contains('/')) {
+    } else if !name.contains('/')
+        && let Some(path) = search(&paths.expand(name), &directories)
+    {
         path
     } else {
         let path = search(&paths.expand(name), &usual_directories(paths))?;

@@ -93,7 +93,7 @@ pub fn ignore_termination() {
     }
 }
 
-pub struct Output {
+pub struct CapturedOutput {
     /// `None` if the process was killed for passing the limit on stdout.
     pub status: Option<ExitStatus>,
     pub stdout: Vec<u8>,
@@ -101,18 +101,20 @@ pub struct Output {
     pub stderr: String,
 }
 
-impl Output {
+impl CapturedOutput {
     pub fn succeeded(&self) -> bool {
         self.status.is_some_and(|status| status.success())
     }
 }
 
 /// Runs a short-lived program, such as git, within a size and a time limit.
-pub async fn capture(command: Command, most_bytes: usize, time_limit: Duration) -> io::Result<Output> {
+pub async fn capture(command: Command, most_bytes: usize, time_limit: Duration) -> io::Result<CapturedOutput> {
     let mut command = tokio::process::Command::from(command);
     let mut chunks = ProcessChunkStream::try_from(command.kill_on_drop(true))?;
     let collect = async {
-        let (mut stdout, mut stderr, mut status) = (Vec::new(), Vec::new(), None);
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
+        let mut status = None;
         while let Some(item) = chunks.next().await {
             match item {
                 Item::Stdout(chunk) if stdout.len() + chunk.len() > most_bytes => break,
@@ -121,7 +123,7 @@ pub async fn capture(command: Command, most_bytes: usize, time_limit: Duration) 
                 Item::Done(exit) => status = Some(exit?),
             }
         }
-        Ok(Output { status, stdout, stderr: String::from_utf8_lossy(&stderr).trim().to_owned() })
+        Ok(CapturedOutput { status, stdout, stderr: String::from_utf8_lossy(&stderr).trim().to_owned() })
     };
     tokio::time::timeout(time_limit, collect).await?
 }

@@ -6,8 +6,8 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::manifest::Manifest;
-use super::server::{self, Entry};
-use super::{Action, Machine, Parent, desktop};
+use super::server::{self, ServerEntry};
+use super::{Action, Parent, SetupContext, desktop};
 use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
 use crate::host::locate;
 use crate::task::{Interval, Result};
@@ -36,12 +36,12 @@ pub enum Status {
     Broken,
 }
 
-pub fn check_all(machine: &Machine) -> Vec<ParentCheckup> {
+pub fn check_all(context: &SetupContext) -> Vec<ParentCheckup> {
     let check = |&parent| {
         let next = Some(format!("Run `errand install {parent}`."));
         let mut checkup =
             ParentCheckup { parent, installed: false, status: Status::NotInstalled, file: None, problem: None, next };
-        match checkup.examine(machine) {
+        match checkup.examine(context) {
             Ok(Some((status, problem))) => ParentCheckup { status, problem: Some(problem), ..checkup },
             Ok(None) if checkup.installed => ParentCheckup { status: Status::Ready, next: None, ..checkup },
             Ok(None) => checkup,
@@ -58,39 +58,42 @@ pub fn check_all(machine: &Machine) -> Vec<ParentCheckup> {
 
 impl ParentCheckup {
     /// Fills in where the set-up is and whether it is there, and returns its first fault.
-    fn examine(&mut self, machine: &Machine) -> Result<Option<(Status, String)>> {
+    fn examine(&mut self, context: &SetupContext) -> Result<Option<(Status, String)>> {
         if let Some(manifest) = Manifest::of(self.parent) {
-            self.file = Some(manifest.main_file(machine)?.0);
-            let Some(entry) = Entry::read(&manifest, machine)? else { return self.examine_plugin(&manifest, machine) };
+            self.file = Some(manifest.main_file(context)?.0);
+            let Some(entry) = ServerEntry::read(&manifest, context)? else {
+                return self.examine_plugin(&manifest, context);
+            };
             self.installed = true;
             // One that is reached by URL is the user's own work.
             let Some(command) = &entry.command else { return Ok(None) };
-            let own = server::own_command(machine)?;
+            let own = server::own_command(context)?;
             if !server::is_same_file(command, &own) {
                 let fault = if command.exists() { "is not this errand" } else { "is not the path of a file" };
                 return Ok(Some((Status::StaleBinary, format!("its command, {}, {fault}", command.display()))));
             }
-            if let Some(fault) = fault_in(&entry, &manifest, machine) {
+            if let Some(fault) = fault_in(&entry, &manifest, context) {
                 return Ok(Some(fault));
             }
         } else {
-            let (file, installed) = desktop::patch_file(machine)?;
-            (self.file, self.installed) = (Some(file), installed);
+            let (file, installed) = desktop::patch_file(context)?;
+            self.file = Some(file);
+            self.installed = installed;
             if !installed {
                 return Ok(None);
             }
         }
-        let changes = super::install(self.parent, None, true, machine)?.files;
+        let changes = super::install(self.parent, None, true, context)?.files;
         let first = changes.iter().find(|change| change.action != Action::Keep);
         Ok(first.map(|change| (Status::Outdated, format!("{} is not as errand would write it", change.path.display()))))
     }
 
     /// The plugin pins nothing, and runs whichever `errand` is on the parent's PATH.
-    fn examine_plugin(&mut self, manifest: &Manifest, machine: &Machine) -> Result<Option<(Status, String)>> {
+    fn examine_plugin(&mut self, manifest: &Manifest, context: &SetupContext) -> Result<Option<(Status, String)>> {
         let Some(pointer) = &manifest.plugin else { return Ok(None) };
-        self.installed = manifest.saved(pointer, machine)?.is_some_and(|plugin| plugin["enabled"] != false);
-        let own = server::own_command(machine)?;
-        let on_path = machine.ambient.get("PATH").and_then(|path| locate::on_path("errand", path));
+        self.installed = manifest.saved(pointer, context)?.is_some_and(|plugin| plugin["enabled"] != false);
+        let own = server::own_command(context)?;
+        let on_path = context.ambient.get("PATH").and_then(|path| locate::on_path("errand", path));
         if !self.installed || on_path.is_some_and(|found| server::is_same_file(&found, &own)) {
             return Ok(None);
         }
@@ -99,13 +102,14 @@ impl ParentCheckup {
     }
 }
 
-fn fault_in(entry: &Entry, manifest: &Manifest, machine: &Machine) -> Option<(Status, String)> {
+fn fault_in(entry: &ServerEntry, manifest: &Manifest, context: &SetupContext) -> Option<(Status, String)> {
     if !entry.timing.fits() {
-        let (wait, timeout) = (Interval(entry.timing.wait), Interval(entry.timing.timeout));
+        let wait = Interval(entry.timing.wait);
+        let timeout = Interval(entry.timing.timeout);
         let problem = format!("errand waits {wait} for a task, but {} ends a call after {timeout}", manifest.title);
         return Some((Status::TimeoutMismatch, problem));
     }
-    let pins = [(CONFIG_VARIABLE, &machine.paths.config_file), (STATE_VARIABLE, &machine.paths.state)];
+    let pins = [(CONFIG_VARIABLE, &context.paths.config_file), (STATE_VARIABLE, &context.paths.state)];
     pins.into_iter().find_map(|(variable, ours)| {
         let pinned = entry.env.get(variable)?.as_str().filter(|pinned| ours.as_os_str() != *pinned)?;
         Some((Status::OtherPaths, format!("it sets {variable} to {pinned}, but this errand uses {}", ours.display())))

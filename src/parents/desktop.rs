@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::disk::entries;
 use super::formats::Fragment;
-use super::plan::{Content, Part};
+use super::plan::{Content, SetupPart};
 use super::plugin::Plugin;
-use super::{Machine, Setup, dsh};
+use super::{ParentSetup, SetupContext, dsh};
 use crate::agent::dsh::{USUAL_CONFIG, bridge_config};
 use crate::host;
 use crate::task::{Code, Error, Result};
@@ -20,14 +20,14 @@ static PLUGIN: Plugin =
 const OTHER_ADAPTER: &str = "deepseek-harness-desktop-bridge";
 const LONGEST_SOCKET_PATH: usize = 100;
 
-struct Places {
+struct DesktopPaths {
     dsh_home: PathBuf,
     state: PathBuf,
     workspaces: PathBuf,
 }
 
-pub fn setup(machine: &Machine) -> Result<Setup> {
-    let places = Places::find(machine)?;
+pub fn setup(context: &SetupContext) -> Result<ParentSetup> {
+    let places = DesktopPaths::find(context)?;
     let socket = places.state.join("bridge.sock");
     if socket.as_os_str().len() > LONGEST_SOCKET_PATH {
         return Err(Error::new(Code::Unsupported, format!("{} is too long a path for a socket", socket.display()))
@@ -40,17 +40,17 @@ pub fn setup(machine: &Machine) -> Result<Setup> {
     }
     if let Some(evidence) = places.other_adapter() {
         let next = format!("Another adapter serves the socket (see {}), and errand will use it.", evidence.display());
-        return Ok(Setup { wanted, unwanted: Vec::new(), next });
+        return Ok(ParentSetup { wanted, unwanted: Vec::new(), next });
     }
     wanted.extend(PLUGIN.files(&places.dsh_home));
-    wanted.push(row(&places, machine));
+    wanted.push(row(&places, context));
     let unwanted = PLUGIN.older_files(&places.dsh_home, &wanted);
-    Ok(Setup { wanted, unwanted, next: "Restart DSH, then run `errand doctor -p dsh_desktop`.".into() })
+    Ok(ParentSetup { wanted, unwanted, next: "Restart DSH, then run `errand doctor -p dsh_desktop`.".into() })
 }
 
-pub fn parts_to_remove(machine: &Machine) -> Result<Vec<Part>> {
-    let places = Places::find(machine)?;
-    let mut parts = vec![row(&places, machine)];
+pub fn parts_to_remove(context: &SetupContext) -> Result<Vec<SetupPart>> {
+    let places = DesktopPaths::find(context)?;
+    let mut parts = vec![row(&places, context)];
     parts.extend(PLUGIN.older_files(&places.dsh_home, &[]));
     if places.other_adapter().is_none() {
         parts.extend(places.state_parts());
@@ -59,31 +59,31 @@ pub fn parts_to_remove(machine: &Machine) -> Result<Vec<Part>> {
 }
 
 /// The file that loads the plugin, and whether it does.
-pub fn patch_file(machine: &Machine) -> Result<(PathBuf, bool)> {
-    let Part { path, .. } = row(&Places::find(machine)?, machine);
+pub fn patch_file(context: &SetupContext) -> Result<(PathBuf, bool)> {
+    let SetupPart { path, .. } = row(&DesktopPaths::find(context)?, context);
     let is_loaded = std::fs::read_to_string(&path).is_ok_and(|text| text.contains(PLUGIN.name));
     Ok((path, is_loaded))
 }
 
-impl Places {
-    fn find(machine: &Machine) -> Result<Self> {
-        let provider = machine.config.provider("dsh_desktop").expect("it is built in");
-        let config = bridge_config(provider, machine.ambient, machine.paths);
+impl DesktopPaths {
+    fn find(context: &SetupContext) -> Result<Self> {
+        let provider = context.config.provider("dsh_desktop").expect("it is built in");
+        let config = bridge_config(provider, context.ambient, context.paths);
         // The plugin accepts only paths without links.
-        let state =
-            config.parent().and_then(host::resolve).filter(|_| config.is_absolute() && config.ends_with("config.json"));
+        let is_well_named = config.is_absolute() && config.ends_with("config.json");
+        let state = if is_well_named { config.parent().and_then(host::resolve) } else { None };
         let state = state.filter(|state| state.to_str().is_some()).ok_or_else(|| {
             Error::new(Code::InvalidConfig, format!("the DSH host plugin cannot use {}", config.display()))
                 .hint("Name a file called config.json, by a plain absolute path.")
         })?;
-        Ok(Self { dsh_home: dsh::home(machine)?, state, workspaces: machine.paths.home.join(".dsh-mcp-work") })
+        Ok(Self { dsh_home: dsh::home(context)?, state, workspaces: context.paths.home.join(".dsh-mcp-work") })
     }
 
     fn config(&self) -> PathBuf {
         self.state.join("config.json")
     }
 
-    fn state_parts(&self) -> Vec<Part> {
+    fn state_parts(&self) -> Vec<SetupPart> {
         let config = json!({
             "version": 1,
             "stateDir": self.state,
@@ -99,9 +99,9 @@ impl Places {
             "taskTimeoutMs": 3_600_000,
         });
         vec![
-            Part { path: self.config(), content: Content::Initial(format!("{config:#}\n")) },
-            Part { path: self.state.join("auth.token"), content: Content::Initial(new_token()) },
-            Part { path: self.workspaces.clone(), content: Content::Directory },
+            SetupPart { path: self.config(), content: Content::Initial(format!("{config:#}\n")) },
+            SetupPart { path: self.state.join("auth.token"), content: Content::Initial(new_token()) },
+            SetupPart { path: self.workspaces.clone(), content: Content::Directory },
         ]
     }
 
@@ -119,13 +119,13 @@ impl Places {
     }
 }
 
-fn row(places: &Places, machine: &Machine) -> Part {
+fn row(places: &DesktopPaths, context: &SetupContext) -> SetupPart {
     let mut row = json!({"id": PLUGIN.name, "name": PLUGIN.entry_point(&places.dsh_home)});
-    if places.config() != machine.paths.expand(USUAL_CONFIG) {
+    if places.config() != context.paths.expand(USUAL_CONFIG) {
         row["config"] = json!({"configPath": places.config()});
     }
     let content = Content::Shared(Fragment::Patches(json!([{"insert": [row]}])));
-    Part { path: places.dsh_home.join("cordis.patch.yml"), content }
+    SetupPart { path: places.dsh_home.join("cordis.patch.yml"), content }
 }
 
 fn new_token() -> String {

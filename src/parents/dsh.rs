@@ -8,9 +8,9 @@ use include_dir::include_dir;
 use serde_json::{Value, json};
 
 use super::formats::{Fragment, patches};
-use super::plan::{Content, Part, SIGNATURE};
+use super::plan::{Content, SIGNATURE, SetupPart};
 use super::plugin::Plugin;
-use super::{Machine, Setup, disk};
+use super::{ParentSetup, SetupContext, disk};
 use crate::host::locate;
 use crate::task::{Code, Error, Result};
 
@@ -25,17 +25,17 @@ const DESCRIPTION: &str = "The standard agent, which can also hand tasks to othe
 const STANDARD_FOLDER: &str = "node_modules/@deepseek-ai/dsh/config/agent-presets/standard/agent.cordis.yml";
 const STANDARD_PATCH: &str = "node_modules/@deepseek-ai/dsh-web-app/presets/standard.patch.yml";
 
-pub fn home(machine: &Machine) -> Result<PathBuf> {
-    machine.first_path(&["$DSH_HOME", "~/.dsh"])
+pub fn home(context: &SetupContext) -> Result<PathBuf> {
+    context.first_path(&["$DSH_HOME", "~/.dsh"])
 }
 
 /// Both start errand as the row for headless does.
-pub fn add_to_web(setup: &mut Setup, machine: &Machine) -> Result<()> {
+pub fn add_to_web(setup: &mut ParentSetup, context: &SetupContext) -> Result<()> {
     let Content::Shared(headless) = &setup.wanted[0].content else { unreachable!("the manifest starts with a patch") };
     let server = headless.value()[0]["insert"][0].clone();
-    let home = home(machine)?;
-    let backend = backend_row(&server["config"], &home, machine);
-    let preset = add_preset(setup, server, &home, machine)?;
+    let home = home(context)?;
+    let backend = backend_row(&server["config"], &home, context);
+    let preset = add_preset(setup, server, &home, context)?;
     setup.wanted.extend(BACKEND.files(&home));
     setup.wanted.push(as_patch(&home, preset.into_iter().chain([backend]).collect()));
     setup.unwanted.extend(BACKEND.older_files(&home, &setup.wanted));
@@ -43,19 +43,19 @@ pub fn add_to_web(setup: &mut Setup, machine: &Machine) -> Result<()> {
 }
 
 /// Names the preset's places in both formats, since removal must work when DSH is gone.
-pub fn parts_to_remove(machine: &Machine) -> Result<Vec<Part>> {
-    let home = home(machine)?;
+pub fn parts_to_remove(context: &SetupContext) -> Result<Vec<SetupPart>> {
+    let home = home(context)?;
     let mut parts = vec![as_patch(&home, Vec::new())];
     parts.extend(as_folder(&home, Vec::new()));
     parts.extend(BACKEND.older_files(&home, &[]));
     Ok(parts)
 }
 
-fn backend_row(server: &Value, home: &Path, machine: &Machine) -> Value {
+fn backend_row(server: &Value, home: &Path, context: &SetupContext) -> Value {
     let providers: Value = BACKENDS
         .into_iter()
         .filter_map(|id| {
-            let provider = machine.config.provider(id).filter(|provider| provider.enabled)?;
+            let provider = context.config.provider(id).filter(|provider| provider.enabled)?;
             let name = if provider.description.is_empty() { id } else { &provider.description };
             Some(json!({"id": id, "name": name}))
         })
@@ -65,8 +65,8 @@ fn backend_row(server: &Value, home: &Path, machine: &Machine) -> Value {
 }
 
 /// Adds the preset as a folder, or returns it as a row, whichever the installed DSH reads.
-fn add_preset(setup: &mut Setup, server: Value, home: &Path, machine: &Machine) -> Result<Option<Value>> {
-    let standard = find_standard(home, machine)?;
+fn add_preset(setup: &mut ParentSetup, server: Value, home: &Path, context: &SetupContext) -> Result<Option<Value>> {
+    let standard = find_standard(home, context)?;
     let text = disk::read(&standard)?.unwrap_or_default();
     let mut rows = patches::parse(&text).map_err(|cause| disk::unusable(&standard, cause))?;
     if standard.ends_with(STANDARD_FOLDER) {
@@ -88,24 +88,24 @@ fn add_preset(setup: &mut Setup, server: Value, home: &Path, machine: &Machine) 
     Ok(Some(preset))
 }
 
-fn as_folder(home: &Path, rows: Vec<Value>) -> [Part; 2] {
+fn as_folder(home: &Path, rows: Vec<Value>) -> [SetupPart; 2] {
     [("agent.cordis.yml", rows.into()), ("preset.yml", json!({"name": NAME, "description": DESCRIPTION}))].map(
-        |(name, value)| Part {
+        |(name, value)| SetupPart {
             path: home.join(".agent-presets").join(ID).join(name),
             content: Content::Whole(format!("# {SIGNATURE}, which also replaces it.\n{}", patches::render(&value))),
         },
     )
 }
 
-fn as_patch(home: &Path, rows: Vec<Value>) -> Part {
+fn as_patch(home: &Path, rows: Vec<Value>) -> SetupPart {
     let content = Content::Shared(Fragment::Patches(json!([{"insert": rows}])));
-    Part { path: home.join("profiles/web/cordis.patch.yml"), content }
+    SetupPart { path: home.join("profiles/web/cordis.patch.yml"), content }
 }
 
 /// Looks up from the program, as Node does. Behind a launcher script, DSH's own links still lead there.
-fn find_standard(home: &Path, machine: &Machine) -> Result<PathBuf> {
-    let command = machine.config.provider("dsh").and_then(|provider| provider.command.first());
-    let program = locate::find(command.map_or("dsh", String::as_str), machine.ambient, machine.paths);
+fn find_standard(home: &Path, context: &SetupContext) -> Result<PathBuf> {
+    let command = context.config.provider("dsh").and_then(|provider| provider.command.first());
+    let program = locate::find(command.map_or("dsh", String::as_str), context.ambient, context.paths);
     let program = program.and_then(|program| program.path.canonicalize().ok());
     let linked = home.join("profiles");
     let roots = program.iter().flat_map(|program| program.ancestors()).chain([linked.as_path()]);

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::disk;
-use super::plan::{Content, Part};
+use super::plan::{Content, SetupPart};
 use crate::task::Result;
 
 /// The part, without undoing the user's choice at the JSON pointer `grant`. `None` leaves the file alone.
 /// Where errand `was_set_up` before, a grant that is missing has been taken back.
-pub fn respect(mut part: Part, grant: &str, is_in_own_entry: bool, was_set_up: bool) -> Result<Option<Part>> {
+pub fn respect(mut part: SetupPart, grant: &str, is_in_own_entry: bool, was_set_up: bool) -> Result<Option<SetupPart>> {
     let saved = disk::read(&part.path)?.unwrap_or_default();
     let fragment = match &mut part.content {
         Content::Shared(fragment) => fragment,

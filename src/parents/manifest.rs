@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::formats::Fragment;
-use super::plan::{Content, Part};
-use super::{Machine, Parent, disk, grants};
+use super::plan::{Content, SetupPart};
+use super::{Parent, SetupContext, disk, grants};
 use crate::task::{Interval, Result};
 
 #[derive(Deserialize)]
@@ -84,41 +84,41 @@ impl Manifest {
     }
 
     /// The file that holds the server entry, and errand's share of it.
-    pub fn main_file(&self, machine: &Machine) -> Result<(PathBuf, &Fragment)> {
+    pub fn main_file(&self, context: &SetupContext) -> Result<(PathBuf, &Fragment)> {
         let FileContent::Shared(fragment) = &self.files[0].content else {
             unreachable!("a manifest's first file is the parent's own config")
         };
-        Ok((self.files[0].locate(machine)?, fragment))
+        Ok((self.files[0].locate(context)?, fragment))
     }
 
     /// What that file holds now at a JSON pointer.
-    pub fn saved(&self, pointer: &str, machine: &Machine) -> Result<Option<Value>> {
-        let (path, fragment) = self.main_file(machine)?;
+    pub fn saved(&self, pointer: &str, context: &SetupContext) -> Result<Option<Value>> {
+        let (path, fragment) = self.main_file(context)?;
         let Some(text) = disk::read(&path)? else { return Ok(None) };
         Ok(fragment.read(&text).map_err(|cause| disk::unusable(&path, cause))?.pointer(pointer).cloned())
     }
 
     /// All files, with the settings added to the server entry.
-    pub fn parts(&self, settings: serde_json::Map<String, Value>, machine: &Machine) -> Result<Vec<Part>> {
-        let (path, fragment) = self.main_file(machine)?;
+    pub fn parts(&self, settings: serde_json::Map<String, Value>, context: &SetupContext) -> Result<Vec<SetupPart>> {
+        let (path, fragment) = self.main_file(context)?;
         let mut fragment = fragment.clone();
         let entry = fragment.value_mut().pointer_mut(&self.server).expect("the manifest has a server entry");
         let fixed = entry.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone()));
         *entry = settings.into_iter().chain(fixed).collect();
 
-        let mut parts = vec![Part { path, content: Content::Shared(fragment) }];
+        let mut parts = vec![SetupPart { path, content: Content::Shared(fragment) }];
         for file in &self.files[1..] {
             let content = match &file.content {
                 FileContent::Whole(text) => Content::Whole(text.clone()),
                 FileContent::Shared(fragment) => Content::Shared(fragment.clone()),
             };
-            parts.push(Part { path: file.locate(machine)?, content });
+            parts.push(SetupPart { path: file.locate(context)?, content });
         }
         Ok(parts)
     }
 
-    pub fn keep_stricter_choices(&self, parts: Vec<Part>, was_set_up: bool) -> Result<Vec<Part>> {
-        let respect = |(part, file): (Part, &File)| match &file.grant {
+    pub fn keep_stricter_choices(&self, parts: Vec<SetupPart>, was_set_up: bool) -> Result<Vec<SetupPart>> {
+        let respect = |(part, file): (SetupPart, &File)| match &file.grant {
             Some(grant) => grants::respect(part, grant, grant.starts_with(&self.server), was_set_up).transpose(),
             None => Some(Ok(part)),
         };
@@ -127,7 +127,10 @@ impl Manifest {
 }
 
 impl File {
-    fn locate(&self, machine: &Machine) -> Result<PathBuf> {
-        machine.first_path(self.macos_path.as_ref().filter(|_| cfg!(target_os = "macos")).unwrap_or(&self.path))
+    fn locate(&self, context: &SetupContext) -> Result<PathBuf> {
+        match &self.macos_path {
+            Some(macos_path) if cfg!(target_os = "macos") => context.first_path(macos_path),
+            _ => context.first_path(&self.path),
+        }
     }
 }

@@ -27,8 +27,8 @@ use crate::config::{Config, Paths};
 use crate::host::Environment;
 use crate::task::{Code, Error, Interval, Result};
 use manifest::Manifest;
-use plan::{Part, Plan};
-use server::{Entry, Timing};
+use plan::{EditPlan, SetupPart};
+use server::{ServerEntry, Timing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display, strum::VariantArray, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -47,14 +47,14 @@ pub enum Parent {
 }
 
 /// What a set-up depends on.
-pub struct Machine<'a> {
+pub struct SetupContext<'a> {
     pub paths: &'a Paths,
     pub ambient: &'a Environment,
     pub config: &'a Config,
 }
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct InstallReport {
     pub parent: Parent,
     pub dry_run: bool,
     pub changed: bool,
@@ -63,64 +63,64 @@ pub struct Report {
 }
 
 /// The parts that must be there, and those that must not.
-struct Setup {
-    wanted: Vec<Part>,
-    unwanted: Vec<Part>,
+struct ParentSetup {
+    wanted: Vec<SetupPart>,
+    unwanted: Vec<SetupPart>,
     next: String,
 }
 
-pub fn install(parent: Parent, wait: Option<Interval>, dry_run: bool, machine: &Machine) -> Result<Report> {
-    carry_out(parent, setup(parent, wait, machine)?, dry_run, machine)
+pub fn install(parent: Parent, wait: Option<Interval>, dry_run: bool, context: &SetupContext) -> Result<InstallReport> {
+    carry_out(parent, setup(parent, wait, context)?, dry_run, context)
 }
 
-pub fn uninstall(parent: Parent, dry_run: bool, machine: &Machine) -> Result<Report> {
+pub fn uninstall(parent: Parent, dry_run: bool, context: &SetupContext) -> Result<InstallReport> {
     let mut unwanted = match Manifest::of(parent) {
-        Some(manifest) => manifest.parts(Default::default(), machine)?,
-        None => desktop::parts_to_remove(machine)?,
+        Some(manifest) => manifest.parts(Default::default(), context)?,
+        None => desktop::parts_to_remove(context)?,
     };
     if parent == Parent::Dsh {
-        unwanted.extend(dsh::parts_to_remove(machine)?);
+        unwanted.extend(dsh::parts_to_remove(context)?);
     }
     let next = "Sessions that are running keep errand until they restart.".into();
-    carry_out(parent, Setup { wanted: Vec::new(), unwanted, next }, dry_run, machine)
+    carry_out(parent, ParentSetup { wanted: Vec::new(), unwanted, next }, dry_run, context)
 }
 
-fn setup(parent: Parent, wait: Option<Interval>, machine: &Machine) -> Result<Setup> {
+fn setup(parent: Parent, wait: Option<Interval>, context: &SetupContext) -> Result<ParentSetup> {
     let Some(manifest) = Manifest::of(parent) else {
         return match wait {
             Some(_) => Err(Error::invalid(format!("{parent} calls no tools, so it has no wait"), "Leave out --wait.")),
-            None => desktop::setup(machine),
+            None => desktop::setup(context),
         };
     };
-    let installed = Entry::read(&manifest, machine)?;
+    let installed = ServerEntry::read(&manifest, context)?;
     if installed.as_ref().is_some_and(|entry| entry.command.is_none()) {
-        let path = manifest.main_file(machine)?.0;
+        let path = manifest.main_file(context)?.0;
         let message = format!("{} has a server named errand that is not a local command", path.display());
         return Err(Error::new(Code::InvalidConfig, message).hint("Rename or remove that entry, then try again."));
     }
     let timing = Timing::choose(&manifest, wait, installed.as_ref())?;
-    let settings = server::settings(&manifest, timing, installed.as_ref(), machine)?;
+    let settings = server::settings(&manifest, timing, installed.as_ref(), context)?;
     // An entry that was written by hand pins no paths.
     let was_set_up = installed.is_some_and(|entry| entry.env.contains_key(crate::config::CONFIG_VARIABLE));
-    let wanted = manifest.keep_stricter_choices(manifest.parts(settings, machine)?, was_set_up)?;
-    let mut setup = Setup { wanted, unwanted: Vec::new(), next: manifest.next };
+    let wanted = manifest.keep_stricter_choices(manifest.parts(settings, context)?, was_set_up)?;
+    let mut setup = ParentSetup { wanted, unwanted: Vec::new(), next: manifest.next };
     if parent == Parent::Dsh {
-        dsh::add_to_web(&mut setup, machine)?;
+        dsh::add_to_web(&mut setup, context)?;
     }
     Ok(setup)
 }
 
-fn carry_out(parent: Parent, setup: Setup, dry_run: bool, machine: &Machine) -> Result<Report> {
-    let plan = Plan::new(&setup, machine.paths)?;
+fn carry_out(parent: Parent, setup: ParentSetup, dry_run: bool, context: &SetupContext) -> Result<InstallReport> {
+    let plan = EditPlan::new(&setup, context.paths)?;
     let files = plan.changes();
     if !dry_run {
-        plan.commit(machine.paths)?;
+        plan.commit(context.paths)?;
     }
     let changed = files.iter().any(|change| change.action != Action::Keep);
-    Ok(Report { parent, dry_run, changed, files, next: setup.next })
+    Ok(InstallReport { parent, dry_run, changed, files, next: setup.next })
 }
 
-impl Machine<'_> {
+impl SetupContext<'_> {
     /// The first candidate that starts with `~`, or with a `$VARIABLE` that is set.
     fn first_path(&self, candidates: &[impl AsRef<str>]) -> Result<PathBuf> {
         for candidate in candidates.iter().map(AsRef::as_ref) {

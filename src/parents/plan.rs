@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::Setup;
+use super::ParentSetup;
 use super::disk::{self, Staged};
 use super::formats::Fragment;
 use super::receipt::Receipt;
@@ -14,7 +14,7 @@ use crate::task::Result;
 /// Tells errand's own files from a user's of the same name.
 pub const SIGNATURE: &str = "Written by errand install";
 
-pub struct Part {
+pub struct SetupPart {
     pub path: PathBuf,
     pub content: Content,
 }
@@ -48,19 +48,19 @@ pub enum Action {
     Keep,
 }
 
-pub struct Plan<'a>(Vec<Edit<'a>>);
+pub struct EditPlan<'a>(Vec<Edit<'a>>);
 
 /// `None` is an absent file, and a directory counts as an empty one.
 struct Edit<'a> {
-    part: &'a Part,
+    part: &'a SetupPart,
     is_wanted: bool,
     before: Option<String>,
     after: Option<String>,
     receipt: Receipt,
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(setup: &'a Setup, paths: &Paths) -> Result<Self> {
+impl<'a> EditPlan<'a> {
+    pub fn new(setup: &'a ParentSetup, paths: &Paths) -> Result<Self> {
         let wanted = setup.wanted.iter().map(|part| Edit::new(part, true, paths));
         let unwanted = setup.unwanted.iter().map(|part| Edit::new(part, false, paths));
         wanted.chain(unwanted).collect::<Result<_>>().map(Self)
@@ -114,7 +114,7 @@ impl<'a> Plan<'a> {
 }
 
 impl<'a> Edit<'a> {
-    fn new(part: &'a Part, is_wanted: bool, paths: &Paths) -> Result<Self> {
+    fn new(part: &'a SetupPart, is_wanted: bool, paths: &Paths) -> Result<Self> {
         let before = match part.content {
             Content::Directory => part.path.exists().then(String::new),
             _ => disk::read(&part.path)?,
@@ -145,7 +145,7 @@ impl<'a> Edit<'a> {
     }
 }
 
-fn add(part: &Part, before: &Option<String>, receipt: &mut Receipt) -> Result<Option<String>, String> {
+fn add(part: &SetupPart, before: &Option<String>, receipt: &mut Receipt) -> Result<Option<String>, String> {
     let current = before.as_deref().unwrap_or_default();
     let (after, original) = match &part.content {
         Content::Shared(fragment) => {
@@ -172,7 +172,7 @@ fn add(part: &Part, before: &Option<String>, receipt: &mut Receipt) -> Result<Op
     Ok(Some(after))
 }
 
-fn remove(part: &Part, before: &Option<String>, receipt: &Receipt) -> Result<Option<String>, String> {
+fn remove(part: &SetupPart, before: &Option<String>, receipt: &Receipt) -> Result<Option<String>, String> {
     let Some(current) = before else { return Ok(None) };
     let is_ours = match &part.content {
         Content::Shared(fragment) => {

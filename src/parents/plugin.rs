@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use include_dir::Dir;
 
 use super::disk;
-use super::plan::{Content, Part, SIGNATURE};
+use super::plan::{Content, SIGNATURE, SetupPart};
 
 pub struct Plugin {
     /// Its row id and folder.
@@ -22,20 +22,20 @@ impl Plugin {
         self.folder(dsh_home).join("index.mjs").to_string_lossy().into()
     }
 
-    pub fn files(&self, dsh_home: &Path) -> Vec<Part> {
+    pub fn files(&self, dsh_home: &Path) -> Vec<SetupPart> {
         let part = |file: &include_dir::File| {
             let source = String::from_utf8_lossy(file.contents());
             let content = Content::Whole(format!("// {SIGNATURE}, which also replaces it.\n{source}"));
-            Part { path: self.folder(dsh_home).join(file.path()), content }
+            SetupPart { path: self.folder(dsh_home).join(file.path()), content }
         };
         self.source.files().filter(|file| is_module(file.path())).map(part).collect()
     }
 
     /// What its folder holds besides the wanted files.
-    pub fn older_files(&self, dsh_home: &Path, wanted: &[Part]) -> Vec<Part> {
+    pub fn older_files(&self, dsh_home: &Path, wanted: &[SetupPart]) -> Vec<SetupPart> {
         disk::entries(&self.folder(dsh_home))
             .filter(|path| is_module(path) && wanted.iter().all(|part| part.path != *path))
-            .map(|path| Part { path, content: Content::Whole(String::new()) })
+            .map(|path| SetupPart { path, content: Content::Whole(String::new()) })
             .collect()
     }
 }

@@ -54,8 +54,11 @@ impl Receipt {
 
     /// The text from before the first install, if nobody has changed the file since errand did.
     pub fn restore(&self, current: &str) -> Option<String> {
+        if self.digest != text::digest(current.as_bytes()) {
+            return None;
+        }
         let mut original = String::new();
-        for piece in self.original.as_ref().filter(|_| self.digest == text::digest(current.as_bytes()))? {
+        for piece in self.original.as_ref()? {
             match piece {
                 Piece::Written(range) => original.push_str(current.get(range.clone())?),
                 Piece::Space(space) => original.push(*space),
@@ -67,7 +70,8 @@ impl Receipt {
 
 /// Installing only adds text and changes spacing, so the rest of the original is there, in order.
 fn pieces(original: &str, written: &str) -> Option<Vec<Piece>> {
-    let (mut pieces, mut position) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut position = 0;
     for character in original.chars() {
         let rest = &written[position..];
         if character.is_whitespace() && !rest.starts_with(character) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::Machine;
+use super::SetupContext;
 use super::manifest::{Forward, Manifest};
 use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
 use crate::host::family::MARK_VARIABLE;
@@ -29,7 +29,7 @@ const READ_BY_ERRAND: &[&str] = &[MARK_VARIABLE, LOG_VARIABLE, "DSH_DESKTOP_BRID
 const NEVER_STRIPPED: &[&str] = &["HOME", "USER", "SHELL"];
 
 /// An entry that a parent's config holds.
-pub struct Entry {
+pub struct ServerEntry {
     /// `None` for a server that is reached by its URL.
     pub command: Option<PathBuf>,
     pub timing: Timing,
@@ -42,9 +42,9 @@ pub struct Timing {
     pub timeout: Duration,
 }
 
-impl Entry {
-    pub fn read(manifest: &Manifest, machine: &Machine) -> Result<Option<Self>> {
-        Ok(manifest.saved(&manifest.server, machine)?.map(|entry| Self::parse(&entry, manifest)))
+impl ServerEntry {
+    pub fn read(manifest: &Manifest, context: &SetupContext) -> Result<Option<Self>> {
+        Ok(manifest.saved(&manifest.server, context)?.map(|entry| Self::parse(&entry, manifest)))
     }
 
     fn parse(entry: &Value, manifest: &Manifest) -> Self {
@@ -72,8 +72,9 @@ impl Timing {
     }
 
     /// The wait that was asked for, else the installed one if it fits, else the default.
-    pub fn choose(manifest: &Manifest, asked: Option<Interval>, installed: Option<&Entry>) -> Result<Self> {
-        let (is_adjustable, fixed) = (manifest.timeout.setting.is_some(), manifest.timeout.default);
+    pub fn choose(manifest: &Manifest, asked: Option<Interval>, installed: Option<&ServerEntry>) -> Result<Self> {
+        let is_adjustable = manifest.timeout.setting.is_some();
+        let fixed = manifest.timeout.default;
         let around = |wait| Self { wait, timeout: if is_adjustable { wait + USUAL_MARGIN } else { fixed.0 } };
         let Some(Interval(wait)) = asked else {
             let kept = installed.into_iter().flat_map(|entry| [entry.timing, around(entry.timing.wait)]);
@@ -96,8 +97,8 @@ impl Timing {
 pub fn settings(
     manifest: &Manifest,
     timing: Timing,
-    installed: Option<&Entry>,
-    machine: &Machine,
+    installed: Option<&ServerEntry>,
+    context: &SetupContext,
 ) -> Result<Map<String, Value>> {
     let literal = |path: &Path| {
         let is_expanded = matches!(&manifest.forward, Forward::Reference(form) if form.starts_with('$'));
@@ -107,16 +108,16 @@ pub fn settings(
         })
     };
     let mut env = Map::new();
-    env.insert(CONFIG_VARIABLE.into(), literal(&machine.paths.config_file)?);
-    env.insert(STATE_VARIABLE.into(), literal(&machine.paths.state)?);
+    env.insert(CONFIG_VARIABLE.into(), literal(&context.paths.config_file)?);
+    env.insert(STATE_VARIABLE.into(), literal(&context.paths.state)?);
 
     let mut entry = Map::new();
-    entry.insert("command".into(), literal(&own_command(machine)?)?);
+    entry.insert("command".into(), literal(&own_command(context)?)?);
     entry.insert("args".into(), json!(["mcp", "--wait", Interval(timing.wait)]));
     if let Some(setting) = &manifest.timeout.setting {
         entry.insert(setting.key.clone(), (timing.timeout.div_duration_f64(setting.unit.0).round() as u64).into());
     }
-    let providers = || machine.config.providers.iter().filter(|provider| provider.enabled);
+    let providers = || context.config.providers.iter().filter(|provider| provider.enabled);
     let passed: BTreeSet<&str> = providers().flat_map(|provider| &provider.pass_env).map(String::as_str).collect();
     let mut names: BTreeSet<&str> = providers().flat_map(|provider| &provider.keep_env).map(String::as_str).collect();
     names.extend(BASICS.iter().chain(NETWORK).chain(TOOLCHAINS).chain(&passed).chain(READ_BY_ERRAND));
@@ -124,12 +125,14 @@ pub fn settings(
     names.extend(MOVES.iter().map(|(variable, _)| variable));
     names.retain(|name| !NEVER_STRIPPED.contains(name));
     match &manifest.forward {
-        Forward::List(key) => drop(entry.insert(key.clone(), json!(names))),
+        Forward::List(key) => {
+            entry.insert(key.clone(), json!(names));
+        }
         Forward::Reference(form) => {
             // What a reference to an unset variable becomes differs by parent, so only those in use are named.
             for name in names.into_iter().filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')) {
                 let earlier = installed.and_then(|entry| entry.env.get(name));
-                let is_in_use = passed.contains(name) || machine.ambient.contains_key(name);
+                let is_in_use = passed.contains(name) || context.ambient.contains_key(name);
                 let value = earlier.cloned().or_else(|| is_in_use.then(|| form.replace("{}", name).into()));
                 env.extend(value.map(|value| (name.to_owned(), value)));
             }
@@ -140,9 +143,9 @@ pub fn settings(
 }
 
 /// This binary, by its name on PATH if it has one: a package manager's link outlives an upgrade.
-pub fn own_command(machine: &Machine) -> Result<PathBuf> {
+pub fn own_command(context: &SetupContext) -> Result<PathBuf> {
     let binary = locate::own_binary().ok_or_else(|| Error::internal("find errand's own binary", "it has no path"))?;
-    let on_path = locate::find("errand", machine.ambient, machine.paths).map(|program| program.path);
+    let on_path = locate::find("errand", context.ambient, context.paths).map(|program| program.path);
     Ok(on_path.filter(|path| is_same_file(path, binary)).unwrap_or_else(|| binary.to_owned()))
 }
 

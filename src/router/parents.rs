@@ -1,15 +1,15 @@
 //! Setting errand up in the programs that call it.
 
 use super::Router;
-use crate::parents::{self, Machine, Parent, ParentCheckup, Report};
+use crate::parents::{self, InstallReport, Parent, ParentCheckup, SetupContext};
 use crate::task::{Interval, Result};
 
 impl Router {
-    pub fn install(&self, parent: Parent, wait: Option<Interval>, dry_run: bool) -> Result<Report> {
+    pub fn install(&self, parent: Parent, wait: Option<Interval>, dry_run: bool) -> Result<InstallReport> {
         self.on_machine(|machine| parents::install(parent, wait, dry_run, machine))
     }
 
-    pub fn uninstall(&self, parent: Parent, dry_run: bool) -> Result<Report> {
+    pub fn uninstall(&self, parent: Parent, dry_run: bool) -> Result<InstallReport> {
         self.on_machine(|machine| parents::uninstall(parent, dry_run, machine))
     }
 
@@ -17,8 +17,8 @@ impl Router {
         self.on_machine(|machine| Ok(parents::check_all(machine)))
     }
 
-    fn on_machine<T>(&self, act: impl FnOnce(&Machine) -> Result<T>) -> Result<T> {
+    fn on_machine<T>(&self, act: impl FnOnce(&SetupContext) -> Result<T>) -> Result<T> {
         self.check_depth()?;
-        act(&Machine { paths: &self.paths, ambient: &self.ambient, config: &*self.config()? })
+        act(&SetupContext { paths: &self.paths, ambient: &self.ambient, config: &*self.config()? })
     }
 }

@@ -8,7 +8,7 @@ use tokio::net::unix::pipe;
 use tokio::process::Child;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Post;
+use super::SupervisorContext;
 use super::job::Job;
 use crate::host::family::{Family, MARK_VARIABLE};
 use crate::host::process;
@@ -29,8 +29,9 @@ pub async fn run(
     secrets: Secrets,
 ) -> Result<Check> {
     job.notice(format!("checking with {}", planned.command))?;
-    let (check, started) = (Check::not_run(&planned.command), Instant::now());
-    let (mut child, pipe, mut family) = match start(job.post, plan, writing, planned) {
+    let check = Check::not_run(&planned.command);
+    let started = Instant::now();
+    let (mut child, pipe, mut family) = match start(job.context, plan, writing, planned) {
         Ok(running) => running,
         Err(cause) => return Ok(Check { output: format!("errand could not start it: {cause}"), ..check }),
     };
@@ -55,12 +56,12 @@ pub async fn run(
 }
 
 fn start(
-    post: &Post,
+    context: &SupervisorContext,
     plan: &Plan,
     writing: &Writing,
     planned: &CheckPlan,
 ) -> io::Result<(Child, pipe::Receiver, Family)> {
-    let temporary = post.scratch.join("check");
+    let temporary = context.scratch.join("check");
     std::fs::create_dir_all(&temporary)?;
     let confinement = &plan.launch.confinement;
     let rules = Rules::offline(&writing.writable(), &writing.hidden, &temporary)
@@ -69,11 +70,12 @@ fn start(
     let arguments = ["/bin/sh", "-c", &planned.command].map(String::from);
     let mut command = planned.sandbox.command(&rules, &arguments, &planned.environment, &writing.directory)?;
     let (reader, writer) = io::pipe()?;
-    command.env("TMPDIR", &temporary).env("TERM", "dumb").env(MARK_VARIABLE, &post.id);
+    command.env("TMPDIR", &temporary).env("TERM", "dumb").env(MARK_VARIABLE, &context.id);
     command.envs(confinement.cache_variables(&temporary));
     command.stdout(writer.try_clone()?).stderr(writer);
     process::tie_to_parent(&mut command);
-    let (pipe, family) = (pipe::Receiver::from_owned_fd(reader.into())?, Family::adopt(&post.id)?);
+    let pipe = pipe::Receiver::from_owned_fd(reader.into())?;
+    let family = Family::adopt(&context.id)?;
     Ok((tokio::process::Command::from(command).spawn()?, pipe, family))
 }
 
@@ -86,7 +88,8 @@ struct Tail {
 
 impl Tail {
     async fn read(&mut self) {
-        let (mut decoder, mut buffer) = (encoding_rs::UTF_8.new_decoder(), vec![0; 16 * 1024]);
+        let mut decoder = encoding_rs::UTF_8.new_decoder();
+        let mut buffer = vec![0; 16 * 1024];
         while let Ok(bytes @ 1..) = self.pipe.read(&mut buffer).await {
             let mut text = String::with_capacity(3 * bytes + 16);
             let _ = decoder.decode_to_string(&buffer[..bytes], &mut text, false);

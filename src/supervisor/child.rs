@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::Post;
+use super::SupervisorContext;
 use super::clock::AwakeClock;
 use super::tree::Tree;
 use crate::agent::{self, AgentProcess, Link, Message, RenewalWatch, Start, Steering};
@@ -54,7 +54,7 @@ pub struct ChildTraits {
 
 impl Child {
     /// Safe to cancel: it waits only before it starts anything.
-    pub async fn start(post: &Post, launch: &Launch) -> Result<Self> {
+    pub async fn start(context: &SupervisorContext, launch: &Launch) -> Result<Self> {
         let renewal = RenewalWatch::new(launch.login_renewal.clone());
         let permit = renewal.permit().await;
         let interrupt = CancellationToken::new();
@@ -63,22 +63,22 @@ impl Child {
         let directory = match (&launch.directory, &launch.empty_directory) {
             (Some(directory), _) => directory.clone(),
             (None, Some(lasting)) => super::guard::make_private(lasting)?,
-            (None, None) => post.scratch.join("empty"),
+            (None, None) => context.scratch.join("empty"),
         };
         let mut start = Start {
             launch: launch.clone(),
             directory,
-            scratch: post.scratch.clone(),
+            scratch: context.scratch.clone(),
             toolbox: Default::default(),
             renewal: renewal.clone(),
         };
         let (tree, process) = if launch.has_process() {
-            let (tree, wire, launcher) = Tree::start(post, &start, &link)?;
+            let (tree, wire, launcher) = Tree::start(context, &start, &link)?;
             (Some(tree), Some(AgentProcess { wire, launcher, permit }))
         } else {
             (None, None)
         };
-        start.toolbox = super::tree::start_servers(post, launch, &link)?;
+        start.toolbox = super::tree::start_servers(context, launch, &link)?;
         let adapter = agent::drive(start, process, link.clone());
         let adapter = tokio::spawn(async move { link.send(Message::Ended(adapter.await)) });
         Ok(Self {
@@ -134,7 +134,7 @@ impl Child {
             Err(_) => tokio::select! {
                 biased;
                 message = self.messages.recv() => message,
-                Some(()) = OptionFuture::from(self.tree.as_mut().map(Tree::tend)) => return None,
+                Some(()) = OptionFuture::from(self.tree.as_mut().map(Tree::reap_until_exit)) => return None,
                 Some(()) = OptionFuture::from(self.start_clock.as_mut().map(start_limit_passed)) => {
                     let message = format!("the agent did not answer its handshake within {} s", START_LIMIT.as_secs());
                     return Some(Message::Ended(Err(Error::new(Code::Stalled, message))));
@@ -200,7 +200,9 @@ impl Child {
                 tree.stop(&self.renewal).await;
             }
             None if self.adapter.is_finished() => {}
-            None => drop(timeout(RELEASE_LIMIT, &mut self.adapter).await),
+            None => {
+                let _ = timeout(RELEASE_LIMIT, &mut self.adapter).await;
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{Signal, WaitOptions};
 
-use super::Post;
+use super::SupervisorContext;
 use crate::host::family::Family;
 use crate::host::{alarm, process};
 use crate::task::{Error, Result};
@@ -36,7 +36,7 @@ pub fn make_private(directory: &Path) -> Result<PathBuf> {
 ///
 /// The process must have only one thread, and own no descriptor above stderr.
 #[expect(unsafe_code, reason = "it forks")]
-pub unsafe fn split(post: &Post) -> io::Result<bool> {
+pub unsafe fn split(context: &SupervisorContext) -> io::Result<bool> {
     // SAFETY: the caller owns no descriptor.
     unsafe { process::close_inherited_files() };
     // Leaves the door's process tree, which its parent may kill as a whole.
@@ -48,8 +48,8 @@ pub unsafe fn split(post: &Post) -> io::Result<bool> {
     rustix::process::setsid()?;
     #[cfg(target_os = "linux")]
     rustix::thread::set_name(c"errand")?;
-    let mut family = Family::adopt(&post.id)?;
-    std::fs::DirBuilder::new().mode(0o700).create(&post.scratch)?;
+    let mut family = Family::adopt(&context.id)?;
+    std::fs::DirBuilder::new().mode(0o700).create(&context.scratch)?;
     // SAFETY: nothing since the first fork has started a thread.
     let Some(supervisor) = unsafe { process::fork() }? else {
         alarm::set_for_good();
@@ -75,23 +75,23 @@ pub unsafe fn split(post: &Post) -> io::Result<bool> {
     }
     family.kill();
     while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
-    clean_up(post);
+    clean_up(context);
     Ok(false)
 }
 
 /// Has a supervisor that is done clean up after itself, if its guard was killed.
-pub fn stand_in_if_gone(post: &Post) {
+pub fn stand_in_if_gone(context: &SupervisorContext) {
     // The guard leads the session.
     if rustix::process::getsid(None).ok() != rustix::process::getppid() {
-        Family::marked(&post.id).kill();
-        clean_up(post);
+        Family::marked(&context.id).kill();
+        clean_up(context);
     }
 }
 
 /// Removes what a supervisor leaves on disk. Any of it may be gone already.
-pub fn clean_up(post: &Post) {
-    let _ = std::fs::remove_dir_all(&post.scratch);
-    let _ = std::fs::remove_file(super::spare::marker(&post.paths, &post.id));
-    super::log_file::remove_if_empty(&post.paths, &post.id);
-    let _ = std::fs::remove_file(post.paths.sockets().join(&post.id));
+pub fn clean_up(context: &SupervisorContext) {
+    let _ = std::fs::remove_dir_all(&context.scratch);
+    let _ = std::fs::remove_file(super::spare::marker(&context.paths, &context.id));
+    super::log_file::remove_if_empty(&context.paths, &context.id);
+    let _ = std::fs::remove_file(context.paths.sockets().join(&context.id));
 }

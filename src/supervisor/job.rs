@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::{debug, warn};
 
-use super::Post;
+use super::SupervisorContext;
 use super::attempt::{self, AttemptEnd};
 use super::bell::{self, Bell};
 use super::child::Child;
@@ -19,7 +19,7 @@ use crate::workspace::Collected;
 const STORING_LIMIT: Duration = Duration::from_secs(3600);
 
 pub struct Job<'a> {
-    pub post: &'a Post,
+    pub context: &'a SupervisorContext,
     pub store: Store,
     pub bell: Bell,
     pub seq: i64,
@@ -47,19 +47,22 @@ impl Job<'_> {
             // A success is told at once, and the agent winds down after. Any other end is told only
             // when nothing runs any more, and only then can a workspace be read or a thread be taken over.
             let is_taken_over = plan.writing.is_some() || task.conversation_id.is_some();
-            if let Some(child) = ending.child.take_if(|_| ending.error.is_some() || is_taken_over) {
+            if (ending.error.is_some() || is_taken_over)
+                && let Some(child) = ending.child.take()
+            {
                 child.stop().await;
             }
             let mut collected = None;
             if let Some(writing) = &plan.writing {
                 let progress = std::mem::take(&mut ending.progress);
-                self.insist(|store| store.record(seq, &progress)).await?;
+                self.write_until_stored(|store| store.record(seq, &progress)).await?;
                 collected = Some(self.collect(&plan, writing).await);
             }
             let is_untouched = |found: &Result<Collected>| found.as_ref().is_ok_and(|found| found.changes.is_empty());
-            let next = plans.peek().filter(|_| collected.as_ref().is_none_or(is_untouched));
-            if let Some((error, next)) = ending.error.clone().zip(next)
-                && ending.moves_route
+            if ending.moves_route
+                && collected.as_ref().is_none_or(is_untouched)
+                && let Some(error) = ending.error.clone()
+                && let Some(next) = plans.peek()
             {
                 debug!(error = %error.code, next = %next.provider, "failing over");
                 let failed = Attempt { provider: plan.provider, error };
@@ -69,7 +72,9 @@ impl Job<'_> {
                 self.bell.ring();
                 continue;
             }
-            if let Some((writing, collected)) = plan.writing.as_ref().zip(collected) {
+            if let Some(writing) = &plan.writing
+                && let Some(collected) = collected
+            {
                 let closed = self.close_workspace(&plan, writing, collected, ending.error.clone()).await;
                 ending.error = closed.unwrap_or_else(|failure| ending.error.or(Some(failure)));
             }
@@ -92,12 +97,12 @@ impl Job<'_> {
             child.stop().await;
         }
         self.dismiss_spare().await;
-        if is_stored { Ok(()) } else { self.insist(finish).await }
+        if is_stored { Ok(()) } else { self.write_until_stored(finish).await }
     }
 
     /// Tries a write until the store takes it, so that a full disk loses neither an answer nor a charge.
     /// Only once the agent has stopped.
-    pub(super) async fn insist(&mut self, write: impl Fn(&Store) -> Result<()>) -> Result<()> {
+    pub(super) async fn write_until_stored(&mut self, write: impl Fn(&Store) -> Result<()>) -> Result<()> {
         self.retry(write, Bell::ring_unstored).await
     }
 
@@ -120,7 +125,7 @@ impl Job<'_> {
     }
 
     fn is_cut_off(&self) -> bool {
-        self.store.is_gone() || !self.post.has_bell()
+        self.store.is_gone() || !self.context.has_bell()
     }
 
     /// The task as it is now, unless it must stop.
@@ -162,7 +167,7 @@ impl Job<'_> {
         self.dismiss_spare().await;
         tokio::select! {
         biased;
-        child = Child::start(self.post, launch) => child,
+        child = Child::start(self.context, launch) => child,
         reason = self.cancellation() => Err(reason),
         }
     }

@@ -14,10 +14,10 @@ mod calls;
 mod check;
 mod child;
 mod clock;
-mod dialogue;
 mod guard;
 mod handle;
-mod inquiry;
+mod history_query;
+mod inbox;
 mod job;
 mod log_file;
 mod queue;
@@ -27,7 +27,7 @@ mod structured;
 mod transcript;
 mod tree;
 mod watch;
-mod writing;
+mod workspace_steps;
 
 use std::os::fd::AsFd;
 use std::path::PathBuf;
@@ -40,7 +40,7 @@ use tracing::debug;
 pub use bell::tell_to_stop;
 pub use guard::scratch_directory;
 pub use handle::Handle;
-pub use inquiry::Findings;
+pub use history_query::Findings;
 pub use log_file::{read_log, remove_logs_without_task};
 pub use watch::{Watcher, exited, remove_dead_sockets};
 
@@ -53,14 +53,14 @@ use child::Child;
 use handle::Order;
 
 /// What a supervisor is given at birth.
-pub struct Post {
+pub struct SupervisorContext {
     id: String,
     paths: Paths,
     /// Private to this supervisor and its agents, and removed with it.
     scratch: PathBuf,
 }
 
-impl Post {
+impl SupervisorContext {
     /// Without its socket, nobody can cancel a supervisor's task, and readers take it for dead.
     fn has_bell(&self) -> bool {
         self.paths.sockets().join(&self.id).try_exists().unwrap_or(true)
@@ -81,16 +81,16 @@ pub unsafe fn main(id: String) -> ExitCode {
     // A supervisor has one thread and at most one task, so one span covers all that it does.
     let _span = tracing::error_span!("task", supervisor = %id, id = tracing::field::Empty).entered();
     let supervise = || {
-        let post = Post { paths: Paths::find()?, scratch: guard::scratch_directory(&id), id };
+        let context = SupervisorContext { paths: Paths::find()?, scratch: guard::scratch_directory(&id), id };
         // SAFETY: nothing above starts a thread or keeps a file open.
         let is_supervisor =
-            unsafe { guard::split(&post) }.map_err(|cause| Error::internal("start the supervisor", cause))?;
+            unsafe { guard::split(&context) }.map_err(|cause| Error::internal("start the supervisor", cause))?;
         if !is_supervisor {
             return Ok(());
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let served = runtime.map_err(|cause| Error::internal("start the supervisor", cause))?.block_on(serve(&post));
-        guard::stand_in_if_gone(&post);
+        let served = runtime.map_err(|cause| Error::internal("start the supervisor", cause))?.block_on(serve(&context));
+        guard::stand_in_if_gone(&context);
         served
     };
     supervise()
@@ -98,7 +98,7 @@ pub unsafe fn main(id: String) -> ExitCode {
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-async fn serve(post: &Post) -> Result<()> {
+async fn serve(context: &SupervisorContext) -> Result<()> {
     let inherited = || {
         let mut door = std::os::unix::net::UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
         // The door waits for this. If it has died, no order follows.
@@ -108,10 +108,10 @@ async fn serve(post: &Post) -> Result<()> {
         std::io::Result::Ok((BufReader::new(UnixStream::from_std(door)?), bell))
     };
     let (mut door, mut bell) = inherited().map_err(|cause| Error::internal("take over the door's sockets", cause))?;
-    let store = Store::open(&post.paths)?;
+    let store = Store::open(&context.paths)?;
     let (order, spare) = match next_order(&mut door).await {
         Some(Order::Warm(launch, limits)) => {
-            spare::wait(post, &store, *launch, &limits, &mut door, &mut bell).await.unzip()
+            spare::wait(context, &store, *launch, &limits, &mut door, &mut bell).await.unzip()
         }
         order => (order, None),
     };
@@ -119,7 +119,7 @@ async fn serve(post: &Post) -> Result<()> {
         None | Some(Order::Warm(..)) => Ok(()),
         Some(Order::Probe(plan)) => {
             debug!(provider = %plan.provider, "probing the agent");
-            let (handshake, child) = probe(post, &plan).await;
+            let (handshake, child) = probe(context, &plan).await;
             let reply = serde_json::to_string(&handshake).expect("plain data") + "\n";
             let _ = door.write_all(reply.as_bytes()).await;
             if let Some(child) = child {
@@ -129,13 +129,13 @@ async fn serve(post: &Post) -> Result<()> {
         }
         Some(Order::Inquire(plan)) => {
             debug!(provider = %plan.provider, "asking the agent about its history");
-            let reply = serde_json::to_string(&inquiry::run(post, &plan).await).expect("plain data") + "\n";
+            let reply = serde_json::to_string(&history_query::run(context, &plan).await).expect("plain data") + "\n";
             let _ = door.write_all(reply.as_bytes()).await;
             Ok(())
         }
         Some(Order::Run { task_id, plans }) => {
             // The door hangs up once it has stored the task, or by dying. The store says which.
-            let ours = || store.task_with_id(&task_id).map(|task| task.filter(|task| task.supervisor == post.id));
+            let ours = || store.task_with_id(&task_id).map(|task| task.filter(|task| task.supervisor == context.id));
             // A door that is stopped in between does neither.
             let stored = async {
                 bell.rung().await;
@@ -151,7 +151,7 @@ async fn serve(post: &Post) -> Result<()> {
                 Some(task) => {
                     tracing::Span::current().record("id", tracing::field::display(&task.id));
                     debug!(version = %env!("CARGO_PKG_VERSION"), is_spare = spare.is_some(), "took the task");
-                    job::Job { post, store, bell, seq: task.seq, spare }.run(task, plans).await
+                    job::Job { context, store, bell, seq: task.seq, spare }.run(task, plans).await
                 }
                 None => {
                     debug!("the door stored no task for this supervisor");
@@ -169,8 +169,8 @@ async fn next_order(door: &mut BufReader<UnixStream>) -> Option<Order> {
 }
 
 /// Goes as far as the handshake, which costs no model request.
-async fn probe(post: &Post, plan: &Plan) -> (Result<Handshake>, Option<Child>) {
-    let mut child = match Child::start(post, &plan.launch).await {
+async fn probe(context: &SupervisorContext, plan: &Plan) -> (Result<Handshake>, Option<Child>) {
+    let mut child = match Child::start(context, &plan.launch).await {
         Ok(child) => child,
         Err(error) => return (Err(plan.expects.advise(error)), None),
     };

@@ -32,7 +32,7 @@ impl Job<'_> {
     /// Returns the task once it is running.
     pub(super) async fn wait_for_turn(&mut self, plan: &Plan) -> Result<Task> {
         let mut config = LatestConfig::default();
-        let mut watcher = Watcher::new(&self.post.paths);
+        let mut watcher = Watcher::new(&self.context.paths);
         loop {
             let task = self.look()?;
             match task.state {
@@ -89,7 +89,7 @@ impl Job<'_> {
     }
 
     fn terms_in_force<'a>(&self, plan: &'a Plan, config: &mut LatestConfig) -> Result<TermsInForce<'a>> {
-        match config.get(&self.post.paths) {
+        match config.get(&self.context.paths) {
             Ok(config) => budget::renewed_terms(plan, &config).map(TermsInForce::Renewed),
             Err(_) => Ok(TermsInForce::Accepted(&plan.terms)),
         }

@@ -12,7 +12,7 @@ use tokio::net::UnixStream;
 use super::bell::{self, Bell};
 use super::child::Child;
 use super::handle::Order;
-use super::{Post, next_order};
+use super::{SupervisorContext, next_order};
 use crate::config::{Paths, Spares};
 use crate::policy::Launch;
 use crate::store::Store;
@@ -26,17 +26,17 @@ pub struct Spare {
 /// Starts the agent and waits for a task. `None` once the owner is gone, the spare has idled too long
 /// or made way, or its agent has ended.
 pub async fn wait(
-    post: &Post,
+    context: &SupervisorContext,
     store: &Store,
     launch: Launch,
     limits: &Spares,
     door: &mut BufReader<UnixStream>,
     bell: &mut Bell,
 ) -> Option<(Order, Spare)> {
-    enrol(post, limits.max).ok()?;
+    enrol(context, limits.max).ok()?;
     tracing::debug!("starting an agent as a spare");
-    let mut child = Child::start(post, &launch).await.ok()?;
-    let marker = marker(&post.paths, &post.id);
+    let mut child = Child::start(context, &launch).await.ok()?;
+    let marker = marker(&context.paths, &context.id);
     let order = tokio::select! {
         biased;
         () = child.idle() => None,
@@ -46,12 +46,12 @@ pub async fn wait(
     };
     // After a deletion, no door could find this supervisor, nor it the task.
     let is_enrolled = std::fs::remove_file(marker).is_ok();
-    match order.filter(|_| is_enrolled && !store.is_gone() && post.has_bell()) {
-        Some(order) => {
+    match order {
+        Some(order) if is_enrolled && !store.is_gone() && context.has_bell() => {
             let _ = door.write_all(b"\n").await;
             Some((order, Spare { launch, child }))
         }
-        None => {
+        _ => {
             tracing::debug!("the spare leaves unused");
             // Tells a door that is just handing over a task to start another supervisor.
             let _ = door.shutdown().await;
@@ -65,11 +65,11 @@ pub fn marker(paths: &Paths, supervisor: &str) -> PathBuf {
     paths.state.join("spares").join(supervisor)
 }
 
-fn enrol(post: &Post, most: usize) -> std::io::Result<()> {
-    let folder = marker(&post.paths, "");
+fn enrol(context: &SupervisorContext, most: usize) -> std::io::Result<()> {
+    let folder = marker(&context.paths, "");
     std::fs::create_dir_all(&folder)?;
     // A file's own time is too coarse to order two spares that start together.
-    std::fs::File::create(folder.join(&post.id))?.set_modified(SystemTime::now())?;
+    std::fs::File::create(folder.join(&context.id))?.set_modified(SystemTime::now())?;
     let born = |entry: std::fs::DirEntry| {
         Some((entry.metadata().ok()?.modified().ok()?, entry.file_name().into_string().ok()?))
     };
@@ -79,7 +79,7 @@ fn enrol(post: &Post, most: usize) -> std::io::Result<()> {
     spares.sort_by_key(|(born, name)| (*born <= now, *born, name.clone()));
     for (_, oldest) in spares.iter().rev().skip(most) {
         let _ = std::fs::remove_file(folder.join(oldest));
-        let _ = bell::connect(&post.paths, oldest);
+        let _ = bell::connect(&context.paths, oldest);
     }
     Ok(())
 }

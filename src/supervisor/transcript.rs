@@ -15,7 +15,7 @@ const MOST_STREAMS: usize = 256;
 pub struct Transcript {
     secrets: Secrets,
     /// One for each kind and call, oldest first. Their chunks may alternate.
-    streams: Vec<Stream>,
+    streams: Vec<ScrubbedStream>,
     pending: Vec<NewEvent>,
     events: usize,
     event_bytes: usize,
@@ -25,7 +25,7 @@ pub struct Transcript {
     answer_is_over: bool,
 }
 
-struct Stream {
+struct ScrubbedStream {
     scrubber: Scrubber,
     kind: EventKind,
     call: Option<String>,
@@ -76,7 +76,9 @@ impl Transcript {
     /// Adds an event that names a tool call.
     pub fn note_call(&mut self, kind: EventKind, call: &ToolCall) {
         self.note(kind, Some(&call.id), &format!("{} {}", call.name, call.detail));
-        if let Some(event) = self.pending.last_mut().filter(|_| !self.is_full) {
+        if !self.is_full
+            && let Some(event) = self.pending.last_mut()
+        {
             event.tool_kind = Some(call.kind);
         }
     }
@@ -142,12 +144,12 @@ impl Transcript {
         if self.streams.len() >= MOST_STREAMS {
             self.streams.remove(self.streams.iter().position(|stream| stream.call.is_some())?);
         }
-        self.streams.push(Stream { scrubber: Scrubber::new(self.secrets.clone()), kind, call, bytes: 0 });
+        self.streams.push(ScrubbedStream { scrubber: Scrubber::new(self.secrets.clone()), kind, call, bytes: 0 });
         Some(self.streams.len() - 1)
     }
 
     /// Takes what the chosen streams hold back.
-    fn flush(&mut self, is_chosen: impl Fn(&Stream) -> bool, release: fn(&mut Scrubber) -> String) {
+    fn flush(&mut self, is_chosen: impl Fn(&ScrubbedStream) -> bool, release: fn(&mut Scrubber) -> String) {
         let mut streams = std::mem::take(&mut self.streams);
         for stream in streams.iter_mut().filter(|stream| is_chosen(stream)) {
             self.take_safe(stream.kind, stream.call.clone(), &release(&mut stream.scrubber));
@@ -166,7 +168,9 @@ impl Transcript {
     }
 
     fn clear_answer(&mut self) {
-        (self.answer, self.answer_cut, self.answer_is_over) = Default::default();
+        self.answer = String::new();
+        self.answer_cut = false;
+        self.answer_is_over = false;
     }
 
     fn extend_answer(&mut self, safe: &str) {

@@ -17,7 +17,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::debug;
 
-use super::Post;
+use super::SupervisorContext;
 use crate::agent::toolbox::{self, Server, Toolbox};
 use crate::agent::{Launcher, Link, RenewalWatch, Start, Update, Wire};
 use crate::host::family::{Family, MARK_VARIABLE};
@@ -52,8 +52,8 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn start(post: &Post, start: &Start, link: &Link) -> Result<(Self, Wire, Launcher)> {
-        Self::spawn(post, start, link).map_err(|cause| match cause.kind() {
+    pub fn start(context: &SupervisorContext, start: &Start, link: &Link) -> Result<(Self, Wire, Launcher)> {
+        Self::spawn(context, start, link).map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => {
                 let program = start.launch.command().next().map_or("", String::as_str);
                 Error::new(Code::NotInstalled, format!("cannot start {program}, or the interpreter it names: {cause}"))
@@ -62,7 +62,7 @@ impl Tree {
         })
     }
 
-    fn spawn(post: &Post, start: &Start, link: &Link) -> io::Result<(Self, Wire, Launcher)> {
+    fn spawn(context: &SupervisorContext, start: &Start, link: &Link) -> io::Result<(Self, Wire, Launcher)> {
         let Start { launch, scratch, .. } = start;
         let directory = &start.process_directory();
         let expand = |text: &String| text.replace(SCRATCH, &scratch.to_string_lossy());
@@ -75,7 +75,7 @@ impl Tree {
         let mut words: Vec<String> = launch.command().map(expand).collect();
         super::stand_ins::replace_shims(start, &mut words, &mut environment)?;
         withhold(&launch.withheld, &scratch.join("withheld"), &mut environment)?;
-        environment.insert(MARK_VARIABLE.into(), post.id.clone());
+        environment.insert(MARK_VARIABLE.into(), context.id.clone());
         let confinement = &launch.confinement;
         create_folders(confinement.state.iter().chain(&confinement.writable));
         let readable = [scratch].into_iter().chain(launch.empty_directory.iter().filter(|empty| *empty == directory));
@@ -83,7 +83,8 @@ impl Tree {
         let sandbox = confinement.mechanism.clone().map(|mechanism| (mechanism, rules));
         let launcher = Launcher { words, environment, directory: directory.clone(), sandbox };
         let command = launcher.command(&launcher.words)?;
-        let (family, exits) = (Family::adopt(&post.id)?, signal::signal(SignalKind::child())?);
+        let family = Family::adopt(&context.id)?;
+        let exits = signal::signal(SignalKind::child())?;
         let Connected { pid, wire, stdin, stdout, stderr } = connect(command, launch, link)?;
         Ok((
             Self {
@@ -102,7 +103,7 @@ impl Tree {
     }
 
     /// Looks after the processes while it is polled. Returns when the agent itself has exited.
-    pub async fn tend(&mut self) {
+    pub async fn reap_until_exit(&mut self) {
         loop {
             tokio::select! {
                 _ = self.exits.recv() => {
@@ -202,7 +203,9 @@ fn create_folders<'a>(paths: impl Iterator<Item = &'a PathBuf>) {
 /// Passes stderr on as log events, and returns its end. That is scrubbed first, since a cut could split a secret.
 async fn log_stderr(mut stderr: pipe::Receiver, link: Link, secrets: Secrets) -> String {
     let mut decoder = encoding_rs::UTF_8.new_decoder();
-    let (mut scrubber, mut end, mut buffer) = (Scrubber::new(secrets), String::new(), vec![0; 16 * 1024]);
+    let mut scrubber = Scrubber::new(secrets);
+    let mut end = String::new();
+    let mut buffer = vec![0; 16 * 1024];
     while let Ok(bytes @ 1..) = stderr.read(&mut buffer).await {
         let mut text = String::with_capacity(3 * bytes + 16);
         let _ = decoder.decode_to_string(&buffer[..bytes], &mut text, false);
@@ -219,10 +222,10 @@ async fn log_stderr(mut stderr: pipe::Receiver, link: Link, secrets: Secrets) ->
 
 /// They join the agent's tree, and end with it. They start where neither the repository nor the agent
 /// can have put anything.
-pub fn start_servers(post: &Post, launch: &Launch, link: &Link) -> Result<Toolbox> {
+pub fn start_servers(context: &SupervisorContext, launch: &Launch, link: &Link) -> Result<Toolbox> {
     let start = |(name, server): (&String, &crate::task::ToolServer)| {
         let mut command = process::command_line(&server.command, &server.env, Path::new("/"));
-        command.env(MARK_VARIABLE, &post.id);
+        command.env(MARK_VARIABLE, &context.id);
         process::tie_to_parent(&mut command);
         let wire = connect(command, launch, link).map_err(|cause| toolbox::failed(name, &cause))?.wire;
         Ok((name.clone(), Server::new(wire, server.tools.clone())))

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use tokio::net::UnixStream;
 
-use super::{Post, bell, guard};
+use super::{SupervisorContext, bell, guard};
 use crate::config::Paths;
 use crate::host::family::Family;
 use crate::store::Store;
@@ -40,9 +40,11 @@ impl Watcher {
             let current = store.refresh(task)?;
             match bell {
                 _ if current.state.is_final() => {}
-                Some(bell) => drop(self.bells.insert(task.supervisor.clone(), bell)),
+                Some(bell) => {
+                    self.bells.insert(task.supervisor.clone(), bell);
+                }
                 None => {
-                    bury(&self.paths, &task.supervisor);
+                    clean_up_after_dead_supervisor(&self.paths, &task.supervisor);
                     store.orphan(task.seq)?;
                     return store.task(task.seq);
                 }
@@ -102,9 +104,9 @@ fn listen(paths: &Paths, supervisor: &str) -> std::io::Result<Option<UnixStream>
 }
 
 /// Does the guard's work, in case it was killed too. Processes are found by their mark, never by a stored pid.
-fn bury(paths: &Paths, supervisor: &str) {
+fn clean_up_after_dead_supervisor(paths: &Paths, supervisor: &str) {
     Family::marked(supervisor).kill();
-    guard::clean_up(&Post {
+    guard::clean_up(&SupervisorContext {
         id: supervisor.into(),
         paths: paths.clone(),
         scratch: guard::scratch_directory(supervisor),
@@ -119,7 +121,7 @@ pub fn remove_dead_sockets(paths: &Paths) {
         let age = |at: SystemTime| at.elapsed().unwrap_or_else(|ahead| ahead.duration());
         let is_old = entry.metadata().and_then(|socket| socket.modified()).is_ok_and(|at| age(at).as_secs() > 5);
         if is_old && matches!(bell::connect(paths, &supervisor), Ok(None)) {
-            bury(paths, &supervisor);
+            clean_up_after_dead_supervisor(paths, &supervisor);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
-use super::changes::{self, Entry, Version};
+use super::changes::{self, DiffEntry, FileVersion};
 use super::files::{self, At, Below};
 use super::git::Git;
 use super::index::Index;
@@ -42,7 +42,8 @@ impl Site<'_> {
         let git = self.git().await?;
         let entries = changes::entries(&git, trees).await?;
         let scratch = tempfile::tempdir_in(self.repository()).at(&self.repository())?;
-        let (before, after) = (scratch.path().join("before"), scratch.path().join("after"));
+        let before = scratch.path().join("before");
+        let after = scratch.path().join("after");
         write_out(&git, &before, entries.iter().filter_map(|entry| entry.before.as_ref())).await?;
         write_out(&git, &after, entries.iter().filter_map(|entry| entry.after.as_ref())).await?;
 
@@ -72,11 +73,12 @@ impl Site<'_> {
     }
 }
 
-async fn write_out(git: &Git, folder: &Path, versions: impl Iterator<Item = &Version>) -> Result<()> {
+async fn write_out(git: &Git, folder: &Path, versions: impl Iterator<Item = &FileVersion>) -> Result<()> {
     fs::create_dir(folder).at(folder)?;
     let index = Index::new(git, folder, &folder.with_extension("index"));
     index.put(versions.map(|version| (&*version.mode, &*version.id, &*version.path))).await?;
-    index.git.text(&["checkout-index", "--all"]).await.map(drop)
+    index.git.text(&["checkout-index", "--all"]).await?;
+    Ok(())
 }
 
 struct Merge<'a> {
@@ -93,7 +95,7 @@ struct Merge<'a> {
 
 impl Merge<'_> {
     /// Plans one change, and says whether there is anything to do for it.
-    async fn take(&mut self, entry: &Entry) -> Result<bool> {
+    async fn take(&mut self, entry: &DiffEntry) -> Result<bool> {
         let [old, new] = [&entry.before, &entry.after].map(|version| version.as_ref().map(|version| &*version.path));
         if let Some(path) = old.into_iter().chain(new).find(|path| self.is_off_limits(path)) {
             return self.conflict(path, "inside git's own files");
@@ -107,7 +109,8 @@ impl Merge<'_> {
                 Some(new) => self.add(new, None),
             };
         };
-        let (mine, base) = (self.target.join(old), self.before.join(old));
+        let mine = self.target.join(old);
+        let base = self.before.join(old);
         let is_untouched = is_same(&mine, &base)?;
         let Some(new) = new else {
             if !is_untouched {
@@ -199,7 +202,8 @@ impl Merge<'_> {
 fn is_emptied(root: &Path, folder: &Path, leaving: &HashSet<&Path>) -> Result<bool> {
     for entry in fs::read_dir(root.join(folder)).at(folder)? {
         let entry = entry.at(folder)?;
-        let (path, is_folder) = (folder.join(entry.file_name()), entry.file_type().at(folder)?.is_dir());
+        let path = folder.join(entry.file_name());
+        let is_folder = entry.file_type().at(folder)?.is_dir();
         if !(leaving.contains(&*path) || (is_folder && is_emptied(root, &path, leaving)?)) {
             return Ok(false);
         }
@@ -209,7 +213,8 @@ fn is_emptied(root: &Path, folder: &Path, leaving: &HashSet<&Path>) -> Result<bo
 
 /// The user's permissions, with the task's change to the executable bit. `None` if either is a symlink.
 fn merged_mode(mine: &Metadata, base: &Path, theirs: &Path) -> Result<Option<u32>> {
-    let (base, theirs) = (base.symlink_metadata().at(base)?, theirs.symlink_metadata().at(theirs)?);
+    let base = base.symlink_metadata().at(base)?;
+    let theirs = theirs.symlink_metadata().at(theirs)?;
     let is_executable = |file: &Metadata| file.permissions().mode() & 0o100 != 0;
     let mode = mine.permissions().mode() & 0o777;
     let mode = match (is_executable(&base), is_executable(&theirs)) {
@@ -223,16 +228,19 @@ fn merged_mode(mine: &Metadata, base: &Path, theirs: &Path) -> Result<Option<u32
 /// Whether both are files with the same bytes, or symlinks with the same target.
 fn is_same(one: &Path, other: &Path) -> Result<bool> {
     let compare = || {
-        let (a, b) = (one.symlink_metadata()?, other.symlink_metadata()?);
+        let a = one.symlink_metadata()?;
+        let b = other.symlink_metadata()?;
         if a.is_symlink() && b.is_symlink() {
             return Ok(one.read_link()?.as_os_str() == other.read_link()?.as_os_str());
         }
         if !a.is_file() || !b.is_file() || a.len() != b.len() {
             return Ok(false);
         }
-        let (mut a, mut b) = (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+        let mut a = BufReader::new(File::open(one)?);
+        let mut b = BufReader::new(File::open(other)?);
         loop {
-            let (left, right) = (a.fill_buf()?, b.fill_buf()?);
+            let left = a.fill_buf()?;
+            let right = b.fill_buf()?;
             let length = left.len().min(right.len());
             if length == 0 || left[..length] != right[..length] {
                 return Ok(left.is_empty() && right.is_empty());

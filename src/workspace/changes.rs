@@ -21,12 +21,12 @@ pub struct Collected {
 }
 
 /// One file's change, exactly.
-pub(crate) struct Entry {
-    pub before: Option<Version>,
-    pub after: Option<Version>,
+pub(crate) struct DiffEntry {
+    pub before: Option<FileVersion>,
+    pub after: Option<FileVersion>,
 }
 
-pub(crate) struct Version {
+pub(crate) struct FileVersion {
     pub path: PathBuf,
     pub mode: String,
     pub id: String,
@@ -56,7 +56,8 @@ impl Site<'_> {
         if !self.exists() {
             return Ok((changes, String::new()));
         }
-        let (snapshot, (index, _lock)) = (self.snapshot()?, self.take_index().await?);
+        let snapshot = self.snapshot()?;
+        let (index, _lock) = self.take_index().await?;
         let trees = Trees { before: snapshot.tree, after: index.scan(&snapshot.excluded).await? };
         if !changes.in_place {
             let mut ignored = index::list(&index.git, &["--others", "--directory", "--no-empty-directory"]).await?;
@@ -111,12 +112,14 @@ impl Site<'_> {
         let listed = git.bytes(&["diff-tree", "-r", "-t", "-z", &trees.before, &trees.after], &[]).await?;
         let versions = parse(&listed).into_iter().flat_map(|entry| [entry.before, entry.after]).flatten();
         let ids = versions.map(|version| version.id).chain([trees.before.clone(), trees.after.clone()]);
-        let (ids, pack) = (ids.map(|id| id + "\n").collect::<String>(), self.repository().join("objects/pack/pack"));
-        git.bytes(&["pack-objects", "--quiet", "--window=0", &pack.to_string_lossy()], ids.as_bytes()).await.map(drop)
+        let ids = ids.map(|id| id + "\n").collect::<String>();
+        let pack = self.repository().join("objects/pack/pack");
+        git.bytes(&["pack-objects", "--quiet", "--window=0", &pack.to_string_lossy()], ids.as_bytes()).await?;
+        Ok(())
     }
 }
 
-impl Entry {
+impl DiffEntry {
     /// The file's name before and after, as far as it exists.
     pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
         self.before.iter().chain(&self.after).map(|version| version.path.as_path())
@@ -136,12 +139,12 @@ impl Entry {
     }
 }
 
-pub(super) async fn entries(git: &Git, trees: &Trees) -> Result<Vec<Entry>> {
+pub(super) async fn entries(git: &Git, trees: &Trees) -> Result<Vec<DiffEntry>> {
     Ok(parse(&git.bytes(&[&DIFF_TREE[..], &["-z", &trees.before, &trees.after]].concat(), &[]).await?))
 }
 
 /// Reads `:MODE MODE ID ID STATUS`, then a path, or two for a rename.
-pub(crate) fn parse(output: &[u8]) -> Vec<Entry> {
+pub(crate) fn parse(output: &[u8]) -> Vec<DiffEntry> {
     let mut fields = index::fields(output);
     let next = || {
         let about = String::from_utf8_lossy(fields.next()?.strip_prefix(b":")?);
@@ -149,9 +152,9 @@ pub(crate) fn parse(output: &[u8]) -> Vec<Entry> {
         let old_path = fields.next()?;
         let new_path = if status.starts_with('R') { fields.next()? } else { old_path };
         let version = |path, mode: &str, id: &str| {
-            (mode != "000000").then(|| Version { path: index::path(path), mode: mode.into(), id: id.into() })
+            (mode != "000000").then(|| FileVersion { path: index::path(path), mode: mode.into(), id: id.into() })
         };
-        Some(Entry { before: version(old_path, old_mode, old_id), after: version(new_path, new_mode, new_id) })
+        Some(DiffEntry { before: version(old_path, old_mode, old_id), after: version(new_path, new_mode, new_id) })
     };
     std::iter::from_fn(next).collect()
 }

@@ -36,7 +36,8 @@ impl Site<'_> {
     }
 
     async fn fill(&self, snapshot: &Snapshot, tree: &str) -> Result<()> {
-        let (root, draft) = (self.workspace.root(), self.index_file().with_extension("draft"));
+        let root = self.workspace.root();
+        let draft = self.index_file().with_extension("draft");
         self.reserve()?;
         fs::create_dir(&root).at(&root)?;
         Index::new(&self.git().await?, &root, &draft).check_out(tree).await?;

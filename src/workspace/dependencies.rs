@@ -48,8 +48,11 @@ fn mirror(from: &Path, to: &Path, origin: &Path, root: &Path) -> Result<()> {
     fs::create_dir(to).at(to)?;
     for entry in fs::read_dir(from).at(from)? {
         let entry = entry.at(from)?;
-        let (source, name) = (entry.path(), entry.file_name());
-        let (link, name, kind) = (to.join(&name), name.to_string_lossy(), entry.file_type().at(&source)?);
+        let source = entry.path();
+        let name = entry.file_name();
+        let link = to.join(&name);
+        let name = name.to_string_lossy();
+        let kind = entry.file_type().at(&source)?;
         if LEFT_OUT.contains(&&*name) || name.starts_with(".env.") {
             continue;
         }

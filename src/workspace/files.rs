@@ -79,7 +79,8 @@ pub fn open_up(root: &Path) -> Result<()> {
     let mut pending = vec![root.to_owned()];
     while let Some(path) = pending.pop() {
         let found = path.symlink_metadata().at(&path)?;
-        let (mode, needed) = (found.permissions().mode(), if found.is_dir() { 0o700 } else { 0o400 });
+        let mode = found.permissions().mode();
+        let needed = if found.is_dir() { 0o700 } else { 0o400 };
         if found.is_symlink() {
             continue;
         } else if !found.is_dir() && !found.is_file() {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Paths;
-use crate::host::process::{self, Output};
+use crate::host::process::{self, CapturedOutput};
 use crate::host::{self, Environment, locate};
 use crate::task::{Code, Error, Result};
 
@@ -107,13 +107,14 @@ impl Git {
         let list = ["config", "--null", "--name-only", "--get-regexp", r"^filter\.|^hook\..*\.command$"];
         let listed = self.output(&list, SMALL_OUTPUT).await?;
         let none_or_all = listed.status.is_some_and(|status| matches!(status.code(), Some(0 | 1)));
-        let keys = String::from_utf8(listed.stdout).ok().filter(|_| none_or_all);
-        let keys =
-            keys.ok_or_else(|| failure("config", &format!("its filters cannot be listed. {}", listed.stderr)))?;
+        let keys = match String::from_utf8(listed.stdout) {
+            Ok(keys) if none_or_all => keys,
+            _ => return Err(failure("config", &format!("its filters cannot be listed. {}", listed.stderr))),
+        };
         for key in keys.split_terminator('\0') {
-            match key.strip_suffix(".command").filter(|_| key.starts_with("hook.")) {
-                Some(hook) => self.set(&format!("{hook}.enabled"), "false"),
-                None => self.set(key, if key.ends_with(".required") { "false" } else { "" }),
+            match key.strip_suffix(".command") {
+                Some(hook) if key.starts_with("hook.") => self.set(&format!("{hook}.enabled"), "false"),
+                _ => self.set(key, if key.ends_with(".required") { "false" } else { "" }),
             }
         }
         Ok(())
@@ -143,7 +144,7 @@ impl Git {
         self.set_variable("GIT_CONFIG_COUNT", self.settings.to_string());
     }
 
-    pub async fn output(&self, arguments: &[&str], most_bytes: usize) -> Result<Output> {
+    pub async fn output(&self, arguments: &[&str], most_bytes: usize) -> Result<CapturedOutput> {
         self.run(arguments, &[], most_bytes).await
     }
 
@@ -158,7 +159,7 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.bytes(arguments, &[]).await?).trim_end_matches('\n').to_owned())
     }
 
-    async fn run(&self, arguments: &[&str], input: &[u8], most_bytes: usize) -> Result<Output> {
+    async fn run(&self, arguments: &[&str], input: &[u8], most_bytes: usize) -> Result<CapturedOutput> {
         let run = async {
             let mut command = process::command(&self.program, &self.environment, &self.directory);
             command.args(arguments);

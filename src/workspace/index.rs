@@ -67,12 +67,14 @@ impl Index {
             [format!("{mode} {id}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
         };
         let lines: Vec<u8> = entries.flat_map(line).collect();
-        self.git.bytes(&["update-index", "-z", "--index-info"], &lines).await.map(drop)
+        self.git.bytes(&["update-index", "-z", "--index-info"], &lines).await?;
+        Ok(())
     }
 
     /// Makes the folder hold this tree. Files that the index does not know stay.
     pub async fn check_out(&self, tree: &str) -> Result<()> {
-        self.git.text(&["read-tree", "--reset", "-u", "--no-sparse-checkout", tree]).await.map(drop)
+        self.git.text(&["read-tree", "--reset", "-u", "--no-sparse-checkout", tree]).await?;
+        Ok(())
     }
 
     async fn forget(&self, mut paths: Vec<PathBuf>) -> Result<()> {
@@ -86,7 +88,9 @@ impl Index {
 
     /// Parts the paths into those that git can record, and the rest.
     fn sort_out(&self, paths: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
-        let (mut below, mut files, mut rest) = (Below::new(&self.root), Vec::new(), Vec::new());
+        let mut below = Below::new(&self.root);
+        let mut files = Vec::new();
+        let mut rest = Vec::new();
         for path in paths {
             let is_file = below.metadata(&path)?.is_some_and(|found| found.is_file() || found.is_symlink());
             if is_file { &mut files } else { &mut rest }.push(path);

@@ -14,9 +14,9 @@ use crate::task::limits::NAMED_FILES;
 use crate::task::{Code, Error, Result};
 
 /// Tells one version of a file from the next, and survives a rename.
-pub type Stamp = (u64, u64, i64, i64);
+pub type FileStamp = (u64, u64, i64, i64);
 
-pub fn stamp(file: &Metadata) -> Stamp {
+pub fn stamp(file: &Metadata) -> FileStamp {
     (file.ino(), file.len(), file.mtime(), file.mtime_nsec())
 }
 
@@ -32,7 +32,7 @@ pub struct Journal {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Steps {
     pub removals: Vec<OsString>,
-    pub additions: Vec<(OsString, Stamp)>,
+    pub additions: Vec<(OsString, FileStamp)>,
     /// Outer ones first.
     pub new_folders: Vec<OsString>,
 }
@@ -94,7 +94,8 @@ impl Journal {
     pub fn undo(&self) -> Result<()> {
         let Some(bytes) = unless_missing(fs::read(&self.file)).at(&self.file)? else { return Ok(()) };
         let steps = Steps::parse(&bytes).ok_or_else(|| {
-            let (file, staging) = (self.file.display(), self.staging.display());
+            let file = self.file.display();
+            let staging = self.staging.display();
             Error::new(Code::ApplyConflict, format!("{file}, the record of an unfinished apply, is damaged"))
                 .hint(format!("Take what you need from {staging}, remove both, and apply again."))
         })?;
@@ -137,7 +138,8 @@ impl Journal {
         }
         let mut spared = Vec::new();
         for path in &steps.removals {
-            let (old, mut place) = (self.set_aside(path.as_ref()), PathBuf::from(path));
+            let old = self.set_aside(path.as_ref());
+            let mut place = PathBuf::from(path);
             if unless_missing(old.symlink_metadata()).at(&old)?.is_none() {
                 continue;
             }

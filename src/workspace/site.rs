@@ -120,7 +120,8 @@ fn read_snapshot(workspace: &Workspace) -> Result<Snapshot> {
 
 /// Removes the workspace, and its site with the last one. The user's own files are never inside either.
 pub fn remove(workspace: &Workspace) -> Result<()> {
-    let (site, index) = (&workspace.site, index_file(workspace));
+    let site = &workspace.site;
+    let index = index_file(workspace);
     unless_missing(fs::remove_file(&index)).at(&index)?;
     files::remove_folder(&workspace.folder())?;
     let mut entries = unless_missing(fs::read_dir(site)).at(site)?.into_iter().flatten().flatten();

@@ -65,10 +65,10 @@ impl Site<'_> {
         }
         // A sibling may have been cancelled halfway.
         files::remove_folder(&self.repository())?;
-        let origin = self.workspace.origin.as_deref().filter(|_| self.workspace.source != Source::Blank);
-        let user = match origin.filter(|_| self.workspace.is_repository) {
-            Some(origin) => Some(self.program.open(origin).await?),
-            None => None,
+        let origin = if self.workspace.source == Source::Blank { None } else { self.workspace.origin.as_deref() };
+        let user = match origin {
+            Some(origin) if self.workspace.is_repository => Some(self.program.open(origin).await?),
+            _ => None,
         };
         let (git, object_format) = self.init_from(user.as_ref()).await?;
         let staging = self.repository().join("staging");
@@ -131,7 +131,9 @@ impl Site<'_> {
 
     /// Asks the work tree's own repository, and each one inside it.
     async fn list_work_tree(&self, root: &Path) -> Result<Listing> {
-        let (mut listing, mut below, mut pending) = (Listing::default(), Below::new(root), vec![PathBuf::new()]);
+        let mut listing = Listing::default();
+        let mut below = Below::new(root);
+        let mut pending = vec![PathBuf::new()];
         while let Some(folder) = pending.pop() {
             let git = self.program.open(&root.join(&folder)).await?;
             let (files, ignored) = tokio::try_join!(
@@ -159,7 +161,8 @@ impl Site<'_> {
         let mut files = Vec::new();
         for entry in index::fields(&git.bytes(&["ls-tree", "-r", "-z", commit], &[]).await?) {
             let tab = entry.iter().position(|byte| *byte == b'\t').unwrap_or_default();
-            let (about, path) = (String::from_utf8_lossy(&entry[..tab]), index::path(&entry[tab + 1..]));
+            let about = String::from_utf8_lossy(&entry[..tab]);
+            let path = index::path(&entry[tab + 1..]);
             let Some(commit) = about.strip_prefix("160000 commit ") else {
                 files.push(path);
                 continue;

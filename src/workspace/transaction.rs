@@ -44,7 +44,9 @@ impl Transaction {
     }
 
     fn prepare(&self, journal: &Journal) -> Result<()> {
-        let (mut below, mut additions, mut new_folders) = (Below::new(&journal.root), Vec::new(), BTreeSet::new());
+        let mut below = Below::new(&journal.root);
+        let mut additions = Vec::new();
+        let mut new_folders = BTreeSet::new();
         for (number, addition) in self.additions.iter().enumerate() {
             let staged = journal.staging.join(number.to_string());
             let found = addition.stage(&staged).and_then(|()| staged.symlink_metadata());
@@ -65,7 +67,8 @@ impl Transaction {
         // A replaced file waits for its successor, so that it is missing only for an instant.
         let replaced: Vec<_> = self.additions.iter().map(|addition| leaving.remove(&*addition.path)).collect();
         let set_aside = |path: &Path, was: &Metadata| {
-            let (file, kept) = (root.join(path), journal.set_aside(path));
+            let file = root.join(path);
+            let kept = journal.set_aside(path);
             if stamp(&file.symlink_metadata().at(&file)?) != stamp(was) {
                 return Err(changed_meanwhile(path));
             }
@@ -122,7 +125,8 @@ mod tests {
     /// Its last step will fail.
     fn doomed() -> (TempDir, Journal, Transaction) {
         let folder = tempfile::tempdir().unwrap();
-        let (root, source) = (folder.path().join("root"), folder.path().join("new"));
+        let root = folder.path().join("root");
+        let source = folder.path().join("new");
         fs::create_dir(&root).unwrap();
         fs::write(&source, "new").unwrap();
         let mut transaction = Transaction::default();

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::Exit;
 use super::output::{self, Output};
-use crate::parents::{Action, Change, Parent, ParentCheckup, Report, Status};
+use crate::parents::{Action, Change, InstallReport, Parent, ParentCheckup, Status};
 use crate::router::Router;
 use crate::task::{Interval, Result};
 
@@ -26,7 +26,7 @@ pub fn uninstall(router: &Router, target: Target, output: Output) -> Result<Exit
     show(&report, "has nothing of errand's", output)
 }
 
-fn show(report: &Report, if_unchanged: &str, output: Output) -> Result<Exit> {
+fn show(report: &InstallReport, if_unchanged: &str, output: Output) -> Result<Exit> {
     output.report(report, || {
         let mut lines: Vec<String> = report.files.iter().map(|change| describe(change, report.dry_run)).collect();
         if !report.changed {

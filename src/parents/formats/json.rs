@@ -4,20 +4,20 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Map, Value};
 
-use super::{OWN_KEY, Result, holds};
+use super::{EditResult, OWN_KEY, holds};
 
-pub fn read(text: &str, allows_comments: bool) -> Result<Value> {
+pub fn read(text: &str, allows_comments: bool) -> EditResult<Value> {
     Ok(parse(text, allows_comments)?.to_serde_value().unwrap_or_default())
 }
 
-pub fn add(text: &str, fragment: &Value, allows_comments: bool) -> Result<String> {
+pub fn add(text: &str, fragment: &Value, allows_comments: bool) -> EditResult<String> {
     let root = parse(text, allows_comments)?;
     let object = root.object_value_or_create().ok_or("it does not hold a JSON object")?;
     merge(&object, fragment, false)?;
     Ok(root.to_string())
 }
 
-pub fn remove(text: &str, fragment: &Value, allows_comments: bool) -> Result<String> {
+pub fn remove(text: &str, fragment: &Value, allows_comments: bool) -> EditResult<String> {
     let root = parse(text, allows_comments)?;
     if let Some(object) = root.object_value() {
         subtract(&object, fragment);
@@ -25,7 +25,7 @@ pub fn remove(text: &str, fragment: &Value, allows_comments: bool) -> Result<Str
     Ok(root.to_string())
 }
 
-fn parse(text: &str, allows_comments: bool) -> Result<CstRootNode> {
+fn parse(text: &str, allows_comments: bool) -> EditResult<CstRootNode> {
     let options = ParseOptions {
         allow_comments: allows_comments,
         allow_trailing_commas: allows_comments,
@@ -41,7 +41,7 @@ fn parse(text: &str, allows_comments: bool) -> Result<CstRootNode> {
     CstRootNode::parse(text, &options).map_err(|cause| format!("it is not valid JSON: {cause}"))
 }
 
-fn merge(object: &CstObject, fragment: &Value, is_own: bool) -> Result<()> {
+fn merge(object: &CstObject, fragment: &Value, is_own: bool) -> EditResult<()> {
     for (key, wanted) in members(fragment) {
         let Some(property) = object.get(key) else {
             object.append(key, input(wanted));

@@ -15,7 +15,7 @@ use crate::task::text::explain_syntax;
 const OWN_KEY: &str = "errand";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-type Result<T> = std::result::Result<T, String>;
+type EditResult<T> = std::result::Result<T, String>;
 
 /// A document with only errand's settings, in the format of the file that they go into.
 #[derive(Clone, Deserialize)]
@@ -41,7 +41,7 @@ impl Fragment {
     }
 
     /// The document in a file of this format. Of a list of patches, only errand's.
-    pub fn read(&self, saved: &str) -> Result<Value> {
+    pub fn read(&self, saved: &str) -> EditResult<Value> {
         let text = &plain(saved);
         match self {
             Self::Toml(_) => toml::read(text),
@@ -51,7 +51,7 @@ impl Fragment {
         .map_err(|complaint| explain_syntax(&complaint, text))
     }
 
-    pub fn add_to(&self, saved: &str) -> Result<String> {
+    pub fn add_to(&self, saved: &str) -> EditResult<String> {
         if holds(&self.read(saved)?, self.value(), matches!(self, Self::Patches(_))) {
             return Ok(saved.into());
         }
@@ -67,7 +67,7 @@ impl Fragment {
         Ok(saved_like(saved, &edited))
     }
 
-    pub fn remove_from(&self, saved: &str) -> Result<String> {
+    pub fn remove_from(&self, saved: &str) -> EditResult<String> {
         self.read(saved)?;
         let text = &plain(saved);
         let edited = match self {
@@ -111,8 +111,8 @@ fn plain(saved: &str) -> String {
 fn saved_like(saved: &str, edited: &str) -> String {
     let body = saved.trim_start_matches(BYTE_ORDER_MARK);
     let ending = if 2 * body.matches("\r\n").count() > body.matches('\n').count() { "\r\n" } else { "\n" };
-    let (old, new): (Vec<&str>, Vec<&str>) =
-        (body.split_inclusive('\n').collect(), edited.split_inclusive('\n').collect());
+    let old: Vec<&str> = body.split_inclusive('\n').collect();
+    let new: Vec<&str> = edited.split_inclusive('\n').collect();
     let is_same = |(old, new): &(&&str, &&str)| plain(old) == **new;
     let head = old.iter().zip(&new).take_while(is_same).count();
     let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(is_same).count();

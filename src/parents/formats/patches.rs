@@ -8,7 +8,7 @@ use serde_json::Value;
 use yaml_serde::Value as Yaml;
 use yaml_serde::value::{Tag, TaggedValue};
 
-use super::Result;
+use super::EditResult;
 
 const BEGIN: &str = "# errand: begin. `errand install` rewrites the lines up to the end mark.";
 const END: &str = "# errand: end";
@@ -17,7 +17,7 @@ const EXPRESSION: &str = "!!js ";
 const LOCAL_TAG: &str = "!errand-js ";
 
 /// A whole YAML list. An empty file is an empty list.
-pub fn parse(text: &str) -> Result<Vec<Value>> {
+pub fn parse(text: &str) -> EditResult<Vec<Value>> {
     let invalid = |cause: yaml_serde::Error| {
         // The library names every place but the very start.
         let start = if cause.location().is_some_and(|place| place.index() == 0) { " at line 1" } else { "" };
@@ -34,17 +34,19 @@ pub fn render(value: &Value) -> String {
     yaml_serde::to_string(&to_yaml(value)).expect("JSON values are YAML").replace(LOCAL_TAG, EXPRESSION)
 }
 
-pub(super) fn read_own(text: &str) -> Result<Value> {
+pub(super) fn read_own(text: &str) -> EditResult<Value> {
     if text.contains('\r') {
         return Err("a line in it ends in a carriage return alone; save it with LF or CRLF".into());
     }
-    let (all, others) = (parse(text)?, parse(&without_own(text)?)?);
+    let all = parse(text)?;
+    let others = parse(&without_own(text)?)?;
     Ok(all.into_iter().filter(|patch| !others.contains(patch)).collect())
 }
 
-pub(super) fn add(text: &str, patches: &Value) -> Result<String> {
+pub(super) fn add(text: &str, patches: &Value) -> EditResult<String> {
     let rest = without_own(text)?;
-    let (others, ours) = (parse(&rest)?, patches.as_array().map_or(&[][..], Vec::as_slice));
+    let others = parse(&rest)?;
+    let ours = patches.as_array().map_or(&[][..], Vec::as_slice);
     if let Some(id) = inserted_ids(ours).find(|id| inserted_ids(&others).any(|other| other == *id)) {
         return Err(format!("it has a row `{id}` outside errand's marks; remove that row"));
     }
@@ -80,7 +82,7 @@ pub(super) fn add(text: &str, patches: &Value) -> Result<String> {
     Ok(edited)
 }
 
-pub(super) fn remove(text: &str) -> Result<String> {
+pub(super) fn remove(text: &str) -> EditResult<String> {
     let rest = without_own(text)?;
     if rest == text || !first_content(&rest).1.is_empty() {
         return Ok(rest);
@@ -94,11 +96,11 @@ pub(super) fn remove(text: &str) -> Result<String> {
     Ok(lines.join("\n") + "\n")
 }
 
-fn without_own(text: &str) -> Result<String> {
+fn without_own(text: &str) -> EditResult<String> {
     Ok(own_lines(text)?.map_or_else(|| text.into(), |own| [&text[..own.start], &text[own.end..]].concat()))
 }
 
-fn own_lines(text: &str) -> Result<Option<Range<usize>>> {
+fn own_lines(text: &str) -> EditResult<Option<Range<usize>>> {
     let find = |mark| lines(text).find(|(_, line)| line.trim() == mark);
     match (find(BEGIN), find(END)) {
         (None, None) => Ok(None),

@@ -7,18 +7,18 @@ use serde_json::Value;
 use toml_edit::ser::ValueSerializer;
 use toml_edit::{Document, Item, Table, TableLike};
 
-use super::{OWN_KEY, Result, holds};
+use super::{EditResult, OWN_KEY, holds};
 
 /// Longer lists get a line for each item.
 const LONGEST_LIST_ON_A_LINE: usize = 4;
 
-pub fn read(text: &str) -> Result<Value> {
+pub fn read(text: &str) -> EditResult<Value> {
     toml_edit::de::from_document(parse(text)?).map_err(|cause| cause.message().into())
 }
 
 /// Appends a table, which leaves every other byte alone, unless the file has defined it already.
-pub fn add(text: &str, fragment: &Value) -> Result<String> {
-    let merged = |text: &str| -> Result<String> {
+pub fn add(text: &str, fragment: &Value) -> EditResult<String> {
+    let merged = |text: &str| -> EditResult<String> {
         let mut document = parse(text)?.into_mut();
         merge(document.as_table_mut(), &read(text)?, fragment, 0)?;
         Ok(document.to_string())
@@ -29,7 +29,7 @@ pub fn add(text: &str, fragment: &Value) -> Result<String> {
 }
 
 /// Works on lines, since toml_edit would take the comments above a table away with it.
-pub fn remove(text: &str, fragment: &Value) -> Result<String> {
+pub fn remove(text: &str, fragment: &Value) -> EditResult<String> {
     let document = parse(text)?;
     let Some(section) = fragment.as_object().and_then(|sections| sections.keys().next()) else {
         return Ok(text.into());
@@ -44,7 +44,8 @@ pub fn remove(text: &str, fragment: &Value) -> Result<String> {
     }
     let mut spans = Vec::new();
     collect_spans(&servers[OWN_KEY], &mut spans);
-    let (mut kept, mut start) = (String::new(), 0);
+    let mut kept = String::new();
+    let mut start = 0;
     for line in text.split_inclusive('\n') {
         if !spans.iter().any(|span| span.start < start + line.len() && start < span.end) {
             kept.push_str(line);
@@ -66,7 +67,7 @@ fn collect_spans(item: &Item, spans: &mut Vec<Range<usize>>) {
     }
 }
 
-fn parse(text: &str) -> Result<Document<String>> {
+fn parse(text: &str) -> EditResult<Document<String>> {
     Document::parse(text.to_owned()).map_err(|cause| {
         let before = &text[..text.floor_char_boundary(cause.span().map_or(0, |span| span.start))];
         format!("it is not valid TOML: line {}: {}", before.matches('\n').count() + 1, cause.message())
@@ -74,7 +75,7 @@ fn parse(text: &str) -> Result<Document<String>> {
 }
 
 /// The section and errand's entry in it get headers; what is deeper is written inline.
-fn merge(table: &mut dyn TableLike, current: &Value, fragment: &Value, depth: usize) -> Result<()> {
+fn merge(table: &mut dyn TableLike, current: &Value, fragment: &Value, depth: usize) -> EditResult<()> {
     for (key, wanted) in fragment.as_object().into_iter().flatten() {
         if holds(&current[key], wanted, true) {
             continue;
@@ -94,13 +95,15 @@ fn merge(table: &mut dyn TableLike, current: &Value, fragment: &Value, depth: us
                 *value.decor_mut() = item.as_value().map(|old| old.decor().clone()).unwrap_or_default();
                 *item = value.into();
             }
-            None => drop(table.insert(key, value(wanted)?.into())),
+            None => {
+                table.insert(key, value(wanted)?.into());
+            }
         }
     }
     Ok(())
 }
 
-fn value(wanted: &Value) -> Result<toml_edit::Value> {
+fn value(wanted: &Value) -> EditResult<toml_edit::Value> {
     let mut value = wanted.serialize(ValueSerializer::new()).map_err(|cause| cause.to_string())?;
     if let Some(list) = value.as_array_mut().filter(|list| list.len() > LONGEST_LIST_ON_A_LINE) {
         list.iter_mut().for_each(|item| item.decor_mut().set_prefix("\n    "));

@@ -22,8 +22,8 @@ use crate::store::{Progress, Store};
 use crate::supervisor::calls::Calls;
 use crate::supervisor::child::ChildTraits;
 use crate::supervisor::clock::AwakeTime;
-use crate::supervisor::dialogue::Dialogue;
-use crate::supervisor::inquiry::is_plain;
+use crate::supervisor::history_query::is_plain;
+use crate::supervisor::inbox::TaskInbox;
 use crate::supervisor::structured::{SchemaReview, SchemaVerdict};
 use crate::supervisor::transcript::{Transcript, scrub_error};
 use crate::task::{Code, Error, EventKind, PlanWindow, Position, Purpose, Result, Secrets, Task};
@@ -90,7 +90,7 @@ pub struct AttemptMachine<'a> {
     transcript: Transcript,
     spending: Spending<'a>,
     calls: Calls,
-    dialogue: Dialogue<'a>,
+    inbox: TaskInbox<'a>,
     schema_review: SchemaReview,
     /// A message began another turn, and the agent has said nothing since.
     owes_answer: bool,
@@ -120,7 +120,7 @@ impl<'a> AttemptMachine<'a> {
             secrets,
             spending: Spending::new(task, plan),
             calls: Calls::default(),
-            dialogue: Dialogue::new(store, task.seq, plan, child.steering),
+            inbox: TaskInbox::new(store, task.seq, plan, child.steering),
             schema_review: SchemaReview::default(),
             owes_answer: false,
             unwritten: Progress { pid: child.pid, ..Progress::default() },
@@ -140,7 +140,7 @@ impl<'a> AttemptMachine<'a> {
 
     pub fn handle(&mut self, event: AttemptEvent, now: AwakeTime) -> Vec<AttemptEffect> {
         self.now = now;
-        self.dialogue.now = now;
+        self.inbox.now = now;
         let from = <&str>::from(&self.phase);
         if let Err(reason) = self.react(event) {
             self.stop(reason);
@@ -160,7 +160,7 @@ impl<'a> AttemptMachine<'a> {
     fn react(&mut self, event: AttemptEvent) -> Result<()> {
         match event {
             AttemptEvent::Agent(message) => self.hear(message),
-            AttemptEvent::StoreChanged => self.dialogue.look(&mut self.calls, &mut self.transcript),
+            AttemptEvent::StoreChanged => self.inbox.look(&mut self.calls, &mut self.transcript),
             AttemptEvent::MustStop(reason) => Err(reason),
             AttemptEvent::TimerDue => self.timers.take_due(self.now).map_or(Ok(()), |timer| self.on_timer(timer)),
             AttemptEvent::Woke => {
@@ -182,7 +182,7 @@ impl<'a> AttemptMachine<'a> {
                 self.conclude(Ok(()));
             }
             Timer::Deadline => return Err(timed_out(self.plan)),
-            Timer::RequestExpiry => self.dialogue.pass_replies(&mut self.calls, &mut self.transcript)?,
+            Timer::RequestExpiry => self.inbox.pass_replies(&mut self.calls, &mut self.transcript)?,
             Timer::WriteRefused => self.timers.set(Timer::Write, self.now + WRITE_DELAY),
             Timer::Write => self.write()?,
             Timer::Pause => self.transcript.pause(),
@@ -202,10 +202,10 @@ impl<'a> AttemptMachine<'a> {
             Message::Update(update) => self.on_update(update)?,
             // Dropping the reply rejects the request, and tells the adapter that no prompt follows.
             Message::Ask(..) | Message::TurnEnded(..) if is_stopping => {}
-            Message::Ask(ask, reply) => self.dialogue.ask(ask, reply, &mut self.calls, &mut self.transcript)?,
+            Message::Ask(ask, reply) => self.inbox.ask(ask, reply, &mut self.calls, &mut self.transcript)?,
             Message::TurnEnded(outcome, reply) => match self.close_turn(outcome) {
                 Ok(()) => self.choose_next_prompt(reply),
-                Err(error) => drop(reply.send(Err(error))),
+                Err(error) => answer_adapter(reply, Err(error)),
             },
             Message::Ended(outcome) => self.conclude(outcome),
         }
@@ -217,7 +217,7 @@ impl<'a> AttemptMachine<'a> {
         debug!(version, "checking the handshake");
         self.plan.expects.check(&handshake)?;
         let mut turn = self.plan.turn.clone();
-        if let Some(messages) = self.dialogue.take_prompt(&mut self.calls, &mut self.transcript)? {
+        if let Some(messages) = self.inbox.take_prompt(&mut self.calls, &mut self.transcript)? {
             turn.prompt = format!("{}\n\n{messages}", turn.prompt);
         }
         self.spending.payer = Some(handshake.payer);
@@ -305,9 +305,9 @@ impl<'a> AttemptMachine<'a> {
 
     /// An error is what the adapter ends with.
     fn close_turn(&mut self, outcome: Result<()>) -> Result<()> {
-        self.dialogue.withdraw_requests(&mut self.calls, &mut self.transcript)?;
+        self.inbox.withdraw_requests(&mut self.calls, &mut self.transcript)?;
         self.calls.end_turn();
-        let was_interrupted = self.dialogue.steering.is_interrupted();
+        let was_interrupted = self.inbox.steering.is_interrupted();
         match outcome {
             // That is how agents confirm an interruption.
             Err(error) if was_interrupted && matches!(error.code, Code::AgentError | Code::NoAnswer) => {}
@@ -327,12 +327,12 @@ impl<'a> AttemptMachine<'a> {
                 self.phase = Phase::Validating(reply);
             }
             (Ok(None), None) => self.accept_answer(reply),
-            (next, _) => drop(reply.send(next)),
+            (next, _) => answer_adapter(reply, next),
         }
     }
 
     fn prompt_from_messages(&mut self) -> Result<Option<String>> {
-        let prompt = self.dialogue.take_prompt(&mut self.calls, &mut self.transcript)?;
+        let prompt = self.inbox.take_prompt(&mut self.calls, &mut self.transcript)?;
         if prompt.is_none() && self.owes_answer {
             return Err(Error::new(Code::NoAnswer, "the agent said nothing after the message that it was sent"));
         }
@@ -344,7 +344,7 @@ impl<'a> AttemptMachine<'a> {
         match std::mem::replace(&mut self.phase, Phase::Running) {
             Phase::Validating(reply) => match self.schema_review.retry_prompt(verdict, &mut self.transcript) {
                 Ok(None) => self.accept_answer(reply),
-                next => drop(reply.send(next)),
+                next => answer_adapter(reply, next),
             },
             other => self.phase = other,
         }
@@ -352,10 +352,10 @@ impl<'a> AttemptMachine<'a> {
 
     /// Ends the conversation with the agent, unless a message has just come.
     fn accept_answer(&mut self, reply: PromptReply) {
-        match self.dialogue.close() {
-            Ok(true) => drop(reply.send(Ok(None))),
+        match self.inbox.close() {
+            Ok(true) => answer_adapter(reply, Ok(None)),
             Ok(false) => self.choose_next_prompt(reply),
-            Err(error) => drop(reply.send(Err(error))),
+            Err(error) => answer_adapter(reply, Err(error)),
         }
     }
 
@@ -368,7 +368,7 @@ impl<'a> AttemptMachine<'a> {
         }
         debug!(reason = %reason.code, "interrupting the agent");
         // No lock may delay the stop. The task's end closes its requests too.
-        let _ = self.store.briefly(|| self.dialogue.withdraw_requests(&mut self.calls, &mut self.transcript));
+        let _ = self.store.briefly(|| self.inbox.withdraw_requests(&mut self.calls, &mut self.transcript));
         self.phase = Phase::Stopping(reason);
         self.timers.clear(Timer::Deadline);
         self.timers.set(Timer::GiveUp, self.now + self.interrupt_grace);
@@ -377,7 +377,7 @@ impl<'a> AttemptMachine<'a> {
 
     /// The adapter has ended, or is no longer waited for.
     fn conclude(&mut self, adapter_outcome: Result<()>) {
-        let withdrawn = self.dialogue.withdraw_requests(&mut self.calls, &mut self.transcript);
+        let withdrawn = self.inbox.withdraw_requests(&mut self.calls, &mut self.transcript);
         let outcome = match (&self.phase, withdrawn, adapter_outcome) {
             (Phase::Stopping(reason), ..) => AttemptOutcome::Stopped(reason.clone()),
             (_, Err(reason), _) => AttemptOutcome::Stopped(reason),
@@ -397,7 +397,7 @@ impl<'a> AttemptMachine<'a> {
 
     /// Waiters must hear at once that a person is asked, or has replied.
     fn follow_requests(&mut self) {
-        let expiry = self.dialogue.expiry();
+        let expiry = self.inbox.expiry();
         if expiry == self.timers.get(Timer::RequestExpiry) {
             return;
         }
@@ -410,7 +410,7 @@ impl<'a> AttemptMachine<'a> {
 
     /// A running tool and the wait for a person are no stall.
     fn watch_for_stall(&mut self) {
-        let is_waiting = !self.calls.are_idle() || self.dialogue.expiry().is_some();
+        let is_waiting = !self.calls.are_idle() || self.inbox.expiry().is_some();
         if is_waiting || matches!(self.phase, Phase::Stopping(_)) {
             self.timers.clear(Timer::Stall);
         } else {
@@ -442,7 +442,7 @@ impl<'a> AttemptMachine<'a> {
         self.unwritten = Progress::default();
         self.effects.push(AttemptEffect::WakeWaiters);
         match std::mem::replace(&mut self.phase, Phase::Running) {
-            Phase::AwaitingLedger(reply, turn) => drop(reply.send(*turn)),
+            Phase::AwaitingLedger(reply, turn) => answer_adapter(reply, *turn),
             other => self.phase = other,
         }
         Ok(())
@@ -488,6 +488,11 @@ impl<'a> AttemptMachine<'a> {
         let progress = Progress { charges: self.spending.final_charges(error.as_ref()), ..self.unwritten };
         AttemptEnd { error, moves_route: false, answer, answer_cut, progress, child: None }
     }
+}
+
+/// An adapter that no longer waits has ended, and says so itself.
+fn answer_adapter<T>(reply: oneshot::Sender<T>, answer: T) {
+    let _ = reply.send(answer);
 }
 
 fn timed_out(plan: &Plan) -> Error {

@@ -63,19 +63,21 @@ impl Job<'_> {
         // The changes come first, so that nothing the check builds is among them.
         let seq = self.seq;
         let stored = match collected {
-            Ok(collected) => self.insist(|store| store.put_changes(seq, &collected)).await.map(|()| collected),
+            Ok(collected) => {
+                self.write_until_stored(|store| store.put_changes(seq, &collected)).await.map(|()| collected)
+            }
             failed => failed,
         };
         let error = error.or(stored.as_ref().err().cloned());
         let Some(planned) = &writing.check else { return Ok(error) };
-        self.insist(|store| store.put_check(seq, &Check::not_run(&planned.command))).await?;
+        self.write_until_stored(|store| store.put_check(seq, &Check::not_run(&planned.command))).await?;
         if error.is_some() {
             return Ok(error);
         }
         let Collected { changes, secrets, .. } = stored?;
         let Some(trees) = changes.trees else { return Ok(None) };
         let check = check::run(self, plan, writing, planned, secrets.clone()).await?;
-        self.insist(|store| store.put_check(seq, &check)).await?;
+        self.write_until_stored(|store| store.put_check(seq, &check)).await?;
         if let Err(error) = site(writing).restore(&trees).await {
             self.notice(secrets.scrub(&format!("what the check wrote is still in the workspace: {error}")))?;
         }

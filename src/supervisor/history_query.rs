@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Post;
+use super::SupervisorContext;
 use super::child::Child;
 use super::transcript::scrub_error;
 use crate::agent::{Message, Update};
@@ -18,10 +18,11 @@ pub struct Findings {
 }
 
 /// Returns once the agent has stopped, so that it holds no thread.
-pub async fn run(post: &Post, plan: &Plan) -> Result<Findings> {
+pub async fn run(context: &SupervisorContext, plan: &Plan) -> Result<Findings> {
     let secrets = Secrets::new(plan.launch.secrets.clone());
     let gather = async {
-        let (mut child, mut findings) = (Child::start(post, &plan.launch).await?, Findings::default());
+        let mut child = Child::start(context, &plan.launch).await?;
+        let mut findings = Findings::default();
         let outcome = loop {
             match child.next().await {
                 Message::Update(update) => findings.note(update),

@@ -11,32 +11,32 @@ use super::clock::AwakeTime;
 use super::transcript::Transcript;
 use crate::agent::{Ask, Steering};
 use crate::host;
-use crate::policy::{Plan, dialogue, permission};
+use crate::policy::{self, Plan, permission};
 use crate::store::Store;
 use crate::task::limits::{OPEN_REQUESTS, REQUEST_BYTES};
 use crate::task::{EventKind, Pending, Reply, RequestKind, Result, ToolCall, text};
 
 const MOST_OPTIONS: usize = 10;
 
-pub struct Dialogue<'a> {
+pub struct TaskInbox<'a> {
     store: &'a Store,
     seq: i64,
     plan: &'a Plan,
     pub steering: Steering,
     pub now: AwakeTime,
     /// Oldest first.
-    open: Vec<Open>,
+    open: Vec<OpenRequest>,
     letters_read: i64,
 }
 
-struct Open {
+struct OpenRequest {
     id: String,
     call: ToolCall,
     expires_at: AwakeTime,
     agent: oneshot::Sender<Reply>,
 }
 
-impl<'a> Dialogue<'a> {
+impl<'a> TaskInbox<'a> {
     pub fn new(store: &'a Store, seq: i64, plan: &'a Plan, steering: Steering) -> Self {
         Self { store, seq, plan, steering, now: AwakeTime::ZERO, open: Vec::new(), letters_read: 0 }
     }
@@ -55,22 +55,26 @@ impl<'a> Dialogue<'a> {
         transcript: &mut Transcript,
     ) -> Result<()> {
         let (Ask::Permission(call, _) | Ask::Exception(call, _) | Ask::Question(call, ..)) = &ask;
-        let (paths, confinement) = (self.resolve(call), &self.plan.launch.confinement);
+        let paths = self.resolve(call);
+        let confinement = &self.plan.launch.confinement;
         let (kind, may_ask, detail, options) = match &ask {
             Ask::Permission(..) if permission::grants(&self.plan.turn, call.kind, &paths) => {
-                drop(agent.send(Reply::Approve));
+                let _ = agent.send(Reply::Approve);
                 return Ok(());
             }
             Ask::Permission(_, input) | Ask::Exception(_, input) => {
-                let may_ask = dialogue::may_ask(confinement, call.kind, &paths);
+                let may_ask = policy::dialogue::may_ask(confinement, call.kind, &paths);
                 (RequestKind::Permission, may_ask, arguments(call, input), &[][..])
             }
             Ask::Question(_, question, options) => (RequestKind::Question, true, question.clone(), &options[..]),
         };
         let has_room = self.open.len() < OPEN_REQUESTS && !self.steering.is_interrupted();
-        let Some(patience) = self.plan.turn.approval_timeout.filter(|_| may_ask && has_room) else {
-            calls.deny(call, transcript);
-            return Ok(());
+        let patience = match self.plan.turn.approval_timeout {
+            Some(patience) if may_ask && has_room => patience,
+            _ => {
+                calls.deny(call, transcript);
+                return Ok(());
+            }
         };
         let mut request = Pending {
             request_id: host::random_id(),
@@ -92,7 +96,7 @@ impl<'a> Dialogue<'a> {
         self.store.add_request(self.seq, &request)?;
         transcript.note(EventKind::Asked, Some(&call.id), &format!("{} {}", request.tool, request.detail));
         let expires_at = self.now + patience.0;
-        self.open.push(Open { id: request.request_id, call: call.clone(), expires_at, agent });
+        self.open.push(OpenRequest { id: request.request_id, call: call.clone(), expires_at, agent });
         Ok(())
     }
 
@@ -108,7 +112,7 @@ impl<'a> Dialogue<'a> {
         for letter in self.store.letters(self.seq, self.letters_read)? {
             self.letters_read += 1;
             transcript.note(EventKind::Sent, None, &letter.message);
-            self.steering.push(crate::policy::steering(&letter.message), letter.interrupt);
+            self.steering.push(policy::steering(&letter.message), letter.interrupt);
         }
         if self.steering.is_interrupted() {
             self.withdraw_requests(calls, transcript)
@@ -156,7 +160,7 @@ impl<'a> Dialogue<'a> {
     }
 }
 
-impl Open {
+impl OpenRequest {
     fn close(self, reply: Reply, outcome: &str, calls: &mut Calls, transcript: &mut Transcript) {
         transcript.note(EventKind::Replied, Some(&self.call.id), outcome);
         match reply {
@@ -164,7 +168,7 @@ impl Open {
             Reply::Deny => calls.deny(&self.call, transcript),
             Reply::Answer(_) => {}
         }
-        drop(self.agent.send(reply));
+        let _ = self.agent.send(reply);
     }
 }
 
