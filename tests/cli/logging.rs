@@ -139,3 +139,15 @@ fn a_bad_filter_is_refused_and_an_unset_one_is_not() {
         assert_eq!(list(filter).ok().stderr, "");
     }
 }
+
+#[test]
+fn a_flooded_log_stops_growing_and_the_task_goes_on() {
+    let world = World::new();
+    let texts = vec!["x".repeat(2000); 4];
+    let noise = json!({"send": {"jsonrpc": "2.0", "method": "_noise", "params": {"texts": texts}}});
+    let script = json!([{"repeat": [4500, noise]}, {"say": "heron"}]).to_string();
+    assert_eq!(run_logged(&world, "trace", "fake", &script, &[]).ok().json()["output"], "heron");
+    let log = supervisor_log(&world, "logged");
+    assert!(log.ends_with("The log is full, and only warnings follow.\n"));
+    assert!(log.len() < 33 << 20, "{}", log.len());
+}
