@@ -62,8 +62,12 @@ pub fn restrict(command: &mut Command, ruleset: landlock::RulesetCreated) {
     unsafe { command.pre_exec(enter) };
 }
 
-/// Duplicates this process, which must still have only one thread. The parent gets the child's pid.
-pub fn fork() -> io::Result<Option<rustix::process::Pid>> {
+/// Duplicates this process. The parent gets the child's pid.
+///
+/// # Safety
+///
+/// The process must have only one thread.
+pub unsafe fn fork() -> io::Result<Option<rustix::process::Pid>> {
     // SAFETY: with one thread, no lock can be held across the fork.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
@@ -72,9 +76,12 @@ pub fn fork() -> io::Result<Option<rustix::process::Pid>> {
 }
 
 /// Closes whatever errand's parent leaked to it, so that no agent gets it and no pipe is held open.
-/// For the very start of a process, before it has opened anything.
-pub fn close_inherited_files() {
-    // SAFETY: nothing in this process owns a descriptor above stderr yet.
+///
+/// # Safety
+///
+/// Nothing in the process may own a descriptor above stderr.
+pub unsafe fn close_inherited_files() {
+    // SAFETY: the caller vouches that none of them has an owner.
     unsafe { close_fds::close_open_fds(3, &[]) }
 }
 
@@ -86,7 +93,7 @@ pub fn ignore_termination() {
     }
 }
 
-pub struct Output {
+pub struct CapturedOutput {
     /// `None` if the process was killed for passing the limit on stdout.
     pub status: Option<ExitStatus>,
     pub stdout: Vec<u8>,
@@ -94,18 +101,20 @@ pub struct Output {
     pub stderr: String,
 }
 
-impl Output {
+impl CapturedOutput {
     pub fn succeeded(&self) -> bool {
         self.status.is_some_and(|status| status.success())
     }
 }
 
 /// Runs a short-lived program, such as git, within a size and a time limit.
-pub async fn capture(command: Command, most_bytes: usize, time_limit: Duration) -> io::Result<Output> {
+pub async fn capture(command: Command, most_bytes: usize, time_limit: Duration) -> io::Result<CapturedOutput> {
     let mut command = tokio::process::Command::from(command);
     let mut chunks = ProcessChunkStream::try_from(command.kill_on_drop(true))?;
     let collect = async {
-        let (mut stdout, mut stderr, mut status) = (Vec::new(), Vec::new(), None);
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
+        let mut status = None;
         while let Some(item) = chunks.next().await {
             match item {
                 Item::Stdout(chunk) if stdout.len() + chunk.len() > most_bytes => break,
@@ -114,7 +123,7 @@ pub async fn capture(command: Command, most_bytes: usize, time_limit: Duration) 
                 Item::Done(exit) => status = Some(exit?),
             }
         }
-        Ok(Output { status, stdout, stderr: String::from_utf8_lossy(&stderr).trim().to_owned() })
+        Ok(CapturedOutput { status, stdout, stderr: String::from_utf8_lossy(&stderr).trim().to_owned() })
     };
     tokio::time::timeout(time_limit, collect).await?
 }
