@@ -31,7 +31,13 @@ fn every_request_is_refused_even_with_the_id_of_one_of_errands() {
         ("account/chatgptAuthTokens/refresh", Value::Null),
         ("not/yet/invented", Value::Null),
     ];
-    let ask = |(at, (method, _)): (usize, &(&str, Value))| json!({"request": {"id": at + 1, "method": method, "params": {"questions": [{"id": "q", "question": "Which?"}]}}});
+    let ask = |(at, (method, _)): (usize, &(&str, Value))| {
+        let params = json!({
+            "itemId": format!("call-{at}"), "questions": [{"id": "q", "question": "Which?"}], "serverName": "docs",
+            "tool": "fetch", "arguments": {},
+        });
+        json!({"request": {"id": at + 1, "method": method, "params": params}})
+    };
     let script: Vec<Value> = requests.iter().enumerate().map(ask).chain([json!({"say": "done"})]).collect();
 
     let result = world.run("codex", script.into(), &[]);
@@ -49,8 +55,8 @@ fn every_request_is_refused_even_with_the_id_of_one_of_errands() {
 #[test]
 fn no_person_is_asked_to_let_a_command_onto_the_network() {
     let world = world(json!({}));
-    let params =
-        json!({"command": "fetch", "networkApprovalContext": {"host": "example.invalid", "protocol": "https"}});
+    let network = json!({"host": "example.invalid", "protocol": "https"});
+    let params = json!({"itemId": "call", "command": "fetch", "networkApprovalContext": network});
     let request = json!({"id": 1, "method": "item/commandExecution/requestApproval", "params": params});
     let id = world.start("codex", json!([{"request": request}, {"say": "done"}]), &["--approvals=ask"]);
 
@@ -62,11 +68,12 @@ fn no_person_is_asked_to_let_a_command_onto_the_network() {
 fn a_subagent_is_charged_but_neither_it_nor_a_passing_question_gives_the_answer() {
     let question =
         json!({"item": {"type": "agentMessage", "delivery": "async", "phase": "final_answer", "text": "Well?"}});
+    let usage = json!({"inputTokens": 7, "cachedInputTokens": 0, "outputTokens": 1});
     let script = json!([
         {"spend": {}},
         {"say": "the "},
         notification("other", "item/agentMessage/delta", json!({"delta": "subagent's "})),
-        notification("other", "rawResponse/completed", json!({"usage": {"inputTokens": 7, "outputTokens": 1}})),
+        notification("other", "rawResponse/completed", json!({"usage": usage})),
         notification("other", "turn/completed", json!({"turn": {"status": "failed"}})),
         {"say": "answer"},
         {"spend": {}},
@@ -121,4 +128,45 @@ fn responses_without_usage_do_not_lift_the_cap() {
     let result = world(json!({})).run("codex", script, &[]);
 
     assert_holds(&assert_error(&result, "cap_reached"), "unreported");
+}
+
+#[test]
+fn responses_whose_usage_cannot_be_read_do_not_lift_the_cap() {
+    let renamed = notification("main", "rawResponse/completed", json!({"usage": {"tokensIn": 100}}));
+    let script = json!([{"spend": {}}, {"repeat": [600, renamed]}, {"await": "never"}]);
+
+    let result = world(json!({})).run("codex", script, &[]);
+
+    assert_holds(&assert_error(&result, "cap_reached"), "unreported");
+}
+
+#[test]
+fn an_unreadable_notification_or_request_is_logged_and_the_turn_goes_on() {
+    let world = world(json!({}));
+    let script = json!([
+        notification("main", "item/agentMessage/delta", json!({"fragment": "lost"})),
+        notification("main", "item/started", json!({"item": {"type": "notYetInvented"}})),
+        notification("main", "not/yet/invented", json!({"delta": 1})),
+        {"request": {"id": 1, "method": "item/fileChange/requestApproval", "params": {}}},
+        {"say": "done"},
+    ]);
+
+    let result = world.run("codex", script, &[]);
+
+    assert_eq!((&result["state"], &result["output"]), (&json!("succeeded"), &json!("done")), "{result}");
+    assert!(world.record().iter().any(|message| message["error"]["code"] == -32602));
+    let log = world.errand(&["logs", result["task_id"].as_str().unwrap()]).stdout;
+    assert_holds(&log, "`item/agentMessage/delta`: missing field `delta`");
+    assert_holds(&log, "`item/fileChange/requestApproval`: missing field `itemId`");
+    assert_eq!(log.matches("cannot read").count(), 2, "{log}");
+}
+
+#[test]
+fn an_unreadable_reply_or_end_of_turn_is_an_error_that_names_it() {
+    let result = world(json!({"thread": {"name": "main"}})).run("codex", "hello".into(), &[]);
+    assert_holds(&assert_error(&result, "agent_error"), "reply to `thread/start`: missing field `id`");
+
+    let end = notification("main", "turn/completed", json!({"turn": {"state": "completed"}}));
+    let result = world(json!({})).run("codex", json!([end, {"await": "never"}]), &[]);
+    assert_holds(&assert_error(&result, "agent_error"), "`turn/completed`: missing field `status`");
 }

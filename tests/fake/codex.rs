@@ -37,7 +37,9 @@ fn result(request: &Value) -> Value {
             json!({"userAgent": agent, "codexHome": peer::file("")})
         }
         "getAuthStatus" => json!({"authMethod": "chatgpt", "requiresOpenaiAuth": true}),
-        "command/exec" => json!({"exitCode": 0}),
+        "command/exec" => json!({"exitCode": 0, "stderr": ""}),
+        "config/read" => json!({"config": {}, "origins": {}}),
+        "skills/list" | "model/list" => json!({"data": []}),
         "thread/start" => {
             let echo = json!({
                 "thread": {"id": THREAD},
@@ -61,10 +63,13 @@ impl Codex {
     fn start_item(&mut self, peer: &Peer, call: &Value) -> Value {
         self.calls += 1;
         let item = match call["kind"].as_str() {
-            Some("edit") => json!({"type": "fileChange", "changes": [{"path": call["path"]}]}),
+            Some("edit") => {
+                let change = json!({"path": call["path"], "kind": {"type": "add"}, "diff": ""});
+                json!({"type": "fileChange", "changes": [change]})
+            }
             _ => json!({"type": "commandExecution", "command": call["input"]["command"]}),
         };
-        let item = with(item, &json!({"id": format!("call-{}", self.calls)}));
+        let item = with(item, &json!({"id": format!("call-{}", self.calls), "status": "inProgress"}));
         notify(peer, "item/started", json!({"item": item}));
         item
     }
@@ -91,11 +96,12 @@ impl Speaker for Codex {
 
     /// One response of 100 and 10 tokens, unless it is `silent`, and then the thread's total.
     fn spend(&mut self, peer: &Peer, usage: &Value) {
-        let counts = |responses: u64| json!({"inputTokens": 100 * responses, "outputTokens": 10 * responses});
+        let counts = |responses: u64| json!({"inputTokens": 100 * responses, "cachedInputTokens": 0, "outputTokens": 10 * responses});
         let own = (usage["silent"] != true).then(|| counts(1));
         self.responses += u64::from(own.is_some());
         notify(peer, "rawResponse/completed", json!({"usage": own}));
-        notify(peer, "thread/tokenUsage/updated", json!({"tokenUsage": {"total": counts(self.responses)}}));
+        let thread_usage = json!({"total": counts(self.responses), "last": counts(1)});
+        notify(peer, "thread/tokenUsage/updated", json!({"tokenUsage": thread_usage}));
     }
 
     fn is_cancel(&self, message: &Value) -> bool {

@@ -1,41 +1,45 @@
 //! Types Codex's failures.
 
-use serde_json::Value;
-
-use crate::agent::{failure, text};
+use super::messages::{CodexErrorKind, CodexRefusal, CodexTurnError};
+use crate::agent::failure;
 use crate::task::{Code, Error};
 
 /// A refused request. Nearly all have the same code, so only the wording points to the config.
-pub fn from_reply(error: &Value) -> Error {
-    let message = text(&error["message"]);
+pub fn from_reply(CodexRefusal { message }: &CodexRefusal) -> Error {
     if message.contains("config") {
         Error::new(Code::InvalidConfig, format!("Codex: {message}")).hint("Correct Codex's config.toml.")
     } else {
-        failure::from_api(None, &message)
+        failure::from_api(None, message)
     }
 }
 
 /// A failed turn, or an attempt that Codex means to repeat.
-pub fn from_turn(error: &Value) -> Error {
-    let parts = ["message", "additionalDetails"].into_iter().filter_map(|field| error[field].as_str());
-    let message = parts.filter(|part| !part.starts_with("Reconnecting")).collect::<Vec<_>>().join(": ");
-    let code = match (error["codexErrorInfo"].as_str().unwrap_or_default(), status(error)) {
-        ("unauthorized", _) => Code::NotLoggedIn,
-        ("contextWindowExceeded", _) => Code::InputTooLarge,
-        ("modelNotFound", _) => Code::UnknownModel,
-        ("usageLimitExceeded", _) => Code::QuotaExhausted,
-        // A plan that is used up has the kind above.
-        ("rateLimitExceeded", _) | (_, Some(429)) => Code::RateLimited,
-        (_, status) => return failure::from_api(status, &message),
+pub fn from_turn(error: &CodexTurnError) -> Error {
+    let parts = [Some(error.message.as_str()), error.additional_details.as_deref()];
+    let parts: Vec<&str> = parts.into_iter().flatten().filter(|part| !part.starts_with("Reconnecting")).collect();
+    let message = parts.join(": ");
+    let status = http_status(error);
+    let code = match error.kind {
+        Some(CodexErrorKind::Unauthorized) => Code::NotLoggedIn,
+        Some(CodexErrorKind::ContextWindowExceeded) => Code::InputTooLarge,
+        Some(CodexErrorKind::ModelNotFound) => Code::UnknownModel,
+        Some(CodexErrorKind::UsageLimitExceeded) => Code::QuotaExhausted,
+        Some(CodexErrorKind::RateLimitExceeded) => Code::RateLimited,
+        // A plan that is used up has a kind of its own.
+        _ if status == Some(429) => Code::RateLimited,
+        _ => return failure::from_api(status, &message),
     };
     Error::new(code, message)
 }
 
 /// Whether the API turned the request down, so that it cost nothing.
-pub fn is_refusal(error: &Value) -> bool {
-    status(error).is_some() || error["codexErrorInfo"] == "internalServerError"
+pub fn is_refusal(error: &CodexTurnError) -> bool {
+    http_status(error).is_some() || matches!(error.kind, Some(CodexErrorKind::InternalServerError))
 }
 
-fn status(error: &Value) -> Option<i64> {
-    error["codexErrorInfo"].as_object()?.values().next()?["httpStatusCode"].as_i64()
+fn http_status(error: &CodexTurnError) -> Option<i64> {
+    match &error.kind {
+        Some(CodexErrorKind::Http(failures)) => failures.values().next()?.http_status_code,
+        _ => None,
+    }
 }

@@ -2,30 +2,51 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
 
 use super::errors;
-use super::history::EarlierUsage;
-use crate::agent::{Link, Update, Wire, take_text};
-use crate::task::Result;
+use super::messages::{
+    CodexEnvelope, CodexNotification, CodexNotificationScope, CodexRefusal, CodexRequest, decode, decode_params,
+};
+use super::usage::EarlierUsage;
+use crate::agent::{Link, Update, Wire};
+use crate::task::{Error, Result};
 
 const METHOD_NOT_FOUND: i64 = -32601;
+const INVALID_PARAMS: i64 = -32602;
 
-pub enum Incoming {
-    Reply(u64, Result<Value>),
+pub enum CodexIncoming {
+    Reply {
+        id: u64,
+        result: Result<Value>,
+    },
     /// Codex numbers its requests by itself, so their ids overlap with errand's.
     Request {
         id: Value,
-        method: String,
-        params: Value,
+        request: CodexRequest,
     },
     Notification {
-        method: String,
-        params: Value,
+        thread_id: Option<String>,
+        notification: CodexNotification,
     },
 }
 
-pub struct Rpc {
+/// A request of errand's whose reply is still to be taken.
+#[derive(Clone, Copy)]
+pub struct SentCodexRequest {
+    pub id: u64,
+    method: &'static str,
+}
+
+impl SentCodexRequest {
+    pub fn decode_reply<T: DeserializeOwned>(self, result: Value) -> Result<T> {
+        decode(&format!("reply to `{}`", self.method), result)
+    }
+}
+
+pub struct CodexRpc {
     wire: Wire,
     link: Link,
     last_id: u64,
@@ -35,16 +56,15 @@ pub struct Rpc {
     pub earlier_usage: Option<EarlierUsage>,
 }
 
-impl Rpc {
+impl CodexRpc {
     pub fn new(wire: Wire, link: Link) -> Self {
         Self { wire, link, last_id: 0, early: HashMap::new(), earlier_usage: None }
     }
 
-    /// Returns the id that the reply will carry.
-    pub fn request(&mut self, method: &str, params: Value) -> u64 {
+    pub fn request(&mut self, method: &'static str, params: Value) -> SentCodexRequest {
         self.last_id += 1;
         self.wire.send(&json!({"id": self.last_id, "method": method, "params": params}));
-        self.last_id
+        SentCodexRequest { id: self.last_id, method }
     }
 
     pub fn notify(&self, method: &str) {
@@ -53,49 +73,110 @@ impl Rpc {
 
     /// Without a result, says that errand does not know the method.
     pub fn answer(&self, id: &Value, result: Option<Value>) {
-        self.wire.send(&match result {
-            Some(result) => json!({"id": id, "result": result}),
-            None => json!({"id": id, "error": {"code": METHOD_NOT_FOUND, "message": "not supported"}}),
-        });
+        match result {
+            Some(result) => self.wire.send(&json!({"id": id, "result": result})),
+            None => self.refuse(id, METHOD_NOT_FOUND, "not supported"),
+        }
+    }
+
+    fn refuse(&self, id: &Value, code: i64, message: &str) {
+        self.wire.send(&json!({"id": id, "error": {"code": code, "message": message}}));
     }
 
     /// Waits for one reply, outside a turn.
-    pub async fn reply(&mut self, id: u64) -> Result<Value> {
+    pub async fn reply<T: DeserializeOwned>(&mut self, sent: SentCodexRequest) -> Result<T> {
         loop {
-            if let Some(reply) = self.early.remove(&id) {
-                return reply;
+            if let Some(result) = self.early.remove(&sent.id) {
+                return sent.decode_reply(result?);
             }
             match self.next().await? {
-                Incoming::Reply(id, reply) if id <= self.last_id => drop(self.early.insert(id, reply)),
-                Incoming::Request { id, .. } => self.answer(&id, None),
-                Incoming::Reply(..) | Incoming::Notification { .. } => {}
+                CodexIncoming::Reply { id, result } if id <= self.last_id => {
+                    self.early.insert(id, result);
+                }
+                CodexIncoming::Request { id, .. } => self.answer(&id, None),
+                CodexIncoming::Reply { .. } | CodexIncoming::Notification { .. } => {}
             }
         }
     }
 
     /// Safe to cancel.
-    pub async fn next(&mut self) -> Result<Incoming> {
+    pub async fn next(&mut self) -> Result<CodexIncoming> {
         loop {
-            let mut message = self.wire.receive().await?;
-            let (id, mut params) = (message["id"].take(), message["params"].take());
-            match (take_text(&mut message, "/method"), id.as_u64()) {
-                (Some(method), _) if !id.is_null() => return Ok(Incoming::Request { id, method, params }),
-                (Some(method), _) if matches!(method.as_str(), "warning" | "configWarning") => {
-                    let warning = take_text(&mut params, "/message").or_else(|| take_text(&mut params, "/summary"));
-                    self.link.report(Update::Log(warning.unwrap_or_default() + "\n"));
-                }
-                (Some(method), _) => {
-                    if let Some(earlier) = &mut self.earlier_usage {
-                        earlier.deduct(&method, &mut params, self.link.is_stopping());
+            let message = self.wire.receive().await?;
+            match decode("message", message) {
+                Ok(envelope) => {
+                    if let Some(incoming) = self.open(envelope) {
+                        return Ok(incoming);
                     }
-                    return Ok(Incoming::Notification { method, params });
                 }
-                (None, Some(id)) if message["error"].is_object() => {
-                    return Ok(Incoming::Reply(id, Err(errors::from_reply(&message["error"]))));
-                }
-                (None, Some(id)) => return Ok(Incoming::Reply(id, Ok(message["result"].take()))),
-                (None, None) => {}
+                Err(error) => self.log(&error.message),
             }
         }
+    }
+
+    /// `None` for a message that needs nothing more.
+    fn open(&mut self, envelope: CodexEnvelope) -> Option<CodexIncoming> {
+        let params = envelope.params.unwrap_or_default();
+        match (envelope.method, envelope.id) {
+            (Some(method), Some(id)) => self.open_request(id, &method, params),
+            (Some(method), None) => self.open_notification(&method, params),
+            (None, Some(id)) => {
+                let result = match envelope.error {
+                    Some(error) => Err(refusal(error)),
+                    None => Ok(envelope.result),
+                };
+                Some(CodexIncoming::Reply { id: id.as_u64()?, result })
+            }
+            (None, None) => None,
+        }
+    }
+
+    fn open_request(&self, id: Value, method: &str, params: Map<String, Value>) -> Option<CodexIncoming> {
+        match decode_params(method, params) {
+            Ok(request) => Some(CodexIncoming::Request { id, request }),
+            Err(error) => {
+                self.log(&error.message);
+                // Codex takes an error for a no.
+                self.refuse(&id, INVALID_PARAMS, &error.message);
+                None
+            }
+        }
+    }
+
+    fn open_notification(&mut self, method: &str, params: Map<String, Value>) -> Option<CodexIncoming> {
+        let thread_id = CodexNotificationScope::deserialize(&params).ok().and_then(|scope| scope.thread_id);
+        let mut notification = decode_params(method, params).unwrap_or_else(|error| self.stand_in(method, error));
+        if let CodexNotification::Warning { message: warning } | CodexNotification::ConfigWarning { summary: warning } =
+            &notification
+        {
+            self.log(warning);
+            return None;
+        }
+        if let Some(earlier) = &mut self.earlier_usage {
+            notification = earlier.leave_out(notification, self.link.is_stopping());
+        }
+        Some(CodexIncoming::Notification { thread_id, notification })
+    }
+
+    /// Logs a notification that cannot be read, and returns what its method alone tells.
+    fn stand_in(&self, method: &str, error: Error) -> CodexNotification {
+        self.log(&error.message);
+        match method {
+            "turn/completed" => CodexNotification::UnreadableTurnEnd(error),
+            // A response of unknown cost still counts towards the cap.
+            "rawResponse/completed" => CodexNotification::ResponseCompleted { usage: None },
+            _ => CodexNotification::Other,
+        }
+    }
+
+    fn log(&self, line: &str) {
+        self.link.report(Update::Log(format!("{line}\n")));
+    }
+}
+
+fn refusal(error: Value) -> Error {
+    match decode::<CodexRefusal>("refusal of a request", error) {
+        Ok(refusal) => errors::from_reply(&refusal),
+        Err(unreadable) => unreadable,
     }
 }

@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::thread::Surroundings;
-use crate::agent::{Start, items, text};
+use super::messages::{CodexCommandExit, CodexSandboxPolicy, CodexSettings, CodexThreadEcho};
+use super::thread::CodexThreadSetup;
+use crate::agent::Start;
 use crate::host;
 use crate::task::{Access, Code, Error, Result};
 
@@ -39,7 +41,7 @@ impl Entries {
 /// Any `deny` entry also keeps the user's `allow` rules from running their commands outside the
 /// sandbox, and Codex's login always gives one. Paths are resolved, since the sandbox cannot mount
 /// over a symbolic link, and `~/.ssh` often is one.
-pub fn profile(around: &Surroundings) -> Value {
+pub fn profile(around: &CodexThreadSetup) -> Value {
     let Start { launch, directory, .. } = around.start;
     let confinement = &launch.confinement;
     let base = if reads_all_over(around.start) { ":root" } else { ":minimal" };
@@ -119,10 +121,10 @@ fn own_programs(start: &Start, codex_home: &Path) -> Vec<PathBuf> {
 }
 
 /// Carries over the `deny` entries of the user's default profile and of those that it extends.
-fn add_users_denials(filesystem: &mut Value, settings: &Value) {
-    let profiles = &settings["permissions"];
+fn add_users_denials(filesystem: &mut Value, settings: &CodexSettings) {
+    let profiles = &settings.permissions;
     let named = |name: &Value| profiles.get(name.as_str()?);
-    let chain = std::iter::successors(named(&settings["default_permissions"]), |profile| named(&profile["extends"]));
+    let chain = std::iter::successors(named(&settings.default_permissions), |profile| named(&profile["extends"]));
     // The bound ends a cycle.
     for profile in chain.take(profiles.as_object().map_or(0, Map::len)) {
         for (path, entry) in profile["filesystem"].as_object().into_iter().flatten() {
@@ -144,20 +146,32 @@ fn is_denial(entry: &Value) -> bool {
 }
 
 /// Codex passes over settings that it does not know, and an administrator's may override errand's.
-pub fn check_echo(echo: &Value, start: &Start) -> Result<()> {
-    let sandbox = &echo["sandbox"];
-    let allowed = writable(start);
-    let is_allowed = |root: &Value| allowed.iter().any(|allowed| Path::new(&text(root)).starts_with(allowed));
-    let writes_within = sandbox["excludeSlashTmp"] == true && items(&sandbox["writableRoots"]).iter().all(is_allowed);
-    let checks = [
-        ("activePermissionProfile", echo["activePermissionProfile"]["id"] == PROFILE),
-        ("sandbox", sandbox["type"] == "readOnly" || (sandbox["type"] == "workspaceWrite" && writes_within)),
-        ("sandbox", sandbox["networkAccess"] == false || start.launch.confinement.network),
-        ("approvalsReviewer", echo["approvalsReviewer"] == "user"),
-    ];
-    let Some((field, _)) = checks.into_iter().find(|(_, holds)| !holds) else { return Ok(()) };
-    Err(Error::new(Code::Unsupported, format!("Codex did not take errand's limits: its {field} is {}", echo[field]))
+pub fn check_echo(echo: &CodexThreadEcho, start: &Start) -> Result<()> {
+    let profile = &echo.active_permission_profile;
+    let (field, value) = if profile.as_ref().is_none_or(|profile| profile.id != PROFILE) {
+        ("activePermissionProfile", json!(profile))
+    } else if !is_within_limits(&echo.sandbox, start) {
+        ("sandbox", echo.sandbox.clone())
+    } else if echo.approvals_reviewer != "user" {
+        ("approvalsReviewer", json!(echo.approvals_reviewer))
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Code::Unsupported, format!("Codex did not take errand's limits: its {field} is {value}"))
         .hint("Update Codex, and check whether an administrator's requirements.toml overrides its permissions."))
+}
+
+fn is_within_limits(sandbox: &Value, start: &Start) -> bool {
+    let may_use_network = start.launch.confinement.network;
+    match CodexSandboxPolicy::deserialize(sandbox) {
+        Ok(CodexSandboxPolicy::ReadOnly { network_access }) => may_use_network || !network_access,
+        Ok(CodexSandboxPolicy::WorkspaceWrite { network_access, exclude_slash_tmp, writable_roots }) => {
+            let allowed = writable(start);
+            let is_allowed = |root: &PathBuf| allowed.iter().any(|allowed| root.starts_with(allowed));
+            (may_use_network || !network_access) && exclude_slash_tmp && writable_roots.iter().all(is_allowed)
+        }
+        Ok(CodexSandboxPolicy::Other) | Err(_) => false,
+    }
 }
 
 /// A command that does nothing, in the sandbox. Codex would find out only when the model runs its first.
@@ -165,10 +179,10 @@ pub fn probe() -> Value {
     json!({"command": ["/bin/sh", "-c", ":"], "sandboxPolicy": {"type": "readOnly", "networkAccess": false}})
 }
 
-pub fn check_probe(reply: Result<Value>) -> Result<()> {
+pub fn check_probe(reply: Result<CodexCommandExit>) -> Result<()> {
     let cause = match reply {
-        Ok(reply) if reply["exitCode"] == 0 => return Ok(()),
-        Ok(reply) => text(&reply["stderr"]),
+        Ok(reply) if reply.exit_code == 0 => return Ok(()),
+        Ok(reply) => reply.stderr,
         Err(error) if error.code == Code::AgentCrashed => return Err(error),
         Err(error) => error.message,
     };

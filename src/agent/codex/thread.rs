@@ -4,85 +4,109 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value, json};
 
-use super::sandbox;
-use crate::agent::{Start, items, text};
+use super::messages::{
+    CodexReopenParams, CodexSettings, CodexSkillFolder, CodexStartParams, CodexThreadConfig, CodexThreadEcho,
+    CodexThreadTerms,
+};
+use super::{relay, sandbox};
+use crate::agent::Start;
 use crate::policy::SCRATCH;
-use crate::task::{Access, Result};
+use crate::task::{Access, Purpose, Result};
 
 /// They lead Codex to its login, and are of no use to its commands.
 const KEYRING_VARIABLES: &[&str] = &["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"];
 
-pub struct Thread {
+pub struct CodexThread {
     pub id: String,
     pub model: String,
     pub holds_approved_commands: bool,
 }
 
 /// What is known before a thread starts.
-pub struct Surroundings<'a> {
+pub struct CodexThreadSetup<'a> {
     pub start: &'a Start,
     pub entries: sandbox::Entries,
-    /// The user's config.toml, as Codex has read it.
-    pub settings: &'a Value,
-    /// The reply to `skills/list`.
-    pub skills: Value,
+    pub settings: &'a CodexSettings,
+    pub skill_folders: Vec<CodexSkillFolder>,
     pub catalog_file: Option<PathBuf>,
 }
 
-impl Surroundings<'_> {
-    pub fn thread_params(&self) -> Value {
-        let mut params = json!({
-            "cwd": self.start.directory,
-            "permissions": sandbox::PROFILE,
-            // Under `never`, Codex refuses in silence. The user's reviewer may be a model that says yes.
-            "approvalPolicy": "on-request",
-            "approvalsReviewer": "user",
-            // Brings a response's usage at once, and not only after its tools have run.
-            "experimentalRawEvents": true,
-            "config": self.config(),
-            "dynamicTools": super::relay::definitions(&self.start.toolbox),
-        });
-        if self.start.launch.access == Access::None {
-            params["environments"] = json!([]);
-        }
-        params
+impl CodexThreadSetup<'_> {
+    /// The method and params that open the thread for the launch's purpose.
+    pub fn opening_request(&self) -> Result<(&'static str, Value)> {
+        let purpose = &self.start.launch.purpose;
+        let request = match (purpose.thread(), purpose) {
+            (None, _) => ("thread/start", json!(self.start_params()?)),
+            (Some(thread), Purpose::Fork { mark, .. }) => {
+                ("thread/fork", json!(self.reopen_params(thread, mark.as_deref())))
+            }
+            (Some(thread), _) => ("thread/resume", json!(self.reopen_params(thread, None))),
+        };
+        Ok(request)
     }
 
     /// Takes the reply that opens a thread.
-    pub fn verify(&self, echo: &Value) -> Result<Thread> {
-        sandbox::check_echo(echo, self.start)?;
-        let (id, model) = (text(&echo["thread"]["id"]), text(&echo["model"]));
-        Ok(Thread { id, model, holds_approved_commands: self.entries.holds_approved_commands })
+    pub fn verify(&self, echo: CodexThreadEcho) -> Result<CodexThread> {
+        sandbox::check_echo(&echo, self.start)?;
+        let holds_approved_commands = self.entries.holds_approved_commands;
+        Ok(CodexThread { id: echo.thread.id, model: echo.model, holds_approved_commands })
     }
 
-    fn config(&self) -> Value {
+    fn start_params(&self) -> Result<CodexStartParams<'_>> {
         let launch = &self.start.launch;
-        // Tables merge, so an empty one would remove nothing.
-        let servers = self.settings["mcp_servers"].as_object().into_iter().flatten();
-        let servers: Map<_, _> = servers.map(|(name, _)| (name.clone(), json!({"enabled": false}))).collect();
-        // `$name` in a prompt would bring in that skill's text, although the model is told of none.
-        let skills = items(&self.skills["data"]).iter().flat_map(|folder| items(&folder["skills"]));
-        let skills: Vec<_> = skills.map(|skill| json!({"path": skill["path"], "enabled": false})).collect();
-        let mut config = json!({
-            "mcp_servers": servers,
-            "skills.config": skills,
-            "permissions": {sandbox::PROFILE: sandbox::profile(self)},
-            // On a ChatGPT login Codex loads this config again, without the thread's own choice of profile.
-            "default_permissions": sandbox::PROFILE,
-            "shell_environment_policy": {"inherit": "core", "set": self.command_environment()},
-        });
+        Ok(CodexStartParams {
+            terms: self.terms(),
+            ephemeral: launch.purpose == Purpose::OneShot,
+            // Brings a response's usage at once, and not only after its tools have run.
+            experimental_raw_events: true,
+            dynamic_tools: relay::definitions(&self.start.toolbox)?,
+            environments: if launch.access == Access::None { Some(Vec::new()) } else { None },
+        })
+    }
+
+    fn reopen_params<'a>(&'a self, thread_id: &'a str, last_turn_id: Option<&'a str>) -> CodexReopenParams<'a> {
+        CodexReopenParams {
+            terms: self.terms(),
+            thread_id,
+            exclude_turns: true,
+            // The thread would bring its own model and provider, and the payer was checked for these.
+            model: self.settings.model.as_deref(),
+            model_provider: self.settings.model_provider(),
+            last_turn_id,
+        }
+    }
+
+    fn terms(&self) -> CodexThreadTerms<'_> {
+        CodexThreadTerms {
+            cwd: &self.start.directory,
+            permissions: sandbox::PROFILE,
+            // Under `never`, Codex refuses in silence. The user's reviewer may be a model that says yes.
+            approval_policy: "on-request",
+            approvals_reviewer: "user",
+            config: self.config(),
+        }
+    }
+
+    fn config(&self) -> CodexThreadConfig<'_> {
+        let launch = &self.start.launch;
+        let servers = self.settings.mcp_servers.iter().flat_map(|servers| servers.keys());
+        let skills = self.skill_folders.iter().flat_map(|folder| &folder.skills);
         // Under `read`, the shell is how Codex reads.
-        if launch.access != Access::Read && !launch.confinement.commands {
-            config["features.shell_tool"] = json!(false);
-        }
-        if launch.access == Access::None {
+        let needs_shell = launch.access == Access::Read || launch.confinement.commands;
+        CodexThreadConfig {
+            // Tables merge, so an empty one would remove nothing.
+            mcp_servers: servers.map(|name| (name.clone(), json!({"enabled": false}))).collect(),
+            // `$name` in a prompt would bring in that skill's text, although the model is told of none.
+            skills: skills.map(|skill| json!({"path": skill.path, "enabled": false})).collect(),
+            permissions: json!({sandbox::PROFILE: sandbox::profile(self)}),
+            // On a ChatGPT login Codex loads this config again, without the thread's own choice of profile.
+            default_permissions: sandbox::PROFILE,
+            shell_environment_policy: json!({"inherit": "core", "set": self.command_environment()}),
+            shell_tool: if needs_shell { None } else { Some(false) },
             // A resumed thread takes no `environments`, and would start Codex's sandbox to look for AGENTS.md.
-            config["project_doc_max_bytes"] = json!(0);
+            project_doc_max_bytes: if launch.access == Access::None { Some(0) } else { None },
+            model_catalog_json: self.catalog_file.as_deref(),
         }
-        if let Some(file) = &self.catalog_file {
-            config["model_catalog_json"] = json!(file);
-        }
-        config
     }
 
     /// Codex's own variables, less the secret ones. From this PATH nothing is withheld, and Codex adds its tools.

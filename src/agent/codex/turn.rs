@@ -2,21 +2,23 @@
 
 use std::collections::VecDeque;
 
-use serde_json::Value;
-
-use super::tools::Tools;
+use super::messages::{
+    CodexCallStatus, CodexDelivery, CodexErrorKind, CodexItem, CodexNotification, CodexTokenCounts, CodexTurnEnd,
+    CodexTurnError, CodexTurnStatus,
+};
+use super::tools::CodexToolClassifier;
 use super::{errors, usage};
-use crate::agent::{Link, Start, Update, failure, items, take_at, take_text, text};
+use crate::agent::{Link, Start, Update, failure};
 use crate::task::limits::REQUEST_BYTES;
 use crate::task::text::cut;
 use crate::task::{PlanWindow, Result, Spend, ToolCall};
 
 const MOST_OPEN_CALLS: usize = 64;
 
-pub struct TurnReader {
+pub struct CodexTurnReader {
     link: Link,
-    tools: Tools,
-    calls: VecDeque<OpenCall>,
+    tools: CodexToolClassifier,
+    calls: VecDeque<OpenCodexCall>,
     /// Whether the current message is a question or an aside that Codex sends in passing.
     is_in_passing: bool,
     total: Spend,
@@ -24,121 +26,158 @@ pub struct TurnReader {
     refusals: failure::LoginRefusals,
 }
 
-struct OpenCall {
-    call: ToolCall,
-    diff: String,
+/// A call that has started and not yet ended.
+#[derive(Clone)]
+pub struct OpenCodexCall {
+    pub call: ToolCall,
+    /// The changes that a patch would make.
+    pub diff: String,
     has_output: bool,
 }
 
-impl TurnReader {
+impl CodexTurnReader {
     pub fn new(link: Link, start: &Start) -> Self {
-        let (calls, total, windows, refusals) = Default::default();
-        Self { link, tools: Tools::new(start), calls, is_in_passing: false, total, windows, refusals }
+        Self {
+            link,
+            tools: CodexToolClassifier::new(start),
+            calls: VecDeque::new(),
+            is_in_passing: false,
+            total: Spend::default(),
+            windows: Vec::new(),
+            refusals: failure::LoginRefusals::default(),
+        }
     }
 
-    /// An open call, with the changes that it would make.
-    pub fn call(&self, id: &Value) -> Option<(ToolCall, String)> {
-        self.calls.iter().find(|open| *id == open.call.id).map(|open| (open.call.clone(), open.diff.clone()))
+    pub fn open_call(&self, id: &str) -> Option<&OpenCodexCall> {
+        self.calls.iter().find(|open| open.call.id == id)
     }
 
     /// An error ends the turn.
-    pub fn read(&mut self, method: &str, mut params: Value) -> Result<()> {
+    pub fn read(&mut self, notification: CodexNotification) -> Result<()> {
         self.link.report(Update::Alive);
-        let delta = take_text(&mut params, "/delta").unwrap_or_default();
-        match method {
-            "item/agentMessage/delta" if !self.is_in_passing => self.link.report(Update::Text(delta)),
-            "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" => {
-                self.link.report(Update::Reasoning(delta))
+        match notification {
+            CodexNotification::MessageDelta { delta } if !self.is_in_passing => self.link.report(Update::Text(delta)),
+            CodexNotification::ReasoningDelta { delta } => self.link.report(Update::Reasoning(delta)),
+            CodexNotification::CommandOutputDelta { item_id, delta } => {
+                for open in self.calls.iter_mut().filter(|open| open.call.id == item_id) {
+                    open.has_output = true;
+                }
+                self.link.report(Update::ToolOutput { call: item_id, text: delta });
             }
-            "item/commandExecution/outputDelta" => {
-                let open = self.calls.iter_mut().filter(|open| params["itemId"] == open.call.id);
-                open.for_each(|open| open.has_output = true);
-                self.link.report(Update::ToolOutput { call: text(&params["itemId"]), text: delta });
-            }
-            "item/started" => self.start_item(&params["item"]),
-            "item/completed" => self.end_item(take_at(&mut params, "/item")),
-            "rawResponse/completed" => {
+            CodexNotification::ItemStarted { item } => self.start_item(&item),
+            CodexNotification::ItemCompleted { item } => self.end_item(item),
+            CodexNotification::ResponseCompleted { usage } => {
                 self.refusals.note_response();
-                self.charge(&params);
+                self.charge(usage);
             }
-            "thread/tokenUsage/updated" => self.raise_total(usage::spend(&params["tokenUsage"]["total"])),
-            "account/rateLimits/updated" => {
-                self.windows = usage::windows(&params["rateLimits"]);
-                self.windows.iter().for_each(|window| self.link.report(Update::Window(window.clone())));
+            CodexNotification::TokenUsageUpdated { token_usage } => self.raise_total(usage::spend(token_usage.total)),
+            CodexNotification::RateLimitsUpdated { rate_limits } => {
+                self.windows = usage::windows(&rate_limits);
+                for window in &self.windows {
+                    self.link.report(Update::Window(window.clone()));
+                }
             }
-            "model/rerouted" => self.link.report(Update::Model(text(&params["toModel"]))),
-            "error" if params["willRetry"] == true => return self.note_retry(&params["error"]),
+            CodexNotification::ModelRerouted { to_model } => self.link.report(Update::Model(to_model)),
+            CodexNotification::RequestFailed { error, will_retry: true } => return self.note_retry(&error),
             _ => {}
         }
         Ok(())
     }
 
     /// Subagents are turned off. Should one run all the same, it costs, but does not speak for the turn.
-    pub fn read_subagent(&self, method: &str, params: &Value) {
+    pub fn read_subagent(&self, notification: CodexNotification) {
         self.link.report(Update::Alive);
-        if method == "rawResponse/completed" {
-            self.charge(params);
+        if let CodexNotification::ResponseCompleted { usage } = notification {
+            self.charge(usage);
         }
     }
 
-    pub fn finish(&self, turn: &Value) -> Result<()> {
-        if turn["error"]["codexErrorInfo"] == "usageLimitExceeded" {
-            usage::exhausted(self.windows.clone()).for_each(|window| self.link.report(Update::Window(window)));
+    pub fn finish(&self, turn: CodexTurnEnd) -> Result<()> {
+        if let Some(CodexTurnError { kind: Some(CodexErrorKind::UsageLimitExceeded), .. }) = turn.error {
+            for window in usage::exhausted(self.windows.clone()) {
+                self.link.report(Update::Window(window));
+            }
         }
-        match text(&turn["status"]).as_str() {
-            "completed" => Ok(()),
-            "failed" => Err(errors::from_turn(&turn["error"])),
-            status => Err(failure::cut_short(status)),
+        match (turn.status, turn.error) {
+            (CodexTurnStatus::Completed, _) => Ok(()),
+            (CodexTurnStatus::Failed, Some(error)) => Err(errors::from_turn(&error)),
+            (CodexTurnStatus::Failed, None) => Err(failure::cut_short("failed")),
+            (CodexTurnStatus::Other(status), _) => Err(failure::cut_short(&status)),
         }
     }
 
     /// An item of a stored turn.
-    pub fn replay(&mut self, item: &Value) {
-        self.start_item(item);
-        self.end_item(item.clone());
+    pub fn replay(&mut self, item: CodexItem) {
+        self.start_item(&item);
+        self.end_item(item);
     }
 
-    fn start_item(&mut self, item: &Value) {
-        if item["type"] == "agentMessage" {
-            self.is_in_passing = item["delivery"] == "async";
-            if !self.is_in_passing {
-                self.link.report(Update::NewMessage);
+    fn start_item(&mut self, item: &CodexItem) {
+        match item {
+            CodexItem::AgentMessage { delivery, .. } => {
+                self.is_in_passing = *delivery == Some(CodexDelivery::Async);
+                if !self.is_in_passing {
+                    self.link.report(Update::NewMessage);
+                }
             }
-        } else if item["type"] == "userMessage" {
-            self.link.steering.note_heard(|steer| item["content"][0]["text"] == steer.text);
-        } else if let Some(call) = self.tools.call(item) {
-            self.link.report(Update::ToolStarted(call.clone()));
-            self.calls.truncate(MOST_OPEN_CALLS);
-            let diffs = items(&item["changes"]).iter().filter_map(|change| change["diff"].as_str());
-            let diff = diffs.map(|diff| cut(diff, 2 * REQUEST_BYTES)).collect();
-            self.calls.push_front(OpenCall { call, diff, has_output: false });
+            CodexItem::UserMessage { content } => {
+                let heard = content.first().and_then(|part| part.text.as_ref());
+                self.link.steering.note_heard(|steer| heard == Some(&steer.text));
+            }
+            _ => self.start_call(item),
         }
     }
 
-    fn end_item(&mut self, mut item: Value) {
-        if item["type"] == "agentMessage" {
-            let said = take_text(&mut item, "/text").unwrap_or_default();
-            return self.link.report(if item["delivery"] == "async" {
-                Update::Notice(said)
-            } else {
-                Update::Answer(said)
-            });
-        }
-        let at = self.calls.iter().position(|open| item["id"] == open.call.id);
-        let Some(OpenCall { call, has_output, .. }) = at.and_then(|at| self.calls.remove(at)) else { return };
-        // A quick command's output comes only here.
-        if let Some(text) = take_text(&mut item, "/aggregatedOutput").filter(|_| !has_output) {
-            self.link.report(Update::ToolOutput { call: call.id.clone(), text });
-        }
-        for part in items(&item["contentItems"]) {
-            self.link.report(Update::ToolOutput { call: call.id.clone(), text: text(&part["text"]) });
-        }
-        let succeeded = item["status"].as_str().is_none_or(|status| status == "completed");
-        self.link.report(Update::ToolEnded { call: call.id, succeeded });
+    fn start_call(&mut self, item: &CodexItem) {
+        let Some(call) = self.tools.call(item) else { return };
+        self.link.report(Update::ToolStarted(call.clone()));
+        let diff = match item {
+            CodexItem::FileChange { changes, .. } => {
+                changes.iter().map(|change| cut(&change.diff, 2 * REQUEST_BYTES)).collect()
+            }
+            _ => String::new(),
+        };
+        self.calls.truncate(MOST_OPEN_CALLS);
+        self.calls.push_front(OpenCodexCall { call, diff, has_output: false });
     }
 
-    fn charge(&self, response: &Value) {
-        self.link.report(Update::Spent { model: None, spend: usage::spend(&response["usage"]) });
+    fn end_item(&mut self, item: CodexItem) {
+        match item {
+            CodexItem::AgentMessage { text, delivery: Some(CodexDelivery::Async) } => {
+                self.link.report(Update::Notice(text));
+            }
+            CodexItem::AgentMessage { text, .. } => self.link.report(Update::Answer(text)),
+            CodexItem::CommandExecution { id, status, aggregated_output, .. } => {
+                // A quick command's output comes only here.
+                let was_streamed = self.open_call(&id).is_some_and(|open| open.has_output);
+                let output = if was_streamed { None } else { aggregated_output };
+                self.end_call(id, status, output);
+            }
+            CodexItem::NamedToolCall { id, status, content_items, .. } => {
+                let output = content_items.into_iter().flatten().filter_map(|part| part.text);
+                self.end_call(id, status, output);
+            }
+            CodexItem::FileChange { id, status, .. } => self.end_call(id, status, None),
+            CodexItem::ImageView { id, .. } | CodexItem::WebSearch { id, .. } => {
+                self.end_call(id, CodexCallStatus::Completed, None);
+            }
+            CodexItem::UserMessage { .. } | CodexItem::Reasoning { .. } | CodexItem::Other => {}
+        }
+    }
+
+    fn end_call(&mut self, id: String, status: CodexCallStatus, output: impl IntoIterator<Item = String>) {
+        let Some(at) = self.calls.iter().position(|open| open.call.id == id) else { return };
+        self.calls.remove(at);
+        for text in output {
+            self.link.report(Update::ToolOutput { call: id.clone(), text });
+        }
+        self.link.report(Update::ToolEnded { call: id, succeeded: status == CodexCallStatus::Completed });
+    }
+
+    /// Without counts, the response's cost is unknown.
+    fn charge(&self, counts: Option<CodexTokenCounts>) {
+        let spend = counts.map(usage::spend).unwrap_or_default();
+        self.link.report(Update::Spent { model: None, spend });
     }
 
     /// Codex repeats its total after a response that had no usage, which must not pass for a report.
@@ -149,7 +188,7 @@ impl TurnReader {
         }
     }
 
-    fn note_retry(&mut self, cause: &Value) -> Result<()> {
+    fn note_retry(&mut self, cause: &CodexTurnError) -> Result<()> {
         let error = errors::from_turn(cause);
         if !errors::is_refusal(cause) {
             self.link.report(Update::Uncounted);

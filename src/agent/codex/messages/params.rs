@@ -1,0 +1,85 @@
+//! The params that errand puts together in steps. The rest are written out where they are sent.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+/// Of `thread/start`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CodexStartParams<'a> {
+    #[serde(flatten)]
+    pub terms: CodexThreadTerms<'a>,
+    pub ephemeral: bool,
+    pub experimental_raw_events: bool,
+    pub dynamic_tools: Vec<Value>,
+    /// With an empty list, tools have nowhere to run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environments: Option<Vec<Value>>,
+}
+
+/// Of `thread/resume` and `thread/fork`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CodexReopenParams<'a> {
+    #[serde(flatten)]
+    pub terms: CodexThreadTerms<'a>,
+    pub thread_id: &'a str,
+    pub exclude_turns: bool,
+    pub model: Option<&'a str>,
+    pub model_provider: &'a str,
+    /// Where a fork ends, if not with the thread.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_turn_id: Option<&'a str>,
+}
+
+/// What a thread is told however it is opened.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CodexThreadTerms<'a> {
+    pub cwd: &'a Path,
+    pub permissions: &'a str,
+    pub approval_policy: &'a str,
+    pub approvals_reviewer: &'a str,
+    pub config: CodexThreadConfig<'a>,
+}
+
+/// The keys of config.toml that errand sets for one thread.
+#[derive(Serialize)]
+pub struct CodexThreadConfig<'a> {
+    pub mcp_servers: Map<String, Value>,
+    #[serde(rename = "skills.config")]
+    pub skills: Vec<Value>,
+    pub permissions: Value,
+    pub default_permissions: &'a str,
+    pub shell_environment_policy: Value,
+    #[serde(rename = "features.shell_tool", skip_serializing_if = "Option::is_none")]
+    pub shell_tool: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project_doc_max_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_catalog_json: Option<&'a Path>,
+}
+
+/// Of a method that lists in pages.
+#[derive(Serialize)]
+pub struct CodexPageParams<'a> {
+    #[serde(flatten)]
+    pub query: &'a Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+}
+
+/// A part of what the user says, in `turn/start` and `turn/steer`.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum CodexInput<'a> {
+    Text {
+        text: &'a str,
+    },
+    /// As a `data:` URL.
+    Image {
+        url: String,
+    },
+}
