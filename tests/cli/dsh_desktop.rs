@@ -113,6 +113,17 @@ fn nothing_is_resent_to_another_instance_and_no_session_is_created_twice() {
 }
 
 #[test]
+fn a_reply_that_lacks_a_field_is_an_error_that_names_it_and_leaks_nothing() {
+    let (world, adapter) = set_up(&[]);
+    for (operation, field) in [("submit_task", "taskId"), ("get_task", "state"), ("get_result", "output")] {
+        adapter.fail(&[(operation, Fault::Omit(field))]);
+        let message = assert_error(&run(&world, &[]), "agent_error");
+        assert_holds(&message, &format!("reply to `{operation}`: missing field `{field}`"));
+        assert!(adapter.holds_nothing());
+    }
+}
+
+#[test]
 fn a_full_adapter_keeps_no_session_of_ours() {
     let (world, adapter) = set_up(&[]);
     adapter.fail(&[("submit_task", Fault::Refuse("CAPACITY"))]);

@@ -2,85 +2,113 @@
 
 use std::collections::VecDeque;
 
+use serde::Deserialize;
 use serde_json::Value;
 
+use super::messages::{DshErrorReport, DshEvent, DshEventTag, DshTaskState, DshTaskStatus, DshUsage, decode};
 use super::tools;
-use crate::agent::{Link, Update, excerpt, failure, take_text, text, tool_detail};
+use crate::agent::{Link, Update, excerpt, failure, tool_detail};
 use crate::task::{Code, Error, Result, Spend, ToolCall};
 
 /// A denial names only its call's id, and comes soon after the call.
 const REMEMBERED_CALLS: usize = 64;
 
-pub struct EventReader<'a> {
+/// An event that cannot be read is logged. It is an error only if errand waits for it.
+pub fn decode_event(event: Value, link: &Link) -> Result<DshEvent> {
+    let Ok(DshEventTag { kind }) = DshEventTag::deserialize(&event) else { return Ok(DshEvent::Other) };
+    decode(&format!("`{kind}` event"), event).or_else(|error| {
+        link.report(Update::Log(format!("{error}\n")));
+        match kind.as_str() {
+            "ready" | "end" => Err(error),
+            // A request of unknown cost still counts towards the cap.
+            "usage" => Ok(DshEvent::UnreportedUsage),
+            _ => Ok(DshEvent::Other),
+        }
+    })
+}
+
+pub struct DshEventReader<'a> {
     link: &'a Link,
     calls: VecDeque<ToolCall>,
 }
 
-impl<'a> EventReader<'a> {
+impl<'a> DshEventReader<'a> {
     pub fn new(link: &'a Link) -> Self {
         Self { link, calls: VecDeque::new() }
     }
 
-    pub fn read(&mut self, mut event: Value) {
-        let report = |update| self.link.report(update);
-        match text(&event["type"]).as_str() {
-            "text" => report(Update::Text(take_text(&mut event, "/text").unwrap_or_default())),
-            "reasoning" => report(Update::Reasoning(take_text(&mut event, "/text").unwrap_or_default())),
-            "tool_call" => {
-                let call = tool_call(&event);
+    pub fn read(&mut self, event: DshEvent) {
+        match event {
+            DshEvent::Text { text } => self.link.report(Update::Text(text)),
+            DshEvent::Reasoning { text } => self.link.report(Update::Reasoning(text)),
+            DshEvent::ToolCall { call_id, name, arguments } => {
+                let call = tool_call(call_id, name, detail(&arguments));
                 self.calls.truncate(REMEMBERED_CALLS);
                 self.calls.push_front(call.clone());
-                report(Update::ToolStarted(call));
+                self.link.report(Update::ToolStarted(call));
             }
-            "denied" => {
-                let known = self.calls.iter().find(|call| event["callId"] == call.id).cloned();
-                report(Update::Denied(known.unwrap_or_else(|| tool_call(&event))));
+            DshEvent::Denied { call_id, name } => {
+                let known = self.calls.iter().find(|call| call.id == call_id).cloned();
+                self.link.report(Update::Denied(known.unwrap_or_else(|| tool_call(call_id, name, String::new()))));
             }
-            "tool_result" => {
-                let call = text(&event["callId"]);
-                report(Update::ToolOutput { call: call.clone(), text: text(&event["output"]) });
-                report(Update::ToolEnded { call, succeeded: event["isError"] != true });
+            DshEvent::ToolResult { call_id, is_error, output } => {
+                self.link.report(Update::ToolOutput { call: call_id.clone(), text: output });
+                self.link.report(Update::ToolEnded { call: call_id, succeeded: !is_error });
             }
-            "retrying" => report(Update::Retrying(text(&event["cause"]))),
-            // Either one ends a model request, so any later text replaces what it said.
-            "usage" | "unreported_usage" => {
-                report(Update::Spent { model: take_text(&mut event, "/model"), spend: spend(&event) });
-                report(Update::NewMessage);
+            DshEvent::Retrying { cause } => self.link.report(Update::Retrying(cause)),
+            DshEvent::Usage(usage) => self.end_request(spend(&usage), usage.model),
+            DshEvent::UnreportedUsage => self.end_request(Spend::default(), None),
+            DshEvent::Prompt { .. } | DshEvent::Ready(_) | DshEvent::End(_) | DshEvent::Other => {
+                self.link.report(Update::Alive);
             }
-            _ => report(Update::Alive),
         }
+    }
+
+    /// Any text after a model request replaces what that request said.
+    fn end_request(&self, spend: Spend, model: Option<String>) {
+        self.link.report(Update::Spent { model, spend });
+        self.link.report(Update::NewMessage);
     }
 }
 
-fn tool_call(event: &Value) -> ToolCall {
-    let (name, arguments) = (text(&event["name"]), text(&event["arguments"]));
-    // Long arguments arrive cut, and so are no longer JSON.
-    let detail = serde_json::from_str(&arguments).map_or(Some(excerpt(&arguments)), |input| tool_detail(&input));
+fn tool_call(id: String, name: String, detail: String) -> ToolCall {
     let kind = tools::kind(&name);
-    ToolCall { id: text(&event["callId"]), name, kind, detail: detail.unwrap_or_default(), paths: Vec::new() }
+    ToolCall { id, name, kind, detail, paths: Vec::new() }
+}
+
+fn detail(arguments: &str) -> String {
+    match serde_json::from_str(arguments) {
+        Ok(input) => tool_detail(&input).unwrap_or_default(),
+        // Long arguments arrive cut, and so are no longer JSON.
+        Err(_) => excerpt(arguments),
+    }
 }
 
 /// DSH counts cached input apart from the rest.
-pub fn spend(usage: &Value) -> Spend {
-    let inputs = ["inputTokens", "cacheReadTokens", "cacheWriteTokens"].map(|field| usage[field].as_i64());
+pub fn spend(usage: &DshUsage) -> Spend {
+    let all_input = usage.input_tokens.saturating_add(usage.cache_read_tokens).saturating_add(usage.cache_write_tokens);
     Spend {
-        input_tokens: inputs.into_iter().flatten().reduce(i64::saturating_add),
-        output_tokens: usage["outputTokens"].as_i64(),
-        cached_tokens: usage["cacheReadTokens"].as_i64(),
+        input_tokens: Some(all_input),
+        output_tokens: Some(usage.output_tokens),
+        cached_tokens: Some(usage.cache_read_tokens),
         ..Spend::default()
     }
 }
 
-/// Reads the `state` and `error` of a task that has ended.
-pub fn outcome(task: &Value) -> Result<()> {
-    let message = text(&task["error"]["message"]);
-    match (text(&task["state"]).as_str(), text(&task["error"]["code"]).as_str()) {
-        ("completed", _) => Ok(()),
-        ("cancelled", _) => Err(failure::cut_short("the task was cancelled inside DSH")),
-        ("timed_out", _) => Err(Error::new(Code::TimedOut, "DSH stopped the task at the bridge's own deadline")
-            .hint("Narrow the task, or raise `taskTimeoutMs` in the bridge's config.json and restart DSH.")),
-        (_, "OUTPUT_LIMIT" | "RUNTIME_BLOCKED") => Err(failure::cut_short(&message)),
-        _ => Err(model_failure(&message)),
+/// Takes a task that has ended.
+pub fn outcome(task: &DshTaskStatus) -> Result<()> {
+    match (&task.state, &task.error) {
+        (DshTaskState::Completed, _) => Ok(()),
+        (DshTaskState::Cancelled, _) => Err(failure::cut_short("the task was cancelled inside DSH")),
+        (DshTaskState::TimedOut, _) => {
+            Err(Error::new(Code::TimedOut, "DSH stopped the task at the bridge's own deadline")
+                .hint("Narrow the task, or raise `taskTimeoutMs` in the bridge's config.json and restart DSH."))
+        }
+        (_, Some(DshErrorReport { code, message })) => match code.as_str() {
+            "OUTPUT_LIMIT" | "RUNTIME_BLOCKED" => Err(failure::cut_short(message)),
+            _ => Err(model_failure(message)),
+        },
+        (_, None) => Err(failure::cut_short("DSH gave no reason")),
     }
 }
 

@@ -1,20 +1,21 @@
 //! A DSH of errand's own, through the lines of `providers/dsh-host/headless.mjs`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::events::{EventReader, outcome};
-use super::{models, tools, without_nulls};
-use crate::agent::{Link, Start, Update, Wire, failure, text};
+use super::events::{DshEventReader, decode_event, outcome};
+use super::messages::{DshEvent, DshKey, DshReadiness};
+use super::{tools, without_nulls};
+use crate::agent::{Link, Start, Update, Wire, failure};
 use crate::policy::{Handshake, Payer};
 use crate::task::{Code, Error, Result};
 
 pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
-    let host = readiness(&mut wire).await?;
+    let host = readiness(&mut wire, &link).await?;
     let turn = link.ready(handshake(&host)?).await?;
     // Commands then run in errand's sandbox. DSH's own, inside it, would know nothing of `writable_dirs`.
     let is_held = start.launch.confinement.commands && start.launch.confinement.mechanism.is_some();
     let permission_mode = if is_held { "danger-full-access" } else { tools::permission_mode(&turn) };
-    link.report(Update::Model(turn.model.clone().unwrap_or_else(|| text(&host["defaultModel"]))));
+    link.report(Update::Model(host.catalog.model_for(turn.model.as_deref())));
     wire.send(&without_nulls(json!({
         // DSH itself stays in an empty directory, since it loads the `.env` of the one where it starts.
         "cwd": turn.directory.as_ref().unwrap_or(&start.directory),
@@ -33,7 +34,7 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
 }
 
 async fn follow(wire: &mut Wire, link: &Link) -> Result<()> {
-    let mut reader = EventReader::new(link);
+    let mut reader = DshEventReader::new(link);
     let mut is_cancelled = false;
     loop {
         tokio::select! {
@@ -42,32 +43,37 @@ async fn follow(wire: &mut Wire, link: &Link) -> Result<()> {
                 is_cancelled = true;
                 wire.send(&json!({"type": "cancel"}));
             }
-            event = wire.receive() => match event? {
-                end if end["type"] == "end" => return outcome(&end),
+            event = wire.receive() => match decode_event(event?, link)? {
+                DshEvent::End(end) => return outcome(&end),
                 event => reader.read(event),
             }
         }
     }
 }
 
-async fn readiness(wire: &mut Wire) -> Result<Value> {
+async fn readiness(wire: &mut Wire, link: &Link) -> Result<DshReadiness> {
     loop {
-        let message = wire.receive().await?;
-        match message["type"].as_str() {
-            Some("ready") => return Ok(message),
-            Some("end") => return outcome(&message).and(Err(failure::closed())),
+        match decode_event(wire.receive().await?, link)? {
+            DshEvent::Ready(host) => return Ok(host),
+            DshEvent::End(end) => {
+                outcome(&end)?;
+                return Err(failure::closed());
+            }
             _ => {}
         }
     }
 }
 
-fn handshake(host: &Value) -> Result<Handshake> {
-    let (key, name) = (&host["key"], text(&host["key"]["name"]));
-    let payer = match key["configured"].as_bool() {
+fn handshake(host: &DshReadiness) -> Result<Handshake> {
+    let payer = match &host.key {
         None => Payer::Unknown,
-        Some(false) => return Err(Error::new(Code::NotLoggedIn, format!("DSH's credentials file has no {name}"))),
-        Some(true) if key["source"] == "file" => Payer::Login(format!("the {name} that is saved in DSH")),
-        Some(true) => Payer::ApiKey(name),
+        Some(DshKey { name, configured: false, .. }) => {
+            return Err(Error::new(Code::NotLoggedIn, format!("DSH's credentials file has no {name}")));
+        }
+        Some(DshKey { name, source: Some(source), .. }) if source == "file" => {
+            Payer::Login(format!("the {name} that is saved in DSH"))
+        }
+        Some(DshKey { name, .. }) => Payer::ApiKey(name.clone()),
     };
-    Ok(Handshake { version: host["version"].as_str().map(String::from), payer, models: models(host) })
+    Ok(Handshake { version: Some(host.version.clone()), payer, models: host.catalog.offered() })
 }

@@ -5,6 +5,7 @@
 mod desktop;
 mod events;
 mod headless;
+mod messages;
 mod overlay;
 mod tools;
 
@@ -13,9 +14,9 @@ use serde_json::Value;
 pub use desktop::{USUAL_CONFIG, bridge_config, drive as drive_desktop, locate_bridge};
 pub use headless::drive as drive_headless;
 
-use super::{Situation, items, text};
+use super::Situation;
 use crate::config::Protocol;
-use crate::policy::{Model, VendorSetup};
+use crate::policy::VendorSetup;
 use crate::task::Result;
 
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
@@ -23,16 +24,6 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         Protocol::DshDesktop => Ok(desktop::setup(situation)),
         _ => overlay::setup(situation),
     }
-}
-
-fn models(host: &Value) -> Vec<Model> {
-    let model = |model: &Value| Model {
-        id: text(&model["id"]),
-        description: text(&model["name"]),
-        is_default: model["id"] == host["defaultModel"],
-        ..Model::default()
-    };
-    items(&host["models"]).iter().map(model).collect()
 }
 
 /// The plugins take a field that is absent, and refuse one that is null.

@@ -52,7 +52,10 @@ fn carried_over(row: &Value, home: &Path) -> Option<Value> {
     if TOOL_ROWS.contains(&id) {
         return Some(json!({"id": id, "disabled": row.get("disabled")?}));
     }
-    let mut config = row["config"].as_object().filter(|_| MODEL_ROWS.contains(&id))?.clone();
+    if !MODEL_ROWS.contains(&id) {
+        return None;
+    }
+    let mut config = row["config"].as_object()?.clone();
     if matches!(id, "settings" | "credentials") {
         config.entry("dshHome").or_insert(json!(home));
     }

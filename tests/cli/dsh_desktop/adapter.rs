@@ -20,6 +20,8 @@ pub enum Fault {
     /// Likewise, and comes back as a new instance.
     Restart,
     Refuse(&'static str),
+    /// Carries the call out, and leaves this field out of its result.
+    Omit(&'static str),
 }
 
 pub struct Adapter(Arc<Mutex<State>>);
@@ -106,7 +108,11 @@ impl State {
         if let Some(Fault::Refuse(code)) = fault {
             return Some(Err(code));
         }
-        let result = self.carry_out(operation, params);
+        let mut result = self.carry_out(operation, params);
+        if let (Some(Fault::Omit(field)), Ok(Value::Object(fields))) = (fault, &mut result) {
+            fields.remove(field);
+            return Some(result);
+        }
         if let Some(Fault::Restart) = fault {
             self.restart();
         }
@@ -144,7 +150,7 @@ impl State {
             "create_session" => {
                 let session = Uuid::new_v4().to_string();
                 self.sessions.insert(session.clone());
-                json!({"sessionId": session, "cwd": "/worktree"})
+                json!({"sessionId": session, "runtimeSessionId": format!("session-{session}"), "cwd": "/worktree"})
             }
             "submit_task" => {
                 self.tasks.insert(field("requestId"), session);

@@ -6,9 +6,9 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde_json::Value;
 use tokio::net::UnixStream;
 
+use super::messages::{DshExtra, DshReadyFile};
 use crate::config::{Paths, Provider};
 use crate::host::Environment;
 use crate::host::locate::Program;
@@ -34,7 +34,7 @@ pub fn locate_bridge(provider: &Provider, ambient: &Environment, paths: &Paths) 
 /// The keys of `config.json` that a client needs. The adapter judges the rest.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Config {
+pub struct BridgeConfig {
     version: u32,
     pub state_dir: PathBuf,
     workspace_root: PathBuf,
@@ -44,13 +44,13 @@ pub struct Config {
 
 pub struct Bridge {
     pub config_file: PathBuf,
-    pub config: Config,
+    pub config: BridgeConfig,
     pub token: String,
 }
 
 impl Bridge {
     pub fn open(config_file: &Path) -> Result<Self> {
-        let config: Config =
+        let config: BridgeConfig =
             serde_json::from_str(&read_private(config_file)?).map_err(|cause| unusable(config_file, cause))?;
         if config.version != 1 {
             return Err(unusable(config_file, "its `version` is not 1"));
@@ -72,10 +72,20 @@ impl Bridge {
         Ok(Self { config_file: config_file.to_owned(), config, token })
     }
 
-    /// What the adapter wrote when it was last loaded. Null while there is none.
-    pub fn ready(&self) -> Value {
-        let source = read_private(&self.config.state_dir.join("ready.json")).unwrap_or_default();
-        serde_json::from_str(&source).unwrap_or_default()
+    /// What the adapter wrote when it was last loaded.
+    fn ready(&self) -> Option<DshReadyFile> {
+        let source = read_private(&self.config.state_dir.join("ready.json")).ok()?;
+        serde_json::from_str(&source).ok()
+    }
+
+    /// Names one load of the adapter.
+    pub fn instance_id(&self) -> Option<String> {
+        self.ready().map(|ready| ready.instance_id)
+    }
+
+    /// Tells without a connection whether the adapter has an extra.
+    pub fn announces(&self, extra: DshExtra) -> bool {
+        self.ready().is_some_and(|ready| ready.extras.contains(&extra))
     }
 
     pub async fn connect(&self) -> Result<UnixStream> {
@@ -114,7 +124,9 @@ fn require_private(path: &Path, found: io::Result<Metadata>, is_kind: fn(&Metada
         return Err(unusable(path, "it belongs to another user"));
     }
     if found.mode() & 0o077 != 0 {
-        return Err(unusable(path, "it is open to other users").hint(format!("Run `chmod go= {}`.", path.display())));
+        return Err(
+            unusable(path, "it is open to other users").hint(format!("DshDesktopRun `chmod go= {}`.", path.display()))
+        );
     }
     Ok(())
 }

@@ -3,16 +3,18 @@
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
 use hyper_util::rt::TokioIo;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::bridge::Bridge;
+use super::messages::DshEnvelope;
+use crate::agent::dsh::messages::{DshErrorReport, decode};
 use crate::agent::dsh::without_nulls;
-use crate::agent::{failure, take_at, text};
+use crate::agent::failure;
 use crate::task::limits::LINE_BYTES;
 use crate::task::{Code, Error, Result};
 
@@ -20,71 +22,86 @@ const CALL_LIMIT: Duration = Duration::from_secs(45);
 const RESENDS: usize = 3;
 const RESEND_PAUSE: Duration = Duration::from_millis(100);
 
-pub struct Client {
+pub struct DshClient {
     pub bridge: Bridge,
     /// The `instanceId` of the load of the adapter that this client met first.
-    instance: Value,
+    instance: Option<String>,
 }
 
 /// Why a call gave no result.
-pub enum Fault {
+pub enum DshCallFault {
     /// The adapter never got it, or refused it.
     Refused(Error),
     /// The adapter may have carried it out.
     Unknown(Error),
 }
 
-impl From<Fault> for Error {
-    fn from((Fault::Refused(error) | Fault::Unknown(error)): Fault) -> Self {
+impl From<DshCallFault> for Error {
+    fn from((DshCallFault::Refused(error) | DshCallFault::Unknown(error)): DshCallFault) -> Self {
         error
     }
 }
 
 /// A reply that is still arriving. Dropping it closes its connection.
-pub struct OpenReply {
-    _body: Limited<Incoming>,
+pub struct OpenDshReply {
+    _body: Limited<hyper::body::Incoming>,
     _connection: JoinSet<hyper::Result<()>>,
 }
 
-impl Client {
+impl DshClient {
     pub fn new(bridge: Bridge) -> Self {
-        Self { instance: take_at(&mut bridge.ready(), "/instanceId"), bridge }
+        Self { instance: bridge.instance_id(), bridge }
     }
 
-    /// For an operation that is harmless to repeat. A new instance would not know a `requestId`, and
-    /// would run its task again, so nothing is resent to one.
-    pub async fn call(&self, operation: &str, params: Value) -> Result<Value, Fault> {
-        let mut lost = match self.call_once(operation, params.clone()).await {
-            Err(Fault::Unknown(lost)) => lost,
+    /// For an operation that is harmless to repeat.
+    pub async fn call<T: DeserializeOwned>(&self, operation: &str, params: Value) -> Result<T, DshCallFault> {
+        decode_result(operation, self.send_until_answered(operation, params).await?)
+    }
+
+    pub async fn call_once<T: DeserializeOwned>(&self, operation: &str, params: Value) -> Result<T, DshCallFault> {
+        decode_result(operation, self.send(operation, params).await?)
+    }
+
+    /// For an operation whose reply is one line, and then stays open.
+    pub async fn hold<T: DeserializeOwned>(&self, operation: &str) -> Result<(T, OpenDshReply), DshCallFault> {
+        let (result, open) = self.exchange(operation, json!({}), true).await?;
+        Ok((decode_result(operation, result)?, open))
+    }
+
+    /// A new instance would not know a `requestId`, and would run its task again, so nothing is resent to one.
+    async fn send_until_answered(&self, operation: &str, params: Value) -> Result<Value, DshCallFault> {
+        let mut lost = match self.send(operation, params.clone()).await {
+            Err(DshCallFault::Unknown(lost)) => lost,
             outcome => return outcome,
         };
         for _ in 0..RESENDS {
             sleep(RESEND_PAUSE).await;
-            if self.instance.is_null() || self.bridge.ready()["instanceId"] != self.instance {
+            if self.instance.is_none() || self.bridge.instance_id() != self.instance {
                 let message = format!("DSH was closed or restarted during `{operation}`, so its outcome is unknown");
-                return Err(Fault::Unknown(crashed(message)));
+                return Err(DshCallFault::Unknown(crashed(message)));
             }
-            match self.call_once(operation, params.clone()).await {
-                Err(Fault::Refused(error)) if error.code == Code::NotRunning => {}
-                Err(Fault::Refused(error)) => return Err(Fault::Unknown(error)),
-                Err(Fault::Unknown(error)) => lost = error,
+            match self.send(operation, params.clone()).await {
+                Err(DshCallFault::Refused(error)) if error.code == Code::NotRunning => {}
+                Err(DshCallFault::Refused(error)) => return Err(DshCallFault::Unknown(error)),
+                Err(DshCallFault::Unknown(error)) => lost = error,
                 outcome => return outcome,
             }
         }
-        Err(Fault::Unknown(lost))
+        Err(DshCallFault::Unknown(lost))
     }
 
-    pub async fn call_once(&self, operation: &str, params: Value) -> Result<Value, Fault> {
-        Ok(self.exchange(operation, params, false).await?.0)
+    async fn send(&self, operation: &str, params: Value) -> Result<Value, DshCallFault> {
+        let (result, _open) = self.exchange(operation, params, false).await?;
+        Ok(result)
     }
 
-    /// For an operation whose reply is one line, and then stays open.
-    pub async fn hold(&self, operation: &str) -> Result<(Value, OpenReply), Fault> {
-        self.exchange(operation, json!({}), true).await
-    }
-
-    async fn exchange(&self, operation: &str, params: Value, is_held: bool) -> Result<(Value, OpenReply), Fault> {
-        let stream = self.bridge.connect().await.map_err(Fault::Refused)?;
+    async fn exchange(
+        &self,
+        operation: &str,
+        params: Value,
+        is_held: bool,
+    ) -> Result<(Value, OpenDshReply), DshCallFault> {
+        let stream = self.bridge.connect().await.map_err(DshCallFault::Refused)?;
         let exchange = async {
             let request = hyper::Request::post("/v1/call")
                 .header(HOST, "localhost")
@@ -101,21 +118,21 @@ impl Client {
                 bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
             }
             let reply: Value = serde_json::from_slice(&bytes)?;
-            Ok::<_, Box<dyn std::error::Error + Send + Sync>>((reply, OpenReply { _body: body, _connection }))
+            Ok::<_, Box<dyn std::error::Error + Send + Sync>>((reply, OpenDshReply { _body: body, _connection }))
         };
         let exchanged = timeout(CALL_LIMIT, exchange).await.unwrap_or_else(|late| Err(late.into()));
-        let lost = |cause| Fault::Unknown(crashed(format!("DSH gave no answer to `{operation}`: {cause}")));
-        let (mut reply, open) = exchanged.map_err(lost)?;
-        match reply["ok"].as_bool() {
-            Some(true) => Ok((take_at(&mut reply, "/result"), open)),
-            Some(false) => Err(Fault::Refused(self.refusal(&reply["error"]))),
-            None => Err(lost("its reply is not protocol v1".into())),
+        let lost = |cause| DshCallFault::Unknown(crashed(format!("DSH gave no answer to `{operation}`: {cause}")));
+        let (reply, open) = exchanged.map_err(lost)?;
+        match serde_json::from_value(reply) {
+            Ok(DshEnvelope { ok: true, result, .. }) => Ok((result, open)),
+            Ok(DshEnvelope { error: Some(error), .. }) => Err(DshCallFault::Refused(self.refusal(&error))),
+            _ => Err(lost("its reply is not protocol v1".into())),
         }
     }
 
-    fn refusal(&self, error: &Value) -> Error {
-        let (name, config) = (text(&error["code"]), self.bridge.config_file.display());
-        let (code, hint) = match name.as_str() {
+    fn refusal(&self, error: &DshErrorReport) -> Error {
+        let config = self.bridge.config_file.display();
+        let (code, hint) = match error.code.as_str() {
             "UNAUTHORIZED" => (
                 Code::NotLoggedIn,
                 format!("The running DSH has another token than the auth.token beside {config}. Restart DSH."),
@@ -135,8 +152,13 @@ impl Client {
             "NOT_FOUND" => (Code::NotFound, RETRY_HINT.into()),
             _ => (Code::AgentError, "DSH's own log may say more.".into()),
         };
-        Error::new(code, format!("DSH answered {name}: {}", text(&error["message"]))).hint(hint)
+        Error::new(code, format!("DSH answered {}: {}", error.code, error.message)).hint(hint)
     }
+}
+
+/// The adapter has carried out a call whose result cannot be read, with an unknown outcome.
+fn decode_result<T: DeserializeOwned>(operation: &str, result: Value) -> Result<T, DshCallFault> {
+    decode(&format!("reply to `{operation}`"), result).map_err(DshCallFault::Unknown)
 }
 
 const RETRY_HINT: &str = "Check that DSH is running; `errand retry` then starts the task afresh.";

@@ -1,41 +1,43 @@
 //! The session and task that a run holds in DSH. Both count against its capacity until they are released.
 //!
-//! Each run notes them in a locked file, so that if it dies, a later run releases them.
+//! Each run notes them in a locked file, so that if it dies, a later run releases them. This needs nothing of the
+//! adapter, unlike the `lease` extra, which ties a session to a connection.
 
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::client::Client;
-use crate::agent::{items, text};
+use super::client::DshClient;
+use super::messages::DshListedSession;
 use crate::config::Paths;
 use crate::task::{Code, Error, Result};
 
-pub struct Holding {
+pub struct SessionLease {
     path: PathBuf,
     note: File,
-    ids: Ids,
+    ids: LeasedIds,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Ids {
+struct LeasedIds {
     session: Option<String>,
     task: Option<String>,
 }
 
-impl Holding {
+impl SessionLease {
     /// Also releases what dead runs left behind.
-    pub async fn begin(client: &Client) -> Result<Self> {
+    pub async fn begin(client: &DshClient) -> Result<Self> {
         let bridge = crate::task::text::digest(client.bridge.config_file.as_os_str().as_encoded_bytes());
         let folder = Paths::find()?.state.join("dsh-desktop").join(&bridge[..16]);
         for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
             if let Some(abandoned) = Self::adopt(entry.path()) {
-                // The note stays for the next run to try.
-                drop(abandoned.release(client).await);
+                // After a failure, the note stays for the next run to try.
+                let _ = abandoned.release(client).await;
             }
         }
         Self::create(&folder).map_err(unwritable)
@@ -46,7 +48,7 @@ impl Holding {
         let path = folder.join(crate::host::random_id());
         let note = File::create_new(&path)?;
         note.lock()?;
-        Ok(Self { path, note, ids: Ids::default() })
+        Ok(Self { path, note, ids: LeasedIds::default() })
     }
 
     /// An empty note may be one that its run is about to lock.
@@ -67,7 +69,7 @@ impl Holding {
     }
 
     /// Releases the task of the session's last turn, if there was one.
-    pub async fn forget_task(&mut self, client: &Client) -> Result<()> {
+    pub async fn forget_task(&mut self, client: &DshClient) -> Result<()> {
         let Some(task) = &self.ids.task else { return Ok(()) };
         release(client, "forget_task", json!({"taskId": task})).await?;
         self.ids.task = None;
@@ -77,19 +79,18 @@ impl Holding {
     /// In place, since the lock is on this very file.
     fn save(&self) -> Result<()> {
         let ids = json!(self.ids).to_string();
-        self.note.write_all_at(ids.as_bytes(), 0).and_then(|()| self.note.set_len(ids.len() as u64)).map_err(unwritable)
+        self.note.write_all_at(ids.as_bytes(), 0).map_err(unwritable)?;
+        self.note.set_len(ids.len() as u64).map_err(unwritable)
     }
 
     /// Closing cancels a task that still runs, and waits for it; only then can the task be forgotten.
-    pub async fn release(self, client: &Client) -> Result<()> {
+    pub async fn release(self, client: &DshClient) -> Result<()> {
         if let Some(session) = &self.ids.session {
-            let mut task = self.ids.task.clone();
-            if task.is_none() {
+            let task = match &self.ids.task {
+                Some(task) => Some(task.clone()),
                 // The reply to `submit_task` may have been lost.
-                let sessions = client.call("list_sessions", json!({})).await.unwrap_or_default();
-                let ours = items(&sessions).iter().find(|listed| listed["sessionId"] == *session);
-                task = ours.and_then(|ours| ours.get("activeTaskId")).map(text);
-            }
+                None => active_task(client, session).await,
+            };
             release(client, "close_session", json!({"sessionId": session})).await?;
             if let Some(task) = task {
                 release(client, "forget_task", json!({"taskId": task})).await?;
@@ -99,9 +100,14 @@ impl Holding {
     }
 }
 
+async fn active_task(client: &DshClient, session: &str) -> Option<String> {
+    let sessions: Vec<DshListedSession> = client.call("list_sessions", json!({})).await.ok()?;
+    sessions.into_iter().find(|listed| listed.session_id == session)?.active_task_id
+}
+
 /// What DSH does not know is released already: by a restart, or by a call whose reply was lost.
-async fn release(client: &Client, operation: &str, params: Value) -> Result<()> {
-    match client.call(operation, params).await.map_err(Error::from) {
+async fn release(client: &DshClient, operation: &str, params: Value) -> Result<()> {
+    match client.call::<IgnoredAny>(operation, params).await.map_err(Error::from) {
         Err(error) if error.code != Code::NotFound => Err(error),
         _ => Ok(()),
     }
