@@ -1,9 +1,10 @@
 //! What an adapter asks during a turn, and the messages that reach it.
 
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::{oneshot, watch};
 
-use super::{Link, Message, items, text};
+use super::{Link, Message, Update};
 use crate::task::{Reply, ToolCall};
 
 pub enum Ask {
@@ -15,19 +16,37 @@ pub enum Ask {
     Question(ToolCall, String, Vec<String>),
 }
 
+/// A question in the form that Claude Code and Codex share.
+#[derive(Deserialize)]
+pub(super) struct AgentQuestion {
+    pub question: String,
+    options: Option<Vec<SuggestedAnswer>>,
+}
+
+#[derive(Deserialize)]
+struct SuggestedAnswer {
+    label: String,
+}
+
 impl Link {
     /// A refusal is recorded for the result.
     pub async fn permits(&self, ask: Ask) -> bool {
         self.ask(ask).await == Reply::Approve
     }
 
-    /// Puts the questions one by one, in the form that Claude Code and Codex share. Returns each with its
-    /// answer, up to the first that gets none.
+    /// Puts a list of [`AgentQuestion`]s one by one. Returns each with its answer, up to the first that gets none.
     pub(super) async fn answers<'a>(&self, call: &ToolCall, questions: &'a Value) -> Vec<(&'a Value, String)> {
         let mut answers = Vec::new();
-        for question in items(questions) {
-            let options = items(&question["options"]).iter().map(|option| text(&option["label"])).collect();
-            match self.ask(Ask::Question(call.clone(), text(&question["question"]), options)).await {
+        for question in questions.as_array().into_iter().flatten() {
+            let asked = match AgentQuestion::deserialize(question) {
+                Ok(asked) => asked,
+                Err(cause) => {
+                    self.report(Update::Log(format!("cannot read the agent's question: {cause}\n")));
+                    break;
+                }
+            };
+            let options = asked.options.into_iter().flatten().map(|option| option.label).collect();
+            match self.ask(Ask::Question(call.clone(), asked.question, options)).await {
                 Reply::Answer(answer) => answers.push((question, answer)),
                 Reply::Approve | Reply::Deny => break,
             }
@@ -45,10 +64,10 @@ impl Link {
 /// Messages on their way to the agent. An adapter that can may pass them into the running turn.
 /// Whatever the agent has not taken up when the turn ends becomes the next prompt.
 #[derive(Clone, Default)]
-pub struct Steering(watch::Sender<Queue>);
+pub struct Steering(watch::Sender<SteeringQueue>);
 
 #[derive(Default)]
-struct Queue {
+struct SteeringQueue {
     unheard: Vec<Steer>,
     /// How many of those were passed to the agent.
     passed: usize,
@@ -71,7 +90,7 @@ impl Steering {
 
     /// Between turns: the unheard messages as one prompt. It also ends an interruption.
     pub fn take_prompt(&self) -> Option<String> {
-        let texts = self.0.send_replace(Queue::default()).unheard.into_iter().map(|steer| steer.text);
+        let texts = self.0.send_replace(SteeringQueue::default()).unheard.into_iter().map(|steer| steer.text);
         texts.reduce(|all, text| format!("{all}\n\n{text}"))
     }
 

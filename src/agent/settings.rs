@@ -3,6 +3,8 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use jsonc_parser::ParseOptions;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{acp, claude, codex, dsh};
@@ -45,16 +47,23 @@ pub fn vendor_setup(situation: &Situation) -> Result<VendorSetup> {
     Ok(VendorSetup { login_renewal: places::login_renewal(provider, ambient, paths), ..setup })
 }
 
-/// A missing or empty file is null. A broken one is an error, since it may hold deny rules.
-pub(super) fn read_json(file: &Path) -> Result<Value> {
+/// A missing or empty file gives the default. A broken one is an error, since it may hold deny rules.
+pub(super) fn read_json<T: DeserializeOwned + Default>(file: &Path) -> Result<T> {
     let broken = |cause: String| {
         Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display()))
             .hint("Correct or remove that file.")
     };
-    match std::fs::read(file).map(|bytes| text::decode(&bytes).0) {
-        Ok(source) if source.trim().is_empty() => Ok(Value::Null),
-        Ok(source) => json5::from_str(&source).map_err(|cause| broken(cause.to_string())),
-        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(Value::Null),
-        Err(cause) => Err(broken(cause.to_string())),
+    let source = match std::fs::read(file) {
+        Ok(bytes) => text::decode(&bytes).0,
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(T::default()),
+        Err(cause) => return Err(broken(cause.to_string())),
+    };
+    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+    // By way of a `Value`, the last of two equal keys wins, as it does for the vendors.
+    let value: Value =
+        jsonc_parser::parse_to_serde_value(&source, &options).map_err(|cause| broken(cause.to_string()))?;
+    if value.is_null() {
+        return Ok(T::default());
     }
+    serde_path_to_error::deserialize(value).map_err(|cause| broken(cause.to_string()))
 }

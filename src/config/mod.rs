@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use latest::LatestConfig;
 pub use layers::{Setting, default_task_cap};
 pub use paths::{CONFIG_VARIABLE, Paths, STATE_VARIABLE};
-pub use provider::{Level, LoginRenewal, Metering, Protocol, Provider, StartIn, Vendor};
+pub use provider::{Dialect, Level, LoginRenewal, Metering, Protocol, Provider, StartIn, Vendor};
 
 use crate::task::{Code, Error, Interval, Result, text};
 use layers::Layers;

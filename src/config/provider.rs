@@ -36,6 +36,8 @@ pub struct Provider {
     pub(super) files: BTreeMap<String, String>,
     /// Whose saved settings errand reads and carries over.
     pub vendor_settings: Option<Vendor>,
+    /// Unset, an ACP agent is taken by the name that it gives.
+    pub dialect: Option<Dialect>,
     pub min_version: Option<Version>,
     pub tested_version: Option<Version>,
     pub install_hint: Option<String>,
@@ -196,6 +198,14 @@ pub enum Vendor {
     Codex,
     Copilot,
     Dsh,
+}
+
+/// How an agent departs from plain ACP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dialect {
+    Copilot,
+    Opencode,
 }
 
 /// How an agent is kept from sending a refresh token twice, and from being stopped before it has saved the next.

@@ -14,6 +14,7 @@ const FIXED_KEYS: &[&str] = &[
     "imports",
     "files",
     "vendor_settings",
+    "dialect",
     "access",
     "ask_args",
     "mcp_args",

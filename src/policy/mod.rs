@@ -124,6 +124,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         model: model.cloned(),
         launch: Launch {
             protocol: provider.protocol,
+            dialect: provider.dialect,
             min_version: provider.min_version.clone(),
             command,
             cap_args: Vec::new(),

@@ -39,6 +39,7 @@ pub struct Plan {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub protocol: Protocol,
+    pub dialect: Option<crate::config::Dialect>,
     /// For an adapter that must know before its handshake is over.
     pub min_version: Option<Version>,
     pub(super) command: Vec<String>,

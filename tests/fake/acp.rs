@@ -16,8 +16,7 @@ pub fn serve(peer: &mut Peer) {
     let mut agent = Acp { is_copilot: hello["agentInfo"]["name"] == "Copilot", calls: 0 };
     let mut script = Script::start(peer, &mut agent);
     let models = json!([{"value": "small", "name": "Small"}, {"value": "large", "name": "Large"}]);
-    let options =
-        json!([{"id": "model", "category": "model", "type": "select", "currentValue": "small", "options": models}]);
+    let options = json!([{"id": "model", "name": "Model", "category": "model", "type": "select", "currentValue": "small", "options": models}]);
     loop {
         let request = peer.receive_where(|message| message["id"] != Value::Null && message["method"].is_string());
         let params = &request["params"];

@@ -23,7 +23,11 @@ pub fn serve(peer: &mut Peer) {
                 "account": {"subscriptionType": "Claude Max", "apiProvider": "firstParty"},
                 "models": [{"value": "default", "description": "The usual"}, {"value": "haiku", "supportedEffortLevels": ["low"]}],
             });
-            let response = json!({"subtype": "success", "request_id": message["request_id"], "response": with(hello, &peer::option("hello"))});
+            let reply = match message["request"]["subtype"].as_str() {
+                Some("get_usage") => json!({"session": {"total_cost_usd": 0, "model_usage": {}}}),
+                _ => with(hello, &peer::option("hello")),
+            };
+            let response = json!({"subtype": "success", "request_id": message["request_id"], "response": reply});
             peer.send(json!({"type": "control_response", "response": response}));
         } else if message["type"] == "user" {
             peer.send(json!({"type": "system", "subtype": "init", "model": "opus", "session_id": "session"}));
@@ -65,7 +69,7 @@ impl Speaker for Claude {
 
     fn tool(&mut self, peer: &Peer, call: &Value) {
         let (id, name) = self.describe(call);
-        peer.send(json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": id, "name": name, "input": call["input"]}]}}));
+        peer.send(json!({"type": "assistant", "session_id": "session", "message": {"content": [{"type": "tool_use", "id": id, "name": name, "input": call["input"]}]}}));
         if let Some(status) = call["status"].as_str() {
             let result =
                 json!({"type": "tool_result", "tool_use_id": id, "content": "output", "is_error": status == "failed"});

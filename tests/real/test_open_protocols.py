@@ -1,4 +1,4 @@
-"""The ACP and MCP messages that errand writes by hand, against the schemas of the official SDKs."""
+"""The ACP and MCP messages that errand sends, against the schemas of the official SDKs."""
 
 import json
 import re
@@ -20,33 +20,6 @@ CAN = {
     "promptCapabilities": {"image": True},
     "mcpCapabilities": {"http": True},
     "sessionCapabilities": {"list": {}, "fork": {}, "delete": {}},
-}
-CALL = """toolCallId title status=completed status=failed status=pending rawInput rawOutput
-    locations.path content.content.text kind=read kind=search kind=edit kind=delete kind=move
-    kind=execute kind=fetch kind=think"""
-SESSION = """modes.availableModes.id configOptions.id configOptions.category=model
-    configOptions.category=thought_level configOptions.category=mode configOptions.currentValue
-    configOptions.options.value configOptions.options.name configOptions.options.options.value"""
-ABILITIES = """loadSession promptCapabilities.image mcpCapabilities.http sessionCapabilities.list
-    sessionCapabilities.resume sessionCapabilities.fork sessionCapabilities.delete"""
-UPDATES = "user_message_chunk agent_message_chunk agent_thought_chunk tool_call tool_call_update"
-
-# What the adapter and the door read, by the schema's name for each message.
-ACP_READS = {
-    "InitializeRequest": "clientInfo.name clientCapabilities.elicitation.form",
-    "InitializeResponse": "protocolVersion agentInfo.name agentInfo.version",
-    "AgentCapabilities": ABILITIES,
-    "NewSessionResponse": f"sessionId {SESSION}",
-    "ListSessionsResponse": "nextCursor sessions.sessionId sessions.cwd sessions.title",
-    "PromptResponse": "stopReason=end_turn stopReason=cancelled usage",
-    "Usage": "inputTokens outputTokens thoughtTokens totalTokens cachedReadTokens",
-    "SessionUpdate": "content.text sessionUpdate=usage_update cost.amount cost.currency "
-    + " ".join(f"sessionUpdate={kind}" for kind in UPDATES.split()),
-    "ToolCallUpdate": CALL,
-    "RequestPermissionRequest": "toolCall options.optionId options.kind=allow_once "
-    "options.kind=reject_once",
-    "RequestPermissionResponse": "outcome.outcome=selected outcome.optionId",
-    "CreateElicitationResponse": "action=accept content",
 }
 
 
@@ -90,11 +63,6 @@ def recorded_fake(world, fake_agent):
 def prompt(editor, session, script, *blocks):
     text = {"type": "text", "text": json.dumps(script)}
     return editor.request("session/prompt", sessionId=session, prompt=[text, *blocks])
-
-
-def test_every_acp_field_that_errand_reads_exists(acp):
-    reads = [(name, path) for name, paths in ACP_READS.items() for path in paths.split()]
-    assert [(name, path) for name, path in reads if acp.lacks(acp.root["$defs"][name], path)] == []
 
 
 def test_errand_as_an_acp_agent_and_client(world, acp, recorded_fake):

@@ -1,9 +1,9 @@
 //! Any agent that speaks the Agent Client Protocol.
-//!
-//! Replies and updates are read as plain JSON: the typed forms lose a whole message over one value
-//! that is newer than the crate.
 
 pub mod copilot;
+mod dialect;
+mod messages;
+mod opencode;
 mod options;
 mod threads;
 mod turn;
@@ -11,85 +11,86 @@ mod turn;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    AgentCapabilities, CancelNotification, ClientCapabilities, ContentBlock, HttpHeader, ImageContent, Implementation,
+    InitializeRequest, McpServer, McpServerHttp, PermissionOptionKind, PromptRequest, RequestPermissionOutcome,
+    RequestPermissionResponse, SelectedPermissionOutcome, SessionId,
+};
 use agent_client_protocol::v1::{ConnectionTo, Responder};
-use agent_client_protocol::{self as acp, Agent, Client, ErrorCode, UntypedMessage};
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use agent_client_protocol::{self as acp, Agent, Client, ErrorCode, JsonRpcMessage, UntypedMessage};
+use serde::de::DeserializeOwned;
+use serde_json::json;
 
-use super::{Ask, Link, Start, Update, Wire, failure, items};
+use super::toolbox::ToolboxEndpoint;
+use super::{Ask, Link, Start, Update, Wire, failure};
 use crate::policy::{Handshake, Payer, Turn};
-use crate::task::{Code, Error, Purpose, Result};
-use threads::Abilities;
-use turn::{Ending, TurnReader};
+use crate::task::{Code, Error, Image, Purpose, Result, ToolCall};
+use dialect::SpokenDialect;
+use messages::{AcpEnvelope, AcpHello, AcpPermissionRequest, PromptOutcome};
+use threads::AcpSession;
+use turn::{AcpTurnReader, PromptEnding};
 
 /// How often an agent whose turn was ended by a rejection is told to go on.
 const MOST_CONTINUATIONS: usize = 2;
 
+/// What the transport, the handler of the agent's requests and the client share.
 #[derive(Clone)]
-struct Shared {
+struct AcpState {
     link: Link,
-    reader: Arc<Mutex<TurnReader>>,
+    reader: Arc<Mutex<AcpTurnReader>>,
     /// Why the agent's output ended, which the crate would reduce to "closed".
     wire_error: Arc<Mutex<Option<Error>>>,
 }
 
-#[derive(serde::Deserialize)]
-struct Envelope {
-    #[serde(rename = "jsonrpc")]
-    _version: IgnoredAny,
-    id: Option<IgnoredAny>,
-    method: Option<String>,
-    #[serde(default)]
-    params: Value,
-}
-
 pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
     start.toolbox.open().await?;
-    let shared =
-        Shared { reader: Arc::new(Mutex::new(TurnReader::new(link.clone()))), link, wire_error: Arc::default() };
-    let for_requests = shared.clone();
+    let reader = AcpTurnReader::new(link.clone(), SpokenDialect::new(start.launch.dialect));
+    let state = AcpState { link, reader: Arc::new(Mutex::new(reader)), wire_error: Arc::default() };
+    let for_requests = state.clone();
     let outcome = Client
         .v1()
         .on_receive_request(
             async move |request: UntypedMessage, responder: Responder, connection: ConnectionTo<Agent>| {
-                if request.method != "session/request_permission" {
+                if request.method != AcpPermissionRequest::METHOD {
                     return responder.respond_with_error(acp::Error::method_not_found());
                 }
-                let call = for_requests.reader().asked_call(&request.params["toolCall"]);
-                let shared = for_requests.clone();
-                connection.spawn(async move {
-                    let option = |kinds: &[&str]| {
-                        let options = items(&request.params["options"]);
-                        kinds.iter().find_map(|kind| options.iter().find(|option| option["kind"] == *kind))
-                    };
-                    // Never `allow_always`: the next call must be judged too.
-                    let ask = Ask::Permission(call.clone(), request.params["toolCall"]["rawInput"].clone());
-                    let allowed = if shared.link.permits(ask).await { option(&["allow_once"]) } else { None };
-                    if allowed.is_none() {
-                        shared.reader().note_rejection(call);
-                    }
-                    let outcome = allowed.or(option(&["reject_once"])).map_or(
-                        json!({"outcome": "cancelled"}),
-                        |option| json!({"outcome": "selected", "optionId": option["optionId"]}),
-                    );
-                    responder.respond(json!({"outcome": outcome}))
-                })
+                let state = for_requests.clone();
+                let asked =
+                    messages::parse_or_log::<AcpPermissionRequest>(&request.method, request.params, &state.link);
+                let Some(asked) = asked else { return responder.respond_with_error(acp::Error::invalid_params()) };
+                let call = state.reader().asked_call(&asked.tool_call);
+                connection.spawn(async move { responder.respond(json!(state.verdict(call, asked).await)) })
             },
             acp::on_receive_request!(),
         )
-        .connect_with(shared.transport(wire), async |connection: ConnectionTo<Agent>| {
-            let outcome = Session { connection, shared: &shared }.converse(&start).await;
+        .connect_with(state.transport(wire), async |connection: ConnectionTo<Agent>| {
+            let outcome = AcpClient { connection, state: &state }.converse(&start).await;
             // The crate would wait for its queues to empty, and the result must not.
-            shared.link.send(super::Message::Ended(outcome.clone()));
+            state.link.send(super::Message::Ended(outcome.clone()));
             Ok(outcome)
         })
         .await;
-    outcome.unwrap_or_else(|_| Err(shared.closed()))
+    outcome.unwrap_or_else(|_| Err(state.closed()))
 }
 
-impl Shared {
-    fn reader(&self) -> MutexGuard<'_, TurnReader> {
+impl AcpState {
+    fn reader(&self) -> MutexGuard<'_, AcpTurnReader> {
         self.reader.lock().expect("a panic ends the supervisor")
+    }
+
+    async fn verdict(&self, call: ToolCall, mut asked: AcpPermissionRequest) -> RequestPermissionResponse {
+        let is_permitted = self.link.permits(Ask::Permission(call.clone(), asked.tool_call.raw_input.take())).await;
+        // Never `allow_always`: the next call must be judged too.
+        let mut chosen = if is_permitted { asked.option(PermissionOptionKind::AllowOnce) } else { None };
+        if chosen.is_none() {
+            self.reader().note_rejection(call);
+            chosen = asked.option(PermissionOptionKind::RejectOnce);
+        }
+        RequestPermissionResponse::new(match chosen {
+            Some(option) => RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option)),
+            None => RequestPermissionOutcome::Cancelled,
+        })
     }
 
     fn closed(&self) -> Error {
@@ -101,21 +102,21 @@ impl Shared {
             writer.send(line);
             io::Result::Ok(writer)
         });
-        let incoming = futures::stream::unfold((lines, self.clone()), async |(mut lines, shared)| {
+        let incoming = futures::stream::unfold((lines, self.clone()), async |(mut lines, state)| {
             loop {
                 let line = match lines.next().await {
                     Ok(line) => line,
                     Err(error) => {
-                        *shared.wire_error.lock().ok()? = Some(error);
+                        *state.wire_error.lock().ok()? = Some(error);
                         return None;
                     }
                 };
                 match serde_json::from_str(&line) {
                     // Nearly all lines are updates, which the crate would parse and copy several more times.
-                    Ok(Envelope { id: None, method: Some(method), params, .. }) if !method.starts_with("$/") => {
-                        shared.reader().read(&method, params);
+                    Ok(AcpEnvelope { id: None, method: Some(method), params, .. }) if !method.starts_with("$/") => {
+                        state.reader().read(&method, params);
                     }
-                    Ok(_) => return Some((Ok(line), (lines, shared))),
+                    Ok(_) => return Some((Ok(line), (lines, state))),
                     // The crate would echo it back to the agent.
                     Err(_) => lines.junk(line.as_bytes()),
                 }
@@ -125,79 +126,74 @@ impl Shared {
     }
 }
 
-struct Session<'a> {
+/// errand's side of the connection to one agent.
+struct AcpClient<'a> {
     connection: ConnectionTo<Agent>,
-    shared: &'a Shared,
+    state: &'a AcpState,
 }
 
-impl Session<'_> {
+impl AcpClient<'_> {
     async fn converse(&self, start: &Start) -> Result<()> {
-        let link = &self.shared.link;
-        let hello = json!({
-            "protocolVersion": 1,
-            "clientInfo": {"name": "errand", "version": env!("CARGO_PKG_VERSION")},
-            "clientCapabilities": {"_meta": copilot::subscription()},
-        });
-        let agent = self.call("initialize", hello).await?;
-        if agent["protocolVersion"] != 1 {
-            let message =
-                format!("the agent speaks ACP version {}, and errand speaks version 1", agent["protocolVersion"]);
-            return Err(Error::new(Code::UnsupportedVersion, message));
+        let hello = self.initialize().await?;
+        let can = hello.agent_capabilities.unwrap_or_default();
+        let agent = hello.agent_info.unwrap_or_default();
+        if let Some(name) = &agent.name {
+            self.state.reader().dialect.note_agent_name(name);
         }
-        self.shared.reader().identify(&agent["agentInfo"]);
-        let (purpose, can) = (&start.launch.purpose, Abilities(&agent["agentCapabilities"]));
-        if purpose.is_inquiry() {
+        if start.launch.purpose.is_inquiry() {
             return self.inquire(start, &can).await;
         }
-        self.shared.reader().note_relayed(&start.toolbox);
+        self.state.reader().note_relayed(&start.toolbox);
         let endpoint = start.toolbox.serve().await?;
-        if !endpoint.addresses.is_empty() && can.0["mcpCapabilities"]["http"] != true {
-            return Err(Error::new(
-                Code::Unsupported,
-                "this agent takes no MCP servers over HTTP, which is how errand relays them",
-            )
-            .hint("Remove its `mcp_servers`, or choose another provider."));
-        }
-        let headers = json!([{"name": "Authorization", "value": endpoint.authorization}]);
-        let entry =
-            |(name, url): &(String, String)| json!({"type": "http", "name": name, "url": url, "headers": headers});
-        let servers: Vec<Value> = endpoint.addresses.iter().map(entry).collect();
-        let session = self.open(purpose, &can, json!({"cwd": start.directory, "mcpServers": servers})).await?;
-        let version = agent["agentInfo"]["version"].as_str().map(String::from);
-        let mut turn =
-            link.ready(Handshake { version, payer: Payer::Unknown, models: options::models(&session) }).await?;
-        if agent["agentInfo"]["name"] == "Copilot" {
-            copilot::insist_on_model(&mut turn, &options::models(&session));
-        }
+        let session = self.open(start, &can, relayed_servers(&endpoint, &can)?).await?;
+        let models = options::models(&session.opened);
+        let handshake = Handshake { version: agent.version, payer: Payer::Unknown, models: models.clone() };
+        let mut turn = self.state.link.ready(handshake).await?;
+        self.state.reader().dialect.quirks.prepare(&mut turn, &models);
         let outcome = self.run(&session, &can, turn).await;
-        if *purpose == Purpose::OneShot {
+        if start.launch.purpose == Purpose::OneShot {
             self.forget(&can, &session).await;
         }
         outcome
     }
 
-    async fn run(&self, session: &Value, can: &Abilities<'_>, turn: Turn) -> Result<()> {
-        let link = &self.shared.link;
-        let mut images = can.image_blocks(&turn.images)?;
+    async fn initialize(&self) -> Result<AcpHello> {
+        let meta = self.state.reader().dialect.client_meta();
+        let request = InitializeRequest::new(ProtocolVersion::V1)
+            .client_info(Implementation::new("errand", env!("CARGO_PKG_VERSION")))
+            .client_capabilities(ClientCapabilities::new().meta(meta));
+        let hello: AcpHello = self.call(request).await?;
+        if hello.protocol_version != ProtocolVersion::V1 {
+            let version = hello.protocol_version.as_u16();
+            let message = format!("the agent speaks ACP version {version}, and errand speaks version 1");
+            return Err(Error::new(Code::UnsupportedVersion, message));
+        }
+        Ok(hello)
+    }
+
+    async fn run(&self, session: &AcpSession, can: &AgentCapabilities, turn: Turn) -> Result<()> {
+        let link = &self.state.link;
+        let mut images = image_blocks(&turn.images, can)?;
         if let Some(model) = options::apply(self, session, &turn).await? {
             link.report(Update::Model(model));
         }
         self.report_position(session);
         let mut next = Some(turn.prompt);
         while let Some(prompt) = next {
-            next = link.next_prompt(self.answer(session, prompt, std::mem::take(&mut images)).await).await?;
+            let outcome = self.answer(&session.id, prompt, std::mem::take(&mut images)).await;
+            next = link.next_prompt(outcome).await?;
         }
         Ok(())
     }
 
     /// Sends a prompt, and has the agent go on where a rejection stops it.
-    async fn answer(&self, session: &Value, mut prompt: String, mut images: Vec<Value>) -> Result<()> {
-        let link = &self.shared.link;
-        self.shared.reader().begin_answer();
+    async fn answer(&self, session: &SessionId, mut prompt: String, mut images: Vec<ContentBlock>) -> Result<()> {
+        let link = &self.state.link;
+        self.state.reader().begin_answer();
         for _ in 0..=MOST_CONTINUATIONS {
-            self.shared.reader().begin();
-            let reply = self.prompt(&session["sessionId"], prompt, std::mem::take(&mut images)).await;
-            let Ending::Rejected(calls) = self.shared.reader().end(reply)? else { return Ok(()) };
+            self.state.reader().begin();
+            let reply = self.prompt(session, prompt, std::mem::take(&mut images)).await;
+            let PromptEnding::Rejected(calls) = self.state.reader().end(reply)? else { return Ok(()) };
             if link.is_stopping() || link.steering.is_interrupted() {
                 break;
             }
@@ -210,36 +206,68 @@ impl Session<'_> {
             .hint("See `denied`. Reword the task so that it fits the access, or give it more."))
     }
 
-    async fn prompt(&self, session: &Value, text: String, mut blocks: Vec<Value>) -> Result<Value> {
-        blocks.insert(0, json!({"type": "text", "text": text}));
-        let reply = self.call("session/prompt", json!({"sessionId": session, "prompt": blocks}));
+    async fn prompt(&self, session: &SessionId, text: String, mut blocks: Vec<ContentBlock>) -> Result<PromptOutcome> {
+        blocks.insert(0, text.into());
+        let reply = self.call(PromptRequest::new(session.clone(), blocks));
         tokio::pin!(reply);
         tokio::select! {
             biased;
             reply = &mut reply => reply,
-            () = self.shared.link.stopping() => {
-                let cancel = UntypedMessage { method: "session/cancel".into(), params: json!({"sessionId": session}) };
-                self.connection.send_notification(cancel).map_err(|_| self.shared.closed())?;
+            () = self.state.link.stopping() => {
+                let cancel = CancelNotification::new(session.clone());
+                self.connection.send_notification(cancel).map_err(|_| self.state.closed())?;
                 reply.await
             }
         }
     }
 
-    async fn call(&self, method: &str, params: Value) -> Result<Value> {
-        let reply = self.connection.send_request(UntypedMessage { method: method.into(), params }).block_task().await;
-        reply.map_err(|error| {
-            if acp::is_incoming_transport_closed(&error) || acp::is_connection_terminated(&error) {
-                return self.shared.closed();
-            }
-            let detail = error.data.as_ref().filter(|data| !data.is_null() && **data != json!({}));
-            let message = detail.map_or(error.message.clone(), |data| format!("{} ({data})", error.message));
-            match error.code {
-                ErrorCode::AUTH_REQUIRED => Error::new(Code::NotLoggedIn, message),
-                _ => failure::from_api(
-                    error.code.value().try_into().ok().filter(|code: &u16| *code < 600).map(i64::from),
-                    &message,
-                ),
-            }
-        })
+    /// The caller names the reply's type, since the request's own would refuse whatever is newer than the crate.
+    async fn call<T: DeserializeOwned>(&self, request: impl JsonRpcMessage) -> Result<T> {
+        let untyped = request.to_untyped_message().map_err(|cause| Error::internal("write to the agent", cause))?;
+        // A prompt's images are large, and its reply is long in coming.
+        drop(request);
+        let what = format!("reply to {}", untyped.method);
+        match self.connection.send_request(untyped).block_task().await {
+            Ok(reply) => messages::parse(&what, reply),
+            Err(error) => Err(self.failure(&error)),
+        }
     }
+
+    fn failure(&self, error: &acp::Error) -> Error {
+        if acp::is_incoming_transport_closed(error) || acp::is_connection_terminated(error) {
+            return self.state.closed();
+        }
+        let message = match &error.data {
+            Some(data) if !data.is_null() && *data != json!({}) => format!("{} ({data})", error.message),
+            _ => error.message.clone(),
+        };
+        if error.code == ErrorCode::AUTH_REQUIRED {
+            return Error::new(Code::NotLoggedIn, message);
+        }
+        // Some agents pass the model API's HTTP status on as the code.
+        let code = i64::from(error.code.value());
+        failure::from_api((0..600).contains(&code).then_some(code), &message)
+    }
+}
+
+fn relayed_servers(endpoint: &ToolboxEndpoint, can: &AgentCapabilities) -> Result<Vec<McpServer>> {
+    if !endpoint.addresses.is_empty() && !can.mcp_capabilities.http {
+        let message = "this agent takes no MCP servers over HTTP, which is how errand relays them";
+        return Err(
+            Error::new(Code::Unsupported, message).hint("Remove its `mcp_servers`, or choose another provider.")
+        );
+    }
+    let server = |(name, url): &(String, String)| {
+        let authorization = HttpHeader::new("Authorization", &endpoint.authorization);
+        McpServer::Http(McpServerHttp::new(name, url).headers(vec![authorization]))
+    };
+    Ok(endpoint.addresses.iter().map(server).collect())
+}
+
+fn image_blocks(images: &[Image], can: &AgentCapabilities) -> Result<Vec<ContentBlock>> {
+    if !images.is_empty() && !can.prompt_capabilities.image {
+        return Err(failure::takes_no_images("this agent"));
+    }
+    let block = |image: &Image| ContentBlock::Image(ImageContent::new(&image.base64, &image.media_type));
+    Ok(images.iter().map(block).collect())
 }

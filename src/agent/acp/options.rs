@@ -1,96 +1,132 @@
 //! A session's model, effort and mode. Agents offer them as config options, or in the older `models` field.
 
-use serde_json::{Value, json};
+use agent_client_protocol::UntypedMessage;
+use agent_client_protocol::v1::schema::{
+    SessionConfigId, SessionConfigKind, SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelectOption,
+    SessionConfigSelectOptions, SessionId, SetSessionConfigOptionRequest, SetSessionModeRequest,
+};
+use serde::de::IgnoredAny;
+use serde_json::json;
 
-use super::Session;
-use crate::agent::{items, text};
+use super::AcpClient;
+use super::messages::SessionReply;
+use super::threads::AcpSession;
 use crate::policy::{Model, Turn};
 use crate::task::{Code, Error, Result};
 
 const MODEL: &str = "model";
 const EFFORT: &str = "thought_level";
+const MODE: &str = "mode";
+const ALLOW_ALL: &str = "allow_all";
 
-pub fn models(session: &Value) -> Vec<Model> {
-    let efforts: Vec<String> =
-        option(session, EFFORT).into_iter().flat_map(choices).map(|choice| text(&choice["value"])).collect();
-    let model = |id: &Value, name: &Value| Model {
-        id: text(id),
-        description: text(name),
-        efforts: efforts.clone(),
-        is_default: current_model(session) == id.as_str(),
+pub fn models(session: &SessionReply) -> Vec<Model> {
+    let efforts = option(session, EFFORT).map(choices).unwrap_or_default();
+    let current = current_model(session);
+    let model = |id: &str, name: &str| Model {
+        id: id.into(),
+        description: name.into(),
+        efforts: efforts.iter().map(|effort| effort.value.to_string()).collect(),
+        is_default: current == Some(id),
     };
-    match option(session, MODEL) {
-        Some(option) => choices(option).map(|choice| model(&choice["value"], &choice["name"])).collect(),
-        None => items(&session["models"]["availableModels"])
-            .iter()
-            .map(|entry| model(&entry["modelId"], &entry["name"]))
-            .collect(),
+    match (option(session, MODEL), &session.models) {
+        (Some(option), _) => choices(option).iter().map(|choice| model(&choice.value.0, &choice.name)).collect(),
+        (None, Some(legacy)) => legacy.available_models.iter().map(|one| model(&one.model_id, &one.name)).collect(),
+        (None, None) => Vec::new(),
     }
 }
 
 /// Sets what the turn asks for, or fails: a choice is never dropped. Returns the model in force.
-pub async fn apply(agent: &Session<'_>, session: &Value, turn: &Turn) -> Result<Option<String>> {
-    let id = &session["sessionId"];
-    // Another model may come with other efforts.
-    let mut offered = session.clone();
+pub async fn apply(client: &AcpClient<'_>, session: &AcpSession, turn: &Turn) -> Result<Option<String>> {
+    let mut after_change = None;
     if let Some(model) = &turn.model {
-        let reply = match option(session, MODEL) {
-            Some(option) => set(agent, id, option, model).await,
-            None => agent.call("session/set_model", json!({"sessionId": id, "modelId": model})).await,
-        };
-        let reply = reply.map_err(|error| match error.code {
-            Code::AgentError => {
-                Error::new(Code::UnknownModel, format!("the agent did not accept the model `{model}`: {error}"))
-            }
-            _ => error,
-        })?;
-        if reply["configOptions"].is_array() {
-            offered = reply;
-        }
+        after_change = Some(set_model(client, session, model).await?);
     }
     if let Some(effort) = &turn.effort {
-        let option = option(&offered, EFFORT).ok_or_else(|| {
+        // Another model may come with other efforts.
+        let offered = after_change.as_ref().filter(|reply| reply.offer.config_options.is_some());
+        let option = option(offered.unwrap_or(&session.opened), EFFORT).ok_or_else(|| {
             Error::new(Code::Unsupported, "this agent and model take no effort").hint("Leave the effort out.")
         })?;
-        set(agent, id, option, effort).await?;
+        set(client, &session.id, &option.id, effort).await?;
     }
-    Ok(turn.model.clone().or(current_model(session).map(String::from)))
+    Ok(turn.model.clone().or(current_model(&session.opened).map(String::from)))
+}
+
+async fn set_model(client: &AcpClient<'_>, session: &AcpSession, model: &str) -> Result<SessionReply> {
+    let reply = match option(&session.opened, MODEL) {
+        Some(option) => set(client, &session.id, &option.id, model).await,
+        None => {
+            let params = json!({"sessionId": session.id, "modelId": model});
+            client.call(UntypedMessage { method: "session/set_model".into(), params }).await
+        }
+    };
+    reply.map_err(|error| match error.code {
+        Code::AgentError => {
+            Error::new(Code::UnknownModel, format!("the agent did not accept the model `{model}`: {error}"))
+        }
+        _ => error,
+    })
 }
 
 /// A session comes back as it was left, perhaps by a person who had it stop asking for permission.
-pub async fn restore_defaults(agent: &Session<'_>, session: &Value) -> Result<()> {
-    let id = &session["sessionId"];
-    let is_usual = |value: &&str| matches!(*value, "default" | "off") || value.ends_with("#agent");
+pub async fn restore_defaults(client: &AcpClient<'_>, session: &AcpSession) -> Result<()> {
+    let is_usual = |value: &str| matches!(value, "default" | "off") || value.ends_with("#agent");
     // In this order, since a mode may turn `allow_all` on.
-    for option in ["mode", "allow_all"].into_iter().filter_map(|name| option(session, name)) {
-        if let Some(usual) = choices(option).filter_map(|choice| choice["value"].as_str()).find(is_usual) {
-            set(agent, id, option, usual).await?;
+    for name in [MODE, ALLOW_ALL] {
+        if let Some(option) = option(&session.opened, name)
+            && let Some(usual) = choices(option).into_iter().find(|choice| is_usual(&choice.value.0))
+        {
+            set(client, &session.id, &option.id, &usual.value.0).await?;
         }
     }
-    let mut modes = items(&session["modes"]["availableModes"]).iter().filter_map(|mode| mode["id"].as_str());
-    if let Some(usual) = modes.find(is_usual).filter(|_| option(session, "mode").is_none()) {
-        agent.call("session/set_mode", json!({"sessionId": id, "modeId": usual})).await?;
+    if option(&session.opened, MODE).is_none()
+        && let Some(modes) = &session.opened.offer.modes
+        && let Some(usual) = modes.available_modes.iter().find(|mode| is_usual(&mode.id.0))
+    {
+        client.call::<IgnoredAny>(SetSessionModeRequest::new(session.id.clone(), usual.id.clone())).await?;
     }
     Ok(())
 }
 
-async fn set(agent: &Session<'_>, session: &Value, option: &Value, value: &str) -> Result<Value> {
-    agent
-        .call("session/set_config_option", json!({"sessionId": session, "configId": option["id"], "value": value}))
-        .await
+async fn set(
+    client: &AcpClient<'_>,
+    session: &SessionId,
+    option: &SessionConfigId,
+    value: &str,
+) -> Result<SessionReply> {
+    client.call(SetSessionConfigOptionRequest::new(session.clone(), option.clone(), value)).await
 }
 
-fn current_model(session: &Value) -> Option<&str> {
-    option(session, MODEL).map_or(&session["models"]["currentModelId"], |option| &option["currentValue"]).as_str()
+fn current_model(session: &SessionReply) -> Option<&str> {
+    match option(session, MODEL).map(|option| &option.kind) {
+        Some(SessionConfigKind::Select(select)) => Some(&select.current_value.0),
+        Some(_) => None,
+        None => session.models.as_ref()?.current_model_id.as_deref(),
+    }
 }
 
-fn option<'a>(session: &'a Value, category: &str) -> Option<&'a Value> {
-    items(&session["configOptions"]).iter().find(|option| option["category"] == category || option["id"] == category)
+/// The option that has this name as its category or its id.
+fn option<'a>(session: &'a SessionReply, name: &str) -> Option<&'a SessionConfigOption> {
+    let mut options = session.offer.config_options.iter().flatten();
+    options.find(|option| category(option) == Some(name) || &*option.id.0 == name)
+}
+
+fn category(option: &SessionConfigOption) -> Option<&str> {
+    match option.category.as_ref()? {
+        SessionConfigOptionCategory::Model => Some(MODEL),
+        SessionConfigOptionCategory::ThoughtLevel => Some(EFFORT),
+        SessionConfigOptionCategory::Mode => Some(MODE),
+        SessionConfigOptionCategory::Other(name) => Some(name),
+        _ => None,
+    }
 }
 
 /// An option's values, which may come in groups.
-fn choices(option: &Value) -> impl Iterator<Item = &Value> {
-    items(&option["options"])
-        .iter()
-        .flat_map(|entry| entry["options"].as_array().map_or(std::slice::from_ref(entry), Vec::as_slice))
+fn choices(option: &SessionConfigOption) -> Vec<&SessionConfigSelectOption> {
+    let SessionConfigKind::Select(select) = &option.kind else { return Vec::new() };
+    match &select.options {
+        SessionConfigSelectOptions::Ungrouped(choices) => choices.iter().collect(),
+        SessionConfigSelectOptions::Grouped(groups) => groups.iter().flat_map(|group| &group.options).collect(),
+        _ => Vec::new(),
+    }
 }

@@ -2,65 +2,50 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use agent_client_protocol::v1::schema::{
+    AgentCapabilities, DeleteSessionRequest, ForkSessionRequest, ListSessionsRequest, ListSessionsResponse,
+    LoadSessionRequest, McpServer, NewSessionRequest, ResumeSessionRequest, SessionId,
+};
+use serde::de::IgnoredAny;
 
-use super::{Session, options};
-use crate::agent::{Start, Update, failure, items, text};
+use super::messages::SessionReply;
+use super::{AcpClient, options};
+use crate::agent::{Start, Update, failure};
 use crate::policy::conversation::REPLAY_HINT;
 use crate::task::limits::LISTED_THREADS;
-use crate::task::{Code, Error, Image, NativeThread, Position, Purpose, Result};
+use crate::task::{Code, Error, NativeThread, Position, Purpose, Result};
 
-/// The agent's `agentCapabilities`.
-pub struct Abilities<'a>(pub &'a Value);
-
-impl Abilities<'_> {
-    fn has(&self, name: &str) -> bool {
-        if name == "load" { self.0["loadSession"] == true } else { self.0["sessionCapabilities"][name].is_object() }
-    }
-
-    /// The method for the first of these that the agent has.
-    fn method(&self, names: &[&str], lack: &str, hint: &str) -> Result<String> {
-        let name = names.iter().find(|name| self.has(name));
-        name.map(|name| format!("session/{name}"))
-            .ok_or_else(|| Error::new(Code::Unsupported, format!("this agent {lack}")).hint(hint))
-    }
-
-    pub fn image_blocks(&self, images: &[Image]) -> Result<Vec<Value>> {
-        if !images.is_empty() && self.0["promptCapabilities"]["image"] != true {
-            return Err(failure::takes_no_images("this agent"));
-        }
-        Ok(images
-            .iter()
-            .map(|image| json!({"type": "image", "mimeType": image.media_type, "data": image.base64}))
-            .collect())
-    }
+pub struct AcpSession {
+    pub id: SessionId,
+    /// The reply that opened it.
+    pub opened: SessionReply,
 }
 
-impl Session<'_> {
-    /// Takes the params of `session/new`, and returns the reply that opened the session, with its `sessionId`.
-    pub(super) async fn open(&self, purpose: &Purpose, can: &Abilities<'_>, mut params: Value) -> Result<Value> {
-        // Unlike `load`, `resume` does not send the whole history.
-        let resume = || can.method(&["resume", "load"], "cannot keep a conversation", REPLAY_HINT);
-        let method = match purpose {
-            Purpose::Keep => resume().map(|_| "session/new".into()),
-            Purpose::Resume(_) => resume(),
-            Purpose::Fork { .. } => {
-                resume().and(can.method(&["fork"], "cannot fork", "Continue the conversation instead."))
-            }
-            Purpose::Read(_) => {
-                can.method(&["load"], "does not show its history", "Open the thread in the agent itself.")
-            }
-            Purpose::OneShot | Purpose::List(_) => Ok("session/new".into()),
-        }?;
-        let Some(thread) = purpose.thread() else { return self.call(&method, params).await };
-        params["sessionId"] = json!(thread);
-        let mut session = self.call(&method, params).await.map_err(|error| failure::not_resumed(thread, error))?;
-        if !session.is_object() {
-            session = json!({});
-        }
-        if !matches!(purpose, Purpose::Fork { .. }) {
-            session["sessionId"] = json!(thread);
-        }
+impl AcpClient<'_> {
+    pub(super) async fn open(
+        &self,
+        start: &Start,
+        can: &AgentCapabilities,
+        servers: Vec<McpServer>,
+    ) -> Result<AcpSession> {
+        let purpose = &start.launch.purpose;
+        let directory = &start.directory;
+        check_ability(purpose, can)?;
+        let Some(thread) = purpose.thread() else {
+            return new_session(self.call(NewSessionRequest::new(directory).mcp_servers(servers)).await?);
+        };
+        let id = SessionId::from(thread.to_owned());
+        let is_fork = matches!(purpose, Purpose::Fork { .. });
+        let reply: Result<SessionReply> = if is_fork {
+            self.call(ForkSessionRequest::new(id.clone(), directory).mcp_servers(servers)).await
+        } else if can.session_capabilities.resume.is_some() && !purpose.is_inquiry() {
+            // Unlike `load`, `resume` does not send the whole history.
+            self.call(ResumeSessionRequest::new(id.clone(), directory).mcp_servers(servers)).await
+        } else {
+            self.call(LoadSessionRequest::new(id.clone(), directory).mcp_servers(servers)).await
+        };
+        let opened = reply.map_err(|error| failure::not_resumed(thread, error))?;
+        let session = if is_fork { new_session(opened)? } else { AcpSession { id, opened } };
         if !purpose.is_inquiry() {
             options::restore_defaults(self, &session).await?;
         }
@@ -68,48 +53,77 @@ impl Session<'_> {
     }
 
     /// Just before the prompt, since agents do not keep a session that has had none.
-    pub(super) fn report_position(&self, session: &Value) {
-        self.shared.link.report(Update::Position(Position { thread: text(&session["sessionId"]), mark: None }));
+    pub(super) fn report_position(&self, session: &AcpSession) {
+        self.state.link.report(Update::Position(Position { thread: session.id.to_string(), mark: None }));
     }
 
     /// Takes a one-shot out of the history of an agent that can do that. The turn's outcome does not depend on it.
-    pub(super) async fn forget(&self, can: &Abilities<'_>, session: &Value) {
-        if can.has("delete")
-            && let Err(error) = self.call("session/delete", json!({"sessionId": session["sessionId"]})).await
+    pub(super) async fn forget(&self, can: &AgentCapabilities, session: &AcpSession) {
+        if can.session_capabilities.delete.is_some()
+            && let Err(error) = self.call::<IgnoredAny>(DeleteSessionRequest::new(session.id.clone())).await
         {
-            self.shared.link.report(Update::Notice(format!("the task stays in the agent's history: {error}")));
+            self.state.link.report(Update::Notice(format!("the task stays in the agent's history: {error}")));
         }
     }
 
-    pub(super) async fn inquire(&self, start: &Start, can: &Abilities<'_>) -> Result<()> {
+    pub(super) async fn inquire(&self, start: &Start, can: &AgentCapabilities) -> Result<()> {
         if let Purpose::List(directory) = &start.launch.purpose {
-            return self.list(directory, can).await;
+            check_ability(&start.launch.purpose, can)?;
+            return self.list(directory).await;
         }
-        self.shared.reader().begin_replay();
-        self.open(&start.launch.purpose, can, json!({"cwd": start.directory, "mcpServers": []})).await?;
-        self.shared.reader().end_replayed_prompt();
+        self.state.reader().begin_replay();
+        self.open(start, can, Vec::new()).await?;
+        self.state.reader().end_replayed_prompt();
         Ok(())
     }
 
-    async fn list(&self, directory: &Path, can: &Abilities<'_>) -> Result<()> {
-        let method = can.method(&["list"], "does not list its threads", "Start a task with `keep` instead.")?;
-        let (mut params, mut count) = (json!({"cwd": directory}), 0);
+    async fn list(&self, directory: &Path) -> Result<()> {
+        let mut cursor = None;
+        let mut count = 0;
         while count < LISTED_THREADS {
-            let page = self.call(&method, params.clone()).await?;
-            let sessions = items(&page["sessions"]);
-            for session in sessions.iter().filter(|session| session["cwd"] == params["cwd"]) {
-                self.shared.link.report(Update::Listed(NativeThread {
-                    thread_id: text(&session["sessionId"]),
-                    title: text(&session["title"]),
-                    updated_at: text(&session["updatedAt"]).parse().ok(),
+            let request = ListSessionsRequest::new().cwd(directory.to_owned()).cursor(cursor);
+            let page: ListSessionsResponse = self.call(request).await?;
+            let is_last = page.sessions.is_empty() || page.next_cursor.is_none();
+            count += page.sessions.len();
+            cursor = page.next_cursor;
+            for session in page.sessions.into_iter().filter(|session| session.cwd == directory) {
+                self.state.link.report(Update::Listed(NativeThread {
+                    thread_id: session.session_id.to_string(),
+                    title: session.title.unwrap_or_default(),
+                    updated_at: session.updated_at.and_then(|time| time.parse().ok()),
                     conversation_id: None,
                 }));
             }
-            if sessions.is_empty() || !page["nextCursor"].is_string() {
+            if is_last {
                 break;
             }
-            (params["cursor"], count) = (page["nextCursor"].clone(), count + sessions.len());
         }
         Ok(())
+    }
+}
+
+fn new_session(opened: SessionReply) -> Result<AcpSession> {
+    match opened.session_id.clone() {
+        Some(id) => Ok(AcpSession { id, opened }),
+        None => Err(Error::new(Code::AgentError, "the agent opened a session and gave no `sessionId`")),
+    }
+}
+
+fn check_ability(purpose: &Purpose, can: &AgentCapabilities) -> Result<()> {
+    let lacks = |lack: &str, hint: &str| Err(Error::new(Code::Unsupported, format!("this agent {lack}")).hint(hint));
+    let sessions = &can.session_capabilities;
+    let can_resume = sessions.resume.is_some() || can.load_session;
+    match purpose {
+        Purpose::Keep | Purpose::Resume(_) | Purpose::Fork { .. } if !can_resume => {
+            lacks("cannot keep a conversation", REPLAY_HINT)
+        }
+        Purpose::Fork { .. } if sessions.fork.is_none() => lacks("cannot fork", "Continue the conversation instead."),
+        Purpose::Read(_) if !can.load_session => {
+            lacks("does not show its history", "Open the thread in the agent itself.")
+        }
+        Purpose::List(_) if sessions.list.is_none() => {
+            lacks("does not list its threads", "Start a task with `keep` instead.")
+        }
+        _ => Ok(()),
     }
 }

@@ -2,11 +2,18 @@
 
 use std::collections::VecDeque;
 
+use agent_client_protocol::v1::schema::{self, Cost, StopReason, ToolCallStatus};
+use serde::Deserialize;
+use serde::de::value::StrDeserializer;
 use serde_json::Value;
 
-use super::copilot::{self, RawEvents};
+use super::dialect::SpokenDialect;
+use super::messages::{
+    AcpToolCall, AcpUpdate, ApiErrorNotification, OrNewer, PromptOutcome, ResponseUsageNotification, ToolOutputPart,
+    UpdateNotification, parse_or_log,
+};
 use crate::agent::toolbox::Toolbox;
-use crate::agent::{Link, Update, append, excerpt, failure, items, take_text, text, tool_detail};
+use crate::agent::{Link, Update, append, excerpt, failure, tool_detail};
 use crate::task::text::label;
 use crate::task::{Error, Result, Spend, ToolCall, ToolKind, Unit};
 
@@ -14,22 +21,15 @@ use crate::task::{Error, Result, Spend, ToolCall, ToolKind, Unit};
 const REMEMBERED_CALLS: usize = 256;
 const REMEMBERED_REJECTIONS: usize = 8;
 
-/// ACP has usage only for a whole prompt. An agent, or a plugin in it, may send this after each model
-/// response, with the same fields and `usd`.
-const RESPONSE_USAGE_METHOD: &str = "_errand/usage";
-/// Likewise after a model request that failed, with its `message`, its HTTP `status`, and `willRetry`.
-const API_ERROR_METHOD: &str = "_errand/api_error";
-
-pub enum Ending {
+pub enum PromptEnding {
     Done,
     /// A rejection ended the turn before an answer came. Lists the calls, for the agent.
     Rejected(String),
 }
 
-pub struct TurnReader {
+pub struct AcpTurnReader {
     link: Link,
-    /// Present for Copilot, whose plain chunks mix notices and errors into the answer.
-    raw_events: Option<RawEvents>,
+    pub dialect: SpokenDialect,
     calls: VecDeque<ToolCall>,
     /// The running command whose output is passed on as it comes, and that output so far.
     live: Option<(String, String)>,
@@ -52,16 +52,15 @@ pub struct TurnReader {
     replayed_prompt: Option<String>,
 }
 
-impl TurnReader {
-    pub fn new(link: Link) -> Self {
-        let (calls, rejected) = Default::default();
+impl AcpTurnReader {
+    pub fn new(link: Link, dialect: SpokenDialect) -> Self {
         Self {
             link,
-            raw_events: None,
-            calls,
+            dialect,
+            calls: VecDeque::new(),
             live: None,
             relayed: Vec::new(),
-            rejected,
+            rejected: Vec::new(),
             is_prompting: false,
             has_spoken: false,
             needs_break: false,
@@ -73,21 +72,17 @@ impl TurnReader {
         }
     }
 
-    pub fn identify(&mut self, agent_info: &Value) {
-        self.raw_events = (agent_info["name"] == "Copilot").then(RawEvents::default);
-    }
-
     pub fn note_relayed(&mut self, toolbox: &Toolbox) {
-        for (server, tools) in toolbox.tools() {
-            let names = |tool: &Value| ['-', '_'].map(|joint| format!("{server}{joint}{}", text(&tool["name"])));
-            self.relayed.extend(tools.iter().flat_map(names));
+        for (server, tool) in toolbox.tool_names() {
+            self.relayed.push(format!("{server}-{tool}"));
+            self.relayed.push(format!("{server}_{tool}"));
         }
     }
 
     /// What the agent said to earlier prompts is no part of the next answer.
     pub fn begin_answer(&mut self) {
         self.has_spoken = false;
-        self.raw_events.iter_mut().for_each(|raw_events| *raw_events = RawEvents::default());
+        self.dialect.quirks.begin_answer();
     }
 
     pub fn begin(&mut self) {
@@ -95,9 +90,10 @@ impl TurnReader {
         self.rejected.clear();
     }
 
-    /// What follows is the session's history, which Copilot too sends as plain chunks.
+    /// What follows is the session's history, which comes as plain chunks in every dialect.
     pub fn begin_replay(&mut self) {
-        (self.is_prompting, self.raw_events, self.replayed_prompt) = (true, None, Some(String::new()));
+        self.is_prompting = true;
+        self.replayed_prompt = Some(String::new());
     }
 
     pub fn end_replayed_prompt(&mut self) {
@@ -107,104 +103,156 @@ impl TurnReader {
         }
     }
 
-    pub fn read(&mut self, method: &str, mut params: Value) {
-        // A greeting before the prompt is not part of the answer.
-        if !self.is_prompting || !params.is_object() {
-            self.earlier_cost = params["update"]["cost"]["amount"].as_f64().unwrap_or(self.earlier_cost);
-            return;
+    pub fn read(&mut self, method: &str, params: Value) {
+        if !self.is_prompting {
+            return self.read_greeting(method, params);
         }
         self.link.report(Update::Alive);
-        if method == "session/update" {
-            self.read_update(params["update"].take());
-        } else if method == RESPONSE_USAGE_METHOD {
-            (self.reports_each_response, self.api_error) = (true, None);
-            self.is_response_open = false;
-            let micro_usd = params["usd"].as_f64().map(|usd| Unit::Usd.to_count(usd));
-            self.link.report(Update::Spent { model: None, spend: Spend { micro_usd, ..tokens(&params) } });
-        } else if method == API_ERROR_METHOD {
-            self.api_error = Some(failure::from_api(params["status"].as_i64(), &text(&params["message"])));
-            let will_retry = params["willRetry"] == true;
-            if will_retry {
-                self.link.report(Update::Retrying(text(&params["message"])));
+        match method {
+            UpdateNotification::METHOD => {
+                if let Some(UpdateNotification { update }) = parse_or_log(method, params, &self.link) {
+                    self.read_update(update);
+                }
             }
-            // Without a status, nothing shows that the request was turned down.
-            if self.is_response_open || (will_retry && params["status"].is_null()) {
-                self.link.report(Update::Uncounted);
+            ResponseUsageNotification::METHOD => match parse_or_log(method, params, &self.link) {
+                Some(usage) => self.read_response_usage(usage),
+                None => self.link.report(Update::Uncounted),
+            },
+            ApiErrorNotification::METHOD => {
+                if let Some(error) = parse_or_log(method, params, &self.link) {
+                    self.read_api_error(error);
+                }
             }
-            // A retry says it all again.
-            self.link.report(Update::NewMessage);
-            self.has_spoken = false;
-        } else if method == copilot::EVENT_METHOD && self.raw_events.get_or_insert_default().read(params, &self.link) {
-            self.rejected.clear();
+            _ if self.replayed_prompt.is_some() => {}
+            _ => {
+                self.dialect.note_notification(method);
+                let has_answered = self.dialect.quirks.read_notification(method, params, &self.link);
+                if has_answered {
+                    self.rejected.clear();
+                }
+            }
         }
     }
 
-    fn read_update(&mut self, mut update: Value) {
-        match &mut self.replayed_prompt {
-            Some(prompt) if update["sessionUpdate"] == "user_message_chunk" => {
-                return append(prompt, text(&update["content"]["text"]));
-            }
-            _ => self.end_replayed_prompt(),
+    /// What comes before the prompt is no part of the answer. Only the session's cost so far matters.
+    fn read_greeting(&mut self, method: &str, params: Value) {
+        if method == UpdateNotification::METHOD
+            && let Some(UpdateNotification { update }) = parse_or_log(method, params, &self.link)
+            && let AcpUpdate::UsageUpdate { cost: Some(cost) } = update
+        {
+            self.earlier_cost = cost.amount;
         }
-        let kind = text(&update["sessionUpdate"]);
-        self.is_response_open |= matches!(kind.as_str(), "agent_message_chunk" | "agent_thought_chunk");
-        match kind.as_str() {
-            "agent_message_chunk" if self.raw_events.is_none() => {
-                let Some(text) = take_text(&mut update, "/content/text") else { return };
-                if !text.trim().is_empty() {
-                    self.rejected.clear();
-                    if std::mem::take(&mut self.needs_break) && self.has_spoken {
-                        self.link.report(Update::Text("\n\n".into()));
-                    }
-                    self.has_spoken = true;
+    }
+
+    fn read_response_usage(&mut self, usage: ResponseUsageNotification) {
+        self.reports_each_response = true;
+        self.api_error = None;
+        self.is_response_open = false;
+        let micro_usd = usage.usd.map(|usd| Unit::Usd.to_count(usd));
+        self.link.report(Update::Spent { model: None, spend: Spend { micro_usd, ..usage.tokens.spend() } });
+    }
+
+    fn read_api_error(&mut self, error: ApiErrorNotification) {
+        self.api_error = Some(failure::from_api(error.status, &error.message));
+        let will_retry = error.will_retry == Some(true);
+        if will_retry {
+            self.link.report(Update::Retrying(error.message));
+        }
+        // Without a status, nothing shows that the request was turned down.
+        if self.is_response_open || (will_retry && error.status.is_none()) {
+            self.link.report(Update::Uncounted);
+        }
+        // A retry says it all again.
+        self.link.report(Update::NewMessage);
+        self.has_spoken = false;
+    }
+
+    fn read_update(&mut self, update: AcpUpdate) {
+        if !matches!(update, AcpUpdate::UserMessageChunk { .. }) {
+            self.end_replayed_prompt();
+        }
+        match update {
+            AcpUpdate::UserMessageChunk { content } => {
+                if let Some(prompt) = &mut self.replayed_prompt {
+                    append(prompt, content.text.unwrap_or_default());
                 }
-                self.link.report(Update::Text(text));
             }
-            "agent_thought_chunk" => {
-                self.link.report(Update::Reasoning(take_text(&mut update, "/content/text").unwrap_or_default()))
+            AcpUpdate::AgentMessageChunk { content } => {
+                self.is_response_open = true;
+                let is_answer = self.replayed_prompt.is_some() || !self.dialect.quirks.reports_answer_itself();
+                if is_answer && let Some(text) = content.text {
+                    self.read_answer(text);
+                }
             }
-            "tool_call" | "tool_call_update" => self.read_tool(update),
-            "usage_update" => {
-                // OpenCode says zero for a model whose price it does not know.
-                let Some(amount) = update["cost"]["amount"].as_f64().filter(|amount| *amount > 0.0) else { return };
-                let amount = if amount < self.earlier_cost { amount } else { amount - self.earlier_cost };
-                let total = match text(&update["cost"]["currency"]).to_lowercase().as_str() {
-                    "usd" => Spend { micro_usd: Some(Unit::Usd.to_count(amount)), ..Spend::default() },
-                    "credits" => Spend { nano_credits: Some(Unit::Credits.to_count(amount)), ..Spend::default() },
-                    _ => return,
-                };
-                self.link.report(Update::SpentInAll { model: None, total });
+            AcpUpdate::AgentThoughtChunk { content } => {
+                self.is_response_open = true;
+                self.link.report(Update::Reasoning(content.text.unwrap_or_default()));
+            }
+            AcpUpdate::ToolCall(fields) => self.read_tool(fields, false),
+            AcpUpdate::ToolCallUpdate(fields) => self.read_tool(fields, true),
+            AcpUpdate::UsageUpdate { cost: Some(cost) } => self.read_cost(&cost),
+            AcpUpdate::UsageUpdate { cost: None } | AcpUpdate::Unknown => {}
+        }
+    }
+
+    fn read_answer(&mut self, text: String) {
+        if !text.trim().is_empty() {
+            self.rejected.clear();
+            if std::mem::take(&mut self.needs_break) && self.has_spoken {
+                self.link.report(Update::Text("\n\n".into()));
+            }
+            self.has_spoken = true;
+        }
+        self.link.report(Update::Text(text));
+    }
+
+    fn read_cost(&self, cost: &Cost) {
+        // Zero is what an agent says for a model whose price it does not know.
+        if cost.amount <= 0.0 {
+            return;
+        }
+        let amount = if cost.amount < self.earlier_cost { cost.amount } else { cost.amount - self.earlier_cost };
+        let total = match cost.currency.to_lowercase().as_str() {
+            "usd" => Spend { micro_usd: Some(Unit::Usd.to_count(amount)), ..Spend::default() },
+            "credits" => Spend { nano_credits: Some(Unit::Credits.to_count(amount)), ..Spend::default() },
+            _ => return,
+        };
+        self.link.report(Update::SpentInAll { model: None, total });
+    }
+
+    fn read_tool(&mut self, fields: AcpToolCall, is_update: bool) {
+        self.needs_break = true;
+        let call = self.describe(&fields);
+        self.calls.retain(|known| known.id != call.id);
+        self.calls.truncate(REMEMBERED_CALLS);
+        self.calls.push_front(call.clone());
+        let id = call.id.clone();
+        let is_command = call.kind == ToolKind::Execute;
+        self.link.report(Update::ToolStarted(call));
+        match fields.status {
+            Some(OrNewer::Known(ToolCallStatus::Completed)) => self.end_tool(id, fields, true),
+            Some(OrNewer::Known(ToolCallStatus::Failed)) => self.end_tool(id, fields, false),
+            Some(OrNewer::Known(ToolCallStatus::Pending)) => {}
+            _ if is_command && is_update => {
+                let first = fields.content.into_iter().flatten().next();
+                self.read_live_output(id, &first.and_then(ToolOutputPart::into_text).unwrap_or_default());
             }
             _ => {}
         }
     }
 
-    fn read_tool(&mut self, mut update: Value) {
-        self.needs_break = true;
-        let call = self.describe(&update);
-        self.calls.retain(|known| known.id != call.id);
-        self.calls.truncate(REMEMBERED_CALLS);
-        self.calls.push_front(call.clone());
-        let (id, is_command) = (call.id.clone(), call.kind == ToolKind::Execute);
-        self.link.report(Update::ToolStarted(call));
-        if let Some(status @ ("completed" | "failed")) = update["status"].as_str() {
-            let succeeded = status == "completed";
-            let parts = update["content"].as_array_mut().into_iter().flatten();
-            let shown = self.live.take_if(|(live, _)| *live == id).map(|(_, shown)| shown).unwrap_or_default();
-            for mut text in parts.filter_map(|part| take_text(part, "/content/text")) {
-                if text.starts_with(&shown) {
-                    text.drain(..shown.len());
-                }
-                self.link.report(Update::ToolOutput { call: id.clone(), text });
+    fn end_tool(&mut self, id: String, fields: AcpToolCall, succeeded: bool) {
+        let shown = self.live.take_if(|(live, _)| *live == id).map(|(_, shown)| shown).unwrap_or_default();
+        for mut text in fields.content.into_iter().flatten().filter_map(ToolOutputPart::into_text) {
+            if text.starts_with(&shown) {
+                text.drain(..shown.len());
             }
-            // Copilot tells why a call failed only here.
-            if let Some(text) = take_text(&mut update, "/rawOutput/message").filter(|_| !succeeded) {
-                self.link.report(Update::ToolOutput { call: id.clone(), text });
-            }
-            self.link.report(Update::ToolEnded { call: id, succeeded });
-        } else if is_command && update["sessionUpdate"] == "tool_call_update" && update["status"] != "pending" {
-            self.read_live_output(id, update["content"][0]["content"]["text"].as_str().unwrap_or_default());
+            self.link.report(Update::ToolOutput { call: id.clone(), text });
         }
+        if !succeeded && let Some(text) = self.dialect.quirks.failure_text(fields.raw_output) {
+            self.link.report(Update::ToolOutput { call: id.clone(), text });
+        }
+        self.link.report(Update::ToolEnded { call: id, succeeded });
     }
 
     /// Each update repeats the output so far. Of commands that run side by side, only the first is followed.
@@ -219,13 +267,12 @@ impl TurnReader {
         }
     }
 
-    /// The call that a permission request is about. Whatever the tool, Copilot asks for an outside path as
-    /// a read and OpenCode as `other`, so the kind that was announced counts.
-    pub fn asked_call(&self, asked: &Value) -> ToolCall {
+    /// The call that a permission request is about. Whatever the tool, agents ask for an outside path as a read or
+    /// as `other`, so the kind that was announced counts.
+    pub fn asked_call(&self, asked: &AcpToolCall) -> ToolCall {
         let mut call = self.describe(asked);
-        // OpenCode asks before it has announced the call's arguments.
-        if let (None, Some(path)) = (tool_detail(&asked["rawInput"]), asked["locations"][0]["path"].as_str()) {
-            call.detail = excerpt(path);
+        if let Some(detail) = self.dialect.quirks.asked_detail(asked) {
+            call.detail = detail;
         }
         match self.calls.iter().find(|known| known.id == call.id) {
             Some(known) if matches!(call.kind, ToolKind::Read | ToolKind::Other) && known.kind != ToolKind::Other => {
@@ -235,37 +282,32 @@ impl TurnReader {
         }
     }
 
-    fn describe(&self, fields: &Value) -> ToolCall {
-        let id = excerpt(&text(&fields["toolCallId"]));
+    fn describe(&self, fields: &AcpToolCall) -> ToolCall {
+        let id = excerpt(&fields.tool_call_id);
         let known = self.calls.iter().find(|known| known.id == id);
-        let named = fields["kind"].as_str().map(|name| {
-            let kind = match name {
-                "read" | "search" => ToolKind::Read,
-                "edit" | "delete" | "move" => ToolKind::Edit,
-                "execute" => ToolKind::Execute,
-                "fetch" => ToolKind::Fetch,
-                "think" => ToolKind::Think,
-                _ => ToolKind::Other,
-            };
-            (excerpt(name), kind)
-        });
-        let (name, kind) =
-            named.or(known.map(|known| (known.name.clone(), known.kind))).unwrap_or(("other".into(), ToolKind::Other));
-        // Copilot guesses a relayed tool's kind from its name. A shell call's title is the model's description.
-        let title = fields["title"].as_str().filter(|title| fields["rawInput"]["description"] != *title);
-        let own_name = title.or(known.map(|known| known.name.as_str()));
-        let relayed = self.relayed.iter().find(|name| own_name == Some(name));
-        let (name, kind) = relayed.map_or((name, kind), |name| (name.clone(), ToolKind::Other));
-        let mut paths: Vec<_> =
-            items(&fields["locations"]).iter().filter_map(|place| place["path"].as_str()).map(Into::into).collect();
+        // An agent may guess a relayed tool's kind from its name, so that is not believed.
+        let (name, kind) = match (self.relayed_name(fields, known), &fields.kind, known) {
+            (Some(relayed), _, _) => (relayed.clone(), ToolKind::Other),
+            (None, Some(word), _) => (excerpt(word), tool_kind(word)),
+            (None, None, Some(known)) => (known.name.clone(), known.kind),
+            (None, None, None) => ("other".into(), ToolKind::Other),
+        };
+        let mut paths: Vec<_> = fields.locations.iter().flatten().map(|location| location.path.clone()).collect();
         if paths.is_empty() {
             paths = known.map(|known| known.paths.clone()).unwrap_or_default();
         }
         // A title is often the model's own wording, so the real argument comes first.
-        let detail = tool_detail(&fields["rawInput"])
+        let detail = tool_detail(&fields.raw_input)
             .or(known.map(|known| known.detail.clone()))
-            .or(fields["title"].as_str().map(excerpt));
+            .or(fields.title.as_deref().map(excerpt));
         ToolCall { id, name, kind, detail: detail.unwrap_or_default(), paths }
+    }
+
+    fn relayed_name(&self, fields: &AcpToolCall, known: Option<&ToolCall>) -> Option<&String> {
+        // A shell call's title is the model's description, which could imitate a tool's name.
+        let title = fields.title.as_deref().filter(|title| fields.raw_input["description"] != *title);
+        let own_name = title.or(known.map(|known| known.name.as_str()))?;
+        self.relayed.iter().find(|name| *name == own_name)
     }
 
     pub fn note_rejection(&mut self, call: ToolCall) {
@@ -275,37 +317,38 @@ impl TurnReader {
         self.link.report(Update::Denied(call));
     }
 
-    pub fn end(&mut self, reply: Result<Value>) -> Result<Ending> {
-        let ending = reply.and_then(|reply| self.judge(&reply));
+    pub fn end(&mut self, reply: Result<PromptOutcome>) -> Result<PromptEnding> {
+        let ending = reply.and_then(|reply| self.judge(reply));
         self.api_error.take().map_or(ending, Err)
     }
 
-    fn judge(&mut self, reply: &Value) -> Result<Ending> {
-        let (usage, is_rejected) = (&reply["usage"], !self.rejected.is_empty());
-        match &mut self.raw_events {
-            Some(raw_events) => raw_events.end(usage, is_rejected, &self.link)?,
-            None if usage.is_object() && !self.reports_each_response => {
-                self.link.report(Update::Spent { model: None, spend: tokens(usage) })
-            }
-            None => {}
+    fn judge(&mut self, reply: PromptOutcome) -> Result<PromptEnding> {
+        let is_rejected = !self.rejected.is_empty();
+        let usage = reply.usage.map(|tokens| tokens.spend());
+        let is_counted = self.reports_each_response || self.dialect.quirks.reports_answer_itself();
+        if !is_counted && let Some(spend) = usage {
+            self.link.report(Update::Spent { model: None, spend });
         }
-        match reply["stopReason"].as_str() {
-            Some("end_turn" | "cancelled") if is_rejected => Ok(Ending::Rejected(self.rejected.join("; "))),
-            Some("end_turn") => Ok(Ending::Done),
-            reason => Err(failure::cut_short(reason.unwrap_or("no reason given"))),
+        self.dialect.quirks.end_prompt(usage, is_rejected, &self.link)?;
+        match reply.stop_reason {
+            OrNewer::Known(StopReason::EndTurn | StopReason::Cancelled) if is_rejected => {
+                Ok(PromptEnding::Rejected(self.rejected.join("; ")))
+            }
+            OrNewer::Known(StopReason::EndTurn) => Ok(PromptEnding::Done),
+            OrNewer::Known(reason) => Err(failure::cut_short(serde_json::json!(reason).as_str().unwrap_or_default())),
+            OrNewer::Newer(reason) => Err(failure::cut_short(&reason)),
         }
     }
 }
 
-/// Agents differ in whether cached input is part of `inputTokens`; their total settles it.
-pub fn tokens(usage: &Value) -> Spend {
-    let count = |field: &str| usage[field].as_i64();
-    let output_tokens = count("outputTokens").map(|output| output.saturating_add(count("thoughtTokens").unwrap_or(0)));
-    let by_total = count("totalTokens").zip(output_tokens).map(|(total, output)| total.saturating_sub(output));
-    Spend {
-        input_tokens: count("inputTokens").max(by_total),
-        output_tokens,
-        cached_tokens: count("cachedReadTokens"),
-        ..Spend::default()
+fn tool_kind(word: &str) -> ToolKind {
+    let word = StrDeserializer::<serde::de::value::Error>::new(word);
+    match schema::ToolKind::deserialize(word).unwrap_or_default() {
+        schema::ToolKind::Read | schema::ToolKind::Search => ToolKind::Read,
+        schema::ToolKind::Edit | schema::ToolKind::Delete | schema::ToolKind::Move => ToolKind::Edit,
+        schema::ToolKind::Execute => ToolKind::Execute,
+        schema::ToolKind::Fetch => ToolKind::Fetch,
+        schema::ToolKind::Think => ToolKind::Think,
+        _ => ToolKind::Other,
     }
 }

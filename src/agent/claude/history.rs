@@ -1,14 +1,19 @@
 //! Claude Code's stored sessions. Its protocol has no way to list or read them, so its files are read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::turn::TurnReader;
-use crate::agent::{Link, Start, Update, Wire, deduct, failure, items, text};
+use super::messages::{
+    ClaudeMessage, ClaudeTurnResult, ControlCommand, HistoryRow, MessageBlock, ModelTotals, RowLinks,
+    SessionRegistration, SessionTotals, SessionUsageReply, SystemEvent, TitleRow,
+};
+use super::turn::ClaudeTurnReader;
+use crate::agent::{Link, Start, Update, Wire, failure};
 use crate::policy::Turn;
 use crate::task::limits::LISTED_THREADS;
 use crate::task::{Code, Error, NativeThread, Position, Purpose, Result};
@@ -37,14 +42,22 @@ pub fn arguments(purpose: &Purpose, home: &Path) -> Result<Vec<String>> {
 /// A killed process leaves its entry behind, and its pid may be another's by now.
 fn holder(home: &Path, thread: &str) -> Option<u32> {
     files_in(&home.join("sessions"), "json").find_map(|file| {
-        let entry: Value = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
-        let pid = u32::try_from(entry["pid"].as_u64().filter(|_| entry["sessionId"] == thread)?).ok()?;
-        let (pids, mut system) = ([sysinfo::Pid::from_u32(pid)], sysinfo::System::new().ok()?);
-        let only = sysinfo::ProcessesToUpdate::Some(&pids);
-        system.refresh_processes_specifics(only, true, sysinfo::ProcessRefreshKind::nothing());
-        let started = system.process(pids[0])?.start_time();
-        (started.abs_diff(entry["startedAt"].as_u64()? / 1000) <= REGISTRATION_SECONDS).then_some(pid)
+        let entry: SessionRegistration = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
+        if entry.session_id != thread {
+            return None;
+        }
+        let is_same_process = start_time(entry.pid)?.abs_diff(entry.started_at / 1000) <= REGISTRATION_SECONDS;
+        is_same_process.then_some(entry.pid)
     })
+}
+
+/// In seconds since the epoch.
+fn start_time(pid: u32) -> Option<u64> {
+    let pid = sysinfo::Pid::from_u32(pid);
+    let mut system = sysinfo::System::new().ok()?;
+    let nothing_more = sysinfo::ProcessRefreshKind::nothing();
+    system.refresh_processes_specifics(sysinfo::ProcessesToUpdate::Some(&[pid]), true, nothing_more);
+    Some(system.process(pid)?.start_time())
 }
 
 pub fn content(turn: &Turn) -> Value {
@@ -57,38 +70,53 @@ pub fn content(turn: &Turn) -> Value {
     images.chain([json!({"type": "text", "text": turn.prompt})]).collect()
 }
 
-/// Follows a turn's place in its session, and keeps earlier turns out of its totals.
-pub struct Place {
-    /// The `session` of a reply to `get_usage`, from before the turn.
-    earlier_usage: Value,
+/// How far a message shows the turn to have got in its session.
+pub fn position(message: &ClaudeMessage) -> Option<Position> {
+    match message {
+        ClaudeMessage::System(SystemEvent::Init { session_id, .. }) => {
+            Some(Position { thread: session_id.clone(), mark: None })
+        }
+        ClaudeMessage::Assistant(assistant) if assistant.parent_tool_use_id.is_none() && assistant.error.is_none() => {
+            Some(Position { thread: assistant.session_id.clone()?, mark: assistant.uuid.clone() })
+        }
+        _ => None,
+    }
 }
 
-impl Place {
-    /// `hello` is how the handshake went. Claude Code opens the session before it answers.
-    pub async fn find(wire: &mut Wire, purpose: &Purpose, hello: &Result<Value>) -> Result<Self> {
-        let Some(thread) = purpose.thread() else { return Ok(Self { earlier_usage: Value::Null }) };
-        hello.as_ref().map_err(|error| failure::not_resumed(thread, error.clone()))?;
-        let usage = super::control(wire, json!({"subtype": "get_usage", "skip_behaviors": true})).await?;
-        Ok(Self { earlier_usage: usage["session"].clone() })
-    }
+/// What a resumed session had used before the turn. Claude Code counts that in the turn's totals.
+pub struct EarlierTurns(Option<SessionTotals>);
 
-    pub fn read(&self, message: &mut Value, link: &Link) {
-        let is_own = message["parent_tool_use_id"].is_null() && message["error"].is_null();
-        let mark = match message["type"].as_str() {
-            Some("system") if message["subtype"] == "init" => None,
-            Some("assistant") if is_own => message["uuid"].as_str().map(String::from),
-            Some("result") if self.earlier_usage.is_object() => return self.deduct(message),
-            _ => return,
-        };
-        link.report(Update::Position(Position { thread: text(&message["session_id"]), mark }));
-    }
-
-    fn deduct(&self, result: &mut Value) {
-        deduct(&mut result["total_cost_usd"], &self.earlier_usage["total_cost_usd"]);
-        deduct(&mut result["modelUsage"], &self.earlier_usage["model_usage"]);
-        if let Some(models) = result["modelUsage"].as_object_mut() {
-            models.retain(|_, usage| usage["outputTokens"] != 0 || usage["inputTokens"] != 0);
+impl EarlierTurns {
+    pub async fn ask(wire: &mut Wire, purpose: &Purpose) -> Result<Self> {
+        if purpose.thread().is_none() {
+            return Ok(Self(None));
         }
+        let reply: SessionUsageReply = super::control(wire, ControlCommand::GetUsage { skip_behaviors: true }).await?;
+        Ok(Self(Some(reply.session)))
+    }
+
+    pub fn deduct_from(&self, result: &mut ClaudeTurnResult) {
+        let Some(earlier) = &self.0 else { return };
+        result.total_cost_usd = result.total_cost_usd.map(|usd| (usd - earlier.total_cost_usd).max(0.0));
+        let Some(models) = &mut result.model_usage else { return };
+        for (model, totals) in models.iter_mut() {
+            if let Some(earlier) = earlier.model_usage.get(model) {
+                *totals = difference(totals, earlier);
+            }
+        }
+        models.retain(|_, totals| totals.output_tokens != 0 || totals.input_tokens != 0);
+    }
+}
+
+fn difference(now: &ModelTotals, earlier: &ModelTotals) -> ModelTotals {
+    let less = |now: i64, earlier: i64| now.saturating_sub(earlier).max(0);
+    let less_if_told = |now: Option<i64>, earlier: Option<i64>| now.map(|now| less(now, earlier.unwrap_or(0)));
+    ModelTotals {
+        input_tokens: less(now.input_tokens, earlier.input_tokens),
+        output_tokens: less(now.output_tokens, earlier.output_tokens),
+        cache_read_input_tokens: less_if_told(now.cache_read_input_tokens, earlier.cache_read_input_tokens),
+        cache_creation_input_tokens: less_if_told(now.cache_creation_input_tokens, earlier.cache_creation_input_tokens),
+        cost_usd: now.cost_usd.map(|usd| (usd - earlier.cost_usd.unwrap_or(0.0)).max(0.0)),
     }
 }
 
@@ -119,60 +147,82 @@ fn list(folders: impl Iterator<Item = PathBuf>, directory: &Path, link: &Link) {
     let mut files: Vec<_> = files.map(|file| (file.metadata().and_then(|about| about.modified()).ok(), file)).collect();
     files.sort();
     for (modified, file) in files.into_iter().rev().take(LISTED_THREADS) {
+        let first = rows::<HistoryRow>(&file, r#""user""#).find_map(|row| Some((prompt(&row)?, row.cwd)));
+        let Some((first_prompt, began_in)) = first else { continue };
         // Several directories can share a folder's name.
-        let first = rows(&file, r#""user""#).find(|row| prompt(row).is_some());
-        let Some(first) = first.filter(|row| Path::new(&text(&row["cwd"])) == directory) else { continue };
-        let titles: Vec<Value> = rows(&file, r#"Title":"#).collect();
-        let title =
-            ["customTitle", "aiTitle"].iter().find_map(|key| titles.iter().rev().find_map(|row| row[key].as_str()));
+        if began_in.as_deref() != Some(directory) {
+            continue;
+        }
         link.report(Update::Listed(NativeThread {
             thread_id: file.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            title: title.map(String::from).or_else(|| prompt(&first)).unwrap_or_default(),
+            title: title(&file).unwrap_or(first_prompt),
             updated_at: modified.and_then(|time| Timestamp::try_from(time).ok()),
             conversation_id: None,
         }));
     }
 }
 
-/// The rows form a tree, since a person can go back and ask again. The last one's ancestors are the thread.
+/// The user's latest, or else the model's.
+fn title(file: &Path) -> Option<String> {
+    let mut by_user = None;
+    let mut by_model = None;
+    for row in rows::<TitleRow>(file, r#"Title":"#) {
+        by_user = row.custom_title.or(by_user);
+        by_model = row.ai_title.or(by_model);
+    }
+    by_user.or(by_model)
+}
+
 fn replay(file: &Path, link: &Link) {
-    let messages = || rows(file, r#""uuid""#).filter(|row| row["isSidechain"] != true && row["uuid"].is_string());
-    let (mut parents, mut last) = (HashMap::new(), None);
-    for row in messages() {
-        // After a compaction, the link to what came before has another name.
-        let parent = row["parentUuid"].as_str().or(row["logicalParentUuid"].as_str()).map(String::from);
-        last = Some(text(&row["uuid"]));
-        parents.insert(text(&row["uuid"]), parent);
-    }
-    let mut thread = std::collections::HashSet::new();
-    while let Some(id) = last {
-        last = parents.remove(&id).flatten();
-        thread.insert(id);
-    }
-    let mut reader = TurnReader::new(link.clone());
-    // The results of calls made side by side hang off the thread.
-    let belongs =
-        |row: &Value| thread.contains(&text(&row["uuid"])) || thread.contains(&text(&row["sourceToolAssistantUUID"]));
-    for row in messages().filter(belongs) {
+    let thread = thread_rows(file);
+    let mut reader = ClaudeTurnReader::new(link.clone());
+    for row in rows::<HistoryRow>(file, r#""uuid""#) {
+        // The results of calls made side by side hang off the thread.
+        let hangs_off = row.call_row.as_ref().is_some_and(|call_row| thread.contains(call_row));
+        if row.links.is_sidechain || !(thread.contains(&row.links.uuid) || hangs_off) {
+            continue;
+        }
         match prompt(&row) {
             Some(prompt) => link.report(Update::Prompt(prompt)),
             // Only a live retry fails it.
-            None => reader.read(row).unwrap_or(()),
+            None => reader.read(row.message).unwrap_or(()),
         }
     }
 }
 
-/// What the user typed, if the row holds that.
-fn prompt(row: &Value) -> Option<String> {
-    let is_typed =
-        row["type"] == "user" && ["isMeta", "isSidechain", "isCompactSummary"].iter().all(|key| row[key] != true);
-    let content = &row["message"]["content"];
-    let blocks = items(content).iter().filter_map(|block| block["text"].as_str());
-    Some(content.as_str().into_iter().chain(blocks).collect::<String>()).filter(|typed| is_typed && !typed.is_empty())
+/// The rows form a tree, since a person can go back and ask again. The last one's ancestors are the thread.
+fn thread_rows(file: &Path) -> HashSet<String> {
+    let mut parents = HashMap::new();
+    let mut last = None;
+    for row in rows::<RowLinks>(file, r#""uuid""#).filter(|row| !row.is_sidechain) {
+        last = Some(row.uuid.clone());
+        parents.insert(row.uuid, row.parent_uuid.or(row.logical_parent_uuid));
+    }
+    let mut thread = HashSet::new();
+    while let Some(id) = last {
+        last = parents.remove(&id).flatten();
+        thread.insert(id);
+    }
+    thread
 }
 
-/// Only lines that hold `word` are parsed, since a file can be very large.
-fn rows(file: &Path, word: &'static str) -> impl Iterator<Item = Value> + use<> {
+/// What the user typed, if the row holds that.
+fn prompt(row: &HistoryRow) -> Option<String> {
+    let ClaudeMessage::User { message } = &row.message else { return None };
+    if row.is_meta || row.is_compact_summary || row.links.is_sidechain {
+        return None;
+    }
+    let mut typed = String::new();
+    for block in &message.content {
+        if let MessageBlock::Text { text } = block {
+            typed += text;
+        }
+    }
+    if typed.is_empty() { None } else { Some(typed) }
+}
+
+/// The rows that are a `T`. Only lines that hold `word` are parsed, since a file can be very large.
+fn rows<T: DeserializeOwned>(file: &Path, word: &'static str) -> impl Iterator<Item = T> + use<T> {
     let lines =
         std::fs::File::open(file).into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
     lines

@@ -1,35 +1,54 @@
 //! Answers Claude Code's requests. Every one gets a reply, so that nothing hangs.
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::messages::{self, ClaudeRequest, ToolUseRequest};
 use super::turn::tool_call;
-use crate::agent::{Ask, Link, text};
+use crate::agent::dialogue::AgentQuestion;
+use crate::agent::{Ask, Link, Update};
+use crate::task::ToolCall;
 
-pub async fn answer(link: &Link, is_asking: bool, message: Value) -> Value {
-    let (id, request) = (&message["request_id"], &message["request"]);
-    let response = match request["subtype"].as_str() {
-        Some("can_use_tool") => Some(verdict(link, is_asking, request).await),
-        _ => None,
+pub async fn answer(link: &Link, is_asking: bool, id: Value, request: Value) -> Value {
+    let refusal = |reason: &str| json!({"subtype": "error", "request_id": id, "error": reason});
+    let response = match messages::parse("request", request) {
+        Ok(ClaudeRequest::CanUseTool(request)) => {
+            let verdict = verdict(link, is_asking, request).await;
+            json!({"subtype": "success", "request_id": id, "response": verdict})
+        }
+        Ok(ClaudeRequest::Unknown) => refusal("not supported"),
+        Err(error) => {
+            link.report(Update::Log(format!("{error}\n")));
+            refusal(&error.message)
+        }
     };
-    let response = response.map_or(
-        json!({"subtype": "error", "request_id": id, "error": "not supported"}),
-        |response| json!({"subtype": "success", "request_id": id, "response": response}),
-    );
     json!({"type": "control_response", "response": response})
 }
 
-async fn verdict(link: &Link, is_asking: bool, request: &Value) -> Value {
-    let mut input = request["input"].clone();
-    let call = tool_call(&request["tool_use_id"], &request["tool_name"], &input);
+async fn verdict(link: &Link, is_asking: bool, request: ToolUseRequest) -> Value {
+    let mut input = Value::Object(request.input);
+    let call = tool_call(request.tool_use_id, request.tool_name, &input);
     if call.name == "AskUserQuestion" {
-        let answers = link.answers(&call, &request["input"]["questions"]).await.into_iter();
-        let answers: Map<_, _> = answers.map(|(asked, answer)| (text(&asked["question"]), answer.into())).collect();
+        let answers = answers_by_question(link, &call, &input["questions"]).await;
         if answers.is_empty() {
             return json!({"behavior": "deny", "message": "Nobody answered. Go on as you think best."});
         }
         input["answers"] = answers.into();
-    } else if !link.permits(if is_asking { Ask::Exception } else { Ask::Permission }(call, input.clone())).await {
-        return json!({"behavior": "deny", "message": "This task's access does not allow that. Go on without it."});
+    } else {
+        let ask = if is_asking { Ask::Exception(call, input.clone()) } else { Ask::Permission(call, input.clone()) };
+        if !link.permits(ask).await {
+            return json!({"behavior": "deny", "message": "This task's access does not allow that. Go on without it."});
+        }
     }
     json!({"behavior": "allow", "updatedInput": input})
+}
+
+async fn answers_by_question(link: &Link, call: &ToolCall, questions: &Value) -> Map<String, Value> {
+    let mut answers = Map::new();
+    for (asked, answer) in link.answers(call, questions).await {
+        if let Ok(asked) = AgentQuestion::deserialize(asked) {
+            answers.insert(asked.question, answer.into());
+        }
+    }
+    answers
 }

@@ -3,6 +3,7 @@
 
 use serde_json::Value;
 
+use super::messages::ClaudeUserSettings;
 use crate::config::Provider;
 use crate::host::Environment;
 use crate::policy::environment::{NETWORK, is_secret_name};
@@ -40,22 +41,18 @@ const FREE_SECRETS: &[&str] = &[
 /// Each takes the place of the subscription.
 const KEY_VARIABLES: &[&str] = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 const KEY_HELPER: &str = "apiKeyHelper";
-/// Settings that name a command of the user's.
-const CONNECTION_HELPERS: &[&str] = &["customHeadersHelper", "proxyAuthHelper"];
-const CLOUD_HELPERS: &[&str] = &["awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
 
 /// What a launch needs in order to go the user's way.
 #[derive(Default)]
-pub struct Route {
+pub struct ClaudeRoute {
     pub env: Environment,
     /// Keys for `--settings`.
     pub helpers: Vec<(&'static str, String)>,
 }
 
-/// `settings` is the user's `settings.json`.
-pub fn follow(settings: &Value, provider: &Provider, ambient: &Environment) -> Result<Route> {
+pub fn follow(settings: &ClaudeUserSettings, provider: &Provider, ambient: &Environment) -> Result<ClaudeRoute> {
     let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let saved = settings["env"].as_object().into_iter().flatten();
+    let saved = settings.env.iter().flatten();
     let saved: Environment = saved.map(|(name, value)| (name.clone(), as_text(value))).collect();
     refuse_unknown_routes(saved.iter().chain(ambient), provider)?;
 
@@ -73,7 +70,7 @@ pub fn follow(settings: &Value, provider: &Provider, ambient: &Environment) -> R
             starts.extend(companions.iter().map(String::as_str));
         }
     }
-    let mut route = Route::default();
+    let mut route = ClaudeRoute::default();
     if ambient.get(BASE_URL).is_some_and(|url| url.trim_end_matches('/') == USUAL_BASE_URL) {
         route.env.insert(BASE_URL.into(), USUAL_BASE_URL.into());
     }
@@ -86,22 +83,27 @@ pub fn follow(settings: &Value, provider: &Provider, ambient: &Environment) -> R
         }
     }
 
-    let mut helpers = CONNECTION_HELPERS.to_vec();
+    let mut helpers = vec![
+        ("customHeadersHelper", &settings.custom_headers_helper),
+        ("proxyAuthHelper", &settings.proxy_auth_helper),
+    ];
     if provider.allows_api_key() {
-        helpers.extend(CLOUD_HELPERS);
+        helpers.push(("awsAuthRefresh", &settings.aws_auth_refresh));
+        helpers.push(("awsCredentialExport", &settings.aws_credential_export));
+        helpers.push(("gcpAuthRefresh", &settings.gcp_auth_refresh));
     }
     if takes_saved_keys {
-        helpers.push(KEY_HELPER);
+        helpers.push((KEY_HELPER, &settings.api_key_helper));
     }
-    for helper in helpers {
-        if let Some(command) = settings[helper].as_str() {
+    for (helper, command) in helpers {
+        if let Some(command) = command {
             route.add_helper(helper, command);
         }
     }
     Ok(route)
 }
 
-impl Route {
+impl ClaudeRoute {
     /// The command travels in a secret variable, since it is often `echo` with a key. It runs in HOME, since in
     /// the task's directory a relative name would be the repository's program.
     fn add_helper(&mut self, setting: &'static str, command: &str) {
@@ -132,11 +134,11 @@ fn refuse_unknown_routes<'a>(
     Ok(())
 }
 
-fn refuse_saved_key(settings: &Value, saved: &Environment, provider: &Provider) -> Result<()> {
+fn refuse_saved_key(settings: &ClaudeUserSettings, saved: &Environment, provider: &Provider) -> Result<()> {
     let variable = KEY_VARIABLES.iter().find(|name| saved.get(**name).is_some_and(|key| !key.is_empty()));
     let source = match variable {
         Some(variable) => variable,
-        None if settings[KEY_HELPER].as_str().is_some_and(|command| !command.is_empty()) => KEY_HELPER,
+        None if settings.api_key_helper.as_ref().is_some_and(|command| !command.is_empty()) => KEY_HELPER,
         None => return Ok(()),
     };
     let message = format!("Claude Code's settings pay with a key ({source}), and errand's config allows none");

@@ -3,9 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use crate::agent::items;
+use super::messages::ClaudeUserSettings;
 use crate::agent::settings::{Situation, read_json};
 use crate::config::Provider;
 use crate::host::Environment;
@@ -18,37 +18,47 @@ const GUARD_FILE: &str = "require-sandbox.sh";
 
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let home = &situation.home("CLAUDE_CONFIG_DIR", "~/.claude");
-    let settings = read_json(&home.join("settings.json"))?;
+    let settings: ClaudeUserSettings = read_json(&home.join("settings.json"))?;
     let route = super::route::follow(&settings, situation.provider, situation.ambient)?;
     let mut setup = VendorSetup {
         env: route.env,
-        effort: settings["effortLevel"].as_str().map(String::from),
+        effort: settings.effort_level,
         args: super::history::arguments(situation.purpose, home)?,
         ..VendorSetup::default()
     };
-    setup.model = setup.env.remove("ANTHROPIC_MODEL").or(settings["model"].as_str().map(String::from));
+    setup.model = setup.env.remove("ANTHROPIC_MODEL").or(settings.model);
 
+    let saved = settings.permissions.unwrap_or_default();
+    let mut denied = Vec::new();
     // Nobody is there to ask, so a rule that asks must deny.
-    let rules =
-        ["deny", "ask"].into_iter().flat_map(|list| items(&settings["permissions"][list])).filter_map(Value::as_str);
-    let mut denied: Vec<String> =
-        rules.flat_map(|rule| [Some(rule.to_owned()), anchored(rule, home)]).flatten().collect();
+    for rule in saved.deny.into_iter().chain(saved.ask).flatten() {
+        let from_root = anchored(&rule, home);
+        denied.push(rule);
+        denied.extend(from_root);
+    }
     let confinement = situation.confinement;
-    let mut chosen = json!({});
+    let mut chosen = Map::new();
+    let mut permissions = Map::new();
     if confinement.own_sandbox {
-        chosen = json!({"sandbox": sandbox(confinement), "permissions": {"allow": ["Bash"]}});
+        chosen.insert("sandbox".into(), sandbox(confinement));
+        permissions.insert("allow".into(), json!(["Bash"]));
         denied.extend(hidden_from_file_tools(confinement));
         let script = guard() + &unset_secrets(&setup.env, situation.provider);
         setup.files.insert(GUARD_FILE.into(), script);
         setup.env.insert("CLAUDE_ENV_FILE".into(), format!("{SCRATCH}/{GUARD_FILE}"));
     }
-    for (setting, command) in route.helpers {
-        chosen[setting] = json!(command);
-    }
     if !denied.is_empty() {
-        chosen["permissions"]["deny"] = json!(denied);
+        permissions.insert("deny".into(), denied.into());
     }
-    setup.args.extend((chosen != json!({})).then(|| format!("--settings={chosen}")));
+    if !permissions.is_empty() {
+        chosen.insert("permissions".into(), permissions.into());
+    }
+    for (setting, command) in route.helpers {
+        chosen.insert(setting.into(), command.into());
+    }
+    if !chosen.is_empty() {
+        setup.args.push(format!("--settings={}", Value::Object(chosen)));
+    }
     Ok(setup)
 }
 

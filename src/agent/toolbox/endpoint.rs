@@ -22,7 +22,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 /// It serves until it is dropped.
 #[derive(Default)]
-pub struct Endpoint {
+pub struct ToolboxEndpoint {
     /// Each server's name and URL.
     pub addresses: Vec<(String, String)>,
     pub authorization: String,
@@ -30,8 +30,8 @@ pub struct Endpoint {
 }
 
 impl Toolbox {
-    pub(in crate::agent) async fn serve(&self) -> Result<Endpoint> {
-        let mut endpoint = Endpoint::default();
+    pub(in crate::agent) async fn serve(&self) -> Result<ToolboxEndpoint> {
+        let mut endpoint = ToolboxEndpoint::default();
         if self.0.is_empty() {
             return Ok(endpoint);
         }

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-pub use endpoint::Endpoint;
+pub use endpoint::ToolboxEndpoint;
 
 use super::{Wire, items, text};
 use crate::task::{Code, Error, Result};
@@ -45,6 +45,12 @@ impl Toolbox {
     /// Each server's name and tools, as MCP describes them.
     pub(super) fn tools(&self) -> impl Iterator<Item = (&String, &[Value])> {
         self.0.iter().map(|(name, server)| (name, server.tools()))
+    }
+
+    /// Each tool's name, after its server's.
+    pub(super) fn tool_names(&self) -> impl Iterator<Item = (&String, &str)> {
+        self.tools()
+            .flat_map(|(server, tools)| tools.iter().filter_map(move |tool| Some((server, tool["name"].as_str()?))))
     }
 
     /// An MCP tool result, also for a failure. `None` if the agent was given no such tool.

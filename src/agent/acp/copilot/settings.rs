@@ -1,0 +1,125 @@
+//! How Copilot is started, given what the user has set up in it.
+
+use std::collections::BTreeSet;
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::agent::failure;
+use crate::agent::npm::{self, PROCESSOR, SYSTEM};
+use crate::agent::settings::{Situation, read_json};
+use crate::policy::VendorSetup;
+use crate::task::{Purpose, Result};
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CopilotPluginManifest {
+    mcp_servers: Option<PluginServers>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum PluginServers {
+    /// The file that lists them, from the plugin's folder.
+    File(PathBuf),
+    /// Several such files. Any other entry is passed over, so that it hides none of them.
+    Files(Vec<Value>),
+    /// The list itself.
+    Inline(CopilotServerList),
+}
+
+/// Servers by name, under one of two keys or at the top.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CopilotServerList {
+    mcp_servers: Option<Map<String, Value>>,
+    servers: Option<Value>,
+    #[serde(flatten)]
+    at_top: Map<String, Value>,
+}
+
+impl CopilotServerList {
+    fn names(self) -> impl Iterator<Item = String> {
+        let servers = match (self.mcp_servers, self.servers) {
+            (Some(servers), _) | (None, Some(Value::Object(servers))) => servers,
+            (None, _) => self.at_top,
+        };
+        servers.into_iter().map(|(name, _)| name)
+    }
+}
+
+/// Copilot has no switch for the user's MCP servers, so each is turned off by name, plugins' included.
+pub fn setup(situation: &Situation) -> Result<VendorSetup> {
+    let home = situation.home("COPILOT_HOME", "~/.copilot");
+    if let Purpose::Resume(thread) = situation.purpose {
+        check_free(&home, thread)?;
+    }
+    let own: CopilotServerList = read_json(&home.join("mcp-config.json"))?;
+    let mut servers: BTreeSet<String> = own.names().collect();
+    let pattern = format!("{}/installed-plugins/*/*", glob::Pattern::escape(&home.to_string_lossy()));
+    for plugin in glob::glob(&pattern).into_iter().flatten().flatten() {
+        servers.extend(plugin_servers(&plugin));
+    }
+    let mut setup = VendorSetup {
+        program: situation.program.and_then(|program| behind_npm_launcher(&program.path)),
+        args: servers.iter().map(|name| format!("--disable-mcp-server={name}")).collect(),
+        ..VendorSetup::default()
+    };
+    // The cache saves a fifth of each start. It holds code, as that folder does, which no command may write to.
+    if !situation.confinement.commands {
+        setup.env.insert("NODE_COMPILE_CACHE".into(), home.join("errand-compile-cache").to_string_lossy().into());
+    }
+    Ok(setup)
+}
+
+/// Copilot loads nothing from a plugin's file that is broken.
+fn plugin_servers(plugin: &Path) -> Vec<String> {
+    let mut names = Vec::new();
+    let mut files = [".mcp.json", "mcp.json", ".github/mcp.json"].map(PathBuf::from).to_vec();
+    for folder in ["", ".plugin", ".github/plugin", ".claude-plugin"] {
+        let manifest: CopilotPluginManifest = read_json(&plugin.join(folder).join("plugin.json")).unwrap_or_default();
+        match manifest.mcp_servers {
+            Some(PluginServers::File(file)) => files.push(file),
+            Some(PluginServers::Files(several)) => {
+                files.extend(several.iter().filter_map(Value::as_str).map(PathBuf::from))
+            }
+            Some(PluginServers::Inline(list)) => names.extend(list.names()),
+            None => {}
+        }
+    }
+    for file in files {
+        let list: CopilotServerList = read_json(&plugin.join(file)).unwrap_or_default();
+        names.extend(list.names());
+    }
+    names
+}
+
+/// The launcher stays where it has a build for musl to choose too.
+fn behind_npm_launcher(program: &Path) -> Option<PathBuf> {
+    let build_for = |system: &str| {
+        let native = format!("@github/copilot-{system}-{PROCESSOR}/copilot");
+        npm::behind_launcher(program, "@github/copilot", "npm-loader.js", &native)
+    };
+    if build_for("linuxmusl").is_some() {
+        return None;
+    }
+    build_for(SYSTEM)
+}
+
+/// Copilot would let two processes write one session. Each locks a file `inuse.PID.hold` while it has it open.
+fn check_free(home: &Path, thread: &str) -> Result<()> {
+    let holder = |entry: std::fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.strip_prefix("inuse.")?.strip_suffix(".hold")?.to_owned();
+        if !entry.file_type().ok()?.is_file() {
+            return None;
+        }
+        matches!(File::open(entry.path()).ok()?.try_lock(), Err(TryLockError::WouldBlock)).then_some(pid)
+    };
+    let mut entries = std::fs::read_dir(home.join("session-state").join(thread)).into_iter().flatten().flatten();
+    match entries.find_map(holder) {
+        Some(pid) => Err(failure::held(thread, &format!("another Copilot (process {pid})"))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,95 @@
+//! Where an agent departs from plain ACP, and which dialect an agent is taken to speak.
+
+use agent_client_protocol::v1::schema::Meta;
+use serde_json::Value;
+
+use super::messages::AcpToolCall;
+use super::{copilot, opencode};
+use crate::agent::Link;
+use crate::config::Dialect;
+use crate::policy::{Model, Turn};
+use crate::task::{Result, Spend};
+
+/// Each method's default is plain ACP.
+pub trait Quirks: Send {
+    /// Amends the task, once the session has said which models it offers.
+    fn prepare(&self, _turn: &mut Turn, _offered: &[Model]) {}
+
+    /// The answer and its usage come in the dialect's own notifications, and not in ACP's chunks and reply.
+    fn reports_answer_itself(&self) -> bool {
+        false
+    }
+
+    /// What the agent said to earlier prompts is no part of the next answer.
+    fn begin_answer(&mut self) {}
+
+    /// Takes a notification that ACP does not have. Returns whether it held a final answer.
+    fn read_notification(&mut self, _method: &str, _params: Value, _link: &Link) -> bool {
+        false
+    }
+
+    /// Takes the usage in a prompt's reply. An error is the prompt's outcome, whatever its stop reason.
+    fn end_prompt(&mut self, _usage: Option<Spend>, _is_rejected: bool, _link: &Link) -> Result<()> {
+        Ok(())
+    }
+
+    /// What to show of a call in a permission request, in place of its title.
+    fn asked_detail(&self, _asked: &AcpToolCall) -> Option<String> {
+        None
+    }
+
+    /// Why a call failed, if the agent tells that only in the call's raw output.
+    fn failure_text(&self, _raw_output: Value) -> Option<String> {
+        None
+    }
+}
+
+struct PlainAcp;
+
+impl Quirks for PlainAcp {}
+
+/// The dialect in force. The manifest chooses it. Where it does not, as in a user's own table for a known agent,
+/// the agent is recognised by the name that it gives, or by a notification that only it sends.
+pub struct SpokenDialect {
+    dialect: Option<Dialect>,
+    pub quirks: Box<dyn Quirks>,
+}
+
+impl SpokenDialect {
+    pub fn new(dialect: Option<Dialect>) -> Self {
+        let quirks: Box<dyn Quirks> = match dialect {
+            Some(Dialect::Copilot) => Box::new(copilot::CopilotQuirks::default()),
+            Some(Dialect::Opencode) => Box::new(opencode::OpenCodeQuirks),
+            None => Box::new(PlainAcp),
+        };
+        Self { dialect, quirks }
+    }
+
+    /// For the client's capabilities, which are sent before the agent has given its name.
+    pub fn client_meta(&self) -> Option<Meta> {
+        match self.dialect {
+            Some(Dialect::Copilot) | None => Some(copilot::subscription()),
+            Some(Dialect::Opencode) => None,
+        }
+    }
+
+    pub fn note_agent_name(&mut self, name: &str) {
+        match name {
+            copilot::AGENT_NAME => self.recognise(Dialect::Copilot),
+            opencode::AGENT_NAME => self.recognise(Dialect::Opencode),
+            _ => {}
+        }
+    }
+
+    pub fn note_notification(&mut self, method: &str) {
+        if method == copilot::EVENT_METHOD {
+            self.recognise(Dialect::Copilot);
+        }
+    }
+
+    fn recognise(&mut self, dialect: Dialect) {
+        if self.dialect.is_none() {
+            *self = Self::new(Some(dialect));
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! OpenCode's dialect of ACP. Its usage and its errors come from errand's plugin, in notifications that are open to
+//! every agent.
+
+use super::dialect::Quirks;
+use super::messages::AcpToolCall;
+use crate::agent::{excerpt, tool_detail};
+
+pub const AGENT_NAME: &str = "OpenCode";
+
+pub struct OpenCodeQuirks;
+
+impl Quirks for OpenCodeQuirks {
+    /// OpenCode asks before it has announced the call's arguments.
+    fn asked_detail(&self, asked: &AcpToolCall) -> Option<String> {
+        if tool_detail(&asked.raw_input).is_some() {
+            return None;
+        }
+        let location = asked.locations.as_ref()?.first()?;
+        Some(excerpt(&location.path.to_string_lossy()))
+    }
+}
