@@ -49,6 +49,7 @@ def call_tool(name: str) -> None:
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}})
     headers = {header["name"]: header["value"] for header in server["headers"]}
     headers |= {"Content-Type": "application/json", "Content-Length": len(body)}
+    headers |= {"Accept": "application/json, text/event-stream"}
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     connection = _socket.socket()
     connection.connect((host, int(port)))

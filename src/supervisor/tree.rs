@@ -17,7 +17,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Post;
-use crate::agent::toolbox::{self, Server, Toolbox};
+use crate::agent::toolbox::{self, RelayedServer, Toolbox};
 use crate::agent::{Launcher, Link, RenewalWatch, Start, Update, Wire};
 use crate::host::family::{Family, MARK_VARIABLE};
 use crate::host::{Environment, locate, process};
@@ -218,7 +218,7 @@ pub fn start_servers(post: &Post, launch: &Launch, link: &Link) -> Result<Toolbo
         command.env(MARK_VARIABLE, &post.id);
         process::tie_to_parent(&mut command);
         let wire = connect(command, launch, link).map_err(|cause| toolbox::failed(name, &cause))?.wire;
-        Ok((name.clone(), Server::new(wire, server.tools.clone())))
+        Ok((name.clone(), RelayedServer::new(wire, server.tools.clone())))
     };
     launch.servers.iter().map(start).collect::<Result<_>>().map(Toolbox::new)
 }

@@ -427,7 +427,12 @@ fn a_call_has_the_kind_that_errand_judged_it_by() {
 
 #[test]
 fn a_turn_with_the_client_s_tools_holds_no_slot_that_its_subagents_need() {
-    const SERVER: &str = r#"echo '{"id": 1, "result": {}}'; echo '{"id": 2, "result": {"tools": []}}'; cat >/dev/null"#;
+    const SERVER: &str = r#"
+        read -r initialize
+        echo '{"jsonrpc": "2.0", "id": 0, "result": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "host", "version": "1"}}}'
+        read -r initialized; read -r list
+        echo '{"jsonrpc": "2.0", "id": 1, "result": {"tools": []}}'
+        cat >/dev/null"#;
     let world = World::new();
     let hello = json!({"agentCapabilities": {"loadSession": true, "mcpCapabilities": {"http": true}}});
     world.configure(&format!("[providers.fake]\nmax_concurrent = 1\n{}", fake_options(&[("hello", hello)])));

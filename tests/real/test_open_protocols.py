@@ -134,6 +134,7 @@ def test_the_relay_of_an_agents_mcp_servers(world, acp, mcp, recorded_fake):
         "mcpServers"
     ]
     headers = {header["name"]: header["value"] for header in entry["headers"]}
+    headers["Accept"] = "application/json, text/event-stream"
 
     def post(request):
         body = json.dumps({"jsonrpc": "2.0", **request}).encode()
@@ -144,8 +145,11 @@ def test_the_relay_of_an_agents_mcp_servers(world, acp, mcp, recorded_fake):
             # It is JSON, or a stream whose one event is.
             return json.loads(re.search(rb"\{.*\}", response.read())[0])
 
+    client = {"name": "test", "version": "1"}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    params = {"initialize": hello, "tools/call": {"name": "fetch"}}
     requests = [
-        {"id": method, "method": method, "params": {"name": "fetch"}} for method in mcp.results
+        {"id": method, "method": method, "params": params.get(method, {})} for method in mcp.results
     ]
     replies = [post(request) for request in requests]
 

@@ -1,19 +1,26 @@
 //! Offers the toolbox to one agent as MCP over HTTP, on loopback and behind a token.
 
+use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{DefaultBodyLimit, Path};
-use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::IntoResponse;
-use axum::response::sse::{Event, KeepAlive, Sse};
-use axum::{Json, routing};
-use futures::{FutureExt, Stream, StreamExt, stream};
-use serde_json::{Value, json};
+use axum::body::Body;
+use axum::extract::{Path, Request};
+use axum::http::{StatusCode, header};
+use axum::routing;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, ErrorCode, Implementation, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ProtocolVersion, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use super::{REVISION, Toolbox, response};
+use super::{REVISION, RelayedServer, Toolbox};
 use crate::task::limits::LINE_BYTES;
 use crate::task::{Error, Result};
 
@@ -32,74 +39,196 @@ pub struct ToolboxEndpoint {
 impl Toolbox {
     pub(in crate::agent) async fn serve(&self) -> Result<ToolboxEndpoint> {
         let mut endpoint = ToolboxEndpoint::default();
-        if self.0.is_empty() {
+        if self.servers.is_empty() {
             return Ok(endpoint);
         }
         let unavailable = |cause| Error::internal("offer the agent its MCP servers", cause);
         let listener = TcpListener::bind("127.0.0.1:0").await.map_err(unavailable)?;
         let address = listener.local_addr().map_err(unavailable)?;
-        endpoint.addresses = self.0.keys().map(|name| (name.clone(), format!("http://{address}/{name}"))).collect();
+        endpoint.addresses =
+            self.servers.keys().map(|name| (name.clone(), format!("http://{address}/{name}"))).collect();
         endpoint.authorization = format!("Bearer {}", uuid::Uuid::new_v4().simple());
 
-        let (toolbox, expected) = (self.clone(), endpoint.authorization.clone());
-        let handle = async move |Path(server): Path<String>, headers: HeaderMap, Json(request): Json<Value>| {
-            let given = headers.get(header::AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
+        let toolbox = self.clone();
+        let expected = endpoint.authorization.clone();
+        let handle = async move |Path(name): Path<String>, request: Request| {
+            let given = request.headers().get(header::AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
             if !bool::from(given.ct_eq(expected.as_bytes())) {
                 return Err(StatusCode::UNAUTHORIZED);
             }
-            // A notification has no reply.
-            let id = request.get("id").ok_or(StatusCode::ACCEPTED)?.clone();
-            let (is_call, token) =
-                (request["method"] == "tools/call", request["params"]["_meta"]["progressToken"].clone());
-            let reply = async move { response(&id, toolbox.answer(&server, &request).await) };
-            if !is_call {
-                return Ok(Json(reply.await).into_response());
-            }
-            let events = with_progress(token, reply).map(|message| Event::default().json_data(message));
-            Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+            Ok(ToolRelay { toolbox, name }.into_service().handle(request).await.map(Body::new))
         };
-        let routes =
-            axum::Router::new().route("/{server}", routing::post(handle)).layer(DefaultBodyLimit::max(LINE_BYTES));
+        let routes = axum::Router::new().route("/{server}", routing::post(handle));
         endpoint.listening.spawn(axum::serve(listener, routes).into_future());
         Ok(endpoint)
     }
+}
 
-    async fn answer(&self, server: &str, request: &Value) -> Option<Value> {
-        let params = &request["params"];
-        match request["method"].as_str()? {
-            "initialize" => {
-                let info = json!({"name": server, "version": env!("CARGO_PKG_VERSION")});
-                Some(json!({"protocolVersion": REVISION, "capabilities": {"tools": {}}, "serverInfo": info}))
-            }
-            "ping" => Some(json!({})),
-            "tools/list" => Some(json!({"tools": self.0.get(server)?.tools()})),
-            "tools/call" => self.call(server, &params["name"], &params["arguments"]).await,
-            _ => None,
+/// One of the toolbox's servers, as the agent sees it.
+#[derive(Clone)]
+struct ToolRelay {
+    toolbox: Toolbox,
+    name: String,
+}
+
+impl ToolRelay {
+    /// It keeps no sessions, so an agent cannot pile them up. The token, which no web page has, stands in for a
+    /// check of the host.
+    fn into_service(self) -> StreamableHttpService<Self, NeverSessionManager> {
+        let config = StreamableHttpServerConfig::default()
+            .with_legacy_session_mode(false)
+            .disable_allowed_hosts()
+            .with_max_request_body_bytes(LINE_BYTES);
+        StreamableHttpService::new(move || Ok(self.clone()), Arc::default(), config)
+    }
+
+    fn server(&self) -> Result<&RelayedServer, ErrorData> {
+        self.toolbox.servers.get(&self.name).ok_or_else(not_available)
+    }
+}
+
+impl ServerHandler for ToolRelay {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_protocol_version(REVISION)
+            .with_server_info(Implementation::new(&self.name, env!("CARGO_PKG_VERSION")))
+    }
+
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        Cow::Owned(vec![REVISION])
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.server()?.tools().to_vec()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let call = self.server()?.call(&request.name, request.arguments.unwrap_or_default());
+        tokio::select! {
+            result = call => result.map(Into::into).ok_or_else(not_available),
+            () = report_progress(&context) => Err(ErrorData::internal_error("the agent has hung up", None)),
         }
     }
 }
 
-/// The reply, and until then signs of life for a client that gave a token for them.
-fn with_progress(token: Value, reply: impl Future<Output = Value>) -> impl Stream<Item = Value> {
-    let (reply, is_wanted) = (reply.shared(), !token.is_null());
-    let ticks =
-        stream::unfold(tokio::time::interval(PROGRESS_INTERVAL), async |mut clock| Some((clock.tick().await, clock)));
-    let progress = ticks.filter(move |_| std::future::ready(is_wanted)).enumerate().map(move |(count, _)| {
-        json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progressToken": token, "progress": count}})
-    });
-    progress.take_until(reply.clone()).chain(reply.into_stream())
+/// Sends signs of life to a client that gave a token for them. Returns once the client has given the call up.
+async fn report_progress(context: &RequestContext<RoleServer>) {
+    let token = context.meta.get_progress_token();
+    let mut clock = tokio::time::interval(PROGRESS_INTERVAL);
+    let mut count = 0.0;
+    while context.ct.run_until_cancelled(clock.tick()).await.is_some() {
+        if let Some(token) = &token {
+            // A client that is gone needs no progress.
+            let _ = context.peer.notify_progress(ProgressNotificationParam::new(token.clone(), count)).await;
+            count += 1.0;
+        }
+    }
+}
+
+fn not_available() -> ErrorData {
+    ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "not available", None)
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+    use tokio::net::TcpStream;
+    use tokio::net::unix::pipe;
+    use tokio_util::sync::CancellationToken;
+
     use super::*;
+    use crate::agent::{Link, Wire};
+
+    /// errand's end of a server's pipes, and the server's.
+    fn wires() -> (Wire, Wire) {
+        let (link, _) = Link::new(CancellationToken::new());
+        let (to_server, from_errand) = pipe::pipe().unwrap();
+        let (to_errand, from_server) = pipe::pipe().unwrap();
+        (Wire::new(to_server, from_server, link.clone()), Wire::new(to_errand, from_errand, link))
+    }
+
+    async fn request_id(server: &mut Wire, method: &str) -> Value {
+        loop {
+            let message = server.receive().await.unwrap();
+            if message["method"] == method {
+                return message["id"].clone();
+            }
+        }
+    }
+
+    async fn reply(server: &mut Wire, method: &str, result: Value) {
+        let id = request_id(server, method).await;
+        server.send(&json!({"jsonrpc": "2.0", "id": id, "result": result}));
+    }
+
+    /// An endpoint with the server `docs`, whose one tool is `fetch`.
+    async fn serve() -> (ToolboxEndpoint, Wire) {
+        let (wire, mut server) = wires();
+        let toolbox = Toolbox::new([("docs".into(), RelayedServer::new(wire, None))].into());
+        let greet = async {
+            let info = json!({"name": "docs", "version": "1"});
+            let hello = json!({"protocolVersion": REVISION, "capabilities": {}, "serverInfo": info});
+            reply(&mut server, "initialize", hello).await;
+            reply(&mut server, "tools/list", json!({"tools": [{"name": "fetch", "inputSchema": {}}]})).await;
+        };
+        tokio::join!(toolbox.open(), greet).0.unwrap();
+        (toolbox.serve().await.unwrap(), server)
+    }
+
+    async fn call(endpoint: &ToolboxEndpoint) -> Lines<BufReader<TcpStream>> {
+        let url = url::Url::parse(&endpoint.addresses[0].1).unwrap();
+        let params = json!({"name": "fetch", "_meta": {"progressToken": 7}});
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).to_string();
+        let request = format!(
+            "POST /docs HTTP/1.1\r\nHost: localhost\r\nAuthorization: {}\r\nContent-Type: application/json\r\n\
+             Accept: application/json, text/event-stream\r\nContent-Length: {}\r\n\r\n{body}",
+            endpoint.authorization,
+            body.len()
+        );
+        let mut stream = TcpStream::connect(url.authority()).await.unwrap();
+        stream.write_all(request.as_bytes()).await.unwrap();
+        BufReader::new(stream).lines()
+    }
+
+    async fn next_event(response: &mut Lines<BufReader<TcpStream>>) -> Value {
+        loop {
+            let line = response.next_line().await.unwrap().unwrap();
+            if let Some(data) = line.strip_prefix("data: ").filter(|data| !data.is_empty()) {
+                return serde_json::from_str(data).unwrap();
+            }
+        }
+    }
 
     #[tokio::test]
     async fn a_call_reports_progress_until_its_reply() {
-        let (finish, finished) = tokio::sync::oneshot::channel();
-        let mut messages = std::pin::pin!(with_progress(json!(7), async { finished.await.unwrap() }));
-        assert_eq!(messages.next().await.unwrap()["params"], json!({"progressToken": 7, "progress": 0}));
-        finish.send(json!("the reply")).unwrap();
-        assert_eq!(messages.collect::<Vec<_>>().await, ["the reply"]);
+        let (endpoint, mut server) = serve().await;
+        let mut response = call(&endpoint).await;
+        assert_eq!(next_event(&mut response).await["params"], json!({"progressToken": 7, "progress": 0.0}));
+        let result = json!({"content": [{"type": "text", "text": "the reply"}]});
+        reply(&mut server, "tools/call", result.clone()).await;
+        assert_eq!(next_event(&mut response).await["result"], result);
+    }
+
+    #[tokio::test]
+    async fn neither_an_abandoned_call_nor_an_unreadable_reply_leaves_the_agent_waiting() {
+        let (endpoint, mut server) = serve().await;
+        let abandoned = call(&endpoint).await;
+        request_id(&mut server, "tools/call").await;
+        drop(abandoned);
+
+        let mut response = call(&endpoint).await;
+        next_event(&mut response).await;
+        let id = request_id(&mut server, "tools/call").await;
+        server.send(&json!({"jsonrpc": "2.0", "id": id, "error": "no code"}));
+        assert_eq!(next_event(&mut response).await["result"]["isError"], true);
     }
 }
