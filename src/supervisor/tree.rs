@@ -18,7 +18,8 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tracing::debug;
 
 use super::SupervisorContext;
-use crate::agent::toolbox::{self, Server, Toolbox};
+use crate::agent::toolbox::{self, RelayedServer, Toolbox};
+
 use crate::agent::{Launcher, Link, RenewalWatch, Start, Update, Wire};
 use crate::host::family::{Family, MARK_VARIABLE};
 use crate::host::{Environment, locate, process};
@@ -228,7 +229,7 @@ pub fn start_servers(context: &SupervisorContext, launch: &Launch, link: &Link) 
         command.env(MARK_VARIABLE, &context.id);
         process::tie_to_parent(&mut command);
         let wire = connect(command, launch, link).map_err(|cause| toolbox::failed(name, &cause))?.wire;
-        Ok((name.clone(), Server::new(wire, server.tools.clone())))
+        Ok((name.clone(), RelayedServer::new(wire, server.tools.clone())))
     };
     launch.servers.iter().map(start).collect::<Result<_>>().map(Toolbox::new)
 }
