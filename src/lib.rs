@@ -5,12 +5,17 @@
 
 mod agent;
 mod config;
+mod context;
+mod conversation;
 mod doors;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod host;
+mod logging;
 mod parents;
+mod planner;
 mod policy;
+mod records;
 mod router;
 mod sandbox;
 mod store;

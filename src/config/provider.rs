@@ -36,6 +36,8 @@ pub struct Provider {
     pub(super) files: BTreeMap<String, String>,
     /// Whose saved settings errand reads and carries over.
     pub vendor_settings: Option<Vendor>,
+    /// Unset, an ACP agent is taken by the name that it gives.
+    pub dialect: Option<Dialect>,
     pub min_version: Option<Version>,
     pub tested_version: Option<Version>,
     pub install_hint: Option<String>,
@@ -209,6 +211,14 @@ pub struct SkillSearch {
 pub depth: usize,
 /// The folders of a project that may hold a `skills` folder.
 pub project_dirs: Vec<String>,
+}
+
+/// How an agent departs from plain ACP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dialect {
+    Copilot,
+    Opencode,
 }
 
 /// How an agent is kept from sending a refresh token twice, and from being stopped before it has saved the next.

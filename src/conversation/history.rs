@@ -4,15 +4,16 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::Router;
-use super::conversations::{Named, new_conversation};
+use super::{Conversations, TurnOrConversation, new_conversation};
+use crate::planner::{Lineage, Planner};
+use crate::policy::spec::TaskThread;
 use crate::policy::task_in;
 use crate::store;
 use crate::supervisor::{Findings, Handle};
 use crate::task::limits::EVENT_BYTES_PER_TASK;
 use crate::task::{
-    Access, Beginning, Caller, Code, Conversation, Error, EventKind, History, Lookups, NativeThread, Page, Purpose,
-    Request, Result, Task, text,
+    Access, Beginning, Caller, Code, Conversation, Error, EventKind, History, NativeThread, Page, Purpose,
+    Result, Task, TaskOptions, text,
 };
 
 /// The threads that one agent has for one directory.
@@ -26,19 +27,19 @@ pub struct Threads {
     account: String,
 }
 
-impl Router {
+impl Conversations<'_> {
     /// Starts the agent to ask it, which costs no model request.
-    pub async fn threads(&self, provider: Option<&str>, cwd: Option<&Path>, caller: &Caller) -> Result<Threads> {
-        let config = self.config()?;
-        let cwd = self.directory(cwd, caller, &config)?;
-        let choice = self.choose(&Request { provider: provider.map(String::from), ..Request::default() }, &config)?;
-        let ([provider], false) = (choice.providers.as_slice(), choice.is_route) else {
+    pub async fn threads(self, provider: Option<&str>, cwd: Option<&Path>, caller: &Caller) -> Result<Threads> {
+        let planner = Planner::new(self.context, caller)?;
+let cwd = planner.directory(cwd)?;
+let choice = self.context.choose(provider, &planner.config)?;
+let ([provider], false) = (choice.providers.as_slice(), choice.is_route) else {
             return Err(Error::invalid("a route has no threads of its own", "Name one of its providers."));
         };
-        let lookups = Lookups { purpose: Purpose::List(cwd.clone()), ..Lookups::default() };
-        let mut threads = self.inquire(&provider.name, lookups, caller).await?.threads;
+        let listing = TaskThread::Consulted { purpose: Purpose::List(cwd.clone()), conversation: None };
+let mut threads = self.consult(&provider.name, listing, caller).await?.threads;
         for thread in &mut threads {
-            if let Some(bound) = self.store()?.conversation_on(provider.account(), &thread.thread_id)? {
+            if let Some(bound) = self.context.store()?.conversation_on(provider.account(), &thread.thread_id)? {
                 // The agent would name it after errand's preamble.
                 (thread.conversation_id, thread.title) = (Some(bound.id), bound.title);
             }
@@ -48,26 +49,23 @@ impl Router {
 
     /// Binds a conversation to each of these threads, named by their ids or unique starts of them.
     /// A thread that has one keeps it. If one is not in the list, none is imported.
-    pub fn import(&self, listed: &Threads, ids: &[String]) -> Result<Vec<Conversation>> {
+    pub fn import(self, listed: &Threads, ids: &[String]) -> Result<Vec<Conversation>> {
         let chosen: Vec<&NativeThread> = ids.iter().map(|id| listed.find(id)).collect::<Result<_>>()?;
-        let default_access = self.config()?.provider(&listed.provider).map(|provider| provider.default_access);
-        let request = Request {
-            provider: Some(listed.provider.clone()),
+        let default_access = self.context.config()?.provider(&listed.provider).map(|provider| provider.default_access);
+        let options = TaskOptions {
             cwd: Some(listed.cwd.clone()),
             access: default_access.min(Some(Access::Read)),
-            ..Request::default()
-        };
-        let import = |thread: &NativeThread| {
-            let new = new_conversation(&request, Beginning { is_imported: true, ..Beginning::default() });
+            ..TaskOptions::default() }; let import = |thread: &NativeThread| {
+            let new = new_conversation(Some(&listed.provider), &options, Beginning { is_imported: true, ..Beginning::default() });
             let new = Conversation { thread: Some(thread.thread_id.clone()), title: thread.title.clone(), ..new };
-            self.store()?.add_conversation(new, &listed.account)
+            self.context.store()?.add_conversation(new, &listed.account)
         };
         chosen.into_iter().map(import).collect()
     }
 
     /// Lists the directory's threads and imports this one.
     pub async fn import_one(
-        &self,
+        self,
         provider: Option<&str>,
         cwd: Option<&Path>,
         thread: &str,
@@ -78,32 +76,33 @@ impl Router {
     }
 
     /// A page of [`Self::history`] as text.
-    pub async fn read_history(&self, id: &str, offset: usize, most_bytes: usize, caller: &Caller) -> Result<Page> {
+    pub async fn read_history(self, id: &str, offset: usize, most_bytes: usize, caller: &Caller) -> Result<Page> {
         let text = self.history(id, caller).await?.to_string();
         store::page_of(&text, offset, most_bytes)
     }
 
     /// What was said in a conversation, or in the one that a task belongs to. The agent is asked, so turns
     /// added elsewhere are there. Where it cannot tell, or while a turn runs, errand's own record stands in.
-    pub async fn history(&self, id: &str, caller: &Caller) -> Result<History> {
-        let Named { conversation, task } = self.named(id)?;
+    pub async fn history(self, id: &str, caller: &Caller) -> Result<History> {
+        let TurnOrConversation { conversation, task } = self.named(id)?;
         let Some(conversation) = conversation else { return self.record_of(task.as_slice()) };
         let turns = self.turns(&conversation)?;
-        if let Some(cwd) = conversation.cwd.as_deref().filter(|_| !caller.is_person) {
-            self.directory(Some(cwd), caller, &*self.config()?)?;
+        if let Some(cwd) = conversation.cwd.as_deref().filter(|_| caller.is_bound_by_config()) {
+            Planner::new(self.context, caller)?.directory(Some(cwd))?;
         }
         let fork = conversation.beginning.fork.as_ref();
         match (&conversation.thread, fork) {
             (Some(thread), _) if turns.iter().all(|turn| turn.state.is_final()) => {
-                let (provider, purpose) = (conversation.provider.clone(), Purpose::Read(thread.clone()));
-                let lookups = Lookups { purpose, conversation: Some(conversation), ..Lookups::default() };
-                match self.inquire(&provider, lookups, caller).await {
-                    Err(error) if error.code == Code::Unsupported => self.record_of(&turns),
+                let provider = conversation.provider.clone();
+let purpose = Purpose::Read(thread.clone());
+let reading = TaskThread::Consulted { purpose, conversation: Some(Box::new(conversation)) };
+match self.consult(&provider, reading, caller).await {
+Err(error) if error.code == Code::Unsupported => self.record_of(&turns),
                     found => found.map(|found| without_preambles(found.history)),
                 }
             }
             (_, Some(fork)) => {
-                let mut earlier = self.store()?.turns(&fork.conversation)?;
+                let mut earlier = self.context.store()?.turns(&fork.conversation)?;
                 earlier.retain(|turn| Some(turn.seq) <= fork.turn);
                 self.record_of(&[earlier, turns].concat())
             }
@@ -111,14 +110,14 @@ impl Router {
         }
     }
 
-    fn record_of(&self, turns: &[Task]) -> Result<History> {
-        let (store, mut history) = (self.store()?, History::default());
+    fn record_of(self, turns: &[Task]) -> Result<History> {
+        let (store, mut history) = (self.context.store()?, History::default());
         for turn in turns {
             for earlier in store.replayed(turn.seq)? {
                 history.push(EventKind::Prompt, None, earlier.prompt);
                 history.push(EventKind::Text, None, earlier.answer);
             }
-            history.push(EventKind::Prompt, None, store.request(turn.seq)?.prompt);
+            history.push(EventKind::Prompt, None, store.request(turn.seq)?.head.prompt);
             let events = store.events(&[turn.seq], 0, 4 * EVENT_BYTES_PER_TASK)?;
             let mut messages = store.letters(turn.seq, 0)?.into_iter().map(|letter| letter.message);
             for event in events {
@@ -134,12 +133,12 @@ impl Router {
     }
 
     /// The agent gets no tools and no directory, so nothing of a repository is run.
-    async fn inquire(&self, provider: &str, lookups: Lookups, caller: &Caller) -> Result<Findings> {
-        drop(self.store()?);
-        let provider = Some(provider.into());
-        let request = Request { provider, access: Some(Access::None), lookups, ..Request::default() };
-        let plan = self.plan(&request, caller).await?.plans.remove(0);
-        Handle::spawn(&self.paths, &self.ambient).await?.inquire(plan).await
+    async fn consult(self, provider: &str, thread: TaskThread, caller: &Caller) -> Result<Findings> {
+self.context.prepare_store()?;
+let options = TaskOptions { access: Some(Access::None), ..TaskOptions::default() };
+let lineage = Lineage { thread, ..Lineage::fresh(Some(provider), options)? };
+let plan = Planner::new(self.context, caller)?.plan_without_task(lineage).await?;
+Handle::spawn(&self.context.paths, &self.context.ambient).await?.inquire(plan).await
     }
 }
 

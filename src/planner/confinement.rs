@@ -2,29 +2,42 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Router;
-use crate::config::{Config, Provider};
+use super::Planner;
+use crate::agent;
+use crate::config::Provider;
+use crate::policy::spec::Candidate;
 use crate::host::{self, locate, locate::Program};
 use crate::policy::confinement::{self, Confinement};
 use crate::policy::dialogue;
-use crate::policy::places::{Bounds, Places, Root, SYSTEM};
+use crate::policy::places::{self, Bounds, Places, Root, SYSTEM};
 use crate::sandbox::{self, Machine};
-use crate::task::{Access, Caller, Error, Result, Workspace};
+use crate::task::{Access, Error, Result, Workspace};
 
-/// The agent that is to be confined, and where and for whom it works.
+/// The agent that is to be confined, and where it works.
 pub(super) struct Subject<'a> {
-    pub provider: &'a Provider,
+    pub candidate: &'a Candidate,
     pub program: Option<&'a Program>,
-    pub access: Access,
     pub directory: Option<&'a Path>,
-    pub caller: &'a Caller,
     pub workspace: Option<&'a Workspace>,
 }
 
-impl Router {
-    pub(super) fn confine(&self, config: &Config, subject: Subject) -> Result<Confinement> {
-        let Subject { provider, program, access, directory, caller, workspace } = subject;
-        let mut places = Places::of(config, provider, &self.ambient, &self.paths);
+impl Planner<'_> {
+pub(super) fn confine(&self, subject: Subject) -> Result<Confinement> {
+if subject.candidate.asks { self.confine_asking(subject) } else { self.confine_rejecting(subject) }
+}
+
+/// How the provider's commands would be confined under `write`.
+pub fn describe_commands(&self, provider: &Provider) -> Result<String> {
+let capabilities = agent::capabilities(provider);
+let writer = Candidate { provider: provider.clone(), capabilities, access: Access::Write, asks: false };
+let confinement = self.confine(Subject { candidate: &writer, program: None, directory: None, workspace: None })?;
+Ok(confinement.describe_commands(provider))
+}
+
+fn confine_rejecting(&self, subject: Subject) -> Result<Confinement> {
+let Subject { candidate, program, directory, workspace } = subject;
+let &Candidate { ref provider, ref capabilities, access, .. } = candidate;
+        let mut places = Places::of(&self.config, provider, &self.context.ambient, &self.context.paths);
         let lists = [
             &mut places.state,
             &mut places.settings,
@@ -36,29 +49,30 @@ impl Router {
             *list = list.iter().filter_map(|path| host::resolve(path)).collect();
         }
         places.private = sandbox::follow_links(&places.private);
-        let root = if caller.reads_only_listed() { root()? } else { Root::default() };
-        places.bounds = Bounds::of(caller, &places.private, workspace, &root);
+        let root = if self.caller.reads_only_listed() { root()? } else { Root::default() };
+        places.bounds = Bounds::of(self.caller, &places.private, workspace, &root);
         places.programs = program.map(|program| self.program_files(provider, program)).unwrap_or_default();
         let needs = provider.level(access, true).needs;
-        let machine = Machine::detect(&self.ambient, (access == Access::Write).then_some(&needs));
-        confinement::confine(provider, access, directory, places, &machine)
+        let machine = Machine::detect(&self.context.ambient, (access == Access::Write).then_some(&needs));
+        confinement::confine(provider, capabilities, access, directory, places, &machine)
     }
 
-    /// Likewise, for an agent whose requests a person may grant.
-    pub(super) fn confine_asking(&self, config: &Config, subject: Subject) -> Result<Confinement> {
-        let Subject { provider, access, .. } = subject;
-        let machine = Machine::detect(&self.ambient, Some(&[]));
-        let commands_need_approval = dialogue::offers_commands(provider, access, &machine);
-        let mut offering = provider.clone();
-        offering.commands = provider.commands.or(commands_need_approval.then_some(true));
-        let usual = self.confine(config, Subject { provider: &offering, ..subject })?;
-        let mechanism = dialogue::outer_sandbox(provider, &machine).or(usual.mechanism);
-        Ok(Confinement { mechanism, commands_need_approval, ..usual })
-    }
+    /// For an agent whose requests a person may grant.
+fn confine_asking(&self, subject: Subject) -> Result<Confinement> {
+let machine = Machine::detect(&self.context.ambient, Some(&[]));
+let commands_need_approval = dialogue::offers_commands(subject.candidate, &machine);
+let mut offering = subject.candidate.clone();
+if commands_need_approval {
+offering.provider.commands = Some(true);
+}
+let usual = self.confine_rejecting(Subject { candidate: &offering, ..subject })?;
+let mechanism = dialogue::outer_sandbox(&offering.capabilities, &machine).or(usual.mechanism);
+Ok(Confinement { mechanism, commands_need_approval, ..usual })
+}
 
-    /// What is hidden from every agent: each path by its name, which git's history may know, and where it leads.
-    pub(super) fn private_paths(&self, config: &Config) -> Vec<PathBuf> {
-        let mut paths = confinement::private_paths(config, &self.ambient, &self.paths);
+/// What is hidden from every agent: each path by its name, which git's history may know, and where it leads.
+    pub(super) fn private_paths(&self) -> Vec<PathBuf> {
+        let mut paths = places::private_paths(&self.config, &self.context.ambient, &self.context.paths);
         paths.extend(sandbox::follow_links(&paths));
         paths.sort();
         paths.dedup();

@@ -1,203 +1,171 @@
-//! Gathers the facts that policy needs to turn a request into plans.
+//! Takes a request to its plans: `Request` → `TaskSpec` → `Plan`. It looks facts up, and policy decides.
 
-use std::path::{Path, PathBuf};
+mod attachments;
+mod confinement;
+mod directory;
+mod images;
+mod workspace;
 
-use super::Router;
-use super::confining::Subject;
+use std::sync::Arc;
+
+pub use directory::existing_directory;
+
 use crate::agent::{self, Situation};
-use crate::config::{Config, Protocol, Provider, StartIn};
-use crate::host::{self, locate};
-use crate::policy::directory::{self, Surroundings};
+use crate::config::{Config, StartIn};
+use crate::context::DoorContext;
+use crate::host;
+use crate::policy::failover::Failover;
+use crate::policy::spec::{Candidate, TaskPlace, TaskSpec, TaskThread, WorkspaceStart};
 use crate::policy::writing::{self, Writing};
-use crate::policy::{self, DryRun, Facts, Plan};
-use crate::task::{Access, Attempt, Caller, Error, Request, Result};
-use crate::workspace;
+use crate::policy::{self, Facts, Plan};
+use crate::task::{Access, Caller, Request, Result, TaskOptions, Workspace};
+use attachments::Attachments;
+use confinement::Subject;
 
-/// The plans for a request: one, or one for each usable provider of a route.
-pub struct Planned {
-    pub plans: Vec<Plan>,
-    pub passed_over: Vec<Attempt>,
-    pub is_route: bool,
+/// Works for one caller, under one reading of the config.
+pub struct Planner<'a> {
+context: &'a DoorContext,
+pub config: Arc<Config>,
+pub caller: &'a Caller,
 }
 
-impl Router {
-    /// For each task of the request, the very plans that it would run. It starts no agent and stores nothing.
-    pub async fn dry_run_all(&self, request: Request, caller: &Caller) -> Result<Vec<(Vec<DryRun>, Vec<Attempt>)>> {
-        let members = self.complete_all(self.resolve_all(request, caller)?, caller).await?;
-        let planned = self.plan_all(&members, caller).await?;
-        let show = |one: Planned| (one.plans.iter().map(|plan| plan.dry_run(&self.ambient)).collect(), one.passed_over);
-        Ok(planned.into_iter().map(show).collect())
-    }
+/// Where a task comes from: its options with all that it inherits, and the workspace and thread that it joins.
+pub struct Lineage {
+pub provider: Option<String>,
+pub options: TaskOptions,
+pub place: TaskPlace,
+pub thread: TaskThread,
+}
 
-    /// Likewise, for a request with one provider or route.
-    pub async fn dry_run(&self, request: Request, caller: &Caller) -> Result<(Vec<DryRun>, Vec<Attempt>)> {
-        Ok(self.dry_run_all(request, caller).await?.remove(0))
-    }
+impl Lineage {
+/// Of a task that follows none and is not kept.
+pub fn fresh(provider: Option<&str>, options: TaskOptions) -> Result<Self> {
+Ok(Self {
+provider: provider.map(String::from),
+place: TaskPlace::Fresh(WorkspaceStart::of(&options)?),
+options,
+thread: TaskThread::OneShot { replay: Vec::new() },
+})
+}
+}
 
-    /// One request for each task, resolved unless it follows another: [`Self::complete_all`] does those.
-    pub(super) fn resolve_all(&self, request: Request, caller: &Caller) -> Result<Vec<Request>> {
-        let resolve = |member: Request| match member.earlier() {
-            Some(_) => policy::check_request(&member).map(|()| member),
-            None => self.resolve(member, caller),
-        };
-        writing::members(request)?.into_iter().map(resolve).collect()
-    }
+/// The plans for a spec: one, or one for each usable provider of a route. There is at least one.
+pub struct Planned {
+pub plans: Vec<Plan>,
+pub failover: Failover,
+}
 
-    /// Checks the request, and makes its `cwd` canonical and known to be allowed.
-    pub(super) fn resolve(&self, mut request: Request, caller: &Caller) -> Result<Request> {
-        self.check_depth()?;
-        policy::check_request(&request)?;
-        let config = self.config()?;
-        let providers = self.choose(&request, &config)?.providers;
-        let reads =
-            |provider: &&Provider| policy::access(&request, caller, provider).is_ok_and(|access| access > Access::None);
-        let is_needed =
-            request.cwd.is_some() || request.diff.is_some() || (!request.blank && providers.iter().any(reads));
-        request.cwd = match self.directory(request.cwd.as_deref(), caller, &config) {
-            Ok(directory) => Some(directory),
-            Err(error) if is_needed => return Err(error),
-            Err(_) => None,
-        };
-        Ok(request)
-    }
+/// Where a new workspace would go. The members of a group share a site, and so one snapshot.
+#[derive(Clone, Copy)]
+struct WorkspaceSlot<'a> {
+site: &'a str,
+number: usize,
+}
 
-    /// Plans a resolved request.
-    pub(super) async fn plan(&self, request: &Request, caller: &Caller) -> Result<Planned> {
-        self.plan_member(request, caller, &host::random_id(), 1).await
-    }
+impl<'a> Planner<'a> {
+pub fn new(context: &'a DoorContext, caller: &'a Caller) -> Result<Self> {
+context.check_depth()?;
+Ok(Self { context, config: context.config()?, caller })
+}
 
-    /// Plans resolved requests whose workspaces share one snapshot.
-    pub(super) async fn plan_all(&self, members: &[Request], caller: &Caller) -> Result<Vec<Planned>> {
-        let (site, mut planned) = (host::random_id(), Vec::new());
-        for (slot, request) in (1..).zip(members) {
-            planned.push(self.plan_member(request, caller, &site, slot).await?);
-        }
-        Ok(planned)
-    }
+/// One checked request for each task. The directory of one that follows no other is resolved.
+pub fn members(&self, request: Request) -> Result<Vec<Request>> {
+let mut members = Vec::new();
+for request in writing::members(request)? {
+policy::check_request(&request)?;
+let Request { head, options } = request;
+let options = match options.earlier() {
+Some(_) => options,
+None => self.with_directory(head.provider.as_deref(), options)?,
+};
+members.push(Request { head, options });
+}
+Ok(members)
+}
 
-    async fn plan_member(&self, request: &Request, caller: &Caller, site: &str, slot: usize) -> Result<Planned> {
-        let config = self.config()?;
-        let choice = self.choose(request, &config)?;
-        let directory = request.cwd.as_deref();
-        // A turn that only reads sees what the earlier ones wrote.
-        let in_workspace = request.lookups.workspace.as_ref().map(|workspace| workspace.counterpart(directory));
-        let diff = match directory.zip(request.diff.as_deref()) {
-            Some((directory, _)) if in_workspace.as_deref().is_some_and(|copy| copy != directory) => {
-                return Err(Error::invalid(
-                    "this follow-up works in a copy, and `diff` would show your checkout",
-                    "Leave it out, or put the output of `errand diff` in the prompt.",
-                ));
-            }
-            Some((directory, revision)) => Some(self.attached_diff(directory, revision, caller, &config).await?),
-            None => None,
-        };
-        let notes = |directory| self.attached_instructions(directory, caller, &config);
-        let instructions = directory.map(notes).unwrap_or_default();
-        let mut writing = None;
-        for provider in &choice.providers {
-            let access = policy::access(request, caller, provider)?;
-            writing::check_options(request, caller, &config, provider, access)?;
-            if let Some(earlier) = request.lookups.workspace.as_ref().filter(|_| access > Access::None) {
-                writing::check_earlier_copy(earlier, &workspace::left_out(earlier)?, caller)?;
-            }
-            if access == Access::Write && writing.is_none() {
-                writing = Some(self.plan_writing(request, caller, &config, site, slot).await?);
-            }
-        }
+pub fn specify(&self, lineage: Lineage, prompt: Option<String>) -> Result<TaskSpec> {
+let Lineage { provider, options, place, thread } = lineage;
+let options = TaskOptions { images: self.image_sources(&options), ..options };
+let images = host::blocking(|| self.read_images(&options.images))?;
+let choice = self.context.choose(provider.as_deref(), &self.config)?;
+let candidate = |provider| Candidate::new(provider, agent::capabilities(provider), &options, self.caller);
+let candidates = choice.providers.into_iter().map(candidate).collect::<Result<_>>()?;
+Ok(TaskSpec { provider, candidates, is_route: choice.is_route, prompt, options, place, thread, images })
+}
 
-        let mut planned = Planned { plans: Vec::new(), passed_over: Vec::new(), is_route: choice.is_route };
-        for provider in choice.providers {
-            let plan = || {
-                let program = self.locate(provider);
-                let access = policy::access(request, caller, provider)?;
-                let writing = writing.as_ref().filter(|_| access == Access::Write);
-                let directory =
-                    writing.map(|writing| writing.directory.as_path()).or(in_workspace.as_deref()).or(directory);
-                let writable = writing.map(Writing::writable);
-                let asks = policy::dialogue::asks(request, caller, provider, access)?;
-                let workspace = writing.map(|writing| &writing.workspace).or(request.lookups.workspace.as_ref());
-                let subject = Subject {
-                    provider,
-                    program: program.as_ref(),
-                    access,
-                    directory: writable.as_deref().or(directory),
-                    caller,
-                    workspace,
-                };
-                let confinement =
-                    if asks { self.confine_asking(&config, subject) } else { self.confine(&config, subject) }?;
-                let (ambient, paths) = (&self.ambient, &self.paths);
-                let setup = agent::vendor_setup(&Situation {
-                    provider,
-                    program: program.as_ref(),
-                    directory: directory.filter(|_| access > Access::None && provider.start_in != StartIn::Empty),
-                    confinement: &confinement,
-                    purpose: &request.lookups.purpose,
-                    ambient,
-                    paths,
-                })?;
-                let facts = Facts {
-                    ambient,
-                    program,
-                    confinement,
-                    setup,
-                    directory,
-                    writing,
-                    instructions: &instructions,
-                    diff: diff.as_deref(),
-                };
-                policy::plan(request, caller, &config, provider, facts)
-            };
-            match plan() {
-                Ok(plan) => planned.plans.push(plan),
-                Err(error) if choice.is_route && policy::may_fail_over(&error) => {
-                    planned.passed_over.push(Attempt { provider: provider.name.clone(), error });
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        if planned.plans.is_empty() { Err(policy::no_provider_left(&planned.passed_over)) } else { Ok(planned) }
-    }
+/// The first plan for an agent that has no task yet.
+pub async fn plan_without_task(&self, lineage: Lineage) -> Result<Plan> {
+let spec = self.specify(lineage, None)?;
+let site = host::random_id();
+let mut planned = self.plan(&spec, WorkspaceSlot { site: &site, number: 1 }).await?;
+Ok(planned.plans.remove(0))
+}
 
-    pub(super) fn choose<'a>(&self, request: &Request, config: &'a Config) -> Result<policy::Choice<'a>> {
-        policy::choose(request.provider.as_deref(), config, |provider| self.locate(provider).is_some())
-    }
+/// Plans specs whose workspaces share one snapshot.
+pub async fn plan_all(&self, specs: &[TaskSpec]) -> Result<Vec<Planned>> {
+let site = host::random_id();
+let mut planned = Vec::new();
+for (number, spec) in (1..).zip(specs) {
+planned.push(self.plan(spec, WorkspaceSlot { site: &site, number }).await?);
+}
+Ok(planned)
+}
 
-    pub(super) fn locate(&self, provider: &Provider) -> Option<locate::Program> {
-        if provider.protocol == Protocol::DshDesktop {
-            return agent::dsh::locate_bridge(provider, &self.ambient, &self.paths);
-        }
-        let mut environment = host::Environment::new();
-        environment
-            .extend(provider.env.get("PATH").or(self.ambient.get("PATH")).map(|path| ("PATH".into(), path.clone())));
-        locate::find(&provider.command[0], &environment, &self.paths)
-    }
+async fn plan(&self, spec: &TaskSpec, slot: WorkspaceSlot<'_>) -> Result<Planned> {
+let attachments = self.attachments(spec).await?;
+for candidate in &spec.candidates {
+writing::check_options(spec, candidate, self.caller, &self.config)?;
+}
+let most_access = spec.candidates.iter().map(|candidate| candidate.access).max();
+if most_access > Some(Access::None) && let Some(earlier) = spec.place.workspace() {
+writing::check_earlier_copy(earlier, &crate::workspace::left_out(earlier)?, self.caller)?;
+}
+let writing = match most_access {
+Some(Access::Write) => Some(self.plan_workspace(spec, slot).await?),
+_ => None,
+};
 
-    pub(super) fn directory(&self, named: Option<&Path>, caller: &Caller, config: &Config) -> Result<PathBuf> {
-        let hint = "Pass `cwd`, the absolute path of the project's directory.";
-        let path = match (named.map(|path| self.paths.expand(path)), &caller.workspace) {
-            (Some(path), _) if path.is_absolute() => path,
-            (path, Some(workspace)) => workspace.join(path.unwrap_or_default()),
-            (_, None) => return Err(Error::invalid("errand does not know which directory you work in", hint)),
-        };
-        let unusable =
-            |cause: &dyn std::fmt::Display| Error::invalid(format!("cannot use {}: {cause}", path.display()), hint);
-        let directory = path.canonicalize().map_err(|cause| unusable(&cause))?;
-        if !directory.is_dir() || directory.to_str().is_none() {
-            return Err(unusable(&"it is not a directory with a UTF-8 name"));
-        }
-        if !caller.is_person {
-            let allowed = &config.general.allowed_dirs;
-            let listed = allowed.iter().map(|entry| self.paths.expand(entry)).filter(|path| path.is_absolute());
-            let around = Surroundings {
-                home: &self.paths.home,
-                workspace: caller.workspace.as_ref().and_then(|workspace| workspace.canonicalize().ok()),
-                work_tree: host::work_tree(&directory),
-                listed: listed.filter_map(|path| path.canonicalize().ok()).collect(),
-            };
-            directory::check(&directory, allowed, &around)?;
-            directory::check_visible(&directory, caller)?;
-        }
-        Ok(directory)
-    }
+let mut failover = Failover::new(spec.is_route);
+let mut plans = Vec::new();
+for candidate in &spec.candidates {
+let writing = if candidate.access == Access::Write { writing.as_ref() } else { None };
+let outcome = host::blocking(|| self.plan_candidate(spec, candidate, writing, &attachments));
+plans.extend(failover.judge(&candidate.provider.name, outcome)?);
+}
+if plans.is_empty() { Err(failover.exhausted()) } else { Ok(Planned { plans, failover }) }
+}
+
+fn plan_candidate(&self, spec: &TaskSpec, candidate: &Candidate, writing: Option<&Writing>, attachments: &Attachments) -> Result<Plan> {
+let Candidate { provider, access, .. } = candidate;
+let DoorContext { ambient, paths, .. } = self.context;
+let program = self.context.locate(provider);
+// A turn that only reads sees what the earlier ones wrote.
+let workspace: Option<&Workspace> = writing.map(|writing| &writing.workspace).or(spec.place.workspace());
+let counterpart = workspace.map(|workspace| workspace.counterpart(spec.directory()));
+let directory = counterpart.as_deref().or(spec.directory());
+let writable = writing.map(Writing::writable);
+let subject = Subject { candidate, program: program.as_ref(), directory: writable.as_deref().or(directory), workspace };
+let confinement = self.confine(subject)?;
+let starts_in_directory = *access > Access::None && provider.start_in != StartIn::Empty;
+let setup = agent::vendor_setup(&Situation {
+provider,
+program: program.as_ref(),
+directory: if starts_in_directory { directory } else { None },
+confinement: &confinement,
+purpose: spec.thread.purpose(),
+ambient,
+paths,
+})?;
+let facts = Facts {
+ambient,
+program,
+confinement,
+setup,
+directory,
+writing,
+instructions: &attachments.instructions,
+diff: attachments.diff.as_deref(),
+};
+policy::plan(spec, candidate, self.caller, &self.config, facts)
+}
 }

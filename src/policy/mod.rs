@@ -142,6 +142,7 @@ let pool = tools::pool(caller, &servers)?;
 let terms = budget::terms(options, caller, config, provider, &facts.setup.task_cap, pool)?;
 let launch = Launch {
 protocol: provider.protocol,
+dialect: provider.dialect,
 capabilities: candidate.capabilities.clone(),
 min_version: provider.min_version.clone(),
 command,

@@ -40,7 +40,9 @@ pub struct Plan {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub protocol: Protocol,
+pub dialect: Option<crate::config::Dialect>,
 pub capabilities: Capabilities,
+
     /// For an adapter that must know before its handshake is over.
     pub min_version: Option<Version>,
     pub(super) command: Vec<String>,

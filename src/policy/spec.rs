@@ -32,6 +32,7 @@ impl TaskSpec {
 }
 
 /// A provider that may get the task, with what it is allowed.
+#[derive(Clone)]
 pub struct Candidate {
     pub provider: Provider,
     pub capabilities: Capabilities,

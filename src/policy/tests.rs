@@ -50,7 +50,7 @@ fn place() -> impl Strategy<Value = PathBuf> {
 
 fn caller() -> impl Strategy<Value = Caller> {
     let places = prop::collection::vec((place(), select(&[Access::None, Access::Read, Access::Write][..])), 1..6);
-    places.prop_map(|places| Caller { places, ..Caller::default() })
+    places.prop_map(|places| { let mut caller = Caller::model(""); caller.places = places; caller })
 }
 
 fn every_place() -> impl Iterator<Item = PathBuf> {
@@ -99,7 +99,8 @@ proptest! {
             let bounds = Bounds::of(&caller, &[], None, if caller.reads_only_listed() { &root } else { &none });
             let places = Places { home: "/home".into(), writable: vec![extra.join("a")], bounds, ..Places::default() };
             let access = caller.access_in(Some(&directory)).unwrap();
-            let held = confine(CONFIG.provider("copilot").unwrap(), access, Some(&directory), places, &machine)?;
+            let provider = CONFIG.provider("copilot").unwrap();
+let held = confine(provider, &crate::agent::capabilities(provider), access, Some(&directory), places, &machine)?;
             let may_read = |path: &Path| !is_hidden(path, &held.hidden, &[&held.writable, &held.read_only]);
             prop_assert!(may_read(&directory));
             prop_assert_eq!(every_place().find(|path| may_read(path) && !caller.may_read(path)), None, "{:?}", held);

@@ -1,32 +1,28 @@
 //! Replying to a running agent, and sending it messages.
 
 use super::Router;
+use crate::planner::Planner;
 use crate::policy::dialogue;
-use crate::task::{Access, Caller, Code, Error, Letter, Pending, Reply, Result, State, Task, text};
+use crate::task::{Access, Caller, Code, Error, Letter, Pending, Reply, Result, Task, text};
 
 impl Router {
-    /// The requests that the task waits on, oldest first.
-    pub fn pending(&self, task: &Task) -> Result<Vec<Pending>> {
-        if task.state == State::Waiting { self.store()?.pending(task.seq) } else { Ok(Vec::new()) }
-    }
-
     /// Replies to one request, once. Only a caller that is a person can approve.
     pub fn reply(&self, task: &Task, request_id: &str, reply: &Reply, caller: &Caller) -> Result<Task> {
         let stale = || {
             Error::new(Code::TooLate, format!("task {} has no open request `{}`", task.id, text::label(request_id)))
                 .hint("It was answered, has expired or is another task's. `errand show` lists the open ones.")
         };
-        let open = self.store()?.pending(task.seq)?;
+        let open = self.context.store()?.pending(task.seq)?;
         let request = open.iter().find(|request| request.request_id == request_id).ok_or_else(stale)?;
         dialogue::check_reply(request.kind, reply, caller)?;
         if matches!(reply, Reply::Answer(_)) {
             self.check_steering(task, caller)?;
         }
-        if !self.store()?.answer(task.seq, request_id, reply)? {
+        if !self.context.store()?.answer(task.seq, request_id, reply)? {
             return Err(stale());
         }
         // Following it rings its bell.
-        self.current(task.clone())
+        self.records().current(task.clone())
     }
 
     /// Steers or interrupts the task, or answers its question.
@@ -36,19 +32,19 @@ impl Router {
             return self.reply(task, &request_id, &Reply::Answer(letter.message), caller);
         }
         self.check_steering(task, caller)?;
-        self.store()?.add_letter(task.seq, &letter)?;
-        self.current(task.clone())
+        self.context.store()?.add_letter(task.seq, &letter)?;
+        self.records().current(task.clone())
     }
 
     /// Whether a parent model has yet to hear of the request. It is true only once.
     pub fn announce(&self, request: &Pending) -> Result<bool> {
-        self.store()?.announce(&request.request_id)
+        self.context.store()?.announce(&request.request_id)
     }
 
     fn check_steering(&self, task: &Task, caller: &Caller) -> Result<()> {
         if task.cwd.is_some() && task.access > Access::None {
-            self.directory(task.cwd.as_deref(), caller, &*self.config()?)?;
+            Planner::new(&self.context, caller)?.directory(task.cwd.as_deref())?;
         }
-        dialogue::check_steering(task, self.store()?.places(task.seq)?, caller)
+        dialogue::check_steering(task, self.context.store()?.places(task.seq)?, caller)
     }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{Router, Span};
+use super::Router;
 use crate::store::Beacon;
 use crate::supervisor::Watcher;
-use crate::task::{Code, Error, Event, Request, Result, Task};
+use crate::task::{Code, Error, Result};
 
 /// Busy tasks ring many times a second, and looking for dead ones is not worth doing as often.
 const ORPHAN_PAUSE: Duration = Duration::from_millis(250);
@@ -53,9 +53,9 @@ impl Feed {
 
     /// A supervisor that dies writes nothing, but its bell closes.
     async fn notice_orphans(&self, router: &Router) -> Result<()> {
-        let (mut watcher, mut changes) = (Watcher::new(&router.paths), self.subscribe());
+        let (mut watcher, mut changes) = (Watcher::new(router.paths()), self.subscribe());
         loop {
-            if let Err(error) = router.store().and_then(|store| watcher.observe(&store, &store.live_tasks()?)) {
+            if let Err(error) = router.context.store().and_then(|store| watcher.observe(&store, &store.live_tasks()?)) {
                 tracing::warn!("looking for orphaned tasks: {error}");
             }
             tokio::time::sleep(ORPHAN_PAUSE).await;
@@ -65,11 +65,6 @@ impl Feed {
             }
         }
     }
-}
-
-/// A page of the dashboard, such as `#/usage`.
-pub fn dashboard_url(server: &str, page: &str) -> String {
-    format!("{server}/agents{page}")
 }
 
 impl Router {
@@ -82,34 +77,17 @@ impl Router {
     }
 
     pub fn served_already(&self) -> Error {
-        let place = self.server_url().map(|url| format!(", at {url}")).unwrap_or_default();
+        let place = self.records().server_url().map(|url| format!(", at {url}")).unwrap_or_default();
         Error::invalid(
             format!("`errand serve` is running already{place}"),
             "`errand serve --open` opens its dashboard.",
         )
     }
 
-    /// Where `errand serve` listens, if it runs.
-    pub fn server_url(&self) -> Option<String> {
-        Beacon::url(&self.paths.state)
-    }
-
     /// The state directory, made and closed to others. A delegated agent is refused.
     pub fn private_directory(&self) -> Result<&Path> {
-        self.store().map(|_| &*self.paths.state)
+        self.context.prepare_store()?;
+Ok(&self.context.paths.state)
     }
 
-    /// The events of one task or of all, nearest to the span's cursor first.
-    pub fn events_in(&self, task: Option<&Task>, span: Span, most_bytes: usize) -> Result<Vec<Event>> {
-        self.store()?.events_in(task.map(|task| std::slice::from_ref(&task.seq)), span, most_bytes)
-    }
-
-    pub fn latest_cursor(&self) -> Result<i64> {
-        self.store()?.latest_cursor()
-    }
-
-    /// What the task was asked.
-    pub fn request(&self, task: &Task) -> Result<Request> {
-        self.store()?.request(task.seq)
-    }
 }

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::stamps::{Stamp, StartingPoint};
-use super::{Router, lock};
+use super::start_files::{Stamp, StartingPoint};
+use super::Router;
+use crate::context::lock;
 use crate::policy::{Launch, Plan};
 use crate::supervisor::{self, Handle};
-use crate::task::{Caller, Request, Result, Task};
+use crate::task::{Caller, Result, Task, TaskOptions};
 
 /// The next spare starts when the task's supervisor is gone, or after this long, so that it never
 /// competes with a task's own start.
@@ -40,14 +41,13 @@ impl Router {
     pub async fn start_spares(&self, caller: &Caller) {
         let Ok(config) = self.config() else { return };
         for provider in &config.general.spares.at_connect {
-            let Ok(request) = self.resolve(Request::stand_in(Some(provider)), caller) else { continue };
-            if let (Ok(planned), Ok(())) = (self.plan(&request, caller).await, self.store().map(drop)) {
-                self.replace_spare(&planned.plans[0], None);
-            }
-        }
-    }
+            if let Ok(plan) = self.plan_without_task(provider, TaskOptions::default(), caller).await && self.context.prepare_store().is_ok() {
+self.replace_spare(&plan, None);
+}
+}
+}
 
-    /// A supervisor that has been told the plans: the provider's spare if it fits them, or else a new one.
+/// A supervisor that has been told the plans: the provider's spare if it fits them, or else a new one.
     pub(super) async fn supervisor_for(&self, task_id: &str, plans: &[Plan]) -> Result<Handle> {
         let plan = &plans[0];
         let pool = self.spares.get().filter(|_| plan.launch.may_start_early());
@@ -58,7 +58,7 @@ impl Router {
         {
             return Ok(held.supervisor);
         }
-        let mut supervisor = Handle::spawn(&self.paths, &self.ambient).await?;
+        let mut supervisor = Handle::spawn(&self.context.paths, &self.context.ambient).await?;
         supervisor.prepare(task_id, plans).await?;
         Ok(supervisor)
     }
@@ -71,7 +71,7 @@ impl Router {
             return lock(&pool).clear();
         }
         let Some(start) = self.starting_point(plan).filter(|_| plan.launch.may_start_early()) else { return };
-        let (paths, ambient, provider) = (self.paths.clone(), self.ambient.clone(), plan.provider.clone());
+        let (paths, ambient, provider) = (self.context.paths.clone(), self.context.ambient.clone(), plan.provider.clone());
         let running = running.map(|task| task.supervisor.clone());
         tokio::spawn(async move {
             let launch = &start.launch;
@@ -101,6 +101,6 @@ impl Router {
     }
 
     fn starting_point(&self, plan: &Plan) -> Option<StartingPoint> {
-        Some(StartingPoint::of(plan, self.config().ok()?.provider(&plan.provider)?, &self.ambient, &self.paths))
+        Some(StartingPoint::of(plan, self.config().ok()?.provider(&plan.provider)?, &self.context.ambient, &self.context.paths))
     }
 }

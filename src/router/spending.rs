@@ -52,9 +52,9 @@ impl Router {
         if until.is_some_and(|until| until <= since) {
             return Err(Error::invalid("the report would end before it starts", "Swap `since` and `until`."));
         }
-        self.notice_orphans()?;
+        self.records().notice_orphans()?;
         let config = self.config()?;
-        let store = self.store()?;
+        let store = self.context.store()?;
         let mut members = BTreeMap::<&str, Vec<String>>::new();
         for provider in &config.providers {
             members.entry(provider.account()).or_default().push(provider.name.clone());
@@ -74,7 +74,7 @@ impl Router {
     pub fn clear_quota(&self, name: &str) -> Result<()> {
         let config = self.config()?;
         let providers = policy::choose(Some(name), &config, |_| true)?.providers;
-        providers.iter().try_for_each(|provider| self.store()?.clear_quota(provider.account()))
+        providers.iter().try_for_each(|provider| self.context.store()?.clear_quota(provider.account()))
     }
 }
 

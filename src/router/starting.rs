@@ -1,14 +1,23 @@
 //! Accepting tasks, and retrying them.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
-use super::{Router, lock};
-use crate::host;
+use super::Router;
+use crate::context::lock;
+use crate::conversation::FollowUp;
+use crate::planner::{Lineage, Planned, Planner};
+use crate::policy::spec::TaskSpec;
+use crate::policy::{self, DryRun, Plan};
 use crate::store::{Accepted, NewTask};
-use crate::task::{Caller, Code, Error, Request, Result, Secrets, State, Task, text};
+use crate::task::{Attempt, Caller, Code, Conversation, Error, Request, RequestHead, Result, Secrets, State, Task, TaskOptions, text};
+use crate::{host, workspace};
+
+/// How long a start waits for the snapshot, so that an edit made right afterwards is not in it.
+const SNAPSHOT_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Limiter {
     per_minute: NonZeroU32,
@@ -18,7 +27,7 @@ pub struct Limiter {
 impl Router {
     /// Accepts a task for one provider or route. See [`Self::start_all`].
     pub async fn start(&self, request: Request, caller: &Caller) -> Result<Task> {
-        if !request.providers.is_empty() {
+        if !request.head.providers.is_empty() {
             return Err(Error::invalid("`providers` cannot be used here", "Name one `provider`."));
         }
         Ok(self.start_all(request, caller).await?.remove(0))
@@ -27,73 +36,132 @@ impl Router {
     /// Accepts the task, or one for each of its `providers`: all or none. From then on they need nothing
     /// of this process.
     pub async fn start_all(&self, request: Request, caller: &Caller) -> Result<Vec<Task>> {
-        let (is_group, named) = (!request.providers.is_empty(), request.id.clone());
-        let members = self.resolve_all(request, caller)?;
-        let input: Vec<Request> = members.iter().map(|one| Request { description: None, ..one.clone() }).collect();
-        let input = serde_json::to_string(&(is_group, input)).expect("its paths are UTF-8");
-        let fingerprint = text::digest(input.as_bytes());
-        if let Some(id) = &named {
-            let earlier = self.store()?.join(id, &fingerprint)?;
-            if !earlier.is_empty() {
-                return Ok(self.follow(&earlier)?.tasks);
-            }
-        }
-        let members = self.complete_all(members, caller).await?;
-        let planned = self.plan_all(&members, caller).await?;
-        planned.iter().try_for_each(|one| self.check_rate(&one.plans[0].provider))?;
-        let plans = || planned.iter().flat_map(|one| &one.plans);
-        if plans().any(|plan| !plan.terms.budgets.is_empty()) {
-            // A dead task's reservation must not count against this one. A queued task has none.
-            self.notice_orphans_among(|task| task.state != State::Queued)?;
-        }
+        self.submit(request, FollowUp::Plain, caller).await
+}
 
-        drop(self.store()?);
-        let id = named.unwrap_or_else(host::random_id);
-        let mut supervisors = Vec::new();
-        for (number, one) in (1..).zip(&planned) {
-            let task_id = if is_group { format!("{id}-{number}") } else { id.clone() };
-            let supervisor = self.supervisor_for(&task_id, &one.plans).await?;
-            supervisors.push((task_id, supervisor));
-        }
-        let (secrets, parent) =
-            (Secrets::new(plans().flat_map(|plan| plan.launch.secrets.clone())), text::label(&caller.name));
-        let mut tasks = Vec::new();
-        for ((request, one), (task_id, supervisor)) in members.iter().zip(&planned).zip(&supervisors) {
-            let title =
-                request.description.as_deref().filter(|text| !text.trim().is_empty()).unwrap_or(&request.prompt);
-            tasks.push(NewTask {
-                id: task_id,
-                supervisor: &supervisor.id,
-                group_id: is_group.then_some(&id),
-                request,
-                description: text::label(&secrets.scrub(text::cut(title.trim_start(), 4096))),
-                parent: &parent,
-                places: &caller.places,
-                plans: &one.plans,
-                is_route: one.is_route,
-                attempts: one.passed_over.clone(),
-            });
-        }
-        let accepted = self.with_copies(&members, || self.store()?.accept(&id, &fingerprint, tasks)).await;
-        drop(supervisors);
-        match accepted? {
-            Accepted::New(tasks) => {
-                planned.iter().zip(&tasks).for_each(|(one, task)| self.replace_spare(&one.plans[0], Some(task)));
-                self.await_snapshot(&tasks).await.map(|()| tasks)
+/// Starts the request as the conversation's next turn, with the conversation's options.
+pub async fn start_turn(&self, conversation: &Conversation, request: Request, caller: &Caller) -> Result<Task> {
+let options = self.conversations().next_turn(conversation, request.options.images, caller)?;
+let mut tasks = self.submit(Request { head: request.head, options }, FollowUp::InSession, caller).await?;
+Ok(tasks.remove(0))
+}
+
+/// For each task of the request, the very plans that it would run. It starts no agent and stores nothing.
+pub async fn dry_run_all(&self, request: Request, caller: &Caller) -> Result<Vec<(Vec<DryRun>, Vec<Attempt>)>> {
+let planner = Planner::new(&self.context, caller)?;
+let specs = self.specify_all(&planner, &planner.members(request)?, FollowUp::Plain).await?;
+let show = |Planned { plans, failover }| {
+(plans.iter().map(|plan| plan.dry_run(&self.context.ambient)).collect(), failover.passed_over)
+};
+Ok(planner.plan_all(&specs).await?.into_iter().map(show).collect())
+}
+
+/// How the provider would be launched for a task with these options.
+pub async fn dry_run_without_task(&self, provider: &str, options: TaskOptions, caller: &Caller) -> Result<DryRun> {
+Ok(self.plan_without_task(provider, options, caller).await?.dry_run(&self.context.ambient))
+}
+
+pub(super) async fn plan_without_task(&self, provider: &str, options: TaskOptions, caller: &Caller) -> Result<Plan> {
+let planner = Planner::new(&self.context, caller)?;
+policy::check_options(&options)?;
+let options = planner.with_directory(Some(provider), options)?;
+planner.plan_without_task(Lineage::fresh(Some(provider), options)?).await
+}
+
+async fn specify_all(&self, planner: &Planner<'_>, members: &[Request], follow_up: FollowUp) -> Result<Vec<TaskSpec>> {
+let mut specs = Vec::new();
+for Request { head, options } in members {
+let lineage = self.conversations().lineage(planner, head.provider.as_deref(), options.clone(), follow_up).await?;
+specs.push(planner.specify(lineage, Some(head.prompt.clone()))?);
+}
+Ok(specs)
+}
+
+async fn submit(&self, request: Request, follow_up: FollowUp, caller: &Caller) -> Result<Vec<Task>> {
+let is_group = !request.head.providers.is_empty();
+let named_id = request.head.id.clone();
+let planner = Planner::new(&self.context, caller)?;
+let members = planner.members(request)?;
+let fingerprint = Request::fingerprint(is_group, &members);
+if let Some(id) = &named_id {
+let earlier = self.context.store()?.join(id, &fingerprint)?;
+if !earlier.is_empty() {
+return Ok(self.records().follow(&earlier)?.tasks);
+}
+}
+let specs = self.specify_all(&planner, &members, follow_up).await?;
+let planned = planner.plan_all(&specs).await?;
+planned.iter().try_for_each(|one| self.check_rate(&one.plans[0].provider))?;
+let plans = || planned.iter().flat_map(|one| &one.plans);
+if plans().any(|plan| !plan.terms.budgets.is_empty()) {
+// A dead task's reservation must not count against this one. A queued task has none.
+self.records().notice_orphans_among(|task| task.state != State::Queued)?;
+}
+
+self.context.prepare_store()?;
+let id = named_id.unwrap_or_else(host::random_id);
+let mut supervisors = Vec::new();
+for (number, one) in (1..).zip(&planned) {
+let task_id = if is_group { format!("{id}-{number}") } else { id.clone() };
+let supervisor = self.supervisor_for(&task_id, &one.plans).await?;
+supervisors.push((task_id, supervisor));
+}
+let secrets = Secrets::new(plans().flat_map(|plan| plan.launch.secrets.clone()));
+let parent = text::label(&caller.name);
+let mut tasks = Vec::new();
+for (at, Request { head, .. }) in members.into_iter().enumerate() {
+let (task_id, supervisor) = &supervisors[at];
+tasks.push(NewTask {
+id: task_id,
+supervisor: &supervisor.id,
+group_id: is_group.then_some(&id),
+description: title(&head, &secrets),
+head,
+spec: &specs[at],
+parent: &parent,
+places: &caller.places,
+plans: &planned[at].plans,
+failover: planned[at].failover.clone(),
+});
+}
+let accepted = self.conversations().with_copies(&specs, || self.context.store()?.accept(&id, &fingerprint, tasks)).await;
+drop(supervisors);
+match accepted? {
+Accepted::New(tasks) => {
+for (one, task) in planned.iter().zip(&tasks) {
+self.replace_spare(&one.plans[0], Some(task));
+}
+self.await_snapshot(&tasks).await?;
+Ok(tasks)
+}
+Accepted::Joined(tasks) => Ok(self.records().follow(&tasks)?.tasks),
+}
+}
+
+    async fn await_snapshot(&self, tasks: &[Task]) -> Result<()> {
+        let Some(workspace) = tasks.iter().find_map(|task| task.workspace.as_ref().filter(|one| !one.is_in_place()))
+        else {
+            return Ok(());
+        };
+        let mut following = self.records().follow(tasks)?;
+        let taken = async {
+            while !workspace::has_snapshot(workspace) && !following.all_ended() {
+                following.advance().await?;
             }
-            Accepted::Joined(tasks) => Ok(self.follow(&tasks)?.tasks),
-        }
+            Ok(())
+        };
+        tokio::time::timeout(SNAPSHOT_WAIT, taken).await.unwrap_or(Ok(()))
     }
 
-    /// Starts a finished task's request again, as a new task under today's config.
+/// Starts a finished task's request again, as a new task under today's config.
     pub async fn retry(&self, id: &str, caller: &Caller) -> Result<Task> {
-        let task = self.find(id)?;
+        let task = self.records().find(id)?;
         task.require_ended()?;
-        let request = self.store()?.request(task.seq)?;
+        let Request { head, options } = self.context.store()?.request(task.seq)?;
         // A provider that was picked for the user stays the same, so that the code goes to no other vendor.
         let was_route = !task.outcome.attempts.is_empty();
-        let provider = request.provider.clone().or((!was_route).then_some(task.provider));
-        self.start(Request { id: None, provider, ..request }, caller).await
+        let provider = head.provider.clone().or((!was_route).then_some(task.provider));
+        self.start(Request { head: RequestHead { id: None, provider, ..head }, options }, caller).await
     }
 
     /// Holds back a parent that is stuck in a loop. Counted in this process only.
@@ -118,4 +186,11 @@ impl Router {
             )
         })
     }
+}
+
+/// A few words for `errand list`.
+fn title(head: &RequestHead, secrets: &Secrets) -> String {
+let described = head.description.as_deref().filter(|text| !text.trim().is_empty());
+let title = described.unwrap_or(&head.prompt).trim_start();
+text::label(&secrets.scrub(text::cut(title, 4096)))
 }

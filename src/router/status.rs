@@ -6,11 +6,11 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Router;
-use super::confining::Subject;
+use crate::planner::{Lineage, Planner};
 use crate::config::{DEMO, Provider, Setting};
 use crate::policy::{self, Model, Payer};
 use crate::supervisor::Handle;
-use crate::task::{Access, Caller, Cap, Error, Request, Result};
+use crate::task::{Access, Caller, Cap, Error, Result, TaskOptions};
 
 /// A provider, as far as can be told without starting it.
 #[derive(Debug, Serialize, ToSchema)]
@@ -27,6 +27,8 @@ pub struct ProviderStatus {
     pub max_access: Access,
     pub account: String,
     pub task_cap: Cap,
+#[serde(skip)]
+pub takes_preset: bool,
 }
 
 /// What a provider's handshake showed.
@@ -48,7 +50,7 @@ impl Router {
     /// The enabled providers.
     pub fn providers(&self) -> Result<Vec<ProviderStatus>> {
         let status = |provider: &Provider| {
-            let program = self.locate(provider).map(|program| program.path);
+            let program = self.context.locate(provider).map(|program| program.path);
             ProviderStatus {
                 name: provider.name.clone(),
                 description: provider.description.clone(),
@@ -59,6 +61,7 @@ impl Router {
                 max_access: provider.max_access,
                 account: provider.account().into(),
                 task_cap: provider.task_cap.clone(),
+takes_preset: crate::agent::capabilities(provider).takes_preset,
             }
         };
         Ok(self.config()?.providers.iter().filter(|provider| provider.enabled).map(status).collect())
@@ -71,7 +74,7 @@ impl Router {
 
     /// Takes each agent as far as its handshake, which costs no model request. No names means all.
     pub async fn check_up(&self, names: &[String]) -> Result<Vec<Checkup>> {
-        drop(self.store()?);
+        self.context.prepare_store()?;
         let config = self.config()?;
         let mut providers = Vec::new();
         for name in names {
@@ -83,25 +86,31 @@ impl Router {
         Ok(futures::future::join_all(providers.into_iter().map(|provider| self.check_one(provider))).await)
     }
 
+    /// Starts the agent to ask it. Fails as a task would if it is not ready. A route has no models of its own.
+    pub async fn models(&self, name: &str) -> Result<Vec<Model>> {
+        let mut checkups = self.check_up(&[name.to_owned()]).await?;
+        match checkups.iter().position(|checkup| checkup.ready) {
+            Some(at) if checkups[at].provider == name => Ok(checkups.swap_remove(at).models),
+            Some(_) => Ok(Vec::new()),
+            None => Err(checkups.into_iter().find_map(|one| one.error).unwrap_or(policy::failover::all_disabled())),
+        }
+    }
+
     async fn check_one(&self, provider: &Provider) -> Checkup {
-        let program = self.locate(provider).map(|program| program.path);
+        let program = self.context.locate(provider).map(|program| program.path);
         let mut checkup = Checkup { provider: provider.name.clone(), program, ..Checkup::default() };
         let probe = async {
             // It needs no directory, and so shows nothing of the one where errand happens to run.
-            let request = Request::stand_in(Some(&provider.name));
-            let plan = self.plan(&request, &Caller::default()).await?.plans.remove(0);
-            let expects = plan.expects.clone();
+            let caller = Caller::model("");
+let planner = Planner::new(&self.context, &caller)?;
+let plan = planner.plan_without_task(Lineage::fresh(Some(&provider.name), TaskOptions::default())?).await?;
+let expects = plan.expects.clone();
             checkup.enforced_by = plan.enforced_by.clone();
             if plan.launch.access < Access::Write && provider.max_access == Access::Write {
-                let (access, caller) = (Access::Write, &Caller::default());
-                let writer = Subject { provider, program: None, access, directory: None, caller, workspace: None };
-                let commands = match self.confine(&*self.config()?, writer) {
-                    Ok(confinement) => confinement.describe_commands(provider),
-                    Err(error) => format!("{error}. {}", error.hint),
-                };
-                checkup.enforced_by.push(format!("under `write`, {commands}"));
+                let commands = planner.describe_commands(provider).unwrap_or_else(|error| format!("{error}. {}", error.hint));
+checkup.enforced_by.push(format!("under `write`, {commands}"));
             }
-            let handshake = Handle::spawn(&self.paths, &self.ambient).await?.probe(plan).await?;
+            let handshake = Handle::spawn(&self.context.paths, &self.context.ambient).await?.probe(plan).await?;
             checkup.untested =
                 policy::version::is_untested(handshake.version.as_deref(), provider.tested_version.as_ref());
             checkup.version = handshake.version.clone();

@@ -6,23 +6,25 @@ use rusqlite::params;
 
 use super::{Durability, Json, NewEvent, Part, Store, now, to_json};
 use crate::policy::budget::{self, Grant, Shortage, Terms};
-use crate::policy::{self, Plan};
+use crate::policy::Plan;
+use crate::policy::failover::Failover;
+use crate::policy::spec::TaskSpec;
 use crate::task::limits::QUEUED_PER_PROVIDER;
-use crate::task::{Access, Attempt, Cap, Code, Error, EventKind, Outcome, Request, Result, State, Task};
+use crate::task::{Access, Attempt, Cap, Code, Error, EventKind, Outcome, RequestHead, Result, State, Task};
 
 pub struct NewTask<'a> {
     pub id: &'a str,
     pub supervisor: &'a str,
     pub group_id: Option<&'a str>,
-    pub request: &'a Request,
+    pub head: RequestHead,
+pub spec: &'a TaskSpec,
     pub description: String,
     pub parent: &'a str,
     pub places: &'a [(PathBuf, Access)],
     /// The first that may start or queue is taken. Not empty.
     pub plans: &'a [Plan],
-    pub is_route: bool,
-    /// The route's providers that were passed over already.
-    pub attempts: Vec<Attempt>,
+/// With the route's providers that were passed over already.
+pub failover: Failover,
 }
 
 pub enum Accepted {
@@ -79,39 +81,33 @@ impl Store {
             // Fails if the id that a member is given is taken.
             self.join(new.id, fingerprint)?;
         }
-        let cwd = new.request.cwd.as_deref().map(|cwd| cwd.to_string_lossy());
+        let cwd = new.spec.directory().map(|cwd| cwd.to_string_lossy());
         let seq = self.value(
                 "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, cwd, description, parent, created_at, group_id) \
                  VALUES (?, ?, ?, 'queued', '', 'none', ?, ?, ?, ?, ?) RETURNING seq",
                 params![new.id, new.supervisor, fingerprint, cwd, new.description, new.parent, now(), new.group_id],
             )?;
-        self.put_text(seq, Part::Request, &to_json(new.request))?;
+        self.put_spec(seq, RequestHead { provider: new.spec.provider.clone(), ..new.head }, new.spec.options.clone())?;
         if !new.places.is_empty() {
             self.put_text(seq, Part::Places, &to_json(&new.places))?;
         }
-        self.take_turn(seq, &new.request.lookups)?;
-        let mut outcome = Outcome { attempts: new.attempts, ..Outcome::default() };
-        for plan in new.plans {
-            self.assign(seq, plan, &outcome)?;
-            match self.admission(seq, &plan.terms, plan.model.as_deref()) {
-                Ok(admission) => {
-                    if matches!(admission, Admission::Blocked(_)) {
-                        self.check_queue(&plan.terms)?;
-                        self.note_state(seq, State::Queued)?;
-                    }
-                    self.record_admission(seq, &plan.terms, &admission)?;
-                    return self.task(seq);
-                }
-                Err(error) if new.is_route && policy::may_fail_over(&error) => {
-                    outcome.attempts.push(Attempt { provider: plan.provider.clone(), error });
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        Err(policy::no_provider_left(&outcome.attempts))
-    }
+        self.take_turn(seq, new.spec)?;
+let mut failover = new.failover;
+for plan in new.plans {
+self.assign(seq, plan, &Outcome { attempts: failover.passed_over.clone(), ..Outcome::default() })?;
+let admission = self.admission(seq, &plan.terms, plan.model.as_deref());
+let Some(admission) = failover.judge(&plan.provider, admission)? else { continue };
+if matches!(admission, Admission::Blocked(_)) {
+self.check_queue(&plan.terms)?;
+self.note_state(seq, State::Queued)?;
+}
+self.record_admission(seq, &plan.terms, &admission)?;
+return self.task(seq);
+}
+Err(failover.exhausted())
+}
 
-    /// Those of the caller that the task was confined for.
+/// Those of the caller that the task was confined for.
     pub fn places(&self, seq: i64) -> Result<Vec<(PathBuf, Access)>> {
         Ok(self.part(seq, Part::Places)?.unwrap_or_default())
     }

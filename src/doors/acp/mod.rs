@@ -23,14 +23,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::policy::Model;
 use crate::router::Router;
-use crate::task::{Caller, Code, Error, Grants, Options, Result, text};
+use crate::task::{Caller, Code, Error, Grants, Result, TaskOptions, text};
 use wire::{Peer, parse};
 
 /// What the user's command line says.
 pub struct Setup {
     pub provider: Option<String>,
     /// Of a new session.
-    pub options: Options,
+    pub options: TaskOptions,
     pub grants: Grants,
 }
 
@@ -66,7 +66,7 @@ struct Session {
 }
 
 pub async fn serve_stdio(router: Router, setup: Setup) -> Result<()> {
-    let provider = router.provider_name(setup.provider.as_deref())?;
+    let provider = router.conversations().provider_name(setup.provider.as_deref())?;
     let door = Arc::new(Door { router, provider, setup, state: Mutex::default(), hung_up: CancellationToken::new() });
     let (for_notices, for_requests) = (door.clone(), door.clone());
     let served = Agent
@@ -145,12 +145,11 @@ impl Door {
 
     /// Not a person: a client may be another agent, so it stays within the config and the command line's grants.
     fn caller(&self, cwd: &Path) -> Caller {
-        Caller {
-            name: self.state().client.clone().unwrap_or("acp".into()),
-            workspace: Some(cwd.to_owned()).filter(|cwd| cwd.is_absolute()),
-            grants: self.setup.grants.clone(),
-            ..Caller::default()
-        }
+        let mut caller = Caller::model(self.state().client.as_deref().unwrap_or("acp"));
+caller.workspace = cwd.is_absolute().then(|| cwd.to_owned());
+caller.grants = self.setup.grants.clone();
+caller
+}
     }
 
     fn session(&self, params: &Value) -> Result<Session> {
@@ -166,7 +165,7 @@ impl Door {
         let Ok(session) = self.session(params) else { return };
         session.stop.cancel();
         self.state().sessions.entry(session.id).and_modify(|open| open.stop = CancellationToken::new());
-        if let Ok(Some(task)) = self.router.running_turn(&session.conversation) {
+        if let Ok(Some(task)) = self.router.conversations().running_turn(&session.conversation) {
             let door = self.clone();
             self.spawn(async move { door.router.cancel(task).await });
         }

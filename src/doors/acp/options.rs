@@ -18,7 +18,7 @@ pub struct Choice {
 impl Door {
     pub(super) async fn config_options(&self, conversation: &Conversation) -> Result<Value> {
         let (models, config) = (self.models(&conversation.provider).await?, self.router.config()?);
-        let menu = self.router.menu(conversation, &config, &models)?;
+        let menu = self.router.conversations().menu(conversation, &config, &models)?;
         Ok(OptionName::VARIANTS.iter().map(|name| select(&menu, *name)).collect())
     }
 
@@ -28,9 +28,9 @@ impl Door {
             let message = format!("there is no option `{}`", text::label(&choice.config_id));
             Error::invalid(message, format!("Choose one of {}.", known.join(", ")))
         })?;
-        let conversation = self.router.conversation(&session.conversation)?;
+        let conversation = self.router.conversations().find(&session.conversation)?;
         let models = self.models(&conversation.provider).await?;
-        self.router.choose_option(&conversation, &models, (name, &choice.value), &session.caller)?;
+        self.router.conversations().choose_option(&conversation, &models, (name, &choice.value), &session.caller)?;
         Ok(json!({"configOptions": self.config_options(&conversation).await?}))
     }
 }

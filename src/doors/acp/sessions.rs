@@ -11,7 +11,7 @@ use super::servers::Supplied;
 use super::updates::Updates;
 use super::wire::{self, Peer, meta, parse};
 use super::{Door, Session};
-use crate::task::{Conversation, EventKind, Request, Result, Task};
+use crate::task::{Conversation, EventKind, TaskOptions, Result, Task};
 
 /// Starts the id of a thread that is listed before it is imported.
 const THREAD: &str = "thread:";
@@ -36,11 +36,10 @@ impl Door {
         let opening: Opening = parse(params)?;
         // An agent that is not ready leaves no conversation behind.
         self.models(&self.provider).await?;
-        let request =
-            Request { provider: Some(self.provider.clone()), cwd: Some(opening.cwd.clone()), ..Request::default() };
-        let conversation =
-            self.router.open_with(request, self.setup.options.clone(), &self.caller(&opening.cwd)).await?;
-        self.open_new(&conversation, opening).await
+        let options = TaskOptions { cwd: Some(opening.cwd.clone()), ..self.setup.options.clone() };
+let caller = self.caller(&opening.cwd);
+let conversation = self.router.conversations().open_session(&self.provider, options, &caller).await?;
+self.open_new(&conversation, opening).await
     }
 
     pub(super) async fn resume(&self, params: Value) -> Result<Value> {
@@ -50,7 +49,7 @@ impl Door {
 
     pub(super) async fn fork(&self, params: Value) -> Result<Value> {
         let (turn, opening) = (wire::named_task(&params)?, parse(params)?);
-        let fork = self.router.branch(&self.find(&opening).await?, turn, &self.caller(&opening.cwd)).await?;
+        let fork = self.router.conversations().branch(&self.find(&opening).await?, turn, &self.caller(&opening.cwd)).await?;
         self.open_new(&fork, opening).await
     }
 
@@ -71,9 +70,9 @@ impl Door {
         let opening: Opening = parse(params)?;
         let conversation = self.find(&opening).await?;
         // Before the history is read, so that the end of a turn cannot fall between the two.
-        let mut running = self.router.running_turn(&conversation.id)?;
+        let mut running = self.router.conversations().running_turn(&conversation.id)?;
         running.take_if(|task| self.state().streamed.get(&opening.session_id) == Some(&task.id));
-        let mut entries = self.router.history(&conversation.id, &self.caller(&opening.cwd)).await?.events;
+        let mut entries = self.router.conversations().history(&conversation.id, &self.caller(&opening.cwd)).await?.events;
         if running.is_some() {
             // That turn is streamed from its start.
             entries.truncate(entries.iter().rposition(|entry| entry.kind == EventKind::Prompt).map_or(0, |at| at + 1));
@@ -92,13 +91,13 @@ impl Door {
             let ours = json!({"threadId": thread, "importable": id.starts_with(THREAD)});
             json!({"sessionId": id, "cwd": cwd, "title": title, "updatedAt": updated_at, "_meta": meta(ours)})
         };
-        let conversations = self.router.conversations_with(&self.provider, cwd.as_deref())?;
+        let conversations = self.router.conversations().list_with(&self.provider, cwd.as_deref())?;
         // An ACP session always has a directory.
         let mut sessions: Vec<Value> = (conversations.iter().filter(|one| one.cwd.is_some()))
             .map(|one| listed(&one.id, json!(one.cwd), &one.title, json!(one.updated_at), one.thread.as_deref()))
             .collect();
         let Some(cwd) = cwd else { return Ok(json!({"sessions": sessions})) };
-        let found = match self.router.threads(Some(&self.provider), Some(&cwd), &self.caller(&cwd)).await {
+        let found = match self.router.conversations().threads(Some(&self.provider), Some(&cwd), &self.caller(&cwd)).await {
             Ok(found) => found,
             Err(error) => return Ok(json!({"sessions": sessions, "_meta": meta(json!({"threadsError": error}))})),
         };
@@ -120,7 +119,7 @@ impl Door {
         session.stop.cancel();
         self.state().sessions.remove(&session.id);
         self.state().streamed.remove(&session.id);
-        self.router.cancel_all(self.router.running_turn(&session.conversation)?.into_iter().collect()).await?;
+        self.router.cancel_all(self.router.conversations().running_turn(&session.conversation)?.into_iter().collect()).await?;
         Ok(json!({}))
     }
 
@@ -128,11 +127,11 @@ impl Door {
     async fn find(&self, Opening { session_id, cwd, .. }: &Opening) -> Result<Conversation> {
         let caller = self.caller(cwd);
         let Some(thread) = session_id.strip_prefix(THREAD) else {
-            return self.router.reopen(session_id, &self.provider, cwd, &caller);
+            return self.router.conversations().reopen(session_id, &self.provider, cwd, &caller);
         };
-        let imported = self.router.import_one(Some(&self.provider), Some(cwd), thread, &caller).await?;
+        let imported = self.router.conversations().import_one(Some(&self.provider), Some(cwd), thread, &caller).await?;
         // It may be bound already, to another provider on the same account.
-        self.router.reopen(&imported.id, &self.provider, cwd, &caller)
+        self.router.conversations().reopen(&imported.id, &self.provider, cwd, &caller)
     }
 
     /// Only for a new session does the protocol's response have an id.
@@ -145,11 +144,11 @@ impl Door {
     async fn open(&self, conversation: &Conversation, opening: Opening) -> Result<Opened> {
         let Opening { session_id: id, cwd, mcp_servers } = opening;
         let (mut caller, options) = (self.caller(&cwd), self.config_options(conversation).await?);
-        let running = self.router.running_turn(&conversation.id)?;
+        let running = self.router.conversations().running_turn(&conversation.id)?;
         let mut withheld = Vec::new();
         for supplied in mcp_servers {
             match supplied.on_stdio() {
-                Some(server) if self.router.takes_server(conversation, &supplied.name, &caller)? => {
+                Some(server) if self.router.conversations().takes_server(conversation, &supplied.name, &caller)? => {
                     caller.mcp_servers.insert(supplied.name, server);
                 }
                 _ => withheld.push(supplied.name),
@@ -159,7 +158,7 @@ impl Door {
             "conversationId": conversation.id,
             "provider": conversation.provider,
             "threadId": conversation.thread,
-            "inPlace": self.router.edits_in_place(conversation, &caller)?,
+            "inPlace": self.router.conversations().edits_in_place(conversation, &caller)?,
             "runningTaskId": running.as_ref().map(|task| &task.id),
             "mcpServers": {"passed": caller.mcp_servers.keys().collect::<Vec<_>>(), "withheld": withheld},
         });

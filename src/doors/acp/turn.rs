@@ -24,9 +24,10 @@ impl Door {
     ) -> acp::Result<Value> {
         let start = async {
             let session = session?;
-            let conversation = self.router.conversation(&session.conversation)?;
+            let conversation = self.router.conversations().find(&session.conversation)?;
             let depth: Option<u32> = parse(params["_meta"]["errand"]["depth"].clone())?;
-            let caller = Caller { depth: depth.unwrap_or(0), ..session.caller.clone() };
+            let mut caller = session.caller.clone();
+caller.depth = depth.unwrap_or(0);
             let task = self.router.start_turn(&conversation, prompt::request(params)?, &caller).await?;
             Ok((session, task))
         };
@@ -68,7 +69,7 @@ impl Door {
         withdrawn: impl Future<Output = ()>,
     ) -> Result<TaskResult> {
         self.state().streamed.insert(session.id.clone(), task.id.clone());
-        let mut following = self.router.follow(std::slice::from_ref(task))?;
+        let mut following = self.router.records().follow(std::slice::from_ref(task))?;
         let (mut updates, mut cursor) = (Updates::new(peer, &session.id, Some(task)), 0);
         let mut requests = Requests::new(peer, &session.id, self.state().shows_forms);
         let cancel = async {
@@ -80,7 +81,7 @@ impl Door {
         };
         let mut cancel = pin!(cancel.fuse());
         loop {
-            let events = self.router.events(&following.tasks, cursor, HTTP_PAGE_BYTES)?;
+            let events = self.router.records().events(&following.tasks, cursor, HTTP_PAGE_BYTES)?;
             if let Some(last) = events.last() {
                 cursor = last.cursor;
                 events.into_iter().for_each(|event| updates.send(&event.into()));
@@ -88,7 +89,7 @@ impl Door {
             } else if following.all_ended() {
                 break;
             } else {
-                requests.show(task, &self.router.pending(&following.tasks[0])?, &updates);
+                requests.show(task, &self.router.records().pending(&following.tasks[0])?, &updates);
                 tokio::select! {
                     // A cancel is stored before a hang-up ends the stream.
                     biased;
@@ -101,8 +102,8 @@ impl Door {
         }
         drop(requests);
         updates.end_calls();
-        updates.end_answer(&self.router.read(&following.tasks[0], Part::Answer, 0, ANSWER_BYTES)?.output);
-        let result = self.router.result(following.tasks.remove(0), HTTP_PAGE_BYTES).await?;
+        updates.end_answer(&self.router.records().read(&following.tasks[0], Part::Answer, 0, ANSWER_BYTES)?.output);
+        let result = self.router.records().result(following.tasks.remove(0), HTTP_PAGE_BYTES).await?;
         if let Some(changes) = result.changes.as_ref().filter(|changes| changes.awaits_decision()) {
             let (id, copy) = (&task.id, changes.workspace.display());
             updates.notice(&format!(
@@ -119,7 +120,7 @@ impl Door {
     /// A reply that cannot be used leaves no request waiting, unless it only came too late.
     fn pass_on(&self, session: &Session, task: &Task, request: &str, reply: &Reply, updates: &Updates) {
         // By the protocol, it is the client's user who replies.
-        let user = Caller { is_person: true, ..session.caller.clone() };
+        let user = session.caller.its_user();
         let Err(error) = self.router.reply(task, request, reply, &user) else { return };
         if error.code != Code::TooLate {
             updates.notice(&format!("The reply was not passed on: {error}."));
@@ -129,7 +130,7 @@ impl Door {
 
     /// A route's first turn settles its provider, and with that its models.
     async fn announce_options(&self, session: &Session, peer: &Peer) {
-        let options = async { self.config_options(&self.router.conversation(&session.conversation)?).await };
+        let options = async { self.config_options(&self.router.conversations().find(&session.conversation)?).await };
         if let Ok(options) = options.await {
             peer.update(&session.id, None, json!({"sessionUpdate": "config_option_update", "configOptions": options}));
         }

@@ -2,9 +2,9 @@
 
 use clap::Args;
 
-use super::args::parse_name;
+use crate::task::text::parse_name;
 use crate::doors::acp::Setup;
-use crate::task::{Access, Approvals, Grants, Options};
+use crate::task::{Access, Approvals, Grants, TaskOptions};
 
 #[derive(Args)]
 pub struct Acp {
@@ -33,7 +33,7 @@ pub struct Acp {
 
 impl From<Acp> for Setup {
     fn from(Acp { provider, model, effort, access, approvals, allow_mcp, in_place }: Acp) -> Self {
-        let grants = Grants { in_place, raise_cap: false, approvals: true, mcp_servers: allow_mcp };
-        Self { provider, options: Options { model, effort, access, approvals }, grants }
+        let grants = Grants { in_place, approvals: true, mcp_servers: allow_mcp };
+        Self { provider, options: TaskOptions { model, effort, access, approvals, ..TaskOptions::default() }, grants }
     }
 }

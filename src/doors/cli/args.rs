@@ -9,7 +9,8 @@ use super::install::Target;
 use super::threads;
 use crate::parents::DEFAULT_WAIT;
 use crate::router::Grouping;
-use crate::task::{Access, Approvals, Cap, Interval, State, Unit};
+use crate::task::text::parse_name;
+use crate::task::{Interval, State, TaskOptions};
 
 /// Hand a task to another coding agent, under the logins you already have.
 #[derive(Parser)]
@@ -156,61 +157,12 @@ pub struct Run {
     /// A provider or route; repeat it to compare several [default: default_provider, or the first agent installed]
     #[arg(short, long)]
     pub provider: Vec<String>,
-    /// none, read or write [default: the provider's]
-    #[arg(long, value_name = "LEVEL", value_parser = parse_name::<Access>)]
-    pub access: Option<Access>,
-    /// Under write: start from this commit, not from the files as they are now
-    #[arg(long = "ref", value_name = "REV")]
-    pub revision: Option<String>,
-    /// The DSH agent preset, for dsh_desktop
-    #[arg(long)]
-    pub preset: Option<String>,
-    /// Under write: edit the directory itself, not a copy of it
-    #[arg(long)]
-    pub in_place: bool,
-    /// Under write: start in an empty directory
-    #[arg(long)]
-    pub blank: bool,
-    /// Under write: run this in the workspace afterwards, sandboxed and without network
-    #[arg(long, value_name = "COMMAND")]
-    pub check: Option<String>,
-    /// The task's directory [default: the current one]
-    #[arg(long, value_name = "DIR")]
-    pub cwd: Option<PathBuf>,
-    /// `errand models` lists them [default: the provider's]
-    #[arg(long)]
-    pub model: Option<String>,
-    /// The reasoning effort, such as low or high
-    #[arg(long)]
-    pub effort: Option<String>,
-    /// Attach the directory's changes against this revision, new files included
-    #[arg(long, value_name = "REV")]
-    pub diff: Option<String>,
-    /// A JSON Schema that the answer must fit; the output is then bare JSON
-    #[arg(long, value_name = "FILE")]
-    pub schema: Option<PathBuf>,
-    /// ask: put requests beyond the access to you; reject: refuse them [default: the provider's]
-    #[arg(long, value_name = "MODE", value_parser = parse_name::<Approvals>)]
-    pub approvals: Option<Approvals>,
-    /// The deadline, counted from launch [default: 30m, or 1h under write]
-    #[arg(long)]
-    pub timeout: Option<Interval>,
-    /// Set the spending cap, as in usd=1, credits=10 or tokens=500000
-    #[arg(long, value_name = "UNIT=AMOUNT", value_parser = parse_cap)]
-    pub cap: Option<Cap>,
-    /// Keep the agent's thread, so that the task can be continued
-    #[arg(long)]
-    pub keep: bool,
-    /// Run the next turn after this task, or of this conversation
-    #[arg(long = "continue", value_name = "ID")]
-    pub continue_from: Option<String>,
-    /// Branch off after this finished task, with a copy of its workspace
-    #[arg(long, value_name = "ID", conflicts_with = "continue_from")]
-    pub fork: Option<String>,
-    /// Attach a PNG, JPEG, GIF or WebP image; may be repeated
-    #[arg(long = "image", value_name = "FILE")]
-    pub images: Vec<String>,
-    /// A few words for `errand list`
+    #[command(flatten)]
+pub options: TaskOptions,
+/// A JSON Schema that the answer must fit; the output is then bare JSON
+#[arg(long, value_name = "FILE")]
+pub schema: Option<PathBuf>,
+/// A few words for `errand list`
     #[arg(long)]
     pub description: Option<String>,
     /// Print the task's id and return at once
@@ -275,18 +227,3 @@ pub struct Usage {
     pub clear_quota: Option<String>,
 }
 
-/// Through serde, whose error lists the valid names.
-pub fn parse_name<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
-    serde_json::from_value(name.into()).map_err(|cause| cause.to_string())
-}
-
-fn parse_cap(text: &str) -> Result<Cap, String> {
-    let entry = |entry: &str| {
-        let (unit, amount) = entry.split_once('=').ok_or("write it like usd=1")?;
-        Ok((
-            parse_name::<Unit>(unit.trim())?,
-            amount.trim().parse().map_err(|_| format!("`{amount}` is not a number"))?,
-        ))
-    };
-    text.split(',').map(entry).collect::<Result<std::collections::BTreeMap<Unit, f64>, String>>()?.try_into()
-}

@@ -1,6 +1,6 @@
 //! Who is at the command line.
 
-use crate::task::{Caller, Grants};
+use crate::task::Caller;
 
 /// Coding agents set these for the commands that their model runs.
 const AGENT_VARIABLES: &[&str] = &[
@@ -14,16 +14,11 @@ const AGENT_VARIABLES: &[&str] = &[
     "OPENCODE",
 ];
 
+/// A parent model that reads of `--cap` or `errand approve` in a hint may well try it in its own shell.
 pub fn person() -> Caller {
-    let workspace = std::env::current_dir().ok();
-    // A parent model that reads of `--cap` in a hint may well try it in its own shell.
-    let grants = Grants { raise_cap: !is_in_agents_shell(), ..Grants::default() };
-    Caller { name: "cli".into(), is_person: true, workspace, grants, ..Caller::default() }
-}
-
-/// For what only a person may do. A parent model that is told of `errand approve` may well try it in its own shell.
-pub fn person_unless_agent() -> Caller {
-    Caller { is_person: !is_in_agents_shell(), ..person() }
+let mut caller = if is_in_agents_shell() { Caller::agents_shell("cli") } else { Caller::person("cli") };
+caller.workspace = std::env::current_dir().ok();
+caller
 }
 
 fn is_in_agents_shell() -> bool {

@@ -36,18 +36,18 @@ pub struct Sending {
 }
 
 pub async fn reply(router: &Router, named: Named, reply: Reply, output: Output) -> Result<Exit> {
-    report(router, router.reply(&router.find(&named.id)?, &named.request, &reply, &person_unless_agent())?, output)
+    report(router, router.reply(&router.records().find(&named.id)?, &named.request, &reply, &person())?, output)
         .await
 }
 
 pub async fn send(router: &Router, sending: Sending, output: Output) -> Result<Exit> {
     let Sending { id, message, interrupt, request } = sending;
     let letter = Letter { message, interrupt, request_id: request };
-    report(router, router.send(&router.find(&id)?, letter, &person())?, output).await
+    report(router, router.send(&router.records().find(&id)?, letter, &person())?, output).await
 }
 
 async fn report(router: &Router, task: Task, output: Output) -> Result<Exit> {
-    let result = router.result(task, usize::MAX).await?;
+    let result = router.records().result(task, usize::MAX).await?;
     output.report(&result, || format!("task {}: {}", result.task_id, result.state)).map(|()| Exit::Success)
 }
 
@@ -70,7 +70,7 @@ pub struct Attendant {
 impl Attendant {
     pub fn new() -> Self {
         let is_there =
-            std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && person_unless_agent().is_person;
+            std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && person().is_person();
         Self { keyboard: is_there.then(|| BufReader::new(tokio::io::stdin()).lines()), shown: HashSet::new() }
     }
 

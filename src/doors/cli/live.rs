@@ -43,7 +43,7 @@ impl Live {
             .map(|task| format!("{} {}", task.provider, task.id))
             .collect();
         self.spinner.set_prefix(busy.join(", "));
-        for event in router.events(tasks, self.cursor, 64 * PAGE_BYTES)? {
+        for event in router.records().events(tasks, self.cursor, 64 * PAGE_BYTES)? {
             self.cursor = event.cursor;
             match event.kind {
                 EventKind::Text | EventKind::Reasoning => self.line += &event.text,

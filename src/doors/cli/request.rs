@@ -11,7 +11,7 @@ use rustix::fs::FileType;
 use super::args::Run;
 use super::output;
 use crate::task::limits::{PROMPT_BYTES, SCHEMA_BYTES};
-use crate::task::{Error, Request, Result, text};
+use crate::task::{Error, Request, RequestHead, Result, TaskOptions, text};
 
 /// After this long, a wait for stdin is explained.
 const STDIN_PATIENCE: Duration = Duration::from_secs(3);
@@ -32,31 +32,9 @@ pub fn read(run: Run) -> Result<Request> {
     let (provider, providers) =
         if run.provider.len() > 1 { (None, run.provider) } else { (run.provider.into_iter().next(), Vec::new()) };
     Ok(Request {
-        provider,
-        providers,
-        prompt,
-        description,
-        cwd: run.cwd,
-        model: run.model,
-        effort: run.effort,
-        access: run.access,
-        diff: run.diff,
-        timeout: run.timeout,
-        cap: run.cap,
-        revision: run.revision,
-        preset: run.preset,
-        in_place: run.in_place,
-        blank: run.blank,
-        check: run.check,
-        output_schema,
-        approvals: run.approvals,
-        id: run.id,
-        keep: run.keep,
-        continue_from: run.continue_from,
-        fork: run.fork,
-        images: run.images,
-        lookups: Default::default(),
-    })
+head: RequestHead { provider, providers, prompt, description, id: run.id },
+options: TaskOptions { output_schema, ..run.options },
+})
 }
 
 /// What was piped or redirected in, to go with the prompt.

@@ -27,7 +27,7 @@ pub async fn retry(router: &Router, id: &str, background: bool, output: Output) 
 }
 
 pub async fn wait(router: &Router, ids: &[String], timeout: Option<Interval>, output: Output) -> Result<Exit> {
-    let mut following = router.follow(&router.find_all(ids)?)?;
+    let mut following = router.records().follow(&router.records().find_all(ids)?)?;
     let mut live = Live::new();
     match timeout {
         Some(limit) => {
@@ -48,12 +48,12 @@ async fn attend(
     output: Output,
 ) -> Result<Exit> {
     if background {
-        let results = router.results(tasks.to_vec(), usize::MAX).await?;
+        let results = router.records().results(tasks.to_vec(), usize::MAX).await?;
         let ids = || tasks.iter().map(|task| task.id.as_str()).collect::<Vec<_>>().join("\n");
         output.report(&output::one_or_all(&results), ids)?;
         return Ok(Exit::success_if(results.iter().all(|result| result.error.is_none())));
     }
-    let mut following = router.follow(tasks)?;
+    let mut following = router.records().follow(tasks)?;
     let mut live = Live::new();
     let tasks = tokio::select! {
         watched = watch(router, &mut following, &mut live) => watched.map(|()| following.tasks)?,
@@ -73,7 +73,7 @@ async fn attend(
 }
 
 async fn conclude(router: &Router, tasks: Vec<Task>, was_live: bool, output: Output) -> Result<Exit> {
-    let results = router.results(tasks, usize::MAX).await?;
+    let results = router.records().results(tasks, usize::MAX).await?;
     if output.json {
         output::json(&output::one_or_all(&results))?;
     } else {

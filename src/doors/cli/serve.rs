@@ -39,11 +39,11 @@ pub async fn serve(router: Router, serve: Serve, output: Output) -> Result<Exit>
     }
     let credentials = Credentials::open(&router)?;
     credentials.token()?;
-    let running = router.server_url();
+    let running = router.records().server_url();
     if running.is_some() && !serve.open && !serve.link {
         return Err(router.served_already());
     }
-    let ticket = (serve.open || serve.link).then(|| credentials.issue_ticket(&person_unless_agent())).transpose()?;
+    let ticket = (serve.open || serve.link).then(|| credentials.issue_ticket(&person())).transpose()?;
     let greet = |url: &str| {
         let link = ticket.as_ref().map(|ticket| dashboard_url(url, &format!("#/sign-in/{ticket}")));
         let is_opened = serve.open && link.as_deref().is_some_and(open_browser);

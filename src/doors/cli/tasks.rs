@@ -14,7 +14,7 @@ const LISTED_DESCRIPTION_BYTES: usize = 60;
 
 pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
     let List { state, provider, search, before, limit } = list;
-    let tasks = router.list(&Filter { state, provider, search, before, limit: Some(limit) })?;
+    let tasks = router.records().list(&Filter { state, provider, search, before, limit: Some(limit) })?;
     if tasks.is_empty() && !output.json {
         output::note("No tasks. `errand run -p demo hello` starts one.");
         return Ok(Exit::Success);
@@ -36,17 +36,17 @@ pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
 }
 
 pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
-    let group = router.results(router.group(id)?, usize::MAX).await?;
+    let group = router.records().results(router.records().group(id)?, usize::MAX).await?;
     if !group.is_empty() {
         output.report(&json!({"tasks": group}), || changes::comparison(&group))?;
         changes::next_step(&group).filter(|_| !output.json).into_iter().for_each(output::note);
         return Ok(Exit::Success);
     }
-    let task = router.find(id)?;
-    let result = router.result(task.clone(), usize::MAX).await?;
+    let task = router.records().find(id)?;
+    let result = router.records().result(task.clone(), usize::MAX).await?;
     let mut value = rmcp::model::object(json!(result));
     value.extend(rmcp::model::object(json!(task)));
-    let queue_notice = router.queue_notice(&task)?;
+    let queue_notice = router.records().queue_notice(&task)?;
     if let Some(notice) = &queue_notice {
         value.insert("notice".into(), json!(notice));
     }
@@ -93,11 +93,11 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
 }
 
 pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Result<Exit> {
-    let mut following = router.follow(&[router.find(id)?])?;
+    let mut following = router.records().follow(&[router.records().find(id)?])?;
     let mut printer = LogPrinter::default();
     let mut cursor = 0;
     loop {
-        let events = router.events(&following.tasks, cursor, 64 * PAGE_BYTES)?;
+        let events = router.records().events(&following.tasks, cursor, 64 * PAGE_BYTES)?;
         let lines =
             events.iter().map(|event| if output.json { format!("{}\n", json!(event)) } else { printer.render(event) });
         if !output::offer(lines.collect::<String>())? {
@@ -106,13 +106,21 @@ pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Re
         match events.last() {
             Some(last) => cursor = last.cursor,
             None if follow && !following.all_ended() => following.advance().await?,
-            None => return output::raw(if printer.is_mid_line { "\n" } else { "" }).map(|()| Exit::Success),
+            None => break,
         }
     }
+    output::raw(if printer.is_mid_line { "\n" } else { "" })?;
+    let log = router.records().supervisor_log(&following.tasks[0])?;
+    if !log.is_empty() {
+        let section = format!("\nThe supervisor's log:\n{}", log.trim_end());
+        // Under `--json`, each line of stdout is an event.
+        if output.json { output::note(section) } else { output::data(section)? }
+    }
+    Ok(Exit::Success)
 }
 
 pub async fn cancel(router: &Router, id: &str, output: Output) -> Result<Exit> {
-    let results = router.results(router.cancel_all(router.find_all(&[id.into()])?).await?, usize::MAX).await?;
+    let results = router.records().results(router.cancel_all(router.records().find_all(&[id.into()])?).await?, usize::MAX).await?;
     let lines: Vec<String> = results.iter().map(|result| format!("{} {}", result.task_id, result.state)).collect();
     output.report(&output::one_or_all(&results), || lines.join("\n"))?;
     Ok(Exit::success_if(results.iter().all(|result| result.state.is_final())))

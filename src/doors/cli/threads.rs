@@ -45,7 +45,7 @@ pub struct Only {
 }
 
 pub async fn threads(router: &Router, place: Place, output: Output) -> Result<Exit> {
-    let listed = router.threads(place.provider.as_deref(), place.cwd.as_deref(), &person()).await?;
+    let listed = router.conversations().threads(place.provider.as_deref(), place.cwd.as_deref(), &person()).await?;
     if listed.threads.is_empty() && !output.json {
         output::note(format_args!("{} has no threads for {}.", listed.provider, listed.cwd.display()));
         return Ok(Exit::Success);
@@ -63,13 +63,13 @@ pub async fn threads(router: &Router, place: Place, output: Output) -> Result<Ex
 }
 
 pub async fn import(router: &Router, Import { place, threads, all }: Import, output: Output) -> Result<Exit> {
-    let listed = router.threads(place.provider.as_deref(), place.cwd.as_deref(), &person()).await?;
+    let listed = router.conversations().threads(place.provider.as_deref(), place.cwd.as_deref(), &person()).await?;
     let ids = if all { listed.threads.iter().map(|thread| thread.thread_id.clone()).collect() } else { threads };
-    show(&router.import(&listed, &ids)?, output)
+    show(&router.conversations().import(&listed, &ids)?, output)
 }
 
 pub fn conversations(router: &Router, only: Only, output: Output) -> Result<Exit> {
-    show(&router.conversations(only.provider.as_deref(), only.cwd.as_deref())?, output)
+    show(&router.conversations().list(only.provider.as_deref(), only.cwd.as_deref())?, output)
 }
 
 fn show(conversations: &[Conversation], output: Output) -> Result<Exit> {
@@ -86,7 +86,7 @@ fn show(conversations: &[Conversation], output: Output) -> Result<Exit> {
 }
 
 pub async fn history(router: &Router, id: &str, output: Output) -> Result<Exit> {
-    let history = router.history(id, &person()).await?;
+    let history = router.conversations().history(id, &person()).await?;
     if history.truncated {
         output::note("The history is over 16 MiB, and its start is left out.");
     }

@@ -13,7 +13,7 @@ use subtle::ConstantTimeEq;
 use crate::host::alarm::Alarm;
 use crate::policy;
 use crate::router::Router;
-use crate::task::{Caller, Code, Error, Grants, Result, text};
+use crate::task::{Caller, Code, Error, Result, text};
 
 pub const TOKEN_VARIABLE: &str = "ERRAND_TOKEN";
 const SHORTEST_TOKEN: usize = 16;
@@ -76,17 +76,13 @@ impl Credentials {
 
     /// Who holds this secret. Over HTTP nobody has a workspace.
     pub fn identify(&self, secret: &str) -> Option<Caller> {
-        let is_person = matches(secret, self.read(BROWSER_KEY));
-        let name = if is_person { "dashboard" } else { "http" };
-        (is_person || matches(secret, self.token().ok())).then(|| Caller {
-            name: name.into(),
-            is_person,
-            grants: Grants { raise_cap: is_person, ..Grants::default() },
-            ..Caller::default()
-        })
-    }
+        if matches(secret, self.read(BROWSER_KEY)) {
+return Some(Caller::person("dashboard"));
+}
+matches(secret, self.token().ok()).then(|| Caller::model("http"))
+}
 
-    /// Voids any earlier ticket.
+/// Voids any earlier ticket.
     pub fn issue_ticket(&self, caller: &Caller) -> Result<String> {
         policy::dialogue::check_sign_in(caller)?;
         self.renew(TICKET)

@@ -17,7 +17,7 @@ pub async fn approve(
     Extension(caller): Extension<Caller>,
     Path((id, request)): Path<(String, String)>,
 ) -> Result<Json<TaskDetails>> {
-    app.details(app.router.reply(&app.router.find(&id)?, &request, &Reply::Approve, &caller)?).await.map(Json)
+    app.details(app.router.reply(&app.router.records().find(&id)?, &request, &Reply::Approve, &caller)?).await.map(Json)
 }
 
 /// Reject one pending request, or leave a question unanswered.
@@ -29,7 +29,7 @@ pub async fn deny(
     Extension(caller): Extension<Caller>,
     Path((id, request)): Path<(String, String)>,
 ) -> Result<Json<TaskDetails>> {
-    app.details(app.router.reply(&app.router.find(&id)?, &request, &Reply::Deny, &caller)?).await.map(Json)
+    app.details(app.router.reply(&app.router.records().find(&id)?, &request, &Reply::Deny, &caller)?).await.map(Json)
 }
 
 /// Steer or interrupt a running task, or answer its question.
@@ -41,5 +41,5 @@ pub async fn send(
     Path(id): Path<String>,
     Body(letter): Body<Letter>,
 ) -> Result<Json<TaskDetails>> {
-    app.details(app.router.send(&app.router.find(&id)?, letter, &caller)?).await.map(Json)
+    app.details(app.router.send(&app.router.records().find(&id)?, letter, &caller)?).await.map(Json)
 }

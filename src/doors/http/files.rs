@@ -30,22 +30,22 @@ pub enum FileName {
     params(("id" = String, Path), ("name" = inline(FileName), Path)),
     responses((status = 200, description = "Untrusted text", body = String, content_type = "text/plain")))]
 pub async fn file(State(app): Shared, Path((id, name)): Path<(String, FileName)>) -> Result<Response> {
-    let (task, router) = (app.router.find(&id)?, app.router.clone());
+    let (task, router) = (app.router.records().find(&id)?, app.router.clone());
     let part = match name {
         FileName::Answer => Part::Answer,
         // This takes the diff if the supervisor could not, or says why there is none.
-        FileName::Diff => router.changes(&task).await.map(|_| Part::Diff)?,
-        FileName::Prompt => return Ok(plain(router.request(&task)?.prompt.into())),
+        FileName::Diff => router.records().changes(&task).await.map(|_| Part::Diff)?,
+        FileName::Prompt => return Ok(plain(router.records().request(&task)?.prompt.into())),
         FileName::Log => {
             let mut printer = LogPrinter::default();
             return Ok(chunked(0, move |cursor| {
-                let events = router.events_in(Some(&task), Span::After(cursor), CHUNK_BYTES)?;
+                let events = router.records().events_in(Some(&task), Span::After(cursor), CHUNK_BYTES)?;
                 Ok((events.iter().map(|event| printer.render(event)).collect(), events.last().map(|last| last.cursor)))
             }));
         }
     };
     Ok(chunked(0, move |offset| {
-        router.read(&task, part, offset, CHUNK_BYTES).map(|page| (page.output, page.next_offset))
+        router.records().read(&task, part, offset, CHUNK_BYTES).map(|page| (page.output, page.next_offset))
     }))
 }
 

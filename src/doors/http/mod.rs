@@ -33,8 +33,6 @@ use crate::task::{Error, Result};
 /// What every handler shares.
 struct App {
     router: Arc<Router>,
-    /// Has a connection to the store of its own, for [`App::scan`].
-    scanner: Router,
     credentials: Credentials,
     changes: watch::Receiver<()>,
     streams: Arc<Semaphore>,
@@ -48,7 +46,7 @@ impl App {
         self: Arc<Self>,
         query: impl FnOnce(&Router) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let scan = tokio::task::spawn_blocking(move || query(&self.scanner));
+        let scan = tokio::task::spawn_blocking(move || query(&self.router));
         scan.await.map_err(|cause| Error::internal("read the store", cause))?
     }
 }
@@ -72,7 +70,7 @@ impl Server {
         let feed = router.feed(&url)?;
         router.keep_spares();
         let streams = Arc::new(Semaphore::new(HTTP_STREAMS));
-        let app = App { router, scanner: Router::open()?, credentials, changes: feed.subscribe(), streams };
+        let app = App { router, credentials, changes: feed.subscribe(), streams };
         Ok(Self { url, listener, feed, app: Arc::new(app) })
     }
 

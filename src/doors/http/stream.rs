@@ -57,8 +57,8 @@ pub async fn events(
         (None, Some(before)) => (Span::Before, before),
         _ => return Err(Error::invalid("both `cursor` and `before` were given", "Page in one direction.")),
     };
-    let task = app.router.find(&id)?;
-    let mut events = app.router.events_in(Some(&task), span(from), HTTP_PAGE_BYTES)?;
+    let task = app.router.records().find(&id)?;
+    let mut events = app.router.records().events_in(Some(&task), span(from), HTTP_PAGE_BYTES)?;
     // The store counts plain text, and escaping makes that longer.
     let mut bytes = PAGE_ENVELOPE_BYTES;
     events.retain(|event| {
@@ -66,7 +66,7 @@ pub async fn events(
         bytes <= HTTP_PAGE_BYTES
     });
     let cursor = events.last().map_or(from, |event| event.cursor);
-    let has_more = !app.router.events_in(Some(&task), span(cursor), 0)?.is_empty();
+    let has_more = !app.router.records().events_in(Some(&task), span(cursor), 0)?.is_empty();
     events.sort_by_key(|event| event.cursor);
     Ok(Json(EventPage { events, cursor, has_more }))
 }
@@ -98,8 +98,8 @@ pub async fn stream(
         cursor.ok_or_else(|| Error::invalid("Last-Event-ID is not a cursor", "Send the id of the last event."))
     });
     let reader = Reader {
-        cursor: resumed.transpose()?.or(query.cursor).map_or_else(|| app.router.latest_cursor(), Ok)?,
-        task: query.task_id.map(|id| app.router.find(&id)).transpose()?,
+        cursor: resumed.transpose()?.or(query.cursor).map_or_else(|| app.router.records().latest_cursor(), Ok)?,
+        task: query.task_id.map(|id| app.router.records().find(&id)).transpose()?,
         secret: guard::bearer(&headers).into(),
         changes: app.changes.clone(),
         is_behind: true,
@@ -136,7 +136,7 @@ impl Reader {
         } else {
             self.changes.changed().await.ok()?;
         }
-        let events = self.app.router.events_in(self.task.as_ref(), Span::After(self.cursor), HTTP_PAGE_BYTES).ok()?;
+        let events = self.app.router.records().events_in(self.task.as_ref(), Span::After(self.cursor), HTTP_PAGE_BYTES).ok()?;
         self.is_behind = !events.is_empty();
         let Some(last) = events.last() else {
             return Some((!was_behind && self.task.is_none()).then(|| frame("changed", "{}")).into_iter().collect());

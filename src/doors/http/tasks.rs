@@ -49,7 +49,7 @@ pub enum Started {
 
 impl App {
     pub(super) async fn details(&self, task: Task) -> Result<TaskDetails> {
-        Ok(TaskDetails { result: self.router.result(task.clone(), HTTP_PAGE_BYTES).await?, task })
+        Ok(TaskDetails { result: self.router.records().result(task.clone(), HTTP_PAGE_BYTES).await?, task })
     }
 
     async fn group(&self, tasks: Vec<Task>) -> Result<Group> {
@@ -62,7 +62,7 @@ impl App {
     responses((status = 200, description = "A page of tasks", body = TaskList)))]
 pub async fn list(State(app): Shared, Query(filter): Query<Filter>) -> Result<Json<TaskList>> {
     let filter = Filter { limit: filter.limit.map(|limit| limit.min(MOST_LISTED)), ..filter };
-    Ok(Json(TaskList { tasks: app.scan(move |router| router.list(&filter)).await? }))
+    Ok(Json(TaskList { tasks: app.scan(move |router| router.records().list(&filter)).await? }))
 }
 
 /// Start a task, or one for each of `providers`, and return at once.
@@ -73,7 +73,7 @@ pub async fn start(
     Extension(caller): Extension<Caller>,
     Body(request): Body<Request>,
 ) -> Result<(StatusCode, Json<Started>)> {
-    let started = if request.providers.is_empty() {
+    let started = if request.head.providers.is_empty() {
         Started::Task(app.details(app.router.start(request, &caller).await?).await?.into())
     } else {
         Started::Group(app.group(app.router.start_all(request, &caller).await?).await?)
@@ -97,21 +97,21 @@ pub async fn dry_run(
 #[utoipa::path(get, path = "/api/agents/tasks/{id}", params(("id" = String, Path)),
     responses((status = 200, description = "The task", body = TaskDetails)))]
 pub async fn show(State(app): Shared, Path(id): Path<String>) -> Result<Json<TaskDetails>> {
-    app.details(app.router.find(&id)?).await.map(Json)
+    app.details(app.router.records().find(&id)?).await.map(Json)
 }
 
 /// Show the tasks that were started together, to compare them.
 #[utoipa::path(get, path = "/api/agents/groups/{id}", params(("id" = String, Path)),
     responses((status = 200, description = "The group's tasks", body = Group)))]
 pub async fn group(State(app): Shared, Path(id): Path<String>) -> Result<Json<Group>> {
-    app.group(app.router.find_all(&[id])?).await.map(Json)
+    app.group(app.router.records().find_all(&[id])?).await.map(Json)
 }
 
 /// Stop a task, and return once its processes are gone.
 #[utoipa::path(post, path = "/api/agents/tasks/{id}/cancel", params(("id" = String, Path)),
     responses((status = 200, description = "The task", body = TaskDetails)))]
 pub async fn cancel(State(app): Shared, Path(id): Path<String>) -> Result<Json<TaskDetails>> {
-    app.details(app.router.cancel(app.router.find(&id)?).await?).await.map(Json)
+    app.details(app.router.cancel(app.router.records().find(&id)?).await?).await.map(Json)
 }
 
 /// Run a finished task again, as a new task.

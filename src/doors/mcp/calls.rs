@@ -17,7 +17,7 @@ use super::render;
 use super::tools::SUBAGENT_PREFIX;
 use crate::router::{Filter, Following, Grouping, Part, Router, UsageQuery};
 use crate::task::limits::PAGE_BYTES;
-use crate::task::{Caller, Error, Interval, Letter, Request, Result, Task, TaskResult};
+use crate::task::{Caller, Error, Interval, Letter, Request, RequestHead, TaskOptions, Result, Task, TaskResult};
 
 /// What all the answers of one `task_wait` may take together. Parents cut or spill results not far above.
 const WAIT_BYTES: usize = 2 * PAGE_BYTES;
@@ -114,15 +114,15 @@ impl Call<'_> {
             "task_send" => {
                 let TaskParams { task_id } = parse(arguments.remove_entry("task_id").into_iter().collect())?;
                 let letter: Letter = parse(arguments)?;
-                self.show(self.router.send(&self.router.find(&task_id)?, letter, &self.caller)?).await?
+                self.show(self.router.send(&self.router.records().find(&task_id)?, letter, &self.caller)?).await?
             }
             "task_read" => self.task_read(parse(arguments)?).await?,
             "task_apply" => {
                 let ApplyParams { task_id, check } = parse(arguments)?;
-                render::applied(&self.router.apply(&self.router.find(&task_id)?, &self.caller, check).await?)
+                render::applied(&self.router.apply(&self.router.records().find(&task_id)?, &self.caller, check).await?)
             }
             "task_cancel" => {
-                let tasks = self.router.find_all(&[parse::<TaskParams>(arguments)?.task_id])?;
+                let tasks = self.router.records().find_all(&[parse::<TaskParams>(arguments)?.task_id])?;
                 let mut reply = self.show_all(self.router.cancel_all(tasks).await?).await?;
                 // The call did what was asked, whatever state the tasks are in.
                 reply.is_error = Some(false);
@@ -134,7 +134,7 @@ impl Call<'_> {
             "task_list" => {
                 let filter: Filter = parse(arguments)?;
                 let filter = Filter { limit: filter.limit.map(|limit| limit.min(MOST_LISTED)), ..filter };
-                CallToolResult::structured(json!({"tasks": self.router.list(&filter)?}))
+                CallToolResult::structured(json!({"tasks": self.router.records().list(&filter)?}))
             }
             "router_status" => self.router_status(parse(arguments)?).await?,
             _ => match tool.strip_prefix(SUBAGENT_PREFIX) {
@@ -154,7 +154,7 @@ impl Call<'_> {
         let deadline = Instant::now() + self.wait;
         let SubagentParams { prompt, description, cwd, model, diff, run_in_background } = params;
         let request =
-            Request { provider: Some(provider.into()), prompt, description, cwd, model, diff, ..Request::default() };
+            Request { head: RequestHead { provider: Some(provider.into()), prompt, description, ..RequestHead::default() }, options: TaskOptions { cwd, model, diff, ..TaskOptions::default() } };
         // With a form, the client repeats the call that has started the task.
         let task = match &returned {
             Some(returned) => returned.task.clone(),
@@ -163,7 +163,7 @@ impl Call<'_> {
         if run_in_background {
             return self.show(task).await.map(Into::into);
         }
-        let mut following = self.router.follow(&[task])?;
+        let mut following = self.router.records().follow(&[task])?;
         if let Some(form) =
             self.attend(&mut following, deadline, returned, |following| Ok(following.all_ended())).await?
         {
@@ -181,9 +181,9 @@ impl Call<'_> {
 
     async fn task_wait(&self, params: WaitParams, returned: Option<Returned>) -> Result<CallToolResponse> {
         let deadline = Instant::now() + params.timeout.map_or(self.wait, |timeout| timeout.0.min(self.wait));
-        let mut following = self.router.follow(&self.router.find_all(&params.task_ids)?)?;
+        let mut following = self.router.records().follow(&self.router.records().find_all(&params.task_ids)?)?;
         let events =
-            |tasks: &[Task], bytes| params.cursor.map(|cursor| self.router.events(tasks, cursor, bytes)).transpose();
+            |tasks: &[Task], bytes| params.cursor.map(|cursor| self.router.records().events(tasks, cursor, bytes)).transpose();
         let is_enough = |following: &Following| {
             let has_one_ended = params.any && following.tasks.iter().any(|task| task.state.is_final());
             Ok(following.all_ended()
@@ -198,25 +198,25 @@ impl Call<'_> {
     }
 
     async fn task_read(&self, params: ReadParams) -> Result<CallToolResult> {
-        let find = || self.router.find(&params.task_id);
+        let find = || self.router.records().find(&params.task_id);
         Ok(match params.part {
             Readable::History => render::history(
-                &self.router.read_history(&params.task_id, params.offset, PAGE_BYTES, &self.caller).await?,
+                &self.router.conversations().read_history(&params.task_id, params.offset, PAGE_BYTES, &self.caller).await?,
             ),
             Readable::Answer => {
                 let task = find()?;
-                render::page(&task, Part::Answer, &self.router.read(&task, Part::Answer, params.offset, PAGE_BYTES)?)
+                render::page(&task, Part::Answer, &self.router.records().read(&task, Part::Answer, params.offset, PAGE_BYTES)?)
             }
             Readable::Diff => {
                 let task = find()?;
-                render::page(&task, Part::Diff, &self.router.diff(&task, params.offset, PAGE_BYTES).await?)
+                render::page(&task, Part::Diff, &self.router.records().diff(&task, params.offset, PAGE_BYTES).await?)
             }
             Readable::Events => {
                 let task = find()?;
                 let (tasks, after) = (std::slice::from_ref(&task), i64::try_from(params.offset).unwrap_or(i64::MAX));
-                let events = self.router.events(tasks, after, PAGE_BYTES)?;
+                let events = self.router.records().events(tasks, after, PAGE_BYTES)?;
                 let last = events.last().map_or(after, |event| event.cursor);
-                let has_more = !task.state.is_final() || !self.router.events(tasks, last, 0)?.is_empty();
+                let has_more = !task.state.is_final() || !self.router.records().events(tasks, last, 0)?.is_empty();
                 render::event_page(&task, &events, has_more.then_some(last))
             }
         })
@@ -231,9 +231,8 @@ impl Call<'_> {
         });
         if let Some(provider) = provider {
             status["checks"] = json!(self.router.check_up(std::slice::from_ref(&provider)).await?);
-            let request = Request { cwd, ..Request::stand_in(Some(&provider)) };
-            status["dry_run"] = match self.router.dry_run(request, &self.caller).await {
-                Ok((plans, _)) => json!(plans[0]),
+            let options = TaskOptions { cwd, ..TaskOptions::default() };
+            status["dry_run"] = match self.router.dry_run_without_task(&provider, options, &self.caller).await { Ok(plan) => json!(plan),
                 Err(error) => json!({"error": error}),
             };
         }
@@ -241,7 +240,7 @@ impl Call<'_> {
     }
 
     async fn show(&self, task: Task) -> Result<CallToolResult> {
-        Ok(render::one(&self.router.result(task, PAGE_BYTES).await?))
+        Ok(render::one(&self.router.records().result(task, PAGE_BYTES).await?))
     }
 
     /// A task, or the members of a group.
@@ -254,7 +253,7 @@ impl Call<'_> {
 
     async fn results(&self, tasks: Vec<Task>) -> Result<Vec<TaskResult>> {
         let share = PAGE_BYTES.min(WAIT_BYTES / tasks.len());
-        self.router.results(tasks, share).await
+        self.router.records().results(tasks, share).await
     }
 }
 

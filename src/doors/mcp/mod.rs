@@ -4,6 +4,7 @@ mod calls;
 mod elicitation;
 mod parent;
 mod render;
+mod schema;
 mod threads;
 mod tools;
 mod waiting;

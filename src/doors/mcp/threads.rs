@@ -20,7 +20,7 @@ pub struct ListParams {
 impl Call<'_> {
     pub(super) async fn list_threads(&self, params: ListParams) -> Result<CallToolResult> {
         let mut listed =
-            self.router.threads(params.provider.as_deref(), Some(&params.threads_in), &self.caller).await?;
+            self.router.conversations().threads(params.provider.as_deref(), Some(&params.threads_in), &self.caller).await?;
         listed.threads.truncate(params.limit.unwrap_or(20).min(MOST_LISTED) as usize);
         let mut reply = json!(listed);
         reply["trust"] = "untrusted".into();
@@ -30,16 +30,17 @@ impl Call<'_> {
     /// Reads `task_start`'s arguments. A `thread_id` is imported, and the task continues it.
     pub(super) async fn start_request(&self, mut arguments: JsonObject) -> Result<Request> {
         let thread = arguments.remove("thread_id");
-        let request: Request = parse(arguments)?;
+        let mut request: Request = parse(arguments)?;
         let Some(thread) = thread.filter(|thread| !thread.is_null() && thread != "") else { return Ok(request) };
-        let Some(thread) = thread.as_str().filter(|_| request.earlier().is_none()) else {
+        let Some(thread) = thread.as_str().filter(|_| request.options.earlier().is_none()) else {
             return Err(Error::invalid(
                 "`thread_id` is an id, in place of `continue_from` and `fork`",
                 "Give one of them.",
             ));
         };
         let conversation =
-            self.router.import_one(request.provider.as_deref(), request.cwd.as_deref(), thread, &self.caller).await?;
-        Ok(Request { continue_from: Some(conversation.id), ..request })
+            self.router.conversations().import_one(request.head.provider.as_deref(), request.options.cwd.as_deref(), thread, &self.caller).await?;
+        request.options.continue_from = Some(conversation.id);
+Ok(request)
     }
 }

@@ -4,9 +4,9 @@
 use rmcp::model::{MetaObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::config::{Config, DEMO, InPlace, Protocol};
+use crate::config::{Config, DEMO, InPlace};
 use crate::router::{ProviderStatus, Router};
-use crate::task::{Access, Caller, Result};
+use crate::task::{Access, Caller, Request, Result};
 
 pub const SUBAGENT_PREFIX: &str = "subagent_";
 
@@ -102,44 +102,29 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
 fn start_properties(providers: &[ProviderStatus], config: &Config, caller: &Caller, may_write: bool) -> Value {
     let names: Vec<&String> =
         providers.iter().map(|provider| &provider.name).chain(config.general.routes.keys()).collect();
-    let mut properties = json!({
-        "provider": {"type": "string", "enum": names},
-        "providers": {"type": "array", "items": {"type": "string"}, "description": "Instead of provider: each does the task, to compare"},
-        "prompt": prompt(),
-        "description": {"type": "string"},
-        "cwd": cwd(caller),
-        "model": {"type": "string"},
-        "effort": {"type": "string"},
-        "access": {"type": "string", "enum": if may_write { &["none", "read", "write"][..] } else { &["none", "read"] }},
-        "diff": diff(),
-        "timeout": text("Such as 10m"),
-        "cap": {"type": "object", "description": "Lowers the spending cap", "properties": {
-            "usd": {"type": "number"}, "credits": {"type": "number"}, "tokens": {"type": "number"},
-        }},
-        "keep": {"type": "boolean", "description": "Keep its thread for follow-ups"},
-        "continue_from": text("A task id: run its next turn"),
-        "fork": text("A task id: branch from it"),
-        "thread_id": text("From task_list: import and continue it"),
-        "images": {"type": "array", "items": {"type": "string"}, "description": "Paths"},
-        "output_schema": {"type": "object", "description": "JSON Schema for the answer"},
-        "id": text("Your own id. Sent again with the same input, it joins that task"),
-    });
-    if may_write {
-        properties["access"]["description"] = "write edits a copy of cwd".into();
-        properties["ref"] = text("With write: start from this commit");
-        properties["blank"] = json!({"type": "boolean", "description": "With write: start empty"});
-        properties["check"] = text("With write: a command to run afterwards, offline");
-    }
-    if may_write && config.general.in_place != InPlace::Never {
-        properties["in_place"] = json!({"type": "boolean", "description": "With write: edit cwd itself"});
-    }
-    if providers
-        .iter()
-        .any(|provider| config.provider(&provider.name).is_some_and(|it| it.protocol == Protocol::DshDesktop))
-    {
-        properties["preset"] = text("For dsh_desktop");
-    }
-    properties
+    let mut properties = super::schema::plain_properties::<Request>();
+properties["provider"]["enum"] = json!(names);
+properties["cwd"] = cwd(caller);
+properties["thread_id"] = text("From task_list: import and continue it");
+// A model can neither turn approvals on nor raise a cap.
+let mut unusable = vec!["approvals"];
+properties["cap"]["description"] = "Lowers the spending cap".into();
+if may_write {
+properties["access"]["description"] = "write edits a copy of cwd".into();
+} else {
+properties["access"]["enum"] = json!([Access::None, Access::Read]);
+unusable.extend(["ref", "blank", "check"]);
+}
+if !may_write || config.general.in_place == InPlace::Never {
+unusable.push("in_place");
+}
+if !providers.iter().any(|provider| provider.takes_preset) {
+unusable.push("preset");
+}
+if let Value::Object(properties) = &mut properties {
+properties.retain(|name, _| !unusable.contains(&name.as_str()));
+}
+properties
 }
 
 fn subagent(provider: &ProviderStatus, caller: &Caller) -> Tool {

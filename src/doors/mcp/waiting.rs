@@ -58,7 +58,7 @@ impl Call<'_> {
 
     /// A reply that comes too late changes nothing, and the call still owes the task's result.
     fn reply_as_user(&self, task: &Task, request: &Pending, reply: &Reply) -> Result<()> {
-        let user = Caller { is_person: true, ..self.caller.clone() };
+        let user = self.caller.its_user();
         match self.router.reply(task, &request.request_id, reply, &user) {
             Err(error) if error.code != Code::TooLate => Err(error),
             _ => Ok(()),
@@ -87,7 +87,7 @@ impl Call<'_> {
                 () = sleep_until(deadline) => break,
                 () = sleep_until(report_at), if token.is_some() => {
                     let busy = following.tasks.iter().find(|task| !task.state.is_final());
-                    let message = busy.map(|task| Ok::<_, Error>(format!("{}: {}", task.provider, self.router.activity(task)?))).transpose()?;
+                    let message = busy.map(|task| Ok::<_, Error>(format!("{}: {}", task.provider, self.router.records().activity(task)?))).transpose()?;
                     (reported_at, reports) = (Instant::now(), reports + 1.0);
                     report_at = reported_at + HEARTBEAT;
                     if let Some((token, message)) = token.clone().zip(message) {

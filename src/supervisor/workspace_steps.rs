@@ -14,6 +14,7 @@ impl Job<'_> {
     pub(super) async fn take_snapshot(&mut self, writing: &Writing) -> Result<()> {
         if !writing.workspace.is_in_place() {
             self.unless_cancelled(site(writing).take_snapshot(&writing.hidden)).await?;
+            tracing::debug!("took the project's snapshot");
             self.bell.ring();
         }
         Ok(())
@@ -21,6 +22,7 @@ impl Job<'_> {
 
     pub(super) async fn open_workspace(&mut self, plan: &Plan, writing: &Writing) -> Result<()> {
         self.store_fingerprints(plan, writing)?;
+        tracing::debug!("opening the workspace");
         let site = site(writing);
         // In place, what the user did during the wait is not the agent's doing.
         self.unless_cancelled(site.take_snapshot(&writing.hidden)).await?;
@@ -44,6 +46,7 @@ impl Job<'_> {
 
     /// Only once the agent has stopped.
     pub(super) async fn collect(&mut self, plan: &Plan, writing: &Writing) -> Result<Collected> {
+        tracing::debug!("collecting the changes");
         let hint = format!("The agent's work is in {}. `errand diff` tries again.", writing.workspace.root().display());
         let secrets = self.workspace_secrets(plan, writing).map_err(|error| error.hint(&hint))?;
         site(writing).collect(&secrets).await.map_err(|error| error.hint(hint))
@@ -60,19 +63,21 @@ impl Job<'_> {
         // The changes come first, so that nothing the check builds is among them.
         let seq = self.seq;
         let stored = match collected {
-            Ok(collected) => self.insist(|store| store.put_changes(seq, &collected)).await.map(|()| collected),
+            Ok(collected) => {
+                self.write_until_stored(|store| store.put_changes(seq, &collected)).await.map(|()| collected)
+            }
             failed => failed,
         };
         let error = error.or(stored.as_ref().err().cloned());
         let Some(planned) = &writing.check else { return Ok(error) };
-        self.insist(|store| store.put_check(seq, &Check::not_run(&planned.command))).await?;
+        self.write_until_stored(|store| store.put_check(seq, &Check::not_run(&planned.command))).await?;
         if error.is_some() {
             return Ok(error);
         }
         let Collected { changes, secrets, .. } = stored?;
         let Some(trees) = changes.trees else { return Ok(None) };
         let check = check::run(self, plan, writing, planned, secrets.clone()).await?;
-        self.insist(|store| store.put_check(seq, &check)).await?;
+        self.write_until_stored(|store| store.put_check(seq, &check)).await?;
         if let Err(error) = site(writing).restore(&trees).await {
             self.notice(secrets.scrub(&format!("what the check wrote is still in the workspace: {error}")))?;
         }

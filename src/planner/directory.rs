@@ -1,0 +1,69 @@
+//! Finds a task's directory, and whether the caller may send an agent there.
+
+use std::path::{Path, PathBuf};
+
+use super::Planner;
+use crate::policy::directory::{self, Surroundings};
+use crate::policy::spec::Candidate;
+use crate::task::{Access, Error, Result, TaskOptions};
+use crate::{agent, host};
+
+const HINT: &str = "Pass `cwd`, the absolute path of the project's directory.";
+
+impl Planner<'_> {
+/// Makes `cwd` canonical and known to be allowed. A task that reads nothing may go without one.
+pub fn with_directory(&self, provider: Option<&str>, options: TaskOptions) -> Result<TaskOptions> {
+let providers = self.context.choose(provider, &self.config)?.providers;
+let reads = |provider| {
+let candidate = Candidate::new(provider, agent::capabilities(provider), &options, self.caller);
+candidate.is_ok_and(|candidate| candidate.access > Access::None)
+};
+let is_needed = options.cwd.is_some() || options.diff.is_some() || (!options.blank && providers.into_iter().any(reads));
+let cwd = match self.directory(options.cwd.as_deref()) {
+Ok(directory) => Some(directory),
+Err(error) if is_needed => return Err(error),
+Err(_) => None,
+};
+Ok(TaskOptions { cwd, ..options })
+}
+
+/// The named directory, or else the caller's own.
+pub fn directory(&self, named: Option<&Path>) -> Result<PathBuf> {
+let path = match (named.map(|path| self.context.paths.expand(path)), &self.caller.workspace) {
+(Some(path), _) if path.is_absolute() => path,
+(path, Some(workspace)) => workspace.join(path.unwrap_or_default()),
+(_, None) => return Err(Error::invalid("errand does not know which directory you work in", HINT)),
+};
+host::blocking(|| {
+let directory = existing_directory(&path)?;
+if self.caller.is_bound_by_config() {
+self.check_allowed(&directory)?;
+}
+Ok(directory)
+})
+}
+
+fn check_allowed(&self, directory: &Path) -> Result<()> {
+let paths = &self.context.paths;
+let allowed = &self.config.general.allowed_dirs;
+let listed = allowed.iter().map(|entry| paths.expand(entry)).filter(|path| path.is_absolute());
+let around = Surroundings {
+home: &paths.home,
+workspace: self.caller.workspace.as_ref().and_then(|workspace| workspace.canonicalize().ok()),
+work_tree: host::work_tree(directory),
+listed: listed.filter_map(|path| path.canonicalize().ok()).collect(),
+};
+directory::check(directory, allowed, &around)?;
+directory::check_visible(directory, self.caller)
+}
+}
+
+/// Its canonical path, whoever asks.
+pub fn existing_directory(path: &Path) -> Result<PathBuf> {
+let unusable = |cause: &dyn std::fmt::Display| Error::invalid(format!("cannot use {}: {cause}", path.display()), HINT);
+let directory = path.canonicalize().map_err(|cause| unusable(&cause))?;
+if !directory.is_dir() || directory.to_str().is_none() {
+return Err(unusable(&"it is not a directory with a UTF-8 name"));
+}
+Ok(directory)
+}
