@@ -186,44 +186,12 @@ impl Link {
     }
 }
 
-/// What is at a place in a message, moved out so that a large one is not copied. Indexing would panic
-/// where the agent sent something other than an object.
-fn take_at(value: &mut serde_json::Value, pointer: &str) -> serde_json::Value {
-    value.pointer_mut(pointer).map(serde_json::Value::take).unwrap_or_default()
-}
-
-fn take_text(value: &mut serde_json::Value, pointer: &str) -> Option<String> {
-    match take_at(value, pointer) {
-        serde_json::Value::String(text) => Some(text),
-        _ => None,
-    }
-}
-
-fn text(value: &serde_json::Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-fn items(value: &serde_json::Value) -> &[serde_json::Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// Grows a text to just past the limit for an answer, and no further.
 fn append(text: &mut String, more: String) {
     if text.is_empty() {
         *text = more;
     } else if text.len() <= ANSWER_BYTES {
         text.push_str(crate::task::text::cut(&more, ANSWER_BYTES + 1024 - text.len()));
-    }
-}
-
-/// Takes each count in `earlier` off the one at the same place in `total`.
-fn deduct(total: &mut serde_json::Value, earlier: &serde_json::Value) {
-    if let Some(fields) = total.as_object_mut() {
-        fields.iter_mut().for_each(|(name, value)| deduct(value, &earlier[name]));
-    } else if let Some((total_count, earlier)) = total.as_i64().zip(earlier.as_i64()) {
-        *total = total_count.saturating_sub(earlier).max(0).into();
-    } else if let Some((amount, earlier)) = total.as_f64().zip(earlier.as_f64()) {
-        *total = (amount - earlier).max(0.0).into();
     }
 }
 
