@@ -131,8 +131,8 @@ fn running_totals_count_once_and_unknown_stays_unknown() {
 #[test]
 fn a_total_that_leaves_out_an_unknown_cost_says_so() {
     let world = World::new();
-    world.configure(&copilot("[providers.unpriced]\nextends = 'copilot'\nmeter = { tokens = 'per_response' }"));
-    let unpriced = || world.run("unpriced", json!([{"spend": {}}, {"say": "a"}]), &[]);
+    world.configure("[providers.fake]\ndialect = 'copilot'\nmeter = { tokens = 'per_response' }");
+    let unpriced = || world.run("fake", json!([{"spend": {}}, {"say": "a"}]), &[]);
     let is_incomplete = || world.json(&["usage"])["total"]["incomplete"].take();
     assert_eq!(unpriced()["usage"]["incomplete"], false);
     assert_eq!(is_incomplete(), false, "a cost that is wholly unknown shows as unknown");
