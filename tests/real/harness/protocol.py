@@ -84,34 +84,22 @@ class Protocol:
             found += [f"{method} has no {path}" for path in self._unnamed([schema], value, "")]
         return sorted(set(found))
 
-    def lacks(self, schema: Any, path: str) -> bool:
-        """For a path such as `turn.items.type` or `turn.status=failed`. Lists need no step."""
-        steps, _, value = path.partition("=")
-        forms = list(self._forms([schema]))
-        for step in steps.split("."):
-            forms = list(self._forms(_fields(forms, step)))
-        values = [one for form in forms for one in form.get("enum", [form.get("const")])]
-        return value not in values if value else not forms
-
     def _validator(self, schema: Any) -> Any:
         return Draft202012Validator(self.root).evolve(schema=schema)
 
-    def _forms(self, schemas: list[Any], *value: Any) -> Iterator[Any]:
-        """With all that they refer to. Of alternatives, all; or the first that fits a value."""
+    def _forms(self, schemas: list[Any], value: Any) -> Iterator[Any]:
+        """With all that they refer to. Of alternatives, the first that fits the value."""
         for schema in schemas:
             schema = schema if isinstance(schema, dict) else {}
             yield schema
             choices = schema.get("anyOf", []) + schema.get("oneOf", [])
-            if value:
-                choices = [one for one in choices if self._validator(one).is_valid(*value)][:1]
-            else:
-                choices += [schema["items"]] if "items" in schema else []
+            choices = [one for one in choices if self._validator(one).is_valid(value)][:1]
             if "$ref" in schema:
                 target = self.root
                 for step in schema["$ref"].split("/")[1:]:
                     target = target[step]
                 choices.append(target)
-            yield from self._forms(choices + schema.get("allOf", []), *value)
+            yield from self._forms(choices + schema.get("allOf", []), value)
 
     def _unnamed(self, schemas: list[Any], value: Any, path: str) -> Iterator[str]:
         if not isinstance(value, list | dict):
