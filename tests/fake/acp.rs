@@ -93,9 +93,6 @@ impl Speaker for Acp {
         let input = with(json!({"path": call["path"]}), &call["input"]);
         let call = json!({"toolCallId": id, "title": "A request", "kind": call["kind"], "locations": locations, "rawInput": input});
         // Neither ids nor order say what an option does.
-        // As Copilot does, it begins with the model that it was started with.
-        let launched = std::env::args().find_map(|argument| argument.strip_prefix("--model=").map(String::from));
-        let current = launched.as_deref().unwrap_or("small");
         let options = [("1", "allow_always"), ("no", "reject_once"), ("yes", "allow_once")]
             .map(|(id, kind)| json!({"optionId": id, "name": id, "kind": kind}));
         let params = json!({"sessionId": "s", "toolCall": call, "options": options});
