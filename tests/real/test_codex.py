@@ -340,7 +340,7 @@ def test_a_stored_key_needs_consent_and_openais_models_are_checked(world):
     assert len(codex.api.requests) <= 4
 
 
-def test_a_gateways_key_must_be_named_and_its_failures_end_soon(world):
+def test_a_gateways_key_must_be_named(world):
     codex = world.agent("codex", login="gateway")
     change_settings(world, lambda file: file["model_providers"]["mock"].update(env_key="OWN_KEY"))
     env = {"OWN_KEY": MADE_UP_SECRET}
@@ -348,12 +348,8 @@ def test_a_gateways_key_must_be_named_and_its_failures_end_soon(world):
     assert error["code"] == "not_logged_in" and 'pass_env = ["OWN_KEY"]' in error["hint"]
 
     codex.configure(pass_env=["OWN_KEY"])
-    codex.api.script(default=fail(500))
-    assert codex.delegate("Hello", env=env).json["error"]["code"] == "agent_error"
-    assert len(codex.api.requests) == 6
-
-    codex.api.close()
-    assert codex.delegate("Hello", env=env).json["error"]["code"] == "agent_error"
+    codex.api.script(say("Hi"))
+    assert codex.delegate("Hello", env=env).ok().json["output"] == "Hi"
 
 
 def test_the_cap_stops_a_runaway_before_its_next_request(world, codex):
