@@ -17,6 +17,11 @@ from test_conversations import PNG
 CODEX, CLAUDE, COPILOT = "Codex (OpenAI)", "Claude Code (Anthropic)", "GitHub Copilot CLI"
 PLUGIN = Path(__file__).resolve().parents[2] / "providers/dsh-backend"
 
+# It answers only for its login: until then it might be renewing one, and a stop would wait.
+MUTE_CODEX = r"""#!/bin/sh
+exec sed -un '/"getAuthStatus"/s/.*\("id":[0-9]*\).*/{\1,"result":{}}/p'
+"""
+
 # A DSH plugin. After `/break-sandbox` or `/break-approval`, the backend cannot read that setting.
 FAULTS = """
 export const inject = ['approval', 'commands', 'sandboxPolicy'];
@@ -194,7 +199,7 @@ def test_a_fork_passes_over_a_refused_turn_but_not_over_a_lost_one(world):
 def test_a_message_that_was_stopped_before_the_agent_had_it_is_not_lost(web, world, codex):
     web.new_session(CODEX)
     exchange(web, codex, "crow")
-    codex.configure(command=[str(world.write("~/mute", "#!/bin/sh\nexec cat >/dev/null", 0o755))])
+    codex.configure(command=[str(world.write("~/mute", MUTE_CODEX, 0o755))])
     try:
         web.send("A stopped message")
         wait_until(lambda: tasks(world)[0]["state"] == "running", "the task to start")
