@@ -40,15 +40,7 @@ impl RenewalWatch {
     /// Waits for the turn of an agent that has no lock of its own. Safe to cancel.
     pub async fn permit(&self) -> RenewalPermit {
         let Some(LoginRenewal::OneAtATime(folder)) = &self.kind else { return RenewalPermit { _lock: None } };
-        self.protect(lock(folder).await)
-    }
-
-    /// For a renewal that may be under way already: it keeps the agent from being stopped, and locks nothing.
-    pub fn protection(&self) -> RenewalPermit {
-        self.protect(None)
-    }
-
-    fn protect(&self, folder: Option<File>) -> RenewalPermit {
+        let folder = lock(folder).await;
         let lock = Arc::new(RenewalLock { _folder: folder, since: Instant::now() });
         *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&lock);
         RenewalPermit { _lock: Some(lock) }

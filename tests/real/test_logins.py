@@ -73,8 +73,12 @@ def test_an_agent_is_not_stopped_before_it_has_saved_its_new_login(world, agent,
     assert agent.api.charged == []
 
 
-@refreshing_agents
-@pytest.mark.parametrize("is_cancelled", [False, True])
+# Codex drops its own renewal when its turn is interrupted.
+@pytest.mark.parametrize(
+    ("agent", "is_cancelled"),
+    [("claude_code", False), ("claude_code", True), ("codex", False)],
+    indirect=["agent"],
+)
 def test_a_token_that_the_vendor_ends_in_mid_task_is_renewed(world, agent, is_cancelled):
     def expire_and_go_on(_):
         agent.expire_login(unnoticed=True)

@@ -138,15 +138,12 @@ async fn run(
     let mut answers = FuturesUnordered::new();
     let mut turn_id = None;
     let mut is_interrupted = false;
-    let mut protection = None;
     loop {
         let is_running = turn_id.is_some() && !is_interrupted;
         tokio::select! {
             biased;
             () = link.stopping(), if is_running => {
                 is_interrupted = true;
-                // Codex confirms only once a renewal that a refused token has set off is over.
-                protection = Some(start.renewal.protection());
                 rpc.request("turn/interrupt", json!({"threadId": thread.id, "turnId": turn_id}));
                 // Its commands would go on.
                 rpc.request("thread/backgroundTerminals/clean", json!({"threadId": thread.id}));
@@ -169,10 +166,6 @@ async fn run(
                     answers.push(async move { (id, responder.answer(request).await) });
                 }
                 CodexIncoming::Notification { thread_id, notification } => {
-                    // An agent that goes on working is not waiting for its login.
-                    if matches!(notification, CodexNotification::ItemStarted { .. }) {
-                        drop(protection.take());
-                    }
                     let is_from_subagent = thread_id.is_some_and(|id| id != thread.id);
                     match notification {
                         _ if is_from_subagent => reader.read_subagent(notification),
