@@ -118,7 +118,7 @@ pub struct Provider {
 }
 
 /// In `launch_args`: the place of `args`.
-const USER_ARGUMENTS: &str = "{args}";
+pub(super) const USER_ARGUMENTS: &str = "{args}";
 
 /// In `files`, `{built-in}` stands for the contents of the file of that name here.
 const BUILT_IN_FILES: &[(&str, &str)] = &[("opencode-plugin.js", include_str!("../../providers/opencode-plugin.js"))];
