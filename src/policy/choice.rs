@@ -101,18 +101,13 @@ pub fn access(request: &Request, caller: &Caller, provider: &Provider) -> Result
     Ok(access)
 }
 
-/// Whether a route goes on to its next provider after this error.
+/// Whether a route goes on to its next provider after this error. A refused key or endpoint may be a company's,
+/// whose work must not move to a personal plan.
 pub fn may_fail_over(error: &Error) -> bool {
     use Code::*;
     matches!(
         error.code,
-        NotInstalled
-            | NotRunning
-            | UnsupportedVersion
-            | NotLoggedIn
-            | ApiKeyNotAllowed
-            | QuotaExhausted
-            | BudgetExhausted
+        NotInstalled | NotRunning | UnsupportedVersion | NotLoggedIn | QuotaExhausted | BudgetExhausted
     )
 }
 

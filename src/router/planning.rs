@@ -10,7 +10,7 @@ use crate::host::{self, locate};
 use crate::policy::directory::{self, Surroundings};
 use crate::policy::writing::{self, Writing};
 use crate::policy::{self, DryRun, Facts, Plan};
-use crate::task::{Access, Attempt, Caller, Error, Request, Result};
+use crate::task::{Access, Attempt, Caller, Code, Error, Request, Result};
 use crate::workspace;
 
 /// The plans for a request: one, or one for each usable provider of a route.
@@ -152,6 +152,11 @@ impl Router {
                 Ok(plan) => planned.plans.push(plan),
                 Err(error) if choice.is_route && policy::may_fail_over(&error) => {
                     planned.passed_over.push(Attempt { provider: provider.name.clone(), error });
+                }
+                // The route ends here, and the providers before this one may still run.
+                Err(error) if error.code == Code::ApiKeyNotAllowed && !planned.plans.is_empty() => {
+                    planned.passed_over.push(Attempt { provider: provider.name.clone(), error });
+                    break;
                 }
                 Err(error) => return Err(error),
             }
