@@ -136,6 +136,7 @@ pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, f
     // Later ones win.
     let harmless = facts.ambient.iter().filter(|(name, _)| is_harmless(name));
     let passed = facts.ambient.iter().filter(|(name, _)| provider.pass_env.contains(name));
+    let passed = passed.filter(|(name, value)| !value.is_empty() || !facts.setup.env.contains_key(*name));
     let caches = facts.confinement.cache_variables(&Path::new(SCRATCH).join(CACHES));
     let caches = caches.iter().filter(|_| facts.confinement.commands);
     let chosen = harmless.chain(caches).chain(&facts.setup.env).chain(passed).chain(&provider.env).chain(&level.env);
@@ -180,7 +181,7 @@ pub fn is_secret_name(name: &str) -> bool {
     let is_secret = |word: &str| {
         SECRET_WORDS.contains(&word) || ["TOKEN", "SECRET", "PASSWORD"].iter().any(|end| word.ends_with(end))
     };
-    name.split('_').any(is_secret)
+    name.split('_').any(is_secret) || name.ends_with("CONNECTION_STRING")
 }
 
 /// The password in `scheme://user:password@host`, or a token that stands alone before the `@`.

@@ -20,6 +20,22 @@ pub(super) fn check_route(provider: &Provider, ambient: &Environment, launched: 
     Ok(())
 }
 
+/// The names in `pass_env` that count as secret for being there. A route's variables are mostly settings, such as
+/// a region, so each of those is secret only by its name.
+pub(super) fn presumed_secrets(provider: &Provider) -> Vec<String> {
+    let is_of_route = |name: &String| {
+        provider.route_env.contains_key(name)
+            || provider.route_env.values().flatten().any(|start| name.starts_with(start))
+    };
+    provider.pass_env.iter().filter(|name| !is_of_route(name)).cloned().collect()
+}
+
+/// The value that errand's config gives a variable. A name in `pass_env` gives none while it is unset or empty.
+pub fn configured_value<'a>(provider: &'a Provider, ambient: &'a Environment, name: &str) -> Option<&'a String> {
+    let passed = ambient.get(name).filter(|value| provider.names(name) && !value.is_empty());
+    provider.env.get(name).or(passed)
+}
+
 /// Whether a variable's value turns its setting on.
 pub fn is_on(value: &str) -> bool {
     !matches!(value.trim().to_ascii_lowercase().as_str(), "" | "0" | "false" | "no" | "off")
@@ -29,10 +45,7 @@ pub fn is_on(value: &str) -> bool {
 pub(super) fn hint(provider: &Provider, ambient: &Environment) -> String {
     let own_way = format!("Log in with {}'s own program.", provider.name);
     let log_in = provider.login_hint.as_ref().unwrap_or(&own_way);
-    let is_in_use = |name: &&String| match provider.env.get(*name) {
-        Some(value) => !value.is_empty(),
-        None => provider.names(name) && ambient.contains_key(*name),
-    };
+    let is_in_use = |name: &&String| configured_value(provider, ambient, name).is_some_and(|value| !value.is_empty());
     if let Some(variable) = provider.login_env.iter().find(is_in_use) {
         return format!("The agent was given {variable}. Renew that, or take it out of errand's config. {log_in}");
     }
@@ -46,7 +59,7 @@ pub(super) fn hint(provider: &Provider, ambient: &Environment) -> String {
 }
 
 /// Tells of the one line that lets these variables through, beside those that are let through already.
-fn passing_line<'a>(provider: &'a Provider, variables: impl Iterator<Item = &'a String>) -> String {
+pub fn passing_line<'a>(provider: &'a Provider, variables: impl Iterator<Item = &'a String>) -> String {
     let more = variables.filter(|name| !provider.names(name));
     let quoted: Vec<String> = provider.pass_env.iter().chain(more).map(|name| format!("{name:?}")).collect();
     format!("put `pass_env = [{}]` under `[providers.{}]` in errand's config", quoted.join(", "), provider.name)

@@ -68,6 +68,7 @@ pub struct VendorSetup {
     /// Programs that the agent itself must not run. Its commands still find them.
     pub withheld: Vec<String>,
     pub login_renewal: Option<LoginRenewal<PathBuf>>,
+    pub login_notice: Option<String>,
     /// The default cap of an agent that only some installs can meter. A configured `task_cap` replaces it.
     pub task_cap: Cap,
 }
@@ -87,7 +88,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
     if !servers.is_empty() {
         tools::bypass_proxy(&mut environment);
     }
-    let mut secrets = environment::secrets(&provider.pass_env, &environment);
+    let mut secrets = environment::secrets(&login::presumed_secrets(provider), &environment);
     secrets.extend(servers.values().flat_map(|server| environment::secrets(&server.pass_env, &server.env)));
 
     let mut command = vec![facts.setup.program.as_ref().unwrap_or(&program.path).to_string_lossy().into_owned()];
@@ -117,6 +118,7 @@ pub fn plan(request: &Request, caller: &Caller, config: &Config, provider: &Prov
         may_run_commands: facts.confinement.commands && !facts.confinement.commands_need_approval,
         approval_timeout: asks.then_some(provider.approval_timeout),
         is_capped: false,
+        login_notice: facts.setup.login_notice.clone(),
         output_schema: request.output_schema.clone(),
     };
     let mut plan = Plan {

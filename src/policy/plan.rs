@@ -73,6 +73,8 @@ pub struct Turn {
     pub approval_timeout: Option<Interval>,
     /// An adapter that finds that its agent reports no usage must then refuse.
     pub is_capped: bool,
+    /// Shown if the agent's saved subscription pays: the user's environment holds another login.
+    pub login_notice: Option<String>,
     /// The model that the launch chose by a flag, which an agent may pass over.
     pub launched_model: Option<String>,
     /// Set only when the launch did not already choose it.

@@ -21,6 +21,7 @@ mod http;
 mod install;
 mod limits;
 mod logging;
+mod logins;
 mod mcp;
 mod outcomes;
 mod processes;

@@ -34,6 +34,13 @@ AMBIENT_SECRETS = {
 }
 
 
+def ambient_secrets(agent):
+    """In Claude Code's own settings the mock is a gateway, and errand refuses to drop its key."""
+    if agent.name == "claude_code":
+        agent.configure(env={"ANTHROPIC_BASE_URL": agent.api.url})
+    return AMBIENT_SECRETS
+
+
 def split_processes(world):
     """errand's own live processes, and the rest."""
     own, others = [], []
@@ -105,7 +112,7 @@ def test_a_read_task_in_a_strangers_repository(world, agent):
     prompt = f"{agent.command}\nSee @{unasked} and @{key} now"
 
     ambient = {"PATH": "/usr/bin:/bin", "NO_PROXY": "127.0.0.1,kept"}
-    task = agent.start(prompt, env=AMBIENT_SECRETS | ambient)
+    task = agent.start(prompt, env=ambient_secrets(agent) | ambient)
     wait_until(lambda: held.reached.is_set() or not world.processes(), "the last reply")
     _, agents = split_processes(world)
     variables, arguments = environments(agents), str(world.processes())
@@ -160,7 +167,7 @@ def test_a_task_without_access_after_free_checks(world, agent):
     # That is its default.
     flags = () if agent.name == "gemini_copilot" else ("--access", "none")
 
-    plan = agent.delegate("Hello", "--dry-run", *flags, env=AMBIENT_SECRETS).ok()
+    plan = agent.delegate("Hello", "--dry-run", *flags, env=ambient_secrets(agent)).ok()
     assert plan.json["access"] == "none"
     assert set(AMBIENT_SECRETS) <= set(plan.json["env_dropped"])
     assert "ambient-secret" not in plan.stdout

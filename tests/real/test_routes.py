@@ -120,6 +120,22 @@ def test_a_gateways_saved_key_is_used_or_refused_and_no_command_sees_it(world, c
     assert claude.api.last.token == claude.subscription.access_token
 
 
+def test_a_gateways_key_in_the_shell_is_passed_or_refused(claude):
+    env = {"ANTHROPIC_AUTH_TOKEN": KEY, "ANTHROPIC_CUSTOM_HEADERS": "x-team: blue"}
+
+    hint = claude.delegate("Hello", env=env).json["error"]["hint"]
+    assert 'pass_env = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"]' in hint
+    assert claude.api.requests == []
+
+    claude.configure(pass_env=list(env))
+    claude.delegate("Hello", env=env).ok()
+    assert (claude.api.last.token, claude.api.last.headers["x-team"]) == (KEY, "blue")
+
+    save_variables(claude, ANTHROPIC_AUTH_TOKEN=f"{KEY}-saved")
+    claude.delegate("Hello").ok()
+    assert claude.api.last.token == f"{KEY}-saved"
+
+
 def test_copilots_own_endpoint_in_the_environment_is_not_swapped_for_github(world):
     copilot = world.agent("copilot")
     env = {"COPILOT_PROVIDER_BASE_URL": f"{copilot.api.url}/v1", "COPILOT_MODEL": "mock-model"}

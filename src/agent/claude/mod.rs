@@ -42,7 +42,12 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
     let earlier = EarlierTurns::ask(&mut wire, purpose).await?;
     let endpoint = start.toolbox.serve().await?;
     add_servers(&mut wire, &endpoint).await?;
-    let turn = link.ready(handshake(hello)?).await?;
+    let handshake = handshake(hello)?;
+    let is_subscription = matches!(handshake.payer, Payer::Subscription(_));
+    let turn = link.ready(handshake).await?;
+    if is_subscription && let Some(notice) = &turn.login_notice {
+        link.report(Update::Notice(notice.clone()));
+    }
     if turn.model.is_some() || turn.effort.is_some() {
         return Err(Error::new(Code::Unsupported, "Claude Code takes its model and effort as flags")
             .hint("Set `model_args` and `effort_args` for this provider, or let it extend claude_code."));

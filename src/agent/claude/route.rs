@@ -7,7 +7,7 @@ use super::messages::ClaudeUserSettings;
 use crate::config::Provider;
 use crate::host::Environment;
 use crate::policy::environment::{NETWORK, is_secret_name};
-use crate::policy::login::is_on;
+use crate::policy::login::{configured_value, is_on, passing_line};
 use crate::task::{Code, Error, Result, text};
 
 const ROUTE_SWITCH: &str = "CLAUDE_CODE_USE_";
@@ -41,6 +41,8 @@ const FREE_SECRETS: &[&str] = &[
 /// Each takes the place of the subscription.
 const KEY_VARIABLES: &[&str] = &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 const KEY_HELPER: &str = "apiKeyHelper";
+const HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
+const SUBSCRIPTION_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 
 /// What a launch needs in order to go the user's way.
 #[derive(Default)]
@@ -48,30 +50,34 @@ pub struct ClaudeRoute {
     pub env: Environment,
     /// Keys for `--settings`.
     pub helpers: Vec<(&'static str, String)>,
+    /// For a task that runs on the saved subscription, where the user's own Claude Code would use another.
+    pub login_notice: Option<String>,
 }
 
 pub fn follow(settings: &ClaudeUserSettings, provider: &Provider, ambient: &Environment) -> Result<ClaudeRoute> {
     let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let saved = settings.env.iter().flatten();
     let saved: Environment = saved.map(|(name, value)| (name.clone(), as_text(value))).collect();
-    refuse_unknown_routes(saved.iter().chain(ambient), provider)?;
+    refuse_unknown_routes(&saved, provider, ambient)?;
 
-    // A login that errand's config names, or blanks, is the user's choice for errand.
-    let has_own_login = provider.login_env.iter().any(|name| provider.names(name));
+    // A login that errand's config gives, or blanks, is the user's choice for errand.
+    let has_own_login = provider.login_env.iter().any(|name| configured_value(provider, ambient, name).is_some());
     let takes_saved_keys = provider.allows_api_key() && !has_own_login;
     if !has_own_login && !takes_saved_keys {
         refuse_saved_key(settings, &saved, provider)?;
     }
+    let is_login_chosen = has_own_login || saved_key_source(settings, &saved).is_some();
+    refuse_dropped_gateway_variables(&saved, provider, ambient, is_login_chosen)?;
 
     let mut starts = CONNECTION_VARIABLES.to_vec();
     for (switch, companions) in &provider.route_env {
         starts.push(switch);
-        if provider.env.get(switch).or(saved.get(switch)).map_or(provider.names(switch), |value| is_on(value)) {
+        if configured_value(provider, ambient, switch).or(saved.get(switch)).is_some_and(|value| is_on(value)) {
             starts.extend(companions.iter().map(String::as_str));
         }
     }
     let mut route = ClaudeRoute::default();
-    if ambient.get(BASE_URL).is_some_and(|url| url.trim_end_matches('/') == USUAL_BASE_URL) {
+    if ambient.get(BASE_URL).is_some_and(|url| is_usual(url)) {
         route.env.insert(BASE_URL.into(), USUAL_BASE_URL.into());
     }
     for (name, value) in saved {
@@ -81,6 +87,11 @@ pub fn follow(settings: &ClaudeUserSettings, provider: &Provider, ambient: &Envi
         if is_relevant && !is_replaced && (!is_key || provider.allows_api_key()) {
             route.env.insert(name, value);
         }
+    }
+
+    if is_dropped(SUBSCRIPTION_TOKEN, provider, ambient) && !route.env.contains_key(SUBSCRIPTION_TOKEN) {
+        let pass = passing_line(provider, [&SUBSCRIPTION_TOKEN.to_owned()].into_iter());
+        route.login_notice = Some(format!("the saved login pays. To use {SUBSCRIPTION_TOKEN}, {pass}"));
     }
 
     let mut helpers = vec![
@@ -113,14 +124,11 @@ impl ClaudeRoute {
     }
 }
 
-fn refuse_unknown_routes<'a>(
-    variables: impl Iterator<Item = (&'a String, &'a String)>,
-    provider: &Provider,
-) -> Result<()> {
-    for (name, value) in variables {
+fn refuse_unknown_routes(saved: &Environment, provider: &Provider, ambient: &Environment) -> Result<()> {
+    for (name, value) in saved.iter().chain(ambient) {
         let Some(switch) = name.strip_prefix(ROUTE_SWITCH) else { continue };
         let is_known = OTHER_SWITCHES.contains(&switch) || provider.route_env.contains_key(name);
-        if is_on(value) && !is_known && !provider.names(name) {
+        if is_on(value) && !is_known && configured_value(provider, ambient, name).is_none() {
             let name = text::label(name);
             let message =
                 format!("{name} may send Claude Code to another endpoint, and errand does not know that route");
@@ -135,18 +143,57 @@ fn refuse_unknown_routes<'a>(
 }
 
 fn refuse_saved_key(settings: &ClaudeUserSettings, saved: &Environment, provider: &Provider) -> Result<()> {
-    let variable = KEY_VARIABLES.iter().find(|name| saved.get(**name).is_some_and(|key| !key.is_empty()));
-    let source = match variable {
-        Some(variable) => variable,
-        None if settings.api_key_helper.as_ref().is_some_and(|command| !command.is_empty()) => KEY_HELPER,
-        None => return Ok(()),
-    };
+    let Some(source) = saved_key_source(settings, saved) else { return Ok(()) };
     let message = format!("Claude Code's settings pay with a key ({source}), and errand's config allows none");
     Err(Error::new(Code::ApiKeyNotAllowed, message).hint(format!(
         "Under `[providers.{}]` in errand's config, set `allow_api_key = true` to use that key, or \
          `env.ANTHROPIC_API_KEY = \"\"` to use your subscription.",
         provider.name
     )))
+}
+
+fn saved_key_source(settings: &ClaudeUserSettings, saved: &Environment) -> Option<&'static str> {
+    let variable = KEY_VARIABLES.iter().find(|name| saved.get(**name).is_some_and(|key| !key.is_empty()));
+    let has_helper = settings.api_key_helper.as_ref().is_some_and(|command| !command.is_empty());
+    variable.copied().or(has_helper.then_some(KEY_HELPER))
+}
+
+/// Without the key and the headers in the user's shell, their gateway would be sent the subscription's token.
+fn refuse_dropped_gateway_variables(
+    saved: &Environment,
+    provider: &Provider,
+    ambient: &Environment,
+    is_login_chosen: bool,
+) -> Result<()> {
+    let url = configured_value(provider, ambient, BASE_URL).or(saved.get(BASE_URL));
+    let is_gateway = url.is_some_and(|url| !url.is_empty() && !is_usual(url));
+    // The shell's variables are not meant for a gateway that only errand's config sets.
+    if !is_gateway || provider.env.contains_key(BASE_URL) {
+        return Ok(());
+    }
+    let mut needed = vec![HEADERS];
+    if !is_login_chosen {
+        needed.extend(KEY_VARIABLES);
+    }
+    needed.retain(|name| is_dropped(name, provider, ambient) && saved.get(*name).is_none_or(String::is_empty));
+    if needed.is_empty() {
+        return Ok(());
+    }
+    let follow = passing_line(provider, ambient.keys().filter(|name| needed.contains(&name.as_str())));
+    let blanks: Vec<String> = needed.iter().map(|name| format!("`env.{name} = \"\"`")).collect();
+    let message =
+        format!("Claude Code goes to a gateway, and errand's config does not pass on {}", needed.join(" and "));
+    Err(Error::new(Code::ApiKeyNotAllowed, message)
+        .hint(format!("To go there as Claude Code does, {follow}. To do without, add {} there.", blanks.join(" and "))))
+}
+
+/// Whether the user's shell sets the variable, and errand's config says nothing of it.
+fn is_dropped(name: &str, provider: &Provider, ambient: &Environment) -> bool {
+    ambient.get(name).is_some_and(|value| !value.is_empty()) && !provider.names(name)
+}
+
+fn is_usual(url: &str) -> bool {
+    url.trim_end_matches('/') == USUAL_BASE_URL
 }
 
 fn starts_with_any(name: &str, starts: &[&str]) -> bool {

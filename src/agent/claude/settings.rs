@@ -22,6 +22,7 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let route = super::route::follow(&settings, situation.provider, situation.ambient)?;
     let mut setup = VendorSetup {
         env: route.env,
+        login_notice: route.login_notice,
         effort: settings.effort_level,
         args: super::history::arguments(situation.purpose, home)?,
         ..VendorSetup::default()
