@@ -14,6 +14,8 @@ const Bun = Reflect.get(globalThis, 'Bun');
 const LONGEST_RETRY_WAIT_MS = 60_000;
 /** OpenCode's own pause before a retry starts here, and doubles. */
 const FIRST_BACKOFF_MS = 2000;
+/** The reasons that OpenCode gives for a retry when a plan is used up. It gives no HTTP status. */
+const USED_UP_REASONS = ['free_tier_limit', 'account_rate_limit'];
 
 const DATA = join(process.env.XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'opencode');
 /** The manifest names it too, so that errand stops no OpenCode that holds it. */
@@ -74,7 +76,7 @@ async function awaitTurnToRenew(provider) {
  * Whether the vendor has asked for a long wait, and not OpenCode's own backoff.
  * @param {{attempt: number, next: number}} retry
  */
-function isPlanUsedUp({ attempt, next }) {
+function isLongWait({ attempt, next }) {
   return next - Date.now() > Math.max(LONGEST_RETRY_WAIT_MS, FIRST_BACKOFF_MS * 2 ** attempt);
 }
 
@@ -152,9 +154,11 @@ export const Errand = async ({ client }) => ({
       if (error?.name !== 'MessageAbortedError') releaseRenewalLock();
       if (error?.name === 'APIError')
         tell('_errand/api_error', { status: error.data.statusCode, message: error.data.message });
-    } else if (status?.type === 'retry' && isPlanUsedUp(status)) {
+    } else if (status?.type === 'retry' && isLongWait(status)) {
       // OpenCode would sit that out in silence, for hours.
-      tell('_errand/api_error', { status: 429, message: status.message });
+      const isUsedUp = USED_UP_REASONS.includes(status.action?.reason);
+      const kind = isUsedUp ? 'quota_exhausted' : 'rate_limited';
+      tell('_errand/api_error', { kind, message: status.message });
       await client.session.abort({ path: { id: sessionID } });
     } else if (status?.type === 'retry') {
       tell('_errand/api_error', { message: status.message, willRetry: true });

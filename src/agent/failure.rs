@@ -16,9 +16,11 @@ pub fn from_api(status: Option<i64>, message: &str) -> Error {
     let is_absent = says(&["not found", "not supported", "not available", "does not exist", "unknown model"]);
     let code = match status {
         Some(401) => Code::NotLoggedIn,
-        Some(402 | 429) => Code::QuotaExhausted,
+        Some(402) => Code::QuotaExhausted,
         Some(404) => Code::UnknownModel,
         Some(413) => Code::InputTooLarge,
+        // A busy server answers so too. Only the agent can tell that the plan is used up.
+        Some(429) => Code::RateLimited,
         _ if says(&["model"]) && is_absent => Code::UnknownModel,
         _ if says(&["context length", "context window", "prompt is too long"]) => Code::InputTooLarge,
         _ => Code::AgentError,
@@ -82,7 +84,8 @@ mod tests {
         for (status, message, code, moves) in [
             (Some(401), "no", Code::NotLoggedIn, true),
             (Some(402), "no", Code::QuotaExhausted, true),
-            (Some(429), "no", Code::QuotaExhausted, true),
+            (Some(429), "You have exceeded your quota", Code::RateLimited, false),
+            (Some(503), "Unavailable", Code::AgentError, false),
             (Some(403), "Unauthorized", Code::AgentError, false),
             (Some(404), "no", Code::UnknownModel, false),
             (Some(413), "no", Code::InputTooLarge, false),

@@ -281,7 +281,7 @@ fn what_an_agent_cannot_do_is_refused_before_it_gets_a_prompt() {
 #[test]
 fn a_conversation_stays_with_the_provider_that_its_route_ended_on() {
     let world = world_with("[routes.any]\nproviders = ['claude_code', 'fake']");
-    let out_of_quota = json!({"is_error": true, "api_error_status": 429, "result": "no quota"});
+    let out_of_quota = json!({"is_error": true, "api_error_status": 402, "result": "no quota"});
     let first = world.run("any", json!([{"say": "hello"}, {"end": out_of_quota}]), &["--keep"]);
     assert_eq!(
         (&first["provider"], &first["attempts"][0]["provider"]),

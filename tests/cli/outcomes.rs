@@ -35,12 +35,16 @@ fn failures_that_look_like_success_are_typed_and_keep_the_partial_text() {
     let world = World::new();
     for (provider, ending, code) in [
         ("claude_code", claude("authentication_failed"), "not_logged_in"),
-        ("claude_code", claude("rate_limit"), "quota_exhausted"),
+        ("claude_code", claude("rate_limit"), "rate_limited"),
+        ("claude_code", claude("billing_error"), "quota_exhausted"),
         ("claude_code", claude("model_not_found"), "unknown_model"),
         ("claude_code", json!([{"end": {"subtype": "error_max_turns"}}]), "agent_error"),
         ("claude_code", json!([{"exit": 0}]), "agent_crashed"),
         ("fake", acp(-32000, "Authentication required"), "not_logged_in"),
-        ("fake", acp(429, "Rate limit exceeded"), "quota_exhausted"),
+        ("fake", acp(429, "Rate limit exceeded"), "rate_limited"),
+        ("fake", acp(402, "Payment required"), "quota_exhausted"),
+        ("fake", copilot(json!({"errorType": "rate_limit", "statusCode": 429, "message": "no"})), "rate_limited"),
+        ("fake", copilot(json!({"errorType": "quota", "message": "no"})), "quota_exhausted"),
         ("fake", acp(-32603, "TypeError at /app/index.js:401:7"), "agent_error"),
         ("fake", acp(-32603, "Disk quota exceeded"), "agent_error"),
         ("fake", json!([{"end": {"stopReason": "max_tokens"}}]), "agent_error"),

@@ -1,6 +1,7 @@
 """errand costs no login, and names the one that it was not allowed to pass."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -92,6 +93,41 @@ def test_a_token_that_the_vendor_ends_in_mid_task_is_renewed(world, agent, is_ca
     assert world.result(task)["state"] == ("cancelled" if is_cancelled else "succeeded")
     assert len(agent.refreshes) == 1
     assert agent.login_is_usable()
+
+
+def test_codexes_that_renew_together_in_mid_task_go_on_with_the_one_new_login(world):
+    codex = world.agent("codex")
+    all_asking = threading.Barrier(3, action=lambda: codex.expire_login(unnoticed=True))
+
+    def step(request):
+        if request.tool_results:
+            return say("Done.")
+        all_asking.wait(60)
+        return call(codex.read_file(world.path("README.md")))
+
+    codex.api.script(default=step)
+    held = codex.hold_refresh()
+
+    running = run_three_at_once(world, "codex")
+    wait_until(lambda: len(codex.refreshes) >= 3, "three refreshes")
+    wait_for_rest(world)
+    held.release()
+
+    assert [task["output"] for task in running.wait().ok().json["tasks"]] == ["Done."] * 3
+    assert len(codex.refreshes) == 3
+    assert codex.login_is_usable()
+
+
+def test_a_codex_login_that_is_revoked_in_mid_task_is_named(world):
+    codex = world.agent("codex")
+
+    def revoke_and_go_on(_):
+        codex.revoke_login()
+        return call(codex.read_file(world.path("README.md")))
+
+    codex.api.script(revoke_and_go_on)
+
+    assert codex.delegate("Hello").json["error"]["code"] == "not_logged_in"
 
 
 @refreshing_agents

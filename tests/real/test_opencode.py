@@ -86,10 +86,18 @@ def test_it_stops_at_its_default_cap_of_five_dollars(world, agent):
     assert (result["error"]["code"], result["usage"]["usd"]) == ("cap_reached", 6)
 
 
-def test_a_limit_that_resets_in_an_hour_is_not_waited_for(agent):
-    agent.api.script(default=fail(429, "Rate limit reached", headers={"retry-after": "3600"}))
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        ("rate_limit_error", "rate_limited"),
+        ("GoUsageLimitError", "quota_exhausted"),
+        ("FreeUsageLimitError", "quota_exhausted"),
+    ],
+)
+def test_a_limit_that_resets_in_an_hour_is_not_waited_for(agent, kind, code):
+    agent.api.script(default=fail(429, "No more", code=kind, headers={"retry-after": "3600"}))
 
-    assert agent.delegate("Hello").json["error"]["code"] == "quota_exhausted"
+    assert agent.delegate("Hello").json["error"]["code"] == code
 
 
 def test_a_model_that_it_does_not_have_is_refused(agent):

@@ -42,7 +42,6 @@ def test_an_overload_is_ridden_out_and_shown_as_activity(world, agent, faults):
 
 @pytest.mark.parametrize("agent", ["claude_code", "codex", "copilot"], indirect=True)
 def test_a_network_outage_is_ridden_out(world, agent):
-    # Without GitHub, Copilot cannot even check its login, with errand or without.
     outage = (world.proxy if agent.name == "codex" else agent.api).start_outage()
     task = agent.start("Hello")
     wait_until(lambda: len(events(world, task, "retry")) >= 3, "three retries")
@@ -53,15 +52,56 @@ def test_a_network_outage_is_ridden_out(world, agent):
     assert (result["state"], result["output"]) == ("succeeded", "default answer"), result
 
 
-def test_a_busy_codex_is_not_out_of_quota_and_keeps_its_route(world):
-    codex, claude = world.agent("codex"), world.agent("claude_code")
-    world.configure(routes={"both": {"providers": ["codex", "claude_code"]}})
-    codex.api.script(default=fail(429, "Too many requests"))
+@pytest.mark.parametrize("login", ["saved", "passed"])
+def test_an_outage_at_copilots_start_is_ridden_out(world, login):
+    copilot = world.agent("copilot")
+    if login == "passed":
+        copilot.log_out()
+        copilot.configure(env={"GH_TOKEN": copilot.subscription.access_token})
+    outage = world.proxy.start_outage()
+    task = copilot.start("Hello")
+    wait_until(lambda: len(events(world, task, "retry")) >= 4, "four retries")
+    outage.release()
+
+    result = world.result(task)
+
+    assert (result["state"], result["output"]) == ("succeeded", "default answer"), result
+
+
+def test_copilots_login_is_called_refused_only_once_github_has_refused_it(world):
+    copilot = world.agent("copilot")
+    copilot.expire_login()
+    world.proxy.sites["api.github.com"] = lambda exchange: exchange.send_json(503, {})
+
+    assert copilot.delegate("Hello").json["error"]["code"] == "agent_error"
+
+    world.proxy.sites["api.github.com"] = copilot.subscription.serve
+    result = copilot.delegate("Hello").json
+
+    assert result["error"]["code"] == "not_logged_in"
+    assert events(world, result["task_id"], "retry") == []
+
+
+@pytest.mark.parametrize(
+    ("agent", "fault"),
+    [
+        ("claude_code", fail(429, "The server is busy", headers={"retry-after": "90"})),
+        ("codex", fail(429, "Too many requests")),
+        ("copilot", fail(429, "The server is busy", headers=BUSY)),
+        ("opencode", fail(503, "Overloaded", headers={"retry-after": "90"})),
+        ("dsh", fail(429, "The server is busy", headers=BUSY)),
+    ],
+    indirect=["agent"],
+)
+def test_a_busy_vendor_is_not_out_of_quota_and_keeps_its_route(world, agent, fault):
+    other = world.agent("codex" if agent.name == "claude_code" else "claude_code")
+    world.configure(routes={"both": {"providers": [agent.name, other.name]}})
+    agent.api.script(default=fault)
 
     result = world.errand("run", "--json", "-p", "both", "Hello").json
 
-    assert result["error"]["code"] == "rate_limited"
-    assert claude.api.requests == []
+    assert result["error"]["code"] == "rate_limited", result
+    assert other.api.requests == []
 
 
 def test_a_refused_key_is_not_retried_for_minutes(world):

@@ -1,5 +1,7 @@
 //! Where an agent departs from plain ACP, and which dialect an agent is taken to speak.
 
+use std::time::SystemTime;
+
 use agent_client_protocol::v1::schema::Meta;
 use serde_json::Value;
 
@@ -7,11 +9,17 @@ use super::messages::AcpToolCall;
 use super::{copilot, opencode};
 use crate::agent::Link;
 use crate::config::Dialect;
+use crate::host::Environment;
 use crate::policy::{Model, Turn};
 use crate::task::{Result, Spend};
 
 /// Each method's default is plain ACP.
 pub trait Quirks: Send {
+    /// Whether the agent, started at `since`, asks for a login only because it could not reach its vendor.
+    fn is_login_unchecked(&self, _environment: &Environment, _since: SystemTime) -> bool {
+        false
+    }
+
     /// Amends the task, once the session has said which models it offers.
     fn prepare(&self, _turn: &mut Turn, _offered: &[Model]) {}
 

@@ -244,7 +244,20 @@ pub struct ApiErrorNotification {
     pub message: String,
     /// The HTTP status.
     pub status: Option<i64>,
+    /// It takes precedence over the status.
+    pub kind: Option<ApiErrorKind>,
     pub will_retry: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApiErrorKind {
+    /// The vendor is busy.
+    RateLimited,
+    /// The plan is used up.
+    QuotaExhausted,
+    #[serde(other)]
+    Other,
 }
 
 impl ApiErrorNotification {

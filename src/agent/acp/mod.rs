@@ -10,6 +10,7 @@ mod turn;
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::SystemTime;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
@@ -65,7 +66,7 @@ pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
             acp::on_receive_request!(),
         )
         .connect_with(state.transport(wire), async |connection: ConnectionTo<Agent>| {
-            let outcome = AcpClient { connection, state: &state }.converse(&start).await;
+            let outcome = AcpClient { connection, state: &state, started_at: SystemTime::now() }.converse(&start).await;
             // The crate would wait for its queues to empty, and the result must not.
             state.link.send(super::Message::Ended(outcome.clone()));
             Ok(outcome)
@@ -130,6 +131,7 @@ impl AcpState {
 struct AcpClient<'a> {
     connection: ConnectionTo<Agent>,
     state: &'a AcpState,
+    started_at: SystemTime,
 }
 
 impl AcpClient<'_> {

@@ -1,12 +1,14 @@
 //! Which session a turn runs in, and the sessions that an agent has kept.
 
 use std::path::Path;
+use std::time::Duration;
 
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, DeleteSessionRequest, ForkSessionRequest, ListSessionsRequest, ListSessionsResponse,
     LoadSessionRequest, McpServer, NewSessionRequest, ResumeSessionRequest, SessionId,
 };
 use serde::de::IgnoredAny;
+use tokio::time::{Instant, sleep};
 
 use super::messages::SessionReply;
 use super::{AcpClient, options};
@@ -14,6 +16,10 @@ use crate::agent::{Start, Update, failure};
 use crate::policy::conversation::REPLAY_HINT;
 use crate::task::limits::LISTED_THREADS;
 use crate::task::{Code, Error, NativeThread, Position, Purpose, Result};
+
+/// How long an agent that cannot check its login is asked again. The whole handshake has a limit too.
+const OUTAGE_LIMIT: Duration = Duration::from_secs(30);
+const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct AcpSession {
     pub id: SessionId,
@@ -28,6 +34,33 @@ impl AcpClient<'_> {
         can: &AgentCapabilities,
         servers: Vec<McpServer>,
     ) -> Result<AcpSession> {
+        self.ride_out_outage(start, || self.open_once(start, can, servers.clone())).await
+    }
+
+    /// Repeats a step that the agent refuses because it could not reach its vendor to check the login.
+    async fn ride_out_outage<T, F: Future<Output = Result<T>>>(
+        &self,
+        start: &Start,
+        step: impl Fn() -> F,
+    ) -> Result<T> {
+        let is_unchecked =
+            || self.state.reader().dialect.quirks.is_login_unchecked(&start.launch.environment, self.started_at);
+        let cause = "the agent could not reach its vendor to check the login";
+        let give_up = Instant::now() + OUTAGE_LIMIT;
+        loop {
+            match step().await {
+                Err(error) if error.code == Code::NotLoggedIn && is_unchecked() => {}
+                outcome => return outcome,
+            }
+            if Instant::now() >= give_up {
+                return Err(Error::new(Code::AgentError, cause).hint("Check the network and any proxy, and try again."));
+            }
+            self.state.link.report(Update::Retrying(cause.into()));
+            sleep(OUTAGE_PAUSE).await;
+        }
+    }
+
+    async fn open_once(&self, start: &Start, can: &AgentCapabilities, servers: Vec<McpServer>) -> Result<AcpSession> {
         let purpose = &start.launch.purpose;
         let directory = &start.directory;
         check_ability(purpose, can)?;
@@ -69,7 +102,7 @@ impl AcpClient<'_> {
     pub(super) async fn inquire(&self, start: &Start, can: &AgentCapabilities) -> Result<()> {
         if let Purpose::List(directory) = &start.launch.purpose {
             check_ability(&start.launch.purpose, can)?;
-            return self.list(directory).await;
+            return self.ride_out_outage(start, || self.list(directory)).await;
         }
         self.state.reader().begin_replay();
         self.open(start, can, Vec::new()).await?;

@@ -9,13 +9,13 @@ use serde_json::Value;
 
 use super::dialect::SpokenDialect;
 use super::messages::{
-    AcpToolCall, AcpUpdate, ApiErrorNotification, OrNewer, PromptOutcome, ResponseUsageNotification, ToolOutputPart,
-    UpdateNotification, parse_or_log,
+    AcpToolCall, AcpUpdate, ApiErrorKind, ApiErrorNotification, OrNewer, PromptOutcome, ResponseUsageNotification,
+    ToolOutputPart, UpdateNotification, parse_or_log,
 };
 use crate::agent::toolbox::Toolbox;
 use crate::agent::{Link, Update, append, excerpt, failure, tool_detail};
 use crate::task::text::label;
-use crate::task::{Error, Result, Spend, ToolCall, ToolKind, Unit};
+use crate::task::{Code, Error, Result, Spend, ToolCall, ToolKind, Unit};
 
 /// Updates and permission requests may leave out what an earlier message said of the call.
 const REMEMBERED_CALLS: usize = 256;
@@ -153,7 +153,11 @@ impl AcpTurnReader {
     }
 
     fn read_api_error(&mut self, error: ApiErrorNotification) {
-        self.api_error = Some(failure::from_api(error.status, &error.message));
+        self.api_error = Some(match error.kind {
+            Some(ApiErrorKind::RateLimited) => Error::new(Code::RateLimited, &error.message),
+            Some(ApiErrorKind::QuotaExhausted) => Error::new(Code::QuotaExhausted, &error.message),
+            Some(ApiErrorKind::Other) | None => failure::from_api(error.status, &error.message),
+        });
         let will_retry = error.will_retry == Some(true);
         if will_retry {
             self.link.report(Update::Retrying(error.message));

@@ -30,6 +30,8 @@ pub struct ClaudeTurnReader {
     refusals: failure::LoginRefusals,
     /// The kind of API failure, which only the assistant message carries.
     api_error: Option<ApiErrorKind>,
+    /// Only this tells a used-up plan from a busy server: both fail as `rate_limit`.
+    is_window_exhausted: bool,
 }
 
 impl ClaudeTurnReader {
@@ -44,6 +46,7 @@ impl ClaudeTurnReader {
             is_response_open: false,
             refusals: Default::default(),
             api_error: None,
+            is_window_exhausted: false,
         }
     }
 
@@ -55,7 +58,9 @@ impl ClaudeTurnReader {
             ClaudeMessage::Assistant(assistant) => self.read_assistant(assistant),
             ClaudeMessage::User { message } => self.read_tool_results(message.content),
             ClaudeMessage::RateLimitEvent { rate_limit_info } => {
-                for window in windows(rate_limit_info) {
+                let windows = windows(rate_limit_info);
+                self.is_window_exhausted = windows.iter().any(|window| window.exhausted);
+                for window in windows {
                     self.link.report(Update::Window(window));
                 }
             }
@@ -198,7 +203,9 @@ impl ClaudeTurnReader {
         }
         match self.api_error {
             Some(ApiErrorKind::AuthenticationFailed) => Error::new(Code::NotLoggedIn, message),
-            Some(ApiErrorKind::RateLimit | ApiErrorKind::BillingError) => Error::new(Code::QuotaExhausted, message),
+            Some(ApiErrorKind::BillingError) => Error::new(Code::QuotaExhausted, message),
+            Some(ApiErrorKind::RateLimit) if self.is_window_exhausted => Error::new(Code::QuotaExhausted, message),
+            Some(ApiErrorKind::RateLimit) => Error::new(Code::RateLimited, message),
             Some(ApiErrorKind::ModelNotFound) => Error::new(Code::UnknownModel, message),
             Some(ApiErrorKind::Other) | None => failure::from_api(result.api_error_status, &message),
         }

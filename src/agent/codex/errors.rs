@@ -25,8 +25,6 @@ pub fn from_turn(error: &CodexTurnError) -> Error {
         Some(CodexErrorKind::ModelNotFound) => Code::UnknownModel,
         Some(CodexErrorKind::UsageLimitExceeded) => Code::QuotaExhausted,
         Some(CodexErrorKind::RateLimitExceeded) => Code::RateLimited,
-        // A plan that is used up has a kind of its own.
-        _ if status == Some(429) => Code::RateLimited,
         _ => return failure::from_api(status, &message),
     };
     Error::new(code, message)

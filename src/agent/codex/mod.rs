@@ -71,7 +71,22 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
     link.report(Update::Model(thread.model.clone()));
     let mut reader = CodexTurnReader::new(link.clone(), &start);
     loop {
-        let outcome = run(&mut rpc, &thread, &mut reader, &turn, &start, &link).await;
+        let mut outcome = run(&mut rpc, &thread, &mut reader, &turn, &start, &link).await;
+        if let Some(worked_at) = reader.take_lost_login() {
+            link.report(Update::Retrying("Codex could not renew its login, which another Codex may have done".into()));
+            tokio::select! {
+                biased;
+                () = link.stopping() => {}
+                () = login::wait_for_save(server.codex_home.as_deref(), worked_at) => {}
+            }
+            if !link.is_stopping() {
+                login::reload(&mut rpc, &start.renewal).await?;
+            }
+            if !link.is_stopping() {
+                turn = Turn { prompt: login::CONTINUATION.into(), images: Vec::new(), ..turn };
+                outcome = run(&mut rpc, &thread, &mut reader, &turn, &start, &link).await;
+            }
+        }
         let Some(prompt) = link.next_prompt(outcome).await? else { return Ok(()) };
         turn = Turn { prompt, images: Vec::new(), ..turn };
     }

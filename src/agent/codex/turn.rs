@@ -1,6 +1,7 @@
 //! Turns Codex's notifications into updates, and the end of its turn into an outcome.
 
 use std::collections::VecDeque;
+use std::time::SystemTime;
 
 use super::messages::{
     CodexCallStatus, CodexDelivery, CodexErrorKind, CodexItem, CodexNotification, CodexTokenCounts, CodexTurnEnd,
@@ -24,6 +25,8 @@ pub struct CodexTurnReader {
     total: Spend,
     windows: Vec<PlanWindow>,
     refusals: failure::LoginRefusals,
+    last_response_at: Option<SystemTime>,
+    has_ended_unauthorized: bool,
 }
 
 /// A call that has started and not yet ended.
@@ -45,6 +48,8 @@ impl CodexTurnReader {
             total: Spend::default(),
             windows: Vec::new(),
             refusals: failure::LoginRefusals::default(),
+            last_response_at: None,
+            has_ended_unauthorized: false,
         }
     }
 
@@ -68,6 +73,7 @@ impl CodexTurnReader {
             CodexNotification::ItemCompleted { item } => self.end_item(item),
             CodexNotification::ResponseCompleted { usage } => {
                 self.refusals.note_response();
+                self.last_response_at = Some(SystemTime::now());
                 self.charge(usage);
             }
             CodexNotification::TokenUsageUpdated { token_usage } => self.raise_total(usage::spend(token_usage.total)),
@@ -92,7 +98,14 @@ impl CodexTurnReader {
         }
     }
 
-    pub fn finish(&self, turn: CodexTurnEnd) -> Result<()> {
+    /// If the turn ended because a login that had worked could not be renewed: when it last worked.
+    pub fn take_lost_login(&mut self) -> Option<SystemTime> {
+        if std::mem::take(&mut self.has_ended_unauthorized) { self.last_response_at } else { None }
+    }
+
+    pub fn finish(&mut self, turn: CodexTurnEnd) -> Result<()> {
+        self.has_ended_unauthorized =
+            matches!(turn.error, Some(CodexTurnError { kind: Some(CodexErrorKind::Unauthorized), .. }));
         if let Some(CodexTurnError { kind: Some(CodexErrorKind::UsageLimitExceeded), .. }) = turn.error {
             for window in usage::exhausted(self.windows.clone()) {
                 self.link.report(Update::Window(window));

@@ -117,7 +117,8 @@ fn model_failure(message: &str) -> Error {
     let code = message.split_once(": ").map_or("", |(code, _)| code);
     match code {
         "AUTH" | "MISSING_CREDENTIAL" | "INVALID_CREDENTIAL" => Error::new(Code::NotLoggedIn, message),
-        "QUOTA" | "RATE_LIMIT" => Error::new(Code::QuotaExhausted, message),
+        "QUOTA" => Error::new(Code::QuotaExhausted, message),
+        "RATE_LIMIT" => Error::new(Code::RateLimited, message),
         "CONTEXT_WINDOW_EXCEEDED" => Error::new(Code::InputTooLarge, message),
         "UNKNOWN_MODEL" => Error::new(Code::UnknownModel, message),
         // How DeepSeek's API words it, with status 400.

@@ -160,6 +160,8 @@ impl<'a> AttemptMachine<'a> {
     fn react(&mut self, event: AttemptEvent) -> Result<()> {
         match event {
             AttemptEvent::Agent(message) => self.hear(message),
+            // A message stays unread, which keeps the inbox from closing before it has become a prompt.
+            AttemptEvent::StoreChanged if matches!(self.phase, Phase::Validating(_)) => Ok(()),
             AttemptEvent::StoreChanged => self.inbox.look(&mut self.calls, &mut self.transcript),
             AttemptEvent::MustStop(reason) => Err(reason),
             AttemptEvent::TimerDue => self.timers.take_due(self.now).map_or(Ok(()), |timer| self.on_timer(timer)),
@@ -170,7 +172,8 @@ impl<'a> AttemptMachine<'a> {
             }
             AttemptEvent::Validated(verdict) => {
                 self.on_verdict(verdict);
-                Ok(())
+                // A message that was left unread goes into the turn that corrects the answer.
+                self.inbox.look(&mut self.calls, &mut self.transcript)
             }
         }
     }

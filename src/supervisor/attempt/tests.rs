@@ -13,7 +13,7 @@ use crate::policy::{Handshake, Payer, Plan, Turn};
 use crate::store::Store;
 use crate::supervisor::child::ChildTraits;
 use crate::supervisor::structured::SchemaVerdict;
-use crate::task::{Cap, Code, Error, Interval, Reply, Result, Spend, Task, ToolCall, ToolKind, Unit};
+use crate::task::{Cap, Code, Error, Interval, Letter, Reply, Result, Spend, Task, ToolCall, ToolKind, Unit};
 
 const GRACE: Duration = Duration::from_secs(2);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -207,6 +207,20 @@ fn an_answer_that_misses_its_schema_gets_one_retry() {
         replies.push(prompt.try_recv().unwrap().map(|prompt| prompt.is_some()).map_err(|error| error.code));
     }
     assert_eq!(replies, [Ok(true), Err(Code::SchemaMismatch)]);
+}
+
+#[test]
+fn a_message_that_comes_while_the_answer_is_validated_is_the_next_prompt() {
+    let mut fixture = fixture();
+    fixture.plan.turn.output_schema = Some(json!({"type": "integer"}));
+    let mut driver = Driver::running(&fixture, Payer::Unknown);
+    driver.update(Update::Text("3".into()));
+    let mut prompt = driver.end_turn();
+    let letter = Letter { message: "Make it four".into(), interrupt: false };
+    fixture.store.add_letter(fixture.task.seq, &letter).unwrap();
+    driver.send(AttemptEvent::StoreChanged);
+    driver.send(AttemptEvent::Validated(SchemaVerdict::Fits("3".into())));
+    assert!(prompt.try_recv().unwrap().unwrap().is_some_and(|prompt| prompt.contains("Make it four")));
 }
 
 #[test]

@@ -163,7 +163,7 @@ fn the_diff_is_taken_after_the_agents_last_process_has_ended() {
 #[test]
 fn a_route_moves_on_only_if_nothing_was_changed() {
     let world = world_with("routes.r.providers = ['claude_code', 'fake']");
-    let limit = json!({"type": "assistant", "error": "rate_limit", "message": {}});
+    let limit = json!({"type": "assistant", "error": "billing_error", "message": {}});
     let run = |first: Value| {
         world.run(
             "r",

@@ -1,9 +1,11 @@
 //! Copilot's dialect of ACP. It ends every turn with `end_turn`, failed or not, and its plain chunks mix notices and
 //! errors into the answer. Only its raw events tell the answer, the errors and the credits apart.
 
+mod outage;
 mod settings;
 
 use std::mem::take;
+use std::time::SystemTime;
 
 use agent_client_protocol::v1::schema::Meta;
 use serde::Deserialize;
@@ -15,6 +17,7 @@ pub use settings::setup;
 use super::dialect::Quirks;
 use super::messages::{AcpTokenCounts, parse_or_log};
 use crate::agent::{Link, Update, append, failure};
+use crate::host::Environment;
 use crate::policy::{Model, Turn};
 use crate::task::{Code, Error, Result, Spend};
 
@@ -167,6 +170,10 @@ impl Quirks for CopilotQuirks {
         }
     }
 
+    fn is_login_unchecked(&self, environment: &Environment, since: SystemTime) -> bool {
+        outage::is_github_unreachable(environment, since)
+    }
+
     fn reports_answer_itself(&self) -> bool {
         true
     }
@@ -254,7 +261,8 @@ impl CopilotQuirks {
             CopilotEvent::Error { data: error } => {
                 self.error = Some(match error.error_type.as_deref() {
                     Some("authentication") => Error::new(Code::NotLoggedIn, error.message),
-                    Some("rate_limit" | "quota") => Error::new(Code::QuotaExhausted, error.message),
+                    Some("quota") => Error::new(Code::QuotaExhausted, error.message),
+                    Some("rate_limit") => Error::new(Code::RateLimited, error.message),
                     _ => failure::from_api(error.status_code, &error.message),
                 });
             }
