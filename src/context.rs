@@ -62,7 +62,9 @@ impl DoorContext {
 
     pub fn check_depth(&self) -> Result<()> {
         if self.is_delegated {
-            return Err(Error::new(Code::DepthExceeded, "a delegated agent cannot use errand").hint("Do the task yourself."));
+            return Err(
+                Error::new(Code::DepthExceeded, "a delegated agent cannot use errand").hint("Do the task yourself.")
+            );
         }
         Ok(())
     }

@@ -31,7 +31,7 @@ pub use renewal::{RenewalPermit, RenewalWatch};
 pub use settings::{Situation, vendor_setup};
 pub use wire::Wire;
 
-use crate::config::{Paths, Provider, Protocol};
+use crate::config::{Paths, Protocol, Provider};
 use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::policy::capabilities::Capabilities;
@@ -71,44 +71,44 @@ impl Start {
 
 /// All that the rest of errand knows of a protocol.
 pub struct Adapter {
-capabilities: fn(&Provider) -> Capabilities,
-locate: fn(&Provider, &Environment, &Paths) -> Option<Program>,
-drive: fn(Start, Option<AgentProcess>, Link) -> BoxFuture<'static, Result<()>>,
+    capabilities: fn(&Provider) -> Capabilities,
+    locate: fn(&Provider, &Environment, &Paths) -> Option<Program>,
+    drive: fn(Start, Option<AgentProcess>, Link) -> BoxFuture<'static, Result<()>>,
 }
 
 fn adapter(protocol: Protocol) -> Adapter {
-match protocol {
-Protocol::Acp => acp::adapter::ADAPTER,
-Protocol::Claude => claude::adapter::ADAPTER,
-Protocol::Codex => codex::adapter::ADAPTER,
-Protocol::Dsh => dsh::adapters::HEADLESS,
-Protocol::DshDesktop => dsh::adapters::DESKTOP,
-}
+    match protocol {
+        Protocol::Acp => acp::adapter::ADAPTER,
+        Protocol::Claude => claude::adapter::ADAPTER,
+        Protocol::Codex => codex::adapter::ADAPTER,
+        Protocol::Dsh => dsh::adapters::HEADLESS,
+        Protocol::DshDesktop => dsh::adapters::DESKTOP,
+    }
 }
 
 pub fn capabilities(provider: &Provider) -> Capabilities {
-(adapter(provider.protocol).capabilities)(provider)
+    (adapter(provider.protocol).capabilities)(provider)
 }
 
 /// The provider's program, if it is installed.
 pub fn locate(provider: &Provider, ambient: &Environment, paths: &Paths) -> Option<Program> {
-(adapter(provider.protocol).locate)(provider, ambient, paths)
+    (adapter(provider.protocol).locate)(provider, ambient, paths)
 }
 
 /// Speaks to an agent until its turn is over. `Ok` means that the agent says it is done.
 pub async fn drive(start: Start, process: Option<AgentProcess>, link: Link) -> Result<()> {
-(adapter(start.launch.protocol).drive)(start, process, link).await
+    (adapter(start.launch.protocol).drive)(start, process, link).await
 }
 
 fn locate_program(provider: &Provider, ambient: &Environment, paths: &Paths) -> Option<Program> {
-let search_path = provider.env.get("PATH").or(ambient.get("PATH"));
-let environment = search_path.map(|path| ("PATH".to_owned(), path.clone())).into_iter().collect();
-crate::host::locate::find(provider.command.first()?, &environment, paths)
+    let search_path = provider.env.get("PATH").or(ambient.get("PATH"));
+    let environment = search_path.map(|path| ("PATH".to_owned(), path.clone())).into_iter().collect();
+    crate::host::locate::find(provider.command.first()?, &environment, paths)
 }
 
 /// For an adapter whose capabilities promise it a process.
 fn started(process: Option<AgentProcess>) -> Result<AgentProcess> {
-process.ok_or_else(|| Error::internal("reach the agent", "its process was not started"))
+    process.ok_or_else(|| Error::internal("reach the agent", "its process was not started"))
 }
 
 /// What an agent does, in errand's terms. The texts are raw; the supervisor scrubs and bounds them.
@@ -220,44 +220,12 @@ impl Link {
     }
 }
 
-/// What is at a place in a message, moved out so that a large one is not copied. Indexing would panic
-/// where the agent sent something other than an object.
-fn take_at(value: &mut serde_json::Value, pointer: &str) -> serde_json::Value {
-    value.pointer_mut(pointer).map(serde_json::Value::take).unwrap_or_default()
-}
-
-fn take_text(value: &mut serde_json::Value, pointer: &str) -> Option<String> {
-    match take_at(value, pointer) {
-        serde_json::Value::String(text) => Some(text),
-        _ => None,
-    }
-}
-
-fn text(value: &serde_json::Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-fn items(value: &serde_json::Value) -> &[serde_json::Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// Grows a text to just past the limit for an answer, and no further.
 fn append(text: &mut String, more: String) {
     if text.is_empty() {
         *text = more;
     } else if text.len() <= ANSWER_BYTES {
         text.push_str(crate::task::text::cut(&more, ANSWER_BYTES + 1024 - text.len()));
-    }
-}
-
-/// Takes each count in `earlier` off the one at the same place in `total`.
-fn deduct(total: &mut serde_json::Value, earlier: &serde_json::Value) {
-    if let Some(fields) = total.as_object_mut() {
-        fields.iter_mut().for_each(|(name, value)| deduct(value, &earlier[name]));
-    } else if let Some((total_count, earlier)) = total.as_i64().zip(earlier.as_i64()) {
-        *total = total_count.saturating_sub(earlier).max(0).into();
-    } else if let Some((amount, earlier)) = total.as_f64().zip(earlier.as_f64()) {
-        *total = (amount - earlier).max(0.0).into();
     }
 }
 

@@ -17,7 +17,6 @@ pub use layers::{Setting, default_task_cap};
 pub use paths::{CONFIG_VARIABLE, Paths, STATE_VARIABLE};
 pub use provider::{Dialect, Level, LoginRenewal, Metering, Protocol, Provider, SkillSearch, StartIn, Vendor};
 
-
 use crate::task::{Code, Error, Interval, Result, text};
 use layers::Layers;
 
@@ -100,8 +99,9 @@ impl Config {
         let mut names: Vec<&str> = layers::built_in().collect();
         let defined = general.providers.keys().map(String::as_str);
         names.extend(defined.filter(|name| !layers::built_in().any(|known| known == *name)));
-        let mut providers: Vec<Provider> = names.into_iter().map(|name| layers.provider(name)).collect::<Result<_>>()?;
-share_home_variables(&mut providers);
+        let mut providers: Vec<Provider> =
+            names.into_iter().map(|name| layers.provider(name)).collect::<Result<_>>()?;
+        share_home_variables(&mut providers);
         let config = Self { general, providers, source, layers };
         config.check().map_err(|(key, problem)| config.layers.invalid(&key, problem))?;
         Ok(config)
@@ -176,14 +176,14 @@ share_home_variables(&mut providers);
 
 /// A provider of the user's own may name another agent's folder, which that agent's variable moves.
 fn share_home_variables(providers: &mut [Provider]) {
-let all: Vec<(String, String)> = providers.iter().flat_map(|provider| provider.home_env.clone()).collect();
-for provider in providers {
-for (variable, usual) in &all {
-if provider.state_dirs.iter().any(|folder| Path::new(folder).starts_with(usual)) {
-provider.home_env.entry(variable.clone()).or_insert(usual.clone());
-}
-}
-}
+    let all: Vec<(String, String)> = providers.iter().flat_map(|provider| provider.home_env.clone()).collect();
+    for provider in providers {
+        for (variable, usual) in &all {
+            if provider.state_dirs.iter().any(|folder| Path::new(folder).starts_with(usual)) {
+                provider.home_env.entry(variable.clone()).or_insert(usual.clone());
+            }
+        }
+    }
 }
 
 /// A relative path would depend on where errand happens to run.

@@ -44,9 +44,9 @@ pub struct Provider {
     pub login_hint: Option<String>,
     pub state_dirs: Vec<String>,
     /// Variables that move the agent's folders, each with the usual place.
-pub home_env: BTreeMap<String, String>,
-pub skills: SkillSearch,
-/// Set for an agent whose login has a refresh token that works once.
+    pub home_env: BTreeMap<String, String>,
+    pub skills: SkillSearch,
+    /// Set for an agent whose login has a refresh token that works once.
     pub login_renewal: Option<LoginRenewal<String>>,
     /// Where it keeps settings or code. They are read-only while its commands share its sandbox.
     /// Unset: all of `state_dirs`.
@@ -121,7 +121,7 @@ pub skills: SkillSearch,
 }
 
 /// In `launch_args`: the place of `args`.
-const USER_ARGUMENTS: &str = "{args}";
+pub(super) const USER_ARGUMENTS: &str = "{args}";
 
 /// In `files`, `{built-in}` stands for the contents of the file of that name here.
 const BUILT_IN_FILES: &[(&str, &str)] = &[("opencode-plugin.js", include_str!("../../providers/opencode-plugin.js"))];
@@ -207,10 +207,10 @@ pub enum Vendor {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SkillSearch {
-/// How many levels below a `skills` folder. At zero, it loads none.
-pub depth: usize,
-/// The folders of a project that may hold a `skills` folder.
-pub project_dirs: Vec<String>,
+    /// How many levels below a `skills` folder. At zero, it loads none.
+    pub depth: usize,
+    /// The folders of a project that may hold a `skills` folder.
+    pub project_dirs: Vec<String>,
 }
 
 /// How an agent departs from plain ACP.

@@ -12,8 +12,8 @@ use crate::store;
 use crate::supervisor::{Findings, Handle};
 use crate::task::limits::EVENT_BYTES_PER_TASK;
 use crate::task::{
-    Access, Beginning, Caller, Code, Conversation, Error, EventKind, History, NativeThread, Page, Purpose,
-    Result, Task, TaskOptions, text,
+    Access, Beginning, Caller, Code, Conversation, Error, EventKind, History, NativeThread, Page, Purpose, Result,
+    Task, TaskOptions, text,
 };
 
 /// The threads that one agent has for one directory.
@@ -31,13 +31,13 @@ impl Conversations<'_> {
     /// Starts the agent to ask it, which costs no model request.
     pub async fn threads(self, provider: Option<&str>, cwd: Option<&Path>, caller: &Caller) -> Result<Threads> {
         let planner = Planner::new(self.context, caller)?;
-let cwd = planner.directory(cwd)?;
-let choice = self.context.choose(provider, &planner.config)?;
-let ([provider], false) = (choice.providers.as_slice(), choice.is_route) else {
+        let cwd = planner.directory(cwd)?;
+        let choice = self.context.choose(provider, &planner.config)?;
+        let ([provider], false) = (choice.providers.as_slice(), choice.is_route) else {
             return Err(Error::invalid("a route has no threads of its own", "Name one of its providers."));
         };
         let listing = TaskThread::Consulted { purpose: Purpose::List(cwd.clone()), conversation: None };
-let mut threads = self.consult(&provider.name, listing, caller).await?.threads;
+        let mut threads = self.consult(&provider.name, listing, caller).await?.threads;
         for thread in &mut threads {
             if let Some(bound) = self.context.store()?.conversation_on(provider.account(), &thread.thread_id)? {
                 // The agent would name it after errand's preamble.
@@ -55,8 +55,14 @@ let mut threads = self.consult(&provider.name, listing, caller).await?.threads;
         let options = TaskOptions {
             cwd: Some(listed.cwd.clone()),
             access: default_access.min(Some(Access::Read)),
-            ..TaskOptions::default() }; let import = |thread: &NativeThread| {
-            let new = new_conversation(Some(&listed.provider), &options, Beginning { is_imported: true, ..Beginning::default() });
+            ..TaskOptions::default()
+        };
+        let import = |thread: &NativeThread| {
+            let new = new_conversation(
+                Some(&listed.provider),
+                &options,
+                Beginning { is_imported: true, ..Beginning::default() },
+            );
             let new = Conversation { thread: Some(thread.thread_id.clone()), title: thread.title.clone(), ..new };
             self.context.store()?.add_conversation(new, &listed.account)
         };
@@ -94,10 +100,10 @@ let mut threads = self.consult(&provider.name, listing, caller).await?.threads;
         match (&conversation.thread, fork) {
             (Some(thread), _) if turns.iter().all(|turn| turn.state.is_final()) => {
                 let provider = conversation.provider.clone();
-let purpose = Purpose::Read(thread.clone());
-let reading = TaskThread::Consulted { purpose, conversation: Some(Box::new(conversation)) };
-match self.consult(&provider, reading, caller).await {
-Err(error) if error.code == Code::Unsupported => self.record_of(&turns),
+                let purpose = Purpose::Read(thread.clone());
+                let reading = TaskThread::Consulted { purpose, conversation: Some(Box::new(conversation)) };
+                match self.consult(&provider, reading, caller).await {
+                    Err(error) if error.code == Code::Unsupported => self.record_of(&turns),
                     found => found.map(|found| without_preambles(found.history)),
                 }
             }
@@ -134,11 +140,11 @@ Err(error) if error.code == Code::Unsupported => self.record_of(&turns),
 
     /// The agent gets no tools and no directory, so nothing of a repository is run.
     async fn consult(self, provider: &str, thread: TaskThread, caller: &Caller) -> Result<Findings> {
-self.context.prepare_store()?;
-let options = TaskOptions { access: Some(Access::None), ..TaskOptions::default() };
-let lineage = Lineage { thread, ..Lineage::fresh(Some(provider), options)? };
-let plan = Planner::new(self.context, caller)?.plan_without_task(lineage).await?;
-Handle::spawn(&self.context.paths, &self.context.ambient).await?.inquire(plan).await
+        self.context.prepare_store()?;
+        let options = TaskOptions { access: Some(Access::None), ..TaskOptions::default() };
+        let lineage = Lineage { thread, ..Lineage::fresh(Some(provider), options)? };
+        let plan = Planner::new(self.context, caller)?.plan_without_task(lineage).await?;
+        Handle::spawn(&self.context.paths, &self.context.ambient).await?.inquire(plan).await
     }
 }
 

@@ -13,122 +13,144 @@ use crate::{host, policy};
 /// How a follow-up was asked for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum FollowUp {
-/// It inherits each option that it leaves out.
-Plain,
-/// By a client that keeps the conversation's options, where an unset model or effort means the default.
-InSession,
-/// Likewise, as a branch that edits the user's files as its source does, and so takes no copy.
-BranchInPlace,
+    /// It inherits each option that it leaves out.
+    Plain,
+    /// By a client that keeps the conversation's options, where an unset model or effort means the default.
+    InSession,
+    /// Likewise, as a branch that edits the user's files as its source does, and so takes no copy.
+    BranchInPlace,
 }
 
 impl Conversations<'_> {
-/// The directory of a task that follows no other must be resolved already.
-pub async fn lineage(self, planner: &Planner<'_>, provider: Option<&str>, options: TaskOptions, follow_up: FollowUp) -> Result<Lineage> {
-let Some(earlier) = options.earlier() else {
-let mut lineage = Lineage::fresh(provider, options)?;
-if lineage.options.keep {
-lineage.thread = begin(&lineage, None, Vec::new())?;
-}
-return Ok(lineage);
-};
-let is_fork = options.fork.is_some();
-let TurnOrConversation { conversation: source, task: named_turn } = self.named(earlier)?;
-let previous = match &source {
-Some(source) if !is_fork => self.latest_turn(&source.id)?,
-_ => named_turn.clone(),
-};
-if let Some(task) = previous.as_ref().filter(|task| !task.state.is_final()) {
-return Err(conversation::busy(task));
-}
-// Read again now that no turn runs, since one may have bound it a moment ago.
-let source = source.map(|source| self.find(&source.id)).transpose()?;
+    /// The directory of a task that follows no other must be resolved already.
+    pub async fn lineage(
+        self,
+        planner: &Planner<'_>,
+        provider: Option<&str>,
+        options: TaskOptions,
+        follow_up: FollowUp,
+    ) -> Result<Lineage> {
+        let Some(earlier) = options.earlier() else {
+            let mut lineage = Lineage::fresh(provider, options)?;
+            if lineage.options.keep {
+                lineage.thread = begin(&lineage, None, Vec::new())?;
+            }
+            return Ok(lineage);
+        };
+        let is_fork = options.fork.is_some();
+        let TurnOrConversation { conversation: source, task: named_turn } = self.named(earlier)?;
+        let previous = match &source {
+            Some(source) if !is_fork => self.latest_turn(&source.id)?,
+            _ => named_turn.clone(),
+        };
+        if let Some(task) = previous.as_ref().filter(|task| !task.state.is_final()) {
+            return Err(conversation::busy(task));
+        }
+        // Read again now that no turn runs, since one may have bound it a moment ago.
+        let source = source.map(|source| self.find(&source.id)).transpose()?;
 
-let mut earlier = self.inheritance(source.as_ref(), previous.as_ref(), named_turn.as_ref())?;
-if follow_up != FollowUp::Plain {
-earlier.options.model = None;
-earlier.options.effort = None;
-}
-earlier.workspace = match follow_up {
-FollowUp::BranchInPlace => None,
-_ => self.workspace_after(earlier.workspace, previous.as_ref(), is_fork).await?,
-};
-let options = inherit(planner, provider, options, &earlier)?;
-let place = match earlier.workspace {
-Some(copy) if is_fork => TaskPlace::Forked(copy),
-Some(workspace) => TaskPlace::Inherited(workspace),
-None => TaskPlace::Fresh(WorkspaceStart::of(&options)?),
-};
-let thread = TaskThread::OneShot { replay: Vec::new() };
-let mut lineage = Lineage { provider: Some(earlier.provider), options, place, thread };
-lineage.thread = self.thread_after(&lineage, source, previous.as_ref())?;
-self.check_turn(&lineage)?;
-Ok(lineage)
-}
+        let mut earlier = self.inheritance(source.as_ref(), previous.as_ref(), named_turn.as_ref())?;
+        if follow_up != FollowUp::Plain {
+            earlier.options.model = None;
+            earlier.options.effort = None;
+        }
+        earlier.workspace = match follow_up {
+            FollowUp::BranchInPlace => None,
+            _ => self.workspace_after(earlier.workspace, previous.as_ref(), is_fork).await?,
+        };
+        let options = inherit(planner, provider, options, &earlier)?;
+        let place = match earlier.workspace {
+            Some(copy) if is_fork => TaskPlace::Forked(copy),
+            Some(workspace) => TaskPlace::Inherited(workspace),
+            None => TaskPlace::Fresh(WorkspaceStart::of(&options)?),
+        };
+        let thread = TaskThread::OneShot { replay: Vec::new() };
+        let mut lineage = Lineage { provider: Some(earlier.provider), options, place, thread };
+        lineage.thread = self.thread_after(&lineage, source, previous.as_ref())?;
+        self.check_turn(&lineage)?;
+        Ok(lineage)
+    }
 
-fn inheritance(self, source: Option<&Conversation>, previous: Option<&Task>, named_turn: Option<&Task>) -> Result<Inheritance> {
-let mut earlier = match previous {
-Some(task) => Inheritance {
-provider: task.provider.clone(),
-cwd: task.cwd.clone(),
-options: TaskOptions { access: Some(task.access), ..self.context.store()?.request(task.seq)?.options },
-workspace: task.workspace.clone(),
-},
-None => {
-let Conversation { provider, cwd, beginning, .. } = source.expect("an id names a task or a conversation").clone();
-Inheritance { provider, cwd, options: beginning.options, workspace: beginning.workspace }
-}
-};
-let chosen = match source {
-Some(source) => self.context.store()?.options(&source.id)?,
-None => None,
-};
-// Whoever names an earlier turn may not know that a later one had more, or that a client has lowered it since.
-let ceilings = [earlier.options.access, named_turn.map(|task| task.access), chosen.and_then(|options| options.access)];
-earlier.options.access = ceilings.into_iter().flatten().min();
-Ok(earlier)
-}
+    fn inheritance(
+        self,
+        source: Option<&Conversation>,
+        previous: Option<&Task>,
+        named_turn: Option<&Task>,
+    ) -> Result<Inheritance> {
+        let mut earlier = match previous {
+            Some(task) => Inheritance {
+                provider: task.provider.clone(),
+                cwd: task.cwd.clone(),
+                options: TaskOptions { access: Some(task.access), ..self.context.store()?.request(task.seq)?.options },
+                workspace: task.workspace.clone(),
+            },
+            None => {
+                let Conversation { provider, cwd, beginning, .. } =
+                    source.expect("an id names a task or a conversation").clone();
+                Inheritance { provider, cwd, options: beginning.options, workspace: beginning.workspace }
+            }
+        };
+        let chosen = match source {
+            Some(source) => self.context.store()?.options(&source.id)?,
+            None => None,
+        };
+        // Whoever names an earlier turn may not know that a later one had more, or that a client has lowered it since.
+        let ceilings =
+            [earlier.options.access, named_turn.map(|task| task.access), chosen.and_then(|options| options.access)];
+        earlier.options.access = ceilings.into_iter().flatten().min();
+        Ok(earlier)
+    }
 
-fn thread_after(self, lineage: &Lineage, source: Option<Conversation>, previous: Option<&Task>) -> Result<TaskThread> {
-let Some(source) = source else {
-let replay = self.replay_of(previous.expect("an id names a task or a conversation"))?;
-return if lineage.options.keep { begin(lineage, None, replay) } else { Ok(TaskThread::OneShot { replay }) };
-};
-let store = self.context.store()?;
-let latest_turn = previous.map(|task| task.seq);
-if lineage.options.fork.is_some() {
-let reached = store.last_reached(&source.id, latest_turn.unwrap_or(0))?;
-return begin(lineage, conversation::fork_point(&source, reached)?, Vec::new());
-}
-let reached = store.last_reached(&source.id, i64::MAX)?.map(|(seq, _)| store.task(seq)).transpose()?;
-Ok(TaskThread::Kept(Box::new(KeptThread {
-purpose: conversation::purpose(&source, reached.is_some())?,
-has_notes: reached.is_some_and(|task| task.access > Access::None),
-conversation: source,
-latest_turn,
-replay: Vec::new(),
-})))
-}
+    fn thread_after(
+        self,
+        lineage: &Lineage,
+        source: Option<Conversation>,
+        previous: Option<&Task>,
+    ) -> Result<TaskThread> {
+        let Some(source) = source else {
+            let replay = self.replay_of(previous.expect("an id names a task or a conversation"))?;
+            return if lineage.options.keep {
+                begin(lineage, None, replay)
+            } else {
+                Ok(TaskThread::OneShot { replay })
+            };
+        };
+        let store = self.context.store()?;
+        let latest_turn = previous.map(|task| task.seq);
+        if lineage.options.fork.is_some() {
+            let reached = store.last_reached(&source.id, latest_turn.unwrap_or(0))?;
+            return begin(lineage, conversation::fork_point(&source, reached)?, Vec::new());
+        }
+        let reached = store.last_reached(&source.id, i64::MAX)?.map(|(seq, _)| store.task(seq)).transpose()?;
+        Ok(TaskThread::Kept(Box::new(KeptThread {
+            purpose: conversation::purpose(&source, reached.is_some())?,
+            has_notes: reached.is_some_and(|task| task.access > Access::None),
+            conversation: source,
+            latest_turn,
+            replay: Vec::new(),
+        })))
+    }
 
-/// What was said in a task that was not kept, and in those that it followed.
-fn replay_of(self, task: &Task) -> Result<Vec<Exchange>> {
-let store = self.context.store()?;
-let mut said = vec![store.request(task.seq)?.head.prompt];
-said.extend(store.letters(task.seq, 0)?.into_iter().map(|letter| letter.message));
-let answer = store.page(task, Part::Answer, 0, PROMPT_BYTES + 8)?.output;
-let mut replay = store.replayed(task.seq)?;
-replay.push(Exchange { prompt: said.join("\n\n"), answer });
-Ok(replay)
-}
+    /// What was said in a task that was not kept, and in those that it followed.
+    fn replay_of(self, task: &Task) -> Result<Vec<Exchange>> {
+        let store = self.context.store()?;
+        let mut said = vec![store.request(task.seq)?.head.prompt];
+        said.extend(store.letters(task.seq, 0)?.into_iter().map(|letter| letter.message));
+        let answer = store.page(task, Part::Answer, 0, PROMPT_BYTES + 8)?.output;
+        let mut replay = store.replayed(task.seq)?;
+        replay.push(Exchange { prompt: said.join("\n\n"), answer });
+        Ok(replay)
+    }
 
-/// A dead task must not hold the thread or the workspace. Looking for one wakes every live task.
-fn check_turn(self, lineage: &Lineage) -> Result<()> {
-let check = || self.context.store()?.check_turn(&lineage.thread, &lineage.place);
-if check().is_ok() {
-return Ok(());
-}
-self.records().notice_orphans()?;
-check()
-}
+    /// A dead task must not hold the thread or the workspace. Looking for one wakes every live task.
+    fn check_turn(self, lineage: &Lineage) -> Result<()> {
+        let check = || self.context.store()?.check_turn(&lineage.thread, &lineage.place);
+        if check().is_ok() {
+            return Ok(());
+        }
+        self.records().notice_orphans()?;
+        check()
+    }
 
     /// The same workspace, or for a fork a new one that holds the files as that turn left them.
     /// After a discard there is none, and the next `write` turn gets a fresh one.
@@ -157,18 +179,23 @@ check()
     }
 }
 
-
-fn inherit(planner: &Planner, named_provider: Option<&str>, asked: TaskOptions, earlier: &Inheritance) -> Result<TaskOptions> {
-let cwd = asked.cwd.as_deref().map(|cwd| planner.directory(Some(cwd))).transpose()?;
-let provider = policy::choose(Some(&earlier.provider), &planner.config, |_| true)?.providers[0];
-let options = conversation::inherit(named_provider, TaskOptions { cwd, ..asked }, earlier, planner.caller, provider)?;
-planner.with_directory(Some(&earlier.provider), options)
+fn inherit(
+    planner: &Planner,
+    named_provider: Option<&str>,
+    asked: TaskOptions,
+    earlier: &Inheritance,
+) -> Result<TaskOptions> {
+    let cwd = asked.cwd.as_deref().map(|cwd| planner.directory(Some(cwd))).transpose()?;
+    let provider = policy::choose(Some(&earlier.provider), &planner.config, |_| true)?.providers[0];
+    let options =
+        conversation::inherit(named_provider, TaskOptions { cwd, ..asked }, earlier, planner.caller, provider)?;
+    planner.with_directory(Some(&earlier.provider), options)
 }
 
 /// The thread of a new conversation's first turn.
 fn begin(lineage: &Lineage, fork: Option<ForkPoint>, replay: Vec<Exchange>) -> Result<TaskThread> {
-let beginning = Beginning { fork, workspace: lineage.place.workspace().cloned(), ..Beginning::default() };
-let conversation = new_conversation(lineage.provider.as_deref(), &lineage.options, beginning);
-let purpose = conversation::purpose(&conversation, false)?;
-Ok(TaskThread::Kept(Box::new(KeptThread { conversation, purpose, latest_turn: None, has_notes: false, replay })))
+    let beginning = Beginning { fork, workspace: lineage.place.workspace().cloned(), ..Beginning::default() };
+    let conversation = new_conversation(lineage.provider.as_deref(), &lineage.options, beginning);
+    let purpose = conversation::purpose(&conversation, false)?;
+    Ok(TaskThread::Kept(Box::new(KeptThread { conversation, purpose, latest_turn: None, has_notes: false, replay })))
 }

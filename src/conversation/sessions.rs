@@ -11,7 +11,7 @@ use crate::policy::{Model, tools, writing};
 use crate::task::{Access, Caller, Code, Conversation, Error, OptionName, Result, Task, TaskOptions, Workspace, text};
 
 impl Conversations<'_> {
-/// The provider or route that this name stands for, or that is used when there is none.
+    /// The provider or route that this name stands for, or that is used when there is none.
     pub fn provider_name(self, name: Option<&str>) -> Result<String> {
         let config = self.context.config()?;
         let name = name.or(config.general.default_provider.as_deref());
@@ -44,16 +44,16 @@ impl Conversations<'_> {
 
     /// What was last chosen for the conversation. Until then, what it began with or its latest turn ran with.
     pub fn options(self, conversation: &Conversation) -> Result<TaskOptions> {
-let chosen = self.context.store()?.options(&conversation.id)?;
-let options = match (chosen, self.latest_turn(&conversation.id)?) {
-(Some(chosen), _) => chosen,
-(None, Some(turn)) => {
-let ran_with = self.context.store()?.request(turn.seq)?.options;
-TaskOptions { access: Some(turn.access), ..chosen_part(&ran_with) }
-}
-(None, None) => conversation.beginning.options.clone(),
-};
-let config = self.context.config()?;
+        let chosen = self.context.store()?.options(&conversation.id)?;
+        let options = match (chosen, self.latest_turn(&conversation.id)?) {
+            (Some(chosen), _) => chosen,
+            (None, Some(turn)) => {
+                let ran_with = self.context.store()?.request(turn.seq)?.options;
+                TaskOptions { access: Some(turn.access), ..chosen_part(&ran_with) }
+            }
+            (None, None) => conversation.beginning.options.clone(),
+        };
+        let config = self.context.config()?;
         let access = options::access(&options, &self.providers_behind(Some(&conversation.provider), &config)?);
         Ok(TaskOptions { access: Some(access), ..options })
     }
@@ -78,10 +78,10 @@ let config = self.context.config()?;
 
     /// A conversation with these options and no turn yet.
     pub async fn open_session(self, provider: &str, options: TaskOptions, caller: &Caller) -> Result<Conversation> {
-self.open_with(Some(provider), options, FollowUp::InSession, caller).await
-}
+        self.open_with(Some(provider), options, FollowUp::InSession, caller).await
+    }
 
-/// A branch with the source's options, after one of its turns or else after the latest.
+    /// A branch with the source's options, after one of its turns or else after the latest.
     pub async fn branch(self, source: &Conversation, turn: Option<String>, caller: &Caller) -> Result<Conversation> {
         if let Some(turn) = &turn
             && !self.turns(source)?.iter().any(|task| task.id == *turn)
@@ -90,11 +90,12 @@ self.open_with(Some(provider), options, FollowUp::InSession, caller).await
                 .hint("Name one of its tasks, or none for the latest."));
         }
         let options = TaskOptions { fork: Some(turn.unwrap_or(source.id.clone())), ..self.options(source)? };
-let follow_up = if self.edits_in_place(source, caller)? { FollowUp::BranchInPlace } else { FollowUp::InSession };
-self.open_with(None, options, follow_up, caller).await
-}
+        let follow_up =
+            if self.edits_in_place(source, caller)? { FollowUp::BranchInPlace } else { FollowUp::InSession };
+        self.open_with(None, options, follow_up, caller).await
+    }
 
-/// Whether `write` would edit the user's own files: where that is granted, unless the conversation has a copy.
+    /// Whether `write` would edit the user's own files: where that is granted, unless the conversation has a copy.
     pub fn edits_in_place(self, conversation: &Conversation, caller: &Caller) -> Result<bool> {
         let latest = self.latest_turn(&conversation.id)?;
         let workspace = latest.map_or(conversation.beginning.workspace.clone(), |turn| turn.workspace);
@@ -110,27 +111,33 @@ self.open_with(None, options, follow_up, caller).await
         Ok(providers.iter().all(|provider| tools::takes_from_client(provider, caller, name)))
     }
 
-/// The options of the conversation's next turn.
-pub fn next_turn(self, conversation: &Conversation, images: Vec<String>, caller: &Caller) -> Result<TaskOptions> {
-let options = self.options(conversation)?;
-let in_place = options.access == Some(Access::Write) && self.edits_in_place(conversation, caller)?;
-Ok(TaskOptions { continue_from: Some(conversation.id.clone()), in_place, images, ..options })
-}
+    /// The options of the conversation's next turn.
+    pub fn next_turn(self, conversation: &Conversation, images: Vec<String>, caller: &Caller) -> Result<TaskOptions> {
+        let options = self.options(conversation)?;
+        let in_place = options.access == Some(Access::Write) && self.edits_in_place(conversation, caller)?;
+        Ok(TaskOptions { continue_from: Some(conversation.id.clone()), in_place, images, ..options })
+    }
 
-async fn open_with(self, provider: Option<&str>, options: TaskOptions, follow_up: FollowUp, caller: &Caller) -> Result<Conversation> {
-let chosen = chosen_part(&options);
-let conversation = self.open(provider, options, follow_up, caller).await?;
-self.context.store()?.put_options(&conversation.id, &chosen)?;
-Ok(conversation)
-}
+    async fn open_with(
+        self,
+        provider: Option<&str>,
+        options: TaskOptions,
+        follow_up: FollowUp,
+        caller: &Caller,
+    ) -> Result<Conversation> {
+        let chosen = chosen_part(&options);
+        let conversation = self.open(provider, options, follow_up, caller).await?;
+        self.context.store()?.put_options(&conversation.id, &chosen)?;
+        Ok(conversation)
+    }
 
-fn providers_behind<'a>(self, name: Option<&str>, config: &'a Config) -> Result<Vec<&'a Provider>> {
-self.context.check_depth()?;
-Ok(self.context.choose(name, config)?.providers)
-}
+    fn providers_behind<'a>(self, name: Option<&str>, config: &'a Config) -> Result<Vec<&'a Provider>> {
+        self.context.check_depth()?;
+        Ok(self.context.choose(name, config)?.providers)
+    }
 }
 
 /// What holds for every turn of a session.
 fn chosen_part(options: &TaskOptions) -> TaskOptions {
-TaskOptions { approvals: options.approvals, ..options.handed_on() }
+    TaskOptions { approvals: options.approvals, ..options.handed_on() }
 }

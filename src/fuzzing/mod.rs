@@ -12,8 +12,8 @@ use std::sync::LazyLock;
 
 use crate::config::{Config, DEMO};
 use crate::host::locate::Program;
-use crate::policy::{self, Facts, Plan};
 use crate::policy::spec::{Candidate, TaskPlace, TaskSpec, TaskThread, WorkspaceStart};
+use crate::policy::{self, Facts, Plan};
 use crate::task::{Caller, TaskOptions};
 
 /// An ordinary `read` task, which nothing runs.
@@ -32,20 +32,20 @@ pub static PLAN: LazyLock<Plan> = LazyLock::new(|| {
         instructions: &[],
         diff: None,
     };
-let caller = Caller::model("");
-let provider = config.provider(DEMO).unwrap();
-let options = TaskOptions::default();
-let spec = TaskSpec {
-provider: None,
-candidates: vec![Candidate::new(provider, crate::agent::capabilities(provider), &options, &caller).unwrap()],
-is_route: false,
-prompt: Some(String::new()),
-options,
-place: TaskPlace::Fresh(WorkspaceStart::CurrentFiles),
-thread: TaskThread::OneShot { replay: Vec::new() },
-images: Vec::new(),
-};
-policy::plan(&spec, &spec.candidates[0], &caller, &config, facts).unwrap()
+    let caller = Caller::model("");
+    let provider = config.provider(DEMO).unwrap();
+    let options = TaskOptions::default();
+    let spec = TaskSpec {
+        provider: None,
+        candidates: vec![Candidate::new(provider, crate::agent::capabilities(provider), &options, &caller).unwrap()],
+        is_route: false,
+        prompt: Some(String::new()),
+        options,
+        place: TaskPlace::Fresh(WorkspaceStart::CurrentFiles),
+        thread: TaskThread::OneShot { replay: Vec::new() },
+        images: Vec::new(),
+    };
+    policy::plan(&spec, &spec.candidates[0], &caller, &config, facts).unwrap()
 });
 
 struct Target {

@@ -122,8 +122,11 @@ fn time(written: &str) -> bool {
 
 /// A task's id goes into paths, addresses and command lines as it is.
 fn id(id: &str) -> bool {
-    let is_taken =
-        policy::check_request(&Request { head: crate::task::RequestHead { id: Some(id.into()), prompt: "Go".into(), ..Default::default() }, ..Request::default() }).is_ok();
+    let is_taken = policy::check_request(&Request {
+        head: crate::task::RequestHead { id: Some(id.into()), prompt: "Go".into(), ..Default::default() },
+        ..Request::default()
+    })
+    .is_ok();
     if is_taken {
         assert_eq!(Path::new(id).file_name(), Some(id.as_ref()));
         assert_eq!(url::Url::parse(&format!("http://localhost/{id}")).unwrap().path(), format!("/{id}"));

@@ -123,7 +123,7 @@ pub fn settings(
     names.extend(BASICS.iter().chain(NETWORK).chain(TOOLCHAINS).chain(&passed).chain(READ_BY_ERRAND));
     names.extend(providers().flat_map(|provider| provider.route_env.keys()).map(String::as_str));
     names.extend(machine.config.providers.iter().flat_map(|provider| provider.home_env.keys()).map(String::as_str));
-names.extend(MOVES.iter().map(|(variable, _)| variable));
+    names.extend(MOVES.iter().map(|(variable, _)| variable));
     names.retain(|name| !NEVER_STRIPPED.contains(name));
     match &manifest.forward {
         Forward::List(key) => {

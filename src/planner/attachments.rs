@@ -12,45 +12,46 @@ use crate::workspace::{self, Instructions};
 
 #[derive(Default)]
 pub(super) struct Attachments {
-pub diff: Option<String>,
-pub instructions: Vec<Instructions>,
+    pub diff: Option<String>,
+    pub instructions: Vec<Instructions>,
 }
 
 impl Planner<'_> {
-pub(super) async fn attachments(&self, spec: &TaskSpec) -> Result<Attachments> {
-let Some(directory) = spec.directory() else { return Ok(Attachments::default()) };
-let is_in_copy = spec.place.workspace().is_some_and(|workspace| workspace.counterpart(Some(directory)) != directory);
-let diff = match &spec.options.diff {
-Some(_) if is_in_copy => {
-return Err(Error::invalid(
-"this follow-up works in a copy, and `diff` would show your checkout",
-"Leave it out, or put the output of `errand diff` in the prompt.",
-));
-}
-Some(revision) => Some(self.diff(directory, revision).await?),
-None => None,
-};
-Ok(Attachments { diff, instructions: host::blocking(|| self.instructions(directory)) })
-}
+    pub(super) async fn attachments(&self, spec: &TaskSpec) -> Result<Attachments> {
+        let Some(directory) = spec.directory() else { return Ok(Attachments::default()) };
+        let is_in_copy =
+            spec.place.workspace().is_some_and(|workspace| workspace.counterpart(Some(directory)) != directory);
+        let diff = match &spec.options.diff {
+            Some(_) if is_in_copy => {
+                return Err(Error::invalid(
+                    "this follow-up works in a copy, and `diff` would show your checkout",
+                    "Leave it out, or put the output of `errand diff` in the prompt.",
+                ));
+            }
+            Some(revision) => Some(self.diff(directory, revision).await?),
+            None => None,
+        };
+        Ok(Attachments { diff, instructions: host::blocking(|| self.instructions(directory)) })
+    }
 
-async fn diff(&self, directory: &Path, revision: &str) -> Result<String> {
-let hidden = self.hidden_paths().left_out_of_diff(directory)?;
-let git = self.context.git()?.open(directory).await?;
-workspace::diff(git, revision, &hidden).await
-}
+    async fn diff(&self, directory: &Path, revision: &str) -> Result<String> {
+        let hidden = self.hidden_paths().left_out_of_diff(directory)?;
+        let git = self.context.git()?.open(directory).await?;
+        workspace::diff(git, revision, &hidden).await
+    }
 
-fn instructions(&self, directory: &Path) -> Vec<Instructions> {
-// Most directories have few such files or none, so the hidden paths are looked up only for one.
-let hidden = std::cell::LazyCell::new(|| self.hidden_paths());
-let work_tree = host::work_tree(directory);
-let may_read = |file: &Path| self.caller.may_read(file) && !hidden.hides(file, directory, work_tree);
-workspace::instructions(directory, &self.context.paths.home, may_read)
-}
+    fn instructions(&self, directory: &Path) -> Vec<Instructions> {
+        // Most directories have few such files or none, so the hidden paths are looked up only for one.
+        let hidden = std::cell::LazyCell::new(|| self.hidden_paths());
+        let work_tree = host::work_tree(directory);
+        let may_read = |file: &Path| self.caller.may_read(file) && !hidden.hides(file, directory, work_tree);
+        workspace::instructions(directory, &self.context.paths.home, may_read)
+    }
 
-fn hidden_paths(&self) -> HiddenPaths {
-let mut paths = self.private_paths();
-let bounds = Bounds::of(self.caller, &paths, None, &Root::default());
-paths.extend(bounds.closed);
-HiddenPaths(paths)
-}
+    fn hidden_paths(&self) -> HiddenPaths {
+        let mut paths = self.private_paths();
+        let bounds = Bounds::of(self.caller, &paths, None, &Root::default());
+        paths.extend(bounds.closed);
+        HiddenPaths(paths)
+    }
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use super::Planner;
 use crate::agent;
 use crate::config::Provider;
-use crate::policy::spec::Candidate;
 use crate::host::{self, locate, locate::Program};
 use crate::policy::confinement::{self, Confinement};
 use crate::policy::dialogue;
 use crate::policy::places::{self, Bounds, Places, Root, SYSTEM};
+use crate::policy::spec::Candidate;
 use crate::sandbox::{self, Machine};
 use crate::task::{Access, Error, Result, Workspace};
 
@@ -22,21 +22,22 @@ pub(super) struct Subject<'a> {
 }
 
 impl Planner<'_> {
-pub(super) fn confine(&self, subject: Subject) -> Result<Confinement> {
-if subject.candidate.asks { self.confine_asking(subject) } else { self.confine_rejecting(subject) }
-}
+    pub(super) fn confine(&self, subject: Subject) -> Result<Confinement> {
+        if subject.candidate.asks { self.confine_asking(subject) } else { self.confine_rejecting(subject) }
+    }
 
-/// How the provider's commands would be confined under `write`.
-pub fn describe_commands(&self, provider: &Provider) -> Result<String> {
-let capabilities = agent::capabilities(provider);
-let writer = Candidate { provider: provider.clone(), capabilities, access: Access::Write, asks: false };
-let confinement = self.confine(Subject { candidate: &writer, program: None, directory: None, workspace: None })?;
-Ok(confinement.describe_commands(provider))
-}
+    /// How the provider's commands would be confined under `write`.
+    pub fn describe_commands(&self, provider: &Provider) -> Result<String> {
+        let capabilities = agent::capabilities(provider);
+        let writer = Candidate { provider: provider.clone(), capabilities, access: Access::Write, asks: false };
+        let confinement =
+            self.confine(Subject { candidate: &writer, program: None, directory: None, workspace: None })?;
+        Ok(confinement.describe_commands(provider))
+    }
 
-fn confine_rejecting(&self, subject: Subject) -> Result<Confinement> {
-let Subject { candidate, program, directory, workspace } = subject;
-let &Candidate { ref provider, ref capabilities, access, .. } = candidate;
+    fn confine_rejecting(&self, subject: Subject) -> Result<Confinement> {
+        let Subject { candidate, program, directory, workspace } = subject;
+        let &Candidate { ref provider, ref capabilities, access, .. } = candidate;
         let mut places = Places::of(&self.config, provider, &self.context.ambient, &self.context.paths);
         let lists = [
             &mut places.state,
@@ -58,19 +59,19 @@ let &Candidate { ref provider, ref capabilities, access, .. } = candidate;
     }
 
     /// For an agent whose requests a person may grant.
-fn confine_asking(&self, subject: Subject) -> Result<Confinement> {
-let machine = Machine::detect(&self.context.ambient, Some(&[]));
-let commands_need_approval = dialogue::offers_commands(subject.candidate, &machine);
-let mut offering = subject.candidate.clone();
-if commands_need_approval {
-offering.provider.commands = Some(true);
-}
-let usual = self.confine_rejecting(Subject { candidate: &offering, ..subject })?;
-let mechanism = dialogue::outer_sandbox(&offering.capabilities, &machine).or(usual.mechanism);
-Ok(Confinement { mechanism, commands_need_approval, ..usual })
-}
+    fn confine_asking(&self, subject: Subject) -> Result<Confinement> {
+        let machine = Machine::detect(&self.context.ambient, Some(&[]));
+        let commands_need_approval = dialogue::offers_commands(subject.candidate, &machine);
+        let mut offering = subject.candidate.clone();
+        if commands_need_approval {
+            offering.provider.commands = Some(true);
+        }
+        let usual = self.confine_rejecting(Subject { candidate: &offering, ..subject })?;
+        let mechanism = dialogue::outer_sandbox(&offering.capabilities, &machine).or(usual.mechanism);
+        Ok(Confinement { mechanism, commands_need_approval, ..usual })
+    }
 
-/// What is hidden from every agent: each path by its name, which git's history may know, and where it leads.
+    /// What is hidden from every agent: each path by its name, which git's history may know, and where it leads.
     pub(super) fn private_paths(&self) -> Vec<PathBuf> {
         let mut paths = places::private_paths(&self.config, &self.context.ambient, &self.context.paths);
         paths.extend(sandbox::follow_links(&paths));

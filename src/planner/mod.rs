@@ -24,148 +24,156 @@ use confinement::Subject;
 
 /// Works for one caller, under one reading of the config.
 pub struct Planner<'a> {
-context: &'a DoorContext,
-pub config: Arc<Config>,
-pub caller: &'a Caller,
+    context: &'a DoorContext,
+    pub config: Arc<Config>,
+    pub caller: &'a Caller,
 }
 
 /// Where a task comes from: its options with all that it inherits, and the workspace and thread that it joins.
 pub struct Lineage {
-pub provider: Option<String>,
-pub options: TaskOptions,
-pub place: TaskPlace,
-pub thread: TaskThread,
+    pub provider: Option<String>,
+    pub options: TaskOptions,
+    pub place: TaskPlace,
+    pub thread: TaskThread,
 }
 
 impl Lineage {
-/// Of a task that follows none and is not kept.
-pub fn fresh(provider: Option<&str>, options: TaskOptions) -> Result<Self> {
-Ok(Self {
-provider: provider.map(String::from),
-place: TaskPlace::Fresh(WorkspaceStart::of(&options)?),
-options,
-thread: TaskThread::OneShot { replay: Vec::new() },
-})
-}
+    /// Of a task that follows none and is not kept.
+    pub fn fresh(provider: Option<&str>, options: TaskOptions) -> Result<Self> {
+        Ok(Self {
+            provider: provider.map(String::from),
+            place: TaskPlace::Fresh(WorkspaceStart::of(&options)?),
+            options,
+            thread: TaskThread::OneShot { replay: Vec::new() },
+        })
+    }
 }
 
 /// The plans for a spec: one, or one for each usable provider of a route. There is at least one.
 pub struct Planned {
-pub plans: Vec<Plan>,
-pub failover: Failover,
+    pub plans: Vec<Plan>,
+    pub failover: Failover,
 }
 
 /// Where a new workspace would go. The members of a group share a site, and so one snapshot.
 #[derive(Clone, Copy)]
 struct WorkspaceSlot<'a> {
-site: &'a str,
-number: usize,
+    site: &'a str,
+    number: usize,
 }
 
 impl<'a> Planner<'a> {
-pub fn new(context: &'a DoorContext, caller: &'a Caller) -> Result<Self> {
-context.check_depth()?;
-Ok(Self { context, config: context.config()?, caller })
-}
+    pub fn new(context: &'a DoorContext, caller: &'a Caller) -> Result<Self> {
+        context.check_depth()?;
+        Ok(Self { context, config: context.config()?, caller })
+    }
 
-/// One checked request for each task. The directory of one that follows no other is resolved.
-pub fn members(&self, request: Request) -> Result<Vec<Request>> {
-let mut members = Vec::new();
-for request in writing::members(request)? {
-policy::check_request(&request)?;
-let Request { head, options } = request;
-let options = match options.earlier() {
-Some(_) => options,
-None => self.with_directory(head.provider.as_deref(), options)?,
-};
-members.push(Request { head, options });
-}
-Ok(members)
-}
+    /// One checked request for each task. The directory of one that follows no other is resolved.
+    pub fn members(&self, request: Request) -> Result<Vec<Request>> {
+        let mut members = Vec::new();
+        for request in writing::members(request)? {
+            policy::check_request(&request)?;
+            let Request { head, options } = request;
+            let options = match options.earlier() {
+                Some(_) => options,
+                None => self.with_directory(head.provider.as_deref(), options)?,
+            };
+            members.push(Request { head, options });
+        }
+        Ok(members)
+    }
 
-pub fn specify(&self, lineage: Lineage, prompt: Option<String>) -> Result<TaskSpec> {
-let Lineage { provider, options, place, thread } = lineage;
-let options = TaskOptions { images: self.image_sources(&options), ..options };
-let images = host::blocking(|| self.read_images(&options.images))?;
-let choice = self.context.choose(provider.as_deref(), &self.config)?;
-let candidate = |provider| Candidate::new(provider, agent::capabilities(provider), &options, self.caller);
-let candidates = choice.providers.into_iter().map(candidate).collect::<Result<_>>()?;
-Ok(TaskSpec { provider, candidates, is_route: choice.is_route, prompt, options, place, thread, images })
-}
+    pub fn specify(&self, lineage: Lineage, prompt: Option<String>) -> Result<TaskSpec> {
+        let Lineage { provider, options, place, thread } = lineage;
+        let options = TaskOptions { images: self.image_sources(&options), ..options };
+        let images = host::blocking(|| self.read_images(&options.images))?;
+        let choice = self.context.choose(provider.as_deref(), &self.config)?;
+        let candidate = |provider| Candidate::new(provider, agent::capabilities(provider), &options, self.caller);
+        let candidates = choice.providers.into_iter().map(candidate).collect::<Result<_>>()?;
+        Ok(TaskSpec { provider, candidates, is_route: choice.is_route, prompt, options, place, thread, images })
+    }
 
-/// The first plan for an agent that has no task yet.
-pub async fn plan_without_task(&self, lineage: Lineage) -> Result<Plan> {
-let spec = self.specify(lineage, None)?;
-let site = host::random_id();
-let mut planned = self.plan(&spec, WorkspaceSlot { site: &site, number: 1 }).await?;
-Ok(planned.plans.remove(0))
-}
+    /// The first plan for an agent that has no task yet.
+    pub async fn plan_without_task(&self, lineage: Lineage) -> Result<Plan> {
+        let spec = self.specify(lineage, None)?;
+        let site = host::random_id();
+        let mut planned = self.plan(&spec, WorkspaceSlot { site: &site, number: 1 }).await?;
+        Ok(planned.plans.remove(0))
+    }
 
-/// Plans specs whose workspaces share one snapshot.
-pub async fn plan_all(&self, specs: &[TaskSpec]) -> Result<Vec<Planned>> {
-let site = host::random_id();
-let mut planned = Vec::new();
-for (number, spec) in (1..).zip(specs) {
-planned.push(self.plan(spec, WorkspaceSlot { site: &site, number }).await?);
-}
-Ok(planned)
-}
+    /// Plans specs whose workspaces share one snapshot.
+    pub async fn plan_all(&self, specs: &[TaskSpec]) -> Result<Vec<Planned>> {
+        let site = host::random_id();
+        let mut planned = Vec::new();
+        for (number, spec) in (1..).zip(specs) {
+            planned.push(self.plan(spec, WorkspaceSlot { site: &site, number }).await?);
+        }
+        Ok(planned)
+    }
 
-async fn plan(&self, spec: &TaskSpec, slot: WorkspaceSlot<'_>) -> Result<Planned> {
-let attachments = self.attachments(spec).await?;
-for candidate in &spec.candidates {
-writing::check_options(spec, candidate, self.caller, &self.config)?;
-}
-let most_access = spec.candidates.iter().map(|candidate| candidate.access).max();
-if most_access > Some(Access::None) && let Some(earlier) = spec.place.workspace() {
-writing::check_earlier_copy(earlier, &crate::workspace::left_out(earlier)?, self.caller)?;
-}
-let writing = match most_access {
-Some(Access::Write) => Some(self.plan_workspace(spec, slot).await?),
-_ => None,
-};
+    async fn plan(&self, spec: &TaskSpec, slot: WorkspaceSlot<'_>) -> Result<Planned> {
+        let attachments = self.attachments(spec).await?;
+        for candidate in &spec.candidates {
+            writing::check_options(spec, candidate, self.caller, &self.config)?;
+        }
+        let most_access = spec.candidates.iter().map(|candidate| candidate.access).max();
+        if most_access > Some(Access::None)
+            && let Some(earlier) = spec.place.workspace()
+        {
+            writing::check_earlier_copy(earlier, &crate::workspace::left_out(earlier)?, self.caller)?;
+        }
+        let writing = match most_access {
+            Some(Access::Write) => Some(self.plan_workspace(spec, slot).await?),
+            _ => None,
+        };
 
-let mut failover = Failover::new(spec.is_route);
-let mut plans = Vec::new();
-for candidate in &spec.candidates {
-let writing = if candidate.access == Access::Write { writing.as_ref() } else { None };
-let outcome = host::blocking(|| self.plan_candidate(spec, candidate, writing, &attachments));
-plans.extend(failover.judge(&candidate.provider.name, outcome)?);
-}
-if plans.is_empty() { Err(failover.exhausted()) } else { Ok(Planned { plans, failover }) }
-}
+        let outcomes = spec.candidates.iter().map(|candidate| {
+            let writing = if candidate.access == Access::Write { writing.as_ref() } else { None };
+            (candidate.provider.name.as_str(), self.plan_candidate(spec, candidate, writing, &attachments))
+        });
+        let mut failover = Failover::new(spec.is_route);
+        let plans = host::blocking(|| failover.keep_usable(outcomes))?;
+        Ok(Planned { plans, failover })
+    }
 
-fn plan_candidate(&self, spec: &TaskSpec, candidate: &Candidate, writing: Option<&Writing>, attachments: &Attachments) -> Result<Plan> {
-let Candidate { provider, access, .. } = candidate;
-let DoorContext { ambient, paths, .. } = self.context;
-let program = self.context.locate(provider);
-// A turn that only reads sees what the earlier ones wrote.
-let workspace: Option<&Workspace> = writing.map(|writing| &writing.workspace).or(spec.place.workspace());
-let counterpart = workspace.map(|workspace| workspace.counterpart(spec.directory()));
-let directory = counterpart.as_deref().or(spec.directory());
-let writable = writing.map(Writing::writable);
-let subject = Subject { candidate, program: program.as_ref(), directory: writable.as_deref().or(directory), workspace };
-let confinement = self.confine(subject)?;
-let starts_in_directory = *access > Access::None && provider.start_in != StartIn::Empty;
-let setup = agent::vendor_setup(&Situation {
-provider,
-program: program.as_ref(),
-directory: if starts_in_directory { directory } else { None },
-confinement: &confinement,
-purpose: spec.thread.purpose(),
-ambient,
-paths,
-})?;
-let facts = Facts {
-ambient,
-program,
-confinement,
-setup,
-directory,
-writing,
-instructions: &attachments.instructions,
-diff: attachments.diff.as_deref(),
-};
-policy::plan(spec, candidate, self.caller, &self.config, facts)
-}
+    fn plan_candidate(
+        &self,
+        spec: &TaskSpec,
+        candidate: &Candidate,
+        writing: Option<&Writing>,
+        attachments: &Attachments,
+    ) -> Result<Plan> {
+        let Candidate { provider, access, .. } = candidate;
+        let DoorContext { ambient, paths, .. } = self.context;
+        let program = self.context.locate(provider);
+        // A turn that only reads sees what the earlier ones wrote.
+        let workspace: Option<&Workspace> = writing.map(|writing| &writing.workspace).or(spec.place.workspace());
+        let counterpart = workspace.map(|workspace| workspace.counterpart(spec.directory()));
+        let directory = counterpart.as_deref().or(spec.directory());
+        let writable = writing.map(Writing::writable);
+        let subject =
+            Subject { candidate, program: program.as_ref(), directory: writable.as_deref().or(directory), workspace };
+        let confinement = self.confine(subject)?;
+        let starts_in_directory = *access > Access::None && provider.start_in != StartIn::Empty;
+        let setup = agent::vendor_setup(&Situation {
+            provider,
+            program: program.as_ref(),
+            directory: if starts_in_directory { directory } else { None },
+            confinement: &confinement,
+            purpose: spec.thread.purpose(),
+            ambient,
+            paths,
+        })?;
+        let facts = Facts {
+            ambient,
+            program,
+            confinement,
+            setup,
+            directory,
+            writing,
+            instructions: &attachments.instructions,
+            diff: attachments.diff.as_deref(),
+        };
+        policy::plan(spec, candidate, self.caller, &self.config, facts)
+    }
 }

@@ -7,50 +7,54 @@ use crate::task::{Access, Caller, Code, Error, Request, RequestHead, Result, Tas
 const LONGEST_ID: usize = 128;
 
 pub fn check_request(request: &Request) -> Result<()> {
-let RequestHead { prompt, id, .. } = &request.head;
-if prompt.len() > PROMPT_BYTES {
-return Err(Error::new(Code::InputTooLarge, "the prompt is over 1 MiB")
-.hint("Put long material in a file in the directory, and name the file in the prompt."));
-}
-if prompt.trim().is_empty() {
-return Err(Error::invalid("the prompt is empty", "Say what the agent should do."));
-}
-if let Some(id) = id.as_deref().filter(|id| !is_id(id)) {
-return Err(Error::invalid(
-format!("`{}` is not a valid id", text::label(id)),
-format!("Use up to {LONGEST_ID} letters, digits, `-`, `_` and `.`, starting with a letter or digit."),
-));
-}
-check_options(&request.options)
+    let RequestHead { prompt, id, .. } = &request.head;
+    if prompt.len() > PROMPT_BYTES {
+        return Err(Error::new(Code::InputTooLarge, "the prompt is over 1 MiB")
+            .hint("Put long material in a file in the directory, and name the file in the prompt."));
+    }
+    if prompt.trim().is_empty() {
+        return Err(Error::invalid("the prompt is empty", "Say what the agent should do."));
+    }
+    if let Some(id) = id.as_deref().filter(|id| !is_id(id)) {
+        return Err(Error::invalid(
+            format!("`{}` is not a valid id", text::label(id)),
+            format!("Use up to {LONGEST_ID} letters, digits, `-`, `_` and `.`, starting with a letter or digit."),
+        ));
+    }
+    check_options(&request.options)
 }
 
 pub fn check_options(options: &TaskOptions) -> Result<()> {
-let names = [("model", &options.model), ("effort", &options.effort), ("diff", &options.diff), ("ref", &options.revision)];
-for (field, value) in names {
-if let Some(value) = value.as_deref().filter(|value| !is_name(value)) {
-return Err(Error::invalid(format!("`{}` is not a valid {field}", text::label(value)), "Give a plain name."));
-}
-}
-if options.continue_from.is_some() && options.fork.is_some() {
-return Err(Error::invalid("`continue_from` and `fork` exclude each other", "Give one of them."));
-}
-if let Some(schema) = &options.output_schema {
-super::schema::compile(schema)?;
-}
-if options.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
-return Err(Error::invalid("the timeout is zero", "Give one such as 5m; every task has a deadline."));
-}
-Ok(())
+    let names =
+        [("model", &options.model), ("effort", &options.effort), ("diff", &options.diff), ("ref", &options.revision)];
+    for (field, value) in names {
+        if let Some(value) = value.as_deref().filter(|value| !is_name(value)) {
+            return Err(Error::invalid(
+                format!("`{}` is not a valid {field}", text::label(value)),
+                "Give a plain name.",
+            ));
+        }
+    }
+    if options.continue_from.is_some() && options.fork.is_some() {
+        return Err(Error::invalid("`continue_from` and `fork` exclude each other", "Give one of them."));
+    }
+    if let Some(schema) = &options.output_schema {
+        super::schema::compile(schema)?;
+    }
+    if options.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
+        return Err(Error::invalid("the timeout is zero", "Give one such as 5m; every task has a deadline."));
+    }
+    Ok(())
 }
 
 fn is_id(id: &str) -> bool {
-let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
-id.len() <= LONGEST_ID && id.starts_with(|c: char| c.is_ascii_alphanumeric()) && id.chars().all(is_plain)
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+    id.len() <= LONGEST_ID && id.starts_with(|c: char| c.is_ascii_alphanumeric()) && id.chars().all(is_plain)
 }
 
 /// It becomes an argument, and must not pass for a flag.
 fn is_name(value: &str) -> bool {
-!value.is_empty() && !value.starts_with('-') && value.len() <= LABEL_BYTES && !value.contains(char::is_control)
+    !value.is_empty() && !value.starts_with('-') && value.len() <= LABEL_BYTES && !value.contains(char::is_control)
 }
 
 /// The providers to try, in order. There is at least one.
@@ -78,10 +82,10 @@ pub fn choose<'a>(
         let first_mentions =
             route.providers.iter().enumerate().filter(|(at, name)| !route.providers[..*at].contains(name));
         let providers: Vec<_> = first_mentions.filter_map(|(_, name)| named(name)).collect();
-if providers.is_empty() {
-return Err(super::failover::all_disabled());
-}
-return Ok(ProviderChoice { providers, is_route: true });
+        if providers.is_empty() {
+            return Err(super::failover::all_disabled());
+        }
+        return Ok(ProviderChoice { providers, is_route: true });
     }
     named(name).map(only).ok_or_else(|| {
         let known: Vec<&str> =
@@ -112,4 +116,3 @@ pub(super) fn access(options: &TaskOptions, caller: &Caller, provider: &Provider
     }
     Ok(access)
 }
-

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-
-use super::places::{Bounds, Places, is_within};
 use super::capabilities::{Asking, Capabilities, Hosting};
+use super::places::{Bounds, Places, is_within};
 use crate::config::{Level, Provider};
 use crate::host::Environment;
 use crate::sandbox::{INSTALL_HINT, Machine, Mechanism, Permit, Rules, Sockets};
@@ -48,9 +47,9 @@ pub struct Confinement {
 
 pub fn confine(
     provider: &Provider,
-capabilities: &Capabilities,
-access: Access,
-directory: Option<&Path>,
+    capabilities: &Capabilities,
+    access: Access,
+    directory: Option<&Path>,
     places: Places,
     machine: &Machine,
 ) -> Result<Confinement> {
@@ -279,7 +278,14 @@ mod tests {
     fn outcome(name: &str, keys: &str, access: Access, machine: &Machine) -> String {
         let config = Config::parse(Path::new("/config.toml"), format!("[providers.{name}]\n{keys}")).unwrap();
         let provider = config.provider(name).unwrap();
-match confine(provider, &crate::agent::capabilities(provider), access, Some(Path::new("/work")), Places::default(), machine) {
+        match confine(
+            provider,
+            &crate::agent::capabilities(provider),
+            access,
+            Some(Path::new("/work")),
+            Places::default(),
+            machine,
+        ) {
             Ok(Confinement { mechanism, commands, network, .. }) => {
                 let by = mechanism.map_or("own".into(), |mechanism| mechanism.to_string());
                 format!("{by}{}{}", if commands { " commands" } else { "" }, if network { " network" } else { "" })

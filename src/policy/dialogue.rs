@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::confinement::Confinement;
 use super::capabilities::{Asking, Capabilities};
+use super::confinement::Confinement;
 use super::spec::Candidate;
 use crate::config::Provider;
 use crate::sandbox::{Machine, Mechanism};
@@ -14,7 +14,13 @@ use crate::task::{
 };
 
 /// Whether the task's requests go to a person. An agent without tools makes none.
-pub(super) fn asks(options: &TaskOptions, caller: &Caller, provider: &Provider, capabilities: &Capabilities, access: Access) -> Result<bool> {
+pub(super) fn asks(
+    options: &TaskOptions,
+    caller: &Caller,
+    provider: &Provider,
+    capabilities: &Capabilities,
+    access: Access,
+) -> Result<bool> {
     let name = &provider.name;
     if options.approvals.unwrap_or(provider.approvals) == Approvals::Reject || access == Access::None {
         return Ok(false);
@@ -32,7 +38,7 @@ pub(super) fn asks(options: &TaskOptions, caller: &Caller, provider: &Provider, 
 
 /// Whether an agent whose commands are off gets a shell all the same, with a person asked about each command.
 pub fn offers_commands(candidate: &Candidate, machine: &Machine) -> bool {
-let Candidate { provider, capabilities, access, .. } = candidate;
+    let Candidate { provider, capabilities, access, .. } = candidate;
     let has_shell = provider.access.get(access).is_some_and(|level| level.with_commands.is_some());
     let is_undecided = *access == Access::Write && provider.commands.is_none();
     capabilities.asking == Asking::EachCommand && has_shell && is_undecided && machine.for_commands.is_ok()
@@ -40,10 +46,10 @@ let Candidate { provider, capabilities, access, .. } = candidate;
 
 /// For an agent that lets an approved call write anywhere. Only bubblewrap can hold another sandbox.
 pub fn outer_sandbox(capabilities: &Capabilities, machine: &Machine) -> Option<Mechanism> {
-match (capabilities.asking, &machine.for_commands) {
-(Asking::ToLeaveSandbox, Ok(mechanism @ Mechanism::Bubblewrap(_))) => Some(mechanism.clone()),
-_ => None,
-}
+    match (capabilities.asking, &machine.for_commands) {
+        (Asking::ToLeaveSandbox, Ok(mechanism @ Mechanism::Bubblewrap(_))) => Some(mechanism.clone()),
+        _ => None,
+    }
 }
 
 /// Whether the confinement would still hold if a person said yes. `paths` are resolved; `None` could not be.

@@ -25,6 +25,23 @@ impl Failover {
         }
     }
 
+    /// Takes what planning makes of each provider in turn, and keeps those that can run. There is at least one.
+    pub fn keep_usable<'a, T>(&mut self, outcomes: impl Iterator<Item = (&'a str, Result<T>)>) -> Result<Vec<T>> {
+        let mut usable = Vec::new();
+        for (provider, outcome) in outcomes {
+            match self.judge(provider, outcome) {
+                Ok(one) => usable.extend(one),
+                // The route ends here, and the providers before this one may still run.
+                Err(error) if error.code == Code::ApiKeyNotAllowed && !usable.is_empty() => {
+                    self.passed_over.push(Attempt { provider: provider.into(), error });
+                    break;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        if usable.is_empty() { Err(self.exhausted()) } else { Ok(usable) }
+    }
+
     /// The refusal once every provider has been passed over.
     pub fn exhausted(&self) -> Error {
         let Some(last) = self.passed_over.last() else { return all_disabled() };
@@ -33,6 +50,7 @@ impl Failover {
     }
 }
 
+/// A refused key or endpoint is not among these: it may be a company's, whose work must not move to a personal plan.
 pub fn may_fail_over(error: &Error) -> bool {
     matches!(
         error.code,
@@ -40,7 +58,6 @@ pub fn may_fail_over(error: &Error) -> bool {
             | Code::NotRunning
             | Code::UnsupportedVersion
             | Code::NotLoggedIn
-            | Code::ApiKeyNotAllowed
             | Code::QuotaExhausted
             | Code::BudgetExhausted
     )

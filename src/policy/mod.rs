@@ -73,109 +73,111 @@ pub struct VendorSetup {
     /// Programs that the agent itself must not run. Its commands still find them.
     pub withheld: Vec<String>,
     pub login_renewal: Option<LoginRenewal<PathBuf>>,
+    pub login_notice: Option<String>,
     /// The default cap of an agent that only some installs can meter. A configured `task_cap` replaces it.
     pub task_cap: Cap,
 }
 
 pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Config, facts: Facts) -> Result<Plan> {
-let Candidate { provider, access, asks, .. } = candidate;
-let options = &spec.options;
-conversation::check_support(spec, candidate)?;
-let program = facts.program.as_ref().ok_or_else(|| not_installed(provider))?;
-let level = provider.level(*access, facts.confinement.commands);
-let model = options.model.as_ref().or(provider.model.as_ref()).or(facts.setup.model.as_ref());
-let effort = effort(options, provider, &facts.setup)?;
-let directory = if *access > Access::None { facts.directory } else { None };
+    let Candidate { provider, access, asks, .. } = candidate;
+    let options = &spec.options;
+    conversation::check_support(spec, candidate)?;
+    let program = facts.program.as_ref().ok_or_else(|| not_installed(provider))?;
+    let level = provider.level(*access, facts.confinement.commands);
+    let model = options.model.as_ref().or(provider.model.as_ref()).or(facts.setup.model.as_ref());
+    let effort = effort(options, provider, &facts.setup)?;
+    let directory = if *access > Access::None { facts.directory } else { None };
 
-let mut environment = environment::for_agent(provider, &level, program, &facts);
-login::check_route(provider, facts.ambient, &environment)?;
-let mut servers = tools::servers(candidate, caller, facts.ambient)?;
-if spec.thread.purpose().is_inquiry() {
-servers.clear();
-}
-if !servers.is_empty() {
-tools::bypass_proxy(&mut environment);
-}
-let mut secrets = environment::secrets(&provider.pass_env, &environment);
-secrets.extend(servers.values().flat_map(|server| environment::secrets(&server.pass_env, &server.env)));
+    let mut environment = environment::for_agent(provider, &level, program, &facts);
+    login::check_route(provider, facts.ambient, &environment)?;
+    let mut servers = tools::servers(candidate, caller, facts.ambient)?;
+    if spec.thread.purpose().is_inquiry() {
+        servers.clear();
+    }
+    if !servers.is_empty() {
+        tools::bypass_proxy(&mut environment);
+    }
+    let mut secrets = environment::secrets(&login::presumed_secrets(provider), &environment);
+    secrets.extend(servers.values().flat_map(|server| environment::secrets(&server.pass_env, &server.env)));
 
-let mut command = vec![facts.setup.program.as_ref().unwrap_or(&program.path).to_string_lossy().into_owned()];
-command.extend(provider.arguments());
-command.extend(level.args.iter().chain(&facts.setup.args).cloned());
-command.extend(servers.keys().flat_map(|name| plan::fill(&provider.mcp_args, name)));
-if *asks {
-command.extend(provider.ask_args.iter().cloned());
-}
-if let Some(schema) = options.output_schema.as_ref().and_then(|schema| schema::for_vendor(schema, false)) {
-command.extend(plan::fill(&provider.schema_args, &schema.to_string()));
-}
-command.extend(model.iter().flat_map(|model| plan::fill(&provider.model_args, model)));
-command.extend(effort.iter().flat_map(|effort| plan::fill(&provider.effort_args, effort)));
+    let mut command = vec![facts.setup.program.as_ref().unwrap_or(&program.path).to_string_lossy().into_owned()];
+    command.extend(provider.arguments());
+    command.extend(level.args.iter().chain(&facts.setup.args).cloned());
+    command.extend(servers.keys().flat_map(|name| plan::fill(&provider.mcp_args, name)));
+    if *asks {
+        command.extend(provider.ask_args.iter().cloned());
+    }
+    if let Some(schema) = options.output_schema.as_ref().and_then(|schema| schema::for_vendor(schema, false)) {
+        command.extend(plan::fill(&provider.schema_args, &schema.to_string()));
+    }
+    command.extend(model.iter().flat_map(|model| plan::fill(&provider.model_args, model)));
+    command.extend(effort.iter().flat_map(|effort| plan::fill(&provider.effort_args, effort)));
 
-// What has no flag is set through the protocol.
-let has_model_flag = !provider.model_args.is_empty();
-let turn = Turn {
-launched_model: if has_model_flag { model.cloned() } else { None },
-model: if has_model_flag { None } else { model.cloned() },
-effort: if provider.effort_args.is_empty() { effort.cloned() } else { None },
-prompt: prompt::compose(spec, *access, directory, &facts)?,
-images: spec.images.clone(),
-directory: directory.map(Path::to_owned),
-access: *access,
-preset: options.preset.clone().or(provider.preset.clone()),
-revision: spec.place.revision().map(String::from),
-may_run_commands: facts.confinement.commands && !facts.confinement.commands_need_approval,
-approval_timeout: asks.then_some(provider.approval_timeout),
-is_capped: false,
-output_schema: options.output_schema.clone(),
-};
+    // What has no flag is set through the protocol.
+    let has_model_flag = !provider.model_args.is_empty();
+    let turn = Turn {
+        launched_model: if has_model_flag { model.cloned() } else { None },
+        model: if has_model_flag { None } else { model.cloned() },
+        effort: if provider.effort_args.is_empty() { effort.cloned() } else { None },
+        prompt: prompt::compose(spec, *access, directory, &facts)?,
+        images: spec.images.clone(),
+        directory: directory.map(Path::to_owned),
+        access: *access,
+        preset: options.preset.clone().or(provider.preset.clone()),
+        revision: spec.place.revision().map(String::from),
+        may_run_commands: facts.confinement.commands && !facts.confinement.commands_need_approval,
+        approval_timeout: asks.then_some(provider.approval_timeout),
+        is_capped: false,
+        login_notice: facts.setup.login_notice,
+        output_schema: options.output_schema.clone(),
+    };
 
-let mut enforced_by = Vec::from_iter(level.enforced_by);
-enforced_by.extend(facts.confinement.describe(provider, *access));
-for name in servers.keys() {
-enforced_by.push(format!("errand relays the MCP server {name}, which runs outside the sandbox"));
-}
-enforced_by.extend(permission::enforcement(*asks).map(String::from));
+    let mut enforced_by = Vec::from_iter(level.enforced_by);
+    enforced_by.extend(facts.confinement.describe(provider, *access));
+    for name in servers.keys() {
+        enforced_by.push(format!("errand relays the MCP server {name}, which runs outside the sandbox"));
+    }
+    enforced_by.extend(permission::enforcement(*asks).map(String::from));
 
-let timeout = timeout(options, caller, candidate)?;
-let pool = tools::pool(caller, &servers)?;
-let terms = budget::terms(options, caller, config, provider, &facts.setup.task_cap, pool)?;
-let launch = Launch {
-protocol: provider.protocol,
-dialect: provider.dialect,
-capabilities: candidate.capabilities.clone(),
-min_version: provider.min_version.clone(),
-command,
-cap_args: Vec::new(),
-secrets,
-servers,
-environment,
-directory: if provider.start_in == StartIn::Empty { None } else { turn.directory.clone() },
-start_in: provider.start_in,
-access: *access,
-purpose: spec.thread.purpose().clone(),
-empty_directory: spec.thread.conversation().map(|one| one.beginning.empty_directory.clone()),
-confinement: facts.confinement,
-files: provider.files().chain(facts.setup.files).collect(),
-withheld: facts.setup.withheld,
-login_renewal: facts.setup.login_renewal,
-};
-let mut plan = Plan {
-provider: provider.name.clone(),
-model: model.cloned(),
-launch,
-turn,
-writing: facts.writing.cloned(),
-timeout,
-stall_timeout: provider.stall_timeout,
-terms,
-meter: provider.meter.clone(),
-cap_args: provider.cap_args.clone(),
-expects: Expectations::of(provider, facts.ambient),
-enforced_by,
-};
-plan.set_cap(plan.terms.cap.clone());
-Ok(plan)
+    let timeout = timeout(options, caller, candidate)?;
+    let pool = tools::pool(caller, &servers)?;
+    let terms = budget::terms(options, caller, config, provider, &facts.setup.task_cap, pool)?;
+    let launch = Launch {
+        protocol: provider.protocol,
+        dialect: provider.dialect,
+        capabilities: candidate.capabilities.clone(),
+        min_version: provider.min_version.clone(),
+        command,
+        cap_args: Vec::new(),
+        secrets,
+        servers,
+        environment,
+        directory: if provider.start_in == StartIn::Empty { None } else { turn.directory.clone() },
+        start_in: provider.start_in,
+        access: *access,
+        purpose: spec.thread.purpose().clone(),
+        empty_directory: spec.thread.conversation().map(|one| one.beginning.empty_directory.clone()),
+        confinement: facts.confinement,
+        files: provider.files().chain(facts.setup.files).collect(),
+        withheld: facts.setup.withheld,
+        login_renewal: facts.setup.login_renewal,
+    };
+    let mut plan = Plan {
+        provider: provider.name.clone(),
+        model: model.cloned(),
+        launch,
+        turn,
+        writing: facts.writing.cloned(),
+        timeout,
+        stall_timeout: provider.stall_timeout,
+        terms,
+        meter: provider.meter.clone(),
+        cap_args: provider.cap_args.clone(),
+        expects: Expectations::of(provider, facts.ambient),
+        enforced_by,
+    };
+    plan.set_cap(plan.terms.cap.clone());
+    Ok(plan)
 }
 
 pub fn not_installed(provider: &Provider) -> Error {
@@ -201,8 +203,8 @@ fn effort<'a>(options: &'a TaskOptions, provider: &'a Provider, setup: &'a Vendo
 }
 
 fn timeout(options: &TaskOptions, caller: &Caller, candidate: &Candidate) -> Result<Interval> {
-let provider = &candidate.provider;
-let minutes = if candidate.access == Access::Write { 60 } else { 30 };
+    let provider = &candidate.provider;
+    let minutes = if candidate.access == Access::Write { 60 } else { 30 };
     let configured = provider.timeout.unwrap_or(Interval(Duration::from_secs(minutes * 60)));
     match options.timeout {
         Some(asked) if asked > configured && caller.is_bound_by_config() => Err(Error::invalid(

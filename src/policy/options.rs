@@ -14,7 +14,7 @@ pub struct Menu<'a> {
     /// The conversation's provider, or those of a route that is not yet settled. Never empty.
     pub providers: Vec<&'a Provider>,
     pub capabilities_of: fn(&Provider) -> Capabilities,
-pub models: &'a [Model],
+    pub models: &'a [Model],
     pub options: TaskOptions,
 }
 
@@ -62,10 +62,10 @@ impl Menu<'_> {
             OptionName::Approvals => self.options.approvals = Some(value.parse().map_err(|_| unknown())?),
         }
         super::check_options(&self.options)?;
-for provider in &self.providers {
-Candidate::new(provider, (self.capabilities_of)(provider), &self.options, caller)?;
-}
-Ok(())
+        for provider in &self.providers {
+            Candidate::new(provider, (self.capabilities_of)(provider), &self.options, caller)?;
+        }
+        Ok(())
     }
 
     fn efforts(&self) -> Vec<String> {

@@ -155,8 +155,9 @@ pub(super) fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
 
 impl Places {
     pub fn of(config: &Config, provider: &Provider, ambient: &Environment, paths: &Paths) -> Self {
-        let find =
-            |entries: &[String]| entries.iter().map(|entry| moved_for(provider, entry, &[&provider.env, ambient], paths)).collect();
+        let find = |entries: &[String]| {
+            entries.iter().map(|entry| moved_for(provider, entry, &[&provider.env, ambient], paths)).collect()
+        };
         let variable =
             |name: &&str| provider.env.get(*name).or(ambient.get(*name)).filter(|path| path.starts_with('/'));
         let cache = |&(variable, name): &(&'static str, &str)| {
@@ -187,7 +188,7 @@ pub fn private_paths(config: &Config, ambient: &Environment, paths: &Paths) -> V
     }
     for provider in &config.providers {
         for entry in &provider.state_dirs {
-private.extend([paths.expand(entry), moved_for(provider, entry, &[ambient], paths)]);
+            private.extend([paths.expand(entry), moved_for(provider, entry, &[ambient], paths)]);
             private.push(moved_for(provider, entry, &[&provider.env, ambient], paths));
         }
     }
@@ -226,16 +227,21 @@ pub fn keyrings(ambient: &Environment, paths: &Paths) -> [PathBuf; 3] {
 
 /// The first environment that sets a variable decides.
 fn moved(entry: &str, environments: &[&Environment], paths: &Paths) -> PathBuf {
-moved_by(MOVES.iter().copied(), entry, environments, paths)
+    moved_by(MOVES.iter().copied(), entry, environments, paths)
 }
 
 /// Likewise, for one of a provider's own places.
 fn moved_for(provider: &Provider, entry: &str, environments: &[&Environment], paths: &Paths) -> PathBuf {
-let own = provider.home_env.iter().map(|(variable, usual)| (variable.as_str(), usual.as_str()));
-moved_by(own.chain(MOVES.iter().copied()), entry, environments, paths)
+    let own = provider.home_env.iter().map(|(variable, usual)| (variable.as_str(), usual.as_str()));
+    moved_by(own.chain(MOVES.iter().copied()), entry, environments, paths)
 }
 
-fn moved_by<'a>(mut moves: impl Iterator<Item = (&'a str, &'a str)>, entry: &str, environments: &[&Environment], paths: &Paths) -> PathBuf {
+fn moved_by<'a>(
+    mut moves: impl Iterator<Item = (&'a str, &'a str)>,
+    entry: &str,
+    environments: &[&Environment],
+    paths: &Paths,
+) -> PathBuf {
     let by = |(variable, usual): (&str, &str)| {
         let rest = Path::new(entry).strip_prefix(usual).ok()?;
         let mut place = paths.expand(environments.iter().find_map(|environment| environment.get(variable))?);

@@ -40,8 +40,8 @@ pub struct Plan {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub protocol: Protocol,
-pub dialect: Option<crate::config::Dialect>,
-pub capabilities: Capabilities,
+    pub dialect: Option<crate::config::Dialect>,
+    pub capabilities: Capabilities,
 
     /// For an adapter that must know before its handshake is over.
     pub min_version: Option<Version>,
@@ -76,6 +76,8 @@ pub struct Turn {
     pub approval_timeout: Option<Interval>,
     /// An adapter that finds that its agent reports no usage must then refuse.
     pub is_capped: bool,
+    /// Shown if the agent's saved subscription pays: the user's environment holds another login.
+    pub login_notice: Option<String>,
     /// The model that the launch chose by a flag, which an agent may pass over.
     pub launched_model: Option<String>,
     /// Set only when the launch did not already choose it.
@@ -92,14 +94,14 @@ impl Launch {
     /// Whether a spare may start it before there is a task.
     pub fn may_start_early(&self) -> bool {
         self.access < Access::Write && self.purpose == Purpose::OneShot && self.has_process()
-}
+    }
 
     pub fn has_process(&self) -> bool {
-let reads_files = self.purpose.is_inquiry() && self.capabilities.history == HistorySource::Files;
-self.capabilities.hosting == Hosting::StartedByErrand && !reads_files
-}
+        let reads_files = self.purpose.is_inquiry() && self.capabilities.history == HistorySource::Files;
+        self.capabilities.hosting == Hosting::StartedByErrand && !reads_files
+    }
 
-pub fn command(&self) -> impl Iterator<Item = &String> {
+    pub fn command(&self) -> impl Iterator<Item = &String> {
         self.command.iter().chain(&self.cap_args)
     }
 }

@@ -16,72 +16,74 @@ const STEERING: &str = "A message about the task. Take it into account, and end 
 
 /// The first line is always errand's, so that no agent reads the task's first word as a slash command.
 pub fn compose(spec: &TaskSpec, access: Access, directory: Option<&Path>, facts: &Facts) -> Result<String> {
-let task = spec.prompt.as_deref().unwrap_or_default();
-let attached_bytes = task.len() + facts.diff.map_or(0, str::len);
-if attached_bytes > PROMPT_BYTES {
-return Err(Error::new(Code::InputTooLarge, "the prompt and the diff together are over 1 MiB")
-.hint("Shorten the prompt, or name a nearer revision or a subdirectory."));
-}
-let mut parts = Vec::new();
-if let Some(directory) = directory {
-parts.push(permissions(directory, access, facts));
-if !spec.place.is_blank() {
-parts.extend(about_project(spec, facts));
-}
-}
-parts.extend(replay(spec.thread.replay(), attached_bytes)?);
-if let (Some(revision), Some(diff)) = (&spec.options.diff, facts.diff) {
-parts.push(format!("{CHANGES}{revision}:\n{}", fence("diff", diff)));
-}
-parts.extend(spec.options.output_schema.as_ref().map(schema::instruction));
-parts.push(format!("{TASK}{task}"));
-Ok(parts.join("\n\n"))
+    let task = spec.prompt.as_deref().unwrap_or_default();
+    let attached_bytes = task.len() + facts.diff.map_or(0, str::len);
+    if attached_bytes > PROMPT_BYTES {
+        return Err(Error::new(Code::InputTooLarge, "the prompt and the diff together are over 1 MiB")
+            .hint("Shorten the prompt, or name a nearer revision or a subdirectory."));
+    }
+    let mut parts = Vec::new();
+    if let Some(directory) = directory {
+        parts.push(permissions(directory, access, facts));
+        if !spec.place.is_blank() {
+            parts.extend(about_project(spec, facts));
+        }
+    }
+    parts.extend(replay(spec.thread.replay(), attached_bytes)?);
+    if let (Some(revision), Some(diff)) = (&spec.options.diff, facts.diff) {
+        parts.push(format!("{CHANGES}{revision}:\n{}", fence("diff", diff)));
+    }
+    parts.extend(spec.options.output_schema.as_ref().map(schema::instruction));
+    parts.push(format!("{TASK}{task}"));
+    Ok(parts.join("\n\n"))
 }
 
 fn permissions(directory: &Path, access: Access, facts: &Facts) -> String {
-let may = if facts.confinement.commands {
-"read and edit the files in it, and run commands there (`cd` to it first)"
-} else if access == Access::Write {
-"read and edit the files in it"
-} else {
-"read the files in it, and change nothing"
-};
-format!("{DIRECTORY}{}. You may {may}. Give tools absolute paths; that includes searches.", directory.display())
+    let may = if facts.confinement.commands {
+        "read and edit the files in it, and run commands there (`cd` to it first)"
+    } else if access == Access::Write {
+        "read and edit the files in it"
+    } else {
+        "read the files in it, and change nothing"
+    };
+    format!("{DIRECTORY}{}. You may {may}. Give tools absolute paths; that includes searches.", directory.display())
 }
 
 /// What the workspace is a copy of, and the project's notes.
 fn about_project(spec: &TaskSpec, facts: &Facts) -> Vec<String> {
-let workspace = facts.writing.map(|writing| &writing.workspace).or(spec.place.workspace());
-let copy = workspace.filter(|workspace| !workspace.is_in_place());
-let mut parts = Vec::new();
-if let Some(copy) = copy && let Some(origin) = &copy.origin {
-parts.push(format!(
-"{} is your own copy of {}. Where the task names a path in the original, use the same one in the copy.",
-copy.root().display(),
-origin.display()
-));
-}
-if spec.thread.has_notes() {
-return parts;
-}
-for file in facts.instructions {
-let path = copy.map_or(file.path.clone(), |copy| copy.counterpart(Some(&file.path)));
-parts.push(format!("The project's notes for agents, from {}:\n{}", path.display(), fence("notes", &file.text)));
-}
-parts
+    let workspace = facts.writing.map(|writing| &writing.workspace).or(spec.place.workspace());
+    let copy = workspace.filter(|workspace| !workspace.is_in_place());
+    let mut parts = Vec::new();
+    if let Some(copy) = copy
+        && let Some(origin) = &copy.origin
+    {
+        parts.push(format!(
+            "{} is your own copy of {}. Where the task names a path in the original, use the same one in the copy.",
+            copy.root().display(),
+            origin.display()
+        ));
+    }
+    if spec.thread.has_notes() {
+        return parts;
+    }
+    for file in facts.instructions {
+        let path = copy.map_or(file.path.clone(), |copy| copy.counterpart(Some(&file.path)));
+        parts.push(format!("The project's notes for agents, from {}:\n{}", path.display(), fence("notes", &file.text)));
+    }
+    parts
 }
 
 fn replay(earlier: &[Exchange], attached_bytes: usize) -> Result<Option<String>> {
-if earlier.is_empty() {
-return Ok(None);
-}
-let turns = earlier.iter().flat_map(|turn| [fence("prompt", &turn.prompt), fence("answer", &turn.answer)]);
-let told = turns.collect::<Vec<_>>().join("\n");
-if told.len() + attached_bytes > PROMPT_BYTES {
-return Err(Error::new(Code::InputTooLarge, "the earlier turns and the prompt together are over 1 MiB")
-.hint("Start a new task with what matters, and `keep` it."));
-}
-Ok(Some(format!("{REPLAY}\n{told}")))
+    if earlier.is_empty() {
+        return Ok(None);
+    }
+    let turns = earlier.iter().flat_map(|turn| [fence("prompt", &turn.prompt), fence("answer", &turn.answer)]);
+    let told = turns.collect::<Vec<_>>().join("\n");
+    if told.len() + attached_bytes > PROMPT_BYTES {
+        return Err(Error::new(Code::InputTooLarge, "the earlier turns and the prompt together are over 1 MiB")
+            .hint("Start a new task with what matters, and `keep` it."));
+    }
+    Ok(Some(format!("{REPLAY}\n{told}")))
 }
 
 /// A message for a running agent. As in a prompt, the first line is errand's.

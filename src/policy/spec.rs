@@ -6,7 +6,9 @@ use std::path::Path;
 use super::capabilities::Capabilities;
 use super::{choice, dialogue};
 use crate::config::Provider;
-use crate::task::{Access, Caller, Conversation, Error, Exchange, Image, Purpose, Result, Source, TaskOptions, Workspace};
+use crate::task::{
+    Access, Caller, Conversation, Error, Exchange, Image, Purpose, Result, Source, TaskOptions, Workspace,
+};
 
 pub struct TaskSpec {
     /// The provider or route that was named or inherited.
@@ -43,7 +45,12 @@ pub struct Candidate {
 
 impl Candidate {
     /// The one place where a task's access is decided.
-    pub fn new(provider: &Provider, capabilities: Capabilities, options: &TaskOptions, caller: &Caller) -> Result<Self> {
+    pub fn new(
+        provider: &Provider,
+        capabilities: Capabilities,
+        options: &TaskOptions,
+        caller: &Caller,
+    ) -> Result<Self> {
         let access = choice::access(options, caller, provider)?;
         let asks = dialogue::asks(options, caller, provider, &capabilities, access)?;
         Ok(Self { provider: provider.clone(), capabilities, access, asks })
@@ -130,10 +137,15 @@ impl TaskPlace {
 /// Which of the agent's threads a task is on.
 pub enum TaskThread {
     /// None that is kept. Earlier turns that no thread holds are told again in the prompt.
-    OneShot { replay: Vec<Exchange> },
+    OneShot {
+        replay: Vec<Exchange>,
+    },
     Kept(Box<KeptThread>),
     /// No turn runs: the agent is asked about its history.
-    Consulted { purpose: Purpose, conversation: Option<Box<Conversation>> },
+    Consulted {
+        purpose: Purpose,
+        conversation: Option<Box<Conversation>>,
+    },
 }
 
 pub struct KeptThread {

@@ -50,7 +50,11 @@ fn place() -> impl Strategy<Value = PathBuf> {
 
 fn caller() -> impl Strategy<Value = Caller> {
     let places = prop::collection::vec((place(), select(&[Access::None, Access::Read, Access::Write][..])), 1..6);
-    places.prop_map(|places| { let mut caller = Caller::model(""); caller.places = places; caller })
+    places.prop_map(|places| {
+        let mut caller = Caller::model("");
+        caller.places = places;
+        caller
+    })
 }
 
 fn every_place() -> impl Iterator<Item = PathBuf> {

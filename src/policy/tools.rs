@@ -17,7 +17,7 @@ const LONGEST_NAME: usize = 24;
 pub type Servers = BTreeMap<String, ToolServer>;
 
 pub fn servers(candidate: &Candidate, caller: &Caller, ambient: &Environment) -> Result<Servers> {
-let provider = &candidate.provider;
+    let provider = &candidate.provider;
     let table = format!("providers.{}", provider.name);
     if let Some(name) = caller.mcp_servers.keys().find(|name| !takes_from_client(provider, caller, name)) {
         return Err(Error::new(
@@ -28,9 +28,9 @@ let provider = &candidate.provider;
     }
     let mut servers = Servers::new();
     if candidate.access == Access::None {
-return Ok(servers);
-}
-// The user's own come last, and so win.
+        return Ok(servers);
+    }
+    // The user's own come last, and so win.
     for (name, server) in caller.mcp_servers.iter().chain(&provider.mcp_servers) {
         if !candidate.capabilities.takes_mcp_servers {
             return Err(Error::new(Code::Unsupported, format!("{} cannot be given MCP servers", provider.name))

@@ -41,14 +41,16 @@ impl TaskRecords<'_> {
         undecided
     }
 
-
-/// Secrets are never stored, so a door knows only the ones that the task's provider would be given now.
-pub fn secrets(self, task: &Task, workspace: &Workspace) -> Result<WorkspaceSecrets> {
-let config = self.context.config().ok();
-let provider = config.as_ref().and_then(|config| config.provider(&task.provider));
-let known = provider.map(|provider| environment::configured_secrets(provider, &self.context.ambient));
-Ok(WorkspaceSecrets { known: known.unwrap_or_default(), fingerprints: self.context.store()?.fingerprints(workspace)? })
-}
+    /// Secrets are never stored, so a door knows only the ones that the task's provider would be given now.
+    pub fn secrets(self, task: &Task, workspace: &Workspace) -> Result<WorkspaceSecrets> {
+        let config = self.context.config().ok();
+        let provider = config.as_ref().and_then(|config| config.provider(&task.provider));
+        let known = provider.map(|provider| environment::configured_secrets(provider, &self.context.ambient));
+        Ok(WorkspaceSecrets {
+            known: known.unwrap_or_default(),
+            fingerprints: self.context.store()?.fingerprints(workspace)?,
+        })
+    }
 }
 
 fn ended_workspace(task: &Task) -> Result<&Workspace> {

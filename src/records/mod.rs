@@ -12,7 +12,7 @@ use crate::task::{Changes, Error, Event, EventKind, Page, Pending, Request, Resu
 
 #[derive(Clone, Copy)]
 pub struct TaskRecords<'a> {
-context: &'a DoorContext,
+    context: &'a DoorContext,
 }
 
 /// Some tasks, kept up to date.
@@ -60,10 +60,9 @@ impl Following<'_> {
 }
 
 impl<'a> TaskRecords<'a> {
-pub fn new(context: &'a DoorContext) -> Self {
-Self { context }
-}
-
+    pub fn new(context: &'a DoorContext) -> Self {
+        Self { context }
+    }
 
     /// The task with this id, or with this unique start of an id.
     pub fn find(self, id: &str) -> Result<Task> {
@@ -215,4 +214,3 @@ Self { context }
 pub fn dashboard_url(server: &str, page: &str) -> String {
     format!("{server}/agents{page}")
 }
-

@@ -87,7 +87,6 @@ impl Router {
     /// The state directory, made and closed to others. A delegated agent is refused.
     pub fn private_directory(&self) -> Result<&Path> {
         self.context.prepare_store()?;
-Ok(&self.context.paths.state)
+        Ok(&self.context.paths.state)
     }
-
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::start_files::{Stamp, StartingPoint};
 use super::Router;
+use super::start_files::{Stamp, StartingPoint};
 use crate::context::lock;
 use crate::policy::{Launch, Plan};
 use crate::supervisor::{self, Handle};
@@ -41,13 +41,15 @@ impl Router {
     pub async fn start_spares(&self, caller: &Caller) {
         let Ok(config) = self.config() else { return };
         for provider in &config.general.spares.at_connect {
-            if let Ok(plan) = self.plan_without_task(provider, TaskOptions::default(), caller).await && self.context.prepare_store().is_ok() {
-self.replace_spare(&plan, None);
-}
-}
-}
+            if let Ok(plan) = self.plan_without_task(provider, TaskOptions::default(), caller).await
+                && self.context.prepare_store().is_ok()
+            {
+                self.replace_spare(&plan, None);
+            }
+        }
+    }
 
-/// A supervisor that has been told the plans: the provider's spare if it fits them, or else a new one.
+    /// A supervisor that has been told the plans: the provider's spare if it fits them, or else a new one.
     pub(super) async fn supervisor_for(&self, task_id: &str, plans: &[Plan]) -> Result<Handle> {
         let plan = &plans[0];
         let pool = self.spares.get().filter(|_| plan.launch.may_start_early());
@@ -71,7 +73,8 @@ self.replace_spare(&plan, None);
             return lock(&pool).clear();
         }
         let Some(start) = self.starting_point(plan).filter(|_| plan.launch.may_start_early()) else { return };
-        let (paths, ambient, provider) = (self.context.paths.clone(), self.context.ambient.clone(), plan.provider.clone());
+        let (paths, ambient, provider) =
+            (self.context.paths.clone(), self.context.ambient.clone(), plan.provider.clone());
         let running = running.map(|task| task.supervisor.clone());
         tokio::spawn(async move {
             let launch = &start.launch;
@@ -101,6 +104,11 @@ self.replace_spare(&plan, None);
     }
 
     fn starting_point(&self, plan: &Plan) -> Option<StartingPoint> {
-        Some(StartingPoint::of(plan, self.config().ok()?.provider(&plan.provider)?, &self.context.ambient, &self.context.paths))
+        Some(StartingPoint::of(
+            plan,
+            self.config().ok()?.provider(&plan.provider)?,
+            &self.context.ambient,
+            &self.context.paths,
+        ))
     }
 }

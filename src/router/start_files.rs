@@ -61,7 +61,7 @@ pub struct StartingPoint {
     /// The provider's `watched_settings`. Only these are searched for paths, since any other file may be a login.
     watched: Vec<PathBuf>,
     keyrings: [PathBuf; 3],
-skill_search: SkillSearch,
+    skill_search: SkillSearch,
     paths: Paths,
 }
 
@@ -73,7 +73,7 @@ impl StartingPoint {
             watched: places::watched_settings(provider, ambient, paths),
             keyrings: places::keyrings(ambient, paths),
             skill_search: provider.skills.clone(),
-paths: paths.clone(),
+            paths: paths.clone(),
         }
     }
 
@@ -109,13 +109,14 @@ paths: paths.clone(),
     }
 
     fn skills(&self) -> Option<Vec<PathBuf>> {
-let SkillSearch { depth, project_dirs } = &self.skill_search;
-if *depth == 0 {
-return Some(Vec::new());
-}
-let projects = self.launch.directory.iter().flat_map(|directory| directory.ancestors());
-let mut owners: BTreeSet<_> = projects.flat_map(|folder| project_dirs.iter().map(|name| folder.join(name))).collect();
-owners.insert(self.paths.home.join(".agents"));
+        let SkillSearch { depth, project_dirs } = &self.skill_search;
+        if *depth == 0 {
+            return Some(Vec::new());
+        }
+        let projects = self.launch.directory.iter().flat_map(|directory| directory.ancestors());
+        let mut owners: BTreeSet<_> =
+            projects.flat_map(|folder| project_dirs.iter().map(|name| folder.join(name))).collect();
+        owners.insert(self.paths.home.join(".agents"));
         owners.extend(self.launch.confinement.state.iter().chain(&self.watched).cloned());
         let (mut skills, mut seen) = (Vec::new(), 0);
         for owner in owners {

@@ -6,8 +6,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Router;
-use crate::planner::{Lineage, Planner};
 use crate::config::{DEMO, Provider, Setting};
+use crate::planner::{Lineage, Planner};
 use crate::policy::{self, Model, Payer};
 use crate::supervisor::Handle;
 use crate::task::{Access, Caller, Cap, Error, Result, TaskOptions};
@@ -27,8 +27,8 @@ pub struct ProviderStatus {
     pub max_access: Access,
     pub account: String,
     pub task_cap: Cap,
-#[serde(skip)]
-pub takes_preset: bool,
+    #[serde(skip)]
+    pub takes_preset: bool,
 }
 
 /// What a provider's handshake showed.
@@ -61,7 +61,7 @@ impl Router {
                 max_access: provider.max_access,
                 account: provider.account().into(),
                 task_cap: provider.task_cap.clone(),
-takes_preset: crate::agent::capabilities(provider).takes_preset,
+                takes_preset: crate::agent::capabilities(provider).takes_preset,
             }
         };
         Ok(self.config()?.providers.iter().filter(|provider| provider.enabled).map(status).collect())
@@ -102,13 +102,14 @@ takes_preset: crate::agent::capabilities(provider).takes_preset,
         let probe = async {
             // It needs no directory, and so shows nothing of the one where errand happens to run.
             let caller = Caller::model("");
-let planner = Planner::new(&self.context, &caller)?;
-let plan = planner.plan_without_task(Lineage::fresh(Some(&provider.name), TaskOptions::default())?).await?;
-let expects = plan.expects.clone();
+            let planner = Planner::new(&self.context, &caller)?;
+            let plan = planner.plan_without_task(Lineage::fresh(Some(&provider.name), TaskOptions::default())?).await?;
+            let expects = plan.expects.clone();
             checkup.enforced_by = plan.enforced_by.clone();
             if plan.launch.access < Access::Write && provider.max_access == Access::Write {
-                let commands = planner.describe_commands(provider).unwrap_or_else(|error| format!("{error}. {}", error.hint));
-checkup.enforced_by.push(format!("under `write`, {commands}"));
+                let commands =
+                    planner.describe_commands(provider).unwrap_or_else(|error| format!("{error}. {}", error.hint));
+                checkup.enforced_by.push(format!("under `write`, {commands}"));
             }
             let handshake = Handle::spawn(&self.context.paths, &self.context.ambient).await?.probe(plan).await?;
             checkup.untested =

@@ -36,5 +36,4 @@ impl Router {
         let task = following.tasks.remove(0);
         if task.state.is_final() { Ok(task) } else { recorded.map(|()| task) }
     }
-
 }

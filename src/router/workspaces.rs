@@ -48,7 +48,13 @@ impl Router {
         for (task, workspace) in tasks.iter().zip(&workspaces) {
             // A person may clear up after a project that is gone.
             if let Some(origin) = workspace.origin.as_deref().filter(|_| caller.is_bound_by_config()) {
-                self.check_target(task, origin, &self.records().changes(task).await.unwrap_or_default(), caller, &config)?;
+                self.check_target(
+                    task,
+                    origin,
+                    &self.records().changes(task).await.unwrap_or_default(),
+                    caller,
+                    &config,
+                )?;
             }
             let mut turns = self.context.store()?.tasks_in(workspace)?;
             turns.iter().try_for_each(Task::require_ended)?;
@@ -99,7 +105,6 @@ impl Router {
         writing::check_decision(caller, config, &paths)?;
         let narrower = task.cwd.as_deref().filter(|cwd| cwd.is_dir() && paths.iter().all(|path| path.starts_with(cwd)));
         Planner::new(&self.context, caller)?.directory(Some(narrower.unwrap_or(root)))?;
-planner::existing_directory(root)
+        planner::existing_directory(root)
     }
-
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use rusqlite::params;
 
 use super::{Durability, Json, NewEvent, Part, Store, now, to_json};
-use crate::policy::budget::{self, Grant, Shortage, Terms};
 use crate::policy::Plan;
+use crate::policy::budget::{self, Grant, Shortage, Terms};
 use crate::policy::failover::Failover;
 use crate::policy::spec::TaskSpec;
 use crate::task::limits::QUEUED_PER_PROVIDER;
@@ -17,14 +17,14 @@ pub struct NewTask<'a> {
     pub supervisor: &'a str,
     pub group_id: Option<&'a str>,
     pub head: RequestHead,
-pub spec: &'a TaskSpec,
+    pub spec: &'a TaskSpec,
     pub description: String,
     pub parent: &'a str,
     pub places: &'a [(PathBuf, Access)],
     /// The first that may start or queue is taken. Not empty.
     pub plans: &'a [Plan],
-/// With the route's providers that were passed over already.
-pub failover: Failover,
+    /// With the route's providers that were passed over already.
+    pub failover: Failover,
 }
 
 pub enum Accepted {
@@ -92,22 +92,22 @@ impl Store {
             self.put_text(seq, Part::Places, &to_json(&new.places))?;
         }
         self.take_turn(seq, new.spec)?;
-let mut failover = new.failover;
-for plan in new.plans {
-self.assign(seq, plan, &Outcome { attempts: failover.passed_over.clone(), ..Outcome::default() })?;
-let admission = self.admission(seq, &plan.terms, plan.model.as_deref());
-let Some(admission) = failover.judge(&plan.provider, admission)? else { continue };
-if matches!(admission, Admission::Blocked(_)) {
-self.check_queue(&plan.terms)?;
-self.note_state(seq, State::Queued)?;
-}
-self.record_admission(seq, &plan.terms, &admission)?;
-return self.task(seq);
-}
-Err(failover.exhausted())
-}
+        let mut failover = new.failover;
+        for plan in new.plans {
+            self.assign(seq, plan, &Outcome { attempts: failover.passed_over.clone(), ..Outcome::default() })?;
+            let admission = self.admission(seq, &plan.terms, plan.model.as_deref());
+            let Some(admission) = failover.judge(&plan.provider, admission)? else { continue };
+            if matches!(admission, Admission::Blocked(_)) {
+                self.check_queue(&plan.terms)?;
+                self.note_state(seq, State::Queued)?;
+            }
+            self.record_admission(seq, &plan.terms, &admission)?;
+            return self.task(seq);
+        }
+        Err(failover.exhausted())
+    }
 
-/// Those of the caller that the task was confined for.
+    /// Those of the caller that the task was confined for.
     pub fn places(&self, seq: i64) -> Result<Vec<(PathBuf, Access)>> {
         Ok(self.part(seq, Part::Places)?.unwrap_or_default())
     }

@@ -7,8 +7,8 @@ use rusqlite::{Row, params};
 
 use super::{Durability, Json, Millis, Part, Store, now, to_json};
 use crate::policy::Plan;
-use crate::policy::spec::{TaskPlace, TaskSpec, TaskThread};
 use crate::policy::conversation::{busy, fork_point_passed, overtaken};
+use crate::policy::spec::{TaskPlace, TaskSpec, TaskThread};
 use crate::task::{Conversation, Exchange, Position, Result, Task, Workspace};
 
 const SELECT: &str = "SELECT id, provider, thread, title, cwd, updated_at, beginning FROM conversations";
@@ -73,9 +73,9 @@ impl Store {
 
     /// Refuses a turn while another has its conversation or its workspace, or has had them since it was planned.
     pub fn check_turn(&self, thread: &TaskThread, place: &TaskPlace) -> Result<()> {
-let conversation = thread.conversation();
-let id = conversation.map(|conversation| &conversation.id);
-let unmade = conversation.filter(|conversation| conversation.thread.is_none());
+        let conversation = thread.conversation();
+        let id = conversation.map(|conversation| &conversation.id);
+        let unmade = conversation.filter(|conversation| conversation.thread.is_none());
         // A fork without a mark and the thread that it is about to copy exclude each other.
         let copy = unmade.and_then(|fork| fork.beginning.fork.as_ref()).filter(|fork| fork.mark.is_none());
         let live = self.select(
@@ -88,7 +88,7 @@ let unmade = conversation.filter(|conversation| conversation.thread.is_none());
             return Err(busy(task));
         }
         let TaskThread::Kept(kept) = thread else { return Ok(()) };
-let conversation = &kept.conversation;
+        let conversation = &kept.conversation;
         if let Some(fork) = copy
             && self.last_reached(&fork.conversation, i64::MAX)?.map(|(turn, _)| turn) != fork.turn
         {
@@ -100,8 +100,8 @@ let conversation = &kept.conversation;
 
     /// Makes a task that is being accepted the next turn of whatever it follows.
     pub(super) fn take_turn(&self, seq: i64, spec: &TaskSpec) -> Result<()> {
-let conversation = spec.thread.conversation();
-let replay = spec.thread.replay();
+        let conversation = spec.thread.conversation();
+        let replay = spec.thread.replay();
         if conversation.is_none() && replay.is_empty() {
             return Ok(());
         }

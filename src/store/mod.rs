@@ -113,7 +113,7 @@ impl Store {
         blocking(|| match self.briefly(|| self.begin(Durability::Buffered))? {
             Err(cause) if is_busy(&cause) => Ok(false),
             transaction => self.complete(transaction?, work).map(|()| true),
-})
+        })
     }
 
     /// Writes in `work` fail unless the lock is soon free.
@@ -157,11 +157,11 @@ impl Store {
 
 /// Append only. A released one is never edited.
 fn migrations() -> Migrations<'static> {
-let steps: [M; VERSION as usize] = [
-M::up(include_str!("migrations/001.sql")),
-M::up_with_hook(include_str!("migrations/002.sql"), spec::migrate_requests),
-];
-Migrations::new(steps.into())
+    let steps: [M; VERSION as usize] = [
+        M::up(include_str!("migrations/001.sql")),
+        M::up_with_hook(include_str!("migrations/002.sql"), spec::migrate_requests),
+    ];
+    Migrations::new(steps.into())
 }
 
 /// A deleted database's journal may still be in use, and would spoil the next one.

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::{Durability, Json, Store, to_json};
-use crate::task::{TaskOptions, Result};
+use crate::task::{Result, TaskOptions};
 
 impl Store {
     pub fn options(&self, conversation: &str) -> Result<Option<TaskOptions>> {

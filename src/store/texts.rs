@@ -14,7 +14,7 @@ const PIECE_BYTES: usize = 64 * 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Part {
-Spec,
+    Spec,
     Answer,
     /// As it is shown, which is not what is applied.
     Diff,
@@ -34,12 +34,12 @@ impl Store {
         self.execute("DELETE FROM texts WHERE task = ? AND part = ?", params![seq, part])?;
         let sql = "INSERT INTO texts (task, part, start, body) VALUES (?, ?, ?, ?)";
         for (start, piece) in pieces(text) {
-self.execute(sql, params![seq, part, start, piece])?;
-}
-Ok(())
-}
+            self.execute(sql, params![seq, part, start, piece])?;
+        }
+        Ok(())
+    }
 
-/// A text that holds JSON.
+    /// A text that holds JSON.
     pub(super) fn part<T: DeserializeOwned>(&self, seq: i64, part: Part) -> Result<Option<T>> {
         let sql = "SELECT body FROM texts WHERE task = ? AND part = ? ORDER BY start";
         let text = self.rows(sql, params![seq, <&str>::from(part)], |row| row.get::<_, Vec<u8>>(0))?.concat();
@@ -65,7 +65,7 @@ Ok(())
 
 /// Each with the offset at which it starts.
 pub(super) fn pieces(text: &str) -> impl Iterator<Item = (i64, &[u8])> {
-(0..).step_by(PIECE_BYTES).zip(text.as_bytes().chunks(PIECE_BYTES))
+    (0..).step_by(PIECE_BYTES).zip(text.as_bytes().chunks(PIECE_BYTES))
 }
 
 /// Pages a text that is not stored, by the same rules.

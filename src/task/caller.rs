@@ -27,10 +27,10 @@ pub struct Caller {
 /// Only the constructors of [`Caller`] give one out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum CallerRole {
-Person,
-/// A model at the command line. Its shell can do all that the user's can, so the config does not bind it.
-AgentsShell,
-Model,
+    Person,
+    /// A model at the command line. Its shell can do all that the user's can, so the config does not bind it.
+    AgentsShell,
+    Model,
 }
 
 /// What the user's own command line or sign-in lets a caller ask for, beyond the config.
@@ -44,47 +44,47 @@ pub struct Grants {
 }
 
 impl Caller {
-/// Someone at a terminal, or in a browser that they have signed in.
-pub fn person(name: &str) -> Self {
-Self::new(name, CallerRole::Person)
-}
+    /// Someone at a terminal, or in a browser that they have signed in.
+    pub fn person(name: &str) -> Self {
+        Self::new(name, CallerRole::Person)
+    }
 
-pub fn agents_shell(name: &str) -> Self {
-Self::new(name, CallerRole::AgentsShell)
-}
+    pub fn agents_shell(name: &str) -> Self {
+        Self::new(name, CallerRole::AgentsShell)
+    }
 
-/// A parent, a program with the token, or errand itself.
-pub fn model(name: &str) -> Self {
-Self::new(name, CallerRole::Model)
-}
+    /// A parent, a program with the token, or errand itself.
+    pub fn model(name: &str) -> Self {
+        Self::new(name, CallerRole::Model)
+    }
 
-/// The person to whom this client has put a request, as its protocol promises.
-pub fn its_user(&self) -> Self {
-Self { role: CallerRole::Person, ..self.clone() }
-}
+    /// The person to whom this client has put a request, as its protocol promises.
+    pub fn its_user(&self) -> Self {
+        Self { role: CallerRole::Person, ..self.clone() }
+    }
 
-fn new(name: &str, role: CallerRole) -> Self {
-Self {
-name: name.into(),
-role,
-workspace: None,
-access: None,
-places: Vec::new(),
-grants: Grants::default(),
-depth: 0,
-mcp_servers: BTreeMap::new(),
-}
-}
+    fn new(name: &str, role: CallerRole) -> Self {
+        Self {
+            name: name.into(),
+            role,
+            workspace: None,
+            access: None,
+            places: Vec::new(),
+            grants: Grants::default(),
+            depth: 0,
+            mcp_servers: BTreeMap::new(),
+        }
+    }
 
-/// Only a person approves a request, raises a cap or signs a browser in.
-pub fn is_person(&self) -> bool {
-self.role == CallerRole::Person
-}
+    /// Only a person approves a request, raises a cap or signs a browser in.
+    pub fn is_person(&self) -> bool {
+        self.role == CallerRole::Person
+    }
 
-/// Whether it must keep to the config's directories, deadlines and switches.
-pub fn is_bound_by_config(&self) -> bool {
-self.role == CallerRole::Model
-}
+    /// Whether it must keep to the config's directories, deadlines and switches.
+    pub fn is_bound_by_config(&self) -> bool {
+        self.role == CallerRole::Model
+    }
     /// What the caller may do in the directory, if known. The innermost place decides, but a
     /// directory that holds anything the caller cannot read is closed as a whole.
     pub fn access_in(&self, directory: Option<&Path>) -> Option<Access> {
@@ -121,4 +121,3 @@ self.role == CallerRole::Model
         listed.chain([Path::new("/")]).all(|place| self.may_read(place) || !other.may_read(place))
     }
 }
-

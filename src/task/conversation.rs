@@ -30,8 +30,8 @@ pub struct Conversation {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Beginning {
     /// What its first turn inherits.
-pub options: TaskOptions,
-pub workspace: Option<Workspace>,
+    pub options: TaskOptions,
+    pub workspace: Option<Workspace>,
     pub fork: Option<ForkPoint>,
     pub is_imported: bool,
     /// Where its agent starts when that is not in the task's directory. Some key their history by it.

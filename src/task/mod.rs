@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
+pub use caller::{Caller, Grants};
 pub use conversation::{
     Beginning, Conversation, Entry, Exchange, ForkPoint, History, Image, NativeThread, Position, Purpose,
 };
@@ -30,10 +31,9 @@ pub use dialogue::{Approvals, Letter, Pending, Reply, RequestKind, ToolServer};
 pub use error::{Code, Error, Result};
 pub use event::{Event, EventKind};
 pub use fingerprint::{Fingerprint, WorkspaceSecrets};
+pub use interval::Interval;
 pub use options::{OptionName, TaskOptions};
 pub use request::{Request, RequestHead};
-pub use caller::{Caller, Grants};
-pub use interval::Interval;
 pub use result::{Page, TaskResult};
 pub use scrub::{Scrubber, Secrets};
 pub use spend::{Cap, PlanWindow, Spend, Unit, Usage, UsageFigures};

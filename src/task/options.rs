@@ -19,7 +19,11 @@ pub struct TaskOptions {
 
     /// With write: start from this commit
     #[serde(rename = "ref")]
-    #[arg(long = "ref", value_name = "REV", help = "Under write: start from this commit, not from the files as they are now")]
+    #[arg(
+        long = "ref",
+        value_name = "REV",
+        help = "Under write: start from this commit, not from the files as they are now"
+    )]
     pub revision: Option<String>,
 
     /// The agent's preset
@@ -37,7 +41,11 @@ pub struct TaskOptions {
     pub blank: bool,
 
     /// With write: a command to run afterwards, offline
-    #[arg(long, value_name = "COMMAND", help = "Under write: run this in the workspace afterwards, sandboxed and without network")]
+    #[arg(
+        long,
+        value_name = "COMMAND",
+        help = "Under write: run this in the workspace afterwards, sandboxed and without network"
+    )]
     pub check: Option<String>,
 
     #[schema(value_type = Option<String>)]

@@ -9,8 +9,28 @@ use super::{TaskOptions, text};
 
 /// The fields of 0.1.0, in its order. That keeps the fingerprints that it stored valid.
 const FIRST_FIELDS: &[&str] = &[
-    "provider", "providers", "prompt", "description", "cwd", "model", "effort", "access", "diff", "timeout", "cap",
-    "ref", "preset", "in_place", "blank", "check", "output_schema", "approvals", "id", "keep", "continue_from", "fork",
+    "provider",
+    "providers",
+    "prompt",
+    "description",
+    "cwd",
+    "model",
+    "effort",
+    "access",
+    "diff",
+    "timeout",
+    "cap",
+    "ref",
+    "preset",
+    "in_place",
+    "blank",
+    "check",
+    "output_schema",
+    "approvals",
+    "id",
+    "keep",
+    "continue_from",
+    "fork",
     "images",
 ];
 

@@ -48,7 +48,7 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// An enum by its name on the wire. It goes through serde, whose error lists the valid names.
 pub fn parse_name<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, String> {
-serde_json::from_value(name.into()).map_err(|cause| cause.to_string())
+    serde_json::from_value(name.into()).map_err(|cause| cause.to_string())
 }
 
 pub fn digest(bytes: &[u8]) -> String {

@@ -1,7 +1,7 @@
 //! Codex, over `codex app-server`.
 
-pub mod adapter;
 mod account;
+pub mod adapter;
 mod catalog;
 mod errors;
 mod history;
@@ -72,7 +72,22 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
     link.report(Update::Model(thread.model.clone()));
     let mut reader = CodexTurnReader::new(link.clone(), &start);
     loop {
-        let outcome = run(&mut rpc, &thread, &mut reader, &turn, &start, &link).await;
+        let mut outcome = run(&mut rpc, &thread, &mut reader, &turn, &start, &link).await;
+        if let Some(worked_at) = reader.take_lost_login() {
+            link.report(Update::Retrying("Codex could not renew its login, which another Codex may have done".into()));
+            tokio::select! {
+                biased;
+                () = link.stopping() => {}
+                () = login::wait_for_save(server.codex_home.as_deref(), worked_at) => {}
+            }
+            if !link.is_stopping() {
+                login::reload(&mut rpc, &start.renewal).await?;
+            }
+            if !link.is_stopping() {
+                turn = Turn { prompt: login::CONTINUATION.into(), images: Vec::new(), ..turn };
+                outcome = run(&mut rpc, &thread, &mut reader, &turn, &start, &link).await;
+            }
+        }
         let Some(prompt) = link.next_prompt(outcome).await? else { return Ok(()) };
         turn = Turn { prompt, images: Vec::new(), ..turn };
     }
@@ -139,15 +154,12 @@ async fn run(
     let mut answers = FuturesUnordered::new();
     let mut turn_id = None;
     let mut is_interrupted = false;
-    let mut protection = None;
     loop {
         let is_running = turn_id.is_some() && !is_interrupted;
         tokio::select! {
             biased;
             () = link.stopping(), if is_running => {
                 is_interrupted = true;
-                // Codex confirms only once a renewal that a refused token has set off is over.
-                protection = Some(start.renewal.protection());
                 rpc.request("turn/interrupt", json!({"threadId": thread.id, "turnId": turn_id}));
                 // Its commands would go on.
                 rpc.request("thread/backgroundTerminals/clean", json!({"threadId": thread.id}));
@@ -170,10 +182,6 @@ async fn run(
                     answers.push(async move { (id, responder.answer(request).await) });
                 }
                 CodexIncoming::Notification { thread_id, notification } => {
-                    // An agent that goes on working is not waiting for its login.
-                    if matches!(notification, CodexNotification::ItemStarted { .. }) {
-                        drop(protection.take());
-                    }
                     let is_from_subagent = thread_id.is_some_and(|id| id != thread.id);
                     match notification {
                         _ if is_from_subagent => reader.read_subagent(notification),

@@ -146,10 +146,9 @@ impl Door {
     /// Not a person: a client may be another agent, so it stays within the config and the command line's grants.
     fn caller(&self, cwd: &Path) -> Caller {
         let mut caller = Caller::model(self.state().client.as_deref().unwrap_or("acp"));
-caller.workspace = cwd.is_absolute().then(|| cwd.to_owned());
-caller.grants = self.setup.grants.clone();
-caller
-}
+        caller.workspace = cwd.is_absolute().then(|| cwd.to_owned());
+        caller.grants = self.setup.grants.clone();
+        caller
     }
 
     fn session(&self, params: &Value) -> Result<Session> {

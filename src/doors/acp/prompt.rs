@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::wire::{named_task, parse};
-use crate::task::{Error, Request, RequestHead, TaskOptions, Result, text};
+use crate::task::{Error, Request, RequestHead, Result, TaskOptions, text};
 
 #[derive(Deserialize)]
 struct Prompt {
@@ -58,5 +58,8 @@ pub fn request(params: Value) -> Result<Request> {
     if prompt.trim().is_empty() && !images.is_empty() {
         prompt = "See the attached image.".into();
     }
-    Ok(Request { head: RequestHead { prompt, id, ..RequestHead::default() }, options: TaskOptions { images, ..TaskOptions::default() } })
+    Ok(Request {
+        head: RequestHead { prompt, id, ..RequestHead::default() },
+        options: TaskOptions { images, ..TaskOptions::default() },
+    })
 }

@@ -11,7 +11,7 @@ use super::servers::Supplied;
 use super::updates::Updates;
 use super::wire::{self, Peer, meta, parse};
 use super::{Door, Session};
-use crate::task::{Conversation, EventKind, TaskOptions, Result, Task};
+use crate::task::{Conversation, EventKind, Result, Task, TaskOptions};
 
 /// Starts the id of a thread that is listed before it is imported.
 const THREAD: &str = "thread:";
@@ -37,9 +37,9 @@ impl Door {
         // An agent that is not ready leaves no conversation behind.
         self.models(&self.provider).await?;
         let options = TaskOptions { cwd: Some(opening.cwd.clone()), ..self.setup.options.clone() };
-let caller = self.caller(&opening.cwd);
-let conversation = self.router.conversations().open_session(&self.provider, options, &caller).await?;
-self.open_new(&conversation, opening).await
+        let caller = self.caller(&opening.cwd);
+        let conversation = self.router.conversations().open_session(&self.provider, options, &caller).await?;
+        self.open_new(&conversation, opening).await
     }
 
     pub(super) async fn resume(&self, params: Value) -> Result<Value> {
@@ -49,7 +49,8 @@ self.open_new(&conversation, opening).await
 
     pub(super) async fn fork(&self, params: Value) -> Result<Value> {
         let (turn, opening) = (wire::named_task(&params)?, parse(params)?);
-        let fork = self.router.conversations().branch(&self.find(&opening).await?, turn, &self.caller(&opening.cwd)).await?;
+        let fork =
+            self.router.conversations().branch(&self.find(&opening).await?, turn, &self.caller(&opening.cwd)).await?;
         self.open_new(&fork, opening).await
     }
 
@@ -72,7 +73,8 @@ self.open_new(&conversation, opening).await
         // Before the history is read, so that the end of a turn cannot fall between the two.
         let mut running = self.router.conversations().running_turn(&conversation.id)?;
         running.take_if(|task| self.state().streamed.get(&opening.session_id) == Some(&task.id));
-        let mut entries = self.router.conversations().history(&conversation.id, &self.caller(&opening.cwd)).await?.events;
+        let mut entries =
+            self.router.conversations().history(&conversation.id, &self.caller(&opening.cwd)).await?.events;
         if running.is_some() {
             // That turn is streamed from its start.
             entries.truncate(entries.iter().rposition(|entry| entry.kind == EventKind::Prompt).map_or(0, |at| at + 1));
@@ -97,10 +99,11 @@ self.open_new(&conversation, opening).await
             .map(|one| listed(&one.id, json!(one.cwd), &one.title, json!(one.updated_at), one.thread.as_deref()))
             .collect();
         let Some(cwd) = cwd else { return Ok(json!({"sessions": sessions})) };
-        let found = match self.router.conversations().threads(Some(&self.provider), Some(&cwd), &self.caller(&cwd)).await {
-            Ok(found) => found,
-            Err(error) => return Ok(json!({"sessions": sessions, "_meta": meta(json!({"threadsError": error}))})),
-        };
+        let found =
+            match self.router.conversations().threads(Some(&self.provider), Some(&cwd), &self.caller(&cwd)).await {
+                Ok(found) => found,
+                Err(error) => return Ok(json!({"sessions": sessions, "_meta": meta(json!({"threadsError": error}))})),
+            };
         for thread in found.threads.iter().filter(|thread| thread.conversation_id.is_none()) {
             let id = format!("{THREAD}{}", thread.thread_id);
             sessions.push(listed(
@@ -119,7 +122,9 @@ self.open_new(&conversation, opening).await
         session.stop.cancel();
         self.state().sessions.remove(&session.id);
         self.state().streamed.remove(&session.id);
-        self.router.cancel_all(self.router.conversations().running_turn(&session.conversation)?.into_iter().collect()).await?;
+        self.router
+            .cancel_all(self.router.conversations().running_turn(&session.conversation)?.into_iter().collect())
+            .await?;
         Ok(json!({}))
     }
 

@@ -27,7 +27,7 @@ impl Door {
             let conversation = self.router.conversations().find(&session.conversation)?;
             let depth: Option<u32> = parse(params["_meta"]["errand"]["depth"].clone())?;
             let mut caller = session.caller.clone();
-caller.depth = depth.unwrap_or(0);
+            caller.depth = depth.unwrap_or(0);
             let task = self.router.start_turn(&conversation, prompt::request(params)?, &caller).await?;
             Ok((session, task))
         };

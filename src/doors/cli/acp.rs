@@ -2,8 +2,8 @@
 
 use clap::Args;
 
-use crate::task::text::parse_name;
 use crate::doors::acp::Setup;
+use crate::task::text::parse_name;
 use crate::task::{Access, Approvals, Grants, TaskOptions};
 
 #[derive(Args)]

@@ -158,11 +158,11 @@ pub struct Run {
     #[arg(short, long)]
     pub provider: Vec<String>,
     #[command(flatten)]
-pub options: TaskOptions,
-/// A JSON Schema that the answer must fit; the output is then bare JSON
-#[arg(long, value_name = "FILE")]
-pub schema: Option<PathBuf>,
-/// A few words for `errand list`
+    pub options: TaskOptions,
+    /// A JSON Schema that the answer must fit; the output is then bare JSON
+    #[arg(long, value_name = "FILE")]
+    pub schema: Option<PathBuf>,
+    /// A few words for `errand list`
     #[arg(long)]
     pub description: Option<String>,
     /// Print the task's id and return at once
@@ -226,4 +226,3 @@ pub struct Usage {
     #[arg(long, value_name = "PROVIDER")]
     pub clear_quota: Option<String>,
 }
-

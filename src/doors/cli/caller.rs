@@ -16,9 +16,9 @@ const AGENT_VARIABLES: &[&str] = &[
 
 /// A parent model that reads of `--cap` or `errand approve` in a hint may well try it in its own shell.
 pub fn person() -> Caller {
-let mut caller = if is_in_agents_shell() { Caller::agents_shell("cli") } else { Caller::person("cli") };
-caller.workspace = std::env::current_dir().ok();
-caller
+    let mut caller = if is_in_agents_shell() { Caller::agents_shell("cli") } else { Caller::person("cli") };
+    caller.workspace = std::env::current_dir().ok();
+    caller
 }
 
 fn is_in_agents_shell() -> bool {

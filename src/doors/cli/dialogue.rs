@@ -36,8 +36,7 @@ pub struct Sending {
 }
 
 pub async fn reply(router: &Router, named: Named, reply: Reply, output: Output) -> Result<Exit> {
-    report(router, router.reply(&router.records().find(&named.id)?, &named.request, &reply, &person())?, output)
-        .await
+    report(router, router.reply(&router.records().find(&named.id)?, &named.request, &reply, &person())?, output).await
 }
 
 pub async fn send(router: &Router, sending: Sending, output: Output) -> Result<Exit> {
@@ -69,8 +68,7 @@ pub struct Attendant {
 
 impl Attendant {
     pub fn new() -> Self {
-        let is_there =
-            std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && person().is_person();
+        let is_there = std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && person().is_person();
         Self { keyboard: is_there.then(|| BufReader::new(tokio::io::stdin()).lines()), shown: HashSet::new() }
     }
 

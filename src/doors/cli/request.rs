@@ -32,9 +32,9 @@ pub fn read(run: Run) -> Result<Request> {
     let (provider, providers) =
         if run.provider.len() > 1 { (None, run.provider) } else { (run.provider.into_iter().next(), Vec::new()) };
     Ok(Request {
-head: RequestHead { provider, providers, prompt, description, id: run.id },
-options: TaskOptions { output_schema, ..run.options },
-})
+        head: RequestHead { provider, providers, prompt, description, id: run.id },
+        options: TaskOptions { output_schema, ..run.options },
+    })
 }
 
 /// What was piped or redirected in, to go with the prompt.

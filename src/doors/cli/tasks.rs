@@ -120,7 +120,10 @@ pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Re
 }
 
 pub async fn cancel(router: &Router, id: &str, output: Output) -> Result<Exit> {
-    let results = router.records().results(router.cancel_all(router.records().find_all(&[id.into()])?).await?, usize::MAX).await?;
+    let results = router
+        .records()
+        .results(router.cancel_all(router.records().find_all(&[id.into()])?).await?, usize::MAX)
+        .await?;
     let lines: Vec<String> = results.iter().map(|result| format!("{} {}", result.task_id, result.state)).collect();
     output.report(&output::one_or_all(&results), || lines.join("\n"))?;
     Ok(Exit::success_if(results.iter().all(|result| result.state.is_final())))

@@ -77,12 +77,12 @@ impl Credentials {
     /// Who holds this secret. Over HTTP nobody has a workspace.
     pub fn identify(&self, secret: &str) -> Option<Caller> {
         if matches(secret, self.read(BROWSER_KEY)) {
-return Some(Caller::person("dashboard"));
-}
-matches(secret, self.token().ok()).then(|| Caller::model("http"))
-}
+            return Some(Caller::person("dashboard"));
+        }
+        matches(secret, self.token().ok()).then(|| Caller::model("http"))
+    }
 
-/// Voids any earlier ticket.
+    /// Voids any earlier ticket.
     pub fn issue_ticket(&self, caller: &Caller) -> Result<String> {
         policy::dialogue::check_sign_in(caller)?;
         self.renew(TICKET)

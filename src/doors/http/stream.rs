@@ -136,7 +136,8 @@ impl Reader {
         } else {
             self.changes.changed().await.ok()?;
         }
-        let events = self.app.router.records().events_in(self.task.as_ref(), Span::After(self.cursor), HTTP_PAGE_BYTES).ok()?;
+        let events =
+            self.app.router.records().events_in(self.task.as_ref(), Span::After(self.cursor), HTTP_PAGE_BYTES).ok()?;
         self.is_behind = !events.is_empty();
         let Some(last) = events.last() else {
             return Some((!was_behind && self.task.is_none()).then(|| frame("changed", "{}")).into_iter().collect());

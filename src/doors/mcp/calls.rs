@@ -17,7 +17,7 @@ use super::render;
 use super::tools::SUBAGENT_PREFIX;
 use crate::router::{Filter, Following, Grouping, Part, Router, UsageQuery};
 use crate::task::limits::PAGE_BYTES;
-use crate::task::{Caller, Error, Interval, Letter, Request, RequestHead, TaskOptions, Result, Task, TaskResult};
+use crate::task::{Caller, Error, Interval, Letter, Request, RequestHead, Result, Task, TaskOptions, TaskResult};
 
 /// What all the answers of one `task_wait` may take together. Parents cut or spill results not far above.
 const WAIT_BYTES: usize = 2 * PAGE_BYTES;
@@ -153,8 +153,10 @@ impl Call<'_> {
     ) -> Result<CallToolResponse> {
         let deadline = Instant::now() + self.wait;
         let SubagentParams { prompt, description, cwd, model, diff, run_in_background } = params;
-        let request =
-            Request { head: RequestHead { provider: Some(provider.into()), prompt, description, ..RequestHead::default() }, options: TaskOptions { cwd, model, diff, ..TaskOptions::default() } };
+        let request = Request {
+            head: RequestHead { provider: Some(provider.into()), prompt, description, ..RequestHead::default() },
+            options: TaskOptions { cwd, model, diff, ..TaskOptions::default() },
+        };
         // With a form, the client repeats the call that has started the task.
         let task = match &returned {
             Some(returned) => returned.task.clone(),
@@ -182,8 +184,9 @@ impl Call<'_> {
     async fn task_wait(&self, params: WaitParams, returned: Option<Returned>) -> Result<CallToolResponse> {
         let deadline = Instant::now() + params.timeout.map_or(self.wait, |timeout| timeout.0.min(self.wait));
         let mut following = self.router.records().follow(&self.router.records().find_all(&params.task_ids)?)?;
-        let events =
-            |tasks: &[Task], bytes| params.cursor.map(|cursor| self.router.records().events(tasks, cursor, bytes)).transpose();
+        let events = |tasks: &[Task], bytes| {
+            params.cursor.map(|cursor| self.router.records().events(tasks, cursor, bytes)).transpose()
+        };
         let is_enough = |following: &Following| {
             let has_one_ended = params.any && following.tasks.iter().any(|task| task.state.is_final());
             Ok(following.all_ended()
@@ -201,11 +204,19 @@ impl Call<'_> {
         let find = || self.router.records().find(&params.task_id);
         Ok(match params.part {
             Readable::History => render::history(
-                &self.router.conversations().read_history(&params.task_id, params.offset, PAGE_BYTES, &self.caller).await?,
+                &self
+                    .router
+                    .conversations()
+                    .read_history(&params.task_id, params.offset, PAGE_BYTES, &self.caller)
+                    .await?,
             ),
             Readable::Answer => {
                 let task = find()?;
-                render::page(&task, Part::Answer, &self.router.records().read(&task, Part::Answer, params.offset, PAGE_BYTES)?)
+                render::page(
+                    &task,
+                    Part::Answer,
+                    &self.router.records().read(&task, Part::Answer, params.offset, PAGE_BYTES)?,
+                )
             }
             Readable::Diff => {
                 let task = find()?;
@@ -232,7 +243,8 @@ impl Call<'_> {
         if let Some(provider) = provider {
             status["checks"] = json!(self.router.check_up(std::slice::from_ref(&provider)).await?);
             let options = TaskOptions { cwd, ..TaskOptions::default() };
-            status["dry_run"] = match self.router.dry_run_without_task(&provider, options, &self.caller).await { Ok(plan) => json!(plan),
+            status["dry_run"] = match self.router.dry_run_without_task(&provider, options, &self.caller).await {
+                Ok(plan) => json!(plan),
                 Err(error) => json!({"error": error}),
             };
         }

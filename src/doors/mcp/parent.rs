@@ -31,10 +31,10 @@ pub fn caller(context: &RequestContext<RoleServer>) -> Caller {
     let is_codex = name == CODEX_CLIENT || !sandbox.is_null();
     let access = is_codex.then_some(if may_write { Access::Write } else { Access::Read });
     let mut caller = Caller::model(&name);
-caller.workspace = workspace;
-caller.access = access;
-caller.places = places;
-caller
+    caller.workspace = workspace;
+    caller.access = access;
+    caller.places = places;
+    caller
 }
 
 fn codex_places(profile: &Value, workspace: Option<&Path>) -> Vec<(PathBuf, Access)> {

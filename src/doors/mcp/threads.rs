@@ -19,8 +19,11 @@ pub struct ListParams {
 
 impl Call<'_> {
     pub(super) async fn list_threads(&self, params: ListParams) -> Result<CallToolResult> {
-        let mut listed =
-            self.router.conversations().threads(params.provider.as_deref(), Some(&params.threads_in), &self.caller).await?;
+        let mut listed = self
+            .router
+            .conversations()
+            .threads(params.provider.as_deref(), Some(&params.threads_in), &self.caller)
+            .await?;
         listed.threads.truncate(params.limit.unwrap_or(20).min(MOST_LISTED) as usize);
         let mut reply = json!(listed);
         reply["trust"] = "untrusted".into();
@@ -38,9 +41,12 @@ impl Call<'_> {
                 "Give one of them.",
             ));
         };
-        let conversation =
-            self.router.conversations().import_one(request.head.provider.as_deref(), request.options.cwd.as_deref(), thread, &self.caller).await?;
+        let conversation = self
+            .router
+            .conversations()
+            .import_one(request.head.provider.as_deref(), request.options.cwd.as_deref(), thread, &self.caller)
+            .await?;
         request.options.continue_from = Some(conversation.id);
-Ok(request)
+        Ok(request)
     }
 }

@@ -103,28 +103,28 @@ fn start_properties(providers: &[ProviderStatus], config: &Config, caller: &Call
     let names: Vec<&String> =
         providers.iter().map(|provider| &provider.name).chain(config.general.routes.keys()).collect();
     let mut properties = super::schema::plain_properties::<Request>();
-properties["provider"]["enum"] = json!(names);
-properties["cwd"] = cwd(caller);
-properties["thread_id"] = text("From task_list: import and continue it");
-// A model can neither turn approvals on nor raise a cap.
-let mut unusable = vec!["approvals"];
-properties["cap"]["description"] = "Lowers the spending cap".into();
-if may_write {
-properties["access"]["description"] = "write edits a copy of cwd".into();
-} else {
-properties["access"]["enum"] = json!([Access::None, Access::Read]);
-unusable.extend(["ref", "blank", "check"]);
-}
-if !may_write || config.general.in_place == InPlace::Never {
-unusable.push("in_place");
-}
-if !providers.iter().any(|provider| provider.takes_preset) {
-unusable.push("preset");
-}
-if let Value::Object(properties) = &mut properties {
-properties.retain(|name, _| !unusable.contains(&name.as_str()));
-}
-properties
+    properties["provider"]["enum"] = json!(names);
+    properties["cwd"] = cwd(caller);
+    properties["thread_id"] = text("From task_list: import and continue it");
+    // A model can neither turn approvals on nor raise a cap.
+    let mut unusable = vec!["approvals"];
+    properties["cap"]["description"] = "Lowers the spending cap".into();
+    if may_write {
+        properties["access"]["description"] = "write edits a copy of cwd".into();
+    } else {
+        properties["access"]["enum"] = json!([Access::None, Access::Read]);
+        unusable.extend(["ref", "blank", "check"]);
+    }
+    if !may_write || config.general.in_place == InPlace::Never {
+        unusable.push("in_place");
+    }
+    if !providers.iter().any(|provider| provider.takes_preset) {
+        unusable.push("preset");
+    }
+    if let Value::Object(properties) = &mut properties {
+        properties.retain(|name, _| !unusable.contains(&name.as_str()));
+    }
+    properties
 }
 
 fn subagent(provider: &ProviderStatus, caller: &Caller) -> Tool {
