@@ -12,7 +12,7 @@ pub fn payer(login: &CodexAuthStatus, settings: &CodexSettings, environment: &En
             // errand's config named it, or it would not be there.
             Some(key) if environment.contains_key(key) => return Ok(Payer::Login(format!("{name}, with {key}"))),
             Some(key) => {
-                return Err(Error::new(Code::NotLoggedIn, format!("Codex's model provider {name} needs {key}"))
+                return Err(Error::new(Code::ApiKeyNotAllowed, format!("Codex's model provider {name} needs {key}"))
                     .hint(format!("Set it, and add `pass_env = [\"{key}\"]` under `[providers.codex]`.")));
             }
             None if gateway.experimental_bearer_token.is_some() => {
