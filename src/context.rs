@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::config::{Config, LatestConfig, Paths, Provider};
 use crate::host::alarm::Alarm;
 use crate::host::locate::Program;
-use crate::host::{self, Environment, family};
+use crate::host::{self, Environment, supervised};
 use crate::policy::{self, ProviderChoice};
 use crate::store::Store;
 use crate::task::{Code, Error, Result};
@@ -31,7 +31,7 @@ impl DoorContext {
             ambient: host::environment(),
             config: Mutex::default(),
             idle_stores: Mutex::default(),
-            is_delegated: family::is_delegated(),
+            is_delegated: supervised::is_delegated(),
         })
     }
 

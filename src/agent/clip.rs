@@ -30,7 +30,9 @@ pub fn clip_start(line: &mut Vec<u8>, budget: usize, short: usize) {
 }
 
 pub fn clip(line: &mut Vec<u8>, mut budget: usize, short: usize) -> bool {
-    let (mut read, mut written, mut values) = (0, 0, 0);
+    let mut read = 0;
+    let mut written = 0;
+    let mut values = 0;
     while let Some(quote) = memchr::memchr(b'"', &line[read..]) {
         let start = read + quote + 1;
         values += count_values(&line[read..start]);
@@ -60,14 +62,17 @@ fn count_values(structure: &[u8]) -> usize {
 /// Where to cut the string that starts at `start`, where it ends, and about how long the kept text is.
 /// Also mends half a surrogate pair, which JavaScript writes when it cuts a text and serde refuses.
 fn scan_string(line: &mut [u8], start: usize, most: usize) -> (usize, usize, usize) {
-    let (mut at, mut length, mut cut) = (start, 0, None);
+    let mut at = start;
+    let mut length = 0;
+    let mut cut = None;
     loop {
         let plain = memchr::memchr2(b'"', b'\\', &line[at..]).unwrap_or(line.len() - at);
         if cut.is_none() && length + plain >= most {
             let earliest = at + most.saturating_sub(length);
             cut = (earliest..=at + plain).find(|&next| line.get(next).is_none_or(|byte| byte & 0xC0 != 0x80));
         }
-        (at, length) = (at + plain, length + plain);
+        at = at + plain;
+        length = length + plain;
         if line.get(at) != Some(&b'\\') {
             return (cut.unwrap_or(at), at, length.min(most));
         }
@@ -80,7 +85,8 @@ fn scan_string(line: &mut [u8], start: usize, most: usize) -> (usize, usize, usi
             (Some(unit), _) => (6, char::from_u32(unit.into()).map_or(3, char::len_utf8)),
             (None, _) => (2, 1),
         };
-        (at, length) = (line.len().min(at + written), length + decoded);
+        at = line.len().min(at + written);
+        length = length + decoded;
     }
 }
 

@@ -5,17 +5,18 @@
 //! prompt it asks [`Link::next_prompt`] for another.
 
 mod acp;
+mod asking;
 mod claude;
 pub(crate) mod clip;
 mod codex;
 pub mod demo;
-mod dialogue;
 pub mod dsh;
 mod failure;
 mod launcher;
 mod npm;
 mod renewal;
 mod settings;
+mod steering;
 pub mod toolbox;
 mod wire;
 
@@ -25,10 +26,11 @@ use futures::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-pub use dialogue::{Ask, Steering};
+pub use asking::Ask;
 pub use launcher::Launcher;
 pub use renewal::{RenewalPermit, RenewalWatch};
 pub use settings::{Situation, vendor_setup};
+pub use steering::Steering;
 pub use wire::Wire;
 
 use crate::config::{Paths, Protocol, Provider};
@@ -103,7 +105,7 @@ pub async fn drive(start: Start, process: Option<AgentProcess>, link: Link) -> R
 fn locate_program(provider: &Provider, ambient: &Environment, paths: &Paths) -> Option<Program> {
     let search_path = provider.env.get("PATH").or(ambient.get("PATH"));
     let environment = search_path.map(|path| ("PATH".to_owned(), path.clone())).into_iter().collect();
-    crate::host::locate::find(provider.command.first()?, &environment, paths)
+    crate::host::locate::find(provider.command.first()?, &provider.install_dirs, &environment, paths)
 }
 
 /// For an adapter whose capabilities promise it a process.
@@ -151,7 +153,7 @@ pub enum Update {
     Window(PlanWindow),
     /// The turn has reached its thread, or has got further in it.
     Position(Position),
-    /// In an inquiry: one of the directory's threads, or what the user asked in the thread being read.
+    /// In a history query: one of the directory's threads, or what the user asked in the thread being read.
     Listed(NativeThread),
     Prompt(String),
     Notice(String),

@@ -203,9 +203,9 @@ fn flatten(stack: &Figment, table: &str, key: &str, value: Value, settings: &mut
 
 /// TOML text under the name that `errand config` shows as its source.
 fn layer(name: &str, toml: &str) -> Figment {
-    struct Named<'a>(&'a str, &'a str);
+    struct NamedLayer<'a>(&'a str, &'a str);
 
-    impl figment::Provider for Named<'_> {
+    impl figment::Provider for NamedLayer<'_> {
         fn metadata(&self) -> Metadata {
             Metadata::named(self.0.to_owned())
         }
@@ -215,5 +215,5 @@ fn layer(name: &str, toml: &str) -> Figment {
         }
     }
 
-    Figment::from(Named(name, toml))
+    Figment::from(NamedLayer(name, toml))
 }

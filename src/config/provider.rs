@@ -40,6 +40,8 @@ pub struct Provider {
     pub dialect: Option<Dialect>,
     pub min_version: Option<Version>,
     pub tested_version: Option<Version>,
+    /// Where its own installer puts it, for when it is not on PATH.
+    pub install_dirs: Vec<String>,
     pub install_hint: Option<String>,
     pub login_hint: Option<String>,
     pub state_dirs: Vec<String>,
@@ -169,13 +171,11 @@ impl Provider {
     }
 
     pub fn level(&self, access: Access, commands: bool) -> Level {
-        let level = self.access.get(&access);
-        level
-            .and_then(|level| level.with_commands.as_deref())
-            .filter(|_| commands)
-            .or(level)
-            .cloned()
-            .unwrap_or_default()
+        let Some(level) = self.access.get(&access) else { return Level::default() };
+        match &level.with_commands {
+            Some(with_commands) if commands => (**with_commands).clone(),
+            _ => level.clone(),
+        }
     }
 
     pub fn account(&self) -> &str {

@@ -41,7 +41,8 @@ impl Conversations<'_> {
         for thread in &mut threads {
             if let Some(bound) = self.context.store()?.conversation_on(provider.account(), &thread.thread_id)? {
                 // The agent would name it after errand's preamble.
-                (thread.conversation_id, thread.title) = (Some(bound.id), bound.title);
+                thread.conversation_id = Some(bound.id);
+                thread.title = bound.title;
             }
         }
         Ok(Threads { provider: provider.name.clone(), cwd, threads, account: provider.account().into() })
@@ -93,7 +94,9 @@ impl Conversations<'_> {
         let TurnOrConversation { conversation, task } = self.named(id)?;
         let Some(conversation) = conversation else { return self.record_of(task.as_slice()) };
         let turns = self.turns(&conversation)?;
-        if let Some(cwd) = conversation.cwd.as_deref().filter(|_| caller.is_bound_by_config()) {
+        if caller.is_bound_by_config()
+            && let Some(cwd) = &conversation.cwd
+        {
             Planner::new(self.context, caller)?.directory(Some(cwd))?;
         }
         let fork = conversation.beginning.fork.as_ref();
@@ -117,7 +120,8 @@ impl Conversations<'_> {
     }
 
     fn record_of(self, turns: &[Task]) -> Result<History> {
-        let (store, mut history) = (self.context.store()?, History::default());
+        let store = self.context.store()?;
+        let mut history = History::default();
         for turn in turns {
             for earlier in store.replayed(turn.seq)? {
                 history.push(EventKind::Prompt, None, earlier.prompt);
@@ -125,7 +129,7 @@ impl Conversations<'_> {
             }
             history.push(EventKind::Prompt, None, store.request(turn.seq)?.head.prompt);
             let events = store.events(&[turn.seq], 0, 4 * EVENT_BYTES_PER_TASK)?;
-            let mut messages = store.letters(turn.seq, 0)?.into_iter().map(|letter| letter.message);
+            let mut messages = store.steer_messages(turn.seq, 0)?.into_iter().map(|steer| steer.message);
             for event in events {
                 match event.kind {
                     EventKind::State | EventKind::Log => {}
@@ -144,7 +148,7 @@ impl Conversations<'_> {
         let options = TaskOptions { access: Some(Access::None), ..TaskOptions::default() };
         let lineage = Lineage { thread, ..Lineage::fresh(Some(provider), options)? };
         let plan = Planner::new(self.context, caller)?.plan_without_task(lineage).await?;
-        Handle::spawn(&self.context.paths, &self.context.ambient).await?.inquire(plan).await
+        Handle::spawn(&self.context.paths, &self.context.ambient).await?.query_history(plan).await
     }
 }
 
@@ -152,7 +156,8 @@ impl Threads {
     fn find(&self, id: &str) -> Result<&NativeThread> {
         let mut fitting = self.threads.iter().filter(|thread| !id.is_empty() && thread.thread_id.starts_with(id));
         let exact = self.threads.iter().find(|thread| thread.thread_id == id);
-        let (Self { provider, cwd, .. }, shown) = (self, text::label(id));
+        let Self { provider, cwd, .. } = self;
+        let shown = text::label(id);
         match (exact, fitting.next(), fitting.next()) {
             (Some(thread), ..) | (_, Some(thread), None) => Ok(thread),
             (_, Some(_), Some(_)) => {

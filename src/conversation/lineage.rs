@@ -135,7 +135,7 @@ impl Conversations<'_> {
     fn replay_of(self, task: &Task) -> Result<Vec<Exchange>> {
         let store = self.context.store()?;
         let mut said = vec![store.request(task.seq)?.head.prompt];
-        said.extend(store.letters(task.seq, 0)?.into_iter().map(|letter| letter.message));
+        said.extend(store.steer_messages(task.seq, 0)?.into_iter().map(|steer| steer.message));
         let answer = store.page(task, Part::Answer, 0, PROMPT_BYTES + 8)?.output;
         let mut replay = store.replayed(task.seq)?;
         replay.push(Exchange { prompt: said.join("\n\n"), answer });

@@ -7,7 +7,7 @@ use crate::agent;
 use crate::config::{Config, Provider};
 use crate::planner::Planner;
 use crate::policy::options::{self, Menu};
-use crate::policy::{Model, tools, writing};
+use crate::policy::{Model, tools, workspace_plan};
 use crate::task::{Access, Caller, Code, Conversation, Error, OptionName, Result, Task, TaskOptions, Workspace, text};
 
 impl Conversations<'_> {
@@ -100,7 +100,8 @@ impl Conversations<'_> {
         let latest = self.latest_turn(&conversation.id)?;
         let workspace = latest.map_or(conversation.beginning.workspace.clone(), |turn| turn.workspace);
         let is_copy = |workspace: Workspace| !workspace.is_in_place() && workspace.root().exists();
-        let is_granted = writing::may_edit_in_place(conversation.cwd.as_deref(), caller, &*self.context.config()?);
+        let is_granted =
+            workspace_plan::may_edit_in_place(conversation.cwd.as_deref(), caller, &*self.context.config()?);
         Ok(is_granted && !workspace.is_some_and(is_copy))
     }
 

@@ -9,18 +9,18 @@ use tokio::net::unix::pipe;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
-use super::{PLAN, Target};
+use super::{FuzzTarget, PLAN};
 use crate::agent::{self, AgentProcess, Link, Message, Start, Update, Wire};
 use crate::config::Protocol;
 use crate::policy::meter::Meter;
 use crate::task::{Purpose, Unit};
 
-pub const TARGETS: &[Target] = &[
-    Target { check: |said| succeeds(Protocol::Acp, "end_turn", said), seeds: &[ACP, COPILOT] },
-    Target { check: |said| succeeds(Protocol::Claude, "success", said), seeds: &[CLAUDE] },
-    Target { check: |said| succeeds(Protocol::Codex, "completed", said), seeds: &[CODEX] },
-    Target { check: |said| succeeds(Protocol::Dsh, "completed", said), seeds: &[DSH] },
-    Target { check: claude_history, seeds: &[CLAUDE_HISTORY] },
+pub const TARGETS: &[FuzzTarget] = &[
+    FuzzTarget { check: |said| succeeds(Protocol::Acp, "end_turn", said), seeds: &[ACP, COPILOT] },
+    FuzzTarget { check: |said| succeeds(Protocol::Claude, "success", said), seeds: &[CLAUDE] },
+    FuzzTarget { check: |said| succeeds(Protocol::Codex, "completed", said), seeds: &[CODEX] },
+    FuzzTarget { check: |said| succeeds(Protocol::Dsh, "completed", said), seeds: &[DSH] },
+    FuzzTarget { check: claude_history, seeds: &[CLAUDE_HISTORY] },
 ];
 
 const ACP: &str = include_str!("seeds/acp.jsonl");
@@ -83,7 +83,8 @@ fn claude_history(rows: &[u8]) -> bool {
 
 fn start(protocol: Protocol, purpose: Purpose, home: &Path) -> Start {
     let mut launch = PLAN.launch.clone();
-    (launch.protocol, launch.purpose) = (protocol, purpose);
+    launch.protocol = protocol;
+    launch.purpose = purpose;
     launch.environment.insert("HOME".into(), home.display().to_string());
     Start {
         launch,
@@ -112,7 +113,8 @@ fn drive<Peer: Future<Output = ()>>(
 }
 
 async fn supervise(mut messages: UnboundedReceiver<Message>) -> (bool, Vec<Update>) {
-    let (mut turn, mut updates) = (Some(PLAN.turn.clone()), Vec::new());
+    let mut turn = Some(PLAN.turn.clone());
+    let mut updates = Vec::new();
     loop {
         match messages.recv().await.unwrap() {
             Message::Ready(_, reply) => drop(reply.send(turn.take().expect("there is one handshake"))),

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Target;
+use super::FuzzTarget;
 use crate::parents::formats::{Fragment, patches};
 use crate::parents::receipt::Receipt;
 use crate::workspace::changes;
 use crate::workspace::journal::Steps;
 
-pub const TARGETS: &[Target] = &[
-    Target {
+pub const TARGETS: &[FuzzTarget] = &[
+    FuzzTarget {
         check: |saved| edits(&Fragment::Toml(json!({"servers": {"errand": server()}})), saved),
         seeds: &[
             "model = 'café' # mine\r\n\r\n[servers.other]\r\ncommand = \"x\"\r\n\r\n[tui]\r\na.b = [1, 2]\r\n",
@@ -21,17 +21,17 @@ pub const TARGETS: &[Target] = &[
             "# above\n[servers.errand]\ncommand = 'old'\n\n[servers.errand.env]\nMINE = '''\n1'''\n[[list]]\na = 1\n",
         ],
     },
-    Target {
+    FuzzTarget {
         check: |saved| edits(&Fragment::Json(settings()), saved),
         seeds: &[
             "\u{feff}{\"n\":1.50,\"servers\":{\"other\":{\"a\":\"\\u00e9\"}},\"permissions\":{\"allow\":[\"mine\"]}}",
         ],
     },
-    Target {
+    FuzzTarget {
         check: |saved| edits(&Fragment::Jsonc(settings()), saved),
         seeds: &["// mine\n", "{\n\t// mine\n\t\"servers\": {\"errand\": {\"args\": 1}, /* b */ \"c\": [],},\n}\n"],
     },
-    Target {
+    FuzzTarget {
         check: |saved| edits(&Fragment::Patches(json!([{"insert": [{"id": "errand", "config": server()}]}])), saved),
         seeds: &[
             "# mine\n[]\n",
@@ -40,8 +40,8 @@ pub const TARGETS: &[Target] = &[
             "- id: a\n  text: |\n    mine\n- {id: b}\n",
         ],
     },
-    Target { check: changed_files, seeds: &["a b\0é\nc", ":100644 100644 1 2 R90\0old\0new\0"] },
-    Target {
+    FuzzTarget { check: changed_files, seeds: &["a b\0é\nc", ":100644 100644 1 2 R90\0old\0new\0"] },
+    FuzzTarget {
         check: journal,
         seeds: &[r#"{"removals":[{"Unix":[97,47,46,98]}],"additions":[[{"Unix":[255]},[1,2,3,4]]],"new_folders":[]}"#],
     },

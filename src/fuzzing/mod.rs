@@ -28,7 +28,7 @@ pub static PLAN: LazyLock<Plan> = LazyLock::new(|| {
         confinement,
         setup,
         directory,
-        writing: None,
+        workspace_plan: None,
         instructions: &[],
         diff: None,
     };
@@ -48,14 +48,14 @@ pub static PLAN: LazyLock<Plan> = LazyLock::new(|| {
     policy::plan(&spec, &spec.candidates[0], &caller, &config, facts).unwrap()
 });
 
-struct Target {
+struct FuzzTarget {
     /// Panics if an invariant breaks. Returns whether the parser took the input.
     check: fn(&[u8]) -> bool,
     /// Inputs that it takes.
     seeds: &'static [&'static str],
 }
 
-fn targets() -> impl Iterator<Item = &'static Target> {
+fn targets() -> impl Iterator<Item = &'static FuzzTarget> {
     [adapters::TARGETS, files::TARGETS, words::TARGETS].into_iter().flatten()
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn seeds() -> impl Iterator<Item = (&'static Target, &'static str)> {
+fn seeds() -> impl Iterator<Item = (&'static FuzzTarget, &'static str)> {
     targets().flat_map(|target| target.seeds.iter().map(move |seed| (target, *seed)))
 }
 

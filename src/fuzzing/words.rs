@@ -5,7 +5,7 @@ use std::path::Path;
 use axum::http::header::{AUTHORIZATION, HOST, HeaderMap, HeaderValue, ORIGIN};
 use serde_json::{Value, json};
 
-use super::Target;
+use super::FuzzTarget;
 use crate::agent::clip;
 use crate::doors::http::guard;
 use crate::policy::environment::url_password;
@@ -14,24 +14,28 @@ use crate::router::spending;
 use crate::task::limits::LABEL_BYTES;
 use crate::task::{Cap, Interval, Request, Scrubber, Secrets, text};
 
-pub const TARGETS: &[Target] = &[
-    Target {
-        check: clipping, seeds: &[r#"{"a":["é\"\\\n\u0001 a longer text 😀",1],"b":"\ud83d\ude00 and more"}"#]
+pub const TARGETS: &[FuzzTarget] = &[
+    FuzzTarget {
+        check: clipping,
+        seeds: &[r#"{"a":["é\"\\\n\u0001 a longer text 😀",1],"b":"\ud83d\ude00 and more"}"#],
     },
-    Target {
+    FuzzTarget {
         check: headers,
         seeds: &["localhost:1\nhttp://localhost:1\nBearer abc", "[::1]\nhttp://[::1]\nbearer  x"],
     },
-    Target {
+    FuzzTarget {
         check: |bytes| scrubbing(&lossy(bytes)),
         seeds: &["0123456789abcdefgh\0é 01234\u{1b}[0m5678\x009abcdefgh\n"],
     },
-    Target { check: |bytes| showing(&lossy(bytes)), seeds: &["at line 2\n “a”\u{1b}[31m\r\n\u{9b}\t"] },
-    Target { check: |bytes| cap(&lossy(bytes)), seeds: &[r#"{"usd":0.015,"credits":3,"tokens":1e6}"#] },
-    Target { check: |bytes| time(&lossy(bytes)), seeds: &["1h 30m", "0.5", "today", "2026-03-01", "2026-03-01T14:00"] },
-    Target { check: |bytes| id(&lossy(bytes)), seeds: &["review-1.a_b"] },
-    Target { check: |bytes| address(&lossy(bytes)), seeds: &["p%40ss:word"] },
-    Target { check: |bytes| answer(&lossy(bytes)), seeds: &["Here:\n```json\n[1]\n```\n", "So:\n\n[\"```\"]"] },
+    FuzzTarget { check: |bytes| showing(&lossy(bytes)), seeds: &["at line 2\n “a”\u{1b}[31m\r\n\u{9b}\t"] },
+    FuzzTarget { check: |bytes| cap(&lossy(bytes)), seeds: &[r#"{"usd":0.015,"credits":3,"tokens":1e6}"#] },
+    FuzzTarget {
+        check: |bytes| time(&lossy(bytes)),
+        seeds: &["1h 30m", "0.5", "today", "2026-03-01", "2026-03-01T14:00"],
+    },
+    FuzzTarget { check: |bytes| id(&lossy(bytes)), seeds: &["review-1.a_b"] },
+    FuzzTarget { check: |bytes| address(&lossy(bytes)), seeds: &["p%40ss:word"] },
+    FuzzTarget { check: |bytes| answer(&lossy(bytes)), seeds: &["Here:\n```json\n[1]\n```\n", "So:\n\n[\"```\"]"] },
 ];
 
 fn lossy(bytes: &[u8]) -> String {
@@ -51,7 +55,8 @@ fn clipping(bytes: &[u8]) -> bool {
             _ => whole == kept,
         }
     }
-    let (mut whole, mut arriving) = (bytes.to_vec(), bytes[..bytes.len() / 2].to_vec());
+    let mut whole = bytes.to_vec();
+    let mut arriving = bytes[..bytes.len() / 2].to_vec();
     clip::clip(&mut whole, 16, 4);
     clip::clip_start(&mut arriving, 16, 4);
     arriving.extend(&bytes[bytes.len() / 2..]);
@@ -70,12 +75,14 @@ fn headers(bytes: &[u8]) -> bool {
     let header = |name| headers.get(name).map(|value| lossy(value.as_bytes()));
     let bearer = guard::bearer(&headers);
     assert!(bearer.is_empty() || header(AUTHORIZATION).is_some_and(|all| all[6..].trim() == bearer));
-    let is_let_in = guard::check_origin(&headers).is_ok();
+    if guard::check_origin(&headers).is_err() {
+        return false;
+    }
     let addresses = header(ORIGIN).into_iter().chain(header(HOST).map(|host| format!("http://{host}")));
-    for address in addresses.filter(|_| is_let_in).filter_map(|address| url::Url::parse(&address).ok()) {
+    for address in addresses.filter_map(|address| url::Url::parse(&address).ok()) {
         assert!(matches!(address.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")), "{address}");
     }
-    is_let_in && !bearer.is_empty()
+    !bearer.is_empty()
 }
 
 /// A secret, and then chunks, with NUL between them.
@@ -93,7 +100,8 @@ fn scrubbing(input: &str) -> bool {
 }
 
 fn showing(said: &str) -> bool {
-    let (label, visible) = (text::label(said), text::visible(said));
+    let label = text::label(said);
+    let visible = text::visible(said);
     assert!(label.len() <= LABEL_BYTES + '…'.len_utf8() && !label.contains(char::is_control));
     assert_eq!(visible.chars().count(), said.chars().count());
     assert!(!visible.replace("\r\n", "").contains(|c: char| c.is_control() && !"\n\t".contains(c)));

@@ -14,8 +14,6 @@ const SYSTEM_DIRECTORIES: &[&str] = &["/usr/local/bin", "/usr/bin", "/bin"];
 /// Where installers and Node version managers put programs.
 const USUAL_DIRECTORIES: &[&str] = &[
     "~/.local/bin",
-    "~/.claude/local",
-    "~/.opencode/bin",
     "~/.npm-global/bin",
     "~/.volta/bin",
     "~/.bun/bin",
@@ -46,7 +44,8 @@ pub fn own_binary() -> Option<&'static Path> {
     PATH.as_deref()
 }
 
-pub fn find(name: &str, environment: &Environment, paths: &Paths) -> Option<Program> {
+/// `install_dirs` come before the usual places, and after PATH.
+pub fn find(name: &str, install_dirs: &[String], environment: &Environment, paths: &Paths) -> Option<Program> {
     let mut directories = directories(environment.get("PATH").map_or("", String::as_str));
     let path = if name == OWN_BINARY {
         own_binary()?.to_owned()
@@ -55,7 +54,9 @@ pub fn find(name: &str, environment: &Environment, paths: &Paths) -> Option<Prog
     {
         path
     } else {
-        let path = search(&paths.expand(name), &usual_directories(paths))?;
+        let mut elsewhere: Vec<PathBuf> = install_dirs.iter().map(|directory| paths.expand(directory)).collect();
+        elsewhere.extend(usual_directories(paths));
+        let path = search(&paths.expand(name), &elsewhere)?;
         // A version manager keeps the matching `node` beside the program.
         let beside = path.parent()?.to_owned();
         directories.insert(if beside.join("node").exists() { 0 } else { directories.len() }, beside);

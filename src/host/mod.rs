@@ -1,19 +1,19 @@
 //! The machine: its environment, programs and processes.
 
 pub mod alarm;
-pub mod family;
-mod landmark;
+mod file_identity;
 pub mod locate;
 pub mod process;
 pub mod shims;
 pub mod signals;
 mod socket;
+pub mod supervised;
 mod suspension;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-pub use landmark::Landmark;
+pub use file_identity::FileIdentity;
 pub use socket::at_socket_address;
 
 pub type Environment = BTreeMap<String, String>;

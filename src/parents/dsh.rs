@@ -105,7 +105,7 @@ fn as_patch(home: &Path, rows: Vec<Value>) -> SetupPart {
 /// Looks up from the program, as Node does. Behind a launcher script, DSH's own links still lead there.
 fn find_standard(home: &Path, context: &SetupContext) -> Result<PathBuf> {
     let command = context.config.provider("dsh").and_then(|provider| provider.command.first());
-    let program = locate::find(command.map_or("dsh", String::as_str), context.ambient, context.paths);
+    let program = locate::find(command.map_or("dsh", String::as_str), &[], context.ambient, context.paths);
     let program = program.and_then(|program| program.path.canonicalize().ok());
     let linked = home.join("profiles");
     let roots = program.iter().flat_map(|program| program.ancestors()).chain([linked.as_path()]);

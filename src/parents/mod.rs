@@ -13,6 +13,8 @@ mod manifest;
 mod plan;
 mod plugin;
 pub(crate) mod receipt;
+pub mod recognition;
+pub mod sandbox_state;
 mod server;
 
 use std::path::PathBuf;

@@ -9,8 +9,8 @@ use serde_json::{Map, Value, json};
 use super::SetupContext;
 use super::manifest::{Forward, Manifest};
 use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
-use crate::host::family::MARK_VARIABLE;
 use crate::host::locate;
+use crate::host::supervised::MARK_VARIABLE;
 use crate::logging::LOG_VARIABLE;
 use crate::policy::environment::{BASICS, NETWORK, TOOLCHAINS};
 use crate::policy::places::MOVES;
@@ -122,7 +122,7 @@ pub fn settings(
     let mut names: BTreeSet<&str> = providers().flat_map(|provider| &provider.keep_env).map(String::as_str).collect();
     names.extend(BASICS.iter().chain(NETWORK).chain(TOOLCHAINS).chain(&passed).chain(READ_BY_ERRAND));
     names.extend(providers().flat_map(|provider| provider.route_env.keys()).map(String::as_str));
-    names.extend(machine.config.providers.iter().flat_map(|provider| provider.home_env.keys()).map(String::as_str));
+    names.extend(context.config.providers.iter().flat_map(|provider| provider.home_env.keys()).map(String::as_str));
     names.extend(MOVES.iter().map(|(variable, _)| variable));
     names.retain(|name| !NEVER_STRIPPED.contains(name));
     match &manifest.forward {
@@ -146,7 +146,7 @@ pub fn settings(
 /// This binary, by its name on PATH if it has one: a package manager's link outlives an upgrade.
 pub fn own_command(context: &SetupContext) -> Result<PathBuf> {
     let binary = locate::own_binary().ok_or_else(|| Error::internal("find errand's own binary", "it has no path"))?;
-    let on_path = locate::find("errand", context.ambient, context.paths).map(|program| program.path);
+    let on_path = locate::find("errand", &[], context.ambient, context.paths).map(|program| program.path);
     Ok(on_path.filter(|path| is_same_file(path, binary)).unwrap_or_else(|| binary.to_owned()))
 }
 

@@ -6,8 +6,8 @@ use super::Planner;
 use crate::agent;
 use crate::config::Provider;
 use crate::host::{self, locate, locate::Program};
+use crate::policy::approvals;
 use crate::policy::confinement::{self, Confinement};
-use crate::policy::dialogue;
 use crate::policy::places::{self, Bounds, Places, Root, SYSTEM};
 use crate::policy::spec::Candidate;
 use crate::sandbox::{self, Machine};
@@ -61,13 +61,13 @@ impl Planner<'_> {
     /// For an agent whose requests a person may grant.
     fn confine_asking(&self, subject: Subject) -> Result<Confinement> {
         let machine = Machine::detect(&self.context.ambient, Some(&[]));
-        let commands_need_approval = dialogue::offers_commands(subject.candidate, &machine);
+        let commands_need_approval = approvals::offers_commands(subject.candidate, &machine);
         let mut offering = subject.candidate.clone();
         if commands_need_approval {
             offering.provider.commands = Some(true);
         }
         let usual = self.confine_rejecting(Subject { candidate: &offering, ..subject })?;
-        let mechanism = dialogue::outer_sandbox(&offering.capabilities, &machine).or(usual.mechanism);
+        let mechanism = approvals::outer_sandbox(&offering.capabilities, &machine).or(usual.mechanism);
         Ok(Confinement { mechanism, commands_need_approval, ..usual })
     }
 

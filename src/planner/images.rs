@@ -20,8 +20,8 @@ impl Planner<'_> {
     }
 
     pub(super) fn read_images(&self, sources: &[String]) -> Result<Vec<Image>> {
-        images::accept((1..).zip(sources).map(|(number, source)| match images::inline(source) {
-            Some(bytes) => Ok((format!("image {number}"), bytes?)),
+        images::accept(sources.iter().enumerate().map(|(at, source)| match images::inline(source) {
+            Some(bytes) => Ok((format!("image {}", at + 1), bytes?)),
             None => {
                 let path = Path::new(source);
                 let name = text::label(&path.file_name().unwrap_or(path.as_os_str()).to_string_lossy());

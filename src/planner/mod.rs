@@ -16,7 +16,7 @@ use crate::context::DoorContext;
 use crate::host;
 use crate::policy::failover::Failover;
 use crate::policy::spec::{Candidate, TaskPlace, TaskSpec, TaskThread, WorkspaceStart};
-use crate::policy::writing::{self, Writing};
+use crate::policy::workspace_plan::{self, WorkspacePlan};
 use crate::policy::{self, Facts, Plan};
 use crate::task::{Access, Caller, Request, Result, TaskOptions, Workspace};
 use attachments::Attachments;
@@ -71,7 +71,7 @@ impl<'a> Planner<'a> {
     /// One checked request for each task. The directory of one that follows no other is resolved.
     pub fn members(&self, request: Request) -> Result<Vec<Request>> {
         let mut members = Vec::new();
-        for request in writing::members(request)? {
+        for request in workspace_plan::members(request)? {
             policy::check_request(&request)?;
             let Request { head, options } = request;
             let options = match options.earlier() {
@@ -114,22 +114,22 @@ impl<'a> Planner<'a> {
     async fn plan(&self, spec: &TaskSpec, slot: WorkspaceSlot<'_>) -> Result<Planned> {
         let attachments = self.attachments(spec).await?;
         for candidate in &spec.candidates {
-            writing::check_options(spec, candidate, self.caller, &self.config)?;
+            workspace_plan::check_options(spec, candidate, self.caller, &self.config)?;
         }
         let most_access = spec.candidates.iter().map(|candidate| candidate.access).max();
         if most_access > Some(Access::None)
             && let Some(earlier) = spec.place.workspace()
         {
-            writing::check_earlier_copy(earlier, &crate::workspace::left_out(earlier)?, self.caller)?;
+            workspace_plan::check_earlier_copy(earlier, &crate::workspace::left_out(earlier)?, self.caller)?;
         }
-        let writing = match most_access {
+        let workspace_plan = match most_access {
             Some(Access::Write) => Some(self.plan_workspace(spec, slot).await?),
             _ => None,
         };
 
         let outcomes = spec.candidates.iter().map(|candidate| {
-            let writing = if candidate.access == Access::Write { writing.as_ref() } else { None };
-            (candidate.provider.name.as_str(), self.plan_candidate(spec, candidate, writing, &attachments))
+            let workspace_plan = if candidate.access == Access::Write { workspace_plan.as_ref() } else { None };
+            (candidate.provider.name.as_str(), self.plan_candidate(spec, candidate, workspace_plan, &attachments))
         });
         let mut failover = Failover::new(spec.is_route);
         let plans = host::blocking(|| failover.keep_usable(outcomes))?;
@@ -140,17 +140,18 @@ impl<'a> Planner<'a> {
         &self,
         spec: &TaskSpec,
         candidate: &Candidate,
-        writing: Option<&Writing>,
+        workspace_plan: Option<&WorkspacePlan>,
         attachments: &Attachments,
     ) -> Result<Plan> {
         let Candidate { provider, access, .. } = candidate;
         let DoorContext { ambient, paths, .. } = self.context;
         let program = self.context.locate(provider);
         // A turn that only reads sees what the earlier ones wrote.
-        let workspace: Option<&Workspace> = writing.map(|writing| &writing.workspace).or(spec.place.workspace());
+        let workspace: Option<&Workspace> =
+            workspace_plan.map(|workspace_plan| &workspace_plan.workspace).or(spec.place.workspace());
         let counterpart = workspace.map(|workspace| workspace.counterpart(spec.directory()));
         let directory = counterpart.as_deref().or(spec.directory());
-        let writable = writing.map(Writing::writable);
+        let writable = workspace_plan.map(WorkspacePlan::writable);
         let subject =
             Subject { candidate, program: program.as_ref(), directory: writable.as_deref().or(directory), workspace };
         let confinement = self.confine(subject)?;
@@ -170,7 +171,7 @@ impl<'a> Planner<'a> {
             confinement,
             setup,
             directory,
-            writing,
+            workspace_plan,
             instructions: &attachments.instructions,
             diff: attachments.diff.as_deref(),
         };

@@ -4,14 +4,14 @@ use super::{Planner, WorkspaceSlot};
 use crate::policy::environment;
 use crate::policy::places::{Bounds, Root};
 use crate::policy::spec::TaskSpec;
-use crate::policy::writing::{self, CheckPlan, Writing};
+use crate::policy::workspace_plan::{self, CheckPlan, WorkspacePlan};
 use crate::sandbox::Mechanism;
 use crate::task::{Code, Error, Result, Workspace};
 use crate::{host, workspace};
 
 impl Planner<'_> {
     /// Nothing is made yet.
-    pub(super) async fn plan_workspace(&self, spec: &TaskSpec, slot: WorkspaceSlot<'_>) -> Result<Writing> {
+    pub(super) async fn plan_workspace(&self, spec: &TaskSpec, slot: WorkspaceSlot<'_>) -> Result<WorkspacePlan> {
         let paths = &self.context.paths;
         let git = self.context.git()?;
         let origin = match spec.directory() {
@@ -27,14 +27,14 @@ impl Planner<'_> {
         })?;
         let workspace = match spec.place.workspace() {
             Some(earlier) => earlier.clone(),
-            None => writing::workspace(spec, origin, site, slot.number, &paths.home, &hidden)?,
+            None => workspace_plan::workspace(spec, origin, site, slot.number, &paths.home, &hidden)?,
         };
-        writing::check_copy(&workspace, self.caller)?;
+        workspace_plan::check_copy(&workspace, self.caller)?;
         // A caller that reads only listed folders gets no check.
         let Bounds { closed, shown, .. } = Bounds::of(self.caller, &hidden, Some(&workspace), &Root::default());
         hidden.extend(closed);
         let check = spec.options.check.as_deref().map(|command| self.plan_check(command, &workspace)).transpose()?;
-        Ok(Writing { directory: workspace.counterpart(spec.directory()), workspace, git, hidden, shown, check })
+        Ok(WorkspacePlan { directory: workspace.counterpart(spec.directory()), workspace, git, hidden, shown, check })
     }
 
     fn plan_check(&self, command: &str, workspace: &Workspace) -> Result<CheckPlan> {

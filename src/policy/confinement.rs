@@ -121,7 +121,7 @@ pub fn confine(
     let own_cache = |(variable, places): (&str, Vec<PathBuf>)| {
         (variable.to_owned(), places.into_iter().find(|place| is_within(place, &writable)))
     };
-    let caches = caches.into_iter().filter(|_| access == Access::Write).map(own_cache).collect();
+    let caches = if access == Access::Write { caches.into_iter().map(own_cache).collect() } else { Default::default() };
     let frozen = if commands && is_wrapped { settings } else { Vec::new() };
     // Landlock could spare `.git` only by forbidding new files beside it.
     if access == Access::Write && mechanism != Some(Mechanism::Landlock) {
@@ -296,8 +296,11 @@ mod tests {
 
     #[test]
     fn the_machine_decides_the_mechanism_and_whether_commands_are_on() {
-        let (full, bare, old) = (machine(true, true, &[]), machine(true, false, &[]), machine(false, true, &[]));
-        let (no_socat, nothing) = (machine(true, true, &["socat"]), machine(false, false, &[]));
+        let full = machine(true, true, &[]);
+        let bare = machine(true, false, &[]);
+        let old = machine(false, true, &[]);
+        let no_socat = machine(true, true, &["socat"]);
+        let nothing = machine(false, false, &[]);
         let on = "commands = true";
         for (name, keys, access, machine, expected) in [
             ("claude_code", "", Access::Read, &full, "Landlock"),

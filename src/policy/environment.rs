@@ -137,12 +137,13 @@ pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, f
     let harmless = facts.ambient.iter().filter(|(name, _)| is_harmless(name));
     let passed = facts.ambient.iter().filter(|(name, _)| provider.pass_env.contains(name));
     let passed = passed.filter(|(name, value)| !value.is_empty() || !facts.setup.env.contains_key(*name));
-    let caches = facts.confinement.cache_variables(&Path::new(SCRATCH).join(CACHES));
-    let caches = caches.iter().filter(|_| facts.confinement.commands);
-    let chosen = harmless.chain(caches).chain(&facts.setup.env).chain(passed).chain(&provider.env).chain(&level.env);
+    let commands = facts.confinement.commands;
+    let caches =
+        if commands { facts.confinement.cache_variables(&Path::new(SCRATCH).join(CACHES)) } else { Default::default() };
+    let chosen = harmless.chain(&caches).chain(&facts.setup.env).chain(passed).chain(&provider.env).chain(&level.env);
     environment.extend(chosen.map(|(name, value)| (name.clone(), value.clone())));
-    if let Some(writing) = facts.writing.filter(|_| facts.confinement.commands) {
-        import_from(&writing.workspace, &mut environment);
+    if commands && let Some(workspace_plan) = facts.workspace_plan {
+        import_from(&workspace_plan.workspace, &mut environment);
     }
     environment
 }

@@ -75,7 +75,8 @@ impl Meter {
 
     /// The model wrote or thought something.
     pub fn note_output(&mut self) {
-        (self.has_output, self.quiet.has_spoken) = (true, true);
+        self.has_output = true;
+        self.quiet.has_spoken = true;
     }
 
     /// A tool call began while none was open.
@@ -106,7 +107,8 @@ impl Meter {
 
     /// The spend by model, each response counted once. What the totals have not caught up with goes to `model`.
     pub fn by_model(&self, model: &str) -> BTreeMap<String, Spend> {
-        let (in_responses, in_totals) = (sum(&self.summed), sum(&self.totals));
+        let in_responses = sum(&self.summed);
+        let in_totals = sum(&self.totals);
         let ahead = in_responses.merge(in_totals, i64::max);
         if !self.summed.is_empty() && ahead == in_responses {
             return self.summed.clone();
@@ -162,7 +164,8 @@ impl Meter {
     pub fn check(&self, cap: &Cap) -> Option<Error> {
         let total = sum(&self.summed).merge(sum(&self.totals), i64::max);
         cap.iter().filter(|(unit, _)| self.is_per_response(*unit)).find_map(|(unit, limit)| {
-            let (spent, (silent, each)) = (total.of(unit).unwrap_or(0), self.silence(unit));
+            let spent = total.of(unit).unwrap_or(0);
+            let (silent, each) = self.silence(unit);
             (spent.saturating_add(silent.saturating_mul(each)) >= limit).then(|| {
                 let mut message =
                     format!("stopped at the cap of {}, with {} reported", unit.show(limit), unit.show(spent));

@@ -1,12 +1,12 @@
 //! Decides. A task's spec, the config and facts about the machine go in; a [`Plan`] or a refusal comes out.
 //! Nothing here does I/O or knows a protocol.
 
+pub mod approvals;
 pub mod budget;
 pub mod capabilities;
 mod choice;
 pub mod confinement;
 pub mod conversation;
-pub mod dialogue;
 pub mod directory;
 pub mod environment;
 pub mod failover;
@@ -26,7 +26,7 @@ mod tests;
 pub mod tools;
 mod unpriced;
 pub mod version;
-pub mod writing;
+pub mod workspace_plan;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -44,7 +44,7 @@ use crate::task::{Access, Caller, Cap, Code, Error, Interval, Result, TaskOption
 use crate::workspace::Instructions;
 use confinement::Confinement;
 use spec::{Candidate, TaskSpec};
-use writing::Writing;
+use workspace_plan::WorkspacePlan;
 
 /// What the planner looked up for one provider.
 pub struct Facts<'a> {
@@ -54,7 +54,7 @@ pub struct Facts<'a> {
     pub setup: VendorSetup,
     /// Resolved and allowed, or its counterpart in the workspace. A task without tools or a diff needs none.
     pub directory: Option<&'a Path>,
-    pub writing: Option<&'a Writing>,
+    pub workspace_plan: Option<&'a WorkspacePlan>,
     pub instructions: &'a [Instructions],
     pub diff: Option<&'a str>,
 }
@@ -91,7 +91,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
     let mut environment = environment::for_agent(provider, &level, program, &facts);
     login::check_route(provider, facts.ambient, &environment)?;
     let mut servers = tools::servers(candidate, caller, facts.ambient)?;
-    if spec.thread.purpose().is_inquiry() {
+    if spec.thread.purpose().is_history_query() {
         servers.clear();
     }
     if !servers.is_empty() {
@@ -167,7 +167,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         model: model.cloned(),
         launch,
         turn,
-        writing: facts.writing.cloned(),
+        workspace_plan: facts.workspace_plan.cloned(),
         timeout,
         stall_timeout: provider.stall_timeout,
         terms,

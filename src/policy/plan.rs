@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::budget::Terms;
 use super::capabilities::{Capabilities, HistorySource, Hosting};
 use super::confinement::Confinement;
-use super::writing::Writing;
+use super::workspace_plan::WorkspacePlan;
 use crate::config::{LoginRenewal, Metering, Protocol, Provider, StartIn};
 use crate::host::Environment;
 use crate::task::{Access, Cap, Code, Error, Image, Interval, Purpose, Result, Secrets, Unit};
@@ -26,7 +26,7 @@ pub struct Plan {
     pub model: Option<String>,
     pub launch: Launch,
     pub turn: Turn,
-    pub writing: Option<Writing>,
+    pub workspace_plan: Option<WorkspacePlan>,
     pub timeout: Interval,
     pub stall_timeout: Interval,
     pub terms: Terms,
@@ -97,8 +97,13 @@ impl Launch {
     }
 
     pub fn has_process(&self) -> bool {
-        let reads_files = self.purpose.is_inquiry() && self.capabilities.history == HistorySource::Files;
+        let reads_files = self.purpose.is_history_query() && self.capabilities.history == HistorySource::Files;
         self.capabilities.hosting == Hosting::StartedByErrand && !reads_files
+    }
+
+    /// Where the process starts. `None` is an empty directory.
+    pub fn starts_in(&self) -> Option<&Path> {
+        if self.start_in == StartIn::Task { self.directory.as_deref() } else { None }
     }
 
     pub fn command(&self) -> impl Iterator<Item = &String> {
@@ -130,9 +135,9 @@ impl Plan {
             command: self.launch.command().map(|argument| secrets.scrub(argument)).collect(),
             starts_in: self.launch.starts_in().map(Path::to_owned),
             cwd: self.turn.directory.clone(),
-            workspace: self.writing.as_ref().map(|writing| writing.workspace.root()),
-            workspace_holds: self.writing.as_ref().map(Writing::describe),
-            check: self.writing.as_ref().and_then(|writing| writing.check.as_ref()).map(|check| {
+            workspace: self.workspace_plan.as_ref().map(|workspace_plan| workspace_plan.workspace.root()),
+            workspace_holds: self.workspace_plan.as_ref().map(WorkspacePlan::describe),
+            check: self.workspace_plan.as_ref().and_then(|workspace_plan| workspace_plan.check.as_ref()).map(|check| {
                 format!("{}, in errand's sandbox without network, within {}", check.command, check.timeout)
             }),
             access: self.turn.access,

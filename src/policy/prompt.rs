@@ -51,7 +51,7 @@ fn permissions(directory: &Path, access: Access, facts: &Facts) -> String {
 
 /// What the workspace is a copy of, and the project's notes.
 fn about_project(spec: &TaskSpec, facts: &Facts) -> Vec<String> {
-    let workspace = facts.writing.map(|writing| &writing.workspace).or(spec.place.workspace());
+    let workspace = facts.workspace_plan.map(|workspace_plan| &workspace_plan.workspace).or(spec.place.workspace());
     let copy = workspace.filter(|workspace| !workspace.is_in_place());
     let mut parts = Vec::new();
     if let Some(copy) = copy
@@ -95,6 +95,8 @@ pub fn steering(message: &str) -> String {
 pub fn task_in(prompt: &str) -> &str {
     let has_preamble =
         [DIRECTORY, REPLAY, CHANGES, schema::INSTRUCTION].iter().any(|opening| prompt.starts_with(opening));
-    let after_preamble = || prompt.split_once(&format!("\n\n{TASK}")).filter(|_| has_preamble).map(|(_, task)| task);
-    prompt.strip_prefix(TASK).or(prompt.strip_prefix(STEERING)).or_else(after_preamble).unwrap_or(prompt)
+    if has_preamble && let Some((_, task)) = prompt.split_once(&format!("\n\n{TASK}")) {
+        return task;
+    }
+    prompt.strip_prefix(TASK).or(prompt.strip_prefix(STEERING)).unwrap_or(prompt)
 }

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::capabilities::Capabilities;
-use super::{choice, dialogue};
+use super::{approvals, choice};
 use crate::config::Provider;
 use crate::task::{
     Access, Caller, Conversation, Error, Exchange, Image, Purpose, Result, Source, TaskOptions, Workspace,
@@ -52,7 +52,7 @@ impl Candidate {
         caller: &Caller,
     ) -> Result<Self> {
         let access = choice::access(options, caller, provider)?;
-        let asks = dialogue::asks(options, caller, provider, &capabilities, access)?;
+        let asks = approvals::asks(options, caller, provider, &capabilities, access)?;
         Ok(Self { provider: provider.clone(), capabilities, access, asks })
     }
 }

@@ -70,7 +70,8 @@ proptest! {
     #[test]
     fn an_edit_that_is_granted_lands_in_the_project_and_outside_git(path in path_from_project(), name in select(&["new", "to-missing", ".git"][..])) {
         let (_root, home) = home();
-        let (project, file) = (home.join("project"), home.join("project").join(path).join(name));
+        let project = home.join("project");
+let file = project.join(path).join(name);
         let turn = Turn { directory: Some(project.clone()), access: Access::Write, ..crate::fuzzing::PLAN.turn.clone() };
         let is_granted = permission::grants(&turn, ToolKind::Edit, &[host::resolve(&file)]);
         let had_folder = file.parent().unwrap().is_dir();
@@ -86,7 +87,8 @@ proptest! {
     fn a_directory_is_allowed_exactly_if_it_is_in_the_workspace_and_that_is_below_home(path in path_from_project(), workspace in path_from_project()) {
         let (_root, home) = home();
         let real = |path| home.join("project").join(path).canonicalize().unwrap_or(home.join("project"));
-        let (directory, workspace) = (real(path), real(workspace));
+        let directory = real(path);
+        let workspace = real(workspace);
         let around = Surroundings { home: &home, workspace: Some(workspace.clone()), work_tree: None, listed: Vec::new() };
         let text = |path: &Path| format!("{}/", path.display());
         let is_inside = text(&directory).starts_with(&text(&workspace)) && text(&workspace).len() > text(&home).len();

@@ -54,13 +54,14 @@ impl TaskRecords<'_> {
 }
 
 fn ended_workspace(task: &Task) -> Result<&Workspace> {
-    let workspace = task.workspace.as_ref().filter(|_| task.access == Access::Write).ok_or_else(|| {
-        Error::invalid(
+    let (Some(workspace), Access::Write) = (&task.workspace, task.access) else {
+        return Err(Error::invalid(
             format!("task {} has `{}` access, so it changes nothing", task.id, task.access),
             "Only a `write` task has a workspace.",
-        )
-    })?;
-    task.require_ended().map(|()| workspace)
+        ));
+    };
+    task.require_ended()?;
+    Ok(workspace)
 }
 
 /// The workspace of an ended task that did not edit in place.

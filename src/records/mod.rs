@@ -5,7 +5,7 @@ mod changes;
 pub use changes::{copy_of, gone};
 
 use crate::context::DoorContext;
-use crate::store::{Beacon, Filter, Part, Span};
+use crate::store::{ChangeNotifier, Filter, Part, Span};
 use crate::supervisor::{self, Watcher};
 use crate::task::limits::TASKS_PER_WAIT;
 use crate::task::{Changes, Error, Event, EventKind, Page, Pending, Request, Result, State, Task, TaskResult};
@@ -126,7 +126,8 @@ impl<'a> TaskRecords<'a> {
         let mut pending = self.pending(&task)?;
         let share = most_bytes / pending.len().max(1);
         pending.iter_mut().for_each(|request| request.bound(share));
-        let (mut changes, mut check) = (None, None);
+        let mut changes = None;
+        let mut check = None;
         if task.state.is_final() && task.workspace.is_some() {
             // A workspace that git cannot read must not withhold the answer. `errand diff` says what is wrong.
             let is_known = task.state == State::Orphaned || self.context.store()?.changes(task.seq)?.is_some();
@@ -192,7 +193,7 @@ impl<'a> TaskRecords<'a> {
 
     /// Where `errand serve` listens, if it runs.
     pub fn server_url(self) -> Option<String> {
-        Beacon::url(&self.context.paths.state)
+        ChangeNotifier::url(&self.context.paths.state)
     }
 
     /// The events of one task or of all, nearest to the span's cursor first.

@@ -2,8 +2,8 @@
 
 use super::Router;
 use crate::planner::Planner;
-use crate::policy::dialogue;
-use crate::task::{Access, Caller, Code, Error, Letter, Pending, Reply, Result, Task, text};
+use crate::policy::approvals;
+use crate::task::{Access, Caller, Code, Error, Pending, Reply, Result, SteerMessage, Task, text};
 
 impl Router {
     /// Replies to one request, once. Only a caller that is a person can approve.
@@ -14,7 +14,7 @@ impl Router {
         };
         let open = self.context.store()?.pending(task.seq)?;
         let request = open.iter().find(|request| request.request_id == request_id).ok_or_else(stale)?;
-        dialogue::check_reply(request.kind, reply, caller)?;
+        approvals::check_reply(request.kind, reply, caller)?;
         if matches!(reply, Reply::Answer(_)) {
             self.check_steering(task, caller)?;
         }
@@ -26,13 +26,13 @@ impl Router {
     }
 
     /// Steers or interrupts the task, or answers its question.
-    pub fn send(&self, task: &Task, letter: Letter, caller: &Caller) -> Result<Task> {
-        dialogue::check_letter(&letter)?;
-        if let Some(request_id) = letter.request_id {
-            return self.reply(task, &request_id, &Reply::Answer(letter.message), caller);
+    pub fn send(&self, task: &Task, steer: SteerMessage, caller: &Caller) -> Result<Task> {
+        approvals::check_steer_message(&steer)?;
+        if let Some(request_id) = steer.request_id {
+            return self.reply(task, &request_id, &Reply::Answer(steer.message), caller);
         }
         self.check_steering(task, caller)?;
-        self.context.store()?.add_letter(task.seq, &letter)?;
+        self.context.store()?.add_steer_message(task.seq, &steer)?;
         self.records().current(task.clone())
     }
 
@@ -45,6 +45,6 @@ impl Router {
         if task.cwd.is_some() && task.access > Access::None {
             Planner::new(&self.context, caller)?.directory(task.cwd.as_deref())?;
         }
-        dialogue::check_steering(task, self.context.store()?.places(task.seq)?, caller)
+        approvals::check_steering(task, self.context.store()?.places(task.seq)?, caller)
     }
 }

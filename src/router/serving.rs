@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::Router;
-use crate::store::Beacon;
+use crate::store::ChangeNotifier;
 use crate::supervisor::Watcher;
 use crate::task::{Code, Error, Result};
 
@@ -17,7 +17,7 @@ const PATROL: Duration = Duration::from_secs(2);
 
 /// Wakes its subscribers whenever the store has changed. A state directory has one at most.
 pub struct Feed {
-    beacon: Beacon,
+    notifier: ChangeNotifier,
     changes: watch::Sender<()>,
 }
 
@@ -37,7 +37,7 @@ impl Feed {
 
     /// The token went with the directory, and every cursor that a client holds is void.
     async fn notice_deletion(&self) -> Error {
-        while !self.beacon.is_gone() {
+        while !self.notifier.is_gone() {
             tokio::time::sleep(PATROL).await;
         }
         Error::new(Code::StorageFailed, "errand's state directory was deleted while the server ran")
@@ -46,14 +46,15 @@ impl Feed {
 
     async fn relay(&self) -> Result<()> {
         loop {
-            self.beacon.written().await.map_err(|cause| Error::internal("hear of changes", cause))?;
+            self.notifier.written().await.map_err(|cause| Error::internal("hear of changes", cause))?;
             self.changes.send_replace(());
         }
     }
 
     /// A supervisor that dies writes nothing, but its bell closes.
     async fn notice_orphans(&self, router: &Router) -> Result<()> {
-        let (mut watcher, mut changes) = (Watcher::new(router.paths()), self.subscribe());
+        let mut watcher = Watcher::new(router.paths());
+        let mut changes = self.subscribe();
         loop {
             if let Err(error) = router.context.store().and_then(|store| watcher.observe(&store, &store.live_tasks()?)) {
                 tracing::warn!("looking for orphaned tasks: {error}");
@@ -70,10 +71,10 @@ impl Feed {
 impl Router {
     /// Makes this process the server at `url`. Results link to it until the feed is dropped.
     pub fn feed(&self, url: &str) -> Result<Feed> {
-        let beacon = Beacon::take(self.private_directory()?, url)
+        let notifier = ChangeNotifier::take(self.private_directory()?, url)
             .map_err(|cause| Error::internal("listen for changes", cause))?
             .ok_or_else(|| self.served_already())?;
-        Ok(Feed { beacon, changes: watch::Sender::new(()) })
+        Ok(Feed { notifier, changes: watch::Sender::new(()) })
     }
 
     pub fn served_already(&self) -> Error {

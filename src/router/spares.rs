@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::Router;
-use super::start_files::{Stamp, StartingPoint};
+use super::start_files::{StartFile, StartingPoint};
 use crate::context::lock;
 use crate::policy::{Launch, Plan};
 use crate::supervisor::{self, Handle};
@@ -16,18 +16,18 @@ use crate::task::{Caller, Result, Task, TaskOptions};
 const HEAD_START: Duration = Duration::from_secs(3);
 
 /// At most one for each provider.
-pub type Pool = Arc<Mutex<HashMap<String, Held>>>;
+pub type Pool = Arc<Mutex<HashMap<String, Spare>>>;
 
-pub struct Held {
+pub struct Spare {
     supervisor: Handle,
     launch: Launch,
     /// Taken before the agent started.
-    stamps: Vec<Stamp>,
+    start_files: Vec<StartFile>,
 }
 
-impl Held {
-    fn fits(&self, launch: &Launch, stamps: &[Stamp]) -> bool {
-        self.launch == *launch && self.stamps == stamps
+impl Spare {
+    fn fits(&self, launch: &Launch, start_files: &[StartFile]) -> bool {
+        self.launch == *launch && self.start_files == start_files
     }
 }
 
@@ -52,13 +52,13 @@ impl Router {
     /// A supervisor that has been told the plans: the provider's spare if it fits them, or else a new one.
     pub(super) async fn supervisor_for(&self, task_id: &str, plans: &[Plan]) -> Result<Handle> {
         let plan = &plans[0];
-        let pool = self.spares.get().filter(|_| plan.launch.may_start_early());
-        if let Some(mut held) = pool.and_then(|pool| lock(pool).remove(&plan.provider))
+        if plan.launch.may_start_early()
+            && let Some(mut spare) = self.spares.get().and_then(|pool| lock(pool).remove(&plan.provider))
             && let Some(start) = self.starting_point(plan)
-            && start.stamps().await.is_some_and(|stamps| held.fits(&start.launch, &stamps))
-            && held.supervisor.claim(task_id, plans).await
+            && start.start_files().await.is_some_and(|start_files| spare.fits(&start.launch, &start_files))
+            && spare.supervisor.claim(task_id, plans).await
         {
-            return Ok(held.supervisor);
+            return Ok(spare.supervisor);
         }
         let mut supervisor = Handle::spawn(&self.context.paths, &self.context.ambient).await?;
         supervisor.prepare(task_id, plans).await?;
@@ -67,27 +67,32 @@ impl Router {
 
     /// Starts a spare like this plan's agent, in the background, once `running` has had its head start.
     pub(super) fn replace_spare(&self, plan: &Plan, running: Option<&Task>) {
-        let limits = self.config().map(|config| config.general.spares.clone());
-        let (Some(pool), Ok(limits)) = (self.spares.get().cloned(), limits) else { return };
+        let Some(pool) = self.spares.get().cloned() else { return };
+        let Ok(config) = self.config() else { return };
+        let limits = config.general.spares.clone();
         if limits.max == 0 {
             return lock(&pool).clear();
         }
-        let Some(start) = self.starting_point(plan).filter(|_| plan.launch.may_start_early()) else { return };
-        let (paths, ambient, provider) =
-            (self.context.paths.clone(), self.context.ambient.clone(), plan.provider.clone());
+        if !plan.launch.may_start_early() {
+            return;
+        }
+        let Some(start) = self.starting_point(plan) else { return };
+        let paths = self.context.paths.clone();
+        let ambient = self.context.ambient.clone();
+        let provider = plan.provider.clone();
         let running = running.map(|task| task.supervisor.clone());
         tokio::spawn(async move {
             let launch = &start.launch;
             let ensure = async || {
-                let Some(stamps) = start.stamps().await else { return };
-                let is_there = |held: &Held| held.fits(launch, &stamps) && held.supervisor.is_waiting();
+                let Some(start_files) = start.start_files().await else { return };
+                let is_there = |spare: &Spare| spare.fits(launch, &start_files) && spare.supervisor.is_waiting();
                 if lock(&pool).get(&provider).is_some_and(is_there) {
                     return;
                 }
                 // Without a spare, the next task only starts cold.
                 let Ok(mut supervisor) = Handle::spawn(&paths, &ambient).await else { return };
                 if supervisor.warm(launch.clone(), limits.clone()).await.is_ok() {
-                    lock(&pool).insert(provider.clone(), Held { supervisor, launch: launch.clone(), stamps });
+                    lock(&pool).insert(provider.clone(), Spare { supervisor, launch: launch.clone(), start_files });
                 }
             };
             let Some(running) = running else { return ensure().await };
@@ -96,7 +101,7 @@ impl Router {
             if !has_ended {
                 // The running agent may yet write its settings or renew its login, which makes the spare stale.
                 supervisor::exited(&paths, &running).await;
-                if lock(&pool).get(&provider).is_some_and(|held| held.launch == *launch) {
+                if lock(&pool).get(&provider).is_some_and(|spare| spare.launch == *launch) {
                     ensure().await;
                 }
             }

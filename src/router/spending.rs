@@ -61,8 +61,8 @@ impl Router {
         }
         let mut accounts = Vec::new();
         for (account, providers) in members {
-            let (budgets, plan_windows) =
-                (store.standings(account, &budget::budgets(&config, account))?, store.windows(account)?);
+            let budgets = store.standings(account, &budget::budgets(&config, account))?;
+            let plan_windows = store.windows(account)?;
             if !budgets.is_empty() || !plan_windows.is_empty() {
                 accounts.push(AccountStatus { account: account.into(), providers, budgets, plan_windows });
             }
@@ -87,10 +87,12 @@ pub fn moment(text: &str, now: &ZonedDateTime, days_later: i32) -> Result<Timest
         "yesterday" => now.date().yesterday().ok(),
         _ => Date::strptime("%Y-%m-%d", text).ok(),
     };
-    let ago = || text.parse::<Interval>().ok().filter(|_| text.parse::<f64>().is_err());
+    // A bare number has no unit, and a bare date no time.
+    let ago = || if text.parse::<f64>().is_ok() { None } else { text.parse::<Interval>().ok() };
+    let local_time = || if text.contains(':') { zoned(text.parse().ok()?) } else { None };
     day.and_then(|day| zoned(day.checked_add(days_later.days()).ok()?.into()))
         .or_else(|| text.parse().ok())
-        .or_else(|| zoned(text.parse().ok().filter(|_| text.contains(':'))?))
+        .or_else(local_time)
         .or_else(|| now.timestamp().checked_sub(ago()?.0).ok())
         .ok_or_else(|| {
             Error::invalid(

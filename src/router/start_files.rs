@@ -29,13 +29,13 @@ const MOST_SKILL_ENTRIES: usize = 20_000;
 const MOST_DIGESTED_BYTES: u64 = 256 * 1024;
 
 #[derive(PartialEq)]
-pub struct Stamp {
+pub struct StartFile {
     path: PathBuf,
-    version: FileVersion,
+    version: StartFileVersion,
 }
 
 #[derive(PartialEq)]
-enum FileVersion {
+enum StartFileVersion {
     /// Of a file of settings. Copilot writes its own anew at every start, with the same contents.
     Digest(String),
     Metadata {
@@ -78,12 +78,12 @@ impl StartingPoint {
     }
 
     /// `None` if there is too much to keep track of. A slow disk holds up no other request.
-    pub async fn stamps(&self) -> Option<Vec<Stamp>> {
+    pub async fn start_files(&self) -> Option<Vec<StartFile>> {
         let own = self.clone();
-        tokio::task::spawn_blocking(move || own.take_stamps()).await.ok()?
+        tokio::task::spawn_blocking(move || own.read_start_files()).await.ok()?
     }
 
-    fn take_stamps(&self) -> Option<Vec<Stamp>> {
+    fn read_start_files(&self) -> Option<Vec<StartFile>> {
         let launch = &self.launch;
         let mut files: BTreeSet<PathBuf> = self.watched.iter().flat_map(|file| self.named_in(file)).collect();
         files.extend(self.watched.iter().cloned());
@@ -92,12 +92,12 @@ impl StartingPoint {
         files.extend(self.keyrings.iter().flat_map(|folder| inside(folder)));
         files.extend(launch.command().map(PathBuf::from).filter(|path| path.is_absolute()));
         files.extend(self.skills()?);
-        let files = files.iter().filter_map(|path| stamp_file(path));
-        Some(files.chain(self.directory.as_deref().and_then(stamp_directory)).collect())
+        let files = files.iter().filter_map(|path| read_file(path));
+        Some(files.chain(self.directory.as_deref().and_then(read_directory)).collect())
     }
 
     /// Whatever in a config could be a path, such as that of a key or of instructions. Which keys take
-    /// paths differs by agent and release, and a word that is no file's name gets no stamp.
+    /// paths differs by agent and release, and a word that is no file's name is passed over.
     fn named_in(&self, config: &Path) -> BTreeSet<PathBuf> {
         let source = config.is_file().then(|| std::fs::read_to_string(config).ok()).flatten().unwrap_or_default();
         let values = source.split(['"', '\'', '{', '}', ',', '#', '\n']).filter_map(|piece| piece.rsplit(": ").next());
@@ -118,7 +118,8 @@ impl StartingPoint {
             projects.flat_map(|folder| project_dirs.iter().map(|name| folder.join(name))).collect();
         owners.insert(self.paths.home.join(".agents"));
         owners.extend(self.launch.confinement.state.iter().chain(&self.watched).cloned());
-        let (mut skills, mut seen) = (Vec::new(), 0);
+        let mut skills = Vec::new();
+        let mut seen = 0;
         for owner in owners {
             let mut entries = WalkDir::new(owner.join("skills")).follow_links(true).max_depth(*depth).into_iter();
             while let Some(entry) = entries.next() {
@@ -140,26 +141,27 @@ impl StartingPoint {
 }
 
 /// `None` for what is missing or no file.
-fn stamp_file(path: &Path) -> Option<Stamp> {
+fn read_file(path: &Path) -> Option<StartFile> {
     let found = path.metadata().ok().filter(|found| found.is_file())?;
     let is_settings = has_ending(&path.to_string_lossy(), SETTINGS_ENDINGS) && found.size() <= MOST_DIGESTED_BYTES;
     let contents = if is_settings { std::fs::read(path).ok() } else { None };
     let version = match contents {
-        Some(contents) => FileVersion::Digest(text::digest(&contents)),
-        None => FileVersion::Metadata {
+        Some(contents) => StartFileVersion::Digest(text::digest(&contents)),
+        None => StartFileVersion::Metadata {
             device: found.dev(),
             inode: found.ino(),
             changed_at: (found.ctime(), found.ctime_nsec()),
             size: found.size(),
         },
     };
-    Some(Stamp { path: path.into(), version })
+    Some(StartFile { path: path.into(), version })
 }
 
-fn stamp_directory(path: &Path) -> Option<Stamp> {
+fn read_directory(path: &Path) -> Option<StartFile> {
     let found = path.metadata().ok()?;
-    let version = FileVersion::Directory { device: found.dev(), inode: found.ino(), created_at: found.created().ok() };
-    Some(Stamp { path: path.into(), version })
+    let version =
+        StartFileVersion::Directory { device: found.dev(), inode: found.ino(), created_at: found.created().ok() };
+    Some(StartFile { path: path.into(), version })
 }
 
 /// The place itself if it is a file of settings, or else those in it.

@@ -17,7 +17,8 @@ impl Router {
 
     pub async fn cancel_all(&self, tasks: Vec<Task>) -> Result<Vec<Task>> {
         // Neither a lock nor a full disk may keep an agent at work, so each is told before any write waits.
-        let (mut asked, mut told) = (Vec::new(), Vec::new());
+        let mut asked = Vec::new();
+        let mut told = Vec::new();
         for task in tasks {
             let is_recorded = self.context.store()?.try_request_cancel(&task) == Ok(true);
             if !is_recorded {

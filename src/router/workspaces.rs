@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Router;
 use crate::config::Config;
 use crate::planner::{self, Planner};
-use crate::policy::writing;
+use crate::policy::workspace_plan;
 use crate::records::{copy_of, gone};
 use crate::task::{Applied, Caller, Changes, Decision, Error, Result, Task, Workspace};
 use crate::workspace::{self, Destination, Site};
@@ -14,8 +14,9 @@ impl Router {
     /// Brings the task's changes into the directory that it was started for, all of them or none.
     pub async fn apply(&self, task: &Task, caller: &Caller, is_check: bool) -> Result<Applied> {
         let config = self.config()?;
-        writing::check_decision(caller, &config, &[])?;
-        let (workspace, changes) = (copy_of(task)?, self.records().changes(task).await?);
+        workspace_plan::check_decision(caller, &config, &[])?;
+        let workspace = copy_of(task)?;
+        let changes = self.records().changes(task).await?;
         let target = workspace.origin.as_deref().ok_or_else(|| {
             Error::invalid(
                 format!("task {} was started without a directory", task.id),
@@ -43,11 +44,13 @@ impl Router {
     /// Removes the workspaces of these tasks, or of none if one is refused. Their results and diffs stay.
     pub async fn discard(&self, tasks: &[Task], caller: &Caller) -> Result<()> {
         let config = self.config()?;
-        writing::check_decision(caller, &config, &[])?;
+        workspace_plan::check_decision(caller, &config, &[])?;
         let workspaces: Vec<&Workspace> = tasks.iter().map(copy_of).collect::<Result<_>>()?;
         for (task, workspace) in tasks.iter().zip(&workspaces) {
             // A person may clear up after a project that is gone.
-            if let Some(origin) = workspace.origin.as_deref().filter(|_| caller.is_bound_by_config()) {
+            if caller.is_bound_by_config()
+                && let Some(origin) = &workspace.origin
+            {
                 self.check_target(
                     task,
                     origin,
@@ -102,7 +105,7 @@ impl Router {
     ) -> Result<PathBuf> {
         let names = changes.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
         let paths: Vec<PathBuf> = names.map(|name| root.join(name)).collect();
-        writing::check_decision(caller, config, &paths)?;
+        workspace_plan::check_decision(caller, config, &paths)?;
         let narrower = task.cwd.as_deref().filter(|cwd| cwd.is_dir() && paths.iter().all(|path| path.starts_with(cwd)));
         Planner::new(&self.context, caller)?.directory(Some(narrower.unwrap_or(root)))?;
         planner::existing_directory(root)

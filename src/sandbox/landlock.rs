@@ -34,7 +34,7 @@ pub fn is_available() -> bool {
 pub fn wrap(mut command: Command, rules: &Rules, environment: &Environment) -> io::Result<Command> {
     let bus = session_bus(environment);
     let has_abstract_bus = environment.get(BUS_VARIABLE).is_some_and(|address| address.contains("abstract="));
-    let mut grants = Grants { ruleset: ruleset(has_abstract_bus).map_err(io::Error::other)?, rules };
+    let mut grants = LandlockGrants { ruleset: ruleset(has_abstract_bus).map_err(io::Error::other)?, rules };
     // Runtimes list every folder above their own, and that right cannot stop at a hidden one.
     grants.path(Path::new("/"), AccessFs::ReadDir.into())?;
     grants.around(Path::new("/"), Permit::Read)?;
@@ -69,12 +69,12 @@ fn session_bus(environment: &Environment) -> Vec<PathBuf> {
     named.chain(environment.get("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("bus"))).collect()
 }
 
-struct Grants<'a> {
+struct LandlockGrants<'a> {
     ruleset: RulesetCreated,
     rules: &'a Rules,
 }
 
-impl Grants<'_> {
+impl LandlockGrants<'_> {
     /// Grants all of `path` but the stricter paths in it.
     fn around(&mut self, path: &Path, permit: Permit) -> io::Result<()> {
         let rights = if permit == Permit::Write { AccessFs::from_all(WANTED) } else { AccessFs::from_read(WANTED) };

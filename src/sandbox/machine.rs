@@ -65,7 +65,8 @@ fn program(name: &str, ambient: &Environment) -> Option<PathBuf> {
 
 fn self_test(mechanism: &Mechanism) -> std::io::Result<()> {
     let folder = tempfile::Builder::new().prefix("errand-").tempdir()?;
-    let (open, hidden) = (folder.path().join("open"), folder.path().join("hidden"));
+    let open = folder.path().join("open");
+    let hidden = folder.path().join("hidden");
     std::fs::create_dir(&open)?;
     std::fs::create_dir(&hidden)?;
     std::fs::write(hidden.join("key"), "")?;

@@ -156,7 +156,7 @@ impl Store {
     fn assign(&self, seq: i64, plan: &Plan, outcome: &Outcome) -> Result<()> {
         self.assign_conversation(seq, plan)?;
         let access = <&str>::from(plan.turn.access);
-        let workspace = plan.writing.as_ref().map(|writing| to_json(&writing.workspace));
+        let workspace = plan.workspace_plan.as_ref().map(|workspace_plan| to_json(&workspace_plan.workspace));
         self.execute(
             "UPDATE tasks SET provider = ?, pool = ?, model = ?, access = ?, outcome = ?, started_at = NULL, pid = NULL, \
              workspace = coalesce(?, workspace) WHERE seq = ?",

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::{Millis, Named, Store, now, to_json};
+use super::{EnumName, Millis, Store, now, to_json};
 use crate::task::limits::ANSWER_BYTES;
 use crate::task::{Event, EventKind, Result, State, ToolKind, text};
 
@@ -70,15 +70,17 @@ impl Store {
         let sql = format!("{select} WHERE {filter} AND {side} LIMIT ?3");
         let mut statement = self.connection.prepare_cached(&sql)?;
         let mut rows = statement.query(params![tasks, cursor, (most_bytes / ENVELOPE_BYTES + 1) as i64])?;
-        let (mut events, mut bytes) = (Vec::new(), 0);
+        let mut events = Vec::new();
+        let mut bytes = 0;
         while let Some(row) = rows.next()? {
             let text: String = row.get(5)?;
             bytes += text.len() + ENVELOPE_BYTES;
             if bytes > most_bytes && !events.is_empty() {
                 break;
             }
-            let (at, kind) = (row.get::<_, Millis>(2)?.0, row.get::<_, Named<_>>(3)?.0);
-            let tool_kind = row.get::<_, Option<Named<_>>>(6)?.map(|named| named.0);
+            let at = row.get::<_, Millis>(2)?.0;
+            let kind = row.get::<_, EnumName<_>>(3)?.0;
+            let tool_kind = row.get::<_, Option<EnumName<_>>>(6)?.map(|named| named.0);
             events.push(Event {
                 cursor: row.get(0)?,
                 task_id: row.get(1)?,
@@ -100,7 +102,7 @@ impl Store {
     pub fn latest_activity(&self, seq: i64) -> Result<Option<(EventKind, String)>> {
         let sql = "SELECT kind, text FROM events WHERE task = ? AND kind NOT IN ('log', 'tool_output', 'tool_end') \
                    ORDER BY cursor DESC LIMIT 1";
-        Ok(self.rows(sql, [seq], |row| Ok((row.get::<_, Named<_>>(0)?.0, row.get(1)?)))?.pop())
+        Ok(self.rows(sql, [seq], |row| Ok((row.get::<_, EnumName<_>>(0)?.0, row.get(1)?)))?.pop())
     }
 
     /// Everything that the agent has said, and whether that passed the limit for an answer.

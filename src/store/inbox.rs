@@ -1,10 +1,11 @@
 //! An agent's requests with their replies, and messages for it. Doors write here and ring the bell.
+//! The released schema calls a message a letter.
 
 use rusqlite::params;
 
 use super::{Durability, Json, Store, to_json};
-use crate::task::limits::LETTERS_PER_TASK;
-use crate::task::{Code, Error, Letter, Pending, Reply, Result, State};
+use crate::task::limits::STEER_MESSAGES_PER_TASK;
+use crate::task::{Code, Error, Pending, Reply, Result, State, SteerMessage};
 
 const IS_OPEN: &str = "reply IS NULL AND (SELECT state FROM tasks WHERE seq = task) = 'waiting'";
 
@@ -54,28 +55,31 @@ impl Store {
         }
     }
 
-    pub fn add_letter(&self, seq: i64, letter: &Letter) -> Result<()> {
+    pub fn add_steer_message(&self, seq: i64, steer: &SteerMessage) -> Result<()> {
         self.write(Durability::Buffered, || {
             let sql = "SELECT takes_letters AND finished_at IS NULL AND state != 'cancelling' FROM tasks WHERE seq = ?";
             if !self.value::<bool>(sql, [seq])? {
                 return Err(Error::new(Code::TooLate, "the agent has ended its turn, and did not get the message")
                     .hint("Send it as a follow-up: `errand run --continue`, or task_start with continue_from."));
             }
-            if self.value::<i64>("SELECT count(*) FROM letters WHERE task = ?", [seq])? >= LETTERS_PER_TASK {
-                return Err(Error::new(Code::QueueFull, format!("the task has had {LETTERS_PER_TASK} messages"))
-                    .hint("Let it end, and continue it."));
+            if self.value::<i64>("SELECT count(*) FROM letters WHERE task = ?", [seq])? >= STEER_MESSAGES_PER_TASK {
+                return Err(Error::new(
+                    Code::QueueFull,
+                    format!("the task has had {STEER_MESSAGES_PER_TASK} messages"),
+                )
+                .hint("Let it end, and continue it."));
             }
-            self.execute("INSERT INTO letters (task, body) VALUES (?, ?)", params![seq, to_json(letter)]).map(drop)
+            self.execute("INSERT INTO letters (task, body) VALUES (?, ?)", params![seq, to_json(steer)]).map(drop)
         })
     }
 
-    /// The task's letters in order, without the first `read`.
-    pub fn letters(&self, seq: i64, read: i64) -> Result<Vec<Letter>> {
+    /// The task's messages in order, without the first `read`.
+    pub fn steer_messages(&self, seq: i64, read: i64) -> Result<Vec<SteerMessage>> {
         let sql = "SELECT body FROM letters WHERE task = ? ORDER BY rowid LIMIT -1 OFFSET ?";
         self.rows(sql, [seq, read], |row| Ok(row.get::<_, Json<_>>(0)?.0))
     }
 
-    /// Refuses letters from now on, unless one is unread. So none is taken and then lost.
+    /// Refuses messages from now on, unless one is unread. So none is taken and then lost.
     pub fn close_inbox(&self, seq: i64, read: i64) -> Result<bool> {
         let sql =
             "UPDATE tasks SET takes_letters = 0 WHERE seq = ?1 AND (SELECT count(*) FROM letters WHERE task = ?1) = ?2";

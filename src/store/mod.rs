@@ -1,11 +1,11 @@
 //! The SQLite database that all doors and supervisors share. All that is known of a task is in it.
 
 mod admission;
-mod beacon;
 mod conversations;
 mod events;
 mod inbox;
 mod ledger;
+mod notifier;
 mod options;
 mod progress;
 mod report;
@@ -26,16 +26,16 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
 pub use admission::{Accepted, NewTask, Obstacle};
-pub use beacon::Beacon;
 pub use events::{NewEvent, Span};
 pub use ledger::Charges;
+pub use notifier::ChangeNotifier;
 pub use progress::Progress;
 pub use report::{Grouping, Report, ReportRow};
 pub use tasks::Filter;
 pub use texts::{Part, page_of};
 
 use crate::config::Paths;
-use crate::host::{Landmark, blocking};
+use crate::host::{FileIdentity, blocking};
 use crate::task::{Code, Error, Result};
 
 /// The number of [`migrations`].
@@ -47,7 +47,7 @@ const BRIEF_BUSY_LIMIT: Duration = Duration::from_millis(100);
 pub struct Store {
     connection: Connection,
     directory: PathBuf,
-    file: Landmark,
+    file: FileIdentity,
 }
 
 /// Whether a write must survive a power cut. Every write survives a crash.
@@ -75,7 +75,7 @@ impl Store {
             remove_stale_journal(&paths.database());
         }
         let mut connection = Connection::open(paths.database())?;
-        let file = Landmark::at(paths.database()).map_err(failure)?;
+        let file = FileIdentity::at(paths.database()).map_err(failure)?;
         connection.busy_timeout(BUSY_LIMIT)?;
         let version = known_version(&connection);
         // Short-lived processes would otherwise each pay for a checkpoint. But reading makes an empty log
@@ -133,7 +133,7 @@ impl Store {
     fn complete<T>(&self, transaction: Transaction, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let value = work()?;
         transaction.commit()?;
-        beacon::announce(&self.directory);
+        notifier::notify(&self.directory);
         Ok(value)
     }
 
@@ -212,13 +212,13 @@ fn to_json(value: &impl serde::Serialize) -> String {
 }
 
 /// A column that holds an enum's name.
-struct Named<T>(T);
+struct EnumName<T>(T);
 /// A column that holds JSON.
 struct Json<T>(T);
 /// A column that holds Unix milliseconds.
 struct Millis(Timestamp);
 
-impl<T: FromStr<Err = strum::ParseError>> FromSql for Named<T> {
+impl<T: FromStr<Err = strum::ParseError>> FromSql for EnumName<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         value.as_str()?.parse().map(Self).map_err(FromSqlError::other)
     }

@@ -73,13 +73,15 @@ impl Store {
         );
         let mut statement = self.connection.prepare_cached(&sql)?;
         let mut found = statement.query([since.as_millisecond(), until.map_or(i64::MAX, Timestamp::as_millisecond)])?;
-        let (mut groups, mut total) = (BTreeMap::<String, ReportRow>::new(), ReportRow::default());
+        let mut groups = BTreeMap::<String, ReportRow>::new();
+        let mut total = ReportRow::default();
         while let Some(row) = found.next()? {
             let key = match by {
                 Grouping::Day => zone.to_datetime(row.get::<_, Millis>(8)?.0).date().to_string(),
                 _ => row.get(8)?,
             };
-            let (task, usage) = (row.get(7)?, read_usage(row)?);
+            let task = row.get(7)?;
+            let usage = read_usage(row)?;
             groups.entry(key).or_default().add(task, usage);
             total.add(task, usage);
         }

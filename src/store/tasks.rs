@@ -5,7 +5,7 @@ use rusqlite::{Row, params};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::{Durability, Json, Millis, Named, Store};
+use super::{Durability, EnumName, Json, Millis, Store};
 use crate::task::{Code, Error, Result, State, Task, text};
 
 const SELECT: &str = "SELECT seq, id, supervisor, state, provider, model, access, cwd, description, parent, \
@@ -149,10 +149,10 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         seq: row.get(0)?,
         id: row.get(1)?,
         supervisor: row.get(2)?,
-        state: row.get::<_, Named<_>>(3)?.0,
+        state: row.get::<_, EnumName<_>>(3)?.0,
         provider: row.get(4)?,
         model: row.get(5)?,
-        access: row.get::<_, Named<_>>(6)?.0,
+        access: row.get::<_, EnumName<_>>(6)?.0,
         cwd: row.get::<_, Option<String>>(7)?.map(Into::into),
         description: row.get(8)?,
         parent: row.get(9)?,
@@ -164,7 +164,7 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         outcome: row.get::<_, Json<_>>(15)?.0,
         group_id: row.get(16)?,
         workspace: row.get::<_, Option<Json<_>>>(17)?.map(|json| json.0),
-        decision: row.get::<_, Option<Named<_>>>(18)?.map(|name| name.0),
+        decision: row.get::<_, Option<EnumName<_>>>(18)?.map(|name| name.0),
         conversation_id: row.get("conversation")?,
         replayed: row.get("replayed")?,
     })

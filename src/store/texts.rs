@@ -113,7 +113,9 @@ mod tests {
 
         #[test]
         fn pages_of_any_sizes_rebuild_the_text_exactly(text in TEXT, sizes in prop::collection::vec(4..24_usize, 1..4)) {
-            let (mut rebuilt, mut next, mut sizes) = (String::new(), Some(0), sizes.into_iter().cycle());
+            let mut rebuilt = String::new();
+            let mut next = Some(0);
+            let mut sizes = sizes.into_iter().cycle();
             while let Some((offset, size)) = next.zip(sizes.next()) {
                 let page = page_of(&text, offset, size)?;
                 prop_assert!(page.output.len() <= size && (page.output.len() + 4 > size || !page.truncated));

@@ -10,10 +10,10 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::SupervisorContext;
 use super::job::Job;
-use crate::host::family::{Family, MARK_VARIABLE};
 use crate::host::process;
+use crate::host::supervised::{MARK_VARIABLE, SupervisedProcesses};
 use crate::policy::Plan;
-use crate::policy::writing::{CheckPlan, Writing};
+use crate::policy::workspace_plan::{CheckPlan, WorkspacePlan};
 use crate::sandbox::{Permit, Rules};
 use crate::task::limits::CHECK_OUTPUT_BYTES;
 use crate::task::{Check, CheckState, Result, Scrubber, Secrets};
@@ -24,14 +24,14 @@ const DRAIN_LIMIT: Duration = Duration::from_secs(1);
 pub async fn run(
     job: &mut Job<'_>,
     plan: &Plan,
-    writing: &Writing,
+    workspace_plan: &WorkspacePlan,
     planned: &CheckPlan,
     secrets: Secrets,
 ) -> Result<Check> {
     job.notice(format!("checking with {}", planned.command))?;
     let check = Check::not_run(&planned.command);
     let started = Instant::now();
-    let (mut child, pipe, mut family) = match start(job.context, plan, writing, planned) {
+    let (mut child, pipe, mut processes) = match start(job.context, plan, workspace_plan, planned) {
         Ok(running) => running,
         Err(cause) => return Ok(Check { output: format!("errand could not start it: {cause}"), ..check }),
     };
@@ -48,7 +48,7 @@ pub async fn run(
         never = async { tail.read().await; std::future::pending().await } => never,
     };
     tracing::debug!(?state, exit_code, "the check ended");
-    family.kill();
+    processes.kill();
     let _ = timeout(DRAIN_LIMIT, tail.read()).await;
     let rest = tail.scrubber.finish();
     tail.keep(&rest);
@@ -58,25 +58,25 @@ pub async fn run(
 fn start(
     context: &SupervisorContext,
     plan: &Plan,
-    writing: &Writing,
+    workspace_plan: &WorkspacePlan,
     planned: &CheckPlan,
-) -> io::Result<(Child, pipe::Receiver, Family)> {
+) -> io::Result<(Child, pipe::Receiver, SupervisedProcesses)> {
     let temporary = context.scratch.join("check");
     std::fs::create_dir_all(&temporary)?;
     let confinement = &plan.launch.confinement;
-    let rules = Rules::offline(&writing.writable(), &writing.hidden, &temporary)
-        .with(Permit::Read, writing.shown.iter().filter(|path| !confinement.writable.contains(path)))
+    let rules = Rules::offline(&workspace_plan.writable(), &workspace_plan.hidden, &temporary)
+        .with(Permit::Read, workspace_plan.shown.iter().filter(|path| !confinement.writable.contains(path)))
         .with(Permit::Write, &confinement.writable);
     let arguments = ["/bin/sh", "-c", &planned.command].map(String::from);
-    let mut command = planned.sandbox.command(&rules, &arguments, &planned.environment, &writing.directory)?;
+    let mut command = planned.sandbox.command(&rules, &arguments, &planned.environment, &workspace_plan.directory)?;
     let (reader, writer) = io::pipe()?;
     command.env("TMPDIR", &temporary).env("TERM", "dumb").env(MARK_VARIABLE, &context.id);
     command.envs(confinement.cache_variables(&temporary));
     command.stdout(writer.try_clone()?).stderr(writer);
     process::tie_to_parent(&mut command);
     let pipe = pipe::Receiver::from_owned_fd(reader.into())?;
-    let family = Family::adopt(&context.id)?;
-    Ok((tokio::process::Command::from(command).spawn()?, pipe, family))
+    let processes = SupervisedProcesses::adopt(&context.id)?;
+    Ok((tokio::process::Command::from(command).spawn()?, pipe, processes))
 }
 
 /// Keeps the end of the output, scrubbed before it is cut.

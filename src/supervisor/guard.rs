@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Signal, WaitOptions};
 
 use super::SupervisorContext;
-use crate::host::family::Family;
+use crate::host::supervised::SupervisedProcesses;
 use crate::host::{alarm, process};
 use crate::task::{Error, Result};
 
@@ -48,7 +48,7 @@ pub unsafe fn split(context: &SupervisorContext) -> io::Result<bool> {
     rustix::process::setsid()?;
     #[cfg(target_os = "linux")]
     rustix::thread::set_name(c"errand")?;
-    let mut family = Family::adopt(&context.id)?;
+    let mut processes = SupervisedProcesses::adopt(&context.id)?;
     std::fs::DirBuilder::new().mode(0o700).create(&context.scratch)?;
     // SAFETY: nothing since the first fork has started a thread.
     let Some(supervisor) = unsafe { process::fork() }? else {
@@ -73,7 +73,7 @@ pub unsafe fn split(context: &SupervisorContext) -> io::Result<bool> {
             Err(_) => break,
         }
     }
-    family.kill();
+    processes.kill();
     while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
     clean_up(context);
     Ok(false)
@@ -83,7 +83,7 @@ pub unsafe fn split(context: &SupervisorContext) -> io::Result<bool> {
 pub fn stand_in_if_gone(context: &SupervisorContext) {
     // The guard leads the session.
     if rustix::process::getsid(None).ok() != rustix::process::getppid() {
-        Family::marked(&context.id).kill();
+        SupervisedProcesses::marked(&context.id).kill();
         clean_up(context);
     }
 }

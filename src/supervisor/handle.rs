@@ -16,7 +16,7 @@ use tokio::process::Child;
 
 use super::{Findings, bell, log_file};
 use crate::config::{CONFIG_VARIABLE, Paths, STATE_VARIABLE, Spares};
-use crate::host::family::SUPERVISE;
+use crate::host::supervised::SUPERVISE;
 use crate::host::{self, Environment, locate, process};
 use crate::logging::LOG_VARIABLE;
 use crate::policy::{Handshake, Launch, Plan};
@@ -34,7 +34,7 @@ pub enum Order {
         plans: Vec<Plan>,
     },
     Probe(Box<Plan>),
-    Inquire(Box<Plan>),
+    QueryHistory(Box<Plan>),
     /// Start this agent now. `Run` may follow, and is then confirmed with an empty line.
     Warm(Box<Launch>, Spares),
 }
@@ -99,8 +99,8 @@ impl Handle {
     }
 
     /// Starts the plan's agent to list its threads or read one.
-    pub async fn inquire(self, plan: Plan) -> Result<Findings> {
-        self.ask(&Order::Inquire(Box::new(plan))).await
+    pub async fn query_history(self, plan: Plan) -> Result<Findings> {
+        self.ask(&Order::QueryHistory(Box::new(plan))).await
     }
 
     async fn ask<T: serde::de::DeserializeOwned>(mut self, order: &Order) -> Result<T> {

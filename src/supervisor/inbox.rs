@@ -63,7 +63,7 @@ impl<'a> TaskInbox<'a> {
                 return Ok(());
             }
             Ask::Permission(_, input) | Ask::Exception(_, input) => {
-                let may_ask = policy::dialogue::may_ask(confinement, call.kind, &paths);
+                let may_ask = policy::approvals::may_ask(confinement, call.kind, &paths);
                 (RequestKind::Permission, may_ask, arguments(call, input), &[][..])
             }
             Ask::Question(_, question, options) => (RequestKind::Question, true, question.clone(), &options[..]),
@@ -109,10 +109,10 @@ impl<'a> TaskInbox<'a> {
 
     /// Takes what doors have left in the store, and rejects the requests that have run out.
     pub fn look(&mut self, calls: &mut Calls, transcript: &mut Transcript) -> Result<()> {
-        for letter in self.store.letters(self.seq, self.letters_read)? {
+        for steer in self.store.steer_messages(self.seq, self.letters_read)? {
             self.letters_read += 1;
-            transcript.note(EventKind::Sent, None, &letter.message);
-            self.steering.push(policy::steering(&letter.message), letter.interrupt);
+            transcript.note(EventKind::Sent, None, &steer.message);
+            self.steering.push(policy::steering(&steer.message), steer.interrupt);
         }
         if self.steering.is_interrupted() {
             self.withdraw_requests(calls, transcript)

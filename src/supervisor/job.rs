@@ -46,17 +46,17 @@ impl Job<'_> {
             };
             // A success is told at once, and the agent winds down after. Any other end is told only
             // when nothing runs any more, and only then can a workspace be read or a thread be taken over.
-            let is_taken_over = plan.writing.is_some() || task.conversation_id.is_some();
+            let is_taken_over = plan.workspace_plan.is_some() || task.conversation_id.is_some();
             if (ending.error.is_some() || is_taken_over)
                 && let Some(child) = ending.child.take()
             {
                 child.stop().await;
             }
             let mut collected = None;
-            if let Some(writing) = &plan.writing {
+            if let Some(workspace_plan) = &plan.workspace_plan {
                 let progress = std::mem::take(&mut ending.progress);
                 self.write_until_stored(|store| store.record(seq, &progress)).await?;
-                collected = Some(self.collect(&plan, writing).await);
+                collected = Some(self.collect(&plan, workspace_plan).await);
             }
             let is_untouched = |found: &Result<Collected>| found.as_ref().is_ok_and(|found| found.changes.is_empty());
             if ending.moves_route
@@ -72,10 +72,10 @@ impl Job<'_> {
                 self.bell.ring();
                 continue;
             }
-            if let Some(writing) = &plan.writing
+            if let Some(workspace_plan) = &plan.workspace_plan
                 && let Some(collected) = collected
             {
-                let closed = self.close_workspace(&plan, writing, collected, ending.error.clone()).await;
+                let closed = self.close_workspace(&plan, workspace_plan, collected, ending.error.clone()).await;
                 ending.error = closed.unwrap_or_else(|failure| ending.error.or(Some(failure)));
             }
             return self.finish(ending).await;
@@ -152,10 +152,10 @@ impl Job<'_> {
 
     /// Returns the task once it is running and has its workspace.
     async fn prepare(&mut self, plan: &Plan) -> Result<Task> {
-        let Some(writing) = &plan.writing else { return self.wait_for_turn(plan).await };
-        self.take_snapshot(writing).await?;
+        let Some(workspace_plan) = &plan.workspace_plan else { return self.wait_for_turn(plan).await };
+        self.take_snapshot(workspace_plan).await?;
         let task = self.wait_for_turn(plan).await?;
-        self.open_workspace(plan, writing).await.map(|()| task)
+        self.open_workspace(plan, workspace_plan).await.map(|()| task)
     }
 
     /// The spare's agent if it is this very launch, or else a new one.

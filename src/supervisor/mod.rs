@@ -127,7 +127,7 @@ async fn serve(context: &SupervisorContext) -> Result<()> {
             }
             Ok(())
         }
-        Some(Order::Inquire(plan)) => {
+        Some(Order::QueryHistory(plan)) => {
             debug!(provider = %plan.provider, "asking the agent about its history");
             let reply = serde_json::to_string(&history_query::run(context, &plan).await).expect("plain data") + "\n";
             let _ = door.write_all(reply.as_bytes()).await;

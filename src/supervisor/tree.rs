@@ -21,7 +21,7 @@ use super::SupervisorContext;
 use crate::agent::toolbox::{self, RelayedServer, Toolbox};
 
 use crate::agent::{Launcher, Link, RenewalWatch, Start, Update, Wire};
-use crate::host::family::{Family, MARK_VARIABLE};
+use crate::host::supervised::{MARK_VARIABLE, SupervisedProcesses};
 use crate::host::{Environment, locate, process};
 use crate::policy::confinement::CACHES;
 use crate::policy::{Launch, SCRATCH};
@@ -42,7 +42,7 @@ const FILE_ENDINGS: &[&str] = &["json", "jsonc", "toml", "yaml", "yml"];
 pub struct Tree {
     pub pid: u32,
     pub status: Option<ExitStatus>,
-    family: Family,
+    processes: SupervisedProcesses,
     exits: signal::Signal,
     stderr: Option<JoinHandle<String>>,
     /// Open until the ladder begins, even if the adapter has ended. At its end an agent exits, in mid-renewal too.
@@ -84,14 +84,14 @@ impl Tree {
         let sandbox = confinement.mechanism.clone().map(|mechanism| (mechanism, rules));
         let launcher = Launcher { words, environment, directory: directory.clone(), sandbox };
         let command = launcher.command(&launcher.words)?;
-        let family = Family::adopt(&context.id)?;
+        let processes = SupervisedProcesses::adopt(&context.id)?;
         let exits = signal::signal(SignalKind::child())?;
         let Connected { pid, wire, stdin, stdout, stderr } = connect(command, launch, link)?;
         Ok((
             Self {
                 pid,
                 status: None,
-                family,
+                processes,
                 exits,
                 stderr: Some(stderr),
                 stdin: Some(stdin),
@@ -110,12 +110,12 @@ impl Tree {
                 _ = self.exits.recv() => {
                     if self.reap() {
                         // They might hold the agent's pipes open.
-                        self.family.kill();
+                        self.processes.kill();
                         return;
                     }
                 }
                 () = sleep_until(self.next_tracking), if !cfg!(target_os = "linux") => {
-                    self.family.members();
+                    self.processes.members();
                     self.next_tracking = Instant::now() + TRACKING_INTERVAL;
                 }
             }
@@ -137,12 +137,12 @@ impl Tree {
         if !self.exits_within(EXIT_GRACE).await {
             self.await_renewal(renewal).await;
             debug!("sending the agent SIGTERM");
-            self.family.signal(Signal::TERM);
+            self.processes.signal(Signal::TERM);
             if !self.exits_within(TERM_GRACE).await {
                 debug!("sending the agent SIGKILL");
             }
         }
-        if !self.family.kill() {
+        if !self.processes.kill() {
             tracing::error!("a process of agent {} survived SIGKILL", self.pid);
         }
         self.reap();

@@ -7,7 +7,7 @@ use tokio::net::UnixStream;
 
 use super::{SupervisorContext, bell, guard};
 use crate::config::Paths;
-use crate::host::family::Family;
+use crate::host::supervised::SupervisedProcesses;
 use crate::store::Store;
 use crate::task::{Code, Error, Result, Task};
 
@@ -105,7 +105,7 @@ fn listen(paths: &Paths, supervisor: &str) -> std::io::Result<Option<UnixStream>
 
 /// Does the guard's work, in case it was killed too. Processes are found by their mark, never by a stored pid.
 fn clean_up_after_dead_supervisor(paths: &Paths, supervisor: &str) {
-    Family::marked(supervisor).kill();
+    SupervisedProcesses::marked(supervisor).kill();
     guard::clean_up(&SupervisorContext {
         id: supervisor.into(),
         paths: paths.clone(),

@@ -88,7 +88,7 @@ impl Caller {
     /// What the caller may do in the directory, if known. The innermost place decides, but a
     /// directory that holds anything the caller cannot read is closed as a whole.
     pub fn access_in(&self, directory: Option<&Path>) -> Option<Access> {
-        let Some(directory) = directory.filter(|_| !self.places.is_empty()) else { return self.access };
+        let Some(directory) = directory else { return self.access };
         if self.places.iter().any(|(path, access)| *access == Access::None && path.starts_with(directory)) {
             return Some(Access::None);
         }

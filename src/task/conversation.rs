@@ -76,7 +76,7 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    pub fn is_inquiry(&self) -> bool {
+    pub fn is_history_query(&self) -> bool {
         matches!(self, Self::List(_) | Self::Read(_))
     }
 
@@ -157,7 +157,8 @@ impl History {
         while (self.bytes > EVENT_BYTES_PER_TASK || self.events.len() > EVENTS_PER_TASK)
             && let Some(oldest) = self.events.pop_front()
         {
-            (self.bytes, self.truncated) = (self.bytes - oldest.text.len(), true);
+            self.bytes = self.bytes - oldest.text.len();
+            self.truncated = true;
         }
     }
 }

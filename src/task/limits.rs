@@ -53,5 +53,5 @@ pub const MCP_SESSIONS: usize = 128;
 pub const REQUEST_BYTES: usize = 8 * KIB;
 pub const OPEN_REQUESTS: usize = 16;
 /// A message or an answer for a running agent.
-pub const LETTER_BYTES: usize = 64 * KIB;
-pub const LETTERS_PER_TASK: i64 = 100;
+pub const STEER_MESSAGE_BYTES: usize = 64 * KIB;
+pub const STEER_MESSAGES_PER_TASK: i64 = 100;

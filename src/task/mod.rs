@@ -1,8 +1,8 @@
 //! The vocabulary that every layer shares. Nothing here does I/O.
 
+mod approvals;
 mod caller;
 mod conversation;
-mod dialogue;
 mod error;
 mod event;
 mod fingerprint;
@@ -14,6 +14,7 @@ mod result;
 mod scrub;
 mod spend;
 pub mod text;
+mod tool_server;
 mod workspace;
 
 use std::path::PathBuf;
@@ -23,11 +24,11 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
+pub use approvals::{Approvals, Pending, Reply, RequestKind, SteerMessage};
 pub use caller::{Caller, Grants};
 pub use conversation::{
     Beginning, Conversation, Entry, Exchange, ForkPoint, History, Image, NativeThread, Position, Purpose,
 };
-pub use dialogue::{Approvals, Letter, Pending, Reply, RequestKind, ToolServer};
 pub use error::{Code, Error, Result};
 pub use event::{Event, EventKind};
 pub use fingerprint::{Fingerprint, WorkspaceSecrets};
@@ -37,6 +38,7 @@ pub use request::{Request, RequestHead};
 pub use result::{Page, TaskResult};
 pub use scrub::{Scrubber, Secrets};
 pub use spend::{Cap, PlanWindow, Spend, Unit, Usage, UsageFigures};
+pub use tool_server::ToolServer;
 pub use workspace::{Applied, Changes, Check, CheckState, Decision, FileChange, FileStatus, Source, Trees, Workspace};
 
 /// A task as the store knows it, without its large texts.

@@ -54,7 +54,7 @@ pub struct Page {
 impl TaskResult {
     pub fn new(task: Task, page: Page, usage: Usage) -> Self {
         Self {
-            duration_ms: task.duration_ms().filter(|_| task.group_id.is_some()),
+            duration_ms: if task.group_id.is_some() { task.duration_ms() } else { None },
             group_id: task.group_id,
             conversation_id: task.conversation_id,
             replayed: task.replayed,

@@ -121,7 +121,8 @@ impl Scrubber {
     fn release(&mut self, is_whole: bool) -> String {
         let open = self.held.len() - self.secrets.open_end(&self.held);
         let mut until = if is_whole { self.held.len() } else { open };
-        let (mut safe, mut done) = (String::with_capacity(until), self.shown);
+        let mut safe = String::with_capacity(until);
+        let mut done = self.shown;
         for (start, end) in self.secrets.stretches(&self.held).into_iter().filter(|(_, end)| *end > self.shown) {
             if end > until {
                 until = until.min(start);
@@ -131,9 +132,11 @@ impl Scrubber {
             safe.push_str(REDACTED);
             done = end;
         }
-        let (shown, settled) = (until.max(done), until.min(open));
+        let shown = until.max(done);
+        let settled = until.min(open);
         safe.push_str(&self.held[done..shown]);
-        (self.held, self.shown) = (self.held.split_off(settled), shown - settled);
+        self.held = self.held.split_off(settled);
+        self.shown = shown - settled;
         safe
     }
 }
@@ -228,8 +231,11 @@ mod tests {
 
         #[test]
         fn no_pause_or_end_lets_a_secret_through_or_loses_text((values, chunks) in secrets_and_chunks(), ends: u64) {
-            let (secrets, chunks) = (Secrets::new(values), chunks.iter().map(|chunk| chunk.replace('\u{1b}', "")));
-            let (mut scrubber, mut whole, mut streamed) = (Scrubber::new(secrets.clone()), String::new(), String::new());
+            let secrets = Secrets::new(values);
+            let chunks = chunks.iter().map(|chunk| chunk.replace('\u{1b}', ""));
+            let mut scrubber = Scrubber::new(secrets.clone());
+            let mut whole = String::new();
+            let mut streamed = String::new();
             for (at, chunk) in chunks.enumerate() {
                 streamed += &scrubber.push(&chunk);
                 streamed += &if ends >> at & 1 == 1 { scrubber.finish() } else { scrubber.pause() };

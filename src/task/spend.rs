@@ -6,8 +6,9 @@ use std::ops::AddAssign;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr};
-use utoipa::ToSchema;
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
+use utoipa::{PartialSchema, ToSchema};
 
 #[derive(
     Clone,
@@ -22,6 +23,7 @@ use utoipa::ToSchema;
     Display,
     EnumString,
     IntoStaticStr,
+    VariantArray,
     ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
@@ -153,7 +155,8 @@ impl From<Usage> for UsageFigures {
     fn from(Usage { spend, usd_is_estimate, incomplete }: Usage) -> Self {
         let amount = |unit: Unit| spend.of(unit).map(|count| unit.to_amount(count));
         let Spend { input_tokens, output_tokens, cached_tokens, .. } = spend;
-        let (credits, usd) = (amount(Unit::Credits), amount(Unit::Usd));
+        let credits = amount(Unit::Credits);
+        let usd = amount(Unit::Usd);
         Self { input_tokens, output_tokens, cached_tokens, credits, usd, usd_is_estimate, incomplete }
     }
 }
@@ -176,10 +179,21 @@ impl fmt::Display for Usage {
 }
 
 /// A limit in any of the units, written like `{ usd = 5 }`. Empty means no limit.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "BTreeMap<Unit, f64>", into = "BTreeMap<Unit, f64>")]
-#[schema(value_type = BTreeMap<Unit, f64>)]
 pub struct Cap(pub BTreeMap<Unit, i64>);
+
+impl PartialSchema for Cap {
+    fn schema() -> RefOr<Schema> {
+        let mut schema = ObjectBuilder::new().description(Some("A limit in any of the units. Empty means no limit."));
+        for unit in Unit::VARIANTS {
+            schema = schema.property(unit.to_string(), ObjectBuilder::new().schema_type(Type::Number));
+        }
+        schema.into()
+    }
+}
+
+impl ToSchema for Cap {}
 
 impl Cap {
     pub fn iter(&self) -> impl Iterator<Item = (Unit, i64)> + '_ {

@@ -103,7 +103,8 @@ mod tests {
         /// Each round knows all earlier fences, and puts them, or their closing tags, into its text.
         #[test]
         fn no_text_closes_its_own_fence(rounds in prop::collection::vec(("(\\PC|[\n\r<>/]|</untrusted-){0,12}", 0..3), 1..6)) {
-            let (mut text, mut closings) = (String::new(), Vec::new());
+            let mut text = String::new();
+            let mut closings = Vec::new();
             for (words, attack) in rounds {
                 text += &words;
                 let fenced = fence("untrusted", &text);

@@ -47,7 +47,10 @@ impl Workspace {
 
     /// The user's directory, if the workspace holds a copy of its files.
     pub fn copied_from(&self) -> Option<&Path> {
-        self.origin.as_deref().filter(|_| matches!(self.source, Source::Current | Source::Commit(_)))
+        match self.source {
+            Source::Current | Source::Commit(_) => self.origin.as_deref(),
+            Source::Blank | Source::InPlace => None,
+        }
     }
 
     /// The top of the files that the agent edits. A copy keeps the project's name, which some tools use.
@@ -207,7 +210,8 @@ pub enum CheckState {
 
 impl Check {
     pub fn not_run(command: &str) -> Self {
-        let (command, output) = (command.into(), String::new());
+        let command = command.into();
+        let output = String::new();
         Self { command, state: CheckState::NotRun, exit_code: None, duration_ms: 0, output, truncated: false }
     }
 

@@ -4,6 +4,7 @@
 mod support;
 
 mod acp;
+mod approvals;
 mod best_of;
 mod codex;
 mod commands;
@@ -12,7 +13,6 @@ mod confinement;
 mod context;
 mod conversations;
 mod dashboard_types;
-mod dialogue;
 mod docs;
 mod dsh_desktop;
 mod faults;

@@ -143,8 +143,8 @@ impl AcpClient<'_> {
         if let Some(name) = &agent.name {
             self.state.reader().dialect.note_agent_name(name);
         }
-        if start.launch.purpose.is_inquiry() {
-            return self.inquire(start, &can).await;
+        if start.launch.purpose.is_history_query() {
+            return self.query_history(start, &can).await;
         }
         self.state.reader().note_relayed(&start.toolbox);
         let endpoint = start.toolbox.serve().await?;

@@ -71,7 +71,7 @@ impl AcpClient<'_> {
         let is_fork = matches!(purpose, Purpose::Fork { .. });
         let reply: Result<SessionReply> = if is_fork {
             self.call(ForkSessionRequest::new(id.clone(), directory).mcp_servers(servers)).await
-        } else if can.session_capabilities.resume.is_some() && !purpose.is_inquiry() {
+        } else if can.session_capabilities.resume.is_some() && !purpose.is_history_query() {
             // Unlike `load`, `resume` does not send the whole history.
             self.call(ResumeSessionRequest::new(id.clone(), directory).mcp_servers(servers)).await
         } else {
@@ -79,7 +79,7 @@ impl AcpClient<'_> {
         };
         let opened = reply.map_err(|error| failure::not_resumed(thread, error))?;
         let session = if is_fork { new_session(opened)? } else { AcpSession { id, opened } };
-        if !purpose.is_inquiry() {
+        if !purpose.is_history_query() {
             options::restore_defaults(self, &session).await?;
         }
         Ok(session)
@@ -99,7 +99,7 @@ impl AcpClient<'_> {
         }
     }
 
-    pub(super) async fn inquire(&self, start: &Start, can: &AgentCapabilities) -> Result<()> {
+    pub(super) async fn query_history(&self, start: &Start, can: &AgentCapabilities) -> Result<()> {
         if let Purpose::List(directory) = &start.launch.purpose {
             check_ability(&start.launch.purpose, can)?;
             return self.ride_out_outage(start, || self.list(directory)).await;

@@ -21,7 +21,7 @@ pub const ADAPTER: Adapter = Adapter {
         Box::pin(async move {
             match process {
                 Some(process) => super::drive(process.wire, start, link).await,
-                None => super::inquire(&start, &link),
+                None => super::query_history(&start, &link),
             }
         })
     },

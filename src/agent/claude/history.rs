@@ -120,7 +120,7 @@ fn difference(now: &ModelTotals, earlier: &ModelTotals) -> ModelTotals {
     }
 }
 
-pub fn inquire(start: &Start, link: &Link) -> Result<()> {
+pub fn query_history(start: &Start, link: &Link) -> Result<()> {
     let variable = |name| start.launch.environment.get(name).map(PathBuf::from);
     let home = variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| variable("HOME").unwrap_or_default().join(".claude"));
     let folders = std::fs::read_dir(home.join("projects")).into_iter().flatten().flatten().map(|entry| entry.path());

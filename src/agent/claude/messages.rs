@@ -145,7 +145,7 @@ pub struct ApiUsage {
 pub struct AssistantMessage {
     pub message: MessageBody,
     /// With this, the text is the error's and not the model's.
-    pub error: Option<ApiErrorKind>,
+    pub error: Option<ClaudeErrorKind>,
     /// A stored session has its ids in [`RowLinks`] instead.
     pub session_id: Option<String>,
     pub uuid: Option<String>,
@@ -155,7 +155,7 @@ pub struct AssistantMessage {
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum ApiErrorKind {
+pub enum ClaudeErrorKind {
     /// There is no login, or it was refused.
     AuthenticationFailed,
     /// The plan is used up for now.

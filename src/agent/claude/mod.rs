@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-pub use history::inquire;
+pub use history::query_history;
 pub use settings::setup;
 
 use super::toolbox::{self, ToolboxEndpoint};

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::messages::{self, ClaudeRequest, ToolUseRequest};
 use super::turn::tool_call;
-use crate::agent::dialogue::AgentQuestion;
+use crate::agent::asking::AgentQuestion;
 use crate::agent::{Ask, Link, Update};
 use crate::task::ToolCall;
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::messages::{
-    ApiErrorKind, ApiStopReason, ApiStreamEvent, AssistantMessage, ClaudeMessage, ClaudeTurnResult, MessageBlock,
+    ApiStopReason, ApiStreamEvent, AssistantMessage, ClaudeErrorKind, ClaudeMessage, ClaudeTurnResult, MessageBlock,
     RateLimitInfo, SystemEvent, WindowFigures,
 };
 use crate::agent::{Link, Update, append, failure, tool_detail};
@@ -29,7 +29,7 @@ pub struct ClaudeTurnReader {
     is_response_open: bool,
     refusals: failure::LoginRefusals,
     /// The kind of API failure, which only the assistant message carries.
-    api_error: Option<ApiErrorKind>,
+    api_error: Option<ClaudeErrorKind>,
     /// Only this tells a used-up plan from a busy server: both fail as `rate_limit`.
     is_window_exhausted: bool,
 }
@@ -202,12 +202,12 @@ impl ClaudeTurnReader {
             return failure::cut_short("the model refused");
         }
         match self.api_error {
-            Some(ApiErrorKind::AuthenticationFailed) => Error::new(Code::NotLoggedIn, message),
-            Some(ApiErrorKind::BillingError) => Error::new(Code::QuotaExhausted, message),
-            Some(ApiErrorKind::RateLimit) if self.is_window_exhausted => Error::new(Code::QuotaExhausted, message),
-            Some(ApiErrorKind::RateLimit) => Error::new(Code::RateLimited, message),
-            Some(ApiErrorKind::ModelNotFound) => Error::new(Code::UnknownModel, message),
-            Some(ApiErrorKind::Other) | None => failure::from_api(result.api_error_status, &message),
+            Some(ClaudeErrorKind::AuthenticationFailed) => Error::new(Code::NotLoggedIn, message),
+            Some(ClaudeErrorKind::BillingError) => Error::new(Code::QuotaExhausted, message),
+            Some(ClaudeErrorKind::RateLimit) if self.is_window_exhausted => Error::new(Code::QuotaExhausted, message),
+            Some(ClaudeErrorKind::RateLimit) => Error::new(Code::RateLimited, message),
+            Some(ClaudeErrorKind::ModelNotFound) => Error::new(Code::UnknownModel, message),
+            Some(ClaudeErrorKind::Other) | None => failure::from_api(result.api_error_status, &message),
         }
     }
 

@@ -26,7 +26,7 @@ pub fn not_opened(purpose: &Purpose, error: Error) -> Error {
     }
 }
 
-pub async fn inquire(rpc: &mut CodexRpc, start: &Start, link: &Link) -> Result<()> {
+pub async fn query_history(rpc: &mut CodexRpc, start: &Start, link: &Link) -> Result<()> {
     match &start.launch.purpose {
         Purpose::List(directory) => list(rpc, directory, link).await,
         purpose => read(rpc, start, link).await.map_err(|error| not_opened(purpose, error)),

@@ -54,8 +54,8 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
     let login = login::settle_at_start(&mut rpc, permit).await?;
     let renewed_at = SystemTime::now();
     let server: CodexServerInfo = rpc.reply(greeting).await?;
-    if start.launch.purpose.is_inquiry() {
-        return history::inquire(&mut rpc, &start, &link).await;
+    if start.launch.purpose.is_history_query() {
+        return history::query_history(&mut rpc, &start, &link).await;
     }
     start.toolbox.open().await?;
     if start.launch.purpose.thread().is_some() {

@@ -1,6 +1,4 @@
 //! The ACP door: a provider or route as an ACP agent. One session is one kept conversation.
-//!
-//! Messages are plain JSON, since the crate has types for forks and usage only as unstable features.
 
 mod options;
 mod prompt;
@@ -15,8 +13,10 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use agent_client_protocol::v1::schema::ClientCapabilities;
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{self as acp, Agent, Client, UntypedMessage};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -38,12 +38,12 @@ struct Door {
     router: Router,
     provider: String,
     setup: Setup,
-    state: Mutex<State>,
+    state: Mutex<ConnectionState>,
     hung_up: CancellationToken,
 }
 
 #[derive(Default)]
-struct State {
+struct ConnectionState {
     client: Option<String>,
     shows_forms: bool,
     /// By the id that the client uses.
@@ -65,10 +65,31 @@ struct Session {
     stop: CancellationToken,
 }
 
+/// The crate's own type drops the name of a client that gives no version.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClientHello {
+    client_info: Option<ClientName>,
+    client_capabilities: ClientCapabilities,
+}
+
+#[derive(Deserialize)]
+struct ClientName {
+    name: String,
+}
+
+/// The part of any request that names its session.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SessionParams {
+    session_id: String,
+}
+
 pub async fn serve_stdio(router: Router, setup: Setup) -> Result<()> {
     let provider = router.conversations().provider_name(setup.provider.as_deref())?;
     let door = Arc::new(Door { router, provider, setup, state: Mutex::default(), hung_up: CancellationToken::new() });
-    let (for_notices, for_requests) = (door.clone(), door.clone());
+    let for_notices = door.clone();
+    let for_requests = door.clone();
     let served = Agent
         .v1()
         .on_receive_notification(
@@ -84,7 +105,8 @@ pub async fn serve_stdio(router: Router, setup: Setup) -> Result<()> {
             async move |request: UntypedMessage, responder: Responder, connection: ConnectionTo<Client>| {
                 // Looked up before the next message is read, which may cancel this one.
                 let session = for_requests.session(&request.params);
-                let (door, peer) = (for_requests.clone(), Peer(connection));
+                let door = for_requests.clone();
+                let peer = Peer(connection);
                 for_requests.spawn(async move { door.dispatch(request, session, &peer, responder).await });
                 Ok(())
             },
@@ -115,7 +137,7 @@ impl Door {
                 let reply = self.prompt(session, params, peer, cancellation.cancelled()).await;
                 return responder.respond_with_result(reply);
             }
-            "initialize" => Ok(self.initialize(&params)),
+            "initialize" => parse(params).map(|hello| self.initialize(hello)),
             "session/new" => self.create(params).await,
             "session/resume" => self.resume(params).await,
             "session/fork" => self.fork(params).await,
@@ -128,9 +150,9 @@ impl Door {
         responder.respond_with_result(reply.map_err(|error| wire::failure(error, None)))
     }
 
-    fn initialize(&self, hello: &Value) -> Value {
-        self.state().client = hello["clientInfo"]["name"].as_str().map(String::from);
-        self.state().shows_forms = hello["clientCapabilities"]["elicitation"]["form"].is_object();
+    fn initialize(&self, hello: ClientHello) -> Value {
+        self.state().client = hello.client_info.map(|client| client.name);
+        self.state().shows_forms = hello.client_capabilities.elicitation.is_some_and(|modes| modes.form.is_some());
         json!({
             "protocolVersion": 1,
             "agentInfo": {"name": "errand", "title": format!("{} through errand", self.provider), "version": env!("CARGO_PKG_VERSION")},
@@ -152,9 +174,9 @@ impl Door {
     }
 
     fn session(&self, params: &Value) -> Result<Session> {
-        let id = params["sessionId"].as_str().unwrap_or_default();
-        self.state().sessions.get(id).cloned().ok_or_else(|| {
-            Error::new(Code::NotFound, format!("session `{}` is not open", text::label(id)))
+        let id = SessionParams::deserialize(params).unwrap_or_default().session_id;
+        self.state().sessions.get(&id).cloned().ok_or_else(|| {
+            Error::new(Code::NotFound, format!("session `{}` is not open", text::label(&id)))
                 .hint("Open it with session/load or session/resume first.")
         })
     }
@@ -186,7 +208,7 @@ impl Door {
         state.work.spawn(async { drop(work.await) });
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ConnectionState> {
         self.state.lock().expect("nothing panics while it is held")
     }
 }

@@ -17,7 +17,8 @@ pub struct Choice {
 
 impl Door {
     pub(super) async fn config_options(&self, conversation: &Conversation) -> Result<Value> {
-        let (models, config) = (self.models(&conversation.provider).await?, self.router.config()?);
+        let models = self.models(&conversation.provider).await?;
+        let config = self.router.config()?;
         let menu = self.router.conversations().menu(conversation, &config, &models)?;
         Ok(OptionName::VARIANTS.iter().map(|name| select(&menu, *name)).collect())
     }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::wire::{named_task, parse};
+use super::wire::{ErrandMeta, parse};
 use crate::task::{Error, Request, RequestHead, Result, TaskOptions, text};
 
 #[derive(Deserialize)]
@@ -30,8 +30,10 @@ struct Resource {
 }
 
 pub fn request(params: Value) -> Result<Request> {
-    let id = named_task(&params)?;
-    let (mut words, mut attached, mut images) = (Vec::new(), Vec::new(), Vec::new());
+    let id = ErrandMeta::of(&params)?.task_id;
+    let mut words = Vec::new();
+    let mut attached = Vec::new();
+    let mut images = Vec::new();
     // An image's own bytes say what it is.
     let mut add_image = |base64: String| images.push(format!("data:;base64,{base64}"));
     for block in parse::<Prompt>(params)?.prompt {

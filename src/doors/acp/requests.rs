@@ -3,6 +3,10 @@
 use std::collections::HashMap;
 use std::task::Poll;
 
+use agent_client_protocol::v1::schema::{
+    CreateElicitationResponse, ElicitationAction, ElicitationContentValue, RequestPermissionOutcome,
+    RequestPermissionResponse,
+};
 use agent_client_protocol::{self as acp, UntypedMessage};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Fuse};
@@ -51,7 +55,8 @@ impl<'a> Requests<'a> {
 
     /// Without a reply, the request stays open for the terminal and the dashboard.
     fn ask(&self, task: &Task, request: &Pending, updates: &Updates) -> BoxFuture<'static, Option<Reply>> {
-        let (kind, described) = (request.kind, request.describe(&task.provider));
+        let kind = request.kind;
+        let described = request.describe(&task.provider);
         let (method, mut params) = match kind {
             RequestKind::Permission => ("session/request_permission", permission(request, &described, updates)),
             RequestKind::Question if self.shows_forms => ("elicitation/create", form(request, &described)),
@@ -64,7 +69,7 @@ impl<'a> Requests<'a> {
         params["sessionId"] = self.session.into();
         let response = self.peer.0.send_request(UntypedMessage { method: method.into(), params }).block_task();
         let reply = move |response: acp::Result<Value>| match response {
-            Ok(response) => Some(reply_in(&response, kind)),
+            Ok(response) => Some(reply_in(response, kind)),
             Err(error) if acp::is_incoming_transport_closed(&error) => None,
             Err(_) => Some(Reply::Deny),
         };
@@ -100,11 +105,29 @@ fn form(request: &Pending, described: &str) -> Value {
     })
 }
 
-fn reply_in(response: &Value, kind: RequestKind) -> Reply {
-    let (outcome, answer) = (&response["outcome"], response["content"]["answer"].as_str().unwrap_or_default());
-    match kind {
-        RequestKind::Permission if outcome["outcome"] == "selected" && outcome["optionId"] == ALLOW => Reply::Approve,
-        RequestKind::Question if response["action"] == "accept" => Reply::Answer(answer.into()),
-        _ => Reply::Deny,
+/// Whatever is not a clear yes or an answer is a refusal.
+fn reply_in(response: Value, kind: RequestKind) -> Reply {
+    let reply = match kind {
+        RequestKind::Permission => approval_in(response),
+        RequestKind::Question => answer_in(response),
+    };
+    reply.unwrap_or(Reply::Deny)
+}
+
+fn approval_in(response: Value) -> Option<Reply> {
+    match serde_json::from_value::<RequestPermissionResponse>(response).ok()?.outcome {
+        RequestPermissionOutcome::Selected(choice) if &*choice.option_id.0 == ALLOW => Some(Reply::Approve),
+        _ => None,
+    }
+}
+
+fn answer_in(response: Value) -> Option<Reply> {
+    let ElicitationAction::Accept(form) = serde_json::from_value::<CreateElicitationResponse>(response).ok()?.action
+    else {
+        return None;
+    };
+    match form.content.unwrap_or_default().remove("answer") {
+        Some(ElicitationContentValue::String(answer)) => Some(Reply::Answer(answer)),
+        _ => Some(Reply::Answer(String::new())),
     }
 }

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use agent_client_protocol as acp;
 use agent_client_protocol::v1::Responder;
+use agent_client_protocol::v1::schema::ListSessionsRequest;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::servers::Supplied;
 use super::updates::Updates;
-use super::wire::{self, Peer, meta, parse};
+use super::wire::{self, ErrandMeta, Peer, meta, parse};
 use super::{Door, Session};
 use crate::task::{Conversation, EventKind, Result, Task, TaskOptions};
 
@@ -48,7 +49,8 @@ impl Door {
     }
 
     pub(super) async fn fork(&self, params: Value) -> Result<Value> {
-        let (turn, opening) = (wire::named_task(&params)?, parse(params)?);
+        let turn = ErrandMeta::of(&params)?.task_id;
+        let opening = parse(params)?;
         let fork =
             self.router.conversations().branch(&self.find(&opening).await?, turn, &self.caller(&opening.cwd)).await?;
         self.open_new(&fork, opening).await
@@ -87,7 +89,7 @@ impl Door {
     }
 
     pub(super) async fn list(&self, params: Value) -> Result<Value> {
-        let cwd: Option<PathBuf> = parse(params["cwd"].clone())?;
+        let cwd = parse::<Option<ListSessionsRequest>>(params)?.and_then(|request| request.cwd);
         let listed = |id: &str, cwd: Value, title: &str, updated_at: Value, thread: Option<&str>| {
             let title = Some(title).filter(|title| !title.is_empty());
             let ours = json!({"threadId": thread, "importable": id.starts_with(THREAD)});
@@ -148,7 +150,8 @@ impl Door {
 
     async fn open(&self, conversation: &Conversation, opening: Opening) -> Result<Opened> {
         let Opening { session_id: id, cwd, mcp_servers } = opening;
-        let (mut caller, options) = (self.caller(&cwd), self.config_options(conversation).await?);
+        let mut caller = self.caller(&cwd);
+        let options = self.config_options(conversation).await?;
         let running = self.router.conversations().running_turn(&conversation.id)?;
         let mut withheld = Vec::new();
         for supplied in mcp_servers {

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::requests::Requests;
 use super::updates::Updates;
-use super::wire::{Peer, failure, meta, parse};
+use super::wire::{ErrandMeta, Peer, failure, meta};
 use super::{Door, Session, prompt};
 use crate::router::Part;
 use crate::task::limits::{ANSWER_BYTES, HTTP_PAGE_BYTES};
-use crate::task::{Caller, Code, Error, Reply, Result, Spend, State, Task, TaskResult};
+use crate::task::{Code, Error, Reply, Result, Spend, State, Task, TaskResult};
 
 impl Door {
     pub(super) async fn prompt(
@@ -25,9 +25,8 @@ impl Door {
         let start = async {
             let session = session?;
             let conversation = self.router.conversations().find(&session.conversation)?;
-            let depth: Option<u32> = parse(params["_meta"]["errand"]["depth"].clone())?;
             let mut caller = session.caller.clone();
-            caller.depth = depth.unwrap_or(0);
+            caller.depth = ErrandMeta::of(&params)?.depth.unwrap_or(0);
             let task = self.router.start_turn(&conversation, prompt::request(params)?, &caller).await?;
             Ok((session, task))
         };
@@ -70,7 +69,8 @@ impl Door {
     ) -> Result<TaskResult> {
         self.state().streamed.insert(session.id.clone(), task.id.clone());
         let mut following = self.router.records().follow(std::slice::from_ref(task))?;
-        let (mut updates, mut cursor) = (Updates::new(peer, &session.id, Some(task)), 0);
+        let mut updates = Updates::new(peer, &session.id, Some(task));
+        let mut cursor = 0;
         let mut requests = Requests::new(peer, &session.id, self.state().shows_forms);
         let cancel = async {
             tokio::select! {
@@ -93,7 +93,9 @@ impl Door {
                 tokio::select! {
                     // A cancel is stored before a hang-up ends the stream.
                     biased;
-                    cancelled = &mut cancel => drop(cancelled?),
+                    cancelled = &mut cancel => {
+                        cancelled?;
+                    }
                     () = self.hung_up.cancelled() => return Err(Error::internal("stream the turn", "the client has gone")),
                     (request, reply) = requests.next_reply() => self.pass_on(session, task, &request, &reply, &updates),
                     advanced = following.advance() => advanced?,
@@ -105,7 +107,8 @@ impl Door {
         updates.end_answer(&self.router.records().read(&following.tasks[0], Part::Answer, 0, ANSWER_BYTES)?.output);
         let result = self.router.records().result(following.tasks.remove(0), HTTP_PAGE_BYTES).await?;
         if let Some(changes) = result.changes.as_ref().filter(|changes| changes.awaits_decision()) {
-            let (id, copy) = (&task.id, changes.workspace.display());
+            let id = &task.id;
+            let copy = changes.workspace.display();
             updates.notice(&format!(
                 "Your files are untouched: the changes ({changes}) are in the copy {copy}. \
                  `errand diff {id}` shows them, and `errand apply {id}` takes them."

@@ -106,7 +106,8 @@ impl<'a> Updates<'a> {
     }
 
     fn update_call(&self, call: &str, mut fields: Value) {
-        (fields["sessionUpdate"], fields["toolCallId"]) = ("tool_call_update".into(), call.into());
+        fields["sessionUpdate"] = "tool_call_update".into();
+        fields["toolCallId"] = call.into();
         self.update(fields);
     }
 

@@ -5,6 +5,7 @@ use std::io;
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::{self as acp, Agent, Client, ErrorCode, UntypedMessage};
 use futures::{SinkExt, TryStreamExt};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
@@ -43,9 +44,19 @@ pub fn meta(ours: Value) -> Value {
     json!({"errand": ours})
 }
 
-/// The task that a request's `_meta` names.
-pub fn named_task(params: &Value) -> Result<Option<String>> {
-    parse(params["_meta"]["errand"]["taskId"].clone())
+/// What a request holds for errand, under `_meta.errand`.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ErrandMeta {
+    pub task_id: Option<String>,
+    pub depth: Option<u32>,
+}
+
+impl ErrandMeta {
+    pub fn of(params: &Value) -> Result<Self> {
+        let ours: Option<Self> = parse(params.pointer("/_meta/errand").cloned().unwrap_or_default())?;
+        Ok(ours.unwrap_or_default())
+    }
 }
 
 pub fn failure(error: Error, task: Option<&Task>) -> acp::Error {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::dialogue;
-use super::install::Target;
+use super::install::ParentArgs;
+use super::replies;
 use super::threads;
 use crate::parents::DEFAULT_WAIT;
 use crate::router::Grouping;
@@ -48,11 +48,11 @@ pub enum Command {
         timeout: Option<Interval>,
     },
     /// Steer or interrupt a running task, or answer its question
-    Send(dialogue::Sending),
+    Send(replies::Sending),
     /// Grant a request that a task waits on
-    Approve(dialogue::Named),
+    Approve(replies::RequestArgs),
     /// Reject a request that a task waits on
-    Deny(dialogue::Named),
+    Deny(replies::RequestArgs),
     /// Stop a task or group, and wait until its processes are gone
     Cancel(Id),
     /// Print what a write task changed
@@ -96,11 +96,11 @@ pub enum Command {
     /// Make conversations of an agent's own threads, to continue them here
     Import(threads::Import),
     /// Check each agent's install, version and login, and each parent's set-up, with no model request
-    Doctor(Providers),
+    Doctor(ProviderArgs),
     /// List the models that agents offer
-    Models(Providers),
+    Models(ProviderArgs),
     /// Report spend, budgets and plan windows
-    Usage(Usage),
+    Usage(UsageArgs),
     /// Show each setting and where it came from
     Config {
         /// Only keys that start with this, such as providers.copilot
@@ -121,13 +121,13 @@ pub enum Command {
     /// Set errand up in a parent, keeping the parent's other settings
     Install {
         #[command(flatten)]
-        target: Target,
+        target: ParentArgs,
         /// How long a call waits for its task; the parent's timeout is set to match [default: 10m, or 50s]
         #[arg(long)]
         wait: Option<Interval>,
     },
     /// Take errand out of a parent
-    Uninstall(Target),
+    Uninstall(ParentArgs),
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
     /// Serve MCP on stdin and stdout
@@ -202,14 +202,14 @@ pub struct List {
 }
 
 #[derive(Args)]
-pub struct Providers {
+pub struct ProviderArgs {
     /// Only this provider or route
     #[arg(short, long)]
     pub provider: Vec<String>,
 }
 
 #[derive(Args)]
-pub struct Usage {
+pub struct UsageArgs {
     /// A day (2026-03-01), a time, or how long ago (7d) [default: today]
     #[arg(long)]
     pub since: Option<String>,

@@ -62,7 +62,10 @@ pub fn list(changes: &Changes, most_files: usize) -> String {
 
 /// The verdict and, unless it passed, the last lines that it printed.
 fn verdict(check: &Check) -> String {
-    let lines: Vec<&str> = check.output.lines().filter(|_| check.state != CheckState::Passed).collect();
+    if check.state == CheckState::Passed {
+        return check.to_string();
+    }
+    let lines: Vec<&str> = check.output.lines().collect();
     let last = &lines[lines.len().saturating_sub(LISTED_OUTPUT_LINES)..];
     last.iter().fold(check.to_string(), |text, line| format!("{text}\n  {line}"))
 }

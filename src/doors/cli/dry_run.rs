@@ -9,11 +9,13 @@ use crate::router::Router;
 use crate::task::{Request, Result};
 
 pub async fn show(router: &Router, request: Request, output: Output) -> Result<Exit> {
-    let (mut values, mut texts) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut texts = Vec::new();
     for (plans, passed_over) in router.dry_run_all(request, &person()).await? {
         let mut value = json!(plans[0]);
         if plans.len() > 1 || !passed_over.is_empty() {
-            (value["fallbacks"], value["attempts"]) = (json!(plans[1..]), json!(passed_over));
+            value["fallbacks"] = json!(plans[1..]);
+            value["attempts"] = json!(passed_over);
         }
         values.push(value);
         texts.extend(passed_over.iter().map(|attempt| format!("passed over: {}", attempt.error)));

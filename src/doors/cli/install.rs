@@ -9,19 +9,19 @@ use crate::router::Router;
 use crate::task::{Interval, Result};
 
 #[derive(Args)]
-pub struct Target {
+pub struct ParentArgs {
     pub parent: Parent,
     /// Show what would change, and write nothing
     #[arg(long)]
     pub dry_run: bool,
 }
 
-pub fn install(router: &Router, target: Target, wait: Option<Interval>, output: Output) -> Result<Exit> {
+pub fn install(router: &Router, target: ParentArgs, wait: Option<Interval>, output: Output) -> Result<Exit> {
     let report = router.install(target.parent, wait, target.dry_run)?;
     show(&report, "is set up already", output)
 }
 
-pub fn uninstall(router: &Router, target: Target, output: Output) -> Result<Exit> {
+pub fn uninstall(router: &Router, target: ParentArgs, output: Output) -> Result<Exit> {
     let report = router.uninstall(target.parent, target.dry_run)?;
     show(&report, "has nothing of errand's", output)
 }
@@ -47,9 +47,12 @@ fn describe(change: &Change, dry_run: bool) -> String {
         Action::Remove => ("removed", "would remove"),
         Action::Keep => ("kept", "would keep"),
     };
-    let settings = change.settings.iter().filter(|_| dry_run).flat_map(|settings| settings.lines());
+    if !dry_run {
+        return format!("{done} {}", change.path.display());
+    }
+    let settings = change.settings.iter().flat_map(|settings| settings.lines());
     let indented: String = settings.map(|line| format!("\n    {line}")).collect();
-    format!("{} {}{indented}", if dry_run { planned } else { done }, change.path.display())
+    format!("{planned} {}{indented}", change.path.display())
 }
 
 pub fn describe_parents(checkups: &[ParentCheckup]) -> String {

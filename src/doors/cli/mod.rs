@@ -4,11 +4,11 @@ mod acp;
 mod args;
 mod caller;
 mod changes;
-mod dialogue;
 mod dry_run;
 mod install;
 mod live;
 mod output;
+mod replies;
 mod request;
 mod run;
 mod serve;
@@ -22,11 +22,13 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 
-use crate::host::family::SUPERVISE;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::host::supervised::SUPERVISE;
 use crate::router::Router;
 use crate::task::{Error, Reply, Result};
 use args::{Cli, Command};
-use caller::{person, person_unless_agent};
+use caller::person;
 use output::Output;
 
 /// How a command that was not refused ended.
@@ -57,16 +59,12 @@ pub fn main() -> ExitCode {
         output.refusal(&error);
         return ExitCode::from(2);
     }
-    let outcome = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(|cause| Error::internal("start", cause))
-        .and_then(|runtime| {
-            let outcome = runtime.block_on(dispatch(cli.command, output));
-            // A read of stdin may still block a thread.
-            runtime.shutdown_background();
-            outcome
-        });
+    let outcome = runtime_for(&cli.command).map_err(|cause| Error::internal("start", cause)).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(cli.command, output));
+        // A read of stdin may still block a thread.
+        runtime.shutdown_background();
+        outcome
+    });
     match outcome {
         Ok(Exit::Success) => ExitCode::SUCCESS,
         Ok(Exit::Failure) => ExitCode::from(1),
@@ -74,6 +72,16 @@ pub fn main() -> ExitCode {
             output.refusal(&error);
             ExitCode::from(2)
         }
+    }
+}
+
+/// A server has one worker, whose queue [`crate::host::blocking`] hands to another thread while it blocks.
+fn runtime_for(command: &Command) -> std::io::Result<Runtime> {
+    match command {
+        Command::Mcp { .. } | Command::Acp(_) | Command::Serve(_) => {
+            Builder::new_multi_thread().worker_threads(1).enable_all().build()
+        }
+        _ => Builder::new_current_thread().enable_all().build(),
     }
 }
 
@@ -87,9 +95,9 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::List(list) => tasks::list(&router()?, list, output),
         Command::Show(task) => tasks::show(&router()?, &task.id, output).await,
         Command::Logs { task, follow } => tasks::logs(&router()?, &task.id, follow, output).await,
-        Command::Send(sending) => dialogue::send(&router()?, sending, output).await,
-        Command::Approve(named) => dialogue::reply(&router()?, named, Reply::Approve, output).await,
-        Command::Deny(named) => dialogue::reply(&router()?, named, Reply::Deny, output).await,
+        Command::Send(sending) => replies::send(&router()?, sending, output).await,
+        Command::Approve(named) => replies::reply(&router()?, named, Reply::Approve, output).await,
+        Command::Deny(named) => replies::reply(&router()?, named, Reply::Deny, output).await,
         Command::Cancel(task) => tasks::cancel(&router()?, &task.id, output).await,
         Command::Gc { older_than, dry_run } => tasks::gc(&router()?, older_than, dry_run, output).await,
         Command::Diff { task, stat } => changes::diff(&router()?, &task.id, stat, output).await,

@@ -54,7 +54,8 @@ fn attachment() -> Result<Option<String>> {
 
 /// Node gives each child a socket for stdin, and leaves it open. A shell's `|` is no socket.
 fn is_idle_socket() -> bool {
-    let (stdin, patience) = (std::io::stdin(), Timespec::try_from(STDIN_PATIENCE).ok());
+    let stdin = std::io::stdin();
+    let patience = Timespec::try_from(STDIN_PATIENCE).ok();
     let is_socket = rustix::fs::fstat(&stdin).is_ok_and(|file| FileType::from_raw_mode(file.st_mode).is_socket());
     let poll = || rustix::event::poll(&mut [PollFd::new(&stdin, PollFlags::IN)], patience.as_ref());
     let is_idle = is_socket && rustix::io::retry_on_intr(poll) == Ok(0);
@@ -84,7 +85,8 @@ fn read_schema(file: &Path) -> Result<serde_json::Value> {
         Error::invalid(format!("cannot read {}: {cause}", file.display()), "Name a file that holds a JSON Schema.")
     };
     // Indentation and UTF-16 do not count towards the limit.
-    let (mut bytes, most) = (Vec::new(), 16 * SCHEMA_BYTES);
+    let mut bytes = Vec::new();
+    let most = 16 * SCHEMA_BYTES;
     let read = std::fs::File::open(file).and_then(|file| file.take(most as u64).read_to_end(&mut bytes));
     if read.map_err(|cause| unreadable(&cause))? == most {
         return Err(crate::policy::schema::too_large());

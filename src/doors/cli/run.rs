@@ -3,15 +3,16 @@
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::args::Run;
-use super::dialogue::Attendant;
 use super::live::Live;
 use super::output::{self, Output};
+use super::replies::Attendant;
 use super::{Exit, changes, dry_run, person, request};
 use crate::router::{Following, Router};
 use crate::task::{Error, Interval, Result, State, Task, TaskResult};
 
 pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
-    let (is_dry_run, background) = (run.dry_run, run.background);
+    let is_dry_run = run.dry_run;
+    let background = run.background;
     let request = request::read(run)?;
     if is_dry_run {
         return dry_run::show(router, request, output).await;

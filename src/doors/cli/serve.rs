@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::output::{self, Output};
-use super::{Exit, person_unless_agent};
-use crate::doors::http::{self, Credentials, Server};
+use super::{Exit, person};
+use crate::doors::http::{self, Credentials, HttpServer};
 use crate::host::{self, process};
 use crate::parents::DEFAULT_WAIT;
 use crate::router::{Router, dashboard_url};
@@ -47,19 +47,20 @@ pub async fn serve(router: Router, serve: Serve, output: Output) -> Result<Exit>
     let greet = |url: &str| {
         let link = ticket.as_ref().map(|ticket| dashboard_url(url, &format!("#/sign-in/{ticket}")));
         let is_opened = serve.open && link.as_deref().is_some_and(open_browser);
-        print_addresses(url, link.filter(|_| !is_opened), output)
+        print_addresses(url, if is_opened { None } else { link }, output)
     };
     if let Some(url) = running {
         return greet(&url).map(|()| Exit::Success);
     }
-    let server = Server::bind(Arc::new(router), credentials, serve.port).await?;
+    let server = HttpServer::bind(Arc::new(router), credentials, serve.port).await?;
     greet(&server.url)?;
     output::note("`errand serve --open` signs a browser in, and `errand token` prints the bearer token.");
     server.run(serve.wait.0).await.map(|()| Exit::Success)
 }
 
 fn print_addresses(url: &str, sign_in: Option<String>, output: Output) -> Result<()> {
-    let (dashboard, mcp) = (dashboard_url(url, ""), format!("{url}/mcp"));
+    let dashboard = dashboard_url(url, "");
+    let mcp = format!("{url}/mcp");
     output.report(&json!({"url": url, "dashboard_url": dashboard, "mcp_url": mcp, "sign_in_url": sign_in}), || {
         output::fields([("dashboard", dashboard.clone()), ("MCP", mcp.clone()), ("REST", format!("{url}/api/agents"))])
             + &sign_in.as_ref().map(|link| format!("\n\nSign in within two minutes:\n{link}")).unwrap_or_default()

@@ -39,7 +39,11 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
     let group = router.records().results(router.records().group(id)?, usize::MAX).await?;
     if !group.is_empty() {
         output.report(&json!({"tasks": group}), || changes::comparison(&group))?;
-        changes::next_step(&group).filter(|_| !output.json).into_iter().for_each(output::note);
+        if !output.json
+            && let Some(step) = changes::next_step(&group)
+        {
+            output::note(step);
+        }
         return Ok(Exit::Success);
     }
     let task = router.records().find(id)?;
@@ -70,7 +74,7 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
             ("took", task.duration_ms().map(duration).unwrap_or_default()),
             (
                 "waits on",
-                result.pending.iter().map(|request| super::dialogue::instructions(&task, request) + "\n").collect(),
+                result.pending.iter().map(|request| super::replies::instructions(&task, request) + "\n").collect(),
             ),
             ("usage", result.usage.to_string()),
             (

@@ -1,7 +1,7 @@
 //! `usage`, as a table, JSON or CSV.
 
 use super::Exit;
-use super::args::Usage;
+use super::args::UsageArgs;
 use super::output::{self, Output};
 use crate::policy::budget::Budget;
 use crate::router::{AccountStatus, ReportRow, Router, UsageQuery, UsageReport};
@@ -9,8 +9,8 @@ use crate::task::{Error, Result, Unit, text};
 
 const BAR_CELLS: usize = 20;
 
-pub fn usage(router: &Router, usage: Usage, output: Output) -> Result<Exit> {
-    let Usage { since, until, by, csv, clear_quota } = usage;
+pub fn usage(router: &Router, usage: UsageArgs, output: Output) -> Result<Exit> {
+    let UsageArgs { since, until, by, csv, clear_quota } = usage;
     if let Some(provider) = clear_quota {
         router.clear_quota(&provider)?;
         output::note(format_args!("{provider} may be launched again."));
@@ -26,7 +26,8 @@ pub fn usage(router: &Router, usage: Usage, output: Output) -> Result<Exit> {
 
 fn describe(UsageReport { report, accounts }: &UsageReport) -> String {
     let row = |name: &str, row: &ReportRow| {
-        let (spend, more) = (row.usage.spend, if row.usage.incomplete { "+" } else { "" });
+        let spend = row.usage.spend;
+        let more = if row.usage.incomplete { "+" } else { "" };
         let cell = |known: Option<String>| known.map_or("-".into(), |value| value + more);
         let estimate = if row.usage.usd_is_estimate { "~" } else { "" };
         [

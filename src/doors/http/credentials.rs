@@ -84,7 +84,7 @@ impl Credentials {
 
     /// Voids any earlier ticket.
     pub fn issue_ticket(&self, caller: &Caller) -> Result<String> {
-        policy::dialogue::check_sign_in(caller)?;
+        policy::approvals::check_sign_in(caller)?;
         self.renew(TICKET)
     }
 
@@ -95,7 +95,7 @@ impl Credentials {
         let age = path.metadata().ok()?.modified().ok()?.elapsed().ok()?;
         let is_spent_now =
             age < TICKET_LIFE && matches(ticket, self.read(TICKET)) && std::fs::remove_file(path).is_ok();
-        self.read(BROWSER_KEY).filter(|_| is_spent_now)
+        if is_spent_now { self.read(BROWSER_KEY) } else { None }
     }
 
     fn read(&self, name: &str) -> Option<String> {

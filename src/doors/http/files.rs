@@ -30,12 +30,13 @@ pub enum FileName {
     params(("id" = String, Path), ("name" = inline(FileName), Path)),
     responses((status = 200, description = "Untrusted text", body = String, content_type = "text/plain")))]
 pub async fn file(State(app): Shared, Path((id, name)): Path<(String, FileName)>) -> Result<Response> {
-    let (task, router) = (app.router.records().find(&id)?, app.router.clone());
+    let task = app.router.records().find(&id)?;
+    let router = app.router.clone();
     let part = match name {
         FileName::Answer => Part::Answer,
         // This takes the diff if the supervisor could not, or says why there is none.
         FileName::Diff => router.records().changes(&task).await.map(|_| Part::Diff)?,
-        FileName::Prompt => return Ok(plain(router.records().request(&task)?.prompt.into())),
+        FileName::Prompt => return Ok(plain(router.records().request(&task)?.head.prompt.into())),
         FileName::Log => {
             let mut printer = LogPrinter::default();
             return Ok(chunked(0, move |cursor| {

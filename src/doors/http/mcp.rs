@@ -14,7 +14,7 @@ use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::sync::Mutex;
 
-use crate::doors::mcp::{Server, Transport};
+use crate::doors::mcp::{McpServer, Transport};
 use crate::router::Router;
 use crate::task::limits::{HTTP_BODY_BYTES, MCP_SESSIONS};
 
@@ -24,7 +24,7 @@ const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 const REPLY_KEPT: Duration = Duration::from_secs(3);
 
 struct Endpoint {
-    service: StreamableHttpService<Server, LocalSessionManager>,
+    service: StreamableHttpService<McpServer, LocalSessionManager>,
     sessions: Arc<LocalSessionManager>,
     /// The least recently used comes first.
     by_use: Mutex<VecDeque<SessionId>>,
@@ -40,7 +40,7 @@ pub fn endpoint<S: Clone + Send + Sync + 'static>(router: Arc<Router>, wait: Dur
     // Host and Origin are checked for all routes alike, in `guard`.
     let config =
         StreamableHttpServerConfig::default().disable_allowed_hosts().with_max_request_body_bytes(HTTP_BODY_BYTES);
-    let server = move || Ok(Server::new(router.clone(), wait, Transport::Http));
+    let server = move || Ok(McpServer::new(router.clone(), wait, Transport::Http));
     let service = StreamableHttpService::new(server, sessions.clone(), config);
     let endpoint = Arc::new(Endpoint { service, sessions, by_use: Mutex::default() });
     any(move |request| endpoint.handle(request))

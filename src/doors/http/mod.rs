@@ -4,11 +4,11 @@ mod changes;
 mod connections;
 mod credentials;
 mod dashboard;
-mod dialogue;
 mod files;
 pub(crate) mod guard;
 mod mcp;
 mod openapi;
+mod replies;
 mod reports;
 mod stream;
 mod tasks;
@@ -51,7 +51,7 @@ impl App {
     }
 }
 
-pub struct Server {
+pub struct HttpServer {
     /// Such as `http://127.0.0.1:3101`.
     pub url: String,
     listener: TcpListener,
@@ -59,7 +59,7 @@ pub struct Server {
     app: Arc<App>,
 }
 
-impl Server {
+impl HttpServer {
     /// Port 0 takes any free one.
     pub async fn bind(router: Arc<Router>, credentials: Credentials, port: u16) -> Result<Self> {
         let unusable = |cause| {
@@ -76,10 +76,9 @@ impl Server {
 
     /// `wait` is how long an MCP call may block. Returns only on a failure.
     pub async fn run(self, wait: Duration) -> Result<()> {
-        tokio::select! {
-            failed = self.feed.run(&self.app.router) => failed,
-            never = connections::accept(self.listener, routes(&self.app, wait)) => match never {},
-        }
+        // As a task of its own, since the feed may wait for the store.
+        tokio::spawn(connections::accept(self.listener, routes(&self.app, wait)));
+        self.feed.run(&self.app.router).await
     }
 }
 
@@ -90,9 +89,9 @@ fn routes(app: &Arc<App>, wait: Duration) -> axum::Router {
         .route("/tasks/{id}", get(tasks::show))
         .route("/tasks/{id}/cancel", post(tasks::cancel))
         .route("/tasks/{id}/retry", post(tasks::retry))
-        .route("/tasks/{id}/send", post(dialogue::send))
-        .route("/tasks/{id}/requests/{request}/approve", post(dialogue::approve))
-        .route("/tasks/{id}/requests/{request}/deny", post(dialogue::deny))
+        .route("/tasks/{id}/send", post(replies::send))
+        .route("/tasks/{id}/requests/{request}/approve", post(replies::approve))
+        .route("/tasks/{id}/requests/{request}/deny", post(replies::deny))
         .route("/tasks/{id}/apply", post(changes::apply))
         .route("/tasks/{id}/discard", post(changes::discard))
         .route("/tasks/{id}/events", get(stream::events))

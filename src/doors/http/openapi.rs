@@ -7,7 +7,7 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
 
 use super::wire::Refusal;
-use super::{changes, dialogue, files, guard, reports, stream, tasks};
+use super::{changes, files, guard, replies, reports, stream, tasks};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -20,9 +20,9 @@ use super::{changes, dialogue, files, guard, reports, stream, tasks};
         tasks::retry,
         tasks::dry_run,
         tasks::group,
-        dialogue::send,
-        dialogue::approve,
-        dialogue::deny,
+        replies::send,
+        replies::approve,
+        replies::deny,
         changes::apply,
         changes::discard,
         stream::events,

@@ -1,27 +1,28 @@
 //! What each tool does: read its arguments, ask the router, render the reply.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use rmcp::RoleServer;
 use rmcp::model::{CallToolResponse, CallToolResult, JsonObject};
 use rmcp::service::RequestContext;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::elicitation::{Forms, Returned};
+use super::params::{
+    ApplyParams, CancelParams, ListParams, ReadParams, ReadablePart, SendParams, StatusParams, SubagentParams,
+    WaitParams, parse,
+};
 use super::render;
 use super::tools::SUBAGENT_PREFIX;
-use crate::router::{Filter, Following, Grouping, Part, Router, UsageQuery};
+use crate::router::{Filter, Following, Part, Router, UsageQuery};
 use crate::task::limits::PAGE_BYTES;
-use crate::task::{Caller, Error, Interval, Letter, Request, RequestHead, Result, Task, TaskOptions, TaskResult};
+use crate::task::{Caller, Error, Request, RequestHead, Result, SteerMessage, Task, TaskOptions, TaskResult};
 
 /// What all the answers of one `task_wait` may take together. Parents cut or spill results not far above.
 const WAIT_BYTES: usize = 2 * PAGE_BYTES;
-pub(super) const MOST_LISTED: u32 = 100;
+const MOST_LISTED: u32 = 100;
 
 pub struct Call<'a> {
     pub router: &'a Router,
@@ -34,87 +35,22 @@ pub struct Call<'a> {
     pub forms: Option<&'a Forms>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct SubagentParams {
-    prompt: String,
-    description: Option<String>,
-    cwd: Option<PathBuf>,
-    model: Option<String>,
-    diff: Option<String>,
-    #[serde(default)]
-    run_in_background: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct WaitParams {
-    task_ids: Vec<String>,
-    #[serde(default)]
-    any: bool,
-    timeout: Option<Interval>,
-    cursor: Option<i64>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ReadParams {
-    task_id: String,
-    #[serde(default)]
-    part: Readable,
-    #[serde(default)]
-    offset: usize,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Readable {
-    #[default]
-    Answer,
-    Diff,
-    Events,
-    History,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct TaskParams {
-    task_id: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ApplyParams {
-    task_id: String,
-    #[serde(default)]
-    check: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct StatusParams {
-    provider: Option<String>,
-    cwd: Option<PathBuf>,
-    since: Option<String>,
-    until: Option<String>,
-    by: Grouping,
-}
-
 impl Call<'_> {
     /// `None` for an unknown tool.
     pub async fn dispatch(
         &self,
         tool: &str,
-        mut arguments: JsonObject,
+        arguments: JsonObject,
         returned: Option<Returned>,
     ) -> Result<Option<CallToolResponse>> {
         let reply = match tool {
             "task_start" => self.task_start(self.start_request(arguments).await?).await?,
             "task_wait" => return self.task_wait(parse(arguments)?, returned).await.map(Some),
             "task_send" => {
-                let TaskParams { task_id } = parse(arguments.remove_entry("task_id").into_iter().collect())?;
-                let letter: Letter = parse(arguments)?;
-                self.show(self.router.send(&self.router.records().find(&task_id)?, letter, &self.caller)?).await?
+                let SendParams { task_id, message, request_id, interrupt } = parse(arguments)?;
+                let task = self.router.records().find(&task_id)?;
+                self.show(self.router.send(&task, SteerMessage { message, interrupt, request_id }, &self.caller)?)
+                    .await?
             }
             "task_read" => self.task_read(parse(arguments)?).await?,
             "task_apply" => {
@@ -122,20 +58,13 @@ impl Call<'_> {
                 render::applied(&self.router.apply(&self.router.records().find(&task_id)?, &self.caller, check).await?)
             }
             "task_cancel" => {
-                let tasks = self.router.records().find_all(&[parse::<TaskParams>(arguments)?.task_id])?;
+                let tasks = self.router.records().find_all(&[parse::<CancelParams>(arguments)?.task_id])?;
                 let mut reply = self.show_all(self.router.cancel_all(tasks).await?).await?;
                 // The call did what was asked, whatever state the tasks are in.
                 reply.is_error = Some(false);
                 reply
             }
-            "task_list" if arguments.get("threads_in").is_some_and(|path| !path.is_null() && path != "") => {
-                self.list_threads(parse(arguments)?).await?
-            }
-            "task_list" => {
-                let filter: Filter = parse(arguments)?;
-                let filter = Filter { limit: filter.limit.map(|limit| limit.min(MOST_LISTED)), ..filter };
-                CallToolResult::structured(json!({"tasks": self.router.records().list(&filter)?}))
-            }
+            "task_list" => self.task_list(parse(arguments)?).await?,
             "router_status" => self.router_status(parse(arguments)?).await?,
             _ => match tool.strip_prefix(SUBAGENT_PREFIX) {
                 Some(provider) => return self.subagent(provider, parse(arguments)?, returned).await.map(Some),
@@ -203,14 +132,14 @@ impl Call<'_> {
     async fn task_read(&self, params: ReadParams) -> Result<CallToolResult> {
         let find = || self.router.records().find(&params.task_id);
         Ok(match params.part {
-            Readable::History => render::history(
+            ReadablePart::History => render::history(
                 &self
                     .router
                     .conversations()
                     .read_history(&params.task_id, params.offset, PAGE_BYTES, &self.caller)
                     .await?,
             ),
-            Readable::Answer => {
+            ReadablePart::Answer => {
                 let task = find()?;
                 render::page(
                     &task,
@@ -218,19 +147,36 @@ impl Call<'_> {
                     &self.router.records().read(&task, Part::Answer, params.offset, PAGE_BYTES)?,
                 )
             }
-            Readable::Diff => {
+            ReadablePart::Diff => {
                 let task = find()?;
                 render::page(&task, Part::Diff, &self.router.records().diff(&task, params.offset, PAGE_BYTES).await?)
             }
-            Readable::Events => {
+            ReadablePart::Events => {
                 let task = find()?;
-                let (tasks, after) = (std::slice::from_ref(&task), i64::try_from(params.offset).unwrap_or(i64::MAX));
+                let tasks = std::slice::from_ref(&task);
+                let after = i64::try_from(params.offset).unwrap_or(i64::MAX);
                 let events = self.router.records().events(tasks, after, PAGE_BYTES)?;
                 let last = events.last().map_or(after, |event| event.cursor);
                 let has_more = !task.state.is_final() || !self.router.records().events(tasks, last, 0)?.is_empty();
                 render::event_page(&task, &events, has_more.then_some(last))
             }
         })
+    }
+
+    async fn task_list(&self, params: ListParams) -> Result<CallToolResult> {
+        let ListParams { state, provider, search, before, limit, threads_in } = params;
+        let limit = limit.map(|limit| limit.min(MOST_LISTED));
+        let Some(directory) = threads_in else {
+            let tasks = self.router.records().list(&Filter { state, provider, search, before, limit })?;
+            return Ok(CallToolResult::structured(json!({"tasks": tasks})));
+        };
+        if state.is_some() || search.is_some() || before.is_some() {
+            return Err(Error::invalid(
+                "threads cannot be filtered",
+                "With `threads_in`, give only `provider` and `limit`.",
+            ));
+        }
+        self.list_threads(provider.as_deref(), &directory, limit).await
     }
 
     async fn router_status(&self, params: StatusParams) -> Result<CallToolResult> {
@@ -267,11 +213,4 @@ impl Call<'_> {
         let share = PAGE_BYTES.min(WAIT_BYTES / tasks.len());
         self.router.records().results(tasks, share).await
     }
-}
-
-/// Models send null or "" for an option that they mean to leave out.
-pub(super) fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Result<T> {
-    arguments.retain(|name, value| !value.is_null() && (name == "prompt" || value != ""));
-    serde_path_to_error::deserialize(Value::Object(arguments))
-        .map_err(|cause| Error::invalid(format!("bad arguments: {cause}"), "Follow the tool's schema."))
 }

@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard};
 use rmcp::RoleServer;
 use rmcp::model::{ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult, InputResponses};
 use rmcp::service::RequestContext;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::host;
@@ -44,7 +45,8 @@ pub struct Returned {
 
 impl Forms {
     pub fn hand_out(&self, task: Task, request: Pending) -> InputRequiredResult {
-        let (key, form) = (host::random_id(), InputRequest::Elicitation(ElicitRequest::new(form(&task, &request))));
+        let key = host::random_id();
+        let form = InputRequest::Elicitation(ElicitRequest::new(form(&task, &request)));
         let mut forms = self.lock();
         forms.truncate(MOST_FORMS);
         forms.push_front((key.clone(), task, request));
@@ -79,15 +81,29 @@ fn form(task: &Task, request: &Pending) -> ElicitRequestParams {
         .expect("a fixed form")
 }
 
+/// A form as it comes back.
+#[derive(Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+enum FormOutcome {
+    Accept { content: Option<FormFields> },
+    Decline,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FormFields {
+    /// Only `true` itself approves.
+    approve: Value,
+    answer: Value,
+}
+
 fn reply_in(result: &Value, request: &Pending) -> Option<Reply> {
-    let content = &result["content"];
-    match (result["action"].as_str()?, request.kind) {
-        ("accept", RequestKind::Permission) if content["approve"] == true => Some(Reply::Approve),
-        ("accept", RequestKind::Question) => {
-            let answer = content["answer"].as_str().filter(|answer| !answer.trim().is_empty());
-            Some(answer.map_or(Reply::Deny, |answer| Reply::Answer(answer.into())))
-        }
-        ("accept" | "decline", _) => Some(Reply::Deny),
-        _ => None,
-    }
+    let FormOutcome::Accept { content: Some(fields) } = FormOutcome::deserialize(result).ok()? else {
+        return Some(Reply::Deny);
+    };
+    Some(match (request.kind, fields.answer) {
+        (RequestKind::Permission, _) if fields.approve == true => Reply::Approve,
+        (RequestKind::Question, Value::String(answer)) if !answer.trim().is_empty() => Reply::Answer(answer),
+        _ => Reply::Deny,
+    })
 }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod elicitation;
+mod params;
 mod parent;
 mod render;
 mod schema;
@@ -21,6 +22,7 @@ use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio_util::sync::CancellationToken;
 
+use crate::parents::sandbox_state::SANDBOX_STATE;
 use crate::router::Router;
 use crate::task::{Caller, Error, Result};
 use calls::Call;
@@ -38,7 +40,7 @@ pub enum Transport {
     Http,
 }
 
-pub struct Server {
+pub struct McpServer {
     transport: Transport,
     router: Arc<Router>,
     /// How long a call may block.
@@ -50,7 +52,7 @@ pub struct Server {
 
 pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
     router.keep_spares();
-    match Server::new(router, wait, Transport::Stdio).serve(rmcp::transport::io::stdio_pipes()).await {
+    match McpServer::new(router, wait, Transport::Stdio).serve(rmcp::transport::io::stdio_pipes()).await {
         Ok(service) => service.waiting().await.map(drop).map_err(|cause| Error::internal("serve MCP", cause)),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(cause) => Err(Error::invalid(
@@ -60,7 +62,7 @@ pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
     }
 }
 
-impl Server {
+impl McpServer {
     pub fn new(router: Arc<Router>, wait: Duration, transport: Transport) -> Self {
         Self { transport, router, wait, cancellations: Mutex::default(), forms: Default::default() }
     }
@@ -77,10 +79,10 @@ impl Server {
     }
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         let mut capabilities = ServerCapabilities::builder().enable_tools().build();
-        capabilities.experimental = Some([(parent::CODEX_SANDBOX_STATE.into(), Default::default())].into());
+        capabilities.experimental = Some([(SANDBOX_STATE.into(), Default::default())].into());
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("errand", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
@@ -91,7 +93,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (router, caller) = (self.router.clone(), self.caller(&context));
+        let router = self.router.clone();
+        let caller = self.caller(&context);
         let tools = tools::list(&router, &caller);
         // Every parent lists the tools as it connects, and the newest protocol has no other greeting.
         tokio::spawn(async move { router.start_spares(&caller).await });

@@ -28,7 +28,8 @@ pub fn several(results: &[TaskResult], events_after: Option<(&[Event], i64)>) ->
     if let Some((events, cursor)) = events_after {
         let cursor = events.last().map_or(cursor, |event| event.cursor);
         texts.push(format!("Events up to cursor {cursor}. {}", untrusted(&event_lines(events))));
-        (structured["events"], structured["cursor"]) = (json!(events), json!(cursor));
+        structured["events"] = json!(events);
+        structured["cursor"] = json!(cursor);
     }
     reply(texts.join("\n\n"), structured, false)
 }
@@ -76,7 +77,8 @@ pub fn event_page(task: &Task, events: &[Event], next_offset: Option<i64>) -> Ca
 
 fn reply(text: String, structured: Value, is_error: bool) -> CallToolResult {
     let mut reply = CallToolResult::success(vec![ContentBlock::text(text)]);
-    (reply.structured_content, reply.is_error) = (Some(structured), Some(is_error));
+    reply.structured_content = Some(structured);
+    reply.is_error = Some(is_error);
     reply
 }
 
@@ -118,7 +120,9 @@ fn describe(result: &TaskResult) -> String {
     for denial in &result.denied {
         let _ = writeln!(fenced, "[denied] {} {}", denial.tool, denial.detail);
     }
-    if let Some(milliseconds) = result.duration_ms.filter(|_| state.is_final()) {
+    if state.is_final()
+        && let Some(milliseconds) = result.duration_ms
+    {
         let _ = write!(text, " It took {:.1} s.", milliseconds as f64 / 1000.0);
     }
     if let Some(changes) = &result.changes {
@@ -155,7 +159,10 @@ fn next_steps(result: &TaskResult) -> Option<String> {
         }
     });
     // One wait for the group saves a model a call for each member.
-    let id = result.group_id.as_ref().filter(|_| !result.state.is_final()).unwrap_or(&result.task_id);
+    let id = match &result.group_id {
+        Some(group) if !result.state.is_final() => group,
+        _ => &result.task_id,
+    };
     replies
         .chain(next_step(id, result.state, Part::Answer, &result.page))
         .chain(decide)

@@ -1,30 +1,25 @@
 //! What the task tools do with an agent's own threads.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use rmcp::model::{CallToolResult, JsonObject};
-use serde::Deserialize;
 use serde_json::json;
 
-use super::calls::{Call, MOST_LISTED, parse};
+use super::calls::Call;
+use super::params::parse;
 use crate::task::{Error, Request, Result};
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ListParams {
-    threads_in: PathBuf,
-    provider: Option<String>,
-    limit: Option<u32>,
-}
+const USUALLY_LISTED: u32 = 20;
 
 impl Call<'_> {
-    pub(super) async fn list_threads(&self, params: ListParams) -> Result<CallToolResult> {
-        let mut listed = self
-            .router
-            .conversations()
-            .threads(params.provider.as_deref(), Some(&params.threads_in), &self.caller)
-            .await?;
-        listed.threads.truncate(params.limit.unwrap_or(20).min(MOST_LISTED) as usize);
+    pub(super) async fn list_threads(
+        &self,
+        provider: Option<&str>,
+        directory: &Path,
+        limit: Option<u32>,
+    ) -> Result<CallToolResult> {
+        let mut listed = self.router.conversations().threads(provider, Some(directory), &self.caller).await?;
+        listed.threads.truncate(limit.unwrap_or(USUALLY_LISTED) as usize);
         let mut reply = json!(listed);
         reply["trust"] = "untrusted".into();
         Ok(CallToolResult::structured(reply))
@@ -35,7 +30,7 @@ impl Call<'_> {
         let thread = arguments.remove("thread_id");
         let mut request: Request = parse(arguments)?;
         let Some(thread) = thread.filter(|thread| !thread.is_null() && thread != "") else { return Ok(request) };
-        let Some(thread) = thread.as_str().filter(|_| request.options.earlier().is_none()) else {
+        let (Some(thread), None) = (thread.as_str(), request.options.earlier()) else {
             return Err(Error::invalid(
                 "`thread_id` is an id, in place of `continue_from` and `fork`",
                 "Give one of them.",

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use super::calls::Call;
 use super::elicitation::{self, Returned};
 use crate::router::Following;
-use crate::task::{Caller, Code, Error, Pending, Reply, RequestKind, Result, Task};
+use crate::task::{Code, Error, Pending, Reply, RequestKind, Result, Task};
 
 /// Progress goes out at most this often, and at least every [`HEARTBEAT`].
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -37,8 +37,10 @@ impl Call<'_> {
         loop {
             let is_due = |following: &Following| Ok(is_enough(following)? || following.pending()?.iter().any(is_news));
             self.wait_until(following, deadline, is_due).await?;
-            let forms = self.forms.filter(|_| Instant::now() < deadline && !self.context.ct.is_cancelled());
-            let Some((forms, (task, request))) = forms.zip(following.pending()?.into_iter().next()) else {
+            if Instant::now() >= deadline || self.context.ct.is_cancelled() {
+                return Ok(None);
+            }
+            let Some((forms, (task, request))) = self.forms.zip(following.pending()?.into_iter().next()) else {
                 return Ok(None);
             };
             if elicitation::needs_round_trip(self.context) {
@@ -73,7 +75,8 @@ impl Call<'_> {
         is_enough: impl Fn(&Following) -> Result<bool>,
     ) -> Result<()> {
         let token = self.context.meta.get_progress_token();
-        let (mut reported_at, mut reports) = (Instant::now(), 0.0);
+        let mut reported_at = Instant::now();
+        let mut reports = 0.0;
         let mut report_at = reported_at + PROGRESS_INTERVAL;
         while !is_enough(following)? {
             tokio::select! {
@@ -88,7 +91,8 @@ impl Call<'_> {
                 () = sleep_until(report_at), if token.is_some() => {
                     let busy = following.tasks.iter().find(|task| !task.state.is_final());
                     let message = busy.map(|task| Ok::<_, Error>(format!("{}: {}", task.provider, self.router.records().activity(task)?))).transpose()?;
-                    (reported_at, reports) = (Instant::now(), reports + 1.0);
+                    reported_at = Instant::now();
+                    reports = reports + 1.0;
                     report_at = reported_at + HEARTBEAT;
                     if let Some((token, message)) = token.clone().zip(message) {
                         // A client that is gone needs no progress.

@@ -13,7 +13,7 @@ const BUDGET: Budget = Budget { period: Period::Monthly, unit: Unit::Credits, li
 
 #[derive(Clone, Debug)]
 enum Step {
-    Launch,
+    ModelledLaunch,
     /// `None` is an agent that has its task and has not reported.
     Spend(Index, Option<i64>),
     Finish(Index),
@@ -23,7 +23,7 @@ enum Step {
 
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
-        3 => Just(Step::Launch),
+        3 => Just(Step::ModelledLaunch),
         5 => (any::<Index>(), prop::option::weighted(0.8, 0..12_i64)).prop_map(|(task, more)| Step::Spend(task, more)),
         2 => any::<Index>().prop_map(Step::Finish),
         1 => any::<Index>().prop_map(Step::Crash),
@@ -32,7 +32,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 #[derive(Default)]
-struct Launch {
+struct ModelledLaunch {
     seq: i64,
     cap: i64,
     has_task: bool,
@@ -40,7 +40,7 @@ struct Launch {
     has_ended: bool,
 }
 
-impl Launch {
+impl ModelledLaunch {
     fn reserved(&self) -> i64 {
         let is_unaccounted = self.has_task && self.spent.is_none();
         if self.has_ended && !is_unaccounted { 0 } else { (self.cap - self.spent.unwrap_or(0)).max(0) }
@@ -48,7 +48,7 @@ impl Launch {
 }
 
 /// `None` if the task has to wait.
-fn launch(store: &Store) -> Result<Option<Launch>> {
+fn launch(store: &Store) -> Result<Option<ModelledLaunch>> {
     let cap = Cap([(Unit::Credits, CAP)].into());
     let terms =
         Terms { provider: "p".into(), account: "a".into(), pool: 0, max_concurrent: 1, cap, budgets: vec![BUDGET] };
@@ -59,7 +59,7 @@ fn launch(store: &Store) -> Result<Option<Launch>> {
         [now()],
     )?;
     store.reserve(seq, &terms, &cap, now())?;
-    Ok(Some(Launch { seq, cap: cap.0[&Unit::Credits], ..Launch::default() }))
+    Ok(Some(ModelledLaunch { seq, cap: cap.0[&Unit::Credits], ..ModelledLaunch::default() }))
 }
 
 proptest! {
@@ -69,14 +69,14 @@ proptest! {
     fn reservations_and_settlements_never_drift(steps in prop::collection::vec(step(), 0..60)) {
         let home = tempfile::tempdir()?;
         let store = Store::open(&Paths { state: home.path().into(), ..Paths::find()? })?;
-        let mut launches: Vec<Launch> = Vec::new();
+        let mut launches: Vec<ModelledLaunch> = Vec::new();
         for step in steps {
             let before = store.standings("a", &[BUDGET])?.remove(0);
-            let gone: i64 = launches.iter().filter(|launch| launch.has_ended).map(Launch::reserved).sum();
+            let gone: i64 = launches.iter().filter(|launch| launch.has_ended).map(ModelledLaunch::reserved).sum();
             let full_grant = (BUDGET.limit - before.spent - gone).clamp(0, CAP);
-            let mut live: Vec<&mut Launch> = launches.iter_mut().filter(|launch| !launch.has_ended).collect();
+            let mut live: Vec<&mut ModelledLaunch> = launches.iter_mut().filter(|launch| !launch.has_ended).collect();
             match step {
-                Step::Launch => match launch(&store) {
+                Step::ModelledLaunch => match launch(&store) {
                     Ok(Some(launch)) => {
                         prop_assert_eq!(launch.cap, full_grant);
                         prop_assert!(launch.cap <= before.remaining());
@@ -89,7 +89,8 @@ proptest! {
                 _ if live.is_empty() => {}
                 Step::Spend(which, more) => {
                     let launch = which.get_mut(&mut live);
-                    (launch.has_task, launch.spent) = (true, launch.spent.into_iter().chain(more).reduce(|sum, more| sum + more));
+                    launch.has_task = true;
+                    launch.spent = launch.spent.into_iter().chain(more).reduce(|sum, more| sum + more);
                     let by_model = [("m".into(), Spend { nano_credits: launch.spent, ..Spend::default() })].into();
                     let charges = Charges { account: "a".into(), project: String::new(), by_model, usd_is_estimate: false, incomplete: true, unreported: Cap([(Unit::Credits, if launch.spent.is_none() { launch.cap } else { 0 })].into()) };
                     store.record(launch.seq, &Progress { charges: Some(charges), ..Progress::default() })?;
@@ -106,7 +107,7 @@ proptest! {
             }
             let after = store.standings("a", &[BUDGET])?.remove(0);
             prop_assert_eq!(after.spent, launches.iter().filter_map(|launch| launch.spent).sum::<i64>());
-            prop_assert_eq!(after.reserved(), launches.iter().map(Launch::reserved).sum::<i64>());
+            prop_assert_eq!(after.reserved(), launches.iter().map(ModelledLaunch::reserved).sum::<i64>());
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::policy::{Handshake, Payer, Plan, Turn};
 use crate::store::Store;
 use crate::supervisor::child::ChildTraits;
 use crate::supervisor::structured::SchemaVerdict;
-use crate::task::{Cap, Code, Error, Interval, Letter, Reply, Result, Spend, Task, ToolCall, ToolKind, Unit};
+use crate::task::{Cap, Code, Error, Interval, Reply, Result, Spend, SteerMessage, Task, ToolCall, ToolKind, Unit};
 
 const GRACE: Duration = Duration::from_secs(2);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -216,8 +216,8 @@ fn a_message_that_comes_while_the_answer_is_validated_is_the_next_prompt() {
     let mut driver = Driver::running(&fixture, Payer::Unknown);
     driver.update(Update::Text("3".into()));
     let mut prompt = driver.end_turn();
-    let letter = Letter { message: "Make it four".into(), interrupt: false };
-    fixture.store.add_letter(fixture.task.seq, &letter).unwrap();
+    let steer = SteerMessage { message: "Make it four".into(), interrupt: false, request_id: None };
+    fixture.store.add_steer_message(fixture.task.seq, &steer).unwrap();
     driver.send(AttemptEvent::StoreChanged);
     driver.send(AttemptEvent::Validated(SchemaVerdict::Fits("3".into())));
     assert!(prompt.try_recv().unwrap().unwrap().is_some_and(|prompt| prompt.contains("Make it four")));

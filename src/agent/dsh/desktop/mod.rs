@@ -38,8 +38,8 @@ pub async fn drive(start: Start, link: Link) -> Result<()> {
     let adapter = DshAdapter::meet(&client).await?;
     let purpose = &start.launch.purpose;
     threads::check_support(&adapter, purpose)?;
-    if purpose.is_inquiry() {
-        return threads::inquire(&client, purpose, &link).await;
+    if purpose.is_history_query() {
+        return threads::query_history(&client, purpose, &link).await;
     }
     let turn = link.ready(adapter.handshake()).await?;
 

@@ -37,7 +37,7 @@ pub async fn report_position(client: &DshClient, session: &DshSession, is_over: 
     link.report(Update::Position(Position { thread, mark: mark.map(|mark| mark.to_string()) }));
 }
 
-pub async fn inquire(client: &DshClient, purpose: &Purpose, link: &Link) -> Result<()> {
+pub async fn query_history(client: &DshClient, purpose: &Purpose, link: &Link) -> Result<()> {
     match purpose {
         Purpose::List(directory) => list(client, directory, link).await,
         _ => read(client, purpose, link).await,

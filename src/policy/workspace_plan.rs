@@ -14,7 +14,7 @@ use crate::workspace::{GitProgram, Origin};
 
 /// The part of a plan that only a `write` task has.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Writing {
+pub struct WorkspacePlan {
     pub workspace: Workspace,
     /// The task's directory, inside the workspace.
     pub directory: PathBuf,
@@ -34,7 +34,7 @@ pub struct CheckPlan {
     pub environment: Environment,
 }
 
-impl Writing {
+impl WorkspacePlan {
     /// All of a copy, since builds write above a subdirectory. Of the user's files, only the task's directory.
     pub fn writable(&self) -> PathBuf {
         if self.workspace.is_in_place() { self.directory.clone() } else { self.workspace.root() }
@@ -145,7 +145,10 @@ pub fn check_copy(workspace: &Workspace, caller: &Caller) -> Result<()> {
 /// An earlier turn's snapshot was taken for whoever started that one. `left_out` is what it lacks, from its root.
 /// An in-place workspace has a snapshot too, which its agent can read.
 pub fn check_earlier_copy(workspace: &Workspace, left_out: &[PathBuf], caller: &Caller) -> Result<()> {
-    let Some(root) = workspace.origin.as_deref().filter(|_| workspace.source != Source::Blank) else { return Ok(()) };
+    let Some(root) = workspace.origin.as_deref() else { return Ok(()) };
+    if workspace.source == Source::Blank {
+        return Ok(());
+    }
     let is_copied = |path: &&Path| {
         path.strip_prefix(root).is_ok_and(|inside| !left_out.iter().any(|folder| inside.starts_with(folder)))
     };

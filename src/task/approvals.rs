@@ -1,7 +1,5 @@
 //! What passes between a running agent and the people who attend to it.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
@@ -76,22 +74,11 @@ pub enum Reply {
 /// A message for a running task.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Letter {
+pub struct SteerMessage {
     pub message: String,
     /// Stops what the agent is doing first. The conversation goes on.
     #[serde(default)]
     pub interrupt: bool,
     /// Makes the message the answer to this question.
     pub request_id: Option<String>,
-}
-
-/// An MCP server on stdio, whose tools an agent is given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ToolServer {
-    pub command: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub pass_env: Vec<String>,
-    /// Only these. Unset is all of them.
-    pub tools: Option<Vec<String>>,
 }

@@ -7,10 +7,10 @@ use super::confinement::Confinement;
 use super::spec::Candidate;
 use crate::config::Provider;
 use crate::sandbox::{Machine, Mechanism};
-use crate::task::limits::LETTER_BYTES;
+use crate::task::limits::STEER_MESSAGE_BYTES;
 use crate::task::{
-    Access, Approvals, Caller, Code, Error, Letter, Reply, RequestKind, Result, Task, TaskOptions, ToolKind, Workspace,
-    text,
+    Access, Approvals, Caller, Code, Error, Reply, RequestKind, Result, SteerMessage, Task, TaskOptions, ToolKind,
+    Workspace, text,
 };
 
 /// Whether the task's requests go to a person. An agent without tools makes none.
@@ -110,16 +110,16 @@ pub fn check_sign_in(caller: &Caller) -> Result<()> {
 }
 
 /// An answer is judged with its question, by [`check_reply`].
-pub fn check_letter(letter: &Letter) -> Result<()> {
-    match letter.request_id {
-        Some(_) if letter.interrupt => Err(Error::invalid("an answer cannot interrupt", "Leave one of them out.")),
+pub fn check_steer_message(steer: &SteerMessage) -> Result<()> {
+    match steer.request_id {
+        Some(_) if steer.interrupt => Err(Error::invalid("an answer cannot interrupt", "Leave one of them out.")),
         Some(_) => Ok(()),
-        None => check_message(&letter.message),
+        None => check_message(&steer.message),
     }
 }
 
 fn check_message(message: &str) -> Result<()> {
-    if message.len() > LETTER_BYTES {
+    if message.len() > STEER_MESSAGE_BYTES {
         return Err(Error::new(Code::InputTooLarge, "the message is over 64 KiB").hint("Shorten it."));
     }
     if message.trim().is_empty() {

@@ -8,19 +8,19 @@ use std::io::{self, Write};
 use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 
-use crate::host::{Landmark, at_socket_address};
+use crate::host::{FileIdentity, at_socket_address};
 
 const SOCKET: &str = "serve.sock";
 /// Holds the server's address, and is locked for as long as it runs.
 const ADDRESS: &str = "serve.url";
 
-pub struct Beacon {
+pub struct ChangeNotifier {
     socket: tokio::net::UnixDatagram,
-    file: Landmark,
+    file: FileIdentity,
     _lock: File,
 }
 
-impl Beacon {
+impl ChangeNotifier {
     /// `None` if another server has it.
     pub fn take(state: &Path, url: &str) -> io::Result<Option<Self>> {
         let mut address = OpenOptions::new().create(true).append(true).open(state.join(ADDRESS))?;
@@ -33,7 +33,7 @@ impl Beacon {
         // The last server's may still be there.
         let _ = std::fs::remove_file(state.join(SOCKET));
         let socket = at_socket_address(state, SOCKET, |address| tokio::net::UnixDatagram::bind(address))?;
-        Ok(Some(Self { socket, file: Landmark::at(state.join(SOCKET))?, _lock: address }))
+        Ok(Some(Self { socket, file: FileIdentity::at(state.join(SOCKET))?, _lock: address }))
     }
 
     /// Whether its socket was deleted, so that it hears of no more writes.
@@ -54,7 +54,7 @@ impl Beacon {
     }
 }
 
-pub(super) fn announce(state: &Path) {
+pub(super) fn notify(state: &Path) {
     // Either nobody listens, or enough is queued to wake them.
     let _ = connect(state).and_then(|socket| socket.set_nonblocking(true).and_then(|()| socket.send(&[0])));
 }

@@ -6,7 +6,7 @@ use axum::{Extension, Json};
 use super::Shared;
 use super::tasks::TaskDetails;
 use super::wire::{Body, Path};
-use crate::task::{Caller, Letter, Reply, Result};
+use crate::task::{Caller, Reply, Result, SteerMessage};
 
 /// Grant one pending request. Only the signed-in dashboard can; the token cannot.
 #[utoipa::path(post, path = "/api/agents/tasks/{id}/requests/{request}/approve",
@@ -33,13 +33,13 @@ pub async fn deny(
 }
 
 /// Steer or interrupt a running task, or answer its question.
-#[utoipa::path(post, path = "/api/agents/tasks/{id}/send", params(("id" = String, Path)), request_body = Letter,
+#[utoipa::path(post, path = "/api/agents/tasks/{id}/send", params(("id" = String, Path)), request_body = SteerMessage,
     responses((status = 200, description = "The task", body = TaskDetails)))]
 pub async fn send(
     State(app): Shared,
     Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
-    Body(letter): Body<Letter>,
+    Body(steer): Body<SteerMessage>,
 ) -> Result<Json<TaskDetails>> {
-    app.details(app.router.send(&app.router.records().find(&id)?, letter, &caller)?).await.map(Json)
+    app.details(app.router.send(&app.router.records().find(&id)?, steer, &caller)?).await.map(Json)
 }

@@ -42,7 +42,7 @@ pub fn is_delegated() -> bool {
 }
 
 /// The processes started under one supervisor.
-pub struct Family {
+pub struct SupervisedProcesses {
     mark: OsString,
     /// Whose descendants belong to it. A door that cleans up after a dead supervisor has only the mark.
     head: Option<Pid>,
@@ -52,12 +52,12 @@ pub struct Family {
     seen: HashSet<(Pid, u64)>,
 }
 
-impl Family {
+impl SupervisedProcesses {
     pub fn marked(supervisor: &str) -> Self {
         Self { mark: format!("{MARK_VARIABLE}={supervisor}").into(), head: None, session: None, seen: HashSet::new() }
     }
 
-    /// The family that this process heads, in a session that its guard made. On Linux it adopts every orphan from here on.
+    /// Those under this process, in a session that its guard made. On Linux it adopts every orphan from here on.
     pub fn adopt(supervisor: &str) -> std::io::Result<Self> {
         #[cfg(target_os = "linux")]
         {

@@ -9,12 +9,12 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
 use super::live::Live;
 use super::output::{self, Output};
-use super::{Exit, person, person_unless_agent};
+use super::{Exit, person};
 use crate::router::{Following, Router};
-use crate::task::{Letter, Pending, Reply, RequestKind, Result, Task};
+use crate::task::{Pending, Reply, RequestKind, Result, SteerMessage, Task};
 
 #[derive(Args)]
-pub struct Named {
+pub struct RequestArgs {
     /// A task's id, or enough of its start to be unique
     id: String,
     /// The request's id, as `errand show` gives it
@@ -35,14 +35,14 @@ pub struct Sending {
     request: Option<String>,
 }
 
-pub async fn reply(router: &Router, named: Named, reply: Reply, output: Output) -> Result<Exit> {
+pub async fn reply(router: &Router, named: RequestArgs, reply: Reply, output: Output) -> Result<Exit> {
     report(router, router.reply(&router.records().find(&named.id)?, &named.request, &reply, &person())?, output).await
 }
 
 pub async fn send(router: &Router, sending: Sending, output: Output) -> Result<Exit> {
     let Sending { id, message, interrupt, request } = sending;
-    let letter = Letter { message, interrupt, request_id: request };
-    report(router, router.send(&router.records().find(&id)?, letter, &person())?, output).await
+    let steer = SteerMessage { message, interrupt, request_id: request };
+    report(router, router.send(&router.records().find(&id)?, steer, &person())?, output).await
 }
 
 async fn report(router: &Router, task: Task, output: Output) -> Result<Exit> {
@@ -52,7 +52,8 @@ async fn report(router: &Router, task: Task, output: Output) -> Result<Exit> {
 
 /// The request, and the commands that reply to it.
 pub fn instructions(task: &Task, request: &Pending) -> String {
-    let (id, request_id) = (&task.id, &request.request_id);
+    let id = &task.id;
+    let request_id = &request.request_id;
     let yes = match request.kind {
         RequestKind::Permission => format!("errand approve {id} {request_id}"),
         RequestKind::Question => format!("errand send {id} --request {request_id} ANSWER"),

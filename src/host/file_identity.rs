@@ -5,12 +5,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 /// For a file that this process keeps open, so that no other can get its number.
-pub struct Landmark {
+pub struct FileIdentity {
     path: PathBuf,
     identity: (u64, u64),
 }
 
-impl Landmark {
+impl FileIdentity {
     pub fn at(path: PathBuf) -> io::Result<Self> {
         path.metadata().map(|file| Self { path, identity: (file.dev(), file.ino()) })
     }
