@@ -35,7 +35,11 @@
  */
 
 /**
- * @typedef {Partial<Record<"usd" | "credits" | "tokens", number>>} Cap
+ * @typedef {{
+ *   credits?: number,
+ *   tokens?: number,
+ *   usd?: number,
+ * }} Cap
  */
 
 /**
@@ -171,14 +175,6 @@
 
 /**
  * @typedef {string} Interval
- */
-
-/**
- * @typedef {{
- *   interrupt?: boolean,
- *   message: string,
- *   request_id?: string | null,
- * }} Letter
  */
 
 /**
@@ -323,6 +319,14 @@
 
 /**
  * @typedef {"queued" | "running" | "waiting" | "cancelling" | "succeeded" | "failed" | "timed_out" | "cancelled" | "orphaned"} State
+ */
+
+/**
+ * @typedef {{
+ *   interrupt?: boolean,
+ *   message: string,
+ *   request_id?: string | null,
+ * }} SteerMessage
  */
 
 /**

@@ -145,7 +145,7 @@ impl Config {
             let program = provider.command.first().map_or("", String::as_str);
             let findable = !program.is_empty() && (!program.contains('/') || is_anchored(program));
             require(
-                findable || provider.bridge_config.is_some(),
+                findable || !provider.protocol.starts_program(),
                 &key("command"),
                 "it must start with a program's name, or its path from / or ~/",
             )?;

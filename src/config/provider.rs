@@ -194,6 +194,12 @@ pub enum Protocol {
     DshDesktop,
 }
 
+impl Protocol {
+    pub(super) fn starts_program(self) -> bool {
+        self != Self::DshDesktop
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Vendor {

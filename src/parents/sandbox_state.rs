@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde_with::{DefaultOnError, serde_as};
 
 use crate::host;
 use crate::task::Access;
@@ -10,11 +11,13 @@ use crate::task::Access;
 /// Codex sends its sandbox, under this key of `_meta`, to a server that advertises the key.
 pub const SANDBOX_STATE: &str = "codex/sandbox-state";
 
+#[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SandboxState {
     /// A `file:` URL.
     pub sandbox_cwd: Option<String>,
+    #[serde_as(as = "DefaultOnError")]
     permission_profile: Option<PermissionProfile>,
 }
 
@@ -26,11 +29,14 @@ struct PermissionProfile {
     file_system: Option<FileSystemProfile>,
 }
 
+#[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct FileSystemProfile {
     #[serde(rename = "type")]
     kind: Restriction,
+    /// One that cannot be read becomes a denial without a place.
+    #[serde_as(as = "Option<Vec<DefaultOnError>>")]
     entries: Option<Vec<ProfileEntry>>,
 }
 

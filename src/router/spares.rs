@@ -16,16 +16,16 @@ use crate::task::{Caller, Result, Task, TaskOptions};
 const HEAD_START: Duration = Duration::from_secs(3);
 
 /// At most one for each provider.
-pub type Pool = Arc<Mutex<HashMap<String, Spare>>>;
+pub type Pool = Arc<Mutex<HashMap<String, WaitingSpare>>>;
 
-pub struct Spare {
+pub struct WaitingSpare {
     supervisor: Handle,
     launch: Launch,
     /// Taken before the agent started.
     start_files: Vec<StartFile>,
 }
 
-impl Spare {
+impl WaitingSpare {
     fn fits(&self, launch: &Launch, start_files: &[StartFile]) -> bool {
         self.launch == *launch && self.start_files == start_files
     }
@@ -85,14 +85,15 @@ impl Router {
             let launch = &start.launch;
             let ensure = async || {
                 let Some(start_files) = start.start_files().await else { return };
-                let is_there = |spare: &Spare| spare.fits(launch, &start_files) && spare.supervisor.is_waiting();
+                let is_there = |spare: &WaitingSpare| spare.fits(launch, &start_files) && spare.supervisor.is_waiting();
                 if lock(&pool).get(&provider).is_some_and(is_there) {
                     return;
                 }
                 // Without a spare, the next task only starts cold.
                 let Ok(mut supervisor) = Handle::spawn(&paths, &ambient).await else { return };
                 if supervisor.warm(launch.clone(), limits.clone()).await.is_ok() {
-                    lock(&pool).insert(provider.clone(), Spare { supervisor, launch: launch.clone(), start_files });
+                    lock(&pool)
+                        .insert(provider.clone(), WaitingSpare { supervisor, launch: launch.clone(), start_files });
                 }
             };
             let Some(running) = running else { return ensure().await };

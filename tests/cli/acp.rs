@@ -474,3 +474,22 @@ fn the_demo_serves_several_turns_in_each_of_several_sessions() {
         }
     }
 }
+
+#[test]
+fn access_that_a_client_has_lowered_stays_low_in_every_door() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "fake", &["--access", "write"]);
+    editor.create();
+    let turn = ours(&editor.prompt("first"))["taskId"].as_str().unwrap().to_owned();
+    assert_eq!(current(&editor.set("access", "read"))[2], "read");
+    let session = editor.session.as_str().unwrap().to_owned();
+    let access_of = |flags: &[&str]| world.json(&[&["run", "--dry-run", "next"], flags].concat())["access"].clone();
+
+    for flags in [["--continue", &session], ["--continue", &turn], ["--fork", &session], ["--fork", &turn]] {
+        assert_eq!(access_of(&flags), "read", "{flags:?}");
+    }
+    assert_eq!(access_of(&["--continue", &session, "--access", "write"]), "write");
+    let started = world.mcp(&[]).call("task_start", json!({"prompt": "next", "continue_from": session}));
+    world.errand(&["wait", started["task_id"].as_str().unwrap()]).ok();
+    assert_eq!(world.json(&["list"])["tasks"][0]["access"], "read");
+}

@@ -247,3 +247,26 @@ fn every_socket_and_workspace_works_under_a_long_home_with_spaces_and_accents() 
     server.wait().unwrap();
     world.wait_until_nothing_runs();
 }
+
+#[test]
+fn a_start_that_waits_for_a_locked_store_holds_up_no_other_call() {
+    let world = World::new();
+    let running = start_held(&world, json!([]), &[]);
+    let mut mcp = world.mcp(&[]);
+    let supervisors = || world.processes().iter().filter(|process| process.command.contains("__supervise")).count();
+    let before = supervisors();
+    let store = open_store(&world);
+    store.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    let start = mcp.begin_call("task_start", json!({"provider": "fake", "prompt": "hi"}));
+    wait_until("the start to reach the store", || supervisors() > before);
+    assert_eq!(mcp.request("ping", json!({})), json!({}));
+    assert_eq!(mcp.call("task_list", json!({}))["tasks"][0]["task_id"], running);
+    let cancel = mcp.begin_call("task_cancel", json!({"task_id": running}));
+    wait_until_no_agent_runs(&world);
+    assert!(mcp.others.iter().all(|message| message["id"] != start), "{:?}", mcp.others);
+
+    drop(store);
+    assert!(mcp.reply(start)["structuredContent"]["task_id"].is_string());
+    assert_eq!(mcp.reply(cancel)["structuredContent"]["state"], "cancelled");
+}

@@ -160,3 +160,78 @@ fn a_database_from_a_newer_version_is_refused_untouched() {
         assert!(files() == before, "the files changed; a log was there: {leaves_log}");
     }
 }
+
+#[test]
+fn an_old_id_still_joins_its_task() {
+    for database in stored() {
+        let (world, _) = world_with(&database);
+        world.configure("routes.either.providers = ['fake']");
+        let run = |prompt| world.json(&["run", "-p", "either", "--id", "echoed", "--cwd", "/usr", prompt]);
+
+        assert_eq!(run("Où est le héron ?")["output"], world.json(&["show", "echoed"])["output"]);
+        assert_error(&run("Another task"), "id_conflict");
+        assert!(world.records().is_empty(), "an agent was started");
+    }
+}
+
+/// A world with the home that 0.1.0 left, as `tests/stored/make-home` has packed it.
+fn released_home() -> World {
+    const PACKED_AT: &str = "/tmp/errand-stored-home";
+    let world = World::new();
+    let home = world.home.to_str().unwrap();
+    std::fs::remove_dir_all(&world.repo).unwrap();
+    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/0.1.0.tar.gz");
+    finish(world.program("tar").current_dir(home).args(["-xzf", archive, "--no-same-owner"]), b"").ok();
+
+    for entry in walkdir::WalkDir::new(home).into_iter().map(Result::unwrap) {
+        if let Ok(text) = std::fs::read_to_string(entry.path())
+            && text.contains(PACKED_AT)
+        {
+            std::fs::write(entry.path(), text.replace(PACKED_AT, home)).unwrap();
+        }
+    }
+    let database = Connection::open(world.path(DATABASE)).unwrap();
+    let columns = "SELECT tables.name AS 'table', columns.name, columns.type \
+                   FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns \
+                   WHERE tables.type = 'table' AND columns.type IN ('TEXT', 'BLOB')";
+    for column in rows(&database, columns, []) {
+        let [table, name, kind] = ["table", "name", "type"].map(|field| column[field].as_str().unwrap());
+        let sql = format!("UPDATE {table} SET {name} = CAST(replace({name}, ?, ?) AS {kind})");
+        database.execute(&sql, [PACKED_AT, home]).unwrap();
+    }
+    assert_eq!(rows(&database, "PRAGMA user_version", []), [json!({"user_version": 1})]);
+
+    let keeps = json!({"agentCapabilities": {"loadSession": true, "sessionCapabilities": {"fork": {}}}});
+    world.configure(&format!("[providers.fake]\nmax_access = 'write'\n{}", fake_options(&[("hello", keeps)])));
+    world
+}
+
+#[test]
+fn a_released_workspace_is_shown_and_applied() {
+    let world = released_home();
+    assert_holds(&world.errand(&["diff", "unapplied"]).ok().stdout, "+one");
+    world.errand(&["gc", "--older-than", "0s"]).ok();
+
+    world.errand(&["apply", "unapplied"]).ok();
+
+    assert_eq!([world.read("one.txt"), world.read("draft.txt")], ["one\n", "Not committed.\nmore\n"]);
+}
+
+#[test]
+fn a_released_conversation_goes_on_in_its_thread_and_its_workspace() {
+    let world = released_home();
+    let append = |line: &str| json!([{"run": ["sh", "-c", format!("cd {{dir}} && echo {line} >> turns.txt")]}]);
+
+    let next = world.run("fake", append("second"), &["--continue", "kept", "--id", "next"]);
+    assert_eq!(next["conversation_id"], world.json(&["show", "kept"])["conversation_id"], "{next}");
+    assert!(world.record().iter().any(|message| message["method"] == "session/load"));
+    assert_holds(&world.errand(&["history", "next"]).ok().stdout, "echo first");
+    let fork = world.run("fake", append("other"), &["--fork", "next", "--id", "fork"]);
+    assert_holds(&world.errand(&["diff", "fork"]).ok().stdout, "+first\n+second\n+other\n");
+    assert_ne!(fork["changes"]["workspace"], next["changes"]["workspace"]);
+
+    // The old turn and the new one are known to share a workspace.
+    assert_holds(&assert_error(&world.json(&["discard", "kept"]), "invalid_request"), "follow-up next");
+    world.errand(&["apply", "next"]).ok();
+    assert_eq!(world.read("turns.txt"), "first\nsecond\n");
+}

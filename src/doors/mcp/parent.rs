@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::parents::recognition;
 use crate::parents::sandbox_state::{SANDBOX_STATE, SandboxState};
-use crate::task::{Access, Caller};
+use crate::task::Caller;
 
 pub fn caller(context: &RequestContext<RoleServer>) -> Caller {
     let name = context.client_info().map_or("mcp".into(), |client| client.name);
@@ -15,17 +15,11 @@ pub fn caller(context: &RequestContext<RoleServer>) -> Caller {
     if recognition::starts_server_in_workspace(&name) {
         caller.workspace = std::env::current_dir().ok();
     }
-    let sandbox = match context.meta.get(SANDBOX_STATE).map(Option::<SandboxState>::deserialize) {
-        Some(Ok(Some(sandbox))) => sandbox,
-        // It may hold any denial.
-        Some(Err(cause)) => {
-            tracing::warn!("the parent's sandbox cannot be read: {cause}");
-            caller.access = Some(Access::None);
-            return caller;
-        }
-        _ if recognition::has_sandbox(&name) => SandboxState::default(),
-        _ => return caller,
-    };
+    let told = context.meta.get(SANDBOX_STATE).filter(|state| !state.is_null());
+    if told.is_none() && !recognition::has_sandbox(&name) {
+        return caller;
+    }
+    let sandbox = told.and_then(|state| SandboxState::deserialize(state).ok()).unwrap_or_default();
     if let Some(address) = &sandbox.sandbox_cwd {
         caller.workspace = Url::parse(address).ok().and_then(|address| address.to_file_path().ok());
     }

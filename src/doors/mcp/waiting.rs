@@ -92,7 +92,7 @@ impl Call<'_> {
                     let busy = following.tasks.iter().find(|task| !task.state.is_final());
                     let message = busy.map(|task| Ok::<_, Error>(format!("{}: {}", task.provider, self.router.records().activity(task)?))).transpose()?;
                     reported_at = Instant::now();
-                    reports = reports + 1.0;
+                    reports += 1.0;
                     report_at = reported_at + HEARTBEAT;
                     if let Some((token, message)) = token.clone().zip(message) {
                         // A client that is gone needs no progress.

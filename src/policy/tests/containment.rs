@@ -6,11 +6,11 @@ use std::os::unix::fs::symlink;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::confinement::{confine, is_hidden};
-use super::directory::{self, Surroundings};
-use super::places::{Bounds, Places, Root};
-use super::*;
 use crate::host;
+use crate::policy::confinement::{confine, is_hidden};
+use crate::policy::directory::{self, Surroundings};
+use crate::policy::places::{Bounds, Places, Root};
+use crate::policy::*;
 use crate::sandbox::Machine;
 use crate::task::ToolKind;
 
