@@ -15,7 +15,7 @@ const PATH_ARGUMENTS = ['file_path', 'path'];
  * @param {import('./dsh.mjs').AgentPlan} plan
  * @returns {string | undefined} Why the call is denied, if it is.
  */
-export function denialOf({ name, arguments: args }, { tools, cwd, permissionMode }) {
+export function denialOf({ name, arguments: args }, { tools, cwd, permissionMode, places }) {
   if (!tools.includes(name)) return `the tool "${name}" is not allowed in this session`;
   if (!CONFINED_TOOLS.includes(name) || !object.accepts(args)) return undefined;
   const reads =
@@ -23,16 +23,28 @@ export function denialOf({ name, arguments: args }, { tools, cwd, permissionMode
   if (!reads && permissionMode === 'read-only') return 'this session is read-only';
   for (const path of PATH_ARGUMENTS.map((key) => args[key])) {
     if (path === undefined) continue;
-    const places = typeof path === 'string' ? destinations(cwd, path) : undefined;
-    if (!places?.every((place) => contains(cwd, place))) {
-      return `${JSON.stringify(path)} is not a path inside ${cwd}`;
+    const outside = `${JSON.stringify(path)} is not a path inside ${cwd}`;
+    const reached = typeof path === 'string' ? destinations(cwd, path) : undefined;
+    if (!reached) return outside;
+    for (const destination of reached) {
+      const [top, right] = placeAround(destination, places ?? { [cwd]: 'write' });
+      if (right === 'none' || (right === 'read' && !reads)) return outside;
+      // Git runs what its hooks and config name, later and outside any sandbox.
+      if (!reads && relative(top, destination).toLowerCase().split(sep).includes('.git'))
+        return `${JSON.stringify(path)} is one of git's own files`;
     }
-    // Git runs what its hooks and config name, later and outside any sandbox.
-    const names = places.flatMap((place) => relative(cwd, place).toLowerCase().split(sep));
-    if (!reads && names.includes('.git'))
-      return `${JSON.stringify(path)} is one of git's own files`;
   }
   return undefined;
+}
+
+/**
+ * @param {string} path
+ * @param {Record<string, string>} places
+ * @returns {[string, string]} The deepest of the places that holds it, and the right there.
+ */
+function placeAround(path, places) {
+  const around = Object.entries(places).filter(([top]) => contains(top, path));
+  return around.sort(([one], [other]) => other.length - one.length)[0] ?? ['/', 'none'];
 }
 
 /**

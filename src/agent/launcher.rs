@@ -3,10 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
 use crate::host::{Environment, process};
-
-use crate::sandbox::{Mechanism, Rules};
+use crate::sandbox::Sandbox;
 
 /// A launch's environment and sandbox, ready for use.
 #[derive(Default)]
@@ -15,18 +15,14 @@ pub struct Launcher {
     pub words: Vec<String>,
     pub environment: Environment,
     pub directory: PathBuf,
-
-    /// `None` only for an agent that confines its tools itself.
-    pub sandbox: Option<(Mechanism, Rules)>,
+    pub sandbox: Option<Arc<dyn Sandbox>>,
 }
 
 impl Launcher {
-    /// Takes a program and its arguments.
+    /// Takes a program and its arguments, for the agent's room.
     pub fn command(&self, words: &[String]) -> io::Result<Command> {
-        let mut command = match &self.sandbox {
-            Some((mechanism, rules)) => mechanism.command(rules, words, &self.environment, &self.directory)?,
-            None => process::command_line(words, &self.environment, &self.directory),
-        };
+        let sandbox = self.sandbox.as_ref().ok_or_else(|| io::Error::other("there is no sandbox to start it in"))?;
+        let mut command = sandbox.agent_command(words, &self.environment, &self.directory)?;
         process::tie_to_parent(&mut command);
         Ok(command)
     }

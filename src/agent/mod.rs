@@ -21,6 +21,7 @@ pub mod toolbox;
 mod wire;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
@@ -29,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 pub use asking::Ask;
 pub use launcher::Launcher;
 pub use renewal::{RenewalPermit, RenewalWatch};
-pub use settings::{Situation, vendor_setup};
+pub use settings::{DenyScope, Situation, deny_rules, vendor_setup};
 pub use steering::Steering;
 pub use wire::Wire;
 
@@ -38,6 +39,7 @@ use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::policy::capabilities::Capabilities;
 use crate::policy::{Handshake, Launch, Turn};
+use crate::sandbox::Sandbox;
 use crate::task::limits::{ANSWER_BYTES, EXCERPT_BYTES};
 use crate::task::{Code, Error, NativeThread, PlanWindow, Position, Reply, Result, Spend, ToolCall};
 
@@ -47,6 +49,8 @@ pub struct Start {
     pub directory: PathBuf,
     /// The supervisor's private directory.
     pub scratch: PathBuf,
+    /// `None` for an agent that errand starts no process for.
+    pub sandbox: Option<Arc<dyn Sandbox>>,
     pub toolbox: toolbox::Toolbox,
     pub renewal: RenewalWatch,
 }

@@ -11,7 +11,7 @@ use super::{acp, claude, codex, dsh};
 use crate::config::{Paths, Provider, Vendor};
 use crate::host::Environment;
 use crate::host::locate::Program;
-use crate::policy::confinement::Confinement;
+use crate::policy::secrets::DenyRules;
 use crate::policy::{VendorSetup, places};
 use crate::task::{Code, Error, Purpose, Result, text};
 
@@ -21,7 +21,6 @@ pub struct Situation<'a> {
     pub program: Option<&'a Program>,
     /// Only for an agent that starts in it.
     pub directory: Option<&'a Path>,
-    pub confinement: &'a Confinement,
     pub purpose: &'a Purpose,
     pub ambient: &'a Environment,
     pub paths: &'a Paths,
@@ -45,6 +44,21 @@ pub fn vendor_setup(situation: &Situation) -> Result<VendorSetup> {
         Some(Vendor::Copilot) => acp::copilot::setup(situation),
     }?;
     Ok(VendorSetup { login_renewal: places::login_renewal(provider, ambient, paths), ..setup })
+}
+
+/// Where an agent's deny rules are looked for.
+pub struct DenyScope<'a> {
+    pub provider: &'a Provider,
+    /// The task's directory among the user's own files, and the top of its project.
+    pub directory: &'a Path,
+    pub root: &'a Path,
+    pub ambient: &'a Environment,
+    pub paths: &'a Paths,
+}
+
+/// What the bare agent would refuse to read or edit there. Nothing else is taken from a repository's settings.
+pub fn deny_rules(_scope: &DenyScope) -> Result<DenyRules> {
+    Ok(DenyRules::default())
 }
 
 /// A missing or empty file gives the default. A broken one is an error, since it may hold deny rules.

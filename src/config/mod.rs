@@ -151,15 +151,14 @@ impl Config {
             )?;
             require(provider.timeout.is_none_or(|limit| !limit.0.is_zero()), &key("timeout"), "it must be above zero")?;
             require(!provider.stall_timeout.0.is_zero(), &key("stall_timeout"), "it must be above zero")?;
-            let watched = provider.watched_settings.iter().filter(|entry| !entry.starts_with('$')).cloned().collect();
             for (list, directories) in [
-                ("watched_settings", &watched),
+                ("watched_settings", &provider.watched_settings),
                 ("state_dirs", &provider.state_dirs),
-                ("settings_dirs", &provider.settings_dirs.clone().unwrap_or_default()),
+                ("add_dir", &provider.add_dir),
                 ("readable_dirs", &provider.readable_dirs),
                 ("writable_dirs", &provider.writable_dirs),
             ] {
-                for directory in directories {
+                for directory in directories.iter().filter(|entry| !entry.starts_with('$')) {
                     require(is_anchored(directory), &key(list), &format!("`{directory}` must start with / or ~/"))?;
                 }
             }

@@ -7,7 +7,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use super::Paths;
-use crate::task::{Access, Approvals, Cap, Interval, ToolServer, Unit};
+use crate::task::{Access, Approvals, Cap, Interval, Network, ToolServer, Unit};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,13 +50,12 @@ pub struct Provider {
     pub skills: SkillSearch,
     /// Set for an agent whose login has a refresh token that works once.
     pub login_renewal: Option<LoginRenewal<String>>,
-    /// Where it keeps settings or code. They are read-only while its commands share its sandbox.
-    /// Unset: all of `state_dirs`.
-    pub settings_dirs: Option<Vec<String>>,
+    /// Those of `state_dirs` that are files with no login in them. The agent gets a copy, which is thrown away.
+    pub copied_files: Vec<String>,
     /// Files and folders of settings that it reads as it starts. A spare is dropped when one changes. The
     /// files are searched for the paths of more, so none may be a login.
     pub watched_settings: Vec<String>,
-    /// Folders that errand would hide and this agent needs, such as `~/.aws`.
+    /// What the agent's own process needs to read, such as `~/.aws`. Its tools and commands do not see it.
     pub readable_dirs: Vec<String>,
     /// For `dsh_desktop`, in place of a command: the bridge's config file.
     pub bridge_config: Option<String>,
@@ -77,10 +76,17 @@ pub struct Provider {
     pub max_access: Access,
     pub access: BTreeMap<Access, Level>,
 
-    /// Whether `write` includes running commands. Unset: only where they are cut off from the network.
+    /// Whether `read` and `write` include commands. Unset: wherever they can be sandboxed.
     pub commands: Option<bool>,
-    /// Lets those commands reach the network.
-    pub network: bool,
+    /// Its own shell tool starts `sh` or `bash`, and so lands in the sandbox. Any other agent gets errand's.
+    pub own_shell: bool,
+    /// What commands may reach, and the most that a parent may ask for.
+    pub network: Network,
+    pub web: bool,
+    /// What turns its own web search on, if anything can.
+    pub web_search: Option<Level>,
+    /// More to read, for every task.
+    pub add_dir: Vec<String>,
     /// More folders to write to under `write`, such as a package cache.
     pub writable_dirs: Vec<String>,
 
@@ -95,8 +101,12 @@ pub struct Provider {
     /// Arguments that let the agent use one server's tools unasked.
     pub mcp_args: Vec<String>,
 
+    /// A manifest's own variables, which no command gets.
+    pub launch_env: BTreeMap<String, String>,
     pub env: BTreeMap<String, String>,
     pub pass_env: Vec<String>,
+    /// Variables that commands get although they look like secrets.
+    pub command_env: Vec<String>,
     /// The agent's own variables that hold no secret, such as where its login is.
     pub keep_env: Vec<String>,
     /// Naming one of these in `env` or `pass_env` is consent to pay by API key.
@@ -257,11 +267,7 @@ pub struct Level {
     pub env: BTreeMap<String, String>,
     /// What those achieve, in words for the dry-run.
     pub enforced_by: Option<String>,
-    /// The agent confines its tools and commands with an OS sandbox of its own, which its adapter sets up.
-    pub own_sandbox: bool,
-    /// The programs without which that sandbox cannot run commands on Linux.
-    pub needs: Vec<String>,
-    /// Takes this level's place when commands are on.
+    /// Takes this level's place when the agent's own shell tool is on.
     pub with_commands: Option<Box<Level>>,
 }
 

@@ -9,12 +9,14 @@ pub mod signals;
 mod socket;
 pub mod supervised;
 mod suspension;
+mod symlinks;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 pub use file_identity::FileIdentity;
 pub use socket::at_socket_address;
+pub use symlinks::{follow_links, links_along, resolve_under};
 
 pub type Environment = BTreeMap<String, String>;
 
@@ -60,4 +62,13 @@ pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
         Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
         _ => work(),
     }
+}
+
+pub const BUS_VARIABLE: &str = "DBUS_SESSION_BUS_ADDRESS";
+
+/// The sockets that may lead to the user's keyring.
+pub fn session_bus(environment: &Environment) -> Vec<PathBuf> {
+    let fields = environment.get(BUS_VARIABLE).into_iter().flat_map(|address| address.split([':', ',', ';']));
+    let named = fields.filter_map(|field| field.strip_prefix("path=")).map(PathBuf::from);
+    named.chain(environment.get("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("bus"))).collect()
 }

@@ -3,7 +3,6 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
@@ -43,14 +42,6 @@ pub fn tie_to_parent(command: &mut Command) {
     unsafe { command.pre_exec(tie) };
 }
 
-/// Lets this child, and no other, inherit a file. Returns the number under which it has it.
-pub fn pass_file(command: &mut Command, file: OwnedFd) -> RawFd {
-    let number = file.as_raw_fd();
-    // SAFETY: the closure makes one system call and allocates nothing.
-    unsafe { command.pre_exec(move || Ok(rustix::io::fcntl_setfd(&file, rustix::io::FdFlags::empty())?)) };
-    number
-}
-
 /// Has the child enter a Landlock domain, or fail to start.
 #[cfg(target_os = "linux")]
 pub fn restrict(command: &mut Command, ruleset: landlock::RulesetCreated) {
@@ -60,6 +51,14 @@ pub fn restrict(command: &mut Command, ruleset: landlock::RulesetCreated) {
     };
     // SAFETY: the closure makes system calls only and allocates nothing.
     unsafe { command.pre_exec(enter) };
+}
+
+/// Has the child take a seccomp filter, or fail to start.
+#[cfg(target_os = "linux")]
+pub fn filter_calls(command: &mut Command, filter: seccompiler::BpfProgram) {
+    let apply = move || seccompiler::apply_filter(&filter).map_err(|_| rustix::io::Errno::NOTSUP.into());
+    // SAFETY: the closure makes system calls only and allocates nothing.
+    unsafe { command.pre_exec(apply) };
 }
 
 /// Duplicates this process. The parent gets the child's pid.

@@ -12,7 +12,7 @@ use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
 use crate::host::locate;
 use crate::host::supervised::MARK_VARIABLE;
 use crate::logging::LOG_VARIABLE;
-use crate::policy::environment::{BASICS, NETWORK, TOOLCHAINS};
+use crate::policy::environment::{BASICS, CERTIFICATES, NETWORK, build_variables};
 use crate::policy::places::MOVES;
 use crate::task::{Code, Error, Interval, Result};
 
@@ -118,9 +118,13 @@ pub fn settings(
         entry.insert(setting.key.clone(), (timing.timeout.div_duration_f64(setting.unit.0).round() as u64).into());
     }
     let providers = || context.config.providers.iter().filter(|provider| provider.enabled);
-    let passed: BTreeSet<&str> = providers().flat_map(|provider| &provider.pass_env).map(String::as_str).collect();
+    let passed: BTreeSet<&str> = providers()
+        .flat_map(|provider| provider.pass_env.iter().chain(&provider.command_env))
+        .map(String::as_str)
+        .collect();
     let mut names: BTreeSet<&str> = providers().flat_map(|provider| &provider.keep_env).map(String::as_str).collect();
-    names.extend(BASICS.iter().chain(NETWORK).chain(TOOLCHAINS).chain(&passed).chain(READ_BY_ERRAND));
+    names.extend(BASICS.iter().chain(NETWORK).chain(CERTIFICATES).chain(&passed).chain(READ_BY_ERRAND));
+    names.extend(build_variables());
     names.extend(providers().flat_map(|provider| provider.route_env.keys()).map(String::as_str));
     names.extend(context.config.providers.iter().flat_map(|provider| provider.home_env.keys()).map(String::as_str));
     names.extend(MOVES.iter().map(|(variable, _)| variable));

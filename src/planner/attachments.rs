@@ -5,7 +5,6 @@ use std::path::Path;
 use super::Planner;
 use crate::host;
 use crate::policy::hidden::HiddenPaths;
-use crate::policy::places::{Bounds, Root};
 use crate::policy::spec::TaskSpec;
 use crate::task::{Error, Result};
 use crate::workspace::{self, Instructions};
@@ -50,8 +49,7 @@ impl Planner<'_> {
 
     fn hidden_paths(&self) -> HiddenPaths {
         let mut paths = self.private_paths();
-        let bounds = Bounds::of(self.caller, &paths, None, &Root::default());
-        paths.extend(bounds.closed);
+        paths.extend(self.caller.closed_places());
         HiddenPaths(paths)
     }
 }

@@ -1,103 +1,184 @@
-//! Gathers the facts that policy needs to confine an agent.
+//! Gathers the facts that policy needs to confine a task.
 
 use std::path::{Path, PathBuf};
 
-use super::Planner;
-use crate::agent;
-use crate::config::Provider;
-use crate::host::{self, locate, locate::Program};
-use crate::policy::approvals;
-use crate::policy::confinement::{self, Confinement};
-use crate::policy::places::{self, Bounds, Places, Root, SYSTEM};
-use crate::policy::spec::Candidate;
-use crate::sandbox::{self, Machine};
-use crate::task::{Access, Error, Result, Workspace};
+use super::agent_places::AgentSearch;
+use super::finder::{PathFinder, outermost};
+use super::toolchains::ToolchainSearch;
+use super::{Planner, project};
+use crate::host::locate::Program;
+use crate::host::{self, Environment};
+use crate::policy::confinement::{self, ConfinedTask, Confinement, Places, Shell};
+use crate::policy::environment::{self, CERTIFICATES};
+use crate::policy::network::NetworkPlan;
+use crate::policy::places::{self, SYSTEM, SYSTEM_SECRETS, is_within};
+use crate::policy::secrets::DenyRules;
+use crate::policy::spec::{Candidate, TaskSpec};
+use crate::policy::toolchains::{BroadFolders, SEARCH_VARIABLES};
+use crate::policy::{VendorSetup, reach};
+use crate::sandbox::{Backend, Machine};
+use crate::task::{Access, Result, Workspace};
 
-/// The agent that is to be confined, and where it works.
+/// One provider's run of a task.
 pub(super) struct Subject<'a> {
+    pub spec: &'a TaskSpec,
     pub candidate: &'a Candidate,
     pub program: Option<&'a Program>,
+    pub setup: &'a VendorSetup,
+    pub shell: Shell,
+    /// In the workspace, if there is one.
     pub directory: Option<&'a Path>,
     pub workspace: Option<&'a Workspace>,
 }
 
 impl Planner<'_> {
-    pub(super) fn confine(&self, subject: Subject) -> Result<Confinement> {
-        if subject.candidate.asks { self.confine_asking(subject) } else { self.confine_rejecting(subject) }
+    pub(super) fn confine(&self, subject: &Subject, machine: &Machine) -> Result<Confinement> {
+        let &Subject { spec, candidate, shell, directory, workspace, .. } = subject;
+        let ambient = &self.context.ambient;
+        let has_mounts = machine.backend.is_some_and(Backend::has_mounts);
+        let allowed = reach::network(&spec.options, candidate, self.caller)?;
+        let network = NetworkPlan::new(allowed, candidate.asks && has_mounts, ambient);
+        let environment = environment::for_commands(&candidate.provider, ambient, workspace, &network, has_mounts);
+        let rules = self.deny_rules(spec, candidate)?;
+        let places = self.find_places(subject, &environment, &rules);
+        let has_check = spec.options.check.is_some();
+        let git = self.context.git().ok();
+        let task = ConfinedTask { candidate, shell, directory, workspace, has_check, network, environment, rules, git };
+        confinement::confine(task, &places, machine)
     }
 
-    /// How the provider's commands would be confined under `write`.
-    pub fn describe_commands(&self, provider: &Provider) -> Result<String> {
-        let capabilities = agent::capabilities(provider);
-        let writer = Candidate { provider: provider.clone(), capabilities, access: Access::Write, asks: false };
-        let confinement =
-            self.confine(Subject { candidate: &writer, program: None, directory: None, workspace: None })?;
-        Ok(confinement.describe_commands(provider))
-    }
-
-    fn confine_rejecting(&self, subject: Subject) -> Result<Confinement> {
-        let Subject { candidate, program, directory, workspace } = subject;
-        let &Candidate { ref provider, ref capabilities, access, .. } = candidate;
-        let mut places = Places::of(&self.config, provider, &self.context.ambient, &self.context.paths);
-        let lists = [
-            &mut places.state,
-            &mut places.settings,
-            &mut places.readable,
-            &mut places.writable,
-            &mut places.certificates,
-        ];
-        for list in lists.into_iter().chain(places.caches.iter_mut().map(|(_, list)| list)) {
-            *list = list.iter().filter_map(|path| host::resolve(path)).collect();
-        }
-        places.private = sandbox::follow_links(&places.private);
-        let root = if self.caller.reads_only_listed() { root()? } else { Root::default() };
-        places.bounds = Bounds::of(self.caller, &places.private, workspace, &root);
-        places.programs = program.map(|program| self.program_files(provider, program)).unwrap_or_default();
-        let needs = provider.level(access, true).needs;
-        let machine = Machine::detect(&self.context.ambient, (access == Access::Write).then_some(&needs));
-        confinement::confine(provider, capabilities, access, directory, places, &machine)
-    }
-
-    /// For an agent whose requests a person may grant.
-    fn confine_asking(&self, subject: Subject) -> Result<Confinement> {
-        let machine = Machine::detect(&self.context.ambient, Some(&[]));
-        let commands_need_approval = approvals::offers_commands(subject.candidate, &machine);
-        let mut offering = subject.candidate.clone();
-        if commands_need_approval {
-            offering.provider.commands = Some(true);
-        }
-        let usual = self.confine_rejecting(Subject { candidate: &offering, ..subject })?;
-        let mechanism = approvals::outer_sandbox(&offering.capabilities, &machine).or(usual.mechanism);
-        Ok(Confinement { mechanism, commands_need_approval, ..usual })
+    /// The user's and the repository's own rules for this agent.
+    pub(super) fn deny_rules(&self, spec: &TaskSpec, candidate: &Candidate) -> Result<DenyRules> {
+        let Some(directory) = spec.directory() else { return Ok(DenyRules::default()) };
+        let root = project::root(directory, &self.context.paths.home);
+        let scope = crate::agent::DenyScope {
+            provider: &candidate.provider,
+            directory,
+            root,
+            ambient: &self.context.ambient,
+            paths: &self.context.paths,
+        };
+        crate::agent::deny_rules(&scope)
     }
 
     /// What is hidden from every agent: each path by its name, which git's history may know, and where it leads.
     pub(super) fn private_paths(&self) -> Vec<PathBuf> {
         let mut paths = places::private_paths(&self.config, &self.context.ambient, &self.context.paths);
-        paths.extend(sandbox::follow_links(&paths));
+        paths.extend(host::follow_links(&paths));
         paths.sort();
         paths.dedup();
         paths
     }
 
-    /// The program, its `node` and any script that its command names: each where it is found and,
-    /// if that is a link, where it leads.
-    fn program_files(&self, provider: &Provider, program: &Program) -> Vec<PathBuf> {
-        let node = locate::on_path("node", &program.search_path);
-        let scripts =
-            provider.command.iter().skip(1).map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
-        let both = |file: PathBuf| {
-            Some([file.parent()?.canonicalize().ok()?.join(file.file_name()?), file.canonicalize().ok()?])
-        };
-        [program.path.clone()].into_iter().chain(node).chain(scripts).filter_map(both).flatten().collect()
-    }
-}
+    fn find_places(&self, subject: &Subject, environment: &Environment, rules: &DenyRules) -> Places {
+        let Candidate { provider, access, .. } = subject.candidate;
+        let ambient = &self.context.ambient;
+        let paths = &self.context.paths;
+        let finder = &mut PathFinder::default();
+        let home = finder.resolved(&paths.home).unwrap_or(paths.home.clone());
+        let system = outermost(finder.all_existing(SYSTEM));
+        let mut private = host::follow_links(&places::private_paths(&self.config, ambient, paths));
+        let is_readable = |path: &PathBuf| rustix::fs::access(path, rustix::fs::Access::READ_OK).is_ok();
+        private.extend(
+            SYSTEM_SECRETS.iter().map(PathBuf::from).filter(is_readable).filter_map(|path| host::resolve(&path)),
+        );
+        let mut closed: Vec<PathBuf> = self.caller.closed_places().collect();
 
-fn root() -> Result<Root> {
-    let entries = std::fs::read_dir("/").and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut entries: Vec<PathBuf> = entries.map_err(|cause| Error::internal("list the root directory", cause))?;
-    // A link is judged by where it leads.
-    entries.retain(|entry| !entry.is_symlink());
-    entries.sort();
-    Ok(Root { entries, system: SYSTEM.iter().filter_map(|path| Path::new(path).canonicalize().ok()).collect() })
+        let mut guarded = private.clone();
+        guarded.push(paths.workspaces.clone());
+        let broad = BroadFolders { home: &home, guarded };
+        let search = ToolchainSearch { environment, paths, system: &system, broad: &broad };
+        let agent = AgentSearch {
+            provider,
+            program: subject.program,
+            setup: subject.setup,
+            ambient,
+            private: &private,
+            toolchains: &search,
+        }
+        .places(finder);
+        let certificates =
+            finder.all_existing(CERTIFICATES.iter().filter_map(|name| provider.env.get(*name).or(ambient.get(*name))));
+        let mut toolchains = search.toolchains(finder);
+        let tool_settings = search.settings(finder);
+        private.extend(rules.literal_paths().filter_map(|path| host::resolve(&path)));
+
+        let mut found = Places::default();
+        if *access == Access::None {
+            closed.extend(subject.directory.filter(|directory| !broad.contains(directory)).map(Path::to_owned));
+        } else {
+            found = self.project_places(subject, &search, &toolchains, finder);
+            found.build_caches = search.build_caches(finder);
+        }
+        let is_open =
+            |path: &PathBuf| self.caller.may_read(path) && !is_within(path, &closed) && !private.contains(path);
+        toolchains.retain(is_open);
+        found.build_caches.retain(is_open);
+        let certificates =
+            certificates.into_iter().filter(|path| !private.contains(path) && !broad.contains(path)).collect();
+        let spellings = std::mem::take(&mut finder.spellings).into_iter().collect();
+        Places { home, system, toolchains, tool_settings, certificates, agent, private, closed, spellings, ..found }
+    }
+
+    /// The user's folders that a task with tools sees.
+    fn project_places(
+        &self,
+        subject: &Subject,
+        search: &ToolchainSearch,
+        toolchains: &[PathBuf],
+        finder: &mut PathFinder,
+    ) -> Places {
+        let &Subject { spec, candidate: Candidate { provider, .. }, workspace, .. } = subject;
+        let ambient = &self.context.ambient;
+        let home = search.broad.home;
+        let mut places = Places::default();
+        if !spec.place.is_blank()
+            && let Some(directory) = spec.directory()
+        {
+            let root =
+                workspace.and_then(|workspace| workspace.origin.as_deref()).unwrap_or(project::root(directory, home));
+            let root = if self.caller.may_read(root) { root } else { directory };
+            places.project = project::parts(root, home, search.system);
+            if !home.starts_with(root) {
+                places.git_folders = project::git_folders(root, finder);
+                places.git_folders.retain(|folder| self.caller.may_read(folder));
+            }
+        }
+
+        let listed = |entries: &[String]| places::listed(entries, provider, ambient, search.paths);
+        let named = finder.all_existing(spec.options.add_dir.iter().cloned().chain(listed(&provider.add_dir)));
+        places.added = named.iter().flat_map(|path| project::parts(path, home, search.system)).collect();
+        let configured = environment::configured_for_commands(provider, ambient);
+        let variables = SEARCH_VARIABLES
+            .iter()
+            .copied()
+            .chain(configured.keys().map(String::as_str).filter(|name| *name != "PATH"));
+        let is_new = |path: &PathBuf| {
+            let is_errands = path.starts_with(&search.paths.workspaces);
+            !is_errands
+                && !is_within(path, search.system)
+                && !is_within(path, toolchains)
+                && !is_within(path, &places.project)
+        };
+        let searched: Vec<PathBuf> = search.named_by(variables, finder).into_iter().filter(is_new).collect();
+        places.added.extend(searched);
+        places.added.retain(|path| self.caller.may_read(path));
+        places.writable = listed(&provider.writable_dirs).iter().filter_map(|path| finder.resolved(path)).collect();
+        places.writable.retain(|path| self.caller.may_read(path) && path != Path::new("/tmp"));
+        places.writable = places.writable.iter().flat_map(|path| project::parts(path, home, search.system)).collect();
+
+        let shown = [&places.project[..], &places.added].concat();
+        let told = spec
+            .spelled_directory
+            .iter()
+            .cloned()
+            .chain(self.caller.workspace.clone())
+            .chain(ambient.get("PWD").map(PathBuf::from));
+        let leads_there = |path: &PathBuf| {
+            path.canonicalize()
+                .is_ok_and(|real| shown.iter().any(|part| real.starts_with(part) || part.starts_with(&real)))
+        };
+        finder.all_existing(told.filter(leads_there).chain(project::usual_spellings(&shown, home)));
+        places
+    }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Planner;
 use crate::policy::directory::{self, Surroundings};
 use crate::policy::spec::Candidate;
-use crate::task::{Access, Error, Result, TaskOptions};
+use crate::task::{Access, Code, Error, Result, TaskOptions};
 use crate::{agent, host};
 
 const HINT: &str = "Pass `cwd`, the absolute path of the project's directory.";
@@ -42,6 +42,24 @@ impl Planner<'_> {
             }
             Ok(directory)
         })
+    }
+
+    /// `add_dir`, with absolute paths. A model names only folders, since naming a file shows it even if it is a secret.
+    pub(super) fn added_paths(&self, options: &TaskOptions) -> Result<Vec<PathBuf>> {
+        let base = self.caller.workspace.as_deref().or(options.cwd.as_deref()).unwrap_or(Path::new("/"));
+        let check = |named: &PathBuf| {
+            let path = base.join(self.context.paths.expand(named));
+            if !self.caller.is_person() || !path.is_file() {
+                self.directory(Some(&path)).map_err(|error| match error.code {
+                    Code::InvalidRequest => {
+                        error.hint("Give `add_dir` a folder that exists. Only a person can name a file.")
+                    }
+                    _ => error,
+                })?;
+            }
+            Ok(path)
+        };
+        options.add_dir.iter().map(check).collect()
     }
 
     fn check_allowed(&self, directory: &Path) -> Result<()> {

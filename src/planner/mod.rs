@@ -1,13 +1,18 @@
 //! Takes a request to its plans: `Request` → `TaskSpec` → `Plan`. It looks facts up, and policy decides.
 
+mod agent_places;
 mod attachments;
 mod confinement;
 mod directory;
+mod finder;
 mod images;
+mod project;
+mod toolchains;
 mod workspace;
 
 use std::sync::Arc;
 
+pub use agent_places::{SETTINGS_ENDINGS, has_ending, paths_named_in};
 pub use directory::existing_directory;
 
 use crate::agent::{self, Situation};
@@ -18,6 +23,7 @@ use crate::policy::failover::Failover;
 use crate::policy::spec::{Candidate, TaskPlace, TaskSpec, TaskThread, WorkspaceStart};
 use crate::policy::workspace_plan::{self, WorkspacePlan};
 use crate::policy::{self, Facts, Plan};
+use crate::sandbox::Machine;
 use crate::task::{Access, Caller, Request, Result, TaskOptions, Workspace};
 use attachments::Attachments;
 use confinement::Subject;
@@ -85,12 +91,23 @@ impl<'a> Planner<'a> {
 
     pub fn specify(&self, lineage: Lineage, prompt: Option<String>) -> Result<TaskSpec> {
         let Lineage { provider, options, place, thread } = lineage;
-        let options = TaskOptions { images: self.image_sources(&options), ..options };
+        let options =
+            TaskOptions { images: self.image_sources(&options), add_dir: self.added_paths(&options)?, ..options };
         let images = host::blocking(|| self.read_images(&options.images))?;
         let choice = self.context.choose(provider.as_deref(), &self.config)?;
         let candidate = |provider| Candidate::new(provider, agent::capabilities(provider), &options, self.caller);
         let candidates = choice.providers.into_iter().map(candidate).collect::<Result<_>>()?;
-        Ok(TaskSpec { provider, candidates, is_route: choice.is_route, prompt, options, place, thread, images })
+        Ok(TaskSpec {
+            provider,
+            candidates,
+            is_route: choice.is_route,
+            prompt,
+            options,
+            spelled_directory: None,
+            place,
+            thread,
+            images,
+        })
     }
 
     /// The first plan for an agent that has no task yet.
@@ -115,6 +132,7 @@ impl<'a> Planner<'a> {
         let attachments = self.attachments(spec).await?;
         for candidate in &spec.candidates {
             workspace_plan::check_options(spec, candidate, self.caller, &self.config)?;
+            policy::reach::check_options(&spec.options, candidate)?;
         }
         let most_access = spec.candidates.iter().map(|candidate| candidate.access).max();
         if most_access > Some(Access::None)
@@ -151,20 +169,20 @@ impl<'a> Planner<'a> {
             workspace_plan.map(|workspace_plan| &workspace_plan.workspace).or(spec.place.workspace());
         let counterpart = workspace.map(|workspace| workspace.counterpart(spec.directory()));
         let directory = counterpart.as_deref().or(spec.directory());
-        let writable = workspace_plan.map(WorkspacePlan::writable);
-        let subject =
-            Subject { candidate, program: program.as_ref(), directory: writable.as_deref().or(directory), workspace };
-        let confinement = self.confine(subject)?;
+        let machine = Machine::detect();
+        let shell = policy::confinement::choose_shell(candidate, &machine)?;
         let starts_in_directory = *access > Access::None && provider.start_in != StartIn::Empty;
         let setup = agent::vendor_setup(&Situation {
             provider,
             program: program.as_ref(),
             directory: if starts_in_directory { directory } else { None },
-            confinement: &confinement,
             purpose: spec.thread.purpose(),
             ambient,
             paths,
         })?;
+        let subject =
+            Subject { spec, candidate, program: program.as_ref(), setup: &setup, shell, directory, workspace };
+        let confinement = self.confine(&subject, &machine)?;
         let facts = Facts {
             ambient,
             program,

@@ -1,12 +1,9 @@
 //! Gathers the facts that policy needs to plan a `write` task's workspace.
 
 use super::{Planner, WorkspaceSlot};
-use crate::policy::environment;
-use crate::policy::places::{Bounds, Root};
 use crate::policy::spec::TaskSpec;
 use crate::policy::workspace_plan::{self, CheckPlan, WorkspacePlan};
-use crate::sandbox::Mechanism;
-use crate::task::{Code, Error, Result, Workspace};
+use crate::task::{Code, Error, Result};
 use crate::{host, workspace};
 
 impl Planner<'_> {
@@ -30,19 +27,9 @@ impl Planner<'_> {
             None => workspace_plan::workspace(spec, origin, site, slot.number, &paths.home, &hidden)?,
         };
         workspace_plan::check_copy(&workspace, self.caller)?;
-        // A caller that reads only listed folders gets no check.
-        let Bounds { closed, shown, .. } = Bounds::of(self.caller, &hidden, Some(&workspace), &Root::default());
-        hidden.extend(closed);
-        let check = spec.options.check.as_deref().map(|command| self.plan_check(command, &workspace)).transpose()?;
-        Ok(WorkspacePlan { directory: workspace.counterpart(spec.directory()), workspace, git, hidden, shown, check })
-    }
-
-    fn plan_check(&self, command: &str, workspace: &Workspace) -> Result<CheckPlan> {
-        Ok(CheckPlan {
-            command: command.into(),
-            timeout: self.config.general.check_timeout,
-            sandbox: Mechanism::for_commands(&self.context.ambient)?,
-            environment: environment::for_check(&self.context.ambient, workspace),
-        })
+        hidden.extend(self.caller.closed_places());
+        let timeout = self.config.general.check_timeout;
+        let check = spec.options.check.clone().map(|command| CheckPlan { command, timeout });
+        Ok(WorkspacePlan { directory: workspace.counterpart(spec.directory()), workspace, git, hidden, check })
     }
 }

@@ -2,11 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::capabilities::{Asking, Capabilities};
-use super::confinement::Confinement;
-use super::spec::Candidate;
+use super::capabilities::Capabilities;
 use crate::config::Provider;
-use crate::sandbox::{Machine, Mechanism};
 use crate::task::limits::STEER_MESSAGE_BYTES;
 use crate::task::{
     Access, Approvals, Caller, Code, Error, Reply, RequestKind, Result, SteerMessage, Task, TaskOptions, ToolKind,
@@ -29,45 +26,17 @@ pub(super) fn asks(
         return Err(Error::new(Code::AccessNotAllowed, "only a person can turn approvals on")
             .hint(format!("Have the user set `providers.{name}.approvals = \"ask\"` in errand's config.")));
     }
-    if capabilities.asking == Asking::Never {
+    if !capabilities.can_ask {
         return Err(Error::new(Code::Unsupported, format!("{name} cannot ask for approvals"))
             .hint("Leave `approvals` at `reject`, or choose another provider."));
     }
     Ok(true)
 }
 
-/// Whether an agent whose commands are off gets a shell all the same, with a person asked about each command.
-pub fn offers_commands(candidate: &Candidate, machine: &Machine) -> bool {
-    let Candidate { provider, capabilities, access, .. } = candidate;
-    let has_shell = provider.access.get(access).is_some_and(|level| level.with_commands.is_some());
-    let is_undecided = *access == Access::Write && provider.commands.is_none();
-    capabilities.asking == Asking::EachCommand && has_shell && is_undecided && machine.for_commands.is_ok()
-}
-
-/// For an agent that lets an approved call write anywhere. Only bubblewrap can hold another sandbox.
-pub fn outer_sandbox(capabilities: &Capabilities, machine: &Machine) -> Option<Mechanism> {
-    match (capabilities.asking, &machine.for_commands) {
-        (Asking::ToLeaveSandbox, Ok(mechanism @ Mechanism::Bubblewrap(_))) => Some(mechanism.clone()),
-        _ => None,
-    }
-}
-
-/// Whether the confinement would still hold if a person said yes. `paths` are resolved; `None` could not be.
-pub fn may_ask(confinement: &Confinement, kind: ToolKind, paths: &[Option<PathBuf>]) -> bool {
-    let Confinement { state, writable, hidden, read_only, mechanism, .. } = confinement;
-    let is_in = |path: &PathBuf, folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
-    // The sandbox around an agent must leave its login and settings open to it.
-    let is_own = |path: &PathBuf| is_in(path, state) || state.iter().any(|own| own.starts_with(path));
-    let Some(paths) = paths.iter().map(Option::as_ref).collect::<Option<Vec<_>>>() else { return false };
-    if paths.iter().any(|path| is_own(path) || super::confinement::is_hidden(path, hidden, &[writable, read_only])) {
-        return false;
-    }
-    let is_writable = |path: &&PathBuf| is_in(path, writable) && !is_in(path, read_only);
-    match kind {
-        ToolKind::Edit if paths.is_empty() => false,
-        ToolKind::Edit => mechanism.is_some() || paths.iter().all(is_writable),
-        _ => mechanism.is_some(),
-    }
+/// Whether a person's yes would be honoured. It could not show a file that the sandbox lacks, keep an edit that the
+/// sandbox throws away, or put a shell in it that is outside.
+pub fn may_ask(kind: ToolKind) -> bool {
+    matches!(kind, ToolKind::Fetch | ToolKind::Think | ToolKind::Other)
 }
 
 pub fn check_reply(kind: RequestKind, reply: &Reply, caller: &Caller) -> Result<()> {

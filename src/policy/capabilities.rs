@@ -13,7 +13,8 @@ pub struct Capabilities {
     pub checks_out_revisions: bool,
     pub keeps_threads: bool,
     pub history: HistorySource,
-    pub asking: Asking,
+    pub can_ask: bool,
+    pub shell_route: ShellRoute,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,15 +34,13 @@ pub enum HistorySource {
     Files,
 }
 
-/// What an agent asks before it acts.
+/// How the agent's own shell tool gets into errand's sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Asking {
-    /// It has no way to ask, so only a sandbox can keep its edits out of `.git`.
-    Never,
-    /// It asks about each command, so it can have a shell that a person watches.
-    EachCommand,
-    /// It asks for exceptions, and its own limits still hold for one that is granted.
-    Exceptions,
-    /// It asks in order to leave its own sandbox, so errand's must go around that.
-    ToLeaveSandbox,
+pub enum ShellRoute {
+    /// It starts `sh` or `bash`, in whose place mounts put errand's relay.
+    Relay,
+    /// Its adapter starts a server of the agent's own in the sandbox.
+    Server,
+    /// It cannot: the agent runs already.
+    Outside,
 }

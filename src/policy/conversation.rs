@@ -43,7 +43,16 @@ pub fn inherit(
     let ceiling = caller.access_in(cwd.as_deref()).unwrap_or(Access::Write).min(provider.max_access);
     let inherited_access = earlier.options.access.unwrap_or(provider.default_access).min(ceiling);
     let access = asked.access.or(Some(inherited_access));
-    let options = TaskOptions { cwd, access, ..asked.inheriting(&earlier.options) };
+    let mut handed_on = earlier.options.clone();
+    if !caller.is_person() || access == Some(Access::None) {
+        // What a person opened for their own turn is not a model's to use.
+        handed_on.network.clear();
+        handed_on.web = false;
+    }
+    if access == Some(Access::None) {
+        handed_on.add_dir.clear();
+    }
+    let options = TaskOptions { cwd, access, ..asked.inheriting(&handed_on) };
     match &earlier.workspace {
         Some(workspace) => stay_in(options, workspace),
         None => Ok(options),

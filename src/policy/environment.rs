@@ -1,17 +1,13 @@
 //! Which variables reach an agent, and which of their values are secret.
 
-use std::path::Path;
-
-use super::confinement::CACHES;
-use super::{Facts, SCRATCH};
+use super::network::{self, NetworkPlan};
+use super::toolchains::{BUILD_CACHE_VARIABLES, BUILD_VARIABLES, SEARCH_VARIABLES, TOOLCHAIN_VARIABLES};
+use super::{Facts, SCRATCH, login};
 use crate::config::{Level, Provider, Setting};
 use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::task::Workspace;
 use crate::workspace::python_path;
-
-/// In the scratch directory, if the agent's PATH has stand-ins for shims: a script that puts the shims back.
-pub const RESTORE_PATH_FILE: &str = "restore-path.sh";
 
 /// What any program needs to find its login and its locale.
 pub const BASICS: &[&str] = &[
@@ -50,39 +46,22 @@ pub const NETWORK: &[&str] = &[
     "CURL_CA_BUNDLE",
 ];
 
-/// Where builds find their toolchains and package caches.
-pub const TOOLCHAINS: &[&str] = &[
-    "CARGO_HOME",
-    "RUSTUP_HOME",
-    "RUSTUP_TOOLCHAIN",
-    "GOROOT",
-    "GOPATH",
-    "GOMODCACHE",
-    "JAVA_HOME",
-    "GRADLE_USER_HOME",
-    "ANDROID_HOME",
-    "DOTNET_ROOT",
-    "NVM_DIR",
-    "PNPM_HOME",
-    "COREPACK_HOME",
-    "BUN_INSTALL",
-    "npm_config_cache",
-    "NPM_CONFIG_CACHE",
-    "PYENV_ROOT",
-    "PYENV_VERSION",
-    "VIRTUAL_ENV",
-    "CONDA_PREFIX",
-    "PIP_CACHE_DIR",
-    "UV_CACHE_DIR",
-    "GEM_HOME",
-    "GEM_PATH",
-    "RBENV_ROOT",
-    "CC",
-    "CXX",
-    "PKG_CONFIG_PATH",
-    "SDKROOT",
-    "DEVELOPER_DIR",
+/// The variables that name the authorities to trust.
+pub const CERTIFICATES: &[&str] = &[
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "CARGO_HTTP_CAINFO",
+    "GIT_SSL_CAINFO",
+    "PIP_CERT",
 ];
+
+/// What builds need.
+pub fn build_variables() -> impl Iterator<Item = &'static str> {
+    [TOOLCHAIN_VARIABLES, BUILD_CACHE_VARIABLES, SEARCH_VARIABLES, BUILD_VARIABLES].into_iter().flatten().copied()
+}
 
 const SECRET_WORDS: &[&str] = &[
     "KEY",
@@ -104,16 +83,58 @@ const SECRET_WORDS: &[&str] = &[
 /// Redacting anything shorter would damage ordinary words.
 const SHORTEST_SECRET: usize = 6;
 
-/// What a build or a test run is given of errand's own environment.
-pub fn for_commands(ambient: &Environment) -> Environment {
-    let is_needed = |name: &str| is_basic(name) || TOOLCHAINS.contains(&name) || name == "PATH";
+/// What any program of the user's is given of errand's own environment.
+pub fn for_programs(ambient: &Environment) -> Environment {
+    let is_needed = |name: &str| is_basic(name) || name == "PATH" || build_variables().any(|known| known == name);
     ambient.iter().filter(|(name, _)| is_needed(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
-pub fn for_check(ambient: &Environment, workspace: &Workspace) -> Environment {
-    let mut environment = for_commands(ambient);
-    import_from(workspace, &mut environment);
+/// For every command of the agent's, and for the check.
+pub fn for_commands(
+    provider: &Provider,
+    ambient: &Environment,
+    workspace: Option<&Workspace>,
+    network: &NetworkPlan,
+    has_mounts: bool,
+) -> Environment {
+    let mut environment = for_programs(ambient);
+    environment.extend(
+        ambient
+            .iter()
+            .filter(|(name, _)| CERTIFICATES.contains(&name.as_str()))
+            .map(|(name, value)| (name.clone(), value.clone())),
+    );
+    environment.extend([("TERM".into(), "dumb".into()), ("TMPDIR".into(), "/tmp".into())]);
+    environment.extend(configured_for_commands(provider, ambient));
+    if has_mounts && network.has_proxy() {
+        environment.extend(network::command_variables(ambient));
+    } else if !network.allowed.is_off() {
+        environment.extend(network.upstream.clone());
+    }
+    if !has_mounts {
+        // The user's own could only be read.
+        environment.retain(|name, _| !BUILD_CACHE_VARIABLES.contains(&name.as_str()));
+    }
+    if let Some(workspace) = workspace {
+        import_from(workspace, &mut environment);
+    }
     environment
+}
+
+/// What the provider's table gives, less all that may log the agent in. `command_env` says that a variable does not.
+pub fn configured_for_commands(provider: &Provider, ambient: &Environment) -> Environment {
+    let mut configured = ambient.clone();
+    configured.retain(|name, _| provider.pass_env.contains(name) || provider.command_env.contains(name));
+    configured.extend(provider.env.clone());
+    configured.retain(|name, value| {
+        let is_agents = login::is_login_or_route(provider, name)
+            || provider.keep_env.contains(name)
+            || NETWORK.contains(&name.as_str());
+        let is_secret =
+            is_secret_name(name) || !secrets(&provider.pass_env, &[(name.clone(), value.clone())].into()).is_empty();
+        !is_agents && (provider.command_env.contains(name) || !is_secret)
+    });
+    configured
 }
 
 fn is_basic(name: &str) -> bool {
@@ -121,30 +142,21 @@ fn is_basic(name: &str) -> bool {
 }
 
 pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, facts: &Facts) -> Environment {
-    let is_harmless = |name: &String| {
-        is_basic(name)
-            || NETWORK.contains(&name.as_str())
-            || (facts.confinement.commands && TOOLCHAINS.contains(&name.as_str()))
-            || provider.keep_env.contains(name)
-    };
+    let is_harmless =
+        |name: &String| is_basic(name) || NETWORK.contains(&name.as_str()) || provider.keep_env.contains(name);
     let fixed = [("PATH", program.search_path.clone()), ("TMPDIR", format!("{SCRATCH}/tmp")), ("TERM", "dumb".into())];
     let mut environment: Environment = fixed.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-    if !facts.confinement.unlisted.is_empty() {
-        // git gives up on settings that it sees and may not read.
-        environment.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
-    }
     // Later ones win.
     let harmless = facts.ambient.iter().filter(|(name, _)| is_harmless(name));
     let passed = facts.ambient.iter().filter(|(name, _)| provider.pass_env.contains(name));
     let passed = passed.filter(|(name, value)| !value.is_empty() || !facts.setup.env.contains_key(*name));
-    let commands = facts.confinement.commands;
-    let caches =
-        if commands { facts.confinement.cache_variables(&Path::new(SCRATCH).join(CACHES)) } else { Default::default() };
-    let chosen = harmless.chain(&caches).chain(&facts.setup.env).chain(passed).chain(&provider.env).chain(&level.env);
+    let chosen = harmless
+        .chain(&facts.setup.env)
+        .chain(passed)
+        .chain(&provider.launch_env)
+        .chain(&provider.env)
+        .chain(&level.env);
     environment.extend(chosen.map(|(name, value)| (name.clone(), value.clone())));
-    if commands && let Some(workspace_plan) = facts.workspace_plan {
-        import_from(&workspace_plan.workspace, &mut environment);
-    }
     environment
 }
 

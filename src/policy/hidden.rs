@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::confinement::is_hidden;
 use crate::task::{Code, Error, Result};
 
 /// The user's keys, the agents' logins, errand's own files, and what the caller's own sandbox closes.
@@ -25,7 +24,10 @@ impl HiddenPaths {
     pub fn hides(&self, file: &Path, directory: &Path, work_tree: Option<&Path>) -> bool {
         let folders = [directory].into_iter().chain(work_tree);
         let open: Vec<PathBuf> = folders.filter(|folder| !self.contains(folder)).map(Path::to_owned).collect();
-        is_hidden(file, &self.0, &[&open])
+        let depth = |around: &[PathBuf]| {
+            around.iter().filter(|outer| file.starts_with(outer)).map(|outer| outer.iter().count()).max()
+        };
+        depth(&self.0) > depth(&open)
     }
 
     fn contains(&self, path: &Path) -> bool {

@@ -23,11 +23,15 @@ pub(super) fn check_route(provider: &Provider, ambient: &Environment, launched: 
 /// The names in `pass_env` that count as secret for being there. A route's variables are mostly settings, such as
 /// a region, so each of those is secret only by its name.
 pub(super) fn presumed_secrets(provider: &Provider) -> Vec<String> {
-    let is_of_route = |name: &String| {
-        provider.route_env.contains_key(name)
-            || provider.route_env.values().flatten().any(|start| name.starts_with(start))
-    };
-    provider.pass_env.iter().filter(|name| !is_of_route(name)).cloned().collect()
+    provider.pass_env.iter().filter(|name| !is_of_route(provider, name)).cloned().collect()
+}
+
+fn is_of_route(provider: &Provider, name: &str) -> bool {
+    provider.route_env.contains_key(name) || provider.route_env.values().flatten().any(|start| name.starts_with(start))
+}
+
+pub(super) fn is_login_or_route(provider: &Provider, name: &str) -> bool {
+    is_of_route(provider, name) || provider.login_env.iter().chain(&provider.key_env).any(|known| known == name)
 }
 
 /// The value that errand's config gives a variable. A name in `pass_env` gives none while it is unset or empty.

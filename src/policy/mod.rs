@@ -12,6 +12,7 @@ pub mod environment;
 pub mod failover;
 pub mod hidden;
 pub mod images;
+pub mod limits_in_words;
 pub mod login;
 pub mod meter;
 pub mod options;
@@ -19,10 +20,14 @@ pub mod permission;
 pub mod places;
 mod plan;
 mod prompt;
+pub mod reach;
 pub mod schema;
+pub mod secrets;
 pub mod spec;
 #[cfg(test)]
 mod tests;
+pub mod tool_settings;
+pub mod toolchains;
 pub mod tools;
 mod unpriced;
 pub mod version;
@@ -34,7 +39,7 @@ use std::time::Duration;
 
 pub use choice::{ProviderChoice, check_options, check_request, choose};
 pub use failover::may_fail_over;
-pub use plan::{DryRun, Expectations, Handshake, Launch, Model, Payer, Plan, SCRATCH, Turn};
+pub use plan::{DryRun, Expectations, Handshake, Launch, Model, Payer, Plan, REAL_SHELL, SCRATCH, Turn};
 pub use prompt::{steering, task_in};
 
 use crate::config::{Config, LoginRenewal, Provider, StartIn};
@@ -42,7 +47,7 @@ use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::task::{Access, Caller, Cap, Code, Error, Interval, Result, TaskOptions};
 use crate::workspace::Instructions;
-use confinement::Confinement;
+use confinement::{Confinement, Shell};
 use spec::{Candidate, TaskSpec};
 use workspace_plan::WorkspacePlan;
 
@@ -83,26 +88,34 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
     let options = &spec.options;
     conversation::check_support(spec, candidate)?;
     let program = facts.program.as_ref().ok_or_else(|| not_installed(provider))?;
-    let level = provider.level(*access, facts.confinement.commands);
+    let shell = facts.confinement.shell;
+    let level = provider.level(*access, shell == Shell::Own);
+    let may_search_web = reach::may_search_web(options, candidate, caller)?;
+    let web_search = if may_search_web { provider.web_search.clone().unwrap_or_default() } else { Default::default() };
     let model = options.model.as_ref().or(provider.model.as_ref()).or(facts.setup.model.as_ref());
     let effort = effort(options, provider, &facts.setup)?;
     let directory = if *access > Access::None { facts.directory } else { None };
 
     let mut environment = environment::for_agent(provider, &level, program, &facts);
+    environment.extend(web_search.env);
     login::check_route(provider, facts.ambient, &environment)?;
     let mut servers = tools::servers(candidate, caller, facts.ambient)?;
     if spec.thread.purpose().is_history_query() {
         servers.clear();
     }
-    if !servers.is_empty() {
+    if !servers.is_empty() || shell == Shell::Errands {
         tools::bypass_proxy(&mut environment);
     }
     let mut secrets = environment::secrets(&login::presumed_secrets(provider), &environment);
+    secrets.extend(environment::secrets(&[], &environment::configured_for_commands(provider, facts.ambient)));
     secrets.extend(servers.values().flat_map(|server| environment::secrets(&server.pass_env, &server.env)));
 
     let mut command = vec![facts.setup.program.as_ref().unwrap_or(&program.path).to_string_lossy().into_owned()];
     command.extend(provider.arguments());
-    command.extend(level.args.iter().chain(&facts.setup.args).cloned());
+    command.extend(level.args.iter().chain(&web_search.args).chain(&facts.setup.args).cloned());
+    if shell == Shell::Errands {
+        command.extend(plan::fill(&provider.mcp_args, tools::SHELL_SERVER));
+    }
     command.extend(servers.keys().flat_map(|name| plan::fill(&provider.mcp_args, name)));
     if *asks {
         command.extend(provider.ask_args.iter().cloned());
@@ -125,7 +138,8 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         access: *access,
         preset: options.preset.clone().or(provider.preset.clone()),
         revision: spec.place.revision().map(String::from),
-        may_run_commands: facts.confinement.commands && !facts.confinement.commands_need_approval,
+        may_run_commands: shell == Shell::Own,
+        may_search_web,
         approval_timeout: asks.then_some(provider.approval_timeout),
         is_capped: false,
         login_notice: facts.setup.login_notice,
@@ -133,7 +147,8 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
     };
 
     let mut enforced_by = Vec::from_iter(level.enforced_by);
-    enforced_by.extend(facts.confinement.describe(provider, *access));
+    enforced_by.extend(web_search.enforced_by);
+    enforced_by.extend(limits_in_words::for_people(&facts.confinement, candidate));
     for name in servers.keys() {
         enforced_by.push(format!("errand relays the MCP server {name}, which runs outside the sandbox"));
     }

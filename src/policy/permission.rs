@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use super::Turn;
+use crate::sandbox::{Exposure, View};
 use crate::task::{Access, ToolKind};
 
 pub(super) fn enforcement(asks: bool) -> [&'static str; 2] {
     let requests = if asks {
-        "errand asks a person about a request beyond this access if the sandbox would still hold, and rejects the rest"
+        "errand asks a person about a host, a question or a request that the sandbox can honour, and rejects the rest"
     } else {
         "errand rejects every permission request beyond this access"
     };
@@ -21,18 +22,23 @@ pub fn is_beyond(turn: &Turn, kind: ToolKind) -> bool {
         ToolKind::Read => turn.access < Access::Read,
         ToolKind::Edit => turn.access < Access::Write,
         ToolKind::Execute => !turn.may_run_commands,
-        ToolKind::Fetch => true,
+        ToolKind::Fetch => !turn.may_search_web,
     }
 }
 
-/// Answers a permission request. `paths` are the ones it names, resolved; `None` could not be.
-pub fn grants(turn: &Turn, kind: ToolKind, paths: &[Option<PathBuf>]) -> bool {
+/// Answers a permission request. `paths` are the ones it names, as the agent's room resolves them; `None` could not be.
+pub fn grants(turn: &Turn, files: &View, kind: ToolKind, paths: &[Option<PathBuf>]) -> bool {
     let is_allowed = |path: &Option<PathBuf>| {
-        let inside = path.as_ref().zip(turn.directory.as_ref()).and_then(|(path, top)| path.strip_prefix(top).ok());
-        // Git runs what its hooks and config name, later and outside any sandbox.
-        inside.is_some_and(|inside| {
-            kind == ToolKind::Read || !inside.iter().any(|part| part.eq_ignore_ascii_case(".git"))
-        })
+        let Some(path) = path else { return false };
+        match files.around(path) {
+            None | Some((_, Exposure::Hidden)) => false,
+            Some(_) if kind == ToolKind::Read => true,
+            // Git runs what its hooks and config name, later and outside any sandbox.
+            Some((top, Exposure::Writable)) => {
+                !path.iter().skip(top.iter().count()).any(|part| part.eq_ignore_ascii_case(".git"))
+            }
+            Some(_) => false,
+        }
     };
     !is_beyond(turn, kind)
         && match kind {

@@ -18,6 +18,9 @@ use crate::task::{Access, Cap, Code, Error, Image, Interval, Purpose, Result, Se
 /// In a launch's command, environment and files: the supervisor's private scratch directory.
 pub const SCRATCH: &str = "{scratch}";
 
+/// Likewise: a shell that runs with the agent, and not in the commands' room.
+pub const REAL_SHELL: &str = "{real_shell}";
+
 /// Everything about one run of one provider. It holds secrets, so it travels to the supervisor
 /// through a socket and is never stored or logged.
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,7 +74,9 @@ pub struct Turn {
     pub images: Vec<Image>,
     pub directory: Option<PathBuf>,
     pub access: Access,
+    /// With its own shell tool.
     pub may_run_commands: bool,
+    pub may_search_web: bool,
     /// Set when requests go to a person: how long each waits.
     pub approval_timeout: Option<Interval>,
     /// An adapter that finds that its agent reports no usage must then refuse.
@@ -138,7 +143,7 @@ impl Plan {
             workspace: self.workspace_plan.as_ref().map(|workspace_plan| workspace_plan.workspace.root()),
             workspace_holds: self.workspace_plan.as_ref().map(WorkspacePlan::describe),
             check: self.workspace_plan.as_ref().and_then(|workspace_plan| workspace_plan.check.as_ref()).map(|check| {
-                format!("{}, in errand's sandbox without network, within {}", check.command, check.timeout)
+                format!("{}, in the sandbox of the agent's commands, within {}", check.command, check.timeout)
             }),
             access: self.turn.access,
             enforced_by: self.enforced_by.clone(),

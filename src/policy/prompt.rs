@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::spec::TaskSpec;
-use super::{Facts, schema};
+use super::{Facts, limits_in_words, schema};
 use crate::task::limits::PROMPT_BYTES;
 use crate::task::text::fence;
 use crate::task::{Access, Code, Error, Exchange, Result};
@@ -24,7 +24,8 @@ pub fn compose(spec: &TaskSpec, access: Access, directory: Option<&Path>, facts:
     }
     let mut parts = Vec::new();
     if let Some(directory) = directory {
-        parts.push(permissions(directory, access, facts));
+        let limits = limits_in_words::for_the_model(&facts.confinement, access, directory, &spec.options.add_dir);
+        parts.push(format!("{DIRECTORY}{limits}"));
         if !spec.place.is_blank() {
             parts.extend(about_project(spec, facts));
         }
@@ -36,17 +37,6 @@ pub fn compose(spec: &TaskSpec, access: Access, directory: Option<&Path>, facts:
     parts.extend(spec.options.output_schema.as_ref().map(schema::instruction));
     parts.push(format!("{TASK}{task}"));
     Ok(parts.join("\n\n"))
-}
-
-fn permissions(directory: &Path, access: Access, facts: &Facts) -> String {
-    let may = if facts.confinement.commands {
-        "read and edit the files in it, and run commands there (`cd` to it first)"
-    } else if access == Access::Write {
-        "read and edit the files in it"
-    } else {
-        "read the files in it, and change nothing"
-    };
-    format!("{DIRECTORY}{}. You may {may}. Give tools absolute paths; that includes searches.", directory.display())
 }
 
 /// What the workspace is a copy of, and the project's notes.

@@ -1,7 +1,7 @@
 //! A request once it is resolved: who may do it and with what access, where it works, and on which thread.
 //! It is made once and never changed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::capabilities::Capabilities;
 use super::{approvals, choice};
@@ -21,6 +21,8 @@ pub struct TaskSpec {
     pub prompt: Option<String>,
     /// With what was inherited, and with absolute paths.
     pub options: TaskOptions,
+    /// `cwd` as the request had it, which the prompt may use too.
+    pub spelled_directory: Option<PathBuf>,
     pub place: TaskPlace,
     pub thread: TaskThread,
     pub images: Vec<Image>,

@@ -11,6 +11,8 @@ use crate::task::{Access, Caller, Code, Error, Result, ToolServer, text};
 
 /// Keeps a server's name from meaning anything else in an agent's permission rules.
 const PREFIX: &str = "errand_";
+/// errand's own shell tool. No server of the user's can have this name.
+pub const SHELL_SERVER: &str = "errand";
 const LONGEST_NAME: usize = 24;
 
 /// By the name that the agent knows them by, each with its whole environment.
@@ -45,7 +47,7 @@ pub fn servers(candidate: &Candidate, caller: &Caller, ambient: &Environment) ->
             .hint(format!("It needs a `command`, and a name of up to {LONGEST_NAME} letters, digits, `_` or `-`.")));
         }
         let is_passed = |name: &String| NETWORK.contains(&name.as_str()) || server.pass_env.contains(name);
-        let mut env = environment::for_commands(ambient);
+        let mut env = environment::for_programs(ambient);
         env.extend(ambient.clone().into_iter().filter(|(name, _)| is_passed(name)).chain(server.env.clone()));
         servers.insert(format!("{PREFIX}{name}"), ToolServer { env, ..server.clone() });
     }

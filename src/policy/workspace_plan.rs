@@ -6,8 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::spec::{Candidate, TaskPlace, TaskSpec, WorkspaceStart};
 use crate::config::{Config, InPlace, Provider};
-use crate::host::Environment;
-use crate::sandbox::Mechanism;
 use crate::task::limits::TASKS_PER_GROUP;
 use crate::task::{Access, Caller, Code, Error, Interval, Request, Result, Source, Workspace};
 use crate::workspace::{GitProgram, Origin};
@@ -19,10 +17,8 @@ pub struct WorkspacePlan {
     /// The task's directory, inside the workspace.
     pub directory: PathBuf,
     pub git: GitProgram,
-    /// Kept out of the workspace, and from the check.
+    /// Kept out of the workspace.
     pub hidden: Vec<PathBuf>,
-    /// What the check may read, even inside those.
-    pub shown: Vec<PathBuf>,
     pub check: Option<CheckPlan>,
 }
 
@@ -30,16 +26,9 @@ pub struct WorkspacePlan {
 pub struct CheckPlan {
     pub command: String,
     pub timeout: Interval,
-    pub sandbox: Mechanism,
-    pub environment: Environment,
 }
 
 impl WorkspacePlan {
-    /// All of a copy, since builds write above a subdirectory. Of the user's files, only the task's directory.
-    pub fn writable(&self) -> PathBuf {
-        if self.workspace.is_in_place() { self.directory.clone() } else { self.workspace.root() }
-    }
-
     pub fn describe(&self) -> String {
         let origin = self.workspace.origin.as_deref().unwrap_or(Path::new("")).display();
         match &self.workspace.source {

@@ -9,19 +9,13 @@ use walkdir::WalkDir;
 
 use crate::config::{Paths, Provider, SkillSearch};
 use crate::host::Environment;
+use crate::planner::{SETTINGS_ENDINGS, has_ending, paths_named_in};
 use crate::policy::{Launch, Plan, places};
 use crate::task::text;
 
-/// The endings of files in which agents keep settings, instructions, plugins and logins.
-const SETTINGS_ENDINGS: &[&str] =
-    &[".json", ".jsonc", ".toml", ".yaml", ".yml", ".md", ".txt", ".env", ".rules", ".js", ".ts"];
-/// Folders of such files, beside them.
+/// Folders of settings, beside the files of settings.
 const SETTINGS_FOLDERS: &[&str] =
     &["rules", "hooks", "agent", "agents", "plugin", "plugins", "managed-settings.d", "policy.d"];
-/// In a config, a path starts with one of these or has the ending of a file of settings.
-const PATH_STARTS: &[&str] = &["/", "~/", "./", "../", "file:"];
-/// A config may also name what a tool keeps writing to.
-const DATA_ENDINGS: &[&str] = &[".log", ".jsonl", ".db", ".sqlite", ".sqlite3"];
 /// A stranger's repository could lead the search for skills anywhere.
 const MOST_SKILL_ENTRIES: usize = 20_000;
 
@@ -70,7 +64,7 @@ impl StartingPoint {
         Self {
             launch: plan.launch.clone(),
             directory: plan.turn.directory.clone(),
-            watched: places::watched_settings(provider, ambient, paths),
+            watched: places::listed(&provider.watched_settings, provider, ambient, paths),
             keyrings: places::keyrings(ambient, paths),
             skill_search: provider.skills.clone(),
             paths: paths.clone(),
@@ -85,27 +79,16 @@ impl StartingPoint {
 
     fn read_start_files(&self) -> Option<Vec<StartFile>> {
         let launch = &self.launch;
-        let mut files: BTreeSet<PathBuf> = self.watched.iter().flat_map(|file| self.named_in(file)).collect();
+        let mut files: BTreeSet<PathBuf> =
+            self.watched.iter().flat_map(|file| paths_named_in(file, &self.paths)).collect();
         files.extend(self.watched.iter().cloned());
-        let folders = launch.confinement.state.iter().chain(&launch.confinement.borrowed).chain(&self.watched);
+        let folders = launch.confinement.login_places.iter().chain(&self.watched);
         files.extend(folders.flat_map(|place| settings_in(place)));
         files.extend(self.keyrings.iter().flat_map(|folder| inside(folder)));
         files.extend(launch.command().map(PathBuf::from).filter(|path| path.is_absolute()));
         files.extend(self.skills()?);
         let files = files.iter().filter_map(|path| read_file(path));
         Some(files.chain(self.directory.as_deref().and_then(read_directory)).collect())
-    }
-
-    /// Whatever in a config could be a path, such as that of a key or of instructions. Which keys take
-    /// paths differs by agent and release, and a word that is no file's name is passed over.
-    fn named_in(&self, config: &Path) -> BTreeSet<PathBuf> {
-        let source = config.is_file().then(|| std::fs::read_to_string(config).ok()).flatten().unwrap_or_default();
-        let values = source.split(['"', '\'', '{', '}', ',', '#', '\n']).filter_map(|piece| piece.rsplit(": ").next());
-        let is_path = |value: &str| {
-            PATH_STARTS.iter().any(|start| value.starts_with(start)) || has_ending(value, SETTINGS_ENDINGS)
-        };
-        let names = values.map(str::trim).filter(|value| is_path(value) && !has_ending(value, DATA_ENDINGS));
-        names.map(|name| config.with_file_name("").join(self.paths.expand(name.trim_start_matches("file:")))).collect()
     }
 
     fn skills(&self) -> Option<Vec<PathBuf>> {
@@ -117,7 +100,7 @@ impl StartingPoint {
         let mut owners: BTreeSet<_> =
             projects.flat_map(|folder| project_dirs.iter().map(|name| folder.join(name))).collect();
         owners.insert(self.paths.home.join(".agents"));
-        owners.extend(self.launch.confinement.state.iter().chain(&self.watched).cloned());
+        owners.extend(self.launch.confinement.login_places.iter().chain(&self.watched).cloned());
         let mut skills = Vec::new();
         let mut seen = 0;
         for owner in owners {
@@ -172,10 +155,6 @@ fn settings_in(place: &Path) -> impl Iterator<Item = PathBuf> {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         has_ending(&name, SETTINGS_ENDINGS) && !name.contains("cache")
     })
-}
-
-fn has_ending(name: &str, endings: &[&str]) -> bool {
-    endings.iter().any(|ending| name.ends_with(ending))
 }
 
 fn inside(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -1,6 +1,7 @@
 //! Accepting tasks, and retrying them.
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use governor::clock::Clock;
@@ -51,7 +52,8 @@ impl Router {
     /// For each task of the request, the very plans that it would run. It starts no agent and stores nothing.
     pub async fn dry_run_all(&self, request: Request, caller: &Caller) -> Result<Vec<(Vec<DryRun>, Vec<Attempt>)>> {
         let planner = Planner::new(&self.context, caller)?;
-        let specs = self.specify_all(&planner, &planner.members(request)?, FollowUp::Plain).await?;
+        let spelled = request.options.cwd.clone();
+        let specs = self.specify_all(&planner, &planner.members(request)?, spelled, FollowUp::Plain).await?;
         let show = |Planned { plans, failover }| {
             (plans.iter().map(|plan| plan.dry_run(&self.context.ambient)).collect(), failover.passed_over)
         };
@@ -79,13 +81,15 @@ impl Router {
         &self,
         planner: &Planner<'_>,
         members: &[Request],
+        spelled_directory: Option<PathBuf>,
         follow_up: FollowUp,
     ) -> Result<Vec<TaskSpec>> {
         let mut specs = Vec::new();
         for Request { head, options } in members {
             let lineage =
                 self.conversations().lineage(planner, head.provider.as_deref(), options.clone(), follow_up).await?;
-            specs.push(planner.specify(lineage, Some(head.prompt.clone()))?);
+            let spec = planner.specify(lineage, Some(head.prompt.clone()))?;
+            specs.push(TaskSpec { spelled_directory: spelled_directory.clone(), ..spec });
         }
         Ok(specs)
     }
@@ -93,6 +97,7 @@ impl Router {
     async fn submit(&self, request: Request, follow_up: FollowUp, caller: &Caller) -> Result<Vec<Task>> {
         let is_group = !request.head.providers.is_empty();
         let named_id = request.head.id.clone();
+        let spelled = request.options.cwd.clone();
         let planner = Planner::new(&self.context, caller)?;
         let members = planner.members(request)?;
         let fingerprint = Request::fingerprint(is_group, &members);
@@ -102,7 +107,7 @@ impl Router {
                 return Ok(self.records().follow(&earlier)?.tasks);
             }
         }
-        let specs = self.specify_all(&planner, &members, follow_up).await?;
+        let specs = self.specify_all(&planner, &members, spelled, follow_up).await?;
         let planned = planner.plan_all(&specs).await?;
         planned.iter().try_for_each(|one| self.check_rate(&one.plans[0].provider))?;
         let plans = || planned.iter().flat_map(|one| &one.plans);

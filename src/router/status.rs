@@ -106,11 +106,6 @@ impl Router {
             let plan = planner.plan_without_task(Lineage::fresh(Some(&provider.name), TaskOptions::default())?).await?;
             let expects = plan.expects.clone();
             checkup.enforced_by = plan.enforced_by.clone();
-            if plan.launch.access < Access::Write && provider.max_access == Access::Write {
-                let commands =
-                    planner.describe_commands(provider).unwrap_or_else(|error| format!("{error}. {}", error.hint));
-                checkup.enforced_by.push(format!("under `write`, {commands}"));
-            }
             let handshake = Handle::spawn(&self.context.paths, &self.context.ambient).await?.probe(plan).await?;
             checkup.untested =
                 policy::version::is_untested(handshake.version.as_deref(), provider.tested_version.as_ref());

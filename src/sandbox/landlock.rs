@@ -15,8 +15,9 @@ use landlock::{
 };
 use rustix::fs::{Mode, OFlags};
 
-use super::{Permit, Rules};
-use crate::host::{Environment, process};
+use super::rules::{Permit, Reach, Rules};
+use super::seccomp::{self, Sockets};
+use crate::host::{self, Environment, process};
 
 /// Linux 6.2. Earlier versions let any file be truncated.
 const REQUIRED: ABI = ABI::V3;
@@ -28,45 +29,44 @@ const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random",
 const NAME_SERVICES: &[&str] = &["/run/systemd/resolve", "/run/systemd/userdb", "/run/nscd", "/var/lib/sss/pipes"];
 
 pub fn is_available() -> bool {
-    ruleset(false).is_ok()
+    ruleset(BitFlags::EMPTY).is_ok()
 }
 
 pub fn wrap(mut command: Command, rules: &Rules, environment: &Environment) -> io::Result<Command> {
-    let bus = session_bus(environment);
-    let has_abstract_bus = environment.get(BUS_VARIABLE).is_some_and(|address| address.contains("abstract="));
-    let mut grants = LandlockGrants { ruleset: ruleset(has_abstract_bus).map_err(io::Error::other)?, rules };
+    let has_abstract_bus = environment.get(host::BUS_VARIABLE).is_some_and(|address| address.contains("abstract="));
+    let scopes = match rules.reach {
+        Reach::NetworkAndKeyring if has_abstract_bus => BitFlags::EMPTY,
+        Reach::NetworkAndKeyring => Scope::AbstractUnixSocket.into(),
+        Reach::Network | Reach::Nothing => Scope::AbstractUnixSocket | Scope::Signal,
+    };
+    let mut grants = LandlockGrants { ruleset: ruleset(scopes).map_err(io::Error::other)?, rules };
     // Runtimes list every folder above their own, and that right cannot stop at a hidden one.
     grants.path(Path::new("/"), AccessFs::ReadDir.into())?;
-    grants.around(Path::new("/"), Permit::Read)?;
     for (path, permit) in rules.paths.iter().filter(|(_, permit)| **permit > Permit::Hidden) {
         grants.around(path, *permit)?;
     }
     for device in DEVICES {
         grants.path(Path::new(device), AccessFs::WriteFile | AccessFs::IoctlDev)?;
     }
-    for socket in NAME_SERVICES.iter().map(PathBuf::from).chain(bus) {
+    for socket in NAME_SERVICES.iter().map(PathBuf::from).chain(host::session_bus(environment)) {
         grants.path(&socket, AccessFs::ResolveUnix.into())?;
     }
     process::restrict(&mut command, grants.ruleset);
+    match rules.reach {
+        Reach::Nothing => process::filter_calls(&mut command, seccomp::filter(Sockets::None)?),
+        Reach::Network => process::filter_calls(&mut command, seccomp::filter(Sockets::Internet)?),
+        Reach::NetworkAndKeyring => {}
+    }
     Ok(command)
 }
 
-fn ruleset(allows_abstract_sockets: bool) -> Result<RulesetCreated, RulesetError> {
+fn ruleset(scopes: BitFlags<Scope>) -> Result<RulesetCreated, RulesetError> {
     let ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_all(REQUIRED))?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::from_all(WANTED))?;
-    if allows_abstract_sockets { ruleset } else { ruleset.scope(Scope::AbstractUnixSocket)? }.create()
-}
-
-const BUS_VARIABLE: &str = "DBUS_SESSION_BUS_ADDRESS";
-
-/// The way to the keyring, for an agent that is told where it is.
-fn session_bus(environment: &Environment) -> Vec<PathBuf> {
-    let fields = environment.get(BUS_VARIABLE).into_iter().flat_map(|address| address.split([':', ',', ';']));
-    let named = fields.filter_map(|field| field.strip_prefix("path=")).map(PathBuf::from);
-    named.chain(environment.get("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("bus"))).collect()
+    if scopes.is_empty() { ruleset } else { ruleset.scope(scopes)? }.create()
 }
 
 struct LandlockGrants<'a> {

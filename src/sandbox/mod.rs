@@ -1,63 +1,73 @@
-//! The operating system's sandboxes. Policy says what a process may touch; this makes it so.
+//! A task's sandbox. Policy says what each of its two rooms shows, and this makes it so.
+//!
+//! The agent's room has the login and the network. The commands' room has neither. Both show the same project.
 
-mod bubblewrap;
+mod backend;
 #[cfg(target_os = "linux")]
 mod landlock;
-mod machine;
+#[cfg(target_os = "linux")]
+pub mod namespaces;
+mod plan;
 mod rules;
 mod seatbelt;
+#[cfg(target_os = "linux")]
+mod seccomp;
+mod without_mounts;
 
 use std::io;
+use std::net::{TcpListener, UdpSocket};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde::{Deserialize, Serialize};
+use futures::future::BoxFuture;
 
-pub use machine::{INSTALL_HINT, Machine};
-pub use rules::{Permit, Rules, Sockets, follow_links};
+pub use backend::{Backend, Machine, NAMESPACES_HINT};
+pub use plan::{CommandRoom, Exposure, Listeners, SandboxPlan, View};
 
-use crate::host::{Environment, process};
-use crate::task::{Code, Error, Result};
+use crate::host::Environment;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-pub enum Mechanism {
-    /// It cannot cut off the network, nor every socket, so it is not for commands.
-    Landlock,
-    /// With the path of `bwrap`.
-    #[strum(to_string = "bubblewrap")]
-    Bubblewrap(PathBuf),
-    Seatbelt,
+/// In the scratch directory: all that the sandbox keeps on disk, which no agent sees.
+const OWN_FOLDER: &str = "sandbox";
+
+/// A running sandbox. Dropping it ends what its back end started.
+pub trait Sandbox: Send + Sync {
+    /// Runs a program of the agent's own.
+    fn agent_command(&self, words: &[String], environment: &Environment, directory: &Path) -> io::Result<Command>;
+
+    /// Runs a program in the commands' room, with that room's variables and in the task's directory.
+    fn command(&self, words: &[String]) -> io::Result<Command>;
+
+    /// A shell that runs in the agent's room, where every other leads to the commands' room.
+    fn real_shell(&self) -> PathBuf;
+
+    /// Shows the project as it is now, under these masks. False if that takes a new sandbox.
+    fn refresh<'a>(&'a self, masks: &'a View) -> BoxFuture<'a, io::Result<bool>>;
+
+    /// Resolves once the commands' room stands, with the sockets at which commands ask for the network.
+    fn room_sockets(&self) -> BoxFuture<'_, io::Result<Option<RoomSockets>>>;
 }
 
-impl Mechanism {
-    /// The mechanism that can hold arbitrary commands on this machine, or a refusal.
-    pub fn for_commands(ambient: &Environment) -> Result<Self> {
-        machine::for_commands(ambient).map_err(|cause| {
-            Error::new(Code::Unsupported, format!("commands cannot be sandboxed here: {cause}")).hint(INSTALL_HINT)
-        })
-    }
+/// The sockets of [`Listeners`], inside the commands' own network.
+pub struct RoomSockets {
+    pub dns: UdpSocket,
+    pub http: Option<TcpListener>,
+    pub forwarded: Vec<TcpListener>,
+}
 
-    /// A command that runs `arguments` under the rules. The paths that they name must exist by now.
-    pub fn command(
-        &self,
-        rules: &Rules,
-        arguments: &[String],
-        environment: &Environment,
-        directory: &Path,
-    ) -> io::Result<Command> {
-        let rules = &rules.resolved();
-        let start = |program: &Path| process::command(program, environment, directory);
-        let mut command = match self {
-            #[cfg(target_os = "linux")]
-            Self::Landlock => {
-                return landlock::wrap(process::command_line(arguments, environment, directory), rules, environment);
-            }
-            #[cfg(not(target_os = "linux"))]
-            Self::Landlock => return Err(io::ErrorKind::Unsupported.into()),
-            Self::Bubblewrap(program) => bubblewrap::wrap(start(program), rules)?,
-            Self::Seatbelt => seatbelt::wrap(start(Path::new(seatbelt::PROGRAM)), rules),
-        };
-        command.arg("--").args(arguments);
-        Ok(command)
+/// A later sandbox with the same scratch directory has the same `/tmp`, HOME and throwaway changes.
+/// `masks` matter only to a back end that [cannot add them later](Backend::has_mounts).
+pub async fn start(plan: SandboxPlan, scratch: &Path, masks: View) -> io::Result<Box<dyn Sandbox>> {
+    let folder = scratch.join(OWN_FOLDER);
+    for name in ["home", "tmp"] {
+        std::fs::create_dir_all(folder.join(name))?;
     }
+    match plan.backend {
+        #[cfg(target_os = "linux")]
+        Backend::Namespaces => Ok(Box::new(namespaces::NamespaceSandbox::start(plan, folder).await?)),
+        _ => Ok(Box::new(without_mounts::RuleSandbox::start(plan, folder, masks)?)),
+    }
+}
+
+fn no_room_for_commands() -> io::Error {
+    io::Error::other("this task's access includes no commands")
 }

@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 use std::process::Command;
 
-use super::{Permit, Rules, Sockets};
+use super::rules::{Permit, Reach, Rules};
 
 pub const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
 const BASE: &str = r#"(version 1)
 (allow default)
-(deny file-write* lsopen appleevent-send job-creation)
+(deny file-read-data file-write* lsopen appleevent-send job-creation)
+(allow file-read-data (vnode-type DIRECTORY))
 (allow file-write* (regex #"^/dev/(null|zero|tty|ptmx|ttys[0-9]+|fd/[0-9]+|dtracehelper)$"))
 (deny network-outbound (remote unix-socket))
 "#;
@@ -17,7 +18,17 @@ const NETWORK: &str = "(allow network-outbound (literal \"/private/var/run/mDNSR
 const NO_NETWORK: &str = "(deny network*)\n";
 const NO_KEYCHAIN: &str = "(deny mach-lookup (global-name \"com.apple.SecurityServer\"))\n";
 /// A refreshed login is saved by the process itself, not by the keychain's service.
-const KEYCHAIN: &str = "(allow file-write* (regex #\"/Library/Keychains/\" #\"^/private/var/folders/.*/C/mds/\"))\n";
+const KEYCHAIN: &str =
+    "(allow file-read-data file-write* (regex #\"/Library/Keychains/\" #\"^/private/var/folders/.*/C/mds/\"))\n";
+
+/// It fails inside another sandbox.
+#[cfg(not(target_os = "linux"))]
+pub fn probe() -> std::io::Result<()> {
+    let rules = Rules { paths: [("/".into(), Permit::Read)].into(), reach: Reach::Nothing };
+    let start = crate::host::process::command(PROGRAM, &Default::default(), "/".as_ref());
+    let output = wrap(start, &rules).arg("/usr/bin/true").output()?;
+    if output.status.success() { Ok(()) } else { Err(std::io::Error::other(String::from_utf8_lossy(&output.stderr))) }
+}
 
 /// Paths travel as parameters, so that none needs escaping.
 pub fn wrap(mut command: Command, rules: &Rules) -> Command {
@@ -33,8 +44,8 @@ pub fn wrap(mut command: Command, rules: &Rules) -> Command {
 /// The last line that matches wins.
 fn profile(rules: &Rules) -> String {
     let mut profile = BASE.to_owned();
-    profile += if rules.network { NETWORK } else { NO_NETWORK };
-    profile += if rules.sockets == Sockets::Keyring { KEYCHAIN } else { NO_KEYCHAIN };
+    profile += if rules.reach == Reach::Nothing { NO_NETWORK } else { NETWORK };
+    profile += if rules.reach == Reach::NetworkAndKeyring { KEYCHAIN } else { NO_KEYCHAIN };
     for (index, permit) in rules.paths.values().enumerate() {
         let verb = |least: Permit| if *permit >= least { "allow" } else { "deny" };
         let place = format!("(subpath (param \"P{index}\"))");
@@ -56,7 +67,13 @@ mod tests {
 
     #[test]
     fn deeper_paths_come_later_and_stay_out_of_the_profile() {
-        let rules = Rules::offline(Path::new("/a \"b\""), &["/a \"b\"/.ssh".into()], Path::new("/t"));
+        let paths = [
+            ("/a \"b\"", Permit::Write),
+            ("/a \"b\"/.git", Permit::Read),
+            ("/a \"b\"/.ssh", Permit::Hidden),
+            ("/t", Permit::Write),
+        ];
+        let rules = Rules { paths: paths.map(|(path, permit)| (path.into(), permit)).into(), reach: Reach::Nothing };
         let command = wrap(process::command(PROGRAM, &Environment::new(), Path::new("/")), &rules);
         let arguments: Vec<_> = command.get_args().map(|argument| argument.to_string_lossy()).collect();
         insta::assert_snapshot!(arguments.join("\n"), @r#"
@@ -67,7 +84,8 @@ mod tests {
         -p
         (version 1)
         (allow default)
-        (deny file-write* lsopen appleevent-send job-creation)
+        (deny file-read-data file-write* lsopen appleevent-send job-creation)
+        (allow file-read-data (vnode-type DIRECTORY))
         (allow file-write* (regex #"^/dev/(null|zero|tty|ptmx|ttys[0-9]+|fd/[0-9]+|dtracehelper)$"))
         (deny network-outbound (remote unix-socket))
         (deny network*)
@@ -85,7 +103,7 @@ mod tests {
 
     #[test]
     fn an_agent_keeps_its_network_and_its_keychain() {
-        let profile = profile(&Rules::new(true, Sockets::Keyring));
+        let profile = profile(&Rules { paths: Default::default(), reach: Reach::NetworkAndKeyring });
         assert_eq!(profile, [BASE, NETWORK, KEYCHAIN].concat());
     }
 }

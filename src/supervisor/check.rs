@@ -1,4 +1,4 @@
-//! Runs the user's check command in a workspace. It runs an agent's code, so it gets errand's sandbox.
+//! Runs the user's check command in a workspace. It runs an agent's code, so it gets the sandbox of that agent's commands.
 
 use std::io;
 use std::time::Duration;
@@ -9,32 +9,29 @@ use tokio::process::Child;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::SupervisorContext;
+use super::confined::{self, RunningSandbox};
 use super::job::Job;
+use crate::agent::Link;
 use crate::host::process;
-use crate::host::supervised::{MARK_VARIABLE, SupervisedProcesses};
+use crate::host::supervised::SupervisedProcesses;
 use crate::policy::Plan;
-use crate::policy::workspace_plan::{CheckPlan, WorkspacePlan};
-use crate::sandbox::{Permit, Rules};
+use crate::policy::workspace_plan::CheckPlan;
 use crate::task::limits::CHECK_OUTPUT_BYTES;
-use crate::task::{Check, CheckState, Result, Scrubber, Secrets};
+use crate::task::{Check, CheckState, Code, Error, Result, Scrubber, Secrets};
 
 /// For the output that is still in the pipe once every writer is gone.
 const DRAIN_LIMIT: Duration = Duration::from_secs(1);
 
-pub async fn run(
-    job: &mut Job<'_>,
-    plan: &Plan,
-    workspace_plan: &WorkspacePlan,
-    planned: &CheckPlan,
-    secrets: Secrets,
-) -> Result<Check> {
+pub async fn run(job: &mut Job<'_>, plan: &Plan, planned: &CheckPlan, secrets: Secrets) -> Result<Check> {
     job.notice(format!("checking with {}", planned.command))?;
     let check = Check::not_run(&planned.command);
     let started = Instant::now();
-    let (mut child, pipe, mut processes) = match start(job.context, plan, workspace_plan, planned) {
-        Ok(running) => running,
-        Err(cause) => return Ok(Check { output: format!("errand could not start it: {cause}"), ..check }),
-    };
+    let RunningCheck { mut child, pipe, mut processes, _sandbox } =
+        match job.unless_cancelled(start(job.context, plan, planned)).await {
+            Ok(running) => running,
+            Err(cause) if cause.code == Code::Cancelled => return Ok(Check { state: CheckState::Cancelled, ..check }),
+            Err(cause) => return Ok(Check { output: format!("errand could not start it: {cause}"), ..check }),
+        };
     tracing::debug!(pid = child.id(), "started the check");
     let mut tail = Tail { pipe, scrubber: Scrubber::new(secrets), check };
     let (state, exit_code) = tokio::select! {
@@ -55,28 +52,31 @@ pub async fn run(
     Ok(Check { state, exit_code, duration_ms: started.elapsed().as_millis() as u64, ..tail.check })
 }
 
-fn start(
-    context: &SupervisorContext,
-    plan: &Plan,
-    workspace_plan: &WorkspacePlan,
-    planned: &CheckPlan,
-) -> io::Result<(Child, pipe::Receiver, SupervisedProcesses)> {
-    let temporary = context.scratch.join("check");
-    std::fs::create_dir_all(&temporary)?;
-    let confinement = &plan.launch.confinement;
-    let rules = Rules::offline(&workspace_plan.writable(), &workspace_plan.hidden, &temporary)
-        .with(Permit::Read, workspace_plan.shown.iter().filter(|path| !confinement.writable.contains(path)))
-        .with(Permit::Write, &confinement.writable);
-    let arguments = ["/bin/sh", "-c", &planned.command].map(String::from);
-    let mut command = planned.sandbox.command(&rules, &arguments, &planned.environment, &workspace_plan.directory)?;
-    let (reader, writer) = io::pipe()?;
-    command.env("TMPDIR", &temporary).env("TERM", "dumb").env(MARK_VARIABLE, &context.id);
-    command.envs(confinement.cache_variables(&temporary));
-    command.stdout(writer.try_clone()?).stderr(writer);
-    process::tie_to_parent(&mut command);
-    let pipe = pipe::Receiver::from_owned_fd(reader.into())?;
-    let processes = SupervisedProcesses::adopt(&context.id)?;
-    Ok((tokio::process::Command::from(command).spawn()?, pipe, processes))
+struct RunningCheck {
+    child: Child,
+    pipe: pipe::Receiver,
+    processes: SupervisedProcesses,
+    _sandbox: RunningSandbox,
+}
+
+async fn start(context: &SupervisorContext, plan: &Plan, planned: &CheckPlan) -> Result<RunningCheck> {
+    let failure = |cause| Error::internal("start the check", cause);
+    let processes = SupervisedProcesses::adopt(&context.id).map_err(failure)?;
+    let mut confinement = plan.launch.confinement.clone();
+    confined::settle(&mut confinement, context, &[]).map_err(failure)?;
+    // Nobody hears this link, so a host that is not granted is refused.
+    let (link, _) = Link::new(Default::default());
+    let mut sandbox = RunningSandbox::start(&confinement, &context.scratch, &link).await?;
+    sandbox.mask_secrets().await?;
+    let spawn = || {
+        let mut command = sandbox.rooms.command(&["/bin/sh", "-c", &planned.command].map(String::from))?;
+        let (reader, writer) = io::pipe()?;
+        command.stdout(writer.try_clone()?).stderr(writer);
+        process::tie_to_parent(&mut command);
+        Ok((tokio::process::Command::from(command).spawn()?, pipe::Receiver::from_owned_fd(reader.into())?))
+    };
+    let (child, pipe) = spawn().map_err(failure)?;
+    Ok(RunningCheck { child, pipe, processes, _sandbox: sandbox })
 }
 
 /// Keeps the end of the output, scrubbed before it is cut.

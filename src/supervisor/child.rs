@@ -1,6 +1,7 @@
 //! A running agent: its adapter and, unless it lives behind a socket, its processes.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
@@ -11,9 +12,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::SupervisorContext;
 use super::clock::AwakeClock;
+use super::confined::{self, RunningSandbox};
 use super::tree::Tree;
 use crate::agent::{self, AgentProcess, Link, Message, RenewalWatch, Start, Steering};
 use crate::policy::{Handshake, Launch};
+use crate::sandbox::View;
 use crate::task::{Code, Error, Result};
 
 /// From the start to the handshake.
@@ -33,6 +36,8 @@ const BAD_FLAG_PHRASES: &[&str] =
 
 pub struct Child {
     tree: Option<Tree>,
+    sandbox: Option<RunningSandbox>,
+    files: View,
     messages: mpsc::UnboundedReceiver<Message>,
     /// What a spare said before it had a task.
     early: VecDeque<Message>,
@@ -50,13 +55,15 @@ pub struct ChildTraits {
     /// How long the agent may take to confirm an interruption.
     pub interrupt_grace: Duration,
     pub steering: Steering,
+    /// What its file tools may touch, and the root under which a path leads where it does for the agent.
+    pub files: View,
+    pub root: PathBuf,
 }
 
 impl Child {
-    /// Safe to cancel: it waits only before it starts anything.
+    /// Safe to cancel: it waits only before it starts the agent, and a sandbox ends when it is dropped.
     pub async fn start(context: &SupervisorContext, launch: &Launch) -> Result<Self> {
         let renewal = RenewalWatch::new(launch.login_renewal.clone());
-        let permit = renewal.permit().await;
         let interrupt = CancellationToken::new();
         let (link, messages) = Link::new(interrupt.clone());
         let steering = link.steering.clone();
@@ -65,10 +72,23 @@ impl Child {
             (None, Some(lasting)) => super::guard::make_private(lasting)?,
             (None, None) => context.scratch.join("empty"),
         };
+        let mut launch = launch.clone();
+        let mut empty = vec![context.scratch.join("empty")];
+        if launch.directory.is_none() {
+            empty.push(directory.clone());
+        }
+        confined::settle(&mut launch.confinement, context, &empty)
+            .map_err(|cause| Error::internal("make the agent's folders", cause))?;
+        let sandbox = match launch.has_process() {
+            true => Some(RunningSandbox::start(&launch.confinement, &context.scratch, &link).await?),
+            false => None,
+        };
+        let permit = renewal.permit().await;
         let mut start = Start {
             launch: launch.clone(),
             directory,
             scratch: context.scratch.clone(),
+            sandbox: sandbox.as_ref().map(|sandbox| sandbox.rooms.clone()),
             toolbox: Default::default(),
             renewal: renewal.clone(),
         };
@@ -78,11 +98,13 @@ impl Child {
         } else {
             (None, None)
         };
-        start.toolbox = super::tree::start_servers(context, launch, &link)?;
+        start.toolbox = super::tree::start_servers(context, &launch, &link)?;
         let adapter = agent::drive(start, process, link.clone());
         let adapter = tokio::spawn(async move { link.send(Message::Ended(adapter.await)) });
         Ok(Self {
             tree,
+            sandbox,
+            files: launch.confinement.files,
             messages,
             early: VecDeque::new(),
             adapter,
@@ -98,6 +120,26 @@ impl Child {
             pid: self.tree.as_ref().map(|tree| tree.pid),
             interrupt_grace: if self.tree.is_some() { INTERRUPT_GRACE } else { SETTLE_LIMIT },
             steering: self.steering.clone(),
+            files: self.files.clone(),
+            root: match &self.tree {
+                Some(tree) if cfg!(target_os = "linux") => format!("/proc/{}/root", tree.pid).into(),
+                _ => "/".into(),
+            },
+        }
+    }
+
+    /// See [`RunningSandbox::scan_ahead`].
+    pub async fn scan_ahead(&mut self) {
+        if let Some(sandbox) = &mut self.sandbox {
+            sandbox.scan_ahead().await;
+        }
+    }
+
+    /// Readies the sandbox for a task. False if this agent's can no longer show the project as it is.
+    pub async fn mask_secrets(&mut self) -> Result<bool> {
+        match &mut self.sandbox {
+            Some(sandbox) => sandbox.mask_secrets().await,
+            None => Ok(true),
         }
     }
 
@@ -198,6 +240,7 @@ impl Child {
                 tree.await_renewal(&self.renewal).await;
                 self.adapter.abort();
                 tree.stop(&self.renewal).await;
+                self.sandbox = None;
             }
             None if self.adapter.is_finished() => {}
             None => {

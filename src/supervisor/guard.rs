@@ -90,7 +90,7 @@ pub fn stand_in_if_gone(context: &SupervisorContext) {
 
 /// Removes what a supervisor leaves on disk. Any of it may be gone already.
 pub fn clean_up(context: &SupervisorContext) {
-    let _ = std::fs::remove_dir_all(&context.scratch);
+    let _ = crate::workspace::remove_folder(&context.scratch);
     let _ = std::fs::remove_file(super::spare::marker(&context.paths, &context.id));
     super::log_file::remove_if_empty(&context.paths, &context.id);
     let _ = std::fs::remove_file(context.paths.sockets().join(&context.id));

@@ -7,11 +7,13 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::calls::Calls;
+use super::child::ChildTraits;
 use super::clock::AwakeTime;
 use super::transcript::Transcript;
 use crate::agent::{Ask, Steering};
 use crate::host;
 use crate::policy::{self, Plan, permission};
+use crate::sandbox::View;
 use crate::store::Store;
 use crate::task::limits::{OPEN_REQUESTS, REQUEST_BYTES};
 use crate::task::{EventKind, Pending, Reply, RequestKind, Result, ToolCall, text};
@@ -23,10 +25,12 @@ pub struct TaskInbox<'a> {
     seq: i64,
     plan: &'a Plan,
     pub steering: Steering,
+    files: View,
+    root: PathBuf,
     pub now: AwakeTime,
     /// Oldest first.
     open: Vec<OpenRequest>,
-    letters_read: i64,
+    messages_read: i64,
 }
 
 struct OpenRequest {
@@ -37,8 +41,9 @@ struct OpenRequest {
 }
 
 impl<'a> TaskInbox<'a> {
-    pub fn new(store: &'a Store, seq: i64, plan: &'a Plan, steering: Steering) -> Self {
-        Self { store, seq, plan, steering, now: AwakeTime::ZERO, open: Vec::new(), letters_read: 0 }
+    pub fn new(store: &'a Store, seq: i64, plan: &'a Plan, child: ChildTraits) -> Self {
+        let ChildTraits { steering, files, root, .. } = child;
+        Self { store, seq, plan, steering, files, root, now: AwakeTime::ZERO, open: Vec::new(), messages_read: 0 }
     }
 
     /// When the oldest open request runs out.
@@ -56,14 +61,13 @@ impl<'a> TaskInbox<'a> {
     ) -> Result<()> {
         let (Ask::Permission(call, _) | Ask::Exception(call, _) | Ask::Question(call, ..)) = &ask;
         let paths = self.resolve(call);
-        let confinement = &self.plan.launch.confinement;
         let (kind, may_ask, detail, options) = match &ask {
-            Ask::Permission(..) if permission::grants(&self.plan.turn, call.kind, &paths) => {
+            Ask::Permission(..) if permission::grants(&self.plan.turn, &self.files, call.kind, &paths) => {
                 let _ = agent.send(Reply::Approve);
                 return Ok(());
             }
             Ask::Permission(_, input) | Ask::Exception(_, input) => {
-                let may_ask = policy::approvals::may_ask(confinement, call.kind, &paths);
+                let may_ask = policy::approvals::may_ask(call.kind);
                 (RequestKind::Permission, may_ask, arguments(call, input), &[][..])
             }
             Ask::Question(_, question, options) => (RequestKind::Question, true, question.clone(), &options[..]),
@@ -86,13 +90,7 @@ impl<'a> TaskInbox<'a> {
             options: options.iter().take(MOST_OPTIONS).map(|option| transcript.label(option)).collect(),
             expires_at: Timestamp::now() + patience.0,
         };
-        let whole = request.detail.clone();
         request.bound(REQUEST_BYTES);
-        if call.kind == crate::task::ToolKind::Execute && request.detail != whole {
-            // Nobody should approve a command whose end they cannot see.
-            calls.deny(call, transcript);
-            return Ok(());
-        }
         self.store.add_request(self.seq, &request)?;
         transcript.note(EventKind::Asked, Some(&call.id), &format!("{} {}", request.tool, request.detail));
         let expires_at = self.now + patience.0;
@@ -103,14 +101,16 @@ impl<'a> TaskInbox<'a> {
     /// A relative path means what the agent's own directory makes of it.
     fn resolve(&self, call: &ToolCall) -> Vec<Option<PathBuf>> {
         let base = self.plan.launch.directory.as_deref();
-        let resolve = |path: &PathBuf| host::resolve(&if path.is_absolute() { path.clone() } else { base?.join(path) });
+        let resolve = |path: &PathBuf| {
+            host::resolve_under(&self.root, &if path.is_absolute() { path.clone() } else { base?.join(path) })
+        };
         call.paths.iter().map(resolve).collect()
     }
 
     /// Takes what doors have left in the store, and rejects the requests that have run out.
     pub fn look(&mut self, calls: &mut Calls, transcript: &mut Transcript) -> Result<()> {
-        for steer in self.store.steer_messages(self.seq, self.letters_read)? {
-            self.letters_read += 1;
+        for steer in self.store.steer_messages(self.seq, self.messages_read)? {
+            self.messages_read += 1;
             transcript.note(EventKind::Sent, None, &steer.message);
             self.steering.push(policy::steering(&steer.message), steer.interrupt);
         }
@@ -156,7 +156,7 @@ impl<'a> TaskInbox<'a> {
 
     /// Has doors refuse messages from now on. False if one has just come.
     pub fn close(&self) -> Result<bool> {
-        self.store.close_inbox(self.seq, self.letters_read)
+        self.store.close_inbox(self.seq, self.messages_read)
     }
 }
 

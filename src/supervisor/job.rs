@@ -31,7 +31,7 @@ impl Job<'_> {
         let seq = self.seq;
         let mut plans = plans.into_iter().skip_while(|plan| plan.provider != task.provider).peekable();
         while let Some(mut plan) = plans.next() {
-            let mut ending = match self.prepare(&plan).await {
+            let mut ending = match self.prepare(&mut plan).await {
                 Ok(task) => {
                     debug!(provider = %plan.provider, access = %plan.launch.access, "starting an attempt");
                     let cap_hint = policy::budget::cap_hint(&plan.terms.cap, &task.cap);
@@ -151,24 +151,46 @@ impl Job<'_> {
     }
 
     /// Returns the task once it is running and has its workspace.
-    async fn prepare(&mut self, plan: &Plan) -> Result<Task> {
-        let Some(workspace_plan) = &plan.workspace_plan else { return self.wait_for_turn(plan).await };
-        self.take_snapshot(workspace_plan).await?;
-        let task = self.wait_for_turn(plan).await?;
-        self.open_workspace(plan, workspace_plan).await.map(|()| task)
+    async fn prepare(&mut self, plan: &mut Plan) -> Result<Task> {
+        let task = match &plan.workspace_plan {
+            None => self.wait_for_turn(plan).await?,
+            Some(workspace_plan) => {
+                self.take_snapshot(workspace_plan).await?;
+                let task = self.wait_for_turn(plan).await?;
+                self.open_workspace(plan, workspace_plan).await?;
+                task
+            }
+        };
+        if let Some(workspace) = &task.workspace {
+            super::confined::add_layers(&mut plan.launch, workspace)?;
+        }
+        Ok(task)
     }
 
-    /// The spare's agent if it is this very launch, or else a new one.
+    /// The spare's agent if it is this very launch, or else a new one. Either way, the project's secrets are hidden.
     pub async fn agent_for(&mut self, launch: &Launch) -> Result<Child> {
         if let Some(spare) = self.spare.take_if(|spare| spare.launch == *launch) {
-            debug!("using the spare's agent");
-            return Ok(spare.child);
+            let mut child = spare.child;
+            if self.unless_cancelled(child.mask_secrets()).await == Ok(true) {
+                debug!("using the spare's agent");
+                return Ok(child);
+            }
+            child.stop().await;
         }
         self.dismiss_spare().await;
+        let mut child = self.unless_cancelled(Child::start(self.context, launch)).await?;
+        if let Err(error) = self.unless_cancelled(child.mask_secrets()).await {
+            child.stop().await;
+            return Err(error);
+        }
+        Ok(child)
+    }
+
+    pub(super) async fn unless_cancelled<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
-        biased;
-        child = Child::start(self.context, launch) => child,
-        reason = self.cancellation() => Err(reason),
+            biased;
+            reason = self.cancellation() => Err(reason),
+            done = work => done,
         }
     }
 

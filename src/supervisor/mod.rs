@@ -14,6 +14,7 @@ mod calls;
 mod check;
 mod child;
 mod clock;
+mod confined;
 mod guard;
 mod handle;
 mod history_query;
@@ -21,6 +22,7 @@ mod inbox;
 mod job;
 mod log_file;
 mod queue;
+mod secret_scan;
 mod spare;
 mod stand_ins;
 mod structured;
@@ -89,7 +91,10 @@ pub unsafe fn main(id: String) -> ExitCode {
             return Ok(());
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let served = runtime.map_err(|cause| Error::internal("start the supervisor", cause))?.block_on(serve(&context));
+        let runtime = runtime.map_err(|cause| Error::internal("start the supervisor", cause))?;
+        let served = runtime.block_on(serve(&context));
+        // A lookup of a host, or a scan for secrets, may still hold a thread.
+        runtime.shutdown_background();
         guard::stand_in_if_gone(&context);
         served
     };

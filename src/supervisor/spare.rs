@@ -36,6 +36,7 @@ pub async fn wait(
     enrol(context, limits.max).ok()?;
     tracing::debug!("starting an agent as a spare");
     let mut child = Child::start(context, &launch).await.ok()?;
+    child.scan_ahead().await;
     let marker = marker(&context.paths, &context.id);
     let order = tokio::select! {
         biased;

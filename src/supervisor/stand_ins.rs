@@ -10,18 +10,12 @@ use std::{fs, io};
 use crate::agent::Start;
 use crate::host::Environment;
 use crate::host::shims::{self, ShimFolder};
-use crate::policy::environment::RESTORE_PATH_FILE;
 
 const SCRIPT: &str = include_str!("stand-in.sh");
 const SCRIPT_NAME: &str = ".script";
 
 /// Puts stand-ins in the place of the shims on the agent's PATH, and of its own program if that is one.
 pub fn replace_shims(start: &Start, arguments: &mut [String], environment: &mut Environment) -> io::Result<()> {
-    let confinement = &start.launch.confinement;
-    if confinement.commands && !confinement.own_sandbox {
-        // The model's commands inherit this PATH, and need the project's toolchain.
-        return Ok(());
-    }
     let user_path = environment.get("PATH").cloned().unwrap_or_default();
     let shimmed_program = arguments.first_mut().filter(|program| shims::is_shim(Path::new(program)));
     let mut folders: Vec<PathBuf> = std::env::split_paths(&user_path).filter(|path| shims::holds_shims(path)).collect();
@@ -37,7 +31,7 @@ pub fn replace_shims(start: &Start, arguments: &mut [String], environment: &mut 
         *program = stand_ins.program(Path::new(program)).to_string_lossy().into_owned();
     }
     environment.insert("PATH".into(), stand_ins.search_path(&user_path)?);
-    fs::write(start.scratch.join(RESTORE_PATH_FILE), stand_ins.restoring_script()?)
+    Ok(())
 }
 
 struct StandIns(Vec<StandIn>);
@@ -84,17 +78,6 @@ impl StandIns {
         }
         let joined = std::env::join_paths(folders).map_err(io::Error::other)?;
         Ok(joined.to_string_lossy().into_owned())
-    }
-
-    /// For bash and zsh. It swaps each folder in place, and so keeps what the user's profile has added to PATH.
-    fn restoring_script(&self) -> io::Result<String> {
-        let mut script = String::new();
-        for stand_in in &self.0 {
-            script += &assignment("errand_stand_in", &stand_in.path.to_string_lossy())?;
-            script += &assignment("errand_shims", &stand_in.original.path.to_string_lossy())?;
-            script += "PATH=${PATH//\"$errand_stand_in\"/\"$errand_shims\"}\n";
-        }
-        Ok(script)
     }
 }
 

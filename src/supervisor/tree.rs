@@ -1,11 +1,9 @@
 //! An agent's processes, and the ladder that stops them.
 
-use std::fs::DirBuilder;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -23,9 +21,7 @@ use crate::agent::toolbox::{self, RelayedServer, Toolbox};
 use crate::agent::{Launcher, Link, RenewalWatch, Start, Update, Wire};
 use crate::host::supervised::{MARK_VARIABLE, SupervisedProcesses};
 use crate::host::{Environment, locate, process};
-use crate::policy::confinement::CACHES;
-use crate::policy::{Launch, SCRATCH};
-use crate::sandbox::Permit;
+use crate::policy::{Launch, REAL_SHELL, SCRATCH};
 use crate::task::limits::MESSAGE_BYTES;
 use crate::task::{Code, Error, Result, Scrubber, Secrets};
 
@@ -35,8 +31,6 @@ const EXIT_GRACE: Duration = Duration::from_millis(750);
 const TERM_GRACE: Duration = Duration::from_secs(2);
 /// Without a subreaper, descendants must be seen while their parents live.
 const TRACKING_INTERVAL: Duration = Duration::from_millis(500);
-/// An entry of `state_dirs` with one of these names a file.
-const FILE_ENDINGS: &[&str] = &["json", "jsonc", "toml", "yaml", "yml"];
 
 /// While it lives it collects every child of this process, so nothing else may wait for one.
 pub struct Tree {
@@ -66,9 +60,10 @@ impl Tree {
     fn spawn(context: &SupervisorContext, start: &Start, link: &Link) -> io::Result<(Self, Wire, Launcher)> {
         let Start { launch, scratch, .. } = start;
         let directory = &start.process_directory();
-        let expand = |text: &String| text.replace(SCRATCH, &scratch.to_string_lossy());
-        let private = ["tmp", CACHES, "empty"].map(|folder| scratch.join(folder));
-        private.iter().try_for_each(std::fs::create_dir_all)?;
+        let real_shell = start.sandbox.as_ref().map(|sandbox| sandbox.real_shell()).unwrap_or_default();
+        let expand = |text: &String| {
+            text.replace(SCRATCH, &scratch.to_string_lossy()).replace(REAL_SHELL, &real_shell.to_string_lossy())
+        };
         for (name, contents) in &launch.files {
             std::fs::write(scratch.join(name), expand(contents))?;
         }
@@ -77,12 +72,7 @@ impl Tree {
         super::stand_ins::replace_shims(start, &mut words, &mut environment)?;
         withhold(&launch.withheld, &scratch.join("withheld"), &mut environment)?;
         environment.insert(MARK_VARIABLE.into(), context.id.clone());
-        let confinement = &launch.confinement;
-        create_folders(confinement.state.iter().chain(&confinement.writable));
-        let readable = [scratch].into_iter().chain(launch.empty_directory.iter().filter(|empty| *empty == directory));
-        let rules = confinement.rules(&private).with(Permit::Read, readable);
-        let sandbox = confinement.mechanism.clone().map(|mechanism| (mechanism, rules));
-        let launcher = Launcher { words, environment, directory: directory.clone(), sandbox };
+        let launcher = Launcher { words, environment, directory: directory.clone(), sandbox: start.sandbox.clone() };
         let command = launcher.command(&launcher.words)?;
         let processes = SupervisedProcesses::adopt(&context.id)?;
         let exits = signal::signal(SignalKind::child())?;
@@ -191,14 +181,6 @@ fn withhold(programs: &[String], folder: &Path, environment: &mut Environment) -
     let folders = std::env::join_paths([folder.into()].into_iter().chain(std::env::split_paths(path)));
     *path = folders.map_err(io::Error::other)?.to_string_lossy().into_owned();
     Ok(())
-}
-
-/// A sandbox can open up only what exists. An agent that needs one of these reports the failure itself.
-fn create_folders<'a>(paths: impl Iterator<Item = &'a PathBuf>) {
-    let is_file = |path: &&PathBuf| path.extension().is_some_and(|end| FILE_ENDINGS.iter().any(|known| end == *known));
-    for folder in paths.filter(|path| !is_file(path)) {
-        let _ = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    }
 }
 
 /// Passes stderr on as log events, and returns its end. That is scrubbed first, since a cut could split a secret.

@@ -77,7 +77,7 @@ impl Job<'_> {
         }
         let Collected { changes, secrets, .. } = stored?;
         let Some(trees) = changes.trees else { return Ok(None) };
-        let check = check::run(self, plan, workspace_plan, planned, secrets.clone()).await?;
+        let check = check::run(self, plan, planned, secrets.clone()).await?;
         self.write_until_stored(|store| store.put_check(seq, &check)).await?;
         if let Err(error) = site(workspace_plan).restore(&trees).await {
             self.notice(secrets.scrub(&format!("what the check wrote is still in the workspace: {error}")))?;
@@ -90,14 +90,6 @@ impl Job<'_> {
         self.store.record(self.seq, &Progress { events: vec![event], ..Progress::default() })?;
         self.bell.ring();
         Ok(())
-    }
-
-    async fn unless_cancelled(&mut self, work: impl Future<Output = Result<()>>) -> Result<()> {
-        tokio::select! {
-            biased;
-            reason = self.cancellation() => Err(reason),
-            done = work => done,
-        }
     }
 }
 

@@ -109,6 +109,12 @@ impl Caller {
         self.access_at(place) != Some(Access::None)
     }
 
+    /// What its own sandbox denies it by name.
+    pub fn closed_places(&self) -> impl Iterator<Item = PathBuf> {
+        let denied = self.places.iter().filter(|(path, access)| *access == Access::None && path.parent().is_some());
+        denied.map(|(path, _)| path.clone())
+    }
+
     pub fn reads_only_listed(&self) -> bool {
         !self.may_read(Path::new("/"))
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use utoipa::ToSchema;
 
-use super::{Access, Approvals, Cap, Interval, text};
+use super::{Access, Approvals, Cap, Interval, NetworkGrant, text};
 
 // A field's comment goes into the schemas, which every parent pays for in context. Its `help` is for people.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema, clap::Args)]
@@ -40,12 +40,8 @@ pub struct TaskOptions {
     #[arg(long, help = "Under write: start in an empty directory")]
     pub blank: bool,
 
-    /// With write: a command to run afterwards, offline
-    #[arg(
-        long,
-        value_name = "COMMAND",
-        help = "Under write: run this in the workspace afterwards, sandboxed and without network"
-    )]
+    /// With write: a command to run afterwards
+    #[arg(long, value_name = "COMMAND", help = "Under write: run this in the workspace afterwards, in the sandbox")]
     pub check: Option<String>,
 
     #[schema(value_type = Option<String>)]
@@ -61,6 +57,31 @@ pub struct TaskOptions {
     /// Attach git diff against this, e.g. HEAD
     #[arg(long, value_name = "REV", help = "Attach the directory's changes against this revision, new files included")]
     pub diff: Option<String>,
+
+    /// More folders to read
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<String>)]
+    #[arg(
+        long,
+        value_name = "DIR",
+        help = "Let the agent and its commands read this folder or file too; may be repeated"
+    )]
+    pub add_dir: Vec<PathBuf>,
+
+    /// For commands: packages, all or hosts
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<String>)]
+    #[arg(
+        long,
+        value_name = "WHAT",
+        help = "Let commands reach `packages` (the public registries), a host, or `all`; may be repeated"
+    )]
+    pub network: Vec<NetworkGrant>,
+
+    /// Allow web search
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[arg(long, help = "Turn the agent's own web search on")]
+    pub web: bool,
 
     /// JSON Schema for the answer
     #[schema(value_type = Option<Object>)]
@@ -112,6 +133,9 @@ impl TaskOptions {
             preset: self.preset.or(earlier.preset.clone()),
             model: self.model.or(earlier.model.clone()),
             effort: self.effort.or(earlier_effort),
+            add_dir: if self.add_dir.is_empty() { earlier.add_dir.clone() } else { self.add_dir },
+            network: if self.network.is_empty() { earlier.network.clone() } else { self.network },
+            web: self.web || earlier.web,
             // The directory and the workspace belong to the conversation.
             cwd: self.cwd,
             revision: self.revision,

@@ -34,7 +34,7 @@ const SETTINGS: &[(&str, &str)] = &[
 ];
 
 /// The installed git, and the environment that it runs in.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GitProgram {
     path: PathBuf,
     environment: Environment,
@@ -65,6 +65,19 @@ impl GitProgram {
         git.set_variable("GIT_WORK_TREE", root);
         git.disable_programs().await?;
         Ok(git)
+    }
+
+    /// Those of a work tree's paths that are ignored and not tracked. Asking runs no filter or hook.
+    pub async fn ignored_among(&self, root: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let mut git = self.at(root);
+        git.set_variable("GIT_WORK_TREE", root);
+        let names =
+            paths.iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"]).collect::<Vec<_>>().concat();
+        let output = git.run(&["check-ignore", "-z", "--stdin"], &names, LARGE_OUTPUT).await?;
+        match output.status.and_then(|status| status.code()) {
+            Some(0 | 1) => Ok(super::index::fields(&output.stdout).map(super::index::path).collect()),
+            _ => Err(failure("check-ignore", &output.stderr)),
+        }
     }
 
     /// git with this repository, whatever `.git` it may come across.

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{self, At, unless_missing};
 use super::git::{Git, GitProgram};
-use crate::task::{Error, Result, Workspace};
+use crate::task::{Error, Result, Workspace, text};
 
 const REPOSITORY: &str = "git";
+const LAYERS: &str = ".errand-layers";
 
 /// `info/attributes` outranks every `.gitattributes`, so bytes are taken as they are and no diff is hidden.
 const PLAIN_BYTES: &str = "* -text -filter -ident -working-tree-encoding !eol !diff !merge\n";
@@ -129,12 +130,38 @@ pub fn remove(workspace: &Workspace) -> Result<()> {
     if is_in_use { Ok(()) } else { files::remove_folder(site) }
 }
 
-/// What a copy's links and its git history lead to.
-pub fn borrowed_folders(workspace: &Workspace) -> Vec<PathBuf> {
-    workspace.copied_from().map(Path::to_owned).into_iter().chain([repository(workspace)]).collect()
+/// What a copy gets as layers where there are mounts: its `.git`, so that nothing planted there is on disk when the
+/// user runs git in it, and the user's dependency folders, in the copy and in their own place.
+pub fn layers(workspace: &Workspace) -> Result<Vec<WorkspaceLayer>> {
+    let changes = |name: &Path| workspace.folder().join(LAYERS).join(text::digest(name.as_os_str().as_encoded_bytes()));
+    let git = workspace.root().join(".git");
+    let mut layers = vec![WorkspaceLayer { places: vec![git.clone()], lower: git, changes: changes(".git".as_ref()) }];
+    if let Some(origin) = &workspace.origin {
+        for folder in read_snapshot(workspace)?.dependencies {
+            let Ok(lower) = origin.join(&folder).canonicalize() else { continue };
+            layers.push(WorkspaceLayer {
+                places: vec![workspace.root().join(&folder), lower.clone()],
+                lower,
+                changes: changes(&folder),
+            });
+        }
+    }
+    for layer in &mut layers {
+        // An agent may have removed one, or put a link there.
+        layer.places.retain(|place| place.is_dir() && place.canonicalize().is_ok_and(|real| real == *place));
+    }
+    Ok(layers)
 }
 
-pub(super) fn repository(workspace: &Workspace) -> PathBuf {
+pub struct WorkspaceLayer {
+    pub places: Vec<PathBuf>,
+    pub lower: PathBuf,
+    /// They last as long as the workspace.
+    pub changes: PathBuf,
+}
+
+/// errand's own, from which a copy borrows its history.
+pub fn repository(workspace: &Workspace) -> PathBuf {
     workspace.site.join(REPOSITORY)
 }
 

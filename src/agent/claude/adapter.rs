@@ -2,7 +2,7 @@
 
 use crate::agent::{Adapter, locate_program};
 use crate::config::Vendor;
-use crate::policy::capabilities::{Asking, Capabilities, HistorySource, Hosting};
+use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute};
 
 pub const ADAPTER: Adapter = Adapter {
     capabilities: |provider| Capabilities {
@@ -14,7 +14,8 @@ pub const ADAPTER: Adapter = Adapter {
         // Its set-up adds the flags that choose the session.
         keeps_threads: provider.vendor_settings == Some(Vendor::Claude),
         history: HistorySource::Files,
-        asking: Asking::Exceptions,
+        can_ask: true,
+        shell_route: ShellRoute::Relay,
     },
     locate: locate_program,
     drive: |start, process, link| {

@@ -56,7 +56,7 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
     let mut next = Some(history::content(&turn));
     while let Some(content) = next {
         say(&wire, &uuid::Uuid::new_v4().to_string(), content);
-        let outcome = follow(&mut wire, &link, &earlier, turn.approval_timeout.is_some()).await;
+        let outcome = follow(&mut wire, &link, &earlier).await;
         next = link.next_prompt(outcome).await?.map(Value::from);
     }
     Ok(())
@@ -86,7 +86,7 @@ fn say(wire: &Wire, id: &str, content: Value) {
     wire.send(&json!({"type": "user", "uuid": id, "message": message, "client_composed": true}));
 }
 
-async fn follow(wire: &mut Wire, link: &Link, earlier: &EarlierTurns, is_asking: bool) -> Result<()> {
+async fn follow(wire: &mut Wire, link: &Link, earlier: &EarlierTurns) -> Result<()> {
     let mut reader = ClaudeTurnReader::new(link.clone());
     let mut answers = FuturesUnordered::new();
     let mut is_interrupted = false;
@@ -116,7 +116,7 @@ async fn follow(wire: &mut Wire, link: &Link, earlier: &EarlierTurns, is_asking:
                     link.steering.note_heard(|steer| steer.id == command_uuid);
                 }
                 ClaudeMessage::ControlRequest { request_id, request } => {
-                    answers.push(requests::answer(link, is_asking, request_id, request));
+                    answers.push(requests::answer(link, request_id, request));
                 }
                 message => {
                     if let Some(position) = history::position(&message) {

@@ -9,11 +9,11 @@ use crate::agent::asking::AgentQuestion;
 use crate::agent::{Ask, Link, Update};
 use crate::task::ToolCall;
 
-pub async fn answer(link: &Link, is_asking: bool, id: Value, request: Value) -> Value {
+pub async fn answer(link: &Link, id: Value, request: Value) -> Value {
     let refusal = |reason: &str| json!({"subtype": "error", "request_id": id, "error": reason});
     let response = match messages::parse("request", request) {
         Ok(ClaudeRequest::CanUseTool(request)) => {
-            let verdict = verdict(link, is_asking, request).await;
+            let verdict = verdict(link, request).await;
             json!({"subtype": "success", "request_id": id, "response": verdict})
         }
         Ok(ClaudeRequest::Unknown) => refusal("not supported"),
@@ -25,7 +25,7 @@ pub async fn answer(link: &Link, is_asking: bool, id: Value, request: Value) -> 
     json!({"type": "control_response", "response": response})
 }
 
-async fn verdict(link: &Link, is_asking: bool, request: ToolUseRequest) -> Value {
+async fn verdict(link: &Link, request: ToolUseRequest) -> Value {
     let mut input = Value::Object(request.input);
     let call = tool_call(request.tool_use_id, request.tool_name, &input);
     if call.name == "AskUserQuestion" {
@@ -35,8 +35,7 @@ async fn verdict(link: &Link, is_asking: bool, request: ToolUseRequest) -> Value
         }
         input["answers"] = answers.into();
     } else {
-        let ask = if is_asking { Ask::Exception(call, input.clone()) } else { Ask::Permission(call, input.clone()) };
-        if !link.permits(ask).await {
+        if !link.permits(Ask::Permission(call, input.clone())).await {
             return json!({"behavior": "deny", "message": "This task's access does not allow that. Go on without it."});
         }
     }

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::messages::ClaudeUserSettings;
 use crate::config::Provider;
 use crate::host::Environment;
+use crate::policy::REAL_SHELL;
 use crate::policy::environment::{NETWORK, is_secret_name};
 use crate::policy::login::{configured_value, is_on, passing_line};
 use crate::task::{Code, Error, Result, text};
@@ -119,7 +120,7 @@ impl ClaudeRoute {
     /// the task's directory a relative name would be the repository's program.
     fn add_helper(&mut self, setting: &'static str, command: &str) {
         let variable = format!("ERRAND_SECRET_{}", setting.to_ascii_uppercase());
-        self.helpers.push((setting, format!(r#"cd "$HOME" && eval "${variable}""#)));
+        self.helpers.push((setting, format!(r#"{REAL_SHELL} -c 'cd "$HOME" && eval "${variable}"'"#)));
         self.env.insert(variable, command.into());
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::agent::started;
 use crate::agent::{Adapter, locate_program};
-use crate::policy::capabilities::{Asking, Capabilities, HistorySource, Hosting};
+use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute};
 
 pub const ADAPTER: Adapter = Adapter {
     capabilities: |_| Capabilities {
@@ -13,7 +13,8 @@ pub const ADAPTER: Adapter = Adapter {
         checks_out_revisions: false,
         keeps_threads: true,
         history: HistorySource::Agent,
-        asking: Asking::ToLeaveSandbox,
+        can_ask: true,
+        shell_route: ShellRoute::Server,
     },
     locate: locate_program,
     drive: |start, process, link| Box::pin(async { super::drive(started(process)?, start, link).await }),

@@ -114,7 +114,6 @@ async fn prepare(
     let settings = rpc.request("config/read", json!({}));
     let skills = rpc.request("skills/list", json!({"cwds": [start.directory]}));
     let models = rpc.request("model/list", json!({"includeHidden": true}));
-    let probe = if has_tools { Some(rpc.request("command/exec", sandbox::probe())) } else { None };
     let catalog_file = if has_tools { None } else { Some(catalog::write_without_tools(start, launcher).await?) };
 
     let version = version(server);
@@ -125,16 +124,10 @@ async fn prepare(
     };
     let settings: CodexConfigReply = rpc.reply(settings).await?;
     let payer = account::payer(login, &settings.config, &start.launch.environment)?;
-    let entries = sandbox::Entries::new(start, codex_home);
     let skills: CodexPage<CodexSkillFolder> = rpc.reply(skills).await?;
-    let setup =
-        CodexThreadSetup { start, entries, settings: &settings.config, skill_folders: skills.data, catalog_file };
+    let setup = CodexThreadSetup { start, settings: &settings.config, skill_folders: skills.data, catalog_file };
     let (method, params) = setup.opening_request()?;
     let opening = rpc.request(method, params);
-    // First, because a sandbox that cannot start may also fail the thread, with a message that says less.
-    if let Some(probe) = probe {
-        sandbox::check_probe(rpc.reply(probe).await)?;
-    }
     let echo = rpc.reply(opening).await.map_err(|error| history::not_opened(&start.launch.purpose, error))?;
     let thread = setup.verify(echo)?;
     let models: CodexPage<CodexModel> = rpc.reply(models).await?;

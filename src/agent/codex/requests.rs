@@ -55,10 +55,6 @@ impl CodexResponder<'_> {
         if approval.network_approval_context.is_some() {
             return self.decline_command(approval);
         }
-        if self.turn.approval_timeout.is_some() && !self.thread.holds_approved_commands {
-            self.link.report(Update::Notice(NOT_HELD.into()));
-            return self.decline_command(approval);
-        }
         self.decide(approval, "shell", ToolKind::Execute).await
     }
 

@@ -8,7 +8,7 @@ use super::messages::{
     CodexReopenParams, CodexSettings, CodexSkillFolder, CodexStartParams, CodexThreadConfig, CodexThreadEcho,
     CodexThreadTerms,
 };
-use super::{relay, sandbox};
+use super::relay;
 use crate::agent::Start;
 use crate::policy::SCRATCH;
 use crate::task::{Access, Purpose, Result};
@@ -19,13 +19,11 @@ const KEYRING_VARIABLES: &[&str] = &["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DI
 pub struct CodexThread {
     pub id: String,
     pub model: String,
-    pub holds_approved_commands: bool,
 }
 
 /// What is known before a thread starts.
 pub struct CodexThreadSetup<'a> {
     pub start: &'a Start,
-    pub entries: sandbox::Entries,
     pub settings: &'a CodexSettings,
     pub skill_folders: Vec<CodexSkillFolder>,
     pub catalog_file: Option<PathBuf>,
@@ -47,9 +45,7 @@ impl CodexThreadSetup<'_> {
 
     /// Takes the reply that opens a thread.
     pub fn verify(&self, echo: CodexThreadEcho) -> Result<CodexThread> {
-        sandbox::check_echo(&echo, self.start)?;
-        let holds_approved_commands = self.entries.holds_approved_commands;
-        Ok(CodexThread { id: echo.thread.id, model: echo.model, holds_approved_commands })
+        Ok(CodexThread { id: echo.thread.id, model: echo.model })
     }
 
     fn start_params(&self) -> Result<CodexStartParams<'_>> {
@@ -79,7 +75,7 @@ impl CodexThreadSetup<'_> {
     fn terms(&self) -> CodexThreadTerms<'_> {
         CodexThreadTerms {
             cwd: &self.start.directory,
-            permissions: sandbox::PROFILE,
+            sandbox: "danger-full-access",
             // Under `never`, Codex refuses in silence. The user's reviewer may be a model that says yes.
             approval_policy: "on-request",
             approvals_reviewer: "user",
@@ -92,15 +88,13 @@ impl CodexThreadSetup<'_> {
         let servers = self.settings.mcp_servers.iter().flat_map(|servers| servers.keys());
         let skills = self.skill_folders.iter().flat_map(|folder| &folder.skills);
         // Under `read`, the shell is how Codex reads.
-        let needs_shell = launch.access == Access::Read || launch.confinement.commands;
+        let needs_shell =
+            launch.access == Access::Read || launch.confinement.shell != crate::policy::confinement::Shell::Off;
         CodexThreadConfig {
             // Tables merge, so an empty one would remove nothing.
             mcp_servers: servers.map(|name| (name.clone(), json!({"enabled": false}))).collect(),
             // `$name` in a prompt would bring in that skill's text, although the model is told of none.
             skills: skills.map(|skill| json!({"path": skill.path, "enabled": false})).collect(),
-            permissions: json!({sandbox::PROFILE: sandbox::profile(self)}),
-            // On a ChatGPT login Codex loads this config again, without the thread's own choice of profile.
-            default_permissions: sandbox::PROFILE,
             shell_environment_policy: json!({"inherit": "core", "set": self.command_environment()}),
             shell_tool: if needs_shell { None } else { Some(false) },
             // A resumed thread takes no `environments`, and would start Codex's sandbox to look for AGENTS.md.

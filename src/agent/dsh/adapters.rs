@@ -2,7 +2,7 @@
 
 use crate::agent::started;
 use crate::agent::{Adapter, locate_program};
-use crate::policy::capabilities::{Asking, Capabilities, HistorySource, Hosting};
+use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute};
 
 pub const HEADLESS: Adapter = Adapter {
     capabilities: |_| Capabilities {
@@ -13,7 +13,8 @@ pub const HEADLESS: Adapter = Adapter {
         checks_out_revisions: false,
         keeps_threads: false,
         history: HistorySource::Unavailable,
-        asking: Asking::Never,
+        can_ask: false,
+        shell_route: ShellRoute::Relay,
     },
     locate: locate_program,
     drive: |start, process, link| Box::pin(async { super::drive_headless(started(process)?.wire, start, link).await }),
@@ -28,7 +29,8 @@ pub const DESKTOP: Adapter = Adapter {
         checks_out_revisions: true,
         keeps_threads: true,
         history: HistorySource::Agent,
-        asking: Asking::Never,
+        can_ask: false,
+        shell_route: ShellRoute::Outside,
     },
     locate: super::locate_bridge,
     drive: |start, _, link| Box::pin(super::drive_desktop(start, link)),

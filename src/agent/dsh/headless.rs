@@ -12,15 +12,14 @@ use crate::task::{Code, Error, Result};
 pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
     let host = readiness(&mut wire, &link).await?;
     let turn = link.ready(handshake(&host)?).await?;
-    // Commands then run in errand's sandbox. DSH's own, inside it, would know nothing of `writable_dirs`.
-    let is_held = start.launch.confinement.commands && start.launch.confinement.mechanism.is_some();
-    let permission_mode = if is_held { "danger-full-access" } else { tools::permission_mode(&turn) };
     link.report(Update::Model(host.catalog.model_for(turn.model.as_deref())));
     wire.send(&without_nulls(json!({
         // DSH itself stays in an empty directory, since it loads the `.env` of the one where it starts.
         "cwd": turn.directory.as_ref().unwrap_or(&start.directory),
         "tools": tools::within(&turn),
-        "permissionMode": permission_mode,
+        // errand's sandbox holds it. DSH's own, inside that, would know nothing of what errand shows.
+        "permissionMode": "danger-full-access",
+        "places": tools::places(&start.launch.confinement.files),
         "model": turn.model,
         "effort": turn.effort,
     })));

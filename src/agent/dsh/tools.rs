@@ -1,6 +1,10 @@
 //! DSH's tools, and which of them a task may have.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use crate::policy::{Turn, permission};
+use crate::sandbox::{Exposure, View};
 use crate::task::{Access, ToolKind};
 
 /// The tools that errand gives to a task. Any other could do anything.
@@ -26,4 +30,14 @@ pub fn within(turn: &Turn) -> Vec<&'static str> {
 /// The mode of DSH's own sandbox.
 pub fn permission_mode(turn: &Turn) -> &'static str {
     if turn.access == Access::Write { "workspace-write" } else { "read-only" }
+}
+
+/// For the plugin: what the file tools may do under each path, where the deepest decides.
+pub fn places(files: &View) -> BTreeMap<&PathBuf, &'static str> {
+    let right = |exposure: &Exposure| match exposure {
+        Exposure::Hidden => "none",
+        Exposure::Writable => "write",
+        _ => "read",
+    };
+    files.0.iter().map(|(path, exposure)| (path, right(exposure))).collect()
 }

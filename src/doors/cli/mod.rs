@@ -45,9 +45,15 @@ impl Exit {
 }
 
 pub fn main() -> ExitCode {
-    let mut arguments = std::env::args_os().skip(1);
-    if arguments.next().is_some_and(|first| first == SUPERVISE)
-        && let Some(id) = arguments.next()
+    let arguments: Vec<_> = std::env::args_os().collect();
+    // SAFETY: the process has started no thread.
+    #[cfg(target_os = "linux")]
+    #[expect(unsafe_code, reason = "a sandbox's keeper forks")]
+    if let Some(status) = unsafe { crate::sandbox::namespaces::main(&arguments) } {
+        return status;
+    }
+    if let [_, first, id, ..] = &arguments[..]
+        && first == SUPERVISE
     {
         // SAFETY: this is the first thing that the process does, so it has started no thread and opened no file.
         #[expect(unsafe_code, reason = "a supervisor forks")]

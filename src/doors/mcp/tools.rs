@@ -85,6 +85,12 @@ fn start_schema(providers: &[ProviderStatus], config: &Config, caller: &Caller, 
     if !may_write || config.general.in_place == InPlace::Never {
         schema.remove(&["in_place"]);
     }
+    let enabled = || config.providers.iter().filter(|provider| provider.enabled);
+    if enabled().all(|provider| provider.network.is_off()) {
+        schema.remove(&["network"]);
+    }
+    // Where the config allows it, it is on already.
+    schema.remove(&["web"]);
     if !providers.iter().any(|provider| provider.takes_preset) {
         schema.remove(&["preset"]);
     }

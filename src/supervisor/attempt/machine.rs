@@ -120,12 +120,12 @@ impl<'a> AttemptMachine<'a> {
             secrets,
             spending: Spending::new(task, plan),
             calls: Calls::default(),
-            inbox: TaskInbox::new(store, task.seq, plan, child.steering),
             schema_review: SchemaReview::default(),
             owes_answer: false,
             unwritten: Progress { pid: child.pid, ..Progress::default() },
             is_write_urgent: false,
             is_store_busy: false,
+            inbox: TaskInbox::new(store, task.seq, plan, child),
         }
     }
 

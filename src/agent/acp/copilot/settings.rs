@@ -67,10 +67,8 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         args: servers.iter().map(|name| format!("--disable-mcp-server={name}")).collect(),
         ..VendorSetup::default()
     };
-    // The cache saves a fifth of each start. It holds code, as that folder does, which no command may write to.
-    if !situation.confinement.commands {
-        setup.env.insert("NODE_COMPILE_CACHE".into(), home.join("errand-compile-cache").to_string_lossy().into());
-    }
+    // The cache saves a fifth of each start.
+    setup.env.insert("NODE_COMPILE_CACHE".into(), home.join("errand-compile-cache").to_string_lossy().into());
     Ok(setup)
 }
 

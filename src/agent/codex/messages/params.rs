@@ -39,7 +39,7 @@ pub struct CodexReopenParams<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct CodexThreadTerms<'a> {
     pub cwd: &'a Path,
-    pub permissions: &'a str,
+    pub sandbox: &'a str,
     pub approval_policy: &'a str,
     pub approvals_reviewer: &'a str,
     pub config: CodexThreadConfig<'a>,
@@ -51,8 +51,6 @@ pub struct CodexThreadConfig<'a> {
     pub mcp_servers: Map<String, Value>,
     #[serde(rename = "skills.config")]
     pub skills: Vec<Value>,
-    pub permissions: Value,
-    pub default_permissions: &'a str,
     pub shell_environment_policy: Value,
     #[serde(rename = "features.shell_tool", skip_serializing_if = "Option::is_none")]
     pub shell_tool: Option<bool>,

@@ -1,0 +1,77 @@
+//! Follows symlinks step by step, also as a process with another root would.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+/// As the kernel allows.
+const MOST_LINKS: usize = 40;
+
+/// Where an absolute path leads for a process whose root is `root`, even if its last parts do not exist yet.
+/// `None` if that cannot be known.
+pub fn resolve_under(root: &Path, path: &Path) -> Option<PathBuf> {
+    walk(root, path, &mut Vec::new())
+}
+
+/// Each symlink that is passed on the way along an absolute path, with its target.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only mounts need the links made anew"))]
+pub fn links_along(root: &Path, path: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let mut links = Vec::new();
+    walk(root, path, &mut links);
+    links
+}
+
+fn walk(root: &Path, path: &Path, links: &mut Vec<(PathBuf, PathBuf)>) -> Option<PathBuf> {
+    let mut reached = PathBuf::from("/");
+    let mut rest = path.to_owned();
+    loop {
+        let mut parts = rest.components();
+        let Some(part) = parts.next() else { return Some(reached) };
+        let mut after = parts.as_path().to_owned();
+        match part {
+            Component::RootDir => reached = "/".into(),
+            Component::ParentDir => {
+                reached.pop();
+            }
+            Component::Normal(name) => reached.push(name),
+            Component::CurDir | Component::Prefix(_) => {}
+        }
+        // Its links lead elsewhere for each process.
+        if reached.starts_with("/proc") {
+            return None;
+        }
+        if let Ok(target) = root.join(reached.strip_prefix("/").ok()?).read_link() {
+            if links.len() == MOST_LINKS {
+                return None;
+            }
+            after = target.join(after);
+            links.push((reached.clone(), target));
+            reached.pop();
+        }
+        rest = after;
+    }
+}
+
+/// Where private paths really are, along with the private files that links in them lead to, as when
+/// a dotfile manager keeps `~/.ssh/id_ed25519` elsewhere, and with the copies that are kept beside them.
+pub fn follow_links(private: &[PathBuf]) -> Vec<PathBuf> {
+    let is_private_file =
+        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 == 0);
+    let entries = private.iter().filter_map(|path| std::fs::read_dir(path).ok()).flatten().flatten();
+    let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())).map(|entry| entry.path());
+    let all = private
+        .iter()
+        .cloned()
+        .chain(links.filter(is_private_file))
+        .chain(private.iter().flat_map(|path| copies(path)));
+    let mut found: Vec<PathBuf> = all.filter_map(|path| super::resolve(&path)).collect();
+    found.sort();
+    found.dedup();
+    found
+}
+
+/// The backups and drafts of a JSON file, such as `.claude.json.backup.1`. A lock is a folder, and holds nothing.
+fn copies(file: &Path) -> Vec<PathBuf> {
+    let Some(name) = file.to_str().filter(|name| name.ends_with(".json")) else { return Vec::new() };
+    let found = glob::glob(&format!("{}.*", glob::Pattern::escape(name))).into_iter().flatten().flatten();
+    found.filter(|copy| copy.is_file()).collect()
+}

@@ -1,0 +1,122 @@
+//! Finds the user's toolchains, package caches and tool settings, wherever they are installed.
+
+use std::path::{Path, PathBuf};
+
+use super::finder::{PathFinder, links_in, outermost};
+use crate::config::Paths;
+use crate::host::Environment;
+use crate::policy::places::{self, is_within};
+use crate::policy::tool_settings::{FALLBACK_GIT_SETTINGS, TOOL_SETTINGS};
+use crate::policy::toolchains::{
+    self, BUILD_CACHE_VARIABLES, BUILD_CACHES, BroadFolders, TOOLCHAIN_VARIABLES, TOOLCHAINS,
+};
+use crate::sandbox::{Exposure, View};
+use crate::task::text;
+
+/// Unlike the rest of the system, it is full of links to what people have installed elsewhere.
+const LOCAL_PROGRAMS: &str = "/usr/local/bin";
+
+pub(super) struct ToolchainSearch<'a> {
+    /// That of commands.
+    pub environment: &'a Environment,
+    pub paths: &'a Paths,
+    pub system: &'a [PathBuf],
+    pub broad: &'a BroadFolders<'a>,
+}
+
+impl ToolchainSearch<'_> {
+    pub fn toolchains(&self, finder: &mut PathFinder) -> Vec<PathBuf> {
+        let mut found = self.usual(TOOLCHAINS, TOOLCHAIN_VARIABLES, finder);
+        let on_path = finder.all_existing(self.listed_in("PATH"));
+        let own_folders: Vec<&PathBuf> = on_path
+            .iter()
+            .filter(|folder| !is_within(folder, self.system) || *folder == Path::new(LOCAL_PROGRAMS))
+            .collect();
+        for folder in &own_folders {
+            if !is_within(folder, &found) && !is_within(folder, self.system) {
+                found.extend(self.installation(&folder.join("program")));
+            }
+        }
+        for folder in own_folders.iter().filter(|folder| !folder.ends_with("shims") && !folder.ends_with(".bin")) {
+            for link in links_in(folder).filter(|link| leaves_its_folder(link)) {
+                let Ok(program) = link.canonicalize() else { continue };
+                if !is_within(&program, &found) && !is_within(&program, self.system) && program.is_file() {
+                    finder.existing(&link);
+                    found.push(
+                        self.installation(&program)
+                            .filter(|folder| !self.holds_documents(folder, &program))
+                            .unwrap_or(program),
+                    );
+                }
+            }
+        }
+        outermost(found)
+    }
+
+    pub fn build_caches(&self, finder: &mut PathFinder) -> Vec<PathBuf> {
+        outermost(self.usual(BUILD_CACHES, BUILD_CACHE_VARIABLES, finder))
+    }
+
+    pub fn settings(&self, finder: &mut PathFinder) -> View {
+        let mut view = View::default();
+        for (entry, format) in TOOL_SETTINGS {
+            let file = places::moved(entry, &[self.environment], self.paths);
+            let own = std::fs::read(&file).ok().map(|bytes| format.without_credentials(&text::decode(&bytes).0));
+            let text = match FALLBACK_GIT_SETTINGS {
+                (fallback_entry, fallback) if fallback_entry == *entry => {
+                    Some(format!("{fallback}{}", own.unwrap_or_default()))
+                }
+                _ => own,
+            };
+            // The file takes the place of a link that leads to it.
+            if let Some(text) = text
+                && let Some(folder) = file.parent().and_then(|folder| finder.resolved(folder))
+            {
+                view.0.insert(folder.join(file.file_name().unwrap_or_default()), Exposure::Text(text));
+            }
+        }
+        view
+    }
+
+    /// The folders that these variables list, unless one is too much to show.
+    pub fn named_by<'v>(&self, variables: impl Iterator<Item = &'v str>, finder: &mut PathFinder) -> Vec<PathBuf> {
+        let mut found = finder.all_existing(variables.flat_map(|name| self.listed_in(name)));
+        found.retain(|path| {
+            !self.broad.contains(path) && !["/dev", "/proc"].iter().any(|special| path.starts_with(special))
+        });
+        found
+    }
+
+    /// As much around a program as is its own: never a repository, or a folder that others share.
+    pub fn installation(&self, program: &Path) -> Option<PathBuf> {
+        let is_own = |folder: &&Path| {
+            let is_prefix = Some(*folder) != program.parent() && !folder.ends_with("node_modules");
+            let has_libraries = || ["lib", "libexec"].iter().any(|name| folder.join(name).is_dir());
+            !self.broad.contains(folder) && !folder.join(".git").exists() && (!is_prefix || has_libraries())
+        };
+        toolchains::installation_candidates(program).find(is_own).map(Path::to_owned)
+    }
+
+    fn usual(&self, entries: &[&str], variables: &[&str], finder: &mut PathFinder) -> Vec<PathBuf> {
+        let mut found =
+            finder.all_existing(entries.iter().map(|entry| places::moved(entry, &[self.environment], self.paths)));
+        found.retain(|path| !self.paths.home.starts_with(path));
+        found.extend(self.named_by(variables.iter().copied(), finder));
+        found
+    }
+
+    fn listed_in(&self, variable: &str) -> impl Iterator<Item = PathBuf> {
+        self.environment.get(variable).into_iter().flat_map(std::env::split_paths)
+    }
+
+    /// A linked program may lie among anything, as in `~/Downloads`. Installers use hidden folders.
+    fn holds_documents(&self, folder: &Path, program: &Path) -> bool {
+        let is_in_plain_sight =
+            folder.strip_prefix(self.broad.home).is_ok_and(|inside| !inside.to_string_lossy().starts_with('.'));
+        is_in_plain_sight && program.parent() == Some(folder) && !folder.ends_with("bin")
+    }
+}
+
+fn leaves_its_folder(link: &Path) -> bool {
+    link.read_link().is_ok_and(|target| target.iter().count() > 1)
+}

@@ -1,0 +1,184 @@
+//! The user's settings for build tools, without the credentials that people keep in the same files.
+
+use toml_edit::visit_mut::{self, VisitMut};
+use toml_edit::{DocumentMut, TableLike};
+
+use super::environment::is_secret_name;
+
+/// Who commits, for a user who has not said. Any identity of theirs is read later, and wins.
+pub const FALLBACK_GIT_SETTINGS: (&str, &str) =
+    ("~/.config/git/config", "[user]\nname = errand\nemail = errand@localhost\n");
+
+const GIT_KEYS: &[&str] = &[
+    "name",
+    "email",
+    "defaultbranch",
+    "autocrlf",
+    "eol",
+    "excludesfile",
+    "directory",
+    "clean",
+    "smudge",
+    "process",
+    "required",
+];
+const NPM_KEYS: &[&str] = &["registry", "store-dir", "cache", "prefix", "node-linker"];
+const PIP_KEYS: &[&str] = &["index-url", "extra-index-url", "trusted-host"];
+const GO_KEYS: &[&str] =
+    &["goproxy", "goflags", "gopath", "gomodcache", "gotoolchain", "goprivate", "gosumdb", "cgo_enabled"];
+
+pub const TOOL_SETTINGS: &[(&str, SettingsFormat)] = &[
+    ("~/.gitconfig", SettingsFormat::Ini(GIT_KEYS)),
+    ("~/.config/git/config", SettingsFormat::Ini(GIT_KEYS)),
+    ("~/.npmrc", SettingsFormat::Ini(NPM_KEYS)),
+    ("~/.config/pnpm/rc", SettingsFormat::Ini(NPM_KEYS)),
+    ("~/.config/pip/pip.conf", SettingsFormat::Ini(PIP_KEYS)),
+    ("~/.pip/pip.conf", SettingsFormat::Ini(PIP_KEYS)),
+    ("~/.config/go/env", SettingsFormat::Ini(GO_KEYS)),
+    ("~/.cargo/config.toml", SettingsFormat::Toml),
+    ("~/.config/uv/uv.toml", SettingsFormat::Toml),
+    ("~/.config/mise/config.toml", SettingsFormat::Toml),
+    ("~/.m2/settings.xml", SettingsFormat::Maven),
+];
+
+#[derive(Clone, Copy)]
+pub enum SettingsFormat {
+    /// Only these keys are kept, also after a scope such as `@acme:`.
+    Ini(&'static [&'static str]),
+    /// Variables are dropped, and every key that is named like a secret.
+    Toml,
+    /// Only the mirrors are kept, since the offline cache remembers their ids.
+    Maven,
+}
+
+impl SettingsFormat {
+    pub fn without_credentials(self, text: &str) -> String {
+        let kept = match self {
+            Self::Ini(keys) => keep_keys(text, keys),
+            Self::Toml => {
+                let mut document: DocumentMut = text.parse().unwrap_or_default();
+                SecretRemover.visit_document_mut(&mut document);
+                toml_without_comments(&document)
+            }
+            Self::Maven => {
+                let elements = ["localRepository", "mirrors"].into_iter().filter_map(|name| element(text, name));
+                format!("<settings>{}</settings>\n", elements.collect::<String>())
+            }
+        };
+        without_url_credentials(&kept)
+    }
+}
+
+/// A repository's own config. `None` if it holds no credentials.
+pub fn git_config_without_credentials(text: &str) -> Option<String> {
+    let is_secret = |line: &&str| {
+        let key = line.split_once('=').map_or("", |(key, _)| key.trim()).to_ascii_lowercase();
+        ["extraheader", "helper"].contains(&key.as_str()) || is_secret_name(&key)
+    };
+    let kept: String = text.split_inclusive('\n').filter(|line| !is_secret(line)).collect();
+    Some(without_url_credentials(&kept)).filter(|cleaned| cleaned != text)
+}
+
+fn keep_keys(text: &str, keys: &[&str]) -> String {
+    let mut kept = String::new();
+    let mut heading = None;
+    for line in text.lines().map(str::trim) {
+        let key = line.split_once('=').map_or("", |(key, _)| key.trim()).to_ascii_lowercase();
+        let unscoped = key.strip_prefix('@').and_then(|scoped| Some(scoped.split_once(':')?.1)).unwrap_or(&key);
+        if line.starts_with('[') {
+            heading = line.split_inclusive(']').next();
+        } else if keys.contains(&unscoped) {
+            kept.extend(heading.take().into_iter().chain([line]).flat_map(|line| [line, "\n"]));
+        }
+    }
+    kept
+}
+
+struct SecretRemover;
+
+impl VisitMut for SecretRemover {
+    fn visit_table_like_mut(&mut self, table: &mut dyn TableLike) {
+        let is_secret = |key: &&str| *key == "env" || is_secret_name(&key.replace('-', "_"));
+        let secret_keys: Vec<String> = table.iter().map(|(key, _)| key).filter(is_secret).map(String::from).collect();
+        for key in secret_keys {
+            table.remove(&key);
+        }
+        visit_mut::visit_table_like_mut(self, table);
+    }
+}
+
+/// People comment an old token out.
+fn toml_without_comments(document: &DocumentMut) -> String {
+    let values: serde_json::Value = toml_edit::de::from_document(document.clone()).unwrap_or_default();
+    toml_edit::ser::to_string_pretty(&values).unwrap_or_default()
+}
+
+/// The first element of this name, outside comments.
+fn element(xml: &str, name: &str) -> Option<String> {
+    let mut pieces = xml.split("<!--");
+    let start = pieces.next().into_iter();
+    let xml: String = start.chain(pieces.filter_map(|piece| Some(piece.split_once("-->")?.1))).collect();
+    let (_, rest) = xml.split_once(&format!("<{name}>"))?;
+    let (inside, _) = rest.split_once(&format!("</{name}>"))?;
+    Some(format!("<{name}>{inside}</{name}>"))
+}
+
+/// `ssh://git@host` names only a user, and stays.
+fn without_url_credentials(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut cleaned = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let authority = piece.split(['/', '"', '\'', '<', ' ', '\t', '\n']).next().unwrap_or_default();
+        let credentials = authority.rfind('@').map_or("", |at| &authority[..=at]);
+        let is_ssh_user = cleaned.ends_with("ssh") && !credentials.contains(':');
+        cleaned += "://";
+        cleaned += if is_ssh_user { piece } else { &piece[credentials.len()..] };
+    }
+    cleaned
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_keep_what_builds_need_and_lose_their_credentials() {
+        for (file, text, kept) in [
+            (
+                "~/.npmrc",
+                "//host/:_authToken=SECRET\r\n@acme:registry=https://me:SECRET@host/npm\r\nSECRET\r\n",
+                "@acme:registry=https://host/npm\n",
+            ),
+            (
+                "~/.gitconfig",
+                "[url \"https://SECRET@host\"]\ninsteadOf = x\n[github]\ntoken = SECRET\n[user]\n\tname = Zoë\nsigningkey = SECRET\n",
+                "[user]\nname = Zoë\n",
+            ),
+            (
+                "~/.cargo/config.toml",
+                "# SECRET\n[registries.own]\nindex = 'sparse+https://SECRET@host/'\ntoken = 'SECRET'\n[env]\nA = 'SECRET'\n",
+                "[registries.own]\nindex = \"sparse+https://host/\"\n",
+            ),
+            ("~/.cargo/config.toml", "SECRET", ""),
+            (
+                "~/.m2/settings.xml",
+                "<settings><servers>SECRET</servers><mirrors><!-- SECRET -->m</mirrors></settings>",
+                "<settings><mirrors>m</mirrors></settings>\n",
+            ),
+        ] {
+            let (_, format) = TOOL_SETTINGS.iter().find(|(name, _)| *name == file).unwrap();
+            assert_eq!(format.without_credentials(text).trim_start(), kept, "{file}");
+        }
+    }
+
+    #[test]
+    fn a_repositorys_config_is_replaced_only_if_it_holds_credentials() {
+        for (text, cleaned) in [
+            ("url = ssh://git@host/a\nurl = git@host:a\nurl = https://host/a@b\n", None),
+            ("url = https://SECRET@host/a\n", Some("url = https://host/a\n")),
+            ("[http]\n\textraheader = AUTHORIZATION: basic SECRET\n[core]\n", Some("[http]\n[core]\n")),
+        ] {
+            assert_eq!(git_config_without_credentials(text).as_deref(), cleaned);
+        }
+    }
+}

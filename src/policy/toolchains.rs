@@ -1,0 +1,204 @@
+//! Where people's toolchains and package caches are. No entry holds a credentials file.
+
+use std::path::{Path, PathBuf};
+
+/// Installed programs and downloaded packages.
+pub const TOOLCHAINS: &[&str] = &[
+    // Rust
+    "~/.cargo/bin",
+    "~/.cargo/registry",
+    "~/.cargo/git",
+    "~/.rustup",
+    // JavaScript
+    "~/.nvm",
+    "~/.config/nvm",
+    "~/.volta",
+    "~/.bun",
+    "~/.deno/bin",
+    "~/.local/share/fnm",
+    "~/.local/share/pnpm",
+    "~/Library/pnpm",
+    "~/.cache/node",
+    "~/.cache/node-gyp",
+    "~/.cache/ms-playwright",
+    "~/.cache/puppeteer",
+    "~/.cache/Cypress",
+    // Python
+    "~/.pyenv",
+    "~/.local/lib",
+    "~/.local/pipx",
+    "~/.local/share/pipx",
+    "~/.local/share/uv/python",
+    "~/.local/share/uv/tools",
+    "~/.local/share/virtualenvs",
+    "~/.local/share/pypoetry",
+    "~/.local/share/hatch",
+    "~/.cache/pypoetry/virtualenvs",
+    "~/.virtualenvs",
+    "~/.conda/envs",
+    "~/nltk_data",
+    // Go
+    "~/go/bin",
+    "~/go/pkg",
+    // The JVM
+    "~/.m2/repository",
+    "~/.m2/wrapper",
+    "~/.gradle/caches",
+    "~/.gradle/wrapper",
+    "~/.gradle/jdks",
+    "~/.ivy2/cache",
+    "~/.cache/coursier",
+    "~/.sdkman/candidates",
+    "~/.jdks",
+    // Other languages
+    "~/.rbenv",
+    "~/.rvm",
+    "~/.gem/ruby",
+    "~/.local/share/gem/ruby",
+    "~/.dotnet/tools",
+    "~/.nuget/packages",
+    "~/.ghcup",
+    "~/.cabal/packages",
+    "~/.cabal/store",
+    "~/.opam",
+    "~/.mix/archives",
+    "~/.hex/packages",
+    "~/.pub-cache/hosted",
+    "~/perl5",
+    // Version managers
+    "~/.asdf",
+    "~/.tool-versions",
+    "~/.local/share/mise",
+    "~/.local/state/mise",
+    "~/.proto",
+    "~/.nodenv",
+    "~/.local/share/aquaproj-aqua",
+    // What git ignores everywhere
+    "~/.config/git/ignore",
+    "~/.gitignore_global",
+];
+
+/// Caches that a tool writes even offline. It makes a new one where it cannot have throwaway changes to the user's.
+pub const BUILD_CACHES: &[&str] = &[
+    "~/.npm/_cacache",
+    "~/.npm/_npx",
+    "~/.cache/pnpm",
+    "~/.cache/yarn",
+    "~/.yarn/berry",
+    "~/.cache/deno",
+    "~/.cache/uv",
+    "~/.cache/pip",
+    "~/.cache/pre-commit",
+    "~/.cache/go-build",
+    "~/.cache/golangci-lint",
+    "~/.cache/composer",
+    "~/.cache/mise",
+    "~/.cache/ccache",
+    "~/.cache/sccache",
+    "~/.cache/zig",
+];
+
+/// Variables that name a toolchain's own folder.
+pub const TOOLCHAIN_VARIABLES: &[&str] = &[
+    "RUSTUP_HOME",
+    "GOROOT",
+    "GOMODCACHE",
+    "JAVA_HOME",
+    "MAVEN_HOME",
+    "ANDROID_HOME",
+    "DOTNET_ROOT",
+    "NVM_DIR",
+    "PNPM_HOME",
+    "COREPACK_HOME",
+    "BUN_INSTALL",
+    "PLAYWRIGHT_BROWSERS_PATH",
+    "PYENV_ROOT",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "UV_PYTHON_INSTALL_DIR",
+    "GEM_HOME",
+    "GEM_PATH",
+    "RBENV_ROOT",
+    "SDKROOT",
+    "DEVELOPER_DIR",
+    "VOLTA_HOME",
+    "ASDF_DATA_DIR",
+    "MISE_DATA_DIR",
+];
+
+/// Likewise for one of the [`BUILD_CACHES`].
+pub const BUILD_CACHE_VARIABLES: &[&str] = &[
+    "npm_config_cache",
+    "NPM_CONFIG_CACHE",
+    "PIP_CACHE_DIR",
+    "UV_CACHE_DIR",
+    "GOCACHE",
+    "CCACHE_DIR",
+    "SCCACHE_DIR",
+    "CARGO_TARGET_DIR",
+];
+
+/// Variables that list folders to search. Those may be projects of the user's, with secrets in them.
+pub const SEARCH_VARIABLES: &[&str] = &[
+    "LD_LIBRARY_PATH",
+    "LIBRARY_PATH",
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "PKG_CONFIG_PATH",
+    "CMAKE_PREFIX_PATH",
+    "PYTHONPATH",
+    "NODE_PATH",
+    "CLASSPATH",
+    "PERL5LIB",
+    "RUBYLIB",
+];
+
+/// Other variables that change what a build does.
+pub const BUILD_VARIABLES: &[&str] = &[
+    "CARGO_HOME",
+    "GOPATH",
+    "GRADLE_USER_HOME",
+    "RUSTUP_TOOLCHAIN",
+    "RUSTFLAGS",
+    "GOFLAGS",
+    "GOTOOLCHAIN",
+    "CGO_ENABLED",
+    "PYENV_VERSION",
+    "RBENV_VERSION",
+    "CC",
+    "CXX",
+    "CFLAGS",
+    "CXXFLAGS",
+    "CPPFLAGS",
+    "LDFLAGS",
+    "CI",
+];
+
+/// Folders that hold the files of many programs, from the home directory.
+const COMMON_FOLDERS: &[&str] = &[".local", ".local/share", ".local/state", ".config", ".cache", "Library"];
+
+/// Tells which folders are too much to show for one program's sake.
+pub struct BroadFolders<'a> {
+    pub home: &'a Path,
+    /// Private paths, and toolchains that are shown in part. No folder around one of them is shown.
+    pub guarded: Vec<PathBuf>,
+}
+
+impl BroadFolders<'_> {
+    pub fn contains(&self, folder: &Path) -> bool {
+        let is_common = COMMON_FOLDERS.iter().any(|name| self.home.join(name) == folder);
+        let is_near_top = folder.components().count() <= 2 || folder == Path::new("/var/tmp");
+        is_common
+            || is_near_top
+            || self.home.starts_with(folder)
+            || self.guarded.iter().any(|path| path.starts_with(folder))
+    }
+}
+
+/// The folders that may be a program's installation, the widest first.
+pub fn installation_candidates(program: &Path) -> impl Iterator<Item = &Path> {
+    let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+    let prefix = program.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
+    [packages, prefix, program.parent()].into_iter().flatten()
+}

@@ -1,0 +1,154 @@
+//! The process that makes a sandbox's namespaces, and later lays masks over the project in both rooms.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use rustix::mount::MountPropagationFlags;
+use rustix::process::{Signal, WaitOptions};
+use rustix::thread::UnshareFlags;
+
+use super::kernel::{self, IdentityMaps};
+use super::mounts::{self, Mount, MountMaker, at};
+use super::rooms::RoomBuilder;
+use super::server::CommandServer;
+use super::{KeeperOrder, KeeperReply, SOCKET, frames};
+use crate::host::{self, alarm, process};
+use crate::sandbox::{CommandRoom, Exposure, View};
+
+/// A part of the project, mounted once for both rooms. What is mounted on it later appears in both.
+pub struct StagedPart {
+    pub path: PathBuf,
+    pub exposure: Exposure,
+    pub staged_at: PathBuf,
+}
+
+/// The body of `errand __sandbox`. Stdin is the supervisor's socket, and stdout the one for the commands' room.
+///
+/// # Safety
+///
+/// The process must have only one thread.
+#[expect(unsafe_code, reason = "it forks")]
+pub unsafe fn main() -> ExitCode {
+    let socket = |file: std::os::fd::BorrowedFd| file.try_clone_to_owned().map(UnixStream::from);
+    let Ok(supervisor) = socket(io::stdin().as_fd()) else { return ExitCode::FAILURE };
+    let Ok(room_report) = socket(io::stdout().as_fd()) else { return ExitCode::FAILURE };
+    // SAFETY: the caller has one thread.
+    match unsafe { keep(&supervisor, room_report) } {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(cause) => {
+            report(&supervisor, Err(cause));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+#[expect(unsafe_code, reason = "it forks")]
+unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<()> {
+    alarm::set_for_good();
+    let nothing = std::fs::File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&nothing)?;
+    rustix::stdio::dup2_stdout(&nothing)?;
+    let (order, _): (KeeperOrder, _) = frames::receive(supervisor)?;
+    let listener = host::at_socket_address(&order.own_folder(), SOCKET, |address| UnixListener::bind(address))?;
+
+    IdentityMaps::of_this_user().enter_new_namespaces()?;
+    rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    let maker = MountMaker { stage: order.own_folder().join("stage"), changes: order.folder.join("changes") };
+    Mount::empty_folder()?.put_at(&maker.stage)?;
+    let parts = stage(&order.plan.project, &maker)?;
+    let builder = RoomBuilder { order: &order, maker: &maker, parts: &parts };
+
+    // SAFETY: nothing has started a thread.
+    let Some(agent_room_maker) = unsafe { process::fork() }? else {
+        report(supervisor, builder.build_agent_room());
+        std::process::exit(0);
+    };
+    if let Some(room) = &order.plan.commands {
+        // The next child is process 1, and takes every command with it when it ends.
+        kernel::unshare(UnshareFlags::NEWPID)?;
+        // SAFETY: likewise.
+        if unsafe { process::fork() }?.is_none() {
+            // SAFETY: this process never returns to the owner of that descriptor.
+            unsafe { rustix::io::close(std::os::fd::AsRawFd::as_raw_fd(supervisor)) };
+            run_command_room(&builder, room, listener, room_report);
+        }
+    }
+    drop((listener, room_report));
+    rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(agent_room_maker), WaitOptions::empty()))?;
+
+    while let Ok((masks, _)) = frames::receive(supervisor) {
+        report(supervisor, refresh(&parts, &masks, &maker).map(|()| Vec::new()));
+    }
+    Ok(())
+}
+
+fn run_command_room(builder: &RoomBuilder, room: &CommandRoom, listener: UnixListener, room_report: UnixStream) -> ! {
+    let build = || {
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        builder.build_command_room(room)
+    };
+    let sockets = build();
+    let stands = sockets.is_ok();
+    report(&room_report, sockets);
+    drop(room_report);
+    if stands {
+        CommandServer::new(room, &builder.order.plan.agent).run(listener);
+    }
+    std::process::exit(1)
+}
+
+/// A supervisor that no longer listens is about to end this process.
+fn report(socket: &UnixStream, outcome: io::Result<Vec<OwnedFd>>) {
+    let files: Vec<_> = outcome.iter().flatten().map(AsFd::as_fd).collect();
+    let reply: KeeperReply = outcome.as_ref().map(|_| ()).map_err(ToString::to_string);
+    let _ = frames::send(socket, &reply, &files);
+}
+
+fn stage(project: &View, maker: &MountMaker) -> io::Result<Vec<StagedPart>> {
+    let mut parts: Vec<StagedPart> = Vec::new();
+    for (path, exposure) in &project.0 {
+        // A layered folder may appear at two paths, and its changes take only one mount.
+        let twin = parts.iter().find(|part| matches!(exposure, Exposure::Layered { .. }) && part.exposure == *exposure);
+        let staged_at = match twin {
+            Some(twin) => twin.staged_at.clone(),
+            None => {
+                let place = maker.stage.join(format!("part-{}", parts.len()));
+                stage_part(path, exposure, maker, &place).map_err(at(path))?;
+                place
+            }
+        };
+        parts.push(StagedPart { path: path.clone(), exposure: exposure.clone(), staged_at });
+    }
+    Ok(parts)
+}
+
+fn stage_part(path: &Path, exposure: &Exposure, maker: &MountMaker, place: &Path) -> io::Result<()> {
+    let mount = if *exposure == Exposure::ReadOnly { maker.steady_read_only(path) } else { maker.make(path, exposure) };
+    mount?.put_at(place)?;
+    Ok(rustix::mount::mount_change(place, MountPropagationFlags::SHARED | MountPropagationFlags::REC)?)
+}
+
+fn refresh(parts: &[StagedPart], masks: &View, maker: &MountMaker) -> io::Result<()> {
+    for part in parts {
+        // It fails on a part that is no overlay, and so remembers nothing.
+        let _ = mounts::forget_lookups(&part.staged_at);
+    }
+    for (path, mask) in &masks.0 {
+        // Each part around it, since a deeper one may be a layer that stands elsewhere too.
+        for part in parts {
+            let Ok(inside) = path.strip_prefix(&part.path) else { continue };
+            let place: PathBuf = part.staged_at.iter().chain(inside).collect();
+            if place.canonicalize().is_ok_and(|real| real == place) {
+                maker
+                    .make(&place, mask)
+                    .and_then(Mount::read_only)
+                    .and_then(|mount| mount.put_over(&place))
+                    .map_err(at(path))?;
+            }
+        }
+    }
+    Ok(())
+}

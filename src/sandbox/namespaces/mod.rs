@@ -1,0 +1,186 @@
+//! The two rooms as Linux namespaces.
+//!
+//! ```text
+//! supervisor ──> keeper ──> command server (process 1 of the commands' room) ──> each command
+//!      └───────> agent, in the agent's room ──> relay, in place of a shell ── socket ──┘
+//! ```
+//!
+//! The keeper makes the namespaces and is the only process that can still mount in them.
+
+mod frames;
+mod keeper;
+mod kernel;
+mod mounts;
+mod relay;
+mod rooms;
+mod server;
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+pub use kernel::probe;
+
+use super::{RoomSockets, Sandbox, SandboxPlan, View};
+use crate::host::supervised::MARK_VARIABLE;
+use crate::host::{self, Environment, process};
+
+/// The hidden subcommands.
+const KEEP: &str = "__sandbox";
+const RELAY: &str = "__relay";
+
+const OWN_PROGRAM: &str = "/proc/self/exe";
+const SOCKET: &str = "commands.sock";
+/// In the agent's room: the socket, and under [`REAL_SHELLS`] one folder with a random name.
+const DOOR: &str = "/run/errand";
+const REAL_SHELLS: &str = "/run/errand/shells";
+
+/// What the keeper is told first.
+#[derive(Serialize, Deserialize)]
+struct KeeperOrder {
+    plan: SandboxPlan,
+    /// It outlasts this sandbox.
+    folder: PathBuf,
+    /// Names what belongs to this sandbox alone. No command learns it.
+    id: String,
+}
+
+/// What a room or the keeper answers. The error is for people.
+type KeeperReply = Result<(), String>;
+
+pub struct NamespaceSandbox {
+    order: KeeperOrder,
+    keeper: UnixStream,
+    command_room: UnixStream,
+    user_namespace: OwnedFd,
+    agent_room: OwnedFd,
+}
+
+/// Runs the keeper or a relay, if that is what this process was started as.
+///
+/// # Safety
+///
+/// The process must have only one thread.
+#[expect(unsafe_code, reason = "the keeper forks")]
+pub unsafe fn main(arguments: &[OsString]) -> Option<ExitCode> {
+    match arguments {
+        [program, ..] if relay::stands_in_for(program) => Some(relay::stand_in(arguments)),
+        // SAFETY: the caller has one thread.
+        [_, first] if first == KEEP => Some(unsafe { keeper::main() }),
+        [_, first, folder, words @ ..] if first == RELAY => {
+            Some(relay::run_in_task_directory(Path::new(folder), words))
+        }
+        _ => None,
+    }
+}
+
+impl KeeperOrder {
+    fn own_folder(&self) -> PathBuf {
+        self.folder.join(&self.id)
+    }
+}
+
+impl NamespaceSandbox {
+    /// Returns once the agent's room stands. The commands' room is made meanwhile.
+    pub async fn start(plan: SandboxPlan, folder: PathBuf) -> io::Result<Self> {
+        let order = KeeperOrder { plan, folder, id: host::random_id() };
+        std::fs::create_dir(order.own_folder())?;
+        let (keeper, its_orders) = UnixStream::pair()?;
+        let (command_room, its_report) = UnixStream::pair()?;
+        let mut command = own_command(&order.plan, KEEP);
+        command.stdin(OwnedFd::from(its_orders)).stdout(OwnedFd::from(its_report));
+        process::tie_to_parent(&mut command);
+        // The supervisor collects it, along with the orphans that it adopts.
+        command.spawn()?;
+        drop(command);
+        frames::send(&keeper, &order, &[])?;
+        let [user_namespace, agent_room] = reply(&keeper).await?.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
+        Ok(Self { order, keeper, command_room, user_namespace, agent_room })
+    }
+}
+
+impl Sandbox for NamespaceSandbox {
+    fn agent_command(&self, words: &[String], environment: &Environment, directory: &Path) -> io::Result<Command> {
+        let mut words = words.to_vec();
+        let mut environment = environment.clone();
+        if self.order.plan.commands.is_some() {
+            // The user's wrapper, and the shell through which npx starts a program, belong to the agent.
+            if let Some(program) = words.first_mut()
+                && let Some(name) = relay::shell_name(program.as_ref())
+            {
+                *program = self.real_shell().with_file_name(name).to_string_lossy().into_owned();
+            }
+            environment.insert("npm_config_script_shell".into(), self.real_shell().to_string_lossy().into_owned());
+            let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+            environment.insert("SHELL".into(), shell.into());
+        }
+        let mut command = process::command_line(&words, &environment, Path::new("/"));
+        kernel::enter_on_start(
+            &mut command,
+            self.user_namespace.try_clone()?,
+            self.agent_room.try_clone()?,
+            directory,
+        )?;
+        Ok(command)
+    }
+
+    fn command(&self, words: &[String]) -> io::Result<Command> {
+        if self.order.plan.commands.is_none() {
+            return Err(super::no_room_for_commands());
+        }
+        let mut command = own_command(&self.order.plan, RELAY);
+        command.arg(self.order.own_folder()).args(words);
+        Ok(command)
+    }
+
+    fn real_shell(&self) -> PathBuf {
+        match self.order.plan.commands {
+            Some(_) => Path::new(REAL_SHELLS).join(&self.order.id).join("sh"),
+            None => "/bin/sh".into(),
+        }
+    }
+
+    fn refresh<'a>(&'a self, masks: &'a View) -> BoxFuture<'a, io::Result<bool>> {
+        Box::pin(async {
+            frames::send(&self.keeper, masks, &[])?;
+            reply(&self.keeper).await?;
+            Ok(true)
+        })
+    }
+
+    fn room_sockets(&self) -> BoxFuture<'_, io::Result<Option<RoomSockets>>> {
+        Box::pin(async {
+            let Some(room) = &self.order.plan.commands else { return Ok(None) };
+            let mut sockets = reply(&self.command_room).await?.into_iter();
+            let dns = sockets.next().ok_or(io::ErrorKind::InvalidData)?.into();
+            let http = if room.listeners.http.is_some() { sockets.next().map(Into::into) } else { None };
+            Ok(Some(RoomSockets { dns, http, forwarded: sockets.map(Into::into).collect() }))
+        })
+    }
+}
+
+/// It carries the supervisor's mark, by which a reader finds what a dead supervisor has left.
+fn own_command(plan: &SandboxPlan, subcommand: &str) -> Command {
+    let mut environment = plan.commands.as_ref().map(|room| room.environment.clone()).unwrap_or_default();
+    environment.retain(|name, _| name == MARK_VARIABLE || name == "HOME");
+    let mut command = process::command(OWN_PROGRAM, &environment, Path::new("/"));
+    command.arg0("errand").arg(subcommand);
+    command
+}
+
+async fn reply(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+    AsyncFd::with_interest(socket.as_fd(), Interest::READABLE)?.readable().await?.retain_ready();
+    let (reply, files): (KeeperReply, _) =
+        frames::receive(socket).map_err(|_| io::Error::other("its process has ended"))?;
+    reply.map_err(io::Error::other)?;
+    Ok(files)
+}

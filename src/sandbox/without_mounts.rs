@@ -1,0 +1,136 @@
+//! The two rooms under Landlock or Seatbelt, which can forbid a path but not replace it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+
+use futures::future::BoxFuture;
+
+use super::rules::{Permit, Reach, Rules};
+use super::{Backend, CommandRoom, Exposure, RoomSockets, Sandbox, SandboxPlan, View, seatbelt};
+use crate::host::{Environment, process};
+
+pub struct RuleSandbox {
+    plan: SandboxPlan,
+    folder: PathBuf,
+    masks: View,
+    /// Landlock grants a folder with a mask in it entry by entry, and so knows no file that came later.
+    folder_times: Vec<Option<SystemTime>>,
+}
+
+impl RuleSandbox {
+    pub fn start(plan: SandboxPlan, folder: PathBuf, masks: View) -> io::Result<Self> {
+        if let Some(room) = &plan.commands {
+            furnish_home(room, &plan.home, &folder.join("home"))?;
+        }
+        let folder_times = folder_times(&plan.project, &masks);
+        Ok(Self { plan, folder, masks, folder_times })
+    }
+
+    /// `own_file` is the right to a file that mounts would replace with one of the room's own.
+    fn rules(&self, view: &View, own_file: Permit, reach: Reach) -> Rules {
+        let mut rules = Rules { paths: [("/proc".into(), Permit::Read), ("/dev".into(), Permit::Read)].into(), reach };
+        for (path, exposure) in self.plan.project.with(view).0 {
+            let permit = match exposure {
+                Exposure::Hidden => Permit::Hidden,
+                Exposure::ReadOnly | Exposure::Throwaway | Exposure::Layered { .. } => Permit::Read,
+                Exposure::Writable | Exposure::Copied => Permit::Write,
+                Exposure::Text(_) => own_file,
+            };
+            rules.paths.insert(path, permit);
+        }
+        for (path, mask) in &self.masks.0 {
+            rules.paths.insert(path.clone(), if *mask == Exposure::ReadOnly { Permit::Read } else { Permit::Hidden });
+        }
+        rules.paths.insert(self.folder.join("tmp"), Permit::Write);
+        rules
+    }
+
+    fn wrap(
+        &self,
+        rules: &Rules,
+        words: &[String],
+        environment: &Environment,
+        directory: &Path,
+    ) -> io::Result<Command> {
+        match self.plan.backend {
+            #[cfg(target_os = "linux")]
+            Backend::Landlock => {
+                super::landlock::wrap(process::command_line(words, environment, directory), rules, environment)
+            }
+            Backend::Seatbelt => {
+                let mut command = seatbelt::wrap(process::command(seatbelt::PROGRAM, environment, directory), rules);
+                command.arg("--").args(words);
+                Ok(command)
+            }
+            _ => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
+}
+
+impl Sandbox for RuleSandbox {
+    fn agent_command(&self, words: &[String], environment: &Environment, directory: &Path) -> io::Result<Command> {
+        let mut rules = self.rules(&self.plan.agent, Permit::Read, Reach::NetworkAndKeyring);
+        if self.plan.backend == Backend::Landlock {
+            // Landlock could spare `.git` only by forbidding new files beside it. The permission check guards it.
+            rules.paths.retain(|path, _| {
+                !(path.ends_with(".git") && path.parent().is_some_and(|top| self.plan.project.shows(top)))
+            });
+        }
+        self.wrap(&rules, words, environment, directory)
+    }
+
+    fn command(&self, words: &[String]) -> io::Result<Command> {
+        let room = self.plan.commands.as_ref().ok_or_else(super::no_room_for_commands)?;
+        let home = self.folder.join("home");
+        let mut rules =
+            self.rules(&room.view, Permit::Hidden, if room.shares_network { Reach::Network } else { Reach::Nothing });
+        rules.paths.insert(home.clone(), Permit::Write);
+        let mut environment = room.environment.clone();
+        environment.retain(|name, _| !name.starts_with("XDG_"));
+        environment.insert("HOME".into(), home.to_string_lossy().into_owned());
+        environment.insert("TMPDIR".into(), self.folder.join("tmp").to_string_lossy().into_owned());
+        self.wrap(&rules, words, &environment, &room.directory)
+    }
+
+    fn real_shell(&self) -> PathBuf {
+        "/bin/sh".into()
+    }
+
+    fn refresh<'a>(&'a self, masks: &'a View) -> BoxFuture<'a, io::Result<bool>> {
+        Box::pin(async { Ok(self.masks == *masks && self.folder_times == folder_times(&self.plan.project, masks)) })
+    }
+
+    fn room_sockets(&self) -> BoxFuture<'_, io::Result<Option<RoomSockets>>> {
+        Box::pin(async { Ok(None) })
+    }
+}
+
+/// Gives the private HOME the tools' settings, and links to the toolchains in the real one.
+fn furnish_home(room: &CommandRoom, real_home: &Path, home: &Path) -> io::Result<()> {
+    // An earlier sandbox of the task has done it, and commands may have left links here since.
+    if home.read_dir()?.next().is_some() {
+        return Ok(());
+    }
+    let mut linked: Vec<&Path> = Vec::new();
+    for (path, exposure) in &room.view.0 {
+        let Ok(inside) = path.strip_prefix(real_home) else { continue };
+        if *exposure == Exposure::Hidden || linked.iter().any(|folder| path.starts_with(folder)) {
+            continue;
+        }
+        let place = home.join(inside);
+        std::fs::create_dir_all(place.parent().unwrap_or(home))?;
+        match exposure {
+            Exposure::Text(text) => std::fs::write(place, text)?,
+            _ => std::os::unix::fs::symlink(path, place)?,
+        }
+        linked.push(path);
+    }
+    Ok(())
+}
+
+fn folder_times(project: &View, masks: &View) -> Vec<Option<SystemTime>> {
+    let folders = masks.0.keys().flat_map(|mask| mask.ancestors().skip(1)).filter(|folder| project.shows(folder));
+    folders.map(|folder| folder.metadata().and_then(|found| found.modified()).ok()).collect()
+}

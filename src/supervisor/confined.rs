@@ -1,0 +1,122 @@
+//! A launch's sandbox while it runs: its rooms, the masks over the project's secrets, and its proxy.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio_util::task::AbortOnDropHandle;
+
+use super::SupervisorContext;
+use super::secret_scan::SecretScan;
+use crate::agent::{Link, Message};
+use crate::host::supervised::MARK_VARIABLE;
+use crate::policy::Launch;
+use crate::policy::confinement::Confinement;
+use crate::policy::network::NetworkPlan;
+use crate::policy::secrets::SecretSearch;
+use crate::proxy::{self, ProxySockets};
+use crate::sandbox::{self, Exposure, NAMESPACES_HINT, RoomSockets, Sandbox, SandboxPlan, View};
+use crate::task::{Access, Code, Error, Result, Workspace};
+
+/// An entry of `state_dirs` with one of these names a file.
+const FILE_ENDINGS: &[&str] = &["json", "jsonc", "toml", "yaml", "yml"];
+
+pub struct RunningSandbox {
+    pub rooms: Arc<dyn Sandbox>,
+    search: SecretSearch,
+    project: View,
+    scan: SecretScan,
+    _proxy: AbortOnDropHandle<()>,
+}
+
+/// Adds what only a supervisor knows: its own folders, and its mark. `empty` are those in which an agent may start.
+pub fn settle(confinement: &mut Confinement, context: &SupervisorContext, empty: &[PathBuf]) -> io::Result<()> {
+    let Some(plan) = &mut confinement.sandbox else { return Ok(()) };
+    let temporary = context.scratch.join("tmp");
+    plan.agent.0.insert(context.scratch.clone(), Exposure::ReadOnly);
+    plan.agent.0.insert(temporary.clone(), Exposure::Writable);
+    plan.agent.show(empty, &Exposure::Writable);
+    confinement.files.show(empty.iter().chain([&context.scratch]), &Exposure::Hidden);
+    if let Some(room) = &mut plan.commands {
+        room.environment.insert(MARK_VARIABLE.into(), context.id.clone());
+    }
+    empty.iter().chain([&temporary]).try_for_each(std::fs::create_dir_all)
+}
+
+/// A copy's layers are known only once it is made.
+pub fn add_layers(launch: &mut Launch, workspace: &Workspace) -> Result<()> {
+    let keeps_new_changes = launch.access == Access::Write;
+    let Some(plan) = &mut launch.confinement.sandbox else { return Ok(()) };
+    if !plan.backend.has_mounts() || workspace.is_in_place() || !plan.project.shows(&workspace.root()) {
+        return Ok(());
+    }
+    for layer in crate::workspace::layers(workspace)? {
+        let exposure = Exposure::Layered { lower: layer.lower, changes: layer.changes, keeps_new_changes };
+        plan.project.show(&layer.places, &exposure);
+    }
+    Ok(())
+}
+
+impl RunningSandbox {
+    /// What the proxy refuses or asks goes to `link`, as does a failure of the commands' room.
+    pub async fn start(confinement: &Confinement, scratch: &Path, link: &Link) -> Result<Self> {
+        let mut plan = confinement.sandbox.clone().ok_or_else(|| failure(io::Error::other("none was planned")))?;
+        create_missing_folders(&mut plan);
+        let search = confinement.secrets.clone();
+        let project = plan.project.clone();
+        let mut scan = SecretScan::default();
+        let masks = if plan.backend.has_mounts() {
+            View::default()
+        } else {
+            scan.masks(&search, &project).await.map_err(failure)?
+        };
+        let rooms: Arc<dyn Sandbox> = sandbox::start(plan, scratch, masks).await.map_err(failure)?.into();
+        let proxy = tokio::spawn(serve_network(rooms.clone(), confinement.network.clone(), link.clone()));
+        Ok(Self { rooms, search, project, scan, _proxy: AbortOnDropHandle::new(proxy) })
+    }
+
+    /// For a spare, so that little is left to read when its task comes.
+    pub async fn scan_ahead(&mut self) {
+        let _ = self.scan.masks(&self.search, &self.project).await;
+    }
+
+    /// Hides the project's secrets as they are now. No tool may run before. False if that takes a new sandbox.
+    pub async fn mask_secrets(&mut self) -> Result<bool> {
+        if self.project.0.is_empty() {
+            return Ok(true);
+        }
+        let masks = self.scan.masks(&self.search, &self.project).await.map_err(failure)?;
+        tracing::debug!(masks = masks.0.len(), "hiding the project's secrets");
+        self.rooms.refresh(&masks).await.map_err(failure)
+    }
+}
+
+async fn serve_network(rooms: Arc<dyn Sandbox>, plan: NetworkPlan, link: Link) {
+    let served = match rooms.room_sockets().await {
+        Ok(Some(RoomSockets { dns, http, forwarded })) => {
+            proxy::serve(ProxySockets { dns, http, forwarded }, plan, link.clone()).await
+        }
+        Ok(None) => Ok(()),
+        Err(cause) => Err(cause),
+    };
+    if let Err(cause) = served {
+        link.send(Message::Ended(Err(failure(cause))));
+    }
+}
+
+fn failure(cause: io::Error) -> Error {
+    Error::new(Code::Unsupported, format!("errand's sandbox could not be set up: {cause}")).hint(NAMESPACES_HINT)
+}
+
+/// A sandbox can show only what exists. An agent that needs one of these reports the failure itself.
+fn create_missing_folders(plan: &mut SandboxPlan) {
+    let is_file = |path: &Path| path.extension().is_some_and(|end| FILE_ENDINGS.iter().any(|known| end == *known));
+    for (path, exposure) in plan.agent.0.iter().chain(&plan.project.0) {
+        if *exposure == Exposure::Writable && !is_file(path) {
+            let _ = DirBuilder::new().recursive(true).mode(0o700).create(path);
+        }
+    }
+    plan.project.0.retain(|path, _| path.exists());
+}
