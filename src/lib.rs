@@ -15,6 +15,7 @@ mod logging;
 mod parents;
 mod planner;
 mod policy;
+mod proxy;
 mod records;
 mod router;
 mod sandbox;

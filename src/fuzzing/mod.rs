@@ -3,6 +3,7 @@
 
 mod adapters;
 mod files;
+mod network;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -56,7 +57,7 @@ struct FuzzTarget {
 }
 
 fn targets() -> impl Iterator<Item = &'static FuzzTarget> {
-    [adapters::TARGETS, files::TARGETS, words::TARGETS].into_iter().flatten()
+    [adapters::TARGETS, files::TARGETS, words::TARGETS, network::TARGETS].into_iter().flatten()
 }
 
 /// The first byte chooses the target.

@@ -14,6 +14,7 @@ pub mod hidden;
 pub mod images;
 pub mod login;
 pub mod meter;
+pub mod network;
 pub mod options;
 pub mod permission;
 pub mod places;

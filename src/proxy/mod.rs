@@ -1,0 +1,60 @@
+//! The way out of the sandbox's network. The sandbox listens inside, and the supervisor serves those sockets from
+//! outside. `policy::network` decides what may pass.
+
+mod connections;
+mod denials;
+pub(crate) mod dns;
+mod failure;
+mod forwarding;
+mod http;
+mod relay;
+mod routing;
+#[cfg(test)]
+mod tests;
+mod upstream;
+
+use std::io;
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+
+use crate::agent::Link;
+use crate::policy::network::{NetworkPlan, forwarded_addresses};
+use connections::ConnectionLimit;
+use denials::DenialReporter;
+use routing::ProxyRouter;
+
+/// Each takes two of the supervisor's file descriptors, of which there are often only 1024.
+const MOST_CONNECTIONS: usize = 256;
+
+/// Bound in the sandbox's network namespace.
+pub struct ProxySockets {
+    pub dns: std::net::UdpSocket,
+    pub http: Option<std::net::TcpListener>,
+    /// One for each of `Network::forwarded_ports`, on that port.
+    pub forwarded: Vec<std::net::TcpListener>,
+}
+
+/// Runs until it is dropped, which ends its connections too. It returns only if a socket fails.
+pub async fn serve(sockets: ProxySockets, plan: NetworkPlan, link: Link) -> io::Result<()> {
+    let limit = ConnectionLimit::new(MOST_CONNECTIONS);
+    let denials = Arc::new(DenialReporter::new(link, plan.asks));
+    let mut listeners = JoinSet::new();
+    for listener in sockets.forwarded {
+        let addresses = forwarded_addresses(&plan.allowed, listener.local_addr()?.port());
+        let forward = move |client| forwarding::forward(client, addresses.clone());
+        listeners.spawn(limit.clone().accept(into_tokio(listener)?, forward));
+    }
+    if let Some(listener) = sockets.http {
+        let router = Arc::new(ProxyRouter::new(&plan, denials.clone()));
+        let serve_client = move |client| http::serve_client(client, router.clone());
+        listeners.spawn(limit.accept(into_tokio(listener)?, serve_client));
+    }
+    sockets.dns.set_nonblocking(true)?;
+    dns::serve(tokio::net::UdpSocket::from_std(sockets.dns)?, &plan.allowed, &denials).await
+}
+
+fn into_tokio(listener: std::net::TcpListener) -> io::Result<tokio::net::TcpListener> {
+    listener.set_nonblocking(true)?;
+    tokio::net::TcpListener::from_std(listener)
+}
