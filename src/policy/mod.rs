@@ -15,6 +15,7 @@ pub mod images;
 pub mod limits_in_words;
 pub mod login;
 pub mod meter;
+pub mod network;
 pub mod options;
 pub mod permission;
 pub mod places;
