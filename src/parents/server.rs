@@ -124,7 +124,9 @@ pub fn settings(
         .collect();
     let mut names: BTreeSet<&str> = providers().flat_map(|provider| &provider.keep_env).map(String::as_str).collect();
     names.extend(BASICS.iter().chain(NETWORK).chain(CERTIFICATES).chain(&passed).chain(READ_BY_ERRAND));
-    names.extend(build_variables());
+    for name in build_variables() {
+        names.insert(name);
+    }
     names.extend(providers().flat_map(|provider| provider.route_env.keys()).map(String::as_str));
     names.extend(context.config.providers.iter().flat_map(|provider| provider.home_env.keys()).map(String::as_str));
     names.extend(MOVES.iter().map(|(variable, _)| variable));

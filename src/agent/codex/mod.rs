@@ -119,7 +119,7 @@ async fn prepare(
     let version = version(server);
     // Before a thread opens in the repository, under settings that an older Codex would pass over.
     policy::version::require("Codex", version.as_deref(), start.launch.min_version.as_ref())?;
-    let Some(codex_home) = &server.codex_home else {
+    let Some(_) = &server.codex_home else {
         return Err(messages::unreadable("reply to `initialize`", "missing field `codexHome`"));
     };
     let settings: CodexConfigReply = rpc.reply(settings).await?;

@@ -17,7 +17,7 @@ mod server;
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -25,8 +25,6 @@ use std::process::{Command, ExitCode};
 
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 
 pub use kernel::probe;
 
@@ -178,7 +176,10 @@ fn own_command(plan: &SandboxPlan, subcommand: &str) -> Command {
 }
 
 async fn reply(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
-    AsyncFd::with_interest(socket.as_fd(), Interest::READABLE)?.readable().await?.retain_ready();
+    // Only the wait is asynchronous. A reply is short, and sent whole.
+    socket.set_nonblocking(true)?;
+    tokio::net::UnixStream::from_std(socket.try_clone()?)?.readable().await?;
+    socket.set_nonblocking(false)?;
     let (reply, files): (KeeperReply, _) =
         frames::receive(socket).map_err(|_| io::Error::other("its process has ended"))?;
     reply.map_err(io::Error::other)?;
