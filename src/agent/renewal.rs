@@ -14,6 +14,7 @@ use crate::config::LoginRenewal;
 pub const RENEWAL_LIMIT: Duration = Duration::from_secs(35);
 /// No kernel interface tells of a free `flock` without blocking a thread.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
+const LONGEST_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Knows whether one agent may be renewing its login.
 #[derive(Clone, Default)]
@@ -48,9 +49,9 @@ impl RenewalWatch {
 
     /// Returns once stopping the agent costs no login.
     pub async fn settled(&self) {
-        let give_up = Instant::now() + RENEWAL_LIMIT;
-        while self.is_under_way() && Instant::now() < give_up {
-            sleep(POLL_INTERVAL).await;
+        let began = Instant::now();
+        while self.is_under_way() && began.elapsed() < RENEWAL_LIMIT {
+            pause(began).await;
         }
     }
 
@@ -73,12 +74,18 @@ impl RenewalWatch {
 /// `None` if it is missing, and so holds no login, or if it cannot be locked in time.
 async fn lock(folder: &Path) -> Option<File> {
     let folder = File::open(folder).ok()?;
-    let give_up = Instant::now() + RENEWAL_LIMIT;
+    let began = Instant::now();
     loop {
         match folder.try_lock() {
             Ok(()) => return Some(folder),
-            Err(TryLockError::WouldBlock) if Instant::now() < give_up => sleep(POLL_INTERVAL).await,
+            Err(TryLockError::WouldBlock) if began.elapsed() < RENEWAL_LIMIT => pause(began).await,
             Err(_) => return None,
         }
     }
+}
+
+/// A short wait stays short, and one for a slow vendor keeps no processor busy.
+async fn pause(waiting_since: Instant) {
+    let share = waiting_since.elapsed() / 20;
+    sleep(share.clamp(POLL_INTERVAL, LONGEST_POLL_INTERVAL)).await;
 }
