@@ -345,7 +345,7 @@ def test_a_gateways_key_must_be_named(world):
     change_settings(world, lambda file: file["model_providers"]["mock"].update(env_key="OWN_KEY"))
     env = {"OWN_KEY": MADE_UP_SECRET}
     error = codex.delegate("Hello", env=env).json["error"]
-    assert error["code"] == "not_logged_in" and 'pass_env = ["OWN_KEY"]' in error["hint"]
+    assert error["code"] == "api_key_not_allowed" and 'pass_env = ["OWN_KEY"]' in error["hint"]
 
     codex.configure(pass_env=["OWN_KEY"])
     codex.api.script(say("Hi"))
