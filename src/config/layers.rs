@@ -39,6 +39,22 @@ pub fn default_task_cap(name: &str) -> Cap {
     Layers::new(Path::new(""), "").provider(name).expect("its manifest is valid").task_cap
 }
 
+/// Where the manifest that runs this program says that its installer puts it.
+fn install_dirs_of(program: &str) -> Vec<String> {
+    // A path needs no search, and reading the manifests again takes time.
+    if program.contains('/') {
+        return Vec::new();
+    }
+    for (name, source) in MANIFESTS {
+        let manifest = layer(name, source);
+        let command: Vec<String> = manifest.extract_inner("command").unwrap_or_default();
+        if command.first().is_some_and(|first| first == program) {
+            return manifest.extract_inner("install_dirs").unwrap_or_default();
+        }
+    }
+    Vec::new()
+}
+
 #[derive(Debug, Serialize)]
 pub struct Setting {
     pub key: String,
@@ -71,7 +87,7 @@ impl Layers {
         if name.is_empty() || name.len() > LONGEST_NAME || !name.chars().all(is_plain) {
             return Err(self.invalid(&table, format!("a name is at most {LONGEST_NAME} letters, digits, `_` or `-`")));
         }
-        let provider: Provider = self.provider_stack(name)?.extract().map_err(|error| {
+        let mut provider: Provider = self.provider_stack(name)?.extract().map_err(|error| {
             let explained = self.explain(&table, &error);
             if !error.missing() {
                 return explained;
@@ -79,6 +95,13 @@ impl Layers {
             let known = built_in().collect::<Vec<_>>().join(", ");
             explained.hint(format!("A new provider needs `protocol` and `command`. The built-in ones are {known}."))
         })?;
+        let is_users_own = !built_in().any(|known| known == name);
+        if is_users_own
+            && provider.install_dirs.is_empty()
+            && let Some(program) = provider.command.first()
+        {
+            provider.install_dirs = install_dirs_of(program);
+        }
         Ok(Provider { name: name.to_owned(), ..provider })
     }
 

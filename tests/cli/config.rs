@@ -226,3 +226,13 @@ fn a_table_adds_to_a_built_in_providers_safeguards_and_cannot_take_one_away() {
     let state = world.json(&["config", "providers.reviewer.state_dirs"])["settings"][0]["value"].clone();
     assert_eq!(state, json!(["~/.fake", "~/.claude", "~/.claude.json"]));
 }
+
+#[test]
+fn a_provider_of_ones_own_finds_its_program_where_a_built_in_one_would() {
+    let world = World::new();
+    world.configure("[providers.mine]\nprotocol = 'acp'\ncommand = ['opencode', 'acp']\nstate_dirs = ['~/.fake']");
+    let program = world.write_program("~/.opencode/bin/opencode", "#!/bin/sh\n");
+    let mut dry_run = world.command(&["run", "--dry-run", "--json", "-p", "mine", "hi"]);
+    dry_run.env("PATH", "/usr/bin:/bin");
+    assert_holds(&finish(&mut dry_run, b"").ok().stdout, program.to_str().unwrap());
+}
