@@ -85,11 +85,11 @@ pub struct TaskOptions {
     #[arg(long, help = "Keep the agent's thread, so that the task can be continued")]
     pub keep: bool,
 
-    /// A task id: run its next turn
+    /// A task or conversation id: run its next turn
     #[arg(long = "continue", value_name = "ID", help = "Run the next turn after this task, or of this conversation")]
     pub continue_from: Option<String>,
 
-    /// A task id: branch from it
+    /// A task or conversation id: branch from it
     #[arg(long, value_name = "ID", conflicts_with = "continue_from")]
     #[arg(help = "Branch off after this finished task, with a copy of its workspace")]
     pub fork: Option<String>,

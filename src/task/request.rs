@@ -1,5 +1,6 @@
 //! What came over a wire, and nothing that errand has looked up.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::openapi::{RefOr, Schema};
@@ -84,14 +85,22 @@ fn is_set(value: &Value) -> bool {
 
 /// By hand, since serde's own flattening neither refuses an unknown field nor names a bad one.
 impl TryFrom<Map<String, Value>> for Request {
-    type Error = serde_path_to_error::Error<serde_json::Error>;
+    type Error = String;
 
-    fn try_from(mut fields: Map<String, Value>) -> Result<Self, Self::Error> {
-        let names = object_schema::<RequestHead>().properties.into_keys();
-        let head = names.filter_map(|name| fields.remove_entry(&name)).collect();
-        let options = serde_path_to_error::deserialize(Value::Object(fields))?;
-        Ok(Self { head: serde_path_to_error::deserialize(Value::Object(head))?, options })
+    fn try_from(mut fields: Map<String, Value>) -> Result<Self, String> {
+        let known: Vec<String> = object_schema::<Self>().properties.into_keys().collect();
+        if let Some(unknown) = fields.keys().find(|name| !known.contains(name)) {
+            return Err(format!("unknown field `{unknown}`, expected one of `{}`", known.join("`, `")));
+        }
+        let head_names = object_schema::<RequestHead>().properties.into_keys();
+        let head = head_names.filter_map(|name| fields.remove_entry(&name)).collect();
+        let options = parse_fields(fields)?;
+        Ok(Self { head: parse_fields(head)?, options })
     }
+}
+
+fn parse_fields<T: DeserializeOwned>(fields: Map<String, Value>) -> Result<T, String> {
+    serde_path_to_error::deserialize(Value::Object(fields)).map_err(|cause| cause.to_string())
 }
 
 impl PartialSchema for Request {
