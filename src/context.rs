@@ -11,6 +11,9 @@ use crate::store::Store;
 use crate::task::{Code, Error, Result};
 use crate::workspace::GitProgram;
 
+/// A burst of requests may open many more, each with its own files and cache.
+const MOST_IDLE_STORES: usize = 4;
+
 pub struct DoorContext {
     pub paths: Paths,
     pub ambient: Environment,
@@ -50,7 +53,7 @@ impl DoorContext {
         let idle = lock(&self.idle_stores).pop();
         let store = match idle {
             Some(store) if !store.is_gone() => store,
-            _ => Store::open(&self.paths)?,
+            _ => Store::open_for_door(&self.paths)?,
         };
         Ok(StoreInUse { store: Some(store), idle_stores: &self.idle_stores, _alarm: alarm })
     }
@@ -100,7 +103,11 @@ impl std::ops::Deref for StoreInUse<'_> {
 
 impl Drop for StoreInUse<'_> {
     fn drop(&mut self) {
-        lock(self.idle_stores).extend(self.store.take());
+        let store = self.store.take();
+        let mut idle_stores = lock(self.idle_stores);
+        if idle_stores.len() < MOST_IDLE_STORES {
+            idle_stores.extend(store);
+        }
     }
 }
 

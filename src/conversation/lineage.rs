@@ -21,6 +21,14 @@ pub enum FollowUp {
     BranchInPlace,
 }
 
+/// What is settled about a task before its thread is.
+struct NextTurn<'a> {
+    provider: Option<&'a str>,
+    options: &'a TaskOptions,
+    place: &'a TaskPlace,
+    named_access: Option<Access>,
+}
+
 impl Conversations<'_> {
     /// The directory of a task that follows no other must be resolved already.
     pub async fn lineage(
@@ -30,15 +38,17 @@ impl Conversations<'_> {
         options: TaskOptions,
         follow_up: FollowUp,
     ) -> Result<Lineage> {
-        let Some(earlier) = options.earlier() else {
+        let Some(followed_id) = options.earlier() else {
             let mut lineage = Lineage::fresh(provider, options)?;
             if lineage.options.keep {
-                lineage.thread = begin(&lineage, None, Vec::new())?;
+                let turn = NextTurn { provider, options: &lineage.options, place: &lineage.place, named_access: None };
+                lineage.thread = begin(&turn, None, Vec::new())?;
             }
             return Ok(lineage);
         };
         let is_fork = options.fork.is_some();
-        let TurnOrConversation { conversation: source, task: named_turn } = self.named(earlier)?;
+        let named_access = options.access;
+        let TurnOrConversation { conversation: source, task: named_turn } = self.named(followed_id)?;
         let previous = match &source {
             Some(source) if !is_fork => self.latest_turn(&source.id)?,
             _ => named_turn.clone(),
@@ -49,24 +59,24 @@ impl Conversations<'_> {
         // Read again now that no turn runs, since one may have bound it a moment ago.
         let source = source.map(|source| self.find(&source.id)).transpose()?;
 
-        let mut earlier = self.inheritance(source.as_ref(), previous.as_ref(), named_turn.as_ref())?;
+        let mut inherited = self.inheritance(source.as_ref(), previous.as_ref(), named_turn.as_ref())?;
         if follow_up != FollowUp::Plain {
-            earlier.options.model = None;
-            earlier.options.effort = None;
+            inherited.options.model = None;
+            inherited.options.effort = None;
         }
-        earlier.workspace = match follow_up {
+        inherited.workspace = match follow_up {
             FollowUp::BranchInPlace => None,
-            _ => self.workspace_after(earlier.workspace, previous.as_ref(), is_fork).await?,
+            _ => self.workspace_after(inherited.workspace, previous.as_ref(), is_fork).await?,
         };
-        let options = inherit(planner, provider, options, &earlier)?;
-        let place = match earlier.workspace {
+        let options = inherit(planner, provider, options, &inherited)?;
+        let place = match inherited.workspace {
             Some(copy) if is_fork => TaskPlace::Forked(copy),
             Some(workspace) => TaskPlace::Inherited(workspace),
             None => TaskPlace::Fresh(WorkspaceStart::of(&options)?),
         };
-        let thread = TaskThread::OneShot { replay: Vec::new() };
-        let mut lineage = Lineage { provider: Some(earlier.provider), options, place, thread };
-        lineage.thread = self.thread_after(&lineage, source, previous.as_ref())?;
+        let turn = NextTurn { provider: Some(&inherited.provider), options: &options, place: &place, named_access };
+        let thread = self.thread_after(&turn, source, previous.as_ref())?;
+        let lineage = Lineage { provider: Some(inherited.provider), options, place, thread };
         self.check_turn(&lineage)?;
         Ok(lineage)
     }
@@ -77,7 +87,7 @@ impl Conversations<'_> {
         previous: Option<&Task>,
         named_turn: Option<&Task>,
     ) -> Result<Inheritance> {
-        let mut earlier = match previous {
+        let mut inherited = match previous {
             Some(task) => Inheritance {
                 provider: task.provider.clone(),
                 cwd: task.cwd.clone(),
@@ -91,40 +101,36 @@ impl Conversations<'_> {
             }
         };
         let chosen = match source {
-            Some(source) => self.context.store()?.options(&source.id)?,
+            Some(source) => self.context.store()?.access_ceiling(&source.id)?,
             None => None,
         };
         // Whoever names an earlier turn may not know that a later one had more, or that a client has lowered it since.
-        let ceilings =
-            [earlier.options.access, named_turn.map(|task| task.access), chosen.and_then(|options| options.access)];
-        earlier.options.access = ceilings.into_iter().flatten().min();
-        Ok(earlier)
+        let ceilings = [inherited.options.access, named_turn.map(|task| task.access), chosen];
+        inherited.options.access = ceilings.into_iter().flatten().min();
+        Ok(inherited)
     }
 
     fn thread_after(
         self,
-        lineage: &Lineage,
+        turn: &NextTurn,
         source: Option<Conversation>,
         previous: Option<&Task>,
     ) -> Result<TaskThread> {
         let Some(source) = source else {
             let replay = self.replay_of(previous.expect("an id names a task or a conversation"))?;
-            return if lineage.options.keep {
-                begin(lineage, None, replay)
-            } else {
-                Ok(TaskThread::OneShot { replay })
-            };
+            return if turn.options.keep { begin(turn, None, replay) } else { Ok(TaskThread::OneShot { replay }) };
         };
         let store = self.context.store()?;
         let latest_turn = previous.map(|task| task.seq);
-        if lineage.options.fork.is_some() {
+        if turn.options.fork.is_some() {
             let reached = store.last_reached(&source.id, latest_turn.unwrap_or(0))?;
-            return begin(lineage, conversation::fork_point(&source, reached)?, Vec::new());
+            return begin(turn, conversation::fork_point(&source, reached)?, Vec::new());
         }
         let reached = store.last_reached(&source.id, i64::MAX)?.map(|(seq, _)| store.task(seq)).transpose()?;
         Ok(TaskThread::Kept(Box::new(KeptThread {
             purpose: conversation::purpose(&source, reached.is_some())?,
             has_notes: reached.is_some_and(|task| task.access > Access::None),
+            named_access: turn.named_access,
             conversation: source,
             latest_turn,
             replay: Vec::new(),
@@ -193,9 +199,16 @@ fn inherit(
 }
 
 /// The thread of a new conversation's first turn.
-fn begin(lineage: &Lineage, fork: Option<ForkPoint>, replay: Vec<Exchange>) -> Result<TaskThread> {
-    let beginning = Beginning { fork, workspace: lineage.place.workspace().cloned(), ..Beginning::default() };
-    let conversation = new_conversation(lineage.provider.as_deref(), &lineage.options, beginning);
+fn begin(turn: &NextTurn, fork: Option<ForkPoint>, replay: Vec<Exchange>) -> Result<TaskThread> {
+    let beginning = Beginning { fork, workspace: turn.place.workspace().cloned(), ..Beginning::default() };
+    let conversation = new_conversation(turn.provider, turn.options, beginning);
     let purpose = conversation::purpose(&conversation, false)?;
-    Ok(TaskThread::Kept(Box::new(KeptThread { conversation, purpose, latest_turn: None, has_notes: false, replay })))
+    Ok(TaskThread::Kept(Box::new(KeptThread {
+        conversation,
+        purpose,
+        latest_turn: None,
+        has_notes: false,
+        named_access: turn.named_access,
+        replay,
+    })))
 }

@@ -72,8 +72,15 @@ impl Conversations<'_> {
     ) -> Result<()> {
         let config = self.context.config()?;
         let mut menu = self.menu(conversation, &config, models)?;
-        menu.choose(name, value, caller)?;
-        self.context.store()?.put_options(&conversation.id, &menu.options)
+        self.context.store()?.change_option(&conversation.id, name, |stored| {
+            // Another process may have chosen since the menu was made.
+            if let Some(stored) = stored {
+                let access = options::access(&stored, &menu.providers);
+                menu.options = TaskOptions { access: Some(access), ..stored };
+            }
+            menu.choose(name, value, caller)?;
+            Ok(menu.options)
+        })
     }
 
     /// A conversation with these options and no turn yet.

@@ -156,6 +156,8 @@ pub struct KeptThread {
     pub latest_turn: Option<i64>,
     /// The thread has been given the project's notes.
     pub has_notes: bool,
+    /// The access that a follow-up asked for, and so did not inherit.
+    pub named_access: Option<Access>,
     pub replay: Vec<Exchange>,
 }
 

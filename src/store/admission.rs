@@ -66,8 +66,6 @@ impl Store {
     /// The fingerprint tells whether a second request with this id is the same one.
     pub fn accept(&self, id: &str, fingerprint: &str, tasks: Vec<NewTask>) -> Result<Accepted> {
         self.write(Durability::Synced, || {
-            // After an upgrade, this door's supervisors could not open the store.
-            super::known_version(&self.connection)?;
             let earlier = self.join(id, fingerprint)?;
             if !earlier.is_empty() {
                 return Ok(Accepted::Joined(earlier));
@@ -83,10 +81,11 @@ impl Store {
         }
         let cwd = new.spec.directory().map(|cwd| cwd.to_string_lossy());
         let seq = self.value(
-                "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, cwd, description, parent, created_at, group_id) \
-                 VALUES (?, ?, ?, 'queued', '', 'none', ?, ?, ?, ?, ?) RETURNING seq",
-                params![new.id, new.supervisor, fingerprint, cwd, new.description, new.parent, now(), new.group_id],
-            )?;
+            "INSERT INTO tasks \
+             (id, supervisor, fingerprint, state, provider, access, cwd, description, parent, created_at, group_id) \
+             VALUES (?, ?, ?, 'queued', '', 'none', ?, ?, ?, ?, ?) RETURNING seq",
+            params![new.id, new.supervisor, fingerprint, cwd, new.description, new.parent, now(), new.group_id],
+        )?;
         self.put_spec(seq, RequestHead { provider: new.spec.provider.clone(), ..new.head }, new.spec.options.clone())?;
         if !new.places.is_empty() {
             self.put_text(seq, Part::Places, &to_json(&new.places))?;

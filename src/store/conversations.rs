@@ -114,6 +114,11 @@ impl Store {
                 params![seq, conversation.id],
             )?;
         }
+        if let TaskThread::Kept(kept) = &spec.thread
+            && let Some(named) = kept.named_access
+        {
+            self.note_named_access(&kept.conversation.id, named)?;
+        }
         if !replay.is_empty() {
             self.put_text(seq, Part::Replayed, &to_json(&replay))?;
         }

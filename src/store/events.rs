@@ -107,7 +107,8 @@ impl Store {
 
     /// Everything that the agent has said, and whether that passed the limit for an answer.
     pub(super) fn streamed_text(&self, seq: i64) -> Result<(String, bool)> {
-        let sql = "SELECT coalesce(group_concat(text, ''), '') FROM (SELECT text FROM events WHERE task = ? AND kind = 'text' ORDER BY cursor)";
+        let sql = "SELECT coalesce(group_concat(text, ''), '') \
+                   FROM (SELECT text FROM events WHERE task = ? AND kind = 'text' ORDER BY cursor)";
         let mut said: String = self.value(sql, [seq])?;
         let is_cut = said.len() > ANSWER_BYTES;
         said.truncate(text::cut(&said, ANSWER_BYTES).len());

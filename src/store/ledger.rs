@@ -77,8 +77,10 @@ impl Store {
 
     pub(super) fn reserve(&self, seq: i64, terms: &Terms, cap: &Cap, launched_at: i64) -> Result<()> {
         cap.iter().try_for_each(|(unit, amount)| {
-            let sql = "INSERT INTO reservations (task, provider, unit, account, launched_at, amount) VALUES (?, ?, ?, ?, ?, ?)";
-            self.execute(sql, params![seq, terms.provider, <&str>::from(unit), terms.account, launched_at, amount]).map(drop)
+            let sql = "INSERT INTO reservations (task, provider, unit, account, launched_at, amount) \
+                       VALUES (?, ?, ?, ?, ?, ?)";
+            self.execute(sql, params![seq, terms.provider, <&str>::from(unit), terms.account, launched_at, amount])
+                .map(drop)
         })
     }
 

@@ -48,6 +48,7 @@ pub struct Store {
     connection: Connection,
     directory: PathBuf,
     file: FileIdentity,
+    is_for_door: bool,
 }
 
 /// Whether a write must survive a power cut. Every write survives a crash.
@@ -62,6 +63,12 @@ impl Store {
         let at_path =
             |error: Error| Error { message: format!("{}: {}", paths.state.display(), error.message), ..error };
         blocking(|| Self::open_in(paths)).map_err(at_path)
+    }
+
+    /// Its writes are refused once a newer errand has migrated the database. A supervisor's are not, since its
+    /// task's answer and charges would be lost.
+    pub fn open_for_door(paths: &Paths) -> Result<Self> {
+        Ok(Self { is_for_door: true, ..Self::open(paths)? })
     }
 
     fn open_in(paths: &Paths) -> Result<Self> {
@@ -95,7 +102,7 @@ impl Store {
         // On macOS a plain sync stops at the drive's cache.
         connection.pragma_update(None, "fullfsync", true)?;
         connection.set_prepared_statement_cache_capacity(64);
-        Ok(Self { connection, directory: paths.state.clone(), file })
+        Ok(Self { connection, directory: paths.state.clone(), file, is_for_door: false })
     }
 
     /// Whether the database was deleted or replaced. Writes to it still succeed, and no new process sees them.
@@ -131,6 +138,9 @@ impl Store {
     }
 
     fn complete<T>(&self, transaction: Transaction, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.is_for_door {
+            known_version(&self.connection)?;
+        }
         let value = work()?;
         transaction.commit()?;
         notifier::notify(&self.directory);
@@ -185,8 +195,10 @@ fn known_version(connection: &Connection) -> Result<i64> {
 }
 
 pub fn failure(cause: impl std::fmt::Display) -> Error {
-    Error::new(Code::StorageFailed, format!("errand's state cannot be read or written: {cause}"))
-        .hint("Check that the state directory is yours to write and that the disk has room. In an agent's sandboxed shell, use errand's MCP tools.")
+    Error::new(Code::StorageFailed, format!("errand's state cannot be read or written: {cause}")).hint(
+        "Check that the state directory is yours to write and that the disk has room. \
+         In an agent's sandboxed shell, use errand's MCP tools.",
+    )
 }
 
 impl From<rusqlite::Error> for Error {

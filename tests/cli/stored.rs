@@ -235,3 +235,18 @@ fn a_released_conversation_goes_on_in_its_thread_and_its_workspace() {
     world.errand(&["apply", "next"]).ok();
     assert_eq!(world.read("turns.txt"), "first\nsecond\n");
 }
+
+#[test]
+fn a_released_door_that_still_runs_cannot_add_a_conversation_that_nothing_can_read() {
+    let world = released_home();
+    let old_door = Connection::open(world.path(DATABASE)).unwrap();
+    let beginning = rows(&old_door, "SELECT beginning FROM conversations", [])[0]["beginning"].take();
+    let listed = world.errand(&["conversations", "--json"]).ok().json();
+
+    let sql = "INSERT INTO conversations (id, provider, account, title, updated_at, beginning) \
+               VALUES ('c-late', 'fake', '', '', 0, ?)";
+    let refusal = old_door.execute(sql, [beginning.as_str()]).unwrap_err();
+
+    assert_holds(&refusal.to_string(), "must be restarted");
+    assert_eq!(world.json(&["conversations"]), listed);
+}

@@ -12,3 +12,13 @@ UPDATE conversations SET beginning = json_remove(
     ),
     '$.settings'
 );
+
+-- A door of 0.1.0 that still runs would go on adding conversations in the old form, which nothing can read.
+CREATE TRIGGER refuse_old_conversations BEFORE INSERT ON conversations
+WHEN NEW.beginning -> '$.options' IS NULL
+BEGIN
+    SELECT RAISE(ABORT, 'errand was upgraded, so this process must be restarted');
+END;
+
+-- Whether a turn has asked for more access than `options` holds, since that access was chosen.
+ALTER TABLE conversations ADD COLUMN is_access_raised INTEGER NOT NULL DEFAULT 0;
