@@ -64,7 +64,8 @@ impl<'a> Conversations<'a> {
         }
         let attempt = async {
             for copy in &copies {
-                Site::new(copy, &self.context.git()?).fork().await?;
+                let git = self.context.git()?;
+                host::blocking_between_awaits(Site::new(copy, &git).fork()).await?;
             }
             accept()
         };

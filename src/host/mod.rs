@@ -61,3 +61,9 @@ pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
         _ => work(),
     }
 }
+
+/// Like [`blocking`], for work that also awaits.
+pub async fn blocking_between_awaits<T>(work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    std::future::poll_fn(|context| blocking(|| work.as_mut().poll(context))).await
+}

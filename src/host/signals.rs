@@ -12,6 +12,15 @@ static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 /// Signals that arrive during the work take their usual effect after it. A mask would cover only one thread.
 pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    super::blocking(|| with_signals_put_off(work))
+}
+
+/// For a process that is about to exit: waits for [`uninterrupted`] work on other threads, and lets no more begin.
+pub fn finish_uninterrupted_work() {
+    std::mem::forget(ONE_AT_A_TIME.lock());
+}
+
+fn with_signals_put_off<T>(work: impl FnOnce() -> T) -> T {
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let usual = ENDING.map(|signal| catch(signal, note));
     let outcome = work();

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Router;
 use crate::task::{Conversation, Result, Task};
-use crate::{supervisor, workspace};
+use crate::{host, supervisor, workspace};
 
 /// What `gc` did, or would do.
 pub struct Swept {
@@ -31,13 +31,18 @@ impl Router {
             self.context.store()?.turns_in_use(moment, &undecided)?.into_iter().chain(undecided).collect();
         old.retain(|seq| !needed.contains(seq));
         if !is_dry_run {
-            self.remove_workspaces(&writers, &old)?;
-            self.context.store()?.remove(&old)?;
-            self.remove_idle_conversations(moment)?;
-            supervisor::remove_dead_sockets(&self.context.paths);
-            supervisor::remove_logs_without_task(&self.context.paths, &*self.context.store()?)?;
+            host::blocking(|| self.sweep(&writers, &old, moment))?;
         }
         Ok(Swept { before: moment, removed: old.len(), kept: kept.into_iter().map(|task| task.id.clone()).collect() })
+    }
+
+    fn sweep(&self, writers: &[Task], leaving: &[i64], moment: Timestamp) -> Result<()> {
+        self.remove_workspaces(writers, leaving)?;
+        self.context.store()?.remove(leaving)?;
+        self.remove_idle_conversations(moment)?;
+        supervisor::remove_dead_sockets(&self.context.paths);
+        supervisor::remove_logs_without_task(&self.context.paths, &*self.context.store()?)?;
+        Ok(())
     }
 
     /// Removes each workspace that no task needs, once the `leaving` ones are gone.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Router;
 use crate::config::Config;
+use crate::host;
 use crate::planner::{self, Planner};
 use crate::policy::workspace_plan;
 use crate::records::{copy_of, gone};
@@ -33,7 +34,8 @@ impl Router {
             Some(trees) => {
                 let destination = Destination { target: &target, state: &self.context.paths.state, is_check };
                 let secrets = self.records().secrets(task, workspace)?;
-                site.apply(trees, destination, &secrets, record).await.map_err(|error| secrets.scrub_error(error))?
+                let applying = site.apply(trees, destination, &secrets, record);
+                host::blocking_between_awaits(applying).await.map_err(|error| secrets.scrub_error(error))?
             }
             None if is_check => Applied { directory: target, ..Applied::default() },
             None => record().map(|()| Applied { applied: true, directory: target, ..Applied::default() })?,
@@ -51,13 +53,8 @@ impl Router {
             if caller.is_bound_by_config()
                 && let Some(origin) = &workspace.origin
             {
-                self.check_target(
-                    task,
-                    origin,
-                    &self.records().changes(task).await.unwrap_or_default(),
-                    caller,
-                    &config,
-                )?;
+                let changes = self.records().changes(task).await.unwrap_or_default();
+                self.check_target(task, origin, &changes, caller, &config)?;
             }
             let mut turns = self.context.store()?.tasks_in(workspace)?;
             turns.iter().try_for_each(Task::require_ended)?;

@@ -120,6 +120,10 @@ fn read_snapshot(workspace: &Workspace) -> Result<Snapshot> {
 
 /// Removes the workspace, and its site with the last one. The user's own files are never inside either.
 pub fn remove(workspace: &Workspace) -> Result<()> {
+    crate::host::blocking(|| remove_files(workspace))
+}
+
+fn remove_files(workspace: &Workspace) -> Result<()> {
     let site = &workspace.site;
     let index = index_file(workspace);
     unless_missing(fs::remove_file(&index)).at(&index)?;

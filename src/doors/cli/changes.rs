@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::{self, Output};
-use super::{Exit, person};
+use super::{Exit, caller};
 use crate::router::Router;
 use crate::task::{Changes, Check, CheckState, Result, TaskResult, text};
 
@@ -11,9 +11,10 @@ const LISTED_FILES: usize = 20;
 const LISTED_OUTPUT_LINES: usize = 15;
 
 pub async fn diff(router: &Router, id: &str, is_stat: bool, output: Output) -> Result<Exit> {
-    let task = router.records().find(id)?;
-    let changes = Changes { trees: None, ..router.records().changes(&task).await? };
-    let diff = if is_stat { None } else { Some(router.records().diff(&task, 0, usize::MAX).await?.output) };
+    let records = router.records();
+    let task = records.find(id)?;
+    let changes = Changes { trees: None, ..records.changes(&task).await? };
+    let diff = if is_stat { None } else { Some(records.diff(&task, 0, usize::MAX).await?.output) };
     match diff {
         _ if output.json => {
             output::json(&json!({"task_id": task.id, "trust": "untrusted", "changes": changes, "diff": diff}))?
@@ -26,7 +27,8 @@ pub async fn diff(router: &Router, id: &str, is_stat: bool, output: Output) -> R
 }
 
 pub async fn apply(router: &Router, id: &str, is_check: bool, output: Output) -> Result<Exit> {
-    let applied = router.apply(&router.records().find(id)?, &person(), is_check).await?;
+    let task = router.records().find(id)?;
+    let applied = router.apply(&task, &caller(), is_check).await?;
     output.report(&applied, || {
         let directory = applied.directory.display();
         let verb = if is_check { "Would change" } else { "Changed" };
@@ -40,8 +42,9 @@ pub async fn apply(router: &Router, id: &str, is_check: bool, output: Output) ->
 }
 
 pub async fn discard(router: &Router, ids: &[String], output: Output) -> Result<Exit> {
-    let tasks = router.records().follow(&router.records().find_all(ids)?)?.tasks;
-    router.discard(&tasks, &person()).await?;
+    let records = router.records();
+    let tasks = records.follow(&records.find_all(ids)?)?.tasks;
+    router.discard(&tasks, &caller()).await?;
     let ids: Vec<&str> = tasks.iter().map(|task| task.id.as_str()).collect();
     output.report(&json!({"discarded": ids}), || format!("Removed the workspace of {}.", ids.join(", ")))?;
     Ok(Exit::Success)

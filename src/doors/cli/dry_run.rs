@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::{self, Output};
-use super::{Exit, person};
+use super::{Exit, caller};
 use crate::policy::DryRun;
 use crate::router::Router;
 use crate::task::{Request, Result};
@@ -11,7 +11,7 @@ use crate::task::{Request, Result};
 pub async fn show(router: &Router, request: Request, output: Output) -> Result<Exit> {
     let mut values = Vec::new();
     let mut texts = Vec::new();
-    for (plans, passed_over) in router.dry_run_all(request, &person()).await? {
+    for (plans, passed_over) in router.dry_run_all(request, &caller()).await? {
         let mut value = json!(plans[0]);
         if plans.len() > 1 || !passed_over.is_empty() {
             value["fallbacks"] = json!(plans[1..]);

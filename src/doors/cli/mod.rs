@@ -24,11 +24,12 @@ use clap::{CommandFactory, Parser};
 
 use tokio::runtime::{Builder, Runtime};
 
+use crate::host::signals;
 use crate::host::supervised::SUPERVISE;
 use crate::router::Router;
 use crate::task::{Error, Reply, Result};
 use args::{Cli, Command};
-use caller::person;
+use caller::caller;
 use output::Output;
 
 /// How a command that was not refused ended.
@@ -61,6 +62,8 @@ pub fn main() -> ExitCode {
     }
     let outcome = runtime_for(&cli.command).map_err(|cause| Error::internal("start", cause)).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(cli.command, output));
+        // A server may be in the middle of an apply whose client has gone.
+        signals::finish_uninterrupted_work();
         // A read of stdin may still block a thread.
         runtime.shutdown_background();
         outcome

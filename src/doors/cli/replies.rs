@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
 use super::live::Live;
 use super::output::{self, Output};
-use super::{Exit, person};
+use super::{Exit, caller};
 use crate::router::{Following, Router};
 use crate::task::{Pending, Reply, RequestKind, Result, SteerMessage, Task};
 
@@ -36,13 +36,17 @@ pub struct Sending {
 }
 
 pub async fn reply(router: &Router, named: RequestArgs, reply: Reply, output: Output) -> Result<Exit> {
-    report(router, router.reply(&router.records().find(&named.id)?, &named.request, &reply, &person())?, output).await
+    let task = router.records().find(&named.id)?;
+    let task = router.reply(&task, &named.request, &reply, &caller())?;
+    report(router, task, output).await
 }
 
 pub async fn send(router: &Router, sending: Sending, output: Output) -> Result<Exit> {
     let Sending { id, message, interrupt, request } = sending;
     let steer = SteerMessage { message, interrupt, request_id: request };
-    report(router, router.send(&router.records().find(&id)?, steer, &person())?, output).await
+    let task = router.records().find(&id)?;
+    let task = router.send(&task, steer, &caller())?;
+    report(router, task, output).await
 }
 
 async fn report(router: &Router, task: Task, output: Output) -> Result<Exit> {
@@ -69,7 +73,7 @@ pub struct Attendant {
 
 impl Attendant {
     pub fn new() -> Self {
-        let is_there = std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && person().is_person();
+        let is_there = std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && caller().is_person();
         Self { keyboard: is_there.then(|| BufReader::new(tokio::io::stdin()).lines()), shown: HashSet::new() }
     }
 
@@ -96,11 +100,14 @@ impl Attendant {
                     yes if ["y", "yes"].contains(&yes.to_lowercase().as_str()) => Reply::Approve,
                     _ => Reply::Deny,
                 };
-                if let Err(error) = router.reply(&task, &request.request_id, &reply, &person()) {
+                if let Err(error) = router.reply(&task, &request.request_id, &reply, &caller()) {
                     output::note(output::explain(&error));
                 }
             }
-            closed = following.until_closed(&request) => closed.map(|()| output::note("\nThat request is no longer open."))?,
+            closed = following.until_closed(&request) => {
+                closed?;
+                output::note("\nThat request is no longer open.");
+            }
         }
         live.resume();
         Ok(true)

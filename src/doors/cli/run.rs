@@ -6,7 +6,7 @@ use super::args::Run;
 use super::live::Live;
 use super::output::{self, Output};
 use super::replies::Attendant;
-use super::{Exit, changes, dry_run, person, request};
+use super::{Exit, caller, changes, dry_run, request};
 use crate::router::{Following, Router};
 use crate::task::{Error, Interval, Result, State, Task, TaskResult};
 
@@ -19,16 +19,17 @@ pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
     }
     // Listening first means that a Ctrl-C during the start still cancels.
     let interrupts = interrupts()?;
-    attend(router, &router.start_all(request, &person()).await?, background, interrupts, output).await
+    attend(router, &router.start_all(request, &caller()).await?, background, interrupts, output).await
 }
 
 pub async fn retry(router: &Router, id: &str, background: bool, output: Output) -> Result<Exit> {
     let interrupts = interrupts()?;
-    attend(router, &[router.retry(id, &person()).await?], background, interrupts, output).await
+    attend(router, &[router.retry(id, &caller()).await?], background, interrupts, output).await
 }
 
 pub async fn wait(router: &Router, ids: &[String], timeout: Option<Interval>, output: Output) -> Result<Exit> {
-    let mut following = router.records().follow(&router.records().find_all(ids)?)?;
+    let records = router.records();
+    let mut following = records.follow(&records.find_all(ids)?)?;
     let mut live = Live::new();
     match timeout {
         Some(limit) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::output::{self, Output};
-use super::{Exit, person};
+use super::{Exit, caller};
 use crate::doors::http::{self, Credentials, HttpServer};
 use crate::host::{self, process};
 use crate::parents::DEFAULT_WAIT;
@@ -43,7 +43,7 @@ pub async fn serve(router: Router, serve: Serve, output: Output) -> Result<Exit>
     if running.is_some() && !serve.open && !serve.link {
         return Err(router.served_already());
     }
-    let ticket = (serve.open || serve.link).then(|| credentials.issue_ticket(&person())).transpose()?;
+    let ticket = (serve.open || serve.link).then(|| credentials.issue_ticket(&caller())).transpose()?;
     let greet = |url: &str| {
         let link = ticket.as_ref().map(|ticket| dashboard_url(url, &format!("#/sign-in/{ticket}")));
         let is_opened = serve.open && link.as_deref().is_some_and(open_browser);

@@ -12,7 +12,13 @@ pub async fn doctor(router: &Router, only: &[String], output: Output) -> Result<
     let checkups = router.check_up(only).await?;
     let parents = if only.is_empty() { router.check_parents()? } else { Vec::new() };
     let paths = router.paths();
-    let value = json!({"version": env!("CARGO_PKG_VERSION"), "config": paths.config_file, "state": paths.state, "providers": checkups, "parents": parents});
+    let value = json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "config": paths.config_file,
+        "state": paths.state,
+        "providers": checkups,
+        "parents": parents,
+    });
     output.report(&value, || {
         let absent = if paths.config_file.exists() { "" } else { " (absent, so the defaults apply)" };
         let own = output::fields([

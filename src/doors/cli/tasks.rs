@@ -36,7 +36,8 @@ pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
 }
 
 pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
-    let group = router.records().results(router.records().group(id)?, usize::MAX).await?;
+    let records = router.records();
+    let group = records.results(records.group(id)?, usize::MAX).await?;
     if !group.is_empty() {
         output.report(&json!({"tasks": group}), || changes::comparison(&group))?;
         if !output.json
@@ -46,11 +47,11 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
         }
         return Ok(Exit::Success);
     }
-    let task = router.records().find(id)?;
-    let result = router.records().result(task.clone(), usize::MAX).await?;
+    let task = records.find(id)?;
+    let result = records.result(task.clone(), usize::MAX).await?;
     let mut value = rmcp::model::object(json!(result));
     value.extend(rmcp::model::object(json!(task)));
-    let queue_notice = router.records().queue_notice(&task)?;
+    let queue_notice = records.queue_notice(&task)?;
     if let Some(notice) = &queue_notice {
         value.insert("notice".into(), json!(notice));
     }
@@ -97,11 +98,12 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
 }
 
 pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Result<Exit> {
-    let mut following = router.records().follow(&[router.records().find(id)?])?;
+    let records = router.records();
+    let mut following = records.follow(&[records.find(id)?])?;
     let mut printer = LogPrinter::default();
     let mut cursor = 0;
     loop {
-        let events = router.records().events(&following.tasks, cursor, 64 * PAGE_BYTES)?;
+        let events = records.events(&following.tasks, cursor, 64 * PAGE_BYTES)?;
         let lines =
             events.iter().map(|event| if output.json { format!("{}\n", json!(event)) } else { printer.render(event) });
         if !output::offer(lines.collect::<String>())? {
@@ -114,7 +116,7 @@ pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Re
         }
     }
     output::raw(if printer.is_mid_line { "\n" } else { "" })?;
-    let log = router.records().supervisor_log(&following.tasks[0])?;
+    let log = records.supervisor_log(&following.tasks[0])?;
     if !log.is_empty() {
         let section = format!("\nThe supervisor's log:\n{}", log.trim_end());
         // Under `--json`, each line of stdout is an event.
@@ -124,10 +126,10 @@ pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Re
 }
 
 pub async fn cancel(router: &Router, id: &str, output: Output) -> Result<Exit> {
-    let results = router
-        .records()
-        .results(router.cancel_all(router.records().find_all(&[id.into()])?).await?, usize::MAX)
-        .await?;
+    let records = router.records();
+    let tasks = records.find_all(&[id.into()])?;
+    let tasks = router.cancel_all(tasks).await?;
+    let results = records.results(tasks, usize::MAX).await?;
     let lines: Vec<String> = results.iter().map(|result| format!("{} {}", result.task_id, result.state)).collect();
     output.report(&output::one_or_all(&results), || lines.join("\n"))?;
     Ok(Exit::success_if(results.iter().all(|result| result.state.is_final())))

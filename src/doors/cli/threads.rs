@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::output::{self, Output};
-use super::{Exit, person};
+use super::{Exit, caller};
 use crate::router::Router;
 use crate::task::{Conversation, NativeThread, Result, text};
 
@@ -45,7 +45,7 @@ pub struct Only {
 }
 
 pub async fn threads(router: &Router, place: Place, output: Output) -> Result<Exit> {
-    let listed = router.conversations().threads(place.provider.as_deref(), place.cwd.as_deref(), &person()).await?;
+    let listed = router.conversations().threads(place.provider.as_deref(), place.cwd.as_deref(), &caller()).await?;
     if listed.threads.is_empty() && !output.json {
         output::note(format_args!("{} has no threads for {}.", listed.provider, listed.cwd.display()));
         return Ok(Exit::Success);
@@ -63,7 +63,7 @@ pub async fn threads(router: &Router, place: Place, output: Output) -> Result<Ex
 }
 
 pub async fn import(router: &Router, Import { place, threads, all }: Import, output: Output) -> Result<Exit> {
-    let listed = router.conversations().threads(place.provider.as_deref(), place.cwd.as_deref(), &person()).await?;
+    let listed = router.conversations().threads(place.provider.as_deref(), place.cwd.as_deref(), &caller()).await?;
     let ids = if all { listed.threads.iter().map(|thread| thread.thread_id.clone()).collect() } else { threads };
     show(&router.conversations().import(&listed, &ids)?, output)
 }
@@ -86,7 +86,7 @@ fn show(conversations: &[Conversation], output: Output) -> Result<Exit> {
 }
 
 pub async fn history(router: &Router, id: &str, output: Output) -> Result<Exit> {
-    let history = router.conversations().history(id, &person()).await?;
+    let history = router.conversations().history(id, &caller()).await?;
     if history.truncated {
         output::note("The history is over 16 MiB, and its start is left out.");
     }
