@@ -1,6 +1,7 @@
 //! The ways in. A door translates and renders, and holds no rules.
 
 pub mod acp;
+mod arrival_order;
 pub mod cli;
 pub mod http;
 mod log;

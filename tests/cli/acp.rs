@@ -50,8 +50,13 @@ impl Editor {
     }
 
     fn set(&mut self, option: &str, value: &str) -> Value {
+        let id = self.begin_set(option, value);
+        self.rpc.reply(id)
+    }
+
+    fn begin_set(&mut self, option: &str, value: &str) -> u64 {
         let params = json!({"sessionId": self.session, "configId": option, "value": value});
-        self.rpc.request("session/set_config_option", params)
+        self.rpc.begin("session/set_config_option", params)
     }
 
     fn begin(&mut self, script: impl Into<Value>) -> u64 {
@@ -492,4 +497,53 @@ fn access_that_a_client_has_lowered_stays_low_in_every_door() {
     let started = world.mcp(&[]).call("task_start", json!({"prompt": "next", "continue_from": session}));
     world.errand(&["wait", started["task_id"].as_str().unwrap()]).ok();
     assert_eq!(world.json(&["list"])["tasks"][0]["access"], "read");
+}
+
+#[test]
+fn a_turn_that_asks_for_more_access_hands_it_on_but_not_to_the_client() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "fake", &["--access", "read"]);
+    editor.create();
+    editor.prompt("first");
+    let session = editor.session.as_str().unwrap().to_owned();
+    let inherited = |how: &str| world.json(&["run", "--dry-run", "next", how, &session])["access"].clone();
+
+    world.errand(&["run", "--continue", &session, "--access", "write", "second"]).ok();
+
+    assert_eq!([inherited("--continue"), inherited("--fork")], ["write", "write"]);
+    assert_eq!(current(&editor.set("model", "large"))[2], "read");
+    assert_eq!(inherited("--continue"), "write");
+    editor.set("access", "read");
+    assert_eq!([inherited("--continue"), inherited("--fork")], ["read", "read"]);
+}
+
+#[test]
+fn requests_that_are_sent_back_to_back_take_effect_in_order() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "fake", &["--access", "write"]);
+    for _ in 0..5 {
+        editor.create();
+        editor.begin_set("access", "none");
+        editor.begin_set("model", "large");
+        editor.begin_set("access", "read");
+        let prompt = editor.begin("hi");
+        let last = editor.begin_set("access", "none");
+
+        let reply = editor.rpc.reply(prompt);
+        let task = world.json(&["show", ours(&reply)["taskId"].as_str().unwrap()]);
+        assert_eq!([&task["access"], &task["model"]], ["read", "large"]);
+        assert_eq!(current(&editor.rpc.reply(last))[..3], ["large", "default", "none"]);
+    }
+}
+
+#[test]
+fn a_greeting_with_odd_parts_is_accepted() {
+    let world = world_with("");
+    for hello in [
+        json!({"protocolVersion": 1, "clientCapabilities": null}),
+        json!({"protocolVersion": 1, "clientInfo": {"title": "Editor"}}),
+    ] {
+        let mut rpc = Mcp::spawn(&mut world.command(&["acp", "-p", "fake"]));
+        assert_eq!(rpc.request("initialize", hello)["protocolVersion"], 1);
+    }
 }

@@ -270,3 +270,116 @@ fn a_start_that_waits_for_a_locked_store_holds_up_no_other_call() {
     assert!(mcp.reply(start)["structuredContent"]["task_id"].is_string());
     assert_eq!(mcp.reply(cancel)["structuredContent"]["state"], "cancelled");
 }
+
+#[test]
+fn an_old_door_writes_nothing_to_a_newer_store_and_a_running_task_still_ends() {
+    let world = World::new();
+    let id = start_held(&world, json!([]), &[]);
+    let mut mcp = world.mcp(&[]);
+    mcp.call("task_list", json!({}));
+    let store = open_store(&world);
+    store.pragma_update(None, "user_version", 1000).unwrap();
+
+    let refusal = mcp.call("task_send", json!({"task_id": id, "message": "more"}));
+
+    assert_holds(&assert_error(&refusal, "storage_failed"), "newer errand");
+    world.release("go");
+    assert_eq!(mcp.call("task_wait", json!({"task_ids": [id]}))["tasks"][0]["state"], "succeeded");
+}
+
+#[test]
+fn messages_that_wait_for_a_locked_store_keep_their_order() {
+    let world = World::new();
+    let id = start_held(&world, json!([]), &[]);
+    let mut mcp = world.mcp(&[]);
+    let store = open_store(&world);
+    store.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let messages = ["1", "2", "3", "4", "5", "6"];
+
+    let calls = messages.map(|message| mcp.begin_call("task_send", json!({"task_id": id, "message": message})));
+    mcp.request("ping", json!({}));
+    store.execute_batch("ROLLBACK").unwrap();
+
+    for call in calls {
+        assert_eq!(mcp.reply(call)["structuredContent"]["task_id"], id);
+    }
+    let mut query = store.prepare("SELECT body ->> 'message' FROM letters ORDER BY rowid").unwrap();
+    let stored: Vec<String> = query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
+    assert_eq!(stored, messages);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_door_keeps_few_of_the_connections_that_a_burst_opened() {
+    let world = World::new();
+    world.run("fake", json!("first"), &[]);
+    let mut mcp = world.mcp(&[]);
+    let descriptors = format!("/proc/{}/fd", mcp.server.id());
+    // SQLite keeps a closed connection's database open for the sake of its locks, but not its log.
+    let connections = || {
+        let files = std::fs::read_dir(&descriptors).unwrap().filter_map(|entry| entry.ok()?.path().read_link().ok());
+        files.filter(|file| file.ends_with("errand.db-wal")).count()
+    };
+    let store = open_store(&world);
+    store.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let calls = [(); 8].map(|()| mcp.begin_call("task_start", json!({"provider": "fake", "prompt": "hi"})));
+    wait_until("the starts to reach the store", || connections() >= calls.len());
+
+    drop(store);
+    for call in calls {
+        mcp.reply(call);
+    }
+
+    assert!(connections() <= 4, "{} are open", connections());
+}
+
+/// Runs a `write` task under this id, which adds `new.txt` to a project of the same name.
+fn write_in_own_project(world: &World, id: &str) {
+    world.configure("[providers.fake]\nmax_access = 'write'");
+    let project = world.path(&format!("~/{id}"));
+    let project = project.to_str().unwrap();
+    world.git(&["clone", "-q", ".", project]);
+    crate::workspaces::edit(world, "echo new > new.txt", &["--id", id, "--cwd", project]);
+}
+
+#[test]
+fn applies_that_wait_for_a_locked_store_hold_up_no_other_call() {
+    let world = World::new();
+    write_in_own_project(&world, "one");
+    write_in_own_project(&world, "two");
+    let mut mcp = world.mcp(&[]);
+    let store = open_store(&world);
+    store.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    let applies = ["one", "two"].map(|id| mcp.begin_call("task_apply", json!({"task_id": id})));
+    wait_until("an apply's file", || world.path("~/one/new.txt").exists() || world.path("~/two/new.txt").exists());
+    // Nothing shows when the other one has begun to wait.
+    for _ in 0..20 {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        assert_eq!(mcp.request("ping", json!({})), json!({}));
+    }
+
+    drop(store);
+    for apply in applies {
+        assert_eq!(mcp.reply(apply)["structuredContent"]["applied"], true);
+    }
+}
+
+#[test]
+fn a_server_whose_client_has_gone_finishes_its_apply() {
+    let world = World::new();
+    write_in_own_project(&world, "one");
+    let mut mcp = world.mcp(&[]);
+    let store = open_store(&world);
+    store.execute_batch("BEGIN IMMEDIATE").unwrap();
+    mcp.begin_call("task_apply", json!({"task_id": "one"}));
+    wait_until("the apply's file", || world.path("~/one/new.txt").exists());
+
+    drop(mcp.server.stdin.take());
+    // rmcp waits five seconds for its calls.
+    std::thread::sleep(std::time::Duration::from_secs(7));
+    drop(store);
+
+    assert!(mcp.server.wait().unwrap().success());
+    assert_eq!(world.json(&["show", "one"])["changes"]["decision"], "applied");
+}

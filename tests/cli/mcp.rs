@@ -277,3 +277,27 @@ fn router_status_checks_one_provider_without_a_prompt() {
     assert_eq!((&status["dry_run"]["access"], &status["usage"]["total"]["tasks"]), (&json!("read"), &json!(0)));
     assert_eq!(world.prompts(), Vec::<String>::new());
 }
+
+#[test]
+fn a_late_cancellation_spares_a_later_call_with_the_same_id() {
+    let world = World::new();
+    let mut mcp = world.mcp(&[]);
+    let id = mcp.begin("ping", json!({}));
+    mcp.reply(id);
+    mcp.notify("notifications/cancelled", json!({"requestId": id}));
+
+    let params = json!({"name": "subagent_fake", "arguments": {"prompt": "hi"}});
+    mcp.send(json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}));
+
+    assert_eq!(mcp.reply(id)["structuredContent"]["state"], "succeeded");
+}
+
+#[test]
+fn an_unknown_field_is_refused_with_all_that_there_are() {
+    let world = World::new();
+    let refusal = world.mcp(&[]).call("task_start", json!({"prompt": "hi", "provder": "fake"}));
+    let message = assert_error(&refusal, "invalid_request");
+    for name in ["provder", "provider", "providers", "prompt", "description", "id", "access", "ref"] {
+        assert_holds(&message, &format!("`{name}`"));
+    }
+}

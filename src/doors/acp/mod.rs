@@ -18,13 +18,19 @@ use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{self as acp, Agent, Client, UntypedMessage};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use serde_with::{DefaultOnError, serde_as};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use super::arrival_order::{ArrivalOrder, Ticket};
 use crate::policy::Model;
 use crate::router::Router;
 use crate::task::{Caller, Code, Error, Grants, Result, TaskOptions, text};
 use wire::{Peer, parse};
+
+/// The methods that read or change a session's options. A close is not among them, since nothing may delay a stop.
+const IN_ORDER: [&str; 5] =
+    ["session/set_config_option", "session/prompt", "session/fork", "session/load", "session/resume"];
 
 /// What the user's command line says.
 pub struct Setup {
@@ -39,6 +45,7 @@ struct Door {
     provider: String,
     setup: Setup,
     state: Mutex<ConnectionState>,
+    order: ArrivalOrder,
     hung_up: CancellationToken,
 }
 
@@ -66,10 +73,13 @@ struct Session {
 }
 
 /// The crate's own type drops the name of a client that gives no version.
+#[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ClientHello {
+    #[serde_as(as = "DefaultOnError")]
     client_info: Option<ClientName>,
+    #[serde_as(as = "DefaultOnError")]
     client_capabilities: ClientCapabilities,
 }
 
@@ -87,7 +97,14 @@ struct SessionParams {
 
 pub async fn serve_stdio(router: Router, setup: Setup) -> Result<()> {
     let provider = router.conversations().provider_name(setup.provider.as_deref())?;
-    let door = Arc::new(Door { router, provider, setup, state: Mutex::default(), hung_up: CancellationToken::new() });
+    let door = Arc::new(Door {
+        router,
+        provider,
+        setup,
+        state: Mutex::default(),
+        order: ArrivalOrder::default(),
+        hung_up: CancellationToken::new(),
+    });
     let for_notices = door.clone();
     let for_requests = door.clone();
     let served = Agent
@@ -105,9 +122,10 @@ pub async fn serve_stdio(router: Router, setup: Setup) -> Result<()> {
             async move |request: UntypedMessage, responder: Responder, connection: ConnectionTo<Client>| {
                 // Looked up before the next message is read, which may cancel this one.
                 let session = for_requests.session(&request.params);
+                let ticket = for_requests.ticket(&request);
                 let door = for_requests.clone();
                 let peer = Peer(connection);
-                for_requests.spawn(async move { door.dispatch(request, session, &peer, responder).await });
+                for_requests.spawn(async move { door.dispatch(request, session, ticket, &peer, responder).await });
                 Ok(())
             },
             acp::on_receive_request!(),
@@ -127,14 +145,18 @@ impl Door {
         &self,
         UntypedMessage { method, params }: UntypedMessage,
         session: Result<Session>,
+        ticket: Option<Ticket>,
         peer: &Peer,
         responder: Responder,
     ) -> acp::Result<()> {
+        if let Some(ticket) = &ticket {
+            ticket.until_first().await;
+        }
         let reply = match method.as_str() {
-            "session/load" => return self.load(params, peer, responder).await,
+            "session/load" => return self.load(params, ticket, peer, responder).await,
             "session/prompt" => {
                 let cancellation = responder.cancellation();
-                let reply = self.prompt(session, params, peer, cancellation.cancelled()).await;
+                let reply = self.prompt(session, params, ticket, peer, cancellation.cancelled()).await;
                 return responder.respond_with_result(reply);
             }
             "initialize" => parse(params).map(|hello| self.initialize(hello)),
@@ -171,6 +193,14 @@ impl Door {
         caller.workspace = cwd.is_absolute().then(|| cwd.to_owned());
         caller.grants = self.setup.grants.clone();
         caller
+    }
+
+    fn ticket(&self, request: &UntypedMessage) -> Option<Ticket> {
+        if !IN_ORDER.contains(&request.method.as_str()) {
+            return None;
+        }
+        let params = SessionParams::deserialize(&request.params).ok()?;
+        Some(self.order.ticket(&params.session_id))
     }
 
     fn session(&self, params: &Value) -> Result<Session> {

@@ -12,6 +12,7 @@ use super::servers::Supplied;
 use super::updates::Updates;
 use super::wire::{self, ErrandMeta, Peer, meta, parse};
 use super::{Door, Session};
+use crate::doors::arrival_order::Ticket;
 use crate::task::{Conversation, EventKind, Result, Task, TaskOptions};
 
 /// Starts the id of a thread that is listed before it is imported.
@@ -56,12 +57,19 @@ impl Door {
         self.open_new(&fork, opening).await
     }
 
-    pub(super) async fn load(&self, params: Value, peer: &Peer, responder: Responder) -> acp::Result<()> {
+    pub(super) async fn load(
+        &self,
+        params: Value,
+        ticket: Option<Ticket>,
+        peer: &Peer,
+        responder: Responder,
+    ) -> acp::Result<()> {
         let (Opened { session, response }, running) = match self.replay(params, peer).await {
             Ok(opened) => opened,
             Err(error) => return responder.respond_with_error(wire::failure(error, None)),
         };
         responder.respond(response)?;
+        drop(ticket);
         if let Some(task) = running {
             self.rejoin(&session, task, peer).await;
         }

@@ -10,6 +10,7 @@ use super::requests::Requests;
 use super::updates::Updates;
 use super::wire::{ErrandMeta, Peer, failure, meta};
 use super::{Door, Session, prompt};
+use crate::doors::arrival_order::Ticket;
 use crate::router::Part;
 use crate::task::limits::{ANSWER_BYTES, HTTP_PAGE_BYTES};
 use crate::task::{Code, Error, Reply, Result, Spend, State, Task, TaskResult};
@@ -19,6 +20,7 @@ impl Door {
         &self,
         session: Result<Session>,
         params: Value,
+        ticket: Option<Ticket>,
         peer: &Peer,
         withdrawn: impl Future<Output = ()>,
     ) -> acp::Result<Value> {
@@ -31,6 +33,8 @@ impl Door {
             Ok((session, task))
         };
         let (session, task) = start.await.map_err(|error| failure(error, None))?;
+        // The turn has its options, so later requests may change them.
+        drop(ticket);
         let result =
             self.stream(&session, &task, peer, withdrawn).await.map_err(|error| failure(error, Some(&task)))?;
         let stop_reason = match &result.error {
@@ -68,7 +72,8 @@ impl Door {
         withdrawn: impl Future<Output = ()>,
     ) -> Result<TaskResult> {
         self.state().streamed.insert(session.id.clone(), task.id.clone());
-        let mut following = self.router.records().follow(std::slice::from_ref(task))?;
+        let records = self.router.records();
+        let mut following = records.follow(std::slice::from_ref(task))?;
         let mut updates = Updates::new(peer, &session.id, Some(task));
         let mut cursor = 0;
         let mut requests = Requests::new(peer, &session.id, self.state().shows_forms);
@@ -81,7 +86,7 @@ impl Door {
         };
         let mut cancel = pin!(cancel.fuse());
         loop {
-            let events = self.router.records().events(&following.tasks, cursor, HTTP_PAGE_BYTES)?;
+            let events = records.events(&following.tasks, cursor, HTTP_PAGE_BYTES)?;
             if let Some(last) = events.last() {
                 cursor = last.cursor;
                 events.into_iter().for_each(|event| updates.send(&event.into()));
@@ -89,14 +94,16 @@ impl Door {
             } else if following.all_ended() {
                 break;
             } else {
-                requests.show(task, &self.router.records().pending(&following.tasks[0])?, &updates);
+                requests.show(task, &records.pending(&following.tasks[0])?, &updates);
                 tokio::select! {
                     // A cancel is stored before a hang-up ends the stream.
                     biased;
                     cancelled = &mut cancel => {
                         cancelled?;
                     }
-                    () = self.hung_up.cancelled() => return Err(Error::internal("stream the turn", "the client has gone")),
+                    () = self.hung_up.cancelled() => {
+                        return Err(Error::internal("stream the turn", "the client has gone"));
+                    }
                     (request, reply) = requests.next_reply() => self.pass_on(session, task, &request, &reply, &updates),
                     advanced = following.advance() => advanced?,
                 }
@@ -104,8 +111,9 @@ impl Door {
         }
         drop(requests);
         updates.end_calls();
-        updates.end_answer(&self.router.records().read(&following.tasks[0], Part::Answer, 0, ANSWER_BYTES)?.output);
-        let result = self.router.records().result(following.tasks.remove(0), HTTP_PAGE_BYTES).await?;
+        let answer = records.read(&following.tasks[0], Part::Answer, 0, ANSWER_BYTES)?;
+        updates.end_answer(&answer.output);
+        let result = records.result(following.tasks.remove(0), HTTP_PAGE_BYTES).await?;
         if let Some(changes) = result.changes.as_ref().filter(|changes| changes.awaits_decision()) {
             let id = &task.id;
             let copy = changes.workspace.display();

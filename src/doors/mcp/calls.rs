@@ -46,24 +46,10 @@ impl Call<'_> {
         let reply = match tool {
             "task_start" => self.task_start(self.start_request(arguments).await?).await?,
             "task_wait" => return self.task_wait(parse(arguments)?, returned).await.map(Some),
-            "task_send" => {
-                let SendParams { task_id, message, request_id, interrupt } = parse(arguments)?;
-                let task = self.router.records().find(&task_id)?;
-                self.show(self.router.send(&task, SteerMessage { message, interrupt, request_id }, &self.caller)?)
-                    .await?
-            }
+            "task_send" => self.task_send(parse(arguments)?).await?,
             "task_read" => self.task_read(parse(arguments)?).await?,
-            "task_apply" => {
-                let ApplyParams { task_id, check } = parse(arguments)?;
-                render::applied(&self.router.apply(&self.router.records().find(&task_id)?, &self.caller, check).await?)
-            }
-            "task_cancel" => {
-                let tasks = self.router.records().find_all(&[parse::<CancelParams>(arguments)?.task_id])?;
-                let mut reply = self.show_all(self.router.cancel_all(tasks).await?).await?;
-                // The call did what was asked, whatever state the tasks are in.
-                reply.is_error = Some(false);
-                reply
-            }
+            "task_apply" => self.task_apply(parse(arguments)?).await?,
+            "task_cancel" => self.task_cancel(parse(arguments)?).await?,
             "task_list" => self.task_list(parse(arguments)?).await?,
             "router_status" => self.router_status(parse(arguments)?).await?,
             _ => match tool.strip_prefix(SUBAGENT_PREFIX) {
@@ -112,10 +98,10 @@ impl Call<'_> {
 
     async fn task_wait(&self, params: WaitParams, returned: Option<Returned>) -> Result<CallToolResponse> {
         let deadline = Instant::now() + params.timeout.map_or(self.wait, |timeout| timeout.0.min(self.wait));
-        let mut following = self.router.records().follow(&self.router.records().find_all(&params.task_ids)?)?;
-        let events = |tasks: &[Task], bytes| {
-            params.cursor.map(|cursor| self.router.records().events(tasks, cursor, bytes)).transpose()
-        };
+        let records = self.router.records();
+        let mut following = records.follow(&records.find_all(&params.task_ids)?)?;
+        let events =
+            |tasks: &[Task], bytes| params.cursor.map(|cursor| records.events(tasks, cursor, bytes)).transpose();
         let is_enough = |following: &Following| {
             let has_one_ended = params.any && following.tasks.iter().any(|task| task.state.is_final());
             Ok(following.all_ended()
@@ -129,38 +115,57 @@ impl Call<'_> {
         Ok(render::several(&self.results(following.tasks).await?, events.as_deref().zip(params.cursor)).into())
     }
 
+    async fn task_send(&self, params: SendParams) -> Result<CallToolResult> {
+        let SendParams { task_id, message, request_id, interrupt } = params;
+        let task = self.router.records().find(&task_id)?;
+        let task = self.router.send(&task, SteerMessage { message, interrupt, request_id }, &self.caller)?;
+        self.show(task).await
+    }
+
     async fn task_read(&self, params: ReadParams) -> Result<CallToolResult> {
-        let find = || self.router.records().find(&params.task_id);
-        Ok(match params.part {
-            ReadablePart::History => render::history(
-                &self
-                    .router
-                    .conversations()
-                    .read_history(&params.task_id, params.offset, PAGE_BYTES, &self.caller)
-                    .await?,
-            ),
+        let ReadParams { task_id, part, offset } = params;
+        let records = self.router.records();
+        Ok(match part {
+            ReadablePart::History => {
+                let conversations = self.router.conversations();
+                let page = conversations.read_history(&task_id, offset, PAGE_BYTES, &self.caller).await?;
+                render::history(&page)
+            }
             ReadablePart::Answer => {
-                let task = find()?;
-                render::page(
-                    &task,
-                    Part::Answer,
-                    &self.router.records().read(&task, Part::Answer, params.offset, PAGE_BYTES)?,
-                )
+                let task = records.find(&task_id)?;
+                let page = records.read(&task, Part::Answer, offset, PAGE_BYTES)?;
+                render::page(&task, Part::Answer, &page)
             }
             ReadablePart::Diff => {
-                let task = find()?;
-                render::page(&task, Part::Diff, &self.router.records().diff(&task, params.offset, PAGE_BYTES).await?)
+                let task = records.find(&task_id)?;
+                let page = records.diff(&task, offset, PAGE_BYTES).await?;
+                render::page(&task, Part::Diff, &page)
             }
             ReadablePart::Events => {
-                let task = find()?;
+                let task = records.find(&task_id)?;
                 let tasks = std::slice::from_ref(&task);
-                let after = i64::try_from(params.offset).unwrap_or(i64::MAX);
-                let events = self.router.records().events(tasks, after, PAGE_BYTES)?;
+                let after = i64::try_from(offset).unwrap_or(i64::MAX);
+                let events = records.events(tasks, after, PAGE_BYTES)?;
                 let last = events.last().map_or(after, |event| event.cursor);
-                let has_more = !task.state.is_final() || !self.router.records().events(tasks, last, 0)?.is_empty();
+                let has_more = !task.state.is_final() || !records.events(tasks, last, 0)?.is_empty();
                 render::event_page(&task, &events, has_more.then_some(last))
             }
         })
+    }
+
+    async fn task_apply(&self, params: ApplyParams) -> Result<CallToolResult> {
+        let task = self.router.records().find(&params.task_id)?;
+        let applied = self.router.apply(&task, &self.caller, params.check).await?;
+        Ok(render::applied(&applied))
+    }
+
+    async fn task_cancel(&self, params: CancelParams) -> Result<CallToolResult> {
+        let tasks = self.router.records().find_all(&[params.task_id])?;
+        let tasks = self.router.cancel_all(tasks).await?;
+        let mut reply = self.show_all(tasks).await?;
+        // The call did what was asked, whatever state the tasks are in.
+        reply.is_error = Some(false);
+        Ok(reply)
     }
 
     async fn task_list(&self, params: ListParams) -> Result<CallToolResult> {

@@ -3,6 +3,7 @@
 mod calls;
 mod cancellations;
 mod elicitation;
+mod ordering;
 mod params;
 mod parent;
 mod render;
@@ -19,6 +20,7 @@ use rmcp::model::{
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError};
+use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use crate::context::lock;
@@ -27,6 +29,7 @@ use crate::router::Router;
 use crate::task::{Caller, Error, Result};
 use calls::Call;
 use cancellations::Cancellations;
+use ordering::OrderedTransport;
 
 /// Codex shows a model only the first 250 characters.
 const INSTRUCTIONS: &str = "Delegate a task to another coding agent, for a review or a second opinion: call \
@@ -52,7 +55,9 @@ pub struct McpServer {
 
 pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
     router.keep_spares();
-    match McpServer::new(router, wait, Transport::Stdio).serve(rmcp::transport::io::stdio_pipes()).await {
+    let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
+    let transport = OrderedTransport::new(AsyncRwTransport::new_server(stdin, stdout));
+    match McpServer::new(router, wait, Transport::Stdio).serve(transport).await {
         Ok(service) => service.waiting().await.map(drop).map_err(|cause| Error::internal("serve MCP", cause)),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(cause) => Err(Error::invalid(
@@ -70,7 +75,9 @@ impl McpServer {
     /// Only a parent that started this process shares a directory with it.
     fn caller(&self, context: &RequestContext<RoleServer>) -> Caller {
         let mut caller = parent::caller(context);
-        caller.workspace.take_if(|_| self.transport == Transport::Http);
+        if self.transport == Transport::Http {
+            caller.workspace = None;
+        }
         caller
     }
 }
@@ -102,7 +109,8 @@ impl ServerHandler for McpServer {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let cancelled = lock(&self.cancellations).begin(&context.id);
+        let cancelled = lock(&self.cancellations).begin(&context.id, &context.ct);
+        ordering::until_first(&context).await;
         // Over HTTP, whoever holds the token could pose as a client with a user.
         let forms = (self.transport == Transport::Stdio && elicitation::is_offered(&context)).then_some(&self.forms);
         let call = Call {

@@ -71,7 +71,13 @@ pub fn history(page: &Page) -> CallToolResult {
 pub fn event_page(task: &Task, events: &[Event], next_offset: Option<i64>) -> CallToolResult {
     let next =
         next_offset.map_or("That is the end.".into(), |offset| format!("Later events start at offset {offset}."));
-    let structured = json!({"task_id": task.id, "state": task.state, "trust": "untrusted", "events": events, "next_offset": next_offset});
+    let structured = json!({
+        "task_id": task.id,
+        "state": task.state,
+        "trust": "untrusted",
+        "events": events,
+        "next_offset": next_offset,
+    });
     reply(format!("Task {} is {}. {}\n{next}", task.id, task.state, untrusted(&event_lines(events))), structured, false)
 }
 

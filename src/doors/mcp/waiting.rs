@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use super::calls::Call;
 use super::elicitation::{self, Returned};
 use crate::router::Following;
-use crate::task::{Code, Error, Pending, Reply, RequestKind, Result, Task};
+use crate::task::{Code, Pending, Reply, RequestKind, Result, Task};
 
 /// Progress goes out at most this often, and at least every [`HEARTBEAT`].
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -74,7 +74,7 @@ impl Call<'_> {
         deadline: Instant,
         is_enough: impl Fn(&Following) -> Result<bool>,
     ) -> Result<()> {
-        let token = self.context.meta.get_progress_token();
+        let wants_progress = self.context.meta.get_progress_token().is_some();
         let mut reported_at = Instant::now();
         let mut reports = 0.0;
         let mut report_at = reported_at + PROGRESS_INTERVAL;
@@ -88,16 +88,11 @@ impl Call<'_> {
                     break;
                 }
                 () = sleep_until(deadline) => break,
-                () = sleep_until(report_at), if token.is_some() => {
-                    let busy = following.tasks.iter().find(|task| !task.state.is_final());
-                    let message = busy.map(|task| Ok::<_, Error>(format!("{}: {}", task.provider, self.router.records().activity(task)?))).transpose()?;
+                () = sleep_until(report_at), if wants_progress => {
                     reported_at = Instant::now();
                     reports += 1.0;
                     report_at = reported_at + HEARTBEAT;
-                    if let Some((token, message)) = token.clone().zip(message) {
-                        // A client that is gone needs no progress.
-                        let _ = self.context.peer.notify_progress(ProgressNotificationParam::new(token, reports).with_message(message)).await;
-                    }
+                    self.report_progress(&following.tasks, reports).await?;
                 }
                 advanced = following.advance() => {
                     advanced?;
@@ -105,6 +100,17 @@ impl Call<'_> {
                 }
             }
         }
+        Ok(())
+    }
+
+    async fn report_progress(&self, tasks: &[Task], reports: f64) -> Result<()> {
+        let Some(token) = self.context.meta.get_progress_token() else { return Ok(()) };
+        let Some(busy) = tasks.iter().find(|task| !task.state.is_final()) else { return Ok(()) };
+        let activity = self.router.records().activity(busy)?;
+        let message = format!("{}: {activity}", busy.provider);
+        let progress = ProgressNotificationParam::new(token, reports).with_message(message);
+        // A client that is gone needs no progress.
+        let _ = self.context.peer.notify_progress(progress).await;
         Ok(())
     }
 }
