@@ -77,7 +77,7 @@ pub fn takes_no_images(who: &str) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::may_fail_over;
+    use crate::policy::failover::may_fail_over;
 
     #[test]
     fn only_a_status_moves_a_route() {

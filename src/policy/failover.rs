@@ -1,6 +1,6 @@
 //! When a route goes on to its next provider. The planner, the store and the supervisor all ask here.
 
-use crate::task::{Attempt, Code, Error, Result};
+use crate::task::{Attempt, Changes, Code, Error, Result};
 
 /// The providers of one task that have been passed over.
 #[derive(Clone)]
@@ -48,6 +48,17 @@ impl Failover {
         let reasons: Vec<&str> = self.passed_over.iter().map(|attempt| attempt.error.message.as_str()).collect();
         Error { message: format!("no provider of the route can run: {}", reasons.join("; ")), ..last.error.clone() }
     }
+}
+
+/// Whether a route goes on after a launch that failed. `changes` is what was found in its workspace, if it had one.
+/// The next agent must not start on another's edits, nor in a workspace that could not be read.
+pub fn may_fail_over_after_launch(error: &Error, changes: Option<Result<&Changes, &Error>>) -> bool {
+    let is_untouched = match changes {
+        None => true,
+        Some(Ok(changes)) => changes.is_empty(),
+        Some(Err(_)) => false,
+    };
+    is_untouched && may_fail_over(error)
 }
 
 /// A refused key or endpoint is not among these: it may be a company's, whose work must not move to a personal plan.

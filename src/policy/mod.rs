@@ -33,7 +33,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use choice::{ProviderChoice, check_options, check_request, choose};
-pub use failover::may_fail_over;
 pub use plan::{DryRun, Expectations, Handshake, Launch, Model, Payer, Plan, SCRATCH, Turn};
 pub use prompt::{steering, task_in};
 

@@ -13,7 +13,6 @@ use super::spare::Spare;
 use crate::policy::{self, Launch, Plan};
 use crate::store::Store;
 use crate::task::{Attempt, Code, Error, Result, State, Task};
-use crate::workspace::Collected;
 
 /// How long a task's end is kept in memory for a store that takes no writes.
 const STORING_LIMIT: Duration = Duration::from_secs(3600);
@@ -58,9 +57,9 @@ impl Job<'_> {
                 self.write_until_stored(|store| store.record(seq, &progress)).await?;
                 collected = Some(self.collect(&plan, workspace_plan).await);
             }
-            let is_untouched = |found: &Result<Collected>| found.as_ref().is_ok_and(|found| found.changes.is_empty());
-            if ending.moves_route
-                && collected.as_ref().is_none_or(is_untouched)
+            let changes = collected.as_ref().map(|found| found.as_ref().map(|found| &found.changes));
+            if let Some(reported) = &ending.reported_error
+                && policy::failover::may_fail_over_after_launch(reported, changes)
                 && let Some(error) = ending.error.clone()
                 && let Some(next) = plans.peek()
             {
@@ -166,9 +165,9 @@ impl Job<'_> {
         }
         self.dismiss_spare().await;
         tokio::select! {
-        biased;
-        child = Child::start(self.context, launch) => child,
-        reason = self.cancellation() => Err(reason),
+            biased;
+            child = Child::start(self.context, launch) => child,
+            reason = self.cancellation() => Err(reason),
         }
     }
 

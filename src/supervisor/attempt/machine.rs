@@ -489,7 +489,7 @@ impl<'a> AttemptMachine<'a> {
         let error = error.map(|error| self.plan.expects.advise(scrub_error(error, &self.secrets)));
         self.gather_progress();
         let progress = Progress { charges: self.spending.final_charges(error.as_ref()), ..self.unwritten };
-        AttemptEnd { error, moves_route: false, answer, answer_cut, progress, child: None }
+        AttemptEnd { error, reported_error: None, answer, answer_cut, progress, child: None }
     }
 }
 

@@ -16,15 +16,15 @@ use super::child::Child;
 use super::clock::AwakeClock;
 use super::job::Job;
 use super::structured::{self, SchemaVerdict};
-use crate::policy::{self, Plan};
+use crate::policy::Plan;
 use crate::store::Progress;
 use crate::task::{Error, Task};
 use machine::{AttemptEffect, AttemptEvent, AttemptMachine};
 
 pub struct AttemptEnd {
     pub error: Option<Error>,
-    /// Whether the error lets a route go on to its next provider.
-    pub moves_route: bool,
+    /// The error before any crash was explained. That is a guess from the agent's last words, and moves no route.
+    pub reported_error: Option<Error>,
     pub answer: String,
     pub answer_cut: bool,
     /// What is not written yet.
@@ -35,7 +35,7 @@ pub struct AttemptEnd {
 impl AttemptEnd {
     pub fn without_agent(error: Error) -> Self {
         Self {
-            moves_route: policy::may_fail_over(&error),
+            reported_error: Some(error.clone()),
             error: Some(error),
             answer: String::new(),
             answer_cut: false,
@@ -82,10 +82,9 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> AttemptEnd {
         }
     }
 
-    // Decided first, since the explanation of a crash is a guess from the agent's last words.
-    let moves_route = machine.error().is_some_and(policy::may_fail_over);
+    let reported_error = machine.error().cloned();
     if let Some(error) = machine.agent_error() {
         *error = child.explain(error.clone()).await;
     }
-    AttemptEnd { moves_route, child: Some(child), ..machine.end() }
+    AttemptEnd { reported_error, child: Some(child), ..machine.end() }
 }
