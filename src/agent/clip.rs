@@ -71,8 +71,8 @@ fn scan_string(line: &mut [u8], start: usize, most: usize) -> (usize, usize, usi
             let earliest = at + most.saturating_sub(length);
             cut = (earliest..=at + plain).find(|&next| line.get(next).is_none_or(|byte| byte & 0xC0 != 0x80));
         }
-        at = at + plain;
-        length = length + plain;
+        at += plain;
+        length += plain;
         if line.get(at) != Some(&b'\\') {
             return (cut.unwrap_or(at), at, length.min(most));
         }
@@ -86,7 +86,7 @@ fn scan_string(line: &mut [u8], start: usize, most: usize) -> (usize, usize, usi
             (None, _) => (2, 1),
         };
         at = line.len().min(at + written);
-        length = length + decoded;
+        length += decoded;
     }
 }
 

@@ -100,8 +100,11 @@ pub fn check_options(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, co
         }
     }
     if *access == Access::Write && spec.place.is_in_place() && !may_edit_in_place(spec.directory(), caller, config) {
-        return Err(Error::new(Code::AccessNotAllowed, "this parent may not have an agent edit that directory in place")
-.hint("Leave `in_place` out and apply the changes afterwards, or have the user set `in_place` in errand's config."));
+        let message = "this parent may not have an agent edit that directory in place";
+        return Err(Error::new(Code::AccessNotAllowed, message).hint(
+            "Leave `in_place` out and apply the changes afterwards, \
+             or have the user set `in_place` in errand's config.",
+        ));
     }
     Ok(())
 }

@@ -31,7 +31,7 @@ impl TaskRecords<'_> {
     }
 
     /// Those of the tasks whose workspace may hold work that was neither applied nor discarded.
-    pub async fn undecided<'a>(self, tasks: &'a [Task]) -> Vec<&'a Task> {
+    pub async fn undecided(self, tasks: &[Task]) -> Vec<&Task> {
         let mut undecided = Vec::new();
         for task in tasks.iter().filter(|task| task.decision.is_none() && copy_of(task).is_ok()) {
             if !self.changes(task).await.is_ok_and(|changes| changes.is_empty()) {

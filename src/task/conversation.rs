@@ -157,7 +157,7 @@ impl History {
         while (self.bytes > EVENT_BYTES_PER_TASK || self.events.len() > EVENTS_PER_TASK)
             && let Some(oldest) = self.events.pop_front()
         {
-            self.bytes = self.bytes - oldest.text.len();
+            self.bytes -= oldest.text.len();
             self.truncated = true;
         }
     }

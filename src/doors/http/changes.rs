@@ -28,7 +28,8 @@ pub async fn apply(
     Path(id): Path<String>,
     Query(query): Query<ApplyQuery>,
 ) -> Result<Json<Applied>> {
-    app.router.apply(&app.router.records().find(&id)?, &caller, query.check).await.map(Json)
+    let task = app.router.records().find(&id)?;
+    app.router.apply(&task, &caller, query.check).await.map(Json)
 }
 
 /// Remove a task's workspace. Its result and diff stay.
@@ -39,6 +40,7 @@ pub async fn discard(
     Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
 ) -> Result<Json<TaskDetails>> {
-    app.router.discard(&[app.router.records().find(&id)?], &caller).await?;
-    app.details(app.router.records().find(&id)?).await.map(Json)
+    let records = app.router.records();
+    app.router.discard(&[records.find(&id)?], &caller).await?;
+    app.details(records.find(&id)?).await.map(Json)
 }

@@ -17,7 +17,9 @@ pub async fn approve(
     Extension(caller): Extension<Caller>,
     Path((id, request)): Path<(String, String)>,
 ) -> Result<Json<TaskDetails>> {
-    app.details(app.router.reply(&app.router.records().find(&id)?, &request, &Reply::Approve, &caller)?).await.map(Json)
+    let task = app.router.records().find(&id)?;
+    let task = app.router.reply(&task, &request, &Reply::Approve, &caller)?;
+    app.details(task).await.map(Json)
 }
 
 /// Reject one pending request, or leave a question unanswered.
@@ -29,7 +31,9 @@ pub async fn deny(
     Extension(caller): Extension<Caller>,
     Path((id, request)): Path<(String, String)>,
 ) -> Result<Json<TaskDetails>> {
-    app.details(app.router.reply(&app.router.records().find(&id)?, &request, &Reply::Deny, &caller)?).await.map(Json)
+    let task = app.router.records().find(&id)?;
+    let task = app.router.reply(&task, &request, &Reply::Deny, &caller)?;
+    app.details(task).await.map(Json)
 }
 
 /// Steer or interrupt a running task, or answer its question.
@@ -41,5 +45,7 @@ pub async fn send(
     Path(id): Path<String>,
     Body(steer): Body<SteerMessage>,
 ) -> Result<Json<TaskDetails>> {
-    app.details(app.router.send(&app.router.records().find(&id)?, steer, &caller)?).await.map(Json)
+    let task = app.router.records().find(&id)?;
+    let task = app.router.send(&task, steer, &caller)?;
+    app.details(task).await.map(Json)
 }

@@ -57,8 +57,9 @@ pub async fn events(
         (None, Some(before)) => (Span::Before, before),
         _ => return Err(Error::invalid("both `cursor` and `before` were given", "Page in one direction.")),
     };
-    let task = app.router.records().find(&id)?;
-    let mut events = app.router.records().events_in(Some(&task), span(from), HTTP_PAGE_BYTES)?;
+    let records = app.router.records();
+    let task = records.find(&id)?;
+    let mut events = records.events_in(Some(&task), span(from), HTTP_PAGE_BYTES)?;
     // The store counts plain text, and escaping makes that longer.
     let mut bytes = PAGE_ENVELOPE_BYTES;
     events.retain(|event| {
@@ -66,7 +67,7 @@ pub async fn events(
         bytes <= HTTP_PAGE_BYTES
     });
     let cursor = events.last().map_or(from, |event| event.cursor);
-    let has_more = !app.router.records().events_in(Some(&task), span(cursor), 0)?.is_empty();
+    let has_more = !records.events_in(Some(&task), span(cursor), 0)?.is_empty();
     events.sort_by_key(|event| event.cursor);
     Ok(Json(EventPage { events, cursor, has_more }))
 }

@@ -111,7 +111,9 @@ pub async fn group(State(app): Shared, Path(id): Path<String>) -> Result<Json<Gr
 #[utoipa::path(post, path = "/api/agents/tasks/{id}/cancel", params(("id" = String, Path)),
     responses((status = 200, description = "The task", body = TaskDetails)))]
 pub async fn cancel(State(app): Shared, Path(id): Path<String>) -> Result<Json<TaskDetails>> {
-    app.details(app.router.cancel(app.router.records().find(&id)?).await?).await.map(Json)
+    let task = app.router.records().find(&id)?;
+    let task = app.router.cancel(task).await?;
+    app.details(task).await.map(Json)
 }
 
 /// Run a finished task again, as a new task.
