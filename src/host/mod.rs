@@ -72,3 +72,9 @@ pub fn session_bus(environment: &Environment) -> Vec<PathBuf> {
     let named = fields.filter_map(|field| field.strip_prefix("path=")).map(PathBuf::from);
     named.chain(environment.get("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("bus"))).collect()
 }
+
+/// Like [`blocking`], for work that also awaits.
+pub async fn blocking_between_awaits<T>(work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    std::future::poll_fn(|context| blocking(|| work.as_mut().poll(context))).await
+}

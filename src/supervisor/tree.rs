@@ -115,8 +115,8 @@ impl Tree {
     /// Returns once the agent is not in the middle of renewing its login, or has exited.
     pub async fn await_renewal(&mut self, renewal: &RenewalWatch) {
         tokio::select! {
-        () = renewal.settled() => {}
-        () = self.exit() => {}
+            () = renewal.settled() => {}
+            () = self.exit() => {}
         }
     }
 
