@@ -90,6 +90,7 @@ fn start(protocol: Protocol, purpose: Purpose, home: &Path) -> Start {
         launch,
         directory: "/work".into(),
         scratch: "/scratch".into(),
+        sandbox: None,
         toolbox: Default::default(),
         renewal: Default::default(),
     }

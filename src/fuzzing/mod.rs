@@ -42,6 +42,7 @@ pub static PLAN: LazyLock<Plan> = LazyLock::new(|| {
         is_route: false,
         prompt: Some(String::new()),
         options,
+        spelled_directory: None,
         place: TaskPlace::Fresh(WorkspaceStart::CurrentFiles),
         thread: TaskThread::OneShot { replay: Vec::new() },
         images: Vec::new(),

@@ -137,7 +137,8 @@ impl Planner<'_> {
         {
             let root =
                 workspace.and_then(|workspace| workspace.origin.as_deref()).unwrap_or(project::root(directory, home));
-            let root = if self.caller.may_read(root) { root } else { directory };
+            let way_up = directory.ancestors().take_while(|folder| folder.starts_with(root));
+            let root = way_up.take_while(|folder| self.caller.may_read(folder)).last().unwrap_or(directory);
             places.project = project::parts(root, home, search.system);
             if !home.starts_with(root) {
                 places.git_folders = project::git_folders(root, finder);

@@ -7,11 +7,10 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::host;
-use crate::policy::confinement::{confine, is_hidden};
+use crate::policy::confinement::{ConfinedTask, Places, Shell, confine};
 use crate::policy::directory::{self, Surroundings};
-use crate::policy::places::{Bounds, Places, Root};
 use crate::policy::*;
-use crate::sandbox::Machine;
+use crate::sandbox::{Backend, Exposure, Machine, View};
 use crate::task::ToolKind;
 
 /// Each link in the project, and where it leads.
@@ -71,9 +70,10 @@ proptest! {
     fn an_edit_that_is_granted_lands_in_the_project_and_outside_git(path in path_from_project(), name in select(&["new", "to-missing", ".git"][..])) {
         let (_root, home) = home();
         let project = home.join("project");
-let file = project.join(path).join(name);
+        let file = project.join(path).join(name);
         let turn = Turn { directory: Some(project.clone()), access: Access::Write, ..crate::fuzzing::PLAN.turn.clone() };
-        let is_granted = permission::grants(&turn, ToolKind::Edit, &[host::resolve(&file)]);
+        let files = View([(project.clone(), Exposure::Writable)].into());
+        let is_granted = permission::grants(&turn, &files, ToolKind::Edit, &[host::resolve_under(Path::new("/"), &file)]);
         let had_folder = file.parent().unwrap().is_dir();
         // The kernel is the judge of where the path leads.
         if fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(&file, "")).is_ok() {
@@ -98,19 +98,33 @@ let file = project.join(path).join(name);
     #[test]
     fn an_agent_reads_no_more_than_its_caller(caller in caller(), extra in place()) {
         static CONFIG: std::sync::LazyLock<Config> = std::sync::LazyLock::new(|| Config::parse(Path::new("/"), String::new()).unwrap());
-        let machine = Machine { has_landlock: true, for_commands: Err(String::new()), lacks: Vec::new() };
-        let root = Root { entries: every_place().take(4).collect(), system: Vec::new() };
-        let none = Root::default();
+        let machine = Machine { backend: Some(Backend::Namespaces), obstacle: None };
         for directory in every_place().take(20).filter(|directory| caller.access_in(Some(directory)) > Some(Access::None)) {
-            let bounds = Bounds::of(&caller, &[], None, if caller.reads_only_listed() { &root } else { &none });
-            let places = Places { home: "/home".into(), writable: vec![extra.join("a")], bounds, ..Places::default() };
-            let access = caller.access_in(Some(&directory)).unwrap();
-            let provider = CONFIG.provider("copilot").unwrap();
-            let capabilities = crate::agent::capabilities(provider);
-            let held = confine(provider, &capabilities, access, Some(&directory), places, &machine)?;
-            let may_read = |path: &Path| !is_hidden(path, &held.hidden, &[&held.writable, &held.read_only]);
-            prop_assert!(may_read(&directory));
-            prop_assert_eq!(every_place().find(|path| may_read(path) && !caller.may_read(path)), None, "{:?}", held);
+            // As the planner finds them: the widest folder around it that the caller reads, and what the config adds.
+            let root = directory.ancestors().take_while(|folder| caller.may_read(folder)).last().unwrap();
+            let writable = Vec::from_iter(Some(extra.join("a")).filter(|path| caller.may_read(path)));
+            let closed = caller.closed_places().collect();
+            let places = Places { home: "/home".into(), project: vec![root.into()], writable, closed, ..Places::default() };
+            let provider = CONFIG.provider("copilot").unwrap().clone();
+            let capabilities = crate::agent::capabilities(&provider);
+            let candidate = Candidate { provider, capabilities, access: Access::Read, asks: false };
+            let task = ConfinedTask {
+                candidate: &candidate,
+                shell: Shell::Own,
+                directory: Some(&directory),
+                workspace: None,
+                has_check: false,
+                network: Default::default(),
+                environment: Default::default(),
+                rules: Default::default(),
+                git: None,
+            };
+            let held = confine(task, &places, &machine)?;
+            let sandbox = held.sandbox.unwrap();
+            for view in [sandbox.project.with(&sandbox.agent), sandbox.project.with(&sandbox.commands.unwrap().view), held.files] {
+                prop_assert!(view.shows(&directory));
+                prop_assert_eq!(every_place().find(|path| view.shows(path) && !caller.may_read(path)), None, "{:?}", view);
+            }
         }
     }
 

@@ -43,6 +43,7 @@ fn plan(config: &Config, provider: &str, caller: &Caller, options: TaskOptions) 
         candidates: vec![candidate.clone()],
         is_route: false,
         prompt: Some("Hello".into()),
+        spelled_directory: None,
         place: TaskPlace::Fresh(WorkspaceStart::of(&options)?),
         options,
         thread: TaskThread::OneShot { replay: Vec::new() },

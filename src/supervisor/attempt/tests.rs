@@ -41,7 +41,13 @@ struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     fn new(fixture: &'a Fixture) -> Self {
-        let child = ChildTraits { pid: None, interrupt_grace: GRACE, steering: Steering::default() };
+        let child = ChildTraits {
+            files: Default::default(),
+            root: "/".into(),
+            pid: None,
+            interrupt_grace: GRACE,
+            steering: Steering::default(),
+        };
         let machine = AttemptMachine::new(&fixture.store, &fixture.task, &fixture.plan, child);
         Self { machine, now: Duration::ZERO, effects: Vec::new() }
     }
