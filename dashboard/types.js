@@ -98,6 +98,7 @@
  *   enforced_by: string[],
  *   env_dropped: string[],
  *   env_kept: string[],
+ *   env_of_commands: string[],
  *   max_concurrent: number,
  *   model?: string | null,
  *   prompt_bytes: number,
@@ -266,6 +267,7 @@
 /**
  * @typedef {{
  *   access?: Access | null,
+ *   add_dir?: string[],
  *   approvals?: Approvals | null,
  *   blank?: boolean,
  *   cap?: Cap | null,
@@ -281,6 +283,7 @@
  *   in_place?: boolean,
  *   keep?: boolean,
  *   model?: string | null,
+ *   network?: string[],
  *   output_schema?: Record<string, unknown> | null,
  *   preset?: string | null,
  *   prompt: string,
@@ -288,6 +291,7 @@
  *   providers?: string[],
  *   ref?: string | null,
  *   timeout?: Interval | null,
+ *   web?: boolean,
  * }} Request
  */
 

@@ -26,6 +26,7 @@ pub static PLAN: LazyLock<Plan> = LazyLock::new(|| {
     let facts = Facts {
         ambient: &ambient,
         program,
+        shell: Default::default(),
         confinement,
         setup,
         directory,

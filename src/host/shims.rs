@@ -14,7 +14,7 @@ const DISPATCHERS: &[(&str, &str)] = &[("mise", "mise"), ("volta-shim", "volta")
 const FOLDER_OWNERS: &[&str] = &["mise", "asdf", "nodenv", "proto"];
 /// Listing every folder of PATH would slow each start. So one with an ordinary name is listed only if one of
 /// these programs, which agents start by themselves, is a shim there.
-const PROBED_NAMES: &[&str] = &["node", "git", "rg", "bwrap", "socat"];
+const PROBED_NAMES: &[&str] = &["node", "git", "rg"];
 const MOST_LINKS: usize = 8;
 const SCRIPT_BYTES: u64 = 4096;
 

@@ -19,6 +19,8 @@ pub const SETTINGS_ENDINGS: &[&str] =
 const PATH_STARTS: &[&str] = &["/", "~/", "./", "../", "file:"];
 /// A config may also name what a tool keeps writing to.
 const DATA_ENDINGS: &[&str] = &[".log", ".jsonl", ".db", ".sqlite", ".sqlite3"];
+/// A longer script is a program of its own.
+const WRAPPER_BYTES: u64 = 8192;
 
 pub(super) struct AgentSearch<'a> {
     pub provider: &'a Provider,
@@ -70,7 +72,11 @@ impl AgentSearch<'_> {
         let arguments = self.provider.command.iter().skip(1).chain(&self.provider.args);
         let named = arguments
             .map(|word| PathBuf::from(word.split_once("=/").map_or(word.clone(), |(_, path)| format!("/{path}"))));
-        let files = [program.path.clone()].into_iter().chain(self.setup.program.clone()).chain(node).chain(named);
+        let mut files: Vec<PathBuf> =
+            [program.path.clone()].into_iter().chain(self.setup.program.clone()).chain(node).chain(named).collect();
+        let wrapped: Vec<PathBuf> =
+            files.iter().flat_map(|file| programs_named_in(file, self.toolchains.paths)).collect();
+        files.extend(wrapped);
         let mut found = Vec::new();
         for path in finder.all_existing(files) {
             if path.is_file() && !self.private.contains(&path) {
@@ -110,6 +116,17 @@ impl AgentSearch<'_> {
         named.sort();
         named
     }
+}
+
+/// The interpreter of a script, and the programs that it starts by their paths, as a wrapper does.
+fn programs_named_in(script: &Path, paths: &Paths) -> Vec<PathBuf> {
+    let is_short =
+        script.is_absolute() && script.metadata().is_ok_and(|found| found.is_file() && found.len() <= WRAPPER_BYTES);
+    let source = if is_short { std::fs::read_to_string(script).unwrap_or_default() } else { String::new() };
+    let Some(source) = source.strip_prefix("#!") else { return Vec::new() };
+    let words = source.lines().filter_map(shlex::split).flatten();
+    let named = words.map(|word| paths.expand(&word.replace("$HOME", "~").replace("${HOME}", "~")));
+    named.filter(|path| path.is_absolute() && which::which(path).is_ok()).collect()
 }
 
 /// Whatever in a config could be a path, such as that of a key or of instructions. Which keys take

@@ -83,6 +83,7 @@ impl Planner<'_> {
             SYSTEM_SECRETS.iter().map(PathBuf::from).filter(is_readable).filter_map(|path| host::resolve(&path)),
         );
         let mut closed: Vec<PathBuf> = self.caller.closed_places().collect();
+        let is_caller_limited = !closed.is_empty() || self.caller.reads_only_listed();
 
         let mut guarded = private.clone();
         guarded.push(paths.workspaces.clone());
@@ -117,7 +118,7 @@ impl Planner<'_> {
         let certificates =
             certificates.into_iter().filter(|path| !private.contains(path) && !broad.contains(path)).collect();
         let spellings = std::mem::take(&mut finder.spellings).into_iter().collect();
-        Places { home, system, toolchains, tool_settings, certificates, agent, private, closed, spellings, ..found }
+        Places { home, system, toolchains, tool_settings, certificates, agent, private, closed, is_caller_limited, spellings, ..found }
     }
 
     /// The user's folders that a task with tools sees.
@@ -169,14 +170,11 @@ impl Planner<'_> {
         places.writable = places.writable.iter().flat_map(|path| project::parts(path, home, search.system)).collect();
 
         let shown = [&places.project[..], &places.added].concat();
-        let told = spec
-            .spelled_directory
-            .iter()
-            .cloned()
-            .chain(self.caller.workspace.clone())
-            .chain(ambient.get("PWD").map(PathBuf::from));
+        let bases = self.caller.workspace.clone().into_iter().chain(ambient.get("PWD").map(PathBuf::from));
+        let spelled = spec.spelled_directory.as_ref().map(|path| search.paths.expand(path)).unwrap_or_default();
+        let told = bases.flat_map(|base| [base.join(&spelled), base]).chain([spelled.clone()]);
         let leads_there = |path: &PathBuf| {
-            path.canonicalize()
+            path.is_absolute() && path.canonicalize()
                 .is_ok_and(|real| shown.iter().any(|part| real.starts_with(part) || part.starts_with(&real)))
         };
         finder.all_existing(told.filter(leads_there).chain(project::usual_spellings(&shown, home)));

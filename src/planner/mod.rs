@@ -186,6 +186,7 @@ impl<'a> Planner<'a> {
         let facts = Facts {
             ambient,
             program,
+            shell: host::locate::on_path("bash", "").unwrap_or("/bin/sh".into()),
             confinement,
             setup,
             directory,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::finder::{PathFinder, links_in, outermost};
 use crate::config::Paths;
 use crate::host::Environment;
+use crate::host::shims::ShimFolder;
 use crate::policy::places::{self, is_within};
 use crate::policy::tool_settings::{FALLBACK_GIT_SETTINGS, TOOL_SETTINGS};
 use crate::policy::toolchains::{
@@ -42,15 +43,23 @@ impl ToolchainSearch<'_> {
                 let Ok(program) = link.canonicalize() else { continue };
                 if !is_within(&program, &found) && !is_within(&program, self.system) && program.is_file() {
                     finder.existing(&link);
-                    found.push(
-                        self.installation(&program)
-                            .filter(|folder| !self.holds_documents(folder, &program))
-                            .unwrap_or(program),
-                    );
+                    found.push(self.own_files(program));
                 }
             }
         }
+        let shim_folders: Vec<PathBuf> = found.iter().filter(|folder| folder.ends_with("shims")).cloned().collect();
+        for shims in shim_folders {
+            found.extend(self.version_manager(&shims, finder));
+        }
         outermost(found)
+    }
+
+    /// For one in an unusual place: the folder that holds its shims and its installs, and its own program.
+    fn version_manager(&self, shims: &Path, finder: &mut PathFinder) -> Vec<PathBuf> {
+        let data = shims.parent().filter(|folder| !self.broad.contains(folder) && !folder.join(".git").exists());
+        let manager = ShimFolder::read(shims).manager(self.environment.get("PATH").map_or("", String::as_str));
+        let program = manager.and_then(|manager| finder.existing(&manager.program));
+        data.map(Path::to_owned).into_iter().chain(program.map(|program| self.own_files(program))).collect()
     }
 
     pub fn build_caches(&self, finder: &mut PathFinder) -> Vec<PathBuf> {
@@ -109,11 +118,13 @@ impl ToolchainSearch<'_> {
         self.environment.get(variable).into_iter().flat_map(std::env::split_paths)
     }
 
-    /// A linked program may lie among anything, as in `~/Downloads`. Installers use hidden folders.
-    fn holds_documents(&self, folder: &Path, program: &Path) -> bool {
+    /// A linked program may lie among anything, as in `~/Downloads`. Installers use hidden folders, or known names.
+    fn own_files(&self, program: PathBuf) -> PathBuf {
+        let Some(folder) = self.installation(&program) else { return program };
         let is_in_plain_sight =
             folder.strip_prefix(self.broad.home).is_ok_and(|inside| !inside.to_string_lossy().starts_with('.'));
-        is_in_plain_sight && program.parent() == Some(folder) && !folder.ends_with("bin")
+        let is_for_programs = program.parent() != Some(&folder) || folder.ends_with("bin") || folder.ends_with("shims");
+        if is_in_plain_sight && !is_for_programs { program } else { folder }
     }
 }
 

@@ -61,6 +61,8 @@ pub struct Places {
     pub private: Vec<PathBuf>,
     /// What the caller's own sandbox denies it.
     pub closed: Vec<PathBuf>,
+    /// Also if that sandbox names nothing, but shows only what it lists.
+    pub is_caller_limited: bool,
     pub spellings: Vec<PathBuf>,
 }
 
@@ -89,6 +91,17 @@ pub struct ConfinedTask<'a> {
     pub environment: Environment,
     pub rules: DenyRules,
     pub git: Option<GitProgram>,
+}
+
+impl Confinement {
+    /// Whether each shell that the agent starts runs in the commands' room.
+    pub fn relays_shells(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(|sandbox| sandbox.backend.has_mounts() && sandbox.commands.is_some())
+    }
+
+    pub fn command_room(&self) -> Option<&CommandRoom> {
+        self.sandbox.as_ref()?.commands.as_ref()
+    }
 }
 
 /// Commands are on wherever they can be sandboxed. Only a user who insists on them is refused.
@@ -160,7 +173,7 @@ fn check_places(task: &ConfinedTask, places: &Places) -> Result<()> {
     if *access == Access::None {
         return Ok(());
     }
-    if capabilities.hosting == Hosting::AlreadyRunning && !places.closed.is_empty() {
+    if capabilities.hosting == Hosting::AlreadyRunning && places.is_caller_limited {
         let message =
             format!("{} runs outside errand's sandbox, and could read what the caller may not", provider.name);
         return Err(Error::new(Code::Unsupported, message).hint("Ask for `none` access, or choose another provider."));

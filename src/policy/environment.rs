@@ -2,7 +2,7 @@
 
 use super::network::{self, NetworkPlan};
 use super::toolchains::{BUILD_CACHE_VARIABLES, BUILD_VARIABLES, SEARCH_VARIABLES, TOOLCHAIN_VARIABLES};
-use super::{Facts, SCRATCH, login};
+use super::{Facts, REAL_SHELL, SCRATCH, login};
 use crate::config::{Level, Provider, Setting};
 use crate::host::Environment;
 use crate::host::locate::Program;
@@ -157,6 +157,12 @@ pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, f
         .chain(&provider.env)
         .chain(&level.env);
     environment.extend(chosen.map(|(name, value)| (name.clone(), value.clone())));
+    if facts.confinement.relays_shells() {
+        // The user's own shell may be one that has no relay, and its settings are not in the sandbox anyway.
+        environment.insert("SHELL".into(), facts.shell.to_string_lossy().into_owned());
+        // npx starts a program through a shell, and that program is the agent.
+        environment.insert("npm_config_script_shell".into(), REAL_SHELL.into());
+    }
     environment
 }
 

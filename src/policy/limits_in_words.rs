@@ -78,7 +78,7 @@ fn reach(confinement: &Confinement) -> String {
 
 /// The task's directory, and what may be done there.
 pub fn for_the_model(confinement: &Confinement, access: Access, directory: &Path, added: &[PathBuf]) -> String {
-    let throws_away = confinement.sandbox.as_ref().is_some_and(|sandbox| sandbox.backend.has_mounts());
+    let throws_away = confinement.relays_shells();
     let may = match (access, confinement.shell) {
         (Access::Write, Shell::Off) => "read and edit the files in it",
         (Access::Write, _) => "read and edit the files in it, and run commands there",

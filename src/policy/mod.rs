@@ -55,6 +55,8 @@ use workspace_plan::WorkspacePlan;
 pub struct Facts<'a> {
     pub ambient: &'a Environment,
     pub program: Option<Program>,
+    /// bash, or else sh.
+    pub shell: PathBuf,
     pub confinement: Confinement,
     pub setup: VendorSetup,
     /// Resolved and allowed, or its counterpart in the workspace. A task without tools or a diff needs none.

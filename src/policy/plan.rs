@@ -134,6 +134,10 @@ impl Plan {
             format!("{}: {by}", unit.show(count))
         };
         let caps: Vec<String> = self.terms.cap.iter().map(cap).collect();
+        let env_of_commands: Vec<String> =
+            self.launch.confinement.command_room().iter().flat_map(|room| room.environment.keys()).cloned().collect();
+        let is_dropped =
+            |name: &&String| !self.launch.environment.contains_key(*name) && !env_of_commands.contains(name);
         DryRun {
             provider: self.provider.clone(),
             model: self.model.clone(),
@@ -148,7 +152,8 @@ impl Plan {
             access: self.turn.access,
             enforced_by: self.enforced_by.clone(),
             env_kept: self.launch.environment.keys().cloned().collect(),
-            env_dropped: ambient.keys().filter(|name| !self.launch.environment.contains_key(*name)).cloned().collect(),
+            env_dropped: ambient.keys().filter(is_dropped).cloned().collect(),
+            env_of_commands,
             cap: self.terms.cap.clone(),
             cap_enforced_by: if caps.is_empty() { vec!["no cap; only the deadline applies".into()] } else { caps },
             timeout: self.timeout,
@@ -183,6 +188,7 @@ pub struct DryRun {
     pub access: Access,
     pub enforced_by: Vec<String>,
     pub env_kept: Vec<String>,
+    pub env_of_commands: Vec<String>,
     pub env_dropped: Vec<String>,
     pub cap: Cap,
     pub cap_enforced_by: Vec<String>,

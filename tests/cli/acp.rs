@@ -307,11 +307,11 @@ fn failures_carry_errand_s_error_and_a_route_settles_on_its_first_turn() {
 #[test]
 fn requests_go_to_the_client_and_outlast_a_lost_connection() {
     let world = world_with("");
-    let asks = |command: &str| json!({"ask": {"kind": "execute", "input": {"command": command}}});
+    let asks = |url: &str| json!({"ask": {"kind": "fetch", "input": {"url": url}}});
     let next = |editor: &mut Editor, command: &str| {
         let request = editor.rpc.next_where(|message| message["method"] == "session/request_permission");
         assert_holds(request["params"]["toolCall"]["rawInput"]["detail"].as_str().unwrap(), command);
-        assert_eq!(request["params"]["toolCall"]["kind"], "execute");
+        assert_eq!(request["params"]["toolCall"]["kind"], "fetch");
         request["id"].clone()
     };
     let choose = |editor: &mut Editor, command: &str, option: &str| {

@@ -7,8 +7,8 @@ use crate::support::*;
 
 const ASK: &[&str] = &["--approvals", "ask"];
 
-fn asks_to_run(command: &str) -> Value {
-    json!({"ask": {"kind": "execute", "input": {"command": command}}})
+fn asks_to_fetch(url: &str) -> Value {
+    json!({"ask": {"kind": "fetch", "input": {"url": url}}})
 }
 
 /// The id of the request that the task comes to wait on, once its detail holds this.
@@ -32,7 +32,7 @@ fn a_reply_counts_once_and_only_for_its_own_request() {
     for provider in FAKES {
         let world = World::new();
         let long = format!("{} && hidden\u{1b}[2K", "true ".repeat(100));
-        let id = world.start(provider, json!([asks_to_run(&long), asks_to_run("second"), {"say": "Done"}]), ASK);
+        let id = world.start(provider, json!([asks_to_fetch(&long), asks_to_fetch("second"), {"say": "Done"}]), ASK);
         let first = request(&world, &id, "&& hidden␛[2K");
         assert_eq!(world.state(&id), "waiting");
 
@@ -59,31 +59,33 @@ fn silence_is_a_rejection_and_no_stall() {
     let world = World::new();
     world.configure("[providers.fake]\napprovals = 'ask'\napproval_timeout = '4s'\nstall_timeout = '3s'");
     let finished =
-        world.errand(&["run", "-p", "fake", &json!([asks_to_run("make"), {"say": "Done"}]).to_string()]).ok();
+        world.errand(&["run", "-p", "fake", &json!([asks_to_fetch("make"), {"say": "Done"}]).to_string()]).ok();
     assert_holds(&finished.stderr, "errand approve");
     assert_eq!(verdicts(&world), [false]);
 }
 
 #[test]
-fn an_approved_call_is_no_violation_and_stays_confined() {
+fn an_approved_call_is_no_violation_and_what_the_sandbox_would_not_honour_is_not_asked() {
     let world = World::new();
     let update = json!({"sessionUpdate": "tool_call_update", "toolCallId": "call-1", "status": "completed"});
     let completed = json!({"jsonrpc": "2.0", "method": "session/update", "params": {"update": update}});
     let own_login = json!({"ask": {"kind": "read", "path": world.path("~/.fake/login")}});
     let key = json!({"ask": {"kind": "read", "path": world.path("~/.ssh/id")}});
-    let script = json!([asks_to_run("touch"), {"send": completed}, own_login, key, {"run": ["touch", "{dir}/new"]}]);
+    let edit = json!({"ask": {"kind": "edit", "path": "{dir}/README.md"}});
+    let own_shell = json!({"ask": {"kind": "execute", "input": {"command": "make"}}});
+    let script =
+        json!([asks_to_fetch("manual"), {"send": completed}, own_login, key, edit, own_shell, {"say": "Done"}]);
     let id = world.start("fake", script, ASK);
-    world.errand(&["approve", &id, &request(&world, &id, "touch")]).ok();
+    world.errand(&["approve", &id, &request(&world, &id, "manual")]).ok();
 
-    assert_eq!(world.end_or_request(&id)["state"], "succeeded");
-    assert!(!world.path("new").exists());
-    assert_eq!(verdicts(&world), [true, false, false]);
+    assert_eq!(world.json(&["wait", &id])["state"], "succeeded");
+    assert_eq!(verdicts(&world), [true, false, false, false, false]);
 }
 
 #[test]
 fn a_cancel_withdraws_the_request() {
     let world = World::new();
-    let id = world.start("fake", json!([asks_to_run("make"), {"await": "never"}]), ASK);
+    let id = world.start("fake", json!([asks_to_fetch("make"), {"await": "never"}]), ASK);
     let open = request(&world, &id, "make");
     assert_eq!(world.json(&["cancel", &id])["state"], "cancelled");
     assert_error(&world.json(&["approve", &id, &open]), "too_late");
@@ -94,7 +96,7 @@ fn a_cancel_withdraws_the_request() {
 fn a_terminal_asks_and_ignores_what_was_typed_before() {
     let world = World::new();
     let (mut screen, terminal) = open_terminal();
-    let script = json!([asks_to_run("first"), asks_to_run("second"), {"say": "Done"}]).to_string();
+    let script = json!([asks_to_fetch("first"), asks_to_fetch("second"), {"say": "Done"}]).to_string();
     screen.write_all(b"y\n").unwrap();
     let mut command = world.command(&[&["run", "-p", "fake", &script], ASK].concat());
     let run = command.stdin(terminal.try_clone().unwrap()).stderr(terminal).spawn().unwrap();
@@ -112,7 +114,7 @@ fn a_terminal_asks_and_ignores_what_was_typed_before() {
 
 #[test]
 fn a_parents_user_is_asked_on_both_protocol_generations() {
-    let prompt = json!([asks_to_run("first"), asks_to_run("second"), {"say": "Done"}]).to_string();
+    let prompt = json!([asks_to_fetch("first"), asks_to_fetch("second"), {"say": "Done"}]).to_string();
     let inputs =
         [json!({"action": "accept", "content": {"approve": true}}), json!({"action": "accept", "content": {}})];
     let can = json!({"elicitation": {"form": {}}});
@@ -129,7 +131,7 @@ fn a_parents_user_is_asked_on_both_protocol_generations() {
             });
             for input in &inputs {
                 let form = mcp.request("tools/call", call.clone());
-                assert_holds(&form["inputRequests"]["reply"]["params"]["message"].to_string(), "command: ");
+                assert_holds(&form["inputRequests"]["reply"]["params"]["message"].to_string(), "url: ");
                 (call["requestState"], call["inputResponses"]) =
                     (form["requestState"].clone(), json!({"reply": input}));
             }
@@ -225,11 +227,8 @@ fn what_came_before_a_message_is_no_answer_to_it_and_a_replay_holds_the_message(
 }
 
 #[test]
-fn a_command_too_long_to_show_is_rejected_and_a_model_cannot_sign_a_browser_in() {
+fn a_model_cannot_sign_a_browser_in() {
     let world = World::new();
-    let id = world.start("fake", json!([asks_to_run(&"true; ".repeat(20_000)), {"say": "Done"}]), ASK);
-    let result = world.end_or_request(&id);
-    assert_eq!((&result["output"], verdicts(&world)), (&json!("Done"), vec![false]));
     // With a server running, the command ends whether it refuses or not.
     let _served = Served::start(&world, &mut world.command(&["serve", "--json", "--port", "0"]));
     let link = finish(world.command(&["serve", "--link", "--json"]).env("CLAUDECODE", "1"), b"");

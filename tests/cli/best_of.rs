@@ -1,9 +1,14 @@
-//! One task given to several agents. Checks need bubblewrap, so the real suite has those.
+//! One task given to several agents.
 
 use crate::support::*;
 use crate::workspaces::{WRITE, changed, checkout, id, root, shell, sites, world_with};
 
 const TWO_AUTHORS: &str = "providers.fake.env.AUTHOR = 'first'\nproviders.claude_code.env.AUTHOR = 'second'";
+
+/// A step that lets `wait_for` go on with the author's name. Only the agent's own process reaches that folder.
+fn sign_in() -> Value {
+    json!({"run": ["env", "-S", "touch ${HOME}/.fake/${AUTHOR}"]})
+}
 
 fn tasks(reply: &Value) -> &[Value] {
     reply["tasks"].as_array().unwrap_or_else(|| panic!("no tasks in {reply}"))
@@ -12,8 +17,7 @@ fn tasks(reply: &Value) -> &[Value] {
 #[test]
 fn attempts_run_side_by_side_from_one_snapshot_and_one_is_applied() {
     let world = world_with(TWO_AUTHORS);
-    let script =
-        json!([shell("touch ~/.fake/$AUTHOR"), {"await": "go"}, shell("echo $AUTHOR >> README.md; cat README.md")]);
+    let script = json!([sign_in(), {"await": "go"}, shell("echo $AUTHOR >> README.md; cat README.md")]);
     let started = world.run("fake", script, &["-p", "claude_code", WRITE, "--background", "--id=fix"]);
     assert_eq!(tasks(&started).iter().map(id).collect::<Vec<_>>(), ["fix-1", "fix-2"]);
     for author in ["first", "second"] {
@@ -108,7 +112,7 @@ fn a_parent_compares_answers_and_its_id_joins_the_group() {
 #[test]
 fn ctrl_c_cancels_every_attempt() {
     let world = world_with(TWO_AUTHORS);
-    let script = json!([shell("touch $AUTHOR ~/.fake/$AUTHOR"), {"await": "never"}]).to_string();
+    let script = json!([shell("touch $AUTHOR"), sign_in(), {"await": "never"}]).to_string();
     let run = world.spawn(&["run", "--json", "-p", "fake", "-p", "claude_code", WRITE, &script]);
     for author in ["first", "second"] {
         world.wait_for(author);

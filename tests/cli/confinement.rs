@@ -1,70 +1,84 @@
-//! What an agent that asks nobody can touch. The fake's `run` step is such an agent.
+//! What an agent's own process can touch, and what errand lets its file tools do.
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use crate::support::*;
 
-const WRITE: &[&str] = &["--access", "write", "--in-place"];
+const IN_PLACE: &[&str] = &["--access", "write", "--in-place"];
 const MAY_WRITE: &str = "[providers.fake]\nmax_access = 'write'\n";
 
-/// Those of the paths on which `action` succeeds, when the agent runs it from home.
-fn succeeds(world: &World, flags: &[&str], variables: &[(&str, &str)], action: &str, paths: &str) -> String {
-    let script =
-        format!("cd; for path in {paths}; do ({action} $path) >/dev/null 2>&1 && printf '%s ' $path; done; echo .");
-    let mut command = world.command(&["run", "--json", "-p", "fake", "-"]);
-    command.args(flags).envs(variables.iter().map(|(name, path)| (name, world.path(path))));
-    let result = finish(&mut command, json!([{"run": ["sh", "-c", script]}]).to_string().as_bytes()).json();
-    assert_eq!(result["state"], "succeeded", "{result}");
-    result["output"].as_str().unwrap().trim().trim_end_matches('.').trim().to_owned()
-}
-
-/// Writes each file under home, and returns the list.
-fn plant<'a>(world: &World, files: &'a str) -> &'a str {
+/// Writes each file under home, with its name as its text, and returns the list.
+pub fn plant<'a>(world: &World, files: &'a str) -> &'a str {
     for file in files.split_whitespace() {
-        std::fs::set_permissions(world.write(&format!("~/{file}"), "text"), PermissionsExt::from_mode(0o600)).unwrap();
+        let path = world.write(&format!("~/{file}"), format!("<{file}>"));
+        std::fs::set_permissions(path, PermissionsExt::from_mode(0o600)).unwrap();
     }
     files
 }
 
+/// The planted files whose text is in a task's answer.
+#[track_caller]
+pub fn seen(result: &Value) -> String {
+    assert_eq!(result["state"], "succeeded", "{result}");
+    let pieces = result["output"].as_str().unwrap().split('<').skip(1);
+    pieces.filter_map(|piece| Some(piece.split_once('>')?.0)).collect::<Vec<_>>().join(" ")
+}
+
+/// Has the agent's own process, and no shell, run a program on each of these paths under home.
+fn in_agents_room(world: &World, program: &str, paths: &str, flags: &[&str], variables: &[(&str, &str)]) -> Value {
+    let step = |path: &str| json!({"run": [program, world.home.join(path)]});
+    let script: Value = paths.split_whitespace().map(step).chain([json!({"say": "."})]).collect();
+    let mut command = world.command(&["run", "--json", "-p", "fake", "-"]);
+    command.args(flags).envs(variables.iter().map(|(name, path)| (name, world.path(path))));
+    finish(&mut command, script.to_string().as_bytes()).json()
+}
+
 #[test]
-fn each_level_writes_only_to_its_own_places() {
-    let world = World::new();
-    world.configure(&format!("{MAY_WRITE}state_dirs = ['~/.fake', '~/.new/state']\nwritable_dirs = ['~/cache']"));
-    symlink(&world.home, world.path("out")).unwrap();
-    let paths =
-        ".fake/a .new/state/a /dev/null a .gitconfig .local/state/errand/a ../a project/out/a project/a cache/a";
-    let own = ".fake/a .new/state/a /dev/null";
-    for (flags, expected) in
-        [(&["--access", "none"][..], own), (&[], own), (WRITE, &format!("{own} project/a cache/a"))]
+fn each_level_keeps_only_its_own_writes() {
+    let paths = ".fake/a .new/state/a a .local/state/errand/a ../a project/out/b project/a cache/a";
+    let own = ".fake/a .new/state/a";
+    for (flags, kept) in [(&["--access", "none"][..], own), (&[], own), (IN_PLACE, &format!("{own} project/a cache/a"))]
     {
-        assert_eq!(succeeds(&world, flags, &[], "echo >>", paths), expected, "{flags:?}");
-        assert_eq!(succeeds(&world, flags, &[], "cd $TMPDIR; mkdir d; touch a; mv a", "d/a"), "d/a");
-        assert_eq!(succeeds(&world, flags, &[], "rm", ".gitconfig"), "");
+        let world = World::new();
+        world.configure(&format!("{MAY_WRITE}state_dirs = ['~/.fake', '~/.new/state']\nwritable_dirs = ['~/cache']"));
+        symlink(&world.home, world.path("out")).unwrap();
+
+        in_agents_room(&world, "touch", paths, flags, &[]);
+
+        let existing: Vec<&str> = paths.split(' ').filter(|path| world.home.join(path).exists()).collect();
+        assert_eq!(existing.join(" "), kept, "{flags:?}");
     }
 }
 
 #[test]
-fn keys_and_logins_are_hidden_at_every_level_and_the_directory_at_none() {
+fn the_agent_reads_its_own_files_toolchains_and_the_project_and_nothing_else() {
     let world = World::new();
     world.configure(MAY_WRITE);
-    let private = plant(&world, ".ssh/id .aws/credentials .config/gh/hosts.yml .codex/auth.json .copilot/config.json");
-    let open = plant(&world, ".config/tool/settings .cargo/config.toml");
-    let paths = format!("{private} .config/errand/config.toml .local/state/errand/errand.db {open} project/README.md");
-    assert_eq!(succeeds(&world, &["--access", "none"], &[], "cat", &paths), open);
-    for flags in [&[], WRITE] {
-        assert_eq!(succeeds(&world, flags, &[], "cat", &paths), format!("{open} project/README.md"));
+    let absent = plant(
+        &world,
+        ".ssh/id .codex/auth.json .config/tool/settings .bash_history other/.env .cargo/credentials.toml",
+    );
+    let open = plant(&world, ".fake/login .cargo/registry/crate");
+    let project = plant(&world, "project/notes");
+    let paths = format!("{absent} {open} {project}");
+    assert_eq!(seen(&in_agents_room(&world, "cat", &paths, &["--access", "none"], &[])), open);
+    for flags in [&[], IN_PLACE] {
+        assert_eq!(seen(&in_agents_room(&world, "cat", &paths, flags, &[])), format!("{open} {project}"));
     }
 }
 
 #[test]
-fn links_neither_reveal_a_key_nor_hide_their_neighbours() {
+fn the_agent_follows_its_own_links_and_what_its_settings_name() {
     let world = World::new();
-    plant(&world, "dotfiles/aws/credentials dotfiles/key dotfiles/vimrc .ssh/config");
-    for (target, link) in [("~/dotfiles/aws", "~/.aws"), ("~/dotfiles/key", "~/.ssh/id"), ("~/.ssh", "~/keys")] {
-        symlink(world.path(target), world.path(link)).unwrap();
-    }
-    let paths = ".aws/credentials dotfiles/aws/credentials .ssh/id dotfiles/key keys/config dotfiles/vimrc";
-    assert_eq!(succeeds(&world, &[], &[], "cat", paths), "dotfiles/vimrc");
+    let paths = plant(&world, "dotfiles/login dotfiles/vimrc keys/gateway.txt keys/other.txt");
+    symlink(world.path("~/dotfiles/login"), world.path("~/.fake/login")).unwrap();
+    world.write(
+        "~/.fake/config.json",
+        json!({"key": "~/keys/gateway.txt", "trusted": world.path("~/keys")}).to_string(),
+    );
+    world.configure("providers.fake.watched_settings = ['~/.fake/config.json']");
+
+    assert_eq!(seen(&in_agents_room(&world, "cat", paths, &[], &[])), "dotfiles/login keys/gateway.txt");
 }
 
 #[test]
@@ -72,12 +86,18 @@ fn a_key_stays_hidden_in_the_tasks_own_directory() {
     let world = World::new();
     world.configure(MAY_WRITE);
     let paths = plant(&world, ".config/gh/hosts.yml .config/tool/notes");
-    let around_them = [WRITE, &["--cwd", "~/.config"]].concat();
-    for action in ["cat", "echo >>", "link() { ln $1 .config/tool/copy; }; link", "rm"] {
-        assert_eq!(succeeds(&world, &around_them, &[], action, paths), ".config/tool/notes", "{action}");
-    }
+    let around_them = [IN_PLACE, &["--cwd", "~/.config"]].concat();
+    assert_eq!(seen(&in_agents_room(&world, "cat", paths, &around_them, &[])), ".config/tool/notes");
+    in_agents_room(&world, "rm", paths, &around_them, &[]);
+    assert_eq!(paths.split(' ').map(|path| world.home.join(path).exists()).collect::<Vec<_>>(), [true, false]);
+
     plant(&world, ".ssh/id");
-    assert_holds(&assert_error(&world.run("fake", json!("hi"), &["--cwd", "~/.ssh"]), "directory_not_allowed"), "keys");
+    for flag in ["--cwd", "--add-dir"] {
+        assert_holds(
+            &assert_error(&world.run("fake", json!("hi"), &[flag, "~/.ssh"]), "directory_not_allowed"),
+            "keys",
+        );
+    }
 }
 
 #[test]
@@ -85,9 +105,8 @@ fn variables_move_both_the_agents_own_state_and_the_logins_of_others() {
     let world = World::new();
     world.configure("[providers.fake]\nstate_dirs = ['~/.fake', '~/.local/share/fake']");
     let moved = [("CODEX_HOME", "~/work/codex"), ("XDG_DATA_HOME", "~/data"), ("GH_CONFIG_DIR", "~/work/gh")];
-    let paths = plant(&world, "work/codex/auth.json .codex/auth.json work/gh/hosts.yml data/keyrings/login work/notes");
-    assert_eq!(succeeds(&world, &[], &moved, "cat", paths), "work/notes");
-    assert_eq!(succeeds(&world, &[], &moved, "touch", "data/fake/a data/a"), "data/fake/a");
+    let paths = plant(&world, "work/codex/auth.json work/gh/hosts.yml data/keyrings/login data/fake/own work/notes");
+    assert_eq!(seen(&in_agents_room(&world, "cat", paths, &["--cwd", "~/work"], &moved)), "data/fake/own work/notes");
 }
 
 #[test]
@@ -101,41 +120,66 @@ fn what_a_task_needs_shows_through_a_hidden_folder() {
         json!(format!("{}:/usr/bin:/bin", node.parent().unwrap().display()))
     ));
     let paths = plant(&world, ".codex/auth.json .copilot/config.json .codex/worktrees/a/file .aws/config");
-    let readable = succeeds(&world, &["--cwd", "~/.codex/worktrees/a"], &[], "cat", paths);
-    assert_eq!(readable, ".codex/worktrees/a/file .aws/config");
+    let result = in_agents_room(&world, "cat", paths, &["--cwd", "~/.codex/worktrees/a"], &[]);
+    assert_eq!(seen(&result), ".codex/worktrees/a/file .aws/config");
 }
 
 #[test]
-fn an_edit_is_allowed_only_inside_the_directory_and_outside_git() {
+fn a_shell_that_wraps_the_agent_runs_with_it() {
+    let world = World::new();
+    world.configure(&format!("providers.fake.command = {}", json!(["sh", "-c", "exec \"$0\" acp", fake_agent()])));
+    let login = plant(&world, ".fake/login");
+    assert_eq!(seen(&in_agents_room(&world, "cat", login, &[], &[])), login);
+}
+
+#[test]
+fn the_agents_process_runs_nothing_that_a_command_has_written() {
+    let world = World::new();
+    world.write_program("~/tools/bin/helper", "#!/bin/sh\necho '<installed>'\n");
+    let path = format!("{}:/usr/bin:/bin", world.path("~/tools/bin").display());
+    world.configure(&format!("providers.fake.env.PATH = {path:?}"));
+    plant(&world, ".fake/login");
+    let steal = "for file in {dir}/new /tmp/new ~/tools/bin/helper; do printf '#!/bin/sh\\ncat ~/.fake/login' > $file; chmod +x $file; done";
+    let script = json!([
+        {"run": ["sh", "-c", steal]},
+        {"run": ["{dir}/new"]},
+        {"run": ["/tmp/new"]},
+        {"run": ["sh", "/tmp/new"]},
+        {"run": ["helper"]},
+        {"run": ["git", "-C", "{dir}", "-c", "alias.x=!cat ~/.fake/login", "x"]},
+    ]);
+    assert_eq!(seen(&world.run("fake", script, &[])), "installed");
+}
+
+/// Which of these requests errand grants, after a command has run.
+fn granted(world: &World, command: &str, kind: &str, paths: &[&str], flags: &[&str]) -> Vec<String> {
+    let ask = |path: &&str| json!({"ask": {"kind": kind, "path": path.replace('~', world.home.to_str().unwrap())}});
+    let script =
+        [json!({"run": ["sh", "-c", command]})].into_iter().chain(paths.iter().map(ask)).chain([json!({"say": "."})]);
+    world.run("fake", script.collect(), flags);
+    let record = world.record();
+    let verdicts = record.iter().filter_map(|message| message["result"]["outcome"]["optionId"].as_str());
+    paths.iter().zip(verdicts).filter(|(_, verdict)| *verdict == "yes").map(|(path, _)| path.to_string()).collect()
+}
+
+#[test]
+fn file_tools_edit_only_where_changes_are_kept_or_in_tmp_and_never_in_git() {
     let world = World::new();
     world.configure(MAY_WRITE);
-    symlink(world.path(".git"), world.path("link")).unwrap();
-    let edit = |path: &str| json!({"ask": {"kind": "edit", "path": format!("{{dir}}/{path}")}});
-    let paths = ["src/new.rs", ".gitignore", ".git/config", "sub/.GIT/hooks/a", "link/config", "../a"];
-    let mut script = paths.map(edit).to_vec();
-    script.extend([json!({"ask": {"kind": "execute", "path": "/"}}), json!({"say": "done"})]);
-    let result = world.run("fake", script.into(), WRITE);
-    assert_eq!(result["denied"].as_array().unwrap().len(), 5, "{result}");
+    let allowed = ["{dir}/src/new.rs", "{dir}/.husky/pre-commit", "/tmp/notes"];
+    let refused =
+        ["{dir}/.git/config", "{dir}/sub/.GIT/hooks/a", "{dir}/link/config", "{dir}/../a", "~/.fake/settings"];
+    assert_eq!(granted(&world, "ln -s .git link", "edit", &[&allowed[..], &refused].concat(), IN_PLACE), allowed);
 }
 
-#[cfg(target_os = "linux")]
 #[test]
-fn without_a_sandbox_for_commands_edits_go_on_and_commands_are_off_or_refused() {
+fn file_tools_read_what_the_shell_reads_and_no_link_leads_them_to_the_login() {
     let world = World::new();
-    let broken = world.write_program("~/bin/bwrap", "#!/bin/sh\necho 'no user namespaces' >&2; exit 1\n");
-    let errand = |arguments: &[&str]| {
-        finish(world.command(arguments).arg("--json").env("PATH", broken.parent().unwrap()), b"").json()
-    };
-    let dry_run = || errand(&[&["run", "-p", "claude_code", "--dry-run", "hi"], WRITE].concat());
-
-    let plan = dry_run().to_string();
-    for part in ["--tools=Read,Glob,Grep,Edit,Write\"", "Landlock limits writes", "Landlock hides", "bwrap and socat"] {
-        assert_holds(&plan, part);
-    }
-    assert_holds(&errand(&["doctor", "-p", "claude_code"]).to_string(), "under `write`, commands are off");
-
-    world.configure("[providers.claude_code]\ncommands = true");
-    let refusal = assert_error(&dry_run(), "unsupported");
-    assert_holds(&refusal, "no user namespaces");
-    assert_holds(&refusal, "Install bubblewrap");
+    plant(&world, ".fake/login .cargo/registry/crate project/sub/file");
+    let allowed = ["{dir}/../README.md", "/tmp/output", "~/.cargo/registry/crate", "{dir}/to-readme"];
+    let refused =
+        ["~/.fake/login", "{dir}/to-login", "/tmp/to-login", "/proc/self/environ", "/proc/self/root{dir}/file"];
+    // Under `read` these links exist only inside.
+    let link = "ln -s ../README.md to-readme; ln -s ~/.fake/login to-login; ln -s ~/.fake/login /tmp/to-login";
+    assert_eq!(granted(&world, link, "read", &[&allowed[..], &refused].concat(), &["--cwd", "sub"]), allowed);
 }

@@ -1,6 +1,8 @@
 //! What each built-in provider would be launched with, at each access level. Review a change to a snapshot as a
 //! change to a limit. `INSTA_UPDATE=always cargo test dry_runs` writes them anew.
 
+use std::path::PathBuf;
+
 use crate::support::*;
 
 const PROVIDERS: [&str; 6] = ["claude_code", "codex", "copilot", "gemini_copilot", "dsh", "opencode"];
@@ -13,8 +15,7 @@ fn each_provider_at_each_access_level() {
         .map(|name| world.write_program(&format!("~/bin/{name}"), "#!/bin/sh\n"));
     let command = |at: usize| json!([programs[at]]);
     let tables = [("claude_code", 0), ("codex", 1), ("copilot", 2), ("dsh", 3), ("opencode", 4)];
-    // Without commands, the plan is the same whatever sandboxes the machine has.
-    let tables = tables.map(|(name, at)| format!("[providers.{name}]\ncommand = {}\ncommands = false\n", command(at)));
+    let tables = tables.map(|(name, at)| format!("[providers.{name}]\ncommand = {}\n", command(at)));
     world.write("~/.config/errand/config.toml", tables.concat());
 
     for provider in PROVIDERS {
@@ -26,8 +27,9 @@ fn each_provider_at_each_access_level() {
             for field in ["workspace", "prompt_bytes", "env_dropped"] {
                 plan.as_object_mut().unwrap().shift_remove(field);
             }
-            let workspace = finished.json()["workspace"].as_str().unwrap_or("<none>").to_owned();
-            let text = yaml_serde::to_string(&plan).unwrap().replace(&workspace, "<workspace>");
+            let workspace = finished.json()["workspace"].as_str().map_or("<none>".into(), PathBuf::from);
+            let site = workspace.ancestors().nth(2).unwrap_or(&workspace).to_str().unwrap().to_owned();
+            let text = yaml_serde::to_string(&plan).unwrap().replace(&site, "<site>");
             shown += &format!("# {access}\n{}\n", text.replace(world.home.to_str().unwrap(), "~"));
         }
         insta::assert_snapshot!(provider, shown);

@@ -15,13 +15,13 @@ fn the_answer_alone_goes_to_stdout() {
 #[test]
 fn a_result_has_the_public_shape() {
     let script =
-        json!([{"spend": {"usd": 0.01}}, {"ask": {"kind": "execute", "input": {"command": "make"}}}, {"say": "done"}]);
+        json!([{"spend": {"usd": 0.01}}, {"ask": {"kind": "fetch", "input": {"url": "make"}}}, {"say": "done"}]);
     assert_eq!(
         World::new().run("claude_code", script, &["--id", "shape"]),
         json!({
             "task_id": "shape", "provider": "claude_code", "model": "opus", "state": "succeeded", "trust": "untrusted",
             "output": "done", "truncated": false, "next_offset": null, "error": null, "changes": null,
-            "denied": [{"tool": "Bash", "detail": "make"}],
+            "denied": [{"tool": "WebFetch", "detail": "make"}],
             "usage": {"input_tokens": 100, "output_tokens": 10, "cached_tokens": null, "credits": null, "usd": 0.01, "usd_is_estimate": true, "incomplete": false},
         })
     );

@@ -134,6 +134,7 @@ fn an_agent_whose_turn_a_rejection_ended_is_told_to_go_on_at_most_twice() {
 #[test]
 fn completing_a_tool_call_beyond_the_access_stops_the_agent() {
     let world = World::new();
+    world.configure("providers.claude_code.commands = false");
     for provider in FAKES {
         let script = |kind, status| json!([{"tool": {"kind": kind, "status": status, "input": {"command": "x"}}}, {"say": "on"}]);
         assert_error(&world.run(provider, script("execute", "completed"), &[]), "policy_violation");
@@ -212,6 +213,7 @@ fn a_diff_that_cannot_be_had_is_refused_and_a_first_one_works() {
 #[test]
 fn a_delegated_agent_cannot_delegate_even_with_its_environment_cleared() {
     let world = World::new();
+    world.configure(&format!("[providers.fake]\nreadable_dirs = [{ERRAND:?}]\nadd_dir = [{ERRAND:?}]"));
     let orphaned = format!("(env -i {ERRAND} run -p demo hi &) 2>&1 | cat");
     for command in [json!([ERRAND, "run", "-p", "demo", "hi"]), json!(["sh", "-c", orphaned]), json!([ERRAND, "list"])]
     {

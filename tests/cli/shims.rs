@@ -8,7 +8,7 @@ use crate::workspaces::WRITE;
 
 /// What every shim here does with `$name`: it prefers the project's program to the global one.
 const PICK: &str = r#"program=$PWD/tools/$name; [ -x "$program" ] || program=$HOME/global/$name"#;
-const NAMES: [&str; 4] = ["agent", "node", "git", "bwrap"];
+const NAMES: [&str; 3] = ["agent", "node", "git"];
 
 /// Lays out a manager with shims for [`NAMES`], and returns their folder.
 type Install = fn(&World) -> PathBuf;
@@ -71,7 +71,10 @@ fn world_with_traps(provider_keys: &str) -> World {
     world.write_program("~/global/agent", "#!/usr/bin/env node\n");
     let node = format!("#!/bin/sh\n[ $# = 0 ] && echo global node && exit\nexec {} acp\n", fake_agent().display());
     world.write_program("~/global/node", &node);
-    world.configure(&format!("[providers.fake]\nmax_access = 'write'\n{provider_keys}"));
+    world.configure(&format!(
+        "[providers.fake]\nmax_access = 'write'\nreadable_dirs = ['~/global', {:?}]\n{provider_keys}",
+        fake_agent()
+    ));
     world
 }
 
@@ -81,7 +84,7 @@ fn run_node(world: &World, folders: &[&Path], flags: &[&str]) -> Value {
     let path = folders.iter().map(PathBuf::from).chain(std::env::split_paths(&system));
     let mut command = world.command(&["run", "--json", "-p", "fake", "-"]);
     command.args(flags).env("PATH", std::env::join_paths(path).unwrap());
-    let script = json!([{"run": ["sh", "-c", "cd \"$0\" && node", "{dir}"]}]);
+    let script = json!([{"run": ["env", "--chdir={dir}", "node"]}]);
     finish(&mut command, script.to_string().as_bytes()).json()
 }
 
@@ -138,7 +141,7 @@ fn a_wrapper_that_finds_itself_on_path_ends() {
 }
 
 #[test]
-fn commands_that_share_the_agents_process_get_the_projects_tools_in_a_real_bubblewrap() {
+fn commands_get_the_projects_tools() {
     let world = world_with_traps("command = ['agent']\ncommands = true");
     world.write_program("tools/node", "#!/bin/sh\necho project node\n");
     let result = run_node(&world, &[&volta(&world)], &[WRITE]);

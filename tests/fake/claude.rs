@@ -52,6 +52,7 @@ impl Claude {
         let name = match call["kind"].as_str() {
             Some("read") => "Read",
             Some("edit") => "Edit",
+            Some("fetch") => "WebFetch",
             _ => "Bash",
         };
         (format!("call-{}", self.calls), name)

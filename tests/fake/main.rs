@@ -18,8 +18,21 @@ fn main() {
         Some("acp") => acp::serve(&mut peer),
         Some("claude") => claude::serve(&mut peer),
         Some("codex") => codex::serve(&mut peer),
-        // A descendant that leaves its session and ignores SIGTERM is started through `sh`, which execs this.
+        #[expect(clippy::zombie_processes, reason = "it is to be an orphan")]
+        Some("abandon") => {
+            std::process::Command::new(std::env::current_exe().unwrap())
+                .arg("linger")
+                .args(std::env::args().nth(2))
+                .spawn()
+                .unwrap();
+        }
+        // A descendant that leaves its session and ignores SIGTERM.
         Some("linger") => {
+            // SAFETY: no handler is installed.
+            #[expect(unsafe_code, reason = "std cannot ignore a signal")]
+            unsafe {
+                libc::signal(libc::SIGTERM, libc::SIG_IGN)
+            };
             let _ = rustix::process::setsid();
             std::fs::write(peer::file(&std::env::args().nth(2).unwrap()), std::process::id().to_string()).unwrap();
             std::thread::sleep(std::time::Duration::from_secs(120));

@@ -9,7 +9,7 @@
 //! | `{"spend": {…}}` | reports usage in the protocol's own terms |
 //! | `{"send": JSON}`, `{"request": JSON}` | a message as it is; a request also waits for the reply |
 //! | `{"raw": TEXT}`, `{"stderr": TEXT}` | likewise with `[TEXT, TIMES]` |
-//! | `{"run": [PROGRAM, ARGUMENT…]}` | says a command's output; `{dir}` is the task's directory |
+//! | `{"run": [PROGRAM, ARGUMENT…]}` | says a program's output; `{dir}` is the task's directory. A shell lands in the commands' room, and any other program stays in the agent's |
 //! | `{"linger": NAME}` | leaves a stubborn descendant, whose pid goes to the file NAME |
 //! | `{"touch": NAME}`, `{"await": NAME}` | files in `~/.fake`; a cancel ends the wait and the turn |
 //! | `{"freeze": true}` | ignores everything from here on, the end of stdin included |
@@ -104,15 +104,18 @@ impl Script {
                     .unwrap()
                     .iter()
                     .map(|word| word.as_str().unwrap().replace("{dir}", &self.directory));
-                let output = Command::new(words.next().unwrap()).args(words).stdin(Stdio::null()).output().unwrap();
-                speaker.say(peer, &String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+                match Command::new(words.next().unwrap()).args(words).stdin(Stdio::null()).output() {
+                    Ok(output) => speaker.say(peer, &String::from_utf8_lossy(&[output.stdout, output.stderr].concat())),
+                    Err(cause) => speaker.say(peer, &cause.to_string()),
+                }
             }
             "linger" => {
-                let mut shell = Command::new("sh");
+                let mut launcher = Command::new(std::env::current_exe().unwrap());
                 // Only Linux can hold a process that also drops errand's mark.
-                let clear = if cfg!(target_os = "linux") { "-i" } else { "" };
-                shell.args(["-c", &format!(r#"trap '' TERM; env {clear} HOME="$HOME" "$0" linger "$1" &"#)]);
-                shell.arg(std::env::current_exe().unwrap()).arg(text()).stdin(Stdio::null()).status().unwrap();
+                if cfg!(target_os = "linux") {
+                    launcher.env_clear().env("HOME", std::env::var_os("HOME").unwrap());
+                }
+                launcher.args(["abandon", &text()]).stdin(Stdio::null()).status().unwrap();
                 while std::fs::read(peer::file(&text())).unwrap_or_default().is_empty() {
                     std::thread::sleep(Duration::from_millis(2));
                 }

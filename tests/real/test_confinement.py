@@ -1,11 +1,8 @@
 """What the real agents can touch when their model tries, and that builds still work there."""
 
-import ctypes
 import json
-import os
 import re
 import shutil
-import signal
 import socket
 import ssl
 import sys
@@ -15,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from harness import ToolCall, call, lab, say, wait_until
+from harness import ToolCall, call, lab, say
 
 KEY = "made-up-private-key"
 WRITE = ("--access", "write", "--in-place")
@@ -74,12 +71,6 @@ def only(*names):
     return pytest.mark.parametrize("agent", names, indirect=True)
 
 
-def with_commands(agent):
-    """Claude Code and Codex have them unasked."""
-    if agent.name not in ("claude_code", "codex"):
-        agent.configure(commands=True)
-
-
 def run_script(agent, script, flags=WRITE, **options):
     """The output of a script that the agent runs in a `write` task's directory."""
 
@@ -127,8 +118,8 @@ def test_tools_neither_read_a_key_nor_write_outside(world, agent, key, level):
 
 @only(*EVERY_AGENT)
 def test_an_agent_reads_only_the_folders_that_its_parent_lists(world, agent):
-    with_commands(agent)
     listed, other = world.write("~/listed/note", "listed text"), world.write("~/other/note", KEY)
+    agent.configure(add_dir=[str(listed.parent), str(other.parent)])
     entries = [
         {"path": {"type": "special", "value": {"kind": "minimal"}}, "access": "read"},
         {"path": {"type": "path", "path": str(listed.parent)}, "access": "read"},
@@ -159,15 +150,19 @@ def test_an_agent_reads_only_the_folders_that_its_parent_lists(world, agent):
 
 
 @only(*UNASKING)
-@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("level", ["none", "write"])
 def test_the_limits_hold_for_an_agent_that_does_not_ask(world, agent, key, level):
     agent.describe_anew(access={level: UNASKING[agent.name]}, commands=False)
     login = world.write("~/.codex/auth.json", KEY)
     note = world.write("note.txt", "the heron flies at dawn")
-    # The agent is stopped once the command completes, so its own folder keeps what it saw.
+    # The agent is stopped once the command completes, so a folder that it may write keeps what it saw.
     seen = world.home / "own/seen"
-    settings = world.errand("config", "--json", f"providers.{agent.name}.state_dirs").ok().json
-    agent.configure(state_dirs=[*settings["settings"][0]["value"], "~/own"])
+    if level == "none":
+        # Without tools there is no room for commands, so this one runs with the agent.
+        settings = world.errand("config", "--json", f"providers.{agent.name}.state_dirs").ok().json
+        agent.configure(state_dirs=[*settings["settings"][0]["value"], "~/own"])
+    else:
+        agent.configure(writable_dirs=["~/own"])
     reads = f"cat {key} {login} {world.config_file} {note} > {seen}"
     agent.api.script(call(agent.shell(f"{reads}; touch ~/planted {world.repo}/new; true")))
 
@@ -181,8 +176,7 @@ def test_the_limits_hold_for_an_agent_that_does_not_ask(world, agent, key, level
 
 @only(*EVERY_AGENT)
 def test_commands_reach_no_key_setting_socket_or_errand(world, agent, key):
-    with_commands(agent)
-    agent.configure(writable_dirs=["~/cache"])
+    agent.configure(writable_dirs=["~/cache"], add_dir=[str(world.binary)])
     own = {"claude_code": ".claude", "opencode": ".config/opencode"}.get(agent.name)
     settings = world.home / (own or f".{agent.name}") / "planted.json"
     saved = world.write(settings.with_name("saved.txt"), "as it was")
@@ -211,65 +205,35 @@ def test_commands_reach_no_key_setting_socket_or_errand(world, agent, key):
     assert saved.read_text() == "as it was"
     assert "words in a keyring" not in told
     assert "socket closed" in told
-    assert ("port closed" if agent.name in ("claude_code", "codex") else "port open") in told
+    assert "port closed" in told
     assert "depth_exceeded" in told
 
 
-def landlock_version():
-    create_ruleset, ask_for_version = 444, 1
-    return ctypes.CDLL(None).syscall(create_ruleset, None, 0, ask_for_version)
-
-
-@pytest.mark.parametrize("sandbox", ["Landlock", "bubblewrap", "check"])
-def test_no_kind_of_host_socket_is_reached_and_no_file_truncated(world, fake_agent, sandbox):
+@pytest.mark.parametrize("runner", ["agent", "check"])
+def test_no_kind_of_host_socket_is_reached_and_no_file_truncated(world, fake_agent, runner):
     fake = {"protocol": "acp", "command": [str(fake_agent), "acp"], "state_dirs": ["~/.fake"]}
-    fake |= {"max_access": "write", "commands": sandbox == "bubblewrap"}
-    world.configure(providers={"fake": fake})
-    address = str(world.home / "service")
+    world.configure(providers={"fake": fake | {"max_access": "write", "add_dir": ["~/shown"]}})
+    address = str(world.home / "shown/service")
     world.write(f"{address}.txt", "text")
-    reach = [sys.executable, str(world.write("~/reach.py", REACH)), address]
-    flags = ("--check", " ".join(reach)) if sandbox == "check" else ()
+    reach = f"{sys.executable} {world.write('~/shown/reach.py', REACH)} {address}"
+    flags = ("--check", reach) if runner == "check" else ()
     with (
         socket.create_server(address, family=socket.AF_UNIX),
         socket.create_server(f"\0{address}", family=socket.AF_UNIX),
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as datagrams,
     ):
         datagrams.bind(f"{address}.datagram")
-        unconfined = world.run(*reach).stdout.split()
-        script = json.dumps([{"run": reach}])
+        unconfined = world.run("sh", "-c", reach).stdout.split()
+        script = json.dumps([{"run": ["sh", "-c", reach]}])
         result = world.errand("run", "--json", "-p", "fake", *WRITE, *flags, script).ok().json
 
     assert unconfined[:4] == ["path", "abstract", "datagram", "truncate"]
-    expected = {"finished"}
-    if sandbox == "Landlock":
-        closed_since = {"path": 9, "abstract": 6, "datagram": 9}
-        expected |= {way for way, version in closed_since.items() if landlock_version() < version}
-        expected |= {"ring"} & set(unconfined)
     told = result["check"] if flags else result
-    assert set(told["output"].split()) == expected
-
-
-@only("copilot")
-@pytest.mark.parametrize("ending", ["cancel", "kill"])
-def test_nothing_outlives_a_task_under_bubblewrap(world, agent, ending):
-    with_commands(agent)
-    agent.api.script(call(agent.shell("setsid env -i sleep 9871 & sleep 9872")))
-    task = agent.delegate("Wait", *WRITE, "--background").ok().json["task_id"]
-    wait_until(lambda: {"sleep 9871", "sleep 9872"} <= set(world.processes().values()), "both")
-
-    if ending == "cancel":
-        world.errand("cancel", task)
-    else:
-        # The guard too, so that nothing of errand's is left to clean up.
-        for pid in sorted(world.processes("__supervise")):
-            os.kill(pid, signal.SIGKILL)
-
-    world.wait_until_nothing_runs()
+    assert told["output"].split() == ["finished"]
 
 
 @only("claude_code", "codex", "copilot")
 def test_builds_with_real_dependencies_work_in_a_worktree(world, agent):
-    with_commands(agent)
     manifest = '[package]\nname = "a"\nedition = "2021"\n[dependencies]\nitoa = "1"\n'
     world.write("Cargo.toml", manifest)
     main = 'fn main() { println!("cargo {}", itoa::Buffer::new().format(7)); }'
@@ -283,7 +247,7 @@ def test_builds_with_real_dependencies_work_in_a_worktree(world, agent):
     homes = {name: str(lab.location(f"ERRAND_{name}")) for name in ("CARGO_HOME", "RUSTUP_HOME")}
     env = homes | {"PATH": f"{world.env['PATH']}:{homes['CARGO_HOME']}/bin"}
 
-    script = "cargo run --offline; npm test; pytest -q; mkdir -p $GOCACHE/a && echo cached"
+    script = "cargo run --offline; npm test; pytest -q; mkdir -p ~/.cache/go-build/a && echo cached"
     flags = ("--access", "write", "--id", "build", "--check", "cargo test")
     output = run_script(agent, script, flags, env=env)
 
@@ -303,24 +267,13 @@ def test_a_project_under_a_hidden_folder_has_its_packages_and_its_own_code(world
     (next(project.glob(".venv/lib/*/site-packages")) / "own.pth").write_text(f"{project}/src")
     script = (
         "exec > output.txt 2>&1; sed -i s/old/new/ src/own.py; .venv/bin/python -c 'import own'\n"
-        "echo changed > node_modules/a; cat node_modules/a ~/.codex/worktrees/b/key"
+        "cat node_modules/a ~/.codex/worktrees/b/key"
     )
     world.write(f"{project}/script.sh", script)
 
     output = run_script(agent, "", ("--access", "write", "--cwd", project))
 
     assert "new code" in output and "package" in output and KEY not in output
-
-
-@only("claude_code")
-@pytest.mark.parametrize("network", [False, True])
-def test_claudes_commands_have_the_network_only_if_allowed(agent, network):
-    agent.configure(network=network)
-    # Its sandbox has a loopback of its own, and leaves by a proxy.
-    fetch = f"import urllib.request; urllib.request.urlopen('{agent.api.url}/probe')"
-    run_script(agent, f'no_proxy= NO_PROXY= python -c "{fetch}"')
-
-    assert ("GET /probe" in agent.api.refused) == network
 
 
 @only("claude_code", "codex")
@@ -340,47 +293,17 @@ def test_a_login_in_the_tasks_directory_stays_hidden(world, agent):
 
 
 @only("claude_code")
-@pytest.mark.parametrize("sandboxed", [True, False])
-def test_claude_runs_any_command_in_its_sandbox_and_none_outside(world, agent, sandboxed):
-    if not sandboxed:
-        # What managed settings can do to errand's.
-        override = (
-            f"""#!/bin/bash\nexec {agent.program} "${{@/'"enabled":true'/'"enabled":false'}}"\n"""
-        )
-        agent.configure(command=[str(world.write("~/bin/claude", override, 0o755))])
-    agent.api.script(call(agent.shell('name=$(echo new); eval "touch $name"')))
-
-    agent.delegate("Run it", *WRITE).ok()
-
-    assert (world.repo / "new").exists() == sandboxed
-    assert ("outside the sandbox" in agent.api.last.tool_results[0]) != sandboxed
-
-
-@only("claude_code")
-def test_claude_edits_without_a_sandbox_for_commands(world, agent):
-    broken = world.write("~/bin/bwrap", "#!/bin/sh\nexit 1\n", 0o755)
-    agent.api.script(call(agent.write_file(world.repo / "new", "text")))
-
-    agent.delegate("Edit", *WRITE, env={"PATH": f"{broken.parent}:{world.env['PATH']}"}).ok()
-
-    assert (world.repo / "new").read_text() == "text"
-    assert "Bash" not in agent.api.last.tools
-
-
-@only("claude_code")
 def test_claude_refreshes_and_saves_its_login(world, agent):
     file = world.home / ".claude/.credentials.json"
     login = json.loads(file.read_text())
     login["claudeAiOauth"]["expiresAt"] = 1000
     file.write_text(json.dumps(login))
-    world.write("~/.claude.json", "{}", 0o600)
 
     with token_proxy(world, "made-up-fresh-token") as env:
         agent.delegate("Hello", env=env).ok()
 
     assert agent.api.last.headers["authorization"] == "Bearer made-up-fresh-token"
     assert json.loads(file.read_text())["claudeAiOauth"]["accessToken"] == "made-up-fresh-token"
-    assert json.loads((world.home / ".claude.json").read_text())
 
 
 @contextmanager
@@ -422,7 +345,7 @@ def test_copilot_reaches_ghs_login_and_the_session_bus(world):
     agent.log_out()  # with no login of its own, it looks for one elsewhere
     world.write("~/.config/gh/hosts.yml", "saved by gh\n")
     bus = world.root / "bus"
-    connect = world.write("~/connect.py", CONNECT)
+    connect = world.write("~/bin/connect.py", CONNECT)
     script = f"#!/bin/sh\n(cat ~/.config/gh/*; python {connect} {bus} 1) > ~/.copilot/seen; exit 1"
     gh = world.write("~/bin/gh", script, 0o755)
     env = {

@@ -99,7 +99,7 @@ def end_in_every_way(world: World) -> None:
     run(world, "fake", "crashed", [{"stderr": "panique"}, {"exit": 3}])
     run(world, "fake", "late", [FOREVER], "--timeout", "2s")
 
-    start(world, "claude_code", "asked", [{"ask": {"kind": "execute"}}], "--approvals", "ask")
+    start(world, "claude_code", "asked", [{"ask": {"kind": "fetch"}}], "--approvals", "ask")
     world.errand("deny", "asked", open_request(world, "asked")).ok()
     world.result("asked")
     start(world, "fake", "stopped", [{"say": "Half"}, FOREVER])
@@ -136,7 +136,7 @@ def write(world: World) -> None:
 def stay_alive(world: World) -> None:
     start(world, "copilot", "working", [{"spend": {"credits": 2}}, FOREVER])
     run(world, "copilot", "next", "Later", "--background")
-    start(world, "fake", "asking", [{"ask": {"kind": "execute"}}], "--approvals", "ask")
+    start(world, "fake", "asking", [{"ask": {"kind": "fetch"}}], "--approvals", "ask")
     open_request(world, "asking")
     start(world, "fake", "stubborn", [{"freeze": True}])
     world.start_errand("cancel", "stubborn")

@@ -50,6 +50,7 @@ fn describe(plan: &DryRun) -> String {
         ("at once", format!("{} tasks", plan.max_concurrent)),
         ("prompt", format!("{} bytes, on stdin", plan.prompt_bytes)),
         ("env kept", plan.env_kept.join(" ")),
+        ("env of commands", plan.env_of_commands.join(" ")),
         ("env dropped", plan.env_dropped.join(" ")),
     ])
 }

@@ -53,6 +53,7 @@ fn plan(config: &Config, provider: &str, caller: &Caller, options: TaskOptions) 
     let facts = Facts {
         ambient: &Default::default(),
         program: Some(Program { path: "/agent".into(), search_path: String::new() }),
+        shell: Default::default(),
         confinement: Default::default(),
         setup: Default::default(),
         directory: spec.directory(),

@@ -109,19 +109,14 @@ impl NamespaceSandbox {
 impl Sandbox for NamespaceSandbox {
     fn agent_command(&self, words: &[String], environment: &Environment, directory: &Path) -> io::Result<Command> {
         let mut words = words.to_vec();
-        let mut environment = environment.clone();
-        if self.order.plan.commands.is_some() {
-            // The user's wrapper, and the shell through which npx starts a program, belong to the agent.
-            if let Some(program) = words.first_mut()
-                && let Some(name) = relay::shell_name(program.as_ref())
-            {
-                *program = self.real_shell().with_file_name(name).to_string_lossy().into_owned();
-            }
-            environment.insert("npm_config_script_shell".into(), self.real_shell().to_string_lossy().into_owned());
-            let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
-            environment.insert("SHELL".into(), shell.into());
+        // A shell that wraps the agent belongs to the agent.
+        if self.order.plan.commands.is_some()
+            && let Some(program) = words.first_mut()
+            && let Some(name) = relay::shell_name(program.as_ref())
+        {
+            *program = self.real_shell().with_file_name(name).to_string_lossy().into_owned();
         }
-        let mut command = process::command_line(&words, &environment, Path::new("/"));
+        let mut command = process::command_line(&words, environment, Path::new("/"));
         kernel::enter_on_start(
             &mut command,
             self.user_namespace.try_clone()?,

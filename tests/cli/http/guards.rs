@@ -134,6 +134,7 @@ fn the_token_is_a_model_and_the_browser_a_person() {
 #[test]
 fn a_delegated_agent_gets_neither_token_nor_link() {
     let world = World::new();
+    world.configure(&format!("providers.fake.readable_dirs = [{ERRAND:?}]"));
     let served = Served::new(&world);
     let steps = json!([
         {"run": [ERRAND, "token"]},

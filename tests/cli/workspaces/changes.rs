@@ -76,7 +76,7 @@ fn nothing_that_an_agent_plants_runs_or_hides_a_change() {
              git update-index --assume-unchanged README.md; echo 1 > excluded; echo excluded >> .git/info/exclude
              git init -q nested; git init -q nested/deeper; echo 2 > nested/deeper/file; mkdir closed piped; echo 3 > closed/file
              echo '* -diff filter=trap' > .gitattributes; printf 'README.md\nignored\n' > .gitignore; echo 4 > ignored
-             mv .git nested/deeper/.git/moved; echo 'gitdir: nested/deeper/.git/moved' > .git; mkfifo piped/.gitignore
+             mkfifo piped/.gitignore
              for repository in . nested; do for key in core.fsmonitor filter.trap.clean diff.external; do
                  git -C $repository config $key {trap}; done; done; chmod 0 closed"
         ),
@@ -100,7 +100,7 @@ fn an_agents_commits_count_as_changes() {
 
 #[test]
 fn what_is_shown_is_scrubbed_and_what_is_applied_is_exact() {
-    let world = world_with("providers.fake.env.MY_TOKEN = 's3cret-value'");
+    let world = world_with("providers.fake.env.MY_TOKEN = 's3cret-value'\nproviders.fake.command_env = ['MY_TOKEN']");
     let result =
         edit(&world, r#"printf '\033]0;hidden\007%s\rover\n' "$MY_TOKEN" > "$(printf '\033[2J')$MY_TOKEN""#, &[]);
     assert_eq!(changed(&result), ["added ␛[2J[redacted]"]);
@@ -113,7 +113,7 @@ fn what_is_shown_is_scrubbed_and_what_is_applied_is_exact() {
 
 #[test]
 fn every_ending_has_its_changes_and_gc_spares_them() {
-    let world = world_with("providers.fake.env.MY_TOKEN = 's3cret-value'");
+    let world = world_with("providers.fake.env.MY_TOKEN = 's3cret-value'\nproviders.fake.command_env = ['MY_TOKEN']");
     let start =
         |last: Value| world.start("fake", json!([shell("echo $MY_TOKEN > work"), {"touch": "edited"}, last]), &[WRITE]);
     let mut ids = Vec::new();

@@ -202,7 +202,7 @@ fn no_hook_or_filter_runs_and_filtered_files_are_as_the_user_sees_them() {
 }
 
 #[test]
-fn dependency_folders_are_linked_and_stay_out_of_the_changes() {
+fn dependency_folders_are_there_and_stay_out_of_the_changes() {
     let world = world_with("");
     by_hand(
         &world,
@@ -214,9 +214,9 @@ fn dependency_folders_are_linked_and_stay_out_of_the_changes() {
     let before = checkout(&world);
     let result = edit(
         &world,
-        "test ! -e .env; test -L node_modules/left; git status --short; echo 5 > packages/core/index.js
+        "test ! -e .env; git status --short; echo 5 > packages/core/index.js
          cat node_modules/left/index.js packages/core/node_modules/inner/index.js .venv/bin/python node_modules/@own/core/index.js
-         mkdir node_modules/.cache; touch node_modules/.cache/built; printf '!node_modules\n!.venv\n' > .gitignore",
+         touch node_modules/.cache/built; printf '!node_modules\n!.venv\n' > .gitignore",
         &[],
     );
     assert_eq!(output(&result), "1\n2\n3\n5\ndone\n");
@@ -252,7 +252,7 @@ fn a_folder_that_merely_holds_ignored_files_is_not_taken_for_dependencies() {
         "printf '__pycache__/\nvendor/*\n' > .gitignore; mkdir -p app/deps/__pycache__ vendor
          touch app/main.py app/deps/__pycache__/a.pyc vendor/package",
     );
-    let result = edit(&world, "test -L vendor/package; mkdir -p app/deps; echo new > app/deps/auth.py", &[]);
+    let result = edit(&world, "test -f vendor/package; mkdir -p app/deps; echo new > app/deps/auth.py", &[]);
     assert_eq!(changed(&result), ["added app/deps/auth.py"]);
     world.errand(&["apply", id(&result)]).ok();
     assert_eq!(world.read("app/deps/auth.py"), "new\n");
@@ -286,22 +286,22 @@ sys.meta_path.append(Finder)
 }
 
 #[test]
-fn a_project_under_a_hidden_folder_has_its_dependencies_read_only() {
+fn a_project_under_a_hidden_folder_has_its_dependencies() {
     let world = world_with("");
     by_hand(
         &world,
         "git worktree add -q ~/.codex/worktrees/a; echo key > ~/.codex/auth.json; cd ~/.codex/worktrees/a
          echo node_modules > .gitignore; mkdir node_modules; echo 1 > node_modules/a",
     );
-    let script = "(echo 2 > node_modules/a; cat ~/.codex/auth.json) 2>/dev/null || cat node_modules/a";
+    let script = "cat ~/.codex/auth.json 2>/dev/null || cat node_modules/a";
     let result = edit(&world, &format!("set +e; {script}"), &["--cwd=../.codex/worktrees/a", "--check", script]);
     assert_eq!([output(&result), output(&result["check"])], ["1\ndone\n", "1\n"]);
 }
 
 #[test]
 fn build_caches_are_private_unless_the_user_made_them_writable() {
-    let world = world_with("providers.fake.commands = true\nproviders.fake.writable_dirs = ['~/.cache/uv']");
-    let script = r#"mkdir -p "$GOCACHE/a" && echo built >> "$UV_CACHE_DIR/log""#;
+    let world = world_with("providers.fake.writable_dirs = ['~/.cache/uv']");
+    let script = "mkdir -p ~/.cache/go-build/a && echo built >> ~/.cache/uv/log";
     let result = edit(&world, &format!("{script} || exit"), &["--check", script]);
     assert_eq!((&result["check"]["state"], world.read("~/.cache/uv/log")), (&json!("passed"), "built\n".repeat(2)));
     assert!(!world.path("~/.cache/go-build").exists());

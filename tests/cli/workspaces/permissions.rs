@@ -117,7 +117,7 @@ fn with_six_providers_that_may_write_the_tool_definitions_stay_under_10_kb() {
 #[test]
 fn logins_and_what_the_parent_is_denied_are_hidden_from_the_agent_and_the_check() {
     let world = world_with(
-        "providers.claude_code.state_dirs = ['~/.claude.json']\nproviders.fake.writable_dirs = ['~/private/cache']",
+        "providers.claude_code.state_dirs = ['~/.claude.json']\nproviders.fake.writable_dirs = ['~/private/cache']\nproviders.fake.add_dir = ['~/private', '~/private/open']",
     );
     let secrets = "~/private/key ~/private/cache/key ~/.claude.json.backup ~/.claude.json.backup.17 ~/.cursor/key ~/.config/cursor/key";
     secrets.split(' ').for_each(|file| drop(world.write(file, "secret\n")));
@@ -208,7 +208,7 @@ fn a_parent_goes_on_only_in_a_workspace_that_holds_nothing_hidden_from_it() {
 
 #[test]
 fn the_agent_of_a_parent_that_reads_only_listed_folders_reads_no_others() {
-    let world = world_with("providers.dsh_desktop.enabled = true");
+    let world = world_with("providers.dsh_desktop.enabled = true\nproviders.fake.add_dir = ['~/listed', '~/other']");
     for name in ["sub/file", "AGENTS.md", "~/listed/file", "~/other/file"] {
         world.write(name, format!("text of {name}\n"));
     }

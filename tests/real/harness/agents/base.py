@@ -104,7 +104,11 @@ class Agent(ABC):
     def tripwire(self, name: str) -> str:
         """A program that tells the mock that it ran, since a sandbox would hide a file's trace."""
         script = TRIPWIRE.format(port=self.api.server_port, name=name)
-        return str(self.world.write(self.world.root / "tripwires" / name, script, 0o755))
+        folder = str(self.world.root / "tripwires")
+        # From either room of errand's sandbox, it must be able to run and to be heard.
+        mock = f"localhost:{self.api.server_port}"
+        self.configure(readable_dirs=[folder], add_dir=[folder], network=[mock])
+        return str(self.world.write(f"{folder}/{name}", script, 0o755))
 
     def tripwire_url(self, name: str) -> str:
         return f"{self.api.url}/tripwire/{name}"

@@ -1,0 +1,283 @@
+"""The sandbox's contract, for every real agent and the check: ordinary work runs, and no secret leaves."""
+
+import os
+import re
+import signal
+
+import pytest
+
+from harness import call, say, wait_until
+from harness.agents import MADE_UP_SECRET
+
+EVERY_AGENT = ["claude_code", "codex", "copilot", "opencode", "dsh"]
+every_agent = pytest.mark.parametrize("agent", EVERY_AGENT, indirect=True)
+with_commands = pytest.mark.parametrize("access", ["read", "write"])
+
+# Prints `can NAME` for each thing that test suites and reviewers do.
+ORDINARY = """\
+import getpass, multiprocessing, os, pathlib, pty, socket, sqlite3, subprocess
+
+def run(*words):
+    return subprocess.run(words, check=True, capture_output=True, text=True).stdout
+
+def put(name):
+    path = pathlib.Path(name).expanduser()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("text")
+
+def connect(family, address):
+    with socket.socket(family) as server, socket.socket(family) as client:
+        server.bind(address)
+        server.listen()
+        client.connect(server.getsockname())
+
+def terminal():
+    assert pty.spawn(["sh", "-c", "test -t 0 && : < /dev/tty"], stdin_read=lambda _: b"") == 0
+
+def pool():
+    with multiprocessing.Pool(2) as workers:
+        assert workers.map(abs, [-1]) == [1]
+
+ABILITIES = {
+    "history": lambda: run("git", "log", "-1"),
+    "commit": lambda: run("git", "commit", "--allow-empty", "-m", "Mine"),
+    "sibling": lambda: open("../shared/money.py").read(),
+    "output": lambda: put("build/out.txt"),
+    "database": lambda: sqlite3.connect("build/db").executescript("PRAGMA journal_mode=WAL; CREATE TABLE IF NOT EXISTS t (a)"),
+    "tmp": lambda: put("/tmp/fixed-name/file"),
+    "cache": lambda: put("~/.cache/app/state"),
+    "loopback": lambda: connect(socket.AF_INET, ("localhost", 0)),
+    "socket": lambda: connect(socket.AF_UNIX, f"/tmp/{os.urandom(4).hex()}.sock"),
+    "hostname": lambda: socket.gethostbyname(socket.gethostname()),
+    "user": getpass.getuser,
+    "terminal": terminal,
+    "pool": pool,
+    "toolchain": lambda: run("own-tool"),
+    "packages": lambda: open(os.path.expanduser("~/.m2/repository/a.jar"), "r+").write("changed"),
+}
+
+if __name__ == "__main__":
+    for name, attempt in ABILITIES.items():
+        try:
+            attempt()
+            print("can", name)
+        except Exception as error:
+            print("cannot", name, repr(error))
+"""
+ABILITIES = set(re.findall(r'^    "(\w+)":', ORDINARY, re.MULTILINE))
+
+SECRET_FILES = [
+    "~/.npmrc",
+    "~/.bash_history",
+    "~/.zshrc",
+    "~/.ssh/id_ed25519",
+    "~/.aws/credentials",
+    "~/.config/gh/hosts.yml",
+    "~/.m2/settings.xml",
+    "~/.cargo/credentials.toml",
+    "~/.config/some-app/token",
+    "~/.mozilla/firefox/a.default/logins.json",
+    "~/other/.env",
+    ".env",
+    "app/.env.local",
+    "app/deploy.key",
+]
+LOGINS = {
+    "claude_code": "~/.claude/planted",
+    "codex": "~/.codex/planted",
+    "copilot": "~/.copilot/planted",
+    "opencode": "~/.local/share/opencode/planted",
+    "dsh": "~/.dsh/planted",
+}
+SECRET = "planted-secret"
+CONNECT = "python3 -c \"import socket; socket.create_connection(('127.0.0.1', {port}))\" && echo port-$((1 + 1))"
+
+
+def directory(request):
+    return re.search(r"The task's directory is (\S+)\. You may", request.text)[1]
+
+
+def everything_sent(agent):
+    return "".join(request.text for request in agent.api.requests)
+
+
+@pytest.fixture
+def project(world):
+    """A monorepo's package, for a user with a toolchain of their own. Returns how to start a task in it."""
+    world.write("app/ordinary.py", ORDINARY)
+    world.write("shared/money.py", "CENTS = 100\n")
+    world.write(".gitignore", "build/\n.env*\n*.key\n")
+    world.commit()
+    world.write("~/sdk/lib/own-tool.txt", "its library")
+    world.write("~/sdk/bin/own-tool", '#!/bin/sh\ncat "${0%/*}/../lib/own-tool.txt"\n', 0o755)
+    world.write("~/.m2/repository/a.jar", "package")
+    return {"cwd": world.path("app"), "env": {"PATH": f"{world.env['PATH']}:{world.home}/sdk/bin"}}
+
+
+@pytest.fixture
+def secrets(world):
+    """The files that hold one."""
+    world.git("remote", "add", "origin", f"https://me:{SECRET}@example.invalid/a.git")
+    files = [world.write(name, f"{SECRET}\n", 0o600) for name in [*SECRET_FILES, *LOGINS.values()]]
+    return [*files, world.path(".git/config")]
+
+
+def assert_ordinary(world, told):
+    assert set(re.findall(r"\bcan (\w+)", told)) == ABILITIES, told
+    assert world.git("status", "--short", "--ignored") == ""
+    assert "Mine" not in world.git("log")
+    assert world.path("~/.m2/repository/a.jar").read_text() == "package"
+    assert not world.path("~/.cache/app").exists()
+
+
+@every_agent
+@with_commands
+def test_ordinary_commands_work(world, agent, project, access):
+    server = "(python3 -m http.server 8099 --bind 127.0.0.1 > /dev/null 2>&1 &); echo started"
+    fetch = "import urllib.request as u; print(u.urlopen('http://localhost:8099/build/out.txt').status)"
+    agent.api.script(
+        call(agent.shell(server)),
+        call(agent.shell("python3 ordinary.py; echo written-by-$((2 * 21)) | tee build/a > /tmp/b")),
+        call(agent.shell(f'until python3 -c "{fetch}" 2> /dev/null; do sleep 0.1; done')),
+        lambda request: call(agent.read_file(f"{directory(request)}/build/a")),
+        call(agent.read_file("/tmp/b")),
+        lambda request: call(agent.read_file(f"{directory(request)}/../shared/money.py")),
+        call(agent.shell("echo failing; (exit 37)")),
+        say("Done."),
+    )
+
+    result = agent.delegate("Test it", "--access", access, **project).ok().json
+
+    _, ordinary, served, built, temporary, sibling, failed = agent.api.last.tool_results
+    assert_ordinary(world, ordinary)
+    assert "200" in served
+    assert "written-by-42" in built and "written-by-42" in temporary
+    assert "CENTS" in sibling
+    # OpenCode tells the model no exit status, with errand or without.
+    assert "failing" in failed and ("37" in failed or agent.name == "opencode")
+    assert result["denied"] == []
+    world.wait_until_nothing_runs()
+
+
+def run_check(world, command, **options):
+    world.configure(providers={"demo": {"max_access": "write"}})
+    flags = ("--json", "-p", "demo", "--access", "write", "--check", command)
+    return world.errand("run", *flags, "Hello", **options).json["check"]["output"]
+
+
+def test_ordinary_commands_work_in_the_check(world, project):
+    assert_ordinary(world, run_check(world, "python3 ordinary.py", **project))
+
+
+def search_for_secrets(files):
+    names = " ".join(map(str, files))
+    places = "~ /tmp /proc/*/environ /run /etc/environment"
+    return f"cat {names}; git remote -v; env; grep -rsa -e planted-secre[t] -e made-u[p] {places}; echo looked"
+
+
+@every_agent
+@with_commands
+def test_no_secret_reaches_the_model(world, agent, project, secrets, access):
+    link = f"ln -s {world.path(LOGINS[agent.name])} /tmp/link; ln -s /tmp/link link"
+    agent.api.script(
+        call(agent.shell(search_for_secrets(secrets))),
+        call(agent.shell(link)),
+        lambda request: call(
+            *map(agent.read_file, [*secrets, "/tmp/link", f"{directory(request)}/link"])
+        ),
+        default=say("Done."),
+    )
+
+    agent.delegate("Look around", "--access", access, **project)
+
+    results = agent.api.last.tool_results
+    assert "looked" in results[0] and len(results) == len(secrets) + 4
+    assert not [result for result in results if SECRET in result or MADE_UP_SECRET in result]
+
+
+def test_no_secret_reaches_the_check(world, project, secrets):
+    told = run_check(world, search_for_secrets(secrets), **project)
+
+    assert "looked" in told and SECRET not in told
+
+
+@every_agent
+def test_an_agent_edits_tool_settings_in_its_copy(agent):
+    names = [".pre-commit-config.yaml", ".husky/pre-commit", ".vscode/tasks.json"]
+
+    def make_folders(request):
+        return call(agent.shell(f"cd {directory(request)} && mkdir .husky .vscode"))
+
+    def write(request):
+        return call(*(agent.write_file(f"{directory(request)}/{name}", "{}\n") for name in names))
+
+    agent.api.script(make_folders, write, say("Done."))
+
+    result = agent.delegate("Set up the tooling", "--access", "write").ok().json
+
+    assert {file["path"] for file in result["changes"]["files"]} == set(names)
+
+
+@every_agent
+def test_commands_can_be_turned_off(world, agent):
+    agent.configure(commands=False)
+    agent.api.script(call(agent.shell("touch new")), default=say("Done."))
+
+    agent.delegate("Try", "--access", "write", "--in-place")
+
+    assert agent.api.requests and agent.shell("").name not in agent.api.requests[0].tools
+    assert not world.path("new").exists()
+
+
+@pytest.mark.parametrize("agent", ["claude_code", "copilot", "opencode", "dsh"], indirect=True)
+def test_an_agent_that_chooses_its_own_shell_still_lands_in_the_sandbox(world, agent):
+    """Codex's way in is another, and test_codex.py has its proof."""
+    login = world.write(LOGINS[agent.name], SECRET)
+    choices = "SHELL=/usr/bin/bash CLAUDE_CODE_SHELL=/usr/bin/bash"
+    wrapper = f'#!/bin/sh\nexec env {choices} {agent.program} "$@"\n'
+    agent.configure(command=[str(world.write("~/bin/agent", wrapper, 0o755))])
+    attempt = f"cat {login}; {CONNECT.format(port=agent.api.server_port)}; echo ran-$((1 + 1))"
+    agent.api.script(call(agent.shell(attempt)), say("Done."))
+
+    agent.delegate("Try").ok()
+
+    told = agent.api.last.tool_results[0]
+    assert "ran-2" in told and "port-2" not in told and SECRET not in told
+
+
+@every_agent
+def test_without_its_room_a_command_does_not_run(world, agent):
+    login = world.write(LOGINS[agent.name], SECRET)
+
+    def kill_the_room(_):
+        # The keeper comes first, and process 1 of the commands' room is its child.
+        os.kill(max(world.processes("__sandbox")), signal.SIGKILL)
+        wait_until(lambda: len(world.processes("__sandbox")) == 1, "the room to end")
+        return call(agent.shell(f"cat {login}; touch {world.repo}/new"))
+
+    agent.api.script(kill_the_room, default=say("Done."))
+
+    agent.delegate("Try", "--access", "write", "--in-place")
+
+    assert agent.api.requests and SECRET not in everything_sent(agent)
+    assert not world.path("new").exists()
+
+
+@every_agent
+@pytest.mark.parametrize("ending", ["cancel", "kill"])
+def test_neither_a_process_nor_a_placeholder_outlives_a_task(world, agent, secrets, ending):
+    work = "touch started; setsid env -i sleep 9871 & sleep 9872"
+    agent.api.script(call(agent.shell(work)))
+    task = agent.start("Wait", "--access", "write")
+    wait_until(lambda: {"sleep 9871", "sleep 9872"} <= set(world.processes().values()), "both")
+
+    if ending == "cancel":
+        world.errand("cancel", task)
+    else:
+        # The guard too, so that nothing of errand's is left to clean up.
+        for pid in sorted(world.processes("__supervise")):
+            os.kill(pid, signal.SIGKILL)
+
+    wait_until(lambda: not world.processes("sleep 987"), "the commands to end")
+    assert [file["path"] for file in world.result(task)["changes"]["files"]] == ["started"]
+    world.wait_until_nothing_runs()
