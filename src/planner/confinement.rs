@@ -110,6 +110,14 @@ impl Planner<'_> {
         } else {
             found = self.project_places(subject, &search, &toolchains, finder);
             found.build_caches = search.build_caches(finder);
+            let in_project = subject
+                .spec
+                .directory()
+                .into_iter()
+                .flat_map(Path::ancestors)
+                .filter(|folder| is_within(folder, &found.project));
+            toolchains.extend(in_project.filter_map(|folder| search.python_of(folder, finder)));
+            toolchains = outermost(toolchains);
         }
         let is_open =
             |path: &PathBuf| self.caller.may_read(path) && !is_within(path, &closed) && !private.contains(path);
@@ -118,7 +126,19 @@ impl Planner<'_> {
         let certificates =
             certificates.into_iter().filter(|path| !private.contains(path) && !broad.contains(path)).collect();
         let spellings = std::mem::take(&mut finder.spellings).into_iter().collect();
-        Places { home, system, toolchains, tool_settings, certificates, agent, private, closed, is_caller_limited, spellings, ..found }
+        Places {
+            home,
+            system,
+            toolchains,
+            tool_settings,
+            certificates,
+            agent,
+            private,
+            closed,
+            is_caller_limited,
+            spellings,
+            ..found
+        }
     }
 
     /// The user's folders that a task with tools sees.
@@ -174,8 +194,10 @@ impl Planner<'_> {
         let spelled = spec.spelled_directory.as_ref().map(|path| search.paths.expand(path)).unwrap_or_default();
         let told = bases.flat_map(|base| [base.join(&spelled), base]).chain([spelled.clone()]);
         let leads_there = |path: &PathBuf| {
-            path.is_absolute() && path.canonicalize()
-                .is_ok_and(|real| shown.iter().any(|part| real.starts_with(part) || part.starts_with(&real)))
+            path.is_absolute()
+                && path
+                    .canonicalize()
+                    .is_ok_and(|real| shown.iter().any(|part| real.starts_with(part) || part.starts_with(&real)))
         };
         finder.all_existing(told.filter(leads_there).chain(project::usual_spellings(&shown, home)));
         places

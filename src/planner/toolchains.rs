@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::finder::{PathFinder, links_in, outermost};
+use super::finder::{PathFinder, entries, links_in, outermost};
 use crate::config::Paths;
 use crate::host::Environment;
 use crate::host::shims::ShimFolder;
@@ -56,10 +56,26 @@ impl ToolchainSearch<'_> {
 
     /// For one in an unusual place: the folder that holds its shims and its installs, and its own program.
     fn version_manager(&self, shims: &Path, finder: &mut PathFinder) -> Vec<PathBuf> {
-        let data = shims.parent().filter(|folder| !self.broad.contains(folder) && !folder.join(".git").exists());
+        // pyenv and rbenv are installed as repositories.
+        let is_own = |folder: &Path| !folder.join(".git").exists() || folder.join("versions").is_dir();
+        let data = shims.parent().filter(|folder| !self.broad.contains(folder) && is_own(folder));
         let manager = ShimFolder::read(shims).manager(self.environment.get("PATH").map_or("", String::as_str));
         let program = manager.and_then(|manager| finder.existing(&manager.program));
         data.map(Path::to_owned).into_iter().chain(program.map(|program| self.own_files(program))).collect()
+    }
+
+    /// The Python that a project's environment was made from, which may be on no PATH. A repository could link to
+    /// anything, so it counts only with a standard library.
+    pub fn python_of(&self, folder: &Path, finder: &mut PathFinder) -> Option<PathBuf> {
+        let link =
+            [".venv", "venv"].iter().map(|name| folder.join(name).join("bin/python")).find(|link| link.exists())?;
+        let program = link.canonicalize().ok().filter(|program| !is_within(program, self.system))?;
+        let installation = self.installation(&program)?;
+        if !entries(&installation.join("lib")).any(|version| version.path().join("os.py").is_file()) {
+            return None;
+        }
+        finder.existing(&link);
+        Some(installation)
     }
 
     pub fn build_caches(&self, finder: &mut PathFinder) -> Vec<PathBuf> {
@@ -106,9 +122,9 @@ impl ToolchainSearch<'_> {
         toolchains::installation_candidates(program).find(is_own).map(Path::to_owned)
     }
 
-    fn usual(&self, entries: &[&str], variables: &[&str], finder: &mut PathFinder) -> Vec<PathBuf> {
+    fn usual(&self, listed: &[&str], variables: &[&str], finder: &mut PathFinder) -> Vec<PathBuf> {
         let mut found =
-            finder.all_existing(entries.iter().map(|entry| places::moved(entry, &[self.environment], self.paths)));
+            finder.all_existing(listed.iter().map(|entry| places::moved(entry, &[self.environment], self.paths)));
         found.retain(|path| !self.paths.home.starts_with(path));
         found.extend(self.named_by(variables.iter().copied(), finder));
         found

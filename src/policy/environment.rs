@@ -111,7 +111,10 @@ pub fn for_commands(
     } else if !network.allowed.is_off() {
         environment.extend(network.upstream.clone());
     }
-    if !has_mounts {
+    if has_mounts {
+        // A writable folder of the work tree is a mount of its own.
+        environment.insert("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into());
+    } else {
         // The user's own could only be read.
         environment.retain(|name, _| !BUILD_CACHE_VARIABLES.contains(&name.as_str()));
     }

@@ -11,11 +11,8 @@ use url::Host;
 use crate::agent::{Ask, Link, Update};
 use crate::host::random_id;
 use crate::policy::network::{DenialCause, NetworkDenial, NetworkTarget};
-use crate::task::limits::DENIALS_PER_TASK;
+use crate::task::limits::{DENIALS_PER_TASK, HOST_QUESTIONS};
 use crate::task::{ToolCall, ToolKind};
-
-/// Further hosts are refused without a question.
-const MOST_QUESTIONS: usize = 256;
 
 /// It outlives the request that asked, so a client that gives up and tries again finds the same question.
 type SharedApproval = Shared<BoxFuture<'static, bool>>;
@@ -58,7 +55,7 @@ impl DenialReporter {
 
     fn question(&self, denial: &NetworkDenial, target: &NetworkTarget) -> Option<SharedApproval> {
         let mut questions = self.questions.lock().unwrap();
-        if self.asks && questions.len() < MOST_QUESTIONS && !questions.contains_key(denial) {
+        if self.asks && questions.len() < HOST_QUESTIONS && !questions.contains_key(denial) {
             let ask = Ask::Exception(network_call(denial), question_details(denial, target));
             let link = self.link.clone();
             let approval = async move { link.permits(ask).await };

@@ -24,9 +24,6 @@ use connections::ConnectionLimit;
 use denials::DenialReporter;
 use routing::ProxyRouter;
 
-/// Each takes two of the supervisor's file descriptors, of which there are often only 1024.
-const MOST_CONNECTIONS: usize = 256;
-
 /// Bound in the sandbox's network namespace.
 pub struct ProxySockets {
     pub dns: std::net::UdpSocket,
@@ -37,7 +34,7 @@ pub struct ProxySockets {
 
 /// Runs until it is dropped, which ends its connections too. It returns only if a socket fails.
 pub async fn serve(sockets: ProxySockets, plan: NetworkPlan, link: Link) -> io::Result<()> {
-    let limit = ConnectionLimit::new(MOST_CONNECTIONS);
+    let limit = ConnectionLimit::new(crate::task::limits::PROXY_CONNECTIONS);
     let denials = Arc::new(DenialReporter::new(link, plan.asks));
     let mut listeners = JoinSet::new();
     for listener in sockets.forwarded {

@@ -30,6 +30,10 @@ pub const EVENT_BYTES: usize = 8 * KIB;
 pub const EVENTS_PER_TASK: usize = 200_000;
 pub const EVENT_BYTES_PER_TASK: usize = 16 * MIB;
 pub const DENIALS_PER_TASK: usize = 50;
+/// Each takes two of the supervisor's file descriptors, of which there are often only 1024.
+pub const PROXY_CONNECTIONS: usize = 256;
+/// Further hosts are refused without a question.
+pub const HOST_QUESTIONS: usize = 256;
 /// A name, detail or description shown on one line.
 pub const LABEL_BYTES: usize = 200;
 /// What is kept of a text to make such a line from.

@@ -75,10 +75,8 @@ fn commands_see_toolchains_and_settings_but_no_secret() {
     let world = world_with("");
     let open =
         plant(&world, ".cargo/registry/crate .m2/repository/jar sdk/lib/library opt/tool/lib/module libs/own.py");
-    let absent = plant(
-        &world,
-        ".fake/login .cargo/credentials.toml .npmrc other/.env other/lib/a libs/.env Downloads/tax",
-    );
+    let absent =
+        plant(&world, ".fake/login .cargo/credentials.toml .npmrc other/.env other/lib/a libs/.env Downloads/tax");
     world.write_program("~/opt/tool/bin/tool", "#!/bin/sh\necho '<tool>'");
     world.write_program("~/Downloads/linked", "#!/bin/sh\necho '<linked>'");
     world.write_program("~/other/bin/script", "#!/bin/sh\necho '<script>'");
@@ -93,6 +91,19 @@ fn commands_see_toolchains_and_settings_but_no_secret() {
 
     assert_eq!(seen(&run_with(&world, &script, &[], &variables)), format!("{open} tool linked script"));
     assert_eq!(world.read("~/.cargo/registry/crate"), "<.cargo/registry/crate>");
+}
+
+#[test]
+fn a_projects_python_is_there_but_not_whatever_its_link_names() {
+    let world = world_with("");
+    let paths = plant(&world, "conda/lib/python3.13/os.py notes/lib/python3.13/diary");
+    for (installation, folder) in [("conda", ".venv/bin"), ("notes", "web/.venv/bin")] {
+        let python = world.write_program(&format!("~/{installation}/bin/python"), "#!/bin/sh");
+        std::fs::create_dir_all(world.path(folder)).unwrap();
+        symlink(python, world.path(folder).join("python")).unwrap();
+    }
+    let result = world.run("fake", commands(&[&format!("cd; cat {paths}")]), &["--cwd", "web"]);
+    assert_eq!(seen(&result), "conda/lib/python3.13/os.py");
 }
 
 #[test]

@@ -80,11 +80,14 @@ fn world_with_traps(provider_keys: &str) -> World {
 
 /// Runs a task in which the agent starts `node` in the task's directory, with these folders first on PATH.
 fn run_node(world: &World, folders: &[&Path], flags: &[&str]) -> Value {
+    run_script(world, folders, flags, json!([{"run": ["env", "--chdir={dir}", "node"]}]))
+}
+
+fn run_script(world: &World, folders: &[&Path], flags: &[&str], script: Value) -> Value {
     let system = std::env::var_os("PATH").unwrap();
     let path = folders.iter().map(PathBuf::from).chain(std::env::split_paths(&system));
     let mut command = world.command(&["run", "--json", "-p", "fake", "-"]);
     command.args(flags).env("PATH", std::env::join_paths(path).unwrap());
-    let script = json!([{"run": ["env", "--chdir={dir}", "node"]}]);
     finish(&mut command, script.to_string().as_bytes()).json()
 }
 
@@ -142,9 +145,9 @@ fn a_wrapper_that_finds_itself_on_path_ends() {
 
 #[test]
 fn commands_get_the_projects_tools() {
-    let world = world_with_traps("command = ['agent']\ncommands = true");
+    let world = world_with_traps("command = ['agent']");
     world.write_program("tools/node", "#!/bin/sh\necho project node\n");
-    let result = run_node(&world, &[&volta(&world)], &[WRITE]);
+    let result = run_script(&world, &[&volta(&world)], &[WRITE], json!([{"run": ["sh", "-c", "node"]}]));
     assert_eq!(result["output"], "project node\n", "{result}");
     assert!(!world.has_touched("trap"));
 }
