@@ -1,6 +1,7 @@
 //! The machine: its environment, programs and processes.
 
 pub mod alarm;
+mod exit_claims;
 mod file_identity;
 pub mod locate;
 pub mod process;
@@ -14,6 +15,7 @@ mod symlinks;
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
+pub use exit_claims::ExitClaims;
 pub use file_identity::FileIdentity;
 pub use socket::at_socket_address;
 pub use symlinks::{follow_links, links_along, resolve_under};

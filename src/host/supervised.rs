@@ -43,7 +43,7 @@ pub fn is_delegated() -> bool {
 
 /// The processes started under one supervisor.
 pub struct SupervisedProcesses {
-    mark: OsString,
+    mark: Option<OsString>,
     /// Whose descendants belong to it. A door that cleans up after a dead supervisor has only the mark.
     head: Option<Pid>,
     /// The session that the head's guard leads.
@@ -54,7 +54,8 @@ pub struct SupervisedProcesses {
 
 impl SupervisedProcesses {
     pub fn marked(supervisor: &str) -> Self {
-        Self { mark: format!("{MARK_VARIABLE}={supervisor}").into(), head: None, session: None, seen: HashSet::new() }
+        let mark = Some(format!("{MARK_VARIABLE}={supervisor}").into());
+        Self { mark, head: None, session: None, seen: HashSet::new() }
     }
 
     /// Those under this process, in a session that its guard made. On Linux it adopts every orphan from here on.
@@ -84,9 +85,10 @@ impl SupervisedProcesses {
         let mut pending = Vec::new();
         for process in system.processes().values() {
             let known = self.seen.contains(&(process.pid(), process.start_time())) || self.shares_session(process);
+            let is_marked = self.mark.as_ref().is_some_and(|mark| process.environ().contains(mark));
             match process.parent() {
                 parent
-                    if known || process.environ().contains(&self.mark) || (parent.is_some() && parent == self.head) =>
+                    if known || is_marked || (parent.is_some() && parent == self.head) =>
                 {
                     pending.push(process);
                 }
@@ -134,6 +136,18 @@ impl SupervisedProcesses {
         }
         true
     }
+}
+
+/// Kills a child that leads a process group, that group, and the child's descendants in other groups.
+pub fn kill_family(leader: u32) {
+    let head = Some(Pid::from_u32(leader));
+    let mut descendants = SupervisedProcesses { mark: None, head, session: None, seen: HashSet::new() };
+    // They are noted while their parents live, and killed after them, or a shell would go on to its next command.
+    descendants.members();
+    if let Some(group) = rustix::process::Pid::from_raw(leader.cast_signed()) {
+        let _ = rustix::process::kill_process_group(group, Signal::KILL);
+    }
+    descendants.signal(Signal::KILL);
 }
 
 fn has_children() -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::capabilities::ShellRoute;
 use super::confinement::{Confinement, Shell};
 use super::spec::Candidate;
-use crate::sandbox::{Exposure, SandboxPlan};
+use crate::sandbox::{Backend, Exposure, SandboxPlan};
 use crate::task::{Access, NetworkGrant};
 
 /// What enforces each limit.
@@ -19,6 +19,9 @@ pub fn for_people(confinement: &Confinement, candidate: &Candidate) -> Vec<Strin
         }
         if let Some(obstacle) = &confinement.obstacle {
             lines.push(format!("{obstacle}, so commands have no loopback, no private /tmp and no throwaway changes"));
+        }
+        if sandbox.backend == Backend::Landlock && !kept.is_empty() {
+            lines.push("no file can be added beside a hidden secret, or by a command beside your own `.git`".into());
         }
     }
     if candidate.access > Access::None {

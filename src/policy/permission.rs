@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use super::Turn;
+use super::tools::SHELL_CALL;
 use crate::sandbox::{Exposure, View};
-use crate::task::{Access, ToolKind};
+use crate::task::{Access, ToolCall, ToolKind};
 
 pub(super) fn enforcement(asks: bool) -> [&'static str; 2] {
     let requests = if asks {
@@ -24,6 +25,11 @@ pub fn is_beyond(turn: &Turn, kind: ToolKind) -> bool {
         ToolKind::Execute => !turn.may_run_commands,
         ToolKind::Fetch => !turn.may_search_web,
     }
+}
+
+/// errand offers its own shell tool only to an agent that may run commands.
+pub fn is_errands_shell(call: &ToolCall) -> bool {
+    call.kind == ToolKind::Execute && call.name == SHELL_CALL
 }
 
 /// Answers a permission request. `paths` are the ones it names, as the agent's room resolves them; `None` could not be.

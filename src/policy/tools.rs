@@ -13,6 +13,9 @@ use crate::task::{Access, Caller, Code, Error, Result, ToolServer, text};
 const PREFIX: &str = "errand_";
 /// errand's own shell tool. No server of the user's can have this name.
 pub const SHELL_SERVER: &str = "errand";
+pub const SHELL_TOOL: &str = "shell";
+/// The name of its calls in a transcript. No adapter gives it to a command that the agent runs itself.
+pub const SHELL_CALL: &str = "errand_shell";
 const LONGEST_NAME: usize = 24;
 
 /// By the name that the agent knows them by, each with its whole environment.

@@ -8,6 +8,7 @@ mod landlock;
 #[cfg(target_os = "linux")]
 pub mod namespaces;
 mod plan;
+mod private_settings;
 mod rules;
 mod seatbelt;
 #[cfg(target_os = "linux")]
@@ -39,6 +40,9 @@ pub trait Sandbox: Send + Sync {
 
     /// A shell that runs in the agent's room, where every other leads to the commands' room.
     fn real_shell(&self) -> PathBuf;
+
+    /// errand's own program, as the agent's room of a task with tools shows it.
+    fn own_program(&self) -> PathBuf;
 
     /// Shows the project as it is now, under these masks. False if that takes a new sandbox.
     fn refresh<'a>(&'a self, masks: &'a View) -> BoxFuture<'a, io::Result<bool>>;

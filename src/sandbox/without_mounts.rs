@@ -7,13 +7,16 @@ use std::time::SystemTime;
 
 use futures::future::BoxFuture;
 
+use super::private_settings::{self, PrivateSettings};
 use super::rules::{Permit, Reach, Rules};
-use super::{Backend, CommandRoom, Exposure, RoomSockets, Sandbox, SandboxPlan, View, seatbelt};
-use crate::host::{Environment, process};
+use super::{Backend, Exposure, RoomSockets, Sandbox, SandboxPlan, View, seatbelt};
+use crate::host::{self, Environment, process};
 
 pub struct RuleSandbox {
     plan: SandboxPlan,
     folder: PathBuf,
+    own_program: PathBuf,
+    settings: PrivateSettings,
     masks: View,
     /// Landlock grants a folder with a mask in it entry by entry, and so knows no file that came later.
     folder_times: Vec<Option<SystemTime>>,
@@ -22,21 +25,21 @@ pub struct RuleSandbox {
 impl RuleSandbox {
     pub fn start(plan: SandboxPlan, folder: PathBuf, masks: View) -> io::Result<Self> {
         if let Some(room) = &plan.commands {
-            furnish_home(room, &plan.home, &folder.join("home"))?;
+            private_settings::furnish_home(room, &plan.home, &folder.join("home"))?;
         }
         let folder_times = folder_times(&plan.project, &masks);
-        Ok(Self { plan, folder, masks, folder_times })
+        let settings = PrivateSettings::write(&plan, &masks, folder.join(format!("settings-{}", host::random_id())))?;
+        let own_program = std::env::current_exe()?;
+        Ok(Self { plan, folder, own_program, settings, masks, folder_times })
     }
 
-    /// `own_file` is the right to a file that mounts would replace with one of the room's own.
-    fn rules(&self, view: &View, own_file: Permit, reach: Reach) -> Rules {
+    fn rules(&self, view: &View, reach: Reach) -> Rules {
         let mut rules = Rules { paths: [("/proc".into(), Permit::Read), ("/dev".into(), Permit::Read)].into(), reach };
         for (path, exposure) in self.plan.project.with(view).0 {
             let permit = match exposure {
-                Exposure::Hidden => Permit::Hidden,
+                Exposure::Hidden | Exposure::Text(_) => Permit::Hidden,
                 Exposure::ReadOnly | Exposure::Throwaway | Exposure::Layered { .. } => Permit::Read,
                 Exposure::Writable | Exposure::Copied => Permit::Write,
-                Exposure::Text(_) => own_file,
             };
             rules.paths.insert(path, permit);
         }
@@ -44,6 +47,7 @@ impl RuleSandbox {
             rules.paths.insert(path.clone(), if *mask == Exposure::ReadOnly { Permit::Read } else { Permit::Hidden });
         }
         rules.paths.insert(self.folder.join("tmp"), Permit::Write);
+        rules.paths.insert(self.settings.folder.clone(), Permit::Read);
         rules
     }
 
@@ -71,31 +75,39 @@ impl RuleSandbox {
 
 impl Sandbox for RuleSandbox {
     fn agent_command(&self, words: &[String], environment: &Environment, directory: &Path) -> io::Result<Command> {
-        let mut rules = self.rules(&self.plan.agent, Permit::Read, Reach::NetworkAndKeyring);
+        let mut rules = self.rules(&self.plan.agent, Reach::NetworkAndKeyring);
+        rules.paths.insert(self.own_program.clone(), Permit::Read);
         if self.plan.backend == Backend::Landlock {
             // Landlock could spare `.git` only by forbidding new files beside it. The permission check guards it.
             rules.paths.retain(|path, _| {
                 !(path.ends_with(".git") && path.parent().is_some_and(|top| self.plan.project.shows(top)))
             });
         }
-        self.wrap(&rules, words, environment, directory)
+        let mut environment = environment.clone();
+        self.settings.add_agent_variables(&mut environment);
+        self.wrap(&rules, words, &environment, directory)
     }
 
     fn command(&self, words: &[String]) -> io::Result<Command> {
         let room = self.plan.commands.as_ref().ok_or_else(super::no_room_for_commands)?;
         let home = self.folder.join("home");
         let mut rules =
-            self.rules(&room.view, Permit::Hidden, if room.shares_network { Reach::Network } else { Reach::Nothing });
+            self.rules(&room.view, if room.shares_network { Reach::Network } else { Reach::Nothing });
         rules.paths.insert(home.clone(), Permit::Write);
         let mut environment = room.environment.clone();
         environment.retain(|name, _| !name.starts_with("XDG_"));
         environment.insert("HOME".into(), home.to_string_lossy().into_owned());
         environment.insert("TMPDIR".into(), self.folder.join("tmp").to_string_lossy().into_owned());
+        self.settings.add_git_wrapper(&mut environment);
         self.wrap(&rules, words, &environment, &room.directory)
     }
 
     fn real_shell(&self) -> PathBuf {
         "/bin/sh".into()
+    }
+
+    fn own_program(&self) -> PathBuf {
+        self.own_program.clone()
     }
 
     fn refresh<'a>(&'a self, masks: &'a View) -> BoxFuture<'a, io::Result<bool>> {
@@ -105,29 +117,6 @@ impl Sandbox for RuleSandbox {
     fn room_sockets(&self) -> BoxFuture<'_, io::Result<Option<RoomSockets>>> {
         Box::pin(async { Ok(None) })
     }
-}
-
-/// Gives the private HOME the tools' settings, and links to the toolchains in the real one.
-fn furnish_home(room: &CommandRoom, real_home: &Path, home: &Path) -> io::Result<()> {
-    // An earlier sandbox of the task has done it, and commands may have left links here since.
-    if home.read_dir()?.next().is_some() {
-        return Ok(());
-    }
-    let mut linked: Vec<&Path> = Vec::new();
-    for (path, exposure) in &room.view.0 {
-        let Ok(inside) = path.strip_prefix(real_home) else { continue };
-        if *exposure == Exposure::Hidden || linked.iter().any(|folder| path.starts_with(folder)) {
-            continue;
-        }
-        let place = home.join(inside);
-        std::fs::create_dir_all(place.parent().unwrap_or(home))?;
-        match exposure {
-            Exposure::Text(text) => std::fs::write(place, text)?,
-            _ => std::os::unix::fs::symlink(path, place)?,
-        }
-        linked.push(path);
-    }
-    Ok(())
 }
 
 fn folder_times(project: &View, masks: &View) -> Vec<Option<SystemTime>> {

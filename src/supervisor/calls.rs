@@ -44,7 +44,7 @@ impl Calls {
     pub fn end(&mut self, id: &str, succeeded: bool, turn: &Turn, transcript: &mut Transcript) -> Result<()> {
         let Some(call) = self.open.remove(id) else { return Ok(()) };
         transcript.note(EventKind::ToolEnd, Some(id), if succeeded { "completed" } else { "failed" });
-        if self.approved.remove(id) || !permission::is_beyond(turn, call.kind) {
+        if self.approved.remove(id) || permission::is_errands_shell(&call) || !permission::is_beyond(turn, call.kind) {
             return Ok(());
         }
         if succeeded {

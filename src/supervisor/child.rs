@@ -14,6 +14,7 @@ use super::SupervisorContext;
 use super::clock::AwakeClock;
 use super::confined::{self, RunningSandbox};
 use super::tree::Tree;
+use crate::agent::toolbox::ShellTool;
 use crate::agent::{self, AgentProcess, Link, Message, RenewalWatch, Start, Steering};
 use crate::policy::{Handshake, Launch};
 use crate::sandbox::View;
@@ -98,7 +99,8 @@ impl Child {
         } else {
             (None, None)
         };
-        start.toolbox = super::tree::start_servers(context, &launch, &link)?;
+        let shell = tree.as_ref().and_then(|tree| ShellTool::for_agent(&start, &tree.claims, &link));
+        start.toolbox = super::tree::start_servers(context, &launch, shell, &link)?;
         let adapter = agent::drive(start, process, link.clone());
         let adapter = tokio::spawn(async move { link.send(Message::Ended(adapter.await)) });
         Ok(Self {

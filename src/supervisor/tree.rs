@@ -16,11 +16,10 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tracing::debug;
 
 use super::SupervisorContext;
-use crate::agent::toolbox::{self, RelayedServer, Toolbox};
-
+use crate::agent::toolbox::{self, RelayedServer, ShellTool, Toolbox};
 use crate::agent::{Launcher, Link, RenewalWatch, Start, Update, Wire};
 use crate::host::supervised::{MARK_VARIABLE, SupervisedProcesses};
-use crate::host::{Environment, locate, process};
+use crate::host::{Environment, ExitClaims, locate, process};
 use crate::policy::{Launch, REAL_SHELL, SCRATCH};
 use crate::task::limits::MESSAGE_BYTES;
 use crate::task::{Code, Error, Result, Scrubber, Secrets};
@@ -36,6 +35,8 @@ const TRACKING_INTERVAL: Duration = Duration::from_millis(500);
 pub struct Tree {
     pub pid: u32,
     pub status: Option<ExitStatus>,
+    /// For whoever else starts a child meanwhile.
+    pub claims: ExitClaims,
     processes: SupervisedProcesses,
     exits: signal::Signal,
     stderr: Option<JoinHandle<String>>,
@@ -81,6 +82,7 @@ impl Tree {
             Self {
                 pid,
                 status: None,
+                claims: ExitClaims::default(),
                 processes,
                 exits,
                 stderr: Some(stderr),
@@ -157,8 +159,10 @@ impl Tree {
     /// Collects every child that has exited, and says whether the agent itself has.
     fn reap(&mut self) -> bool {
         while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
-            if pid.as_raw_nonzero().get().cast_unsigned() == self.pid {
-                let status = ExitStatus::from_raw(status.as_raw());
+            let pid = pid.as_raw_nonzero().get().cast_unsigned();
+            let status = ExitStatus::from_raw(status.as_raw());
+            self.claims.deliver(pid, status);
+            if pid == self.pid {
                 debug!("the agent exited ({status})");
                 self.status = Some(status);
             }
@@ -205,7 +209,7 @@ async fn log_stderr(mut stderr: pipe::Receiver, link: Link, secrets: Secrets) ->
 
 /// They join the agent's tree, and end with it. They start where neither the repository nor the agent
 /// can have put anything.
-pub fn start_servers(context: &SupervisorContext, launch: &Launch, link: &Link) -> Result<Toolbox> {
+pub fn start_servers(context: &SupervisorContext, launch: &Launch, shell: Option<ShellTool>, link: &Link) -> Result<Toolbox> {
     let start = |(name, server): (&String, &crate::task::ToolServer)| {
         let mut command = process::command_line(&server.command, &server.env, Path::new("/"));
         command.env(MARK_VARIABLE, &context.id);
@@ -213,7 +217,7 @@ pub fn start_servers(context: &SupervisorContext, launch: &Launch, link: &Link) 
         let wire = connect(command, launch, link).map_err(|cause| toolbox::failed(name, &cause))?.wire;
         Ok((name.clone(), RelayedServer::new(wire, server.tools.clone())))
     };
-    launch.servers.iter().map(start).collect::<Result<_>>().map(Toolbox::new)
+    launch.servers.iter().map(start).collect::<Result<_>>().map(|relayed| Toolbox::new(relayed, shell))
 }
 
 /// A process that has been started. Its pipes stay open for as long as the wire or their copies here do.

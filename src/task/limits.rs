@@ -20,6 +20,8 @@ pub const ANSWER_BYTES: usize = 8 * MIB;
 pub const DIFF_BYTES: usize = 8 * MIB;
 /// The end of a check's output.
 pub const CHECK_OUTPUT_BYTES: usize = 16 * KIB;
+/// The start and the end of what a command prints through errand's shell tool. Some agents cut longer results.
+pub const COMMAND_OUTPUT_BYTES: usize = 16 * KIB;
 pub const IGNORED_PATHS: usize = 100;
 /// The conflicts or merges that `apply` names.
 pub const NAMED_FILES: usize = 50;

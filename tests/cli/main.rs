@@ -30,6 +30,7 @@ mod queue;
 mod safety;
 mod schema;
 mod secrets;
+mod shell_tool;
 mod shims;
 mod spares;
 mod spend;

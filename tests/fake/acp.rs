@@ -9,11 +9,12 @@ use crate::sessions;
 struct Acp {
     is_copilot: bool,
     calls: u64,
+    servers: Value,
 }
 
 pub fn serve(peer: &mut Peer) {
     let hello = peer::option("hello");
-    let mut agent = Acp { is_copilot: hello["agentInfo"]["name"] == "Copilot", calls: 0 };
+    let mut agent = Acp { is_copilot: hello["agentInfo"]["name"] == "Copilot", calls: 0, servers: Value::Null };
     let mut script = Script::start(peer, &mut agent);
     let models = json!([{"value": "small", "name": "Small"}, {"value": "large", "name": "Large"}]);
     // As Copilot does, it begins with the model that it was started with.
@@ -23,6 +24,9 @@ pub fn serve(peer: &mut Peer) {
     loop {
         let request = peer.receive_where(|message| message["id"] != Value::Null && message["method"].is_string());
         let params = &request["params"];
+        if params["mcpServers"].is_array() {
+            agent.servers = params["mcpServers"].clone();
+        }
         let kept = hello["agentCapabilities"]["loadSession"].as_bool().and_then(|_| sessions::serve(&request, peer));
         let mut result = match request["method"].as_str().unwrap() {
             _ if kept.is_some() => kept.unwrap(),
@@ -80,7 +84,7 @@ impl Speaker for Acp {
         let id = self.next_id();
         update(
             peer,
-            json!({"sessionUpdate": "tool_call", "toolCallId": id, "title": "A call", "kind": call["kind"], "rawInput": call["input"]}),
+            json!({"sessionUpdate": "tool_call", "toolCallId": id, "title": call["title"].as_str().unwrap_or("A call"), "kind": call["kind"], "rawInput": call["input"]}),
         );
         if call["status"].is_string() {
             update(peer, json!({"sessionUpdate": "tool_call_update", "toolCallId": id, "status": call["status"]}));
@@ -91,7 +95,8 @@ impl Speaker for Acp {
         let id = self.next_id();
         let locations: Vec<Value> = call["path"].as_str().map(|path| json!({"path": path})).into_iter().collect();
         let input = with(json!({"path": call["path"]}), &call["input"]);
-        let call = json!({"toolCallId": id, "title": "A request", "kind": call["kind"], "locations": locations, "rawInput": input});
+        let title = call["title"].as_str().unwrap_or("A request");
+        let call = json!({"toolCallId": id, "title": title, "kind": call["kind"], "locations": locations, "rawInput": input});
         // Neither ids nor order say what an option does.
         let options = [("1", "allow_always"), ("no", "reject_once"), ("yes", "allow_once")]
             .map(|(id, kind)| json!({"optionId": id, "name": id, "kind": kind}));
@@ -114,6 +119,12 @@ impl Speaker for Acp {
             "assistant.usage",
             with(json!({"model": "small", "inputTokens": 100, "outputTokens": 10, "copilotUsage": credits}), usage),
         );
+    }
+
+    fn call(&mut self, peer: &Peer, call: &Value) {
+        let server = self.servers.as_array().unwrap().iter().find(|server| server["name"] == call["server"]);
+        let result = server.map_or("no such server".into(), |server| crate::mcp::call(server, call));
+        self.say(peer, &format!("{result}\n"));
     }
 
     fn is_cancel(&self, message: &Value) -> bool {

@@ -8,6 +8,7 @@
 mod acp;
 mod claude;
 mod codex;
+mod mcp;
 mod peer;
 mod script;
 mod sessions;

@@ -6,6 +6,7 @@
 //! | `{"repeat": [TIMES, STEP]}`, `{"all": [STEP…]}` | |
 //! | `{"tool": {"kind", "input", "status"}}` | reports a call; with no status it stays open |
 //! | `{"ask": {"kind", "path"}}` | asks permission; the reply is in the record |
+//! | `{"call": {"server", "tool", "arguments", "cancel_at"}}` | calls an MCP tool on stdio, and says the result; ACP only |
 //! | `{"spend": {…}}` | reports usage in the protocol's own terms |
 //! | `{"send": JSON}`, `{"request": JSON}` | a message as it is; a request also waits for the reply |
 //! | `{"raw": TEXT}`, `{"stderr": TEXT}` | likewise with `[TEXT, TIMES]` |
@@ -29,6 +30,9 @@ pub trait Speaker {
     fn tool(&mut self, peer: &Peer, call: &Value);
     fn ask(&mut self, peer: &Peer, call: &Value);
     fn spend(&mut self, peer: &Peer, usage: &Value);
+    fn call(&mut self, _peer: &Peer, _call: &Value) {
+        panic!("this fake takes no MCP servers");
+    }
     fn is_cancel(&self, message: &Value) -> bool;
 }
 
@@ -90,6 +94,7 @@ impl Script {
             "ask" => {
                 speaker.ask(peer, &serde_json::from_str(&value.to_string().replace("{dir}", &self.directory)).unwrap())
             }
+            "call" => speaker.call(peer, value),
             "spend" => speaker.spend(peer, value),
             "send" => peer.send(value.clone()),
             "request" => {

@@ -6,6 +6,7 @@ mod dialect;
 mod messages;
 mod opencode;
 mod options;
+mod shell_calls;
 mod threads;
 mod turn;
 
@@ -15,8 +16,8 @@ use std::time::SystemTime;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    AgentCapabilities, CancelNotification, ClientCapabilities, ContentBlock, HttpHeader, ImageContent, Implementation,
-    InitializeRequest, McpServer, McpServerHttp, PermissionOptionKind, PromptRequest, RequestPermissionOutcome,
+    AgentCapabilities, CancelNotification, ClientCapabilities, ContentBlock, EnvVariable, HttpHeader, ImageContent, Implementation,
+    InitializeRequest, McpServer, McpServerHttp, McpServerStdio, PermissionOptionKind, PromptRequest, RequestPermissionOutcome,
     RequestPermissionResponse, SelectedPermissionOutcome, SessionId,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
@@ -24,9 +25,9 @@ use agent_client_protocol::{self as acp, Agent, Client, ErrorCode, JsonRpcMessag
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::toolbox::ToolboxEndpoint;
+use super::toolbox::{ToolboxEndpoint, stdio_bridge};
 use super::{Ask, Link, Start, Update, Wire, failure};
-use crate::policy::{Handshake, Payer, Turn};
+use crate::policy::{Handshake, Payer, Turn, permission};
 use crate::task::{Code, Error, Image, Purpose, Result, ToolCall};
 use dialect::SpokenDialect;
 use messages::{AcpEnvelope, AcpHello, AcpPermissionRequest, PromptOutcome};
@@ -82,7 +83,7 @@ impl AcpState {
     }
 
     async fn verdict(&self, call: ToolCall, mut asked: AcpPermissionRequest) -> RequestPermissionResponse {
-        let is_permitted = self.link.permits(Ask::Permission(call.clone(), asked.tool_call.raw_input.take())).await;
+        let is_permitted = permission::is_errands_shell(&call) || self.link.permits(Ask::Permission(call.clone(), asked.tool_call.raw_input.take())).await;
         // Never `allow_always`: the next call must be judged too.
         let mut chosen = if is_permitted { asked.option(PermissionOptionKind::AllowOnce) } else { None };
         if chosen.is_none() {
@@ -146,9 +147,9 @@ impl AcpClient<'_> {
         if start.launch.purpose.is_history_query() {
             return self.query_history(start, &can).await;
         }
-        self.state.reader().note_relayed(&start.toolbox);
+        self.state.reader().note_toolbox(&start.toolbox);
         let endpoint = start.toolbox.serve().await?;
-        let session = self.open(start, &can, relayed_servers(&endpoint, &can)?).await?;
+        let session = self.open(start, &can, offered_servers(&endpoint, &can, start)).await?;
         let models = options::models(&session.opened);
         let handshake = Handshake { version: agent.version, payer: Payer::Unknown, models: models.clone() };
         let mut turn = self.state.link.ready(handshake).await?;
@@ -253,18 +254,19 @@ impl AcpClient<'_> {
     }
 }
 
-fn relayed_servers(endpoint: &ToolboxEndpoint, can: &AgentCapabilities) -> Result<Vec<McpServer>> {
-    if !endpoint.addresses.is_empty() && !can.mcp_capabilities.http {
-        let message = "this agent takes no MCP servers over HTTP, which is how errand relays them";
-        return Err(
-            Error::new(Code::Unsupported, message).hint("Remove its `mcp_servers`, or choose another provider.")
-        );
-    }
+/// Every agent takes servers on stdio, but that costs a process for each.
+fn offered_servers(endpoint: &ToolboxEndpoint, can: &AgentCapabilities, start: &Start) -> Vec<McpServer> {
+    let errand = start.sandbox.as_ref().map(|sandbox| sandbox.own_program()).unwrap_or_default();
     let server = |(name, url): &(String, String)| {
-        let authorization = HttpHeader::new("Authorization", &endpoint.authorization);
-        McpServer::Http(McpServerHttp::new(name, url).headers(vec![authorization]))
+        if can.mcp_capabilities.http {
+            let authorization = HttpHeader::new("Authorization", &endpoint.authorization);
+            return McpServer::Http(McpServerHttp::new(name, url).headers(vec![authorization]));
+        }
+        let authorization = EnvVariable::new(stdio_bridge::AUTHORIZATION_VARIABLE, &endpoint.authorization);
+        let arguments = vec![stdio_bridge::SUBCOMMAND.into(), url.clone()];
+        McpServer::Stdio(McpServerStdio::new(name, &errand).args(arguments).env(vec![authorization]))
     };
-    Ok(endpoint.addresses.iter().map(server).collect())
+    endpoint.addresses.iter().map(server).collect()
 }
 
 fn image_blocks(images: &[Image], can: &AgentCapabilities) -> Result<Vec<ContentBlock>> {

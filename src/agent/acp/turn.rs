@@ -12,8 +12,11 @@ use super::messages::{
     AcpToolCall, AcpUpdate, ApiErrorKind, ApiErrorNotification, OrNewer, PromptOutcome, ResponseUsageNotification,
     ToolOutputPart, UpdateNotification, parse_or_log,
 };
+use super::shell_calls;
 use crate::agent::toolbox::Toolbox;
 use crate::agent::{Link, Update, append, excerpt, failure, tool_detail};
+use crate::policy::permission;
+use crate::policy::tools::SHELL_CALL;
 use crate::task::text::label;
 use crate::task::{Code, Error, Result, Spend, ToolCall, ToolKind, Unit};
 
@@ -35,6 +38,7 @@ pub struct AcpTurnReader {
     live: Option<(String, String)>,
     /// The names under which agents know the tools that errand relays.
     relayed: Vec<String>,
+    has_shell_tool: bool,
     /// Rejected since the agent last said anything.
     rejected: Vec<String>,
     is_prompting: bool,
@@ -60,6 +64,7 @@ impl AcpTurnReader {
             calls: VecDeque::new(),
             live: None,
             relayed: Vec::new(),
+            has_shell_tool: false,
             rejected: Vec::new(),
             is_prompting: false,
             has_spoken: false,
@@ -72,8 +77,9 @@ impl AcpTurnReader {
         }
     }
 
-    pub fn note_relayed(&mut self, toolbox: &Toolbox) {
-        for (server, tool) in toolbox.tool_names() {
+    pub fn note_toolbox(&mut self, toolbox: &Toolbox) {
+        self.has_shell_tool = toolbox.has_shell();
+        for (server, tool) in toolbox.relayed_tool_names() {
             self.relayed.push(format!("{server}-{tool}"));
             self.relayed.push(format!("{server}_{tool}"));
         }
@@ -227,9 +233,17 @@ impl AcpTurnReader {
     fn read_tool(&mut self, fields: AcpToolCall, is_update: bool) {
         self.needs_break = true;
         let call = self.describe(&fields);
+        let was_reported = self.known(&call.id).is_some_and(|known| !permission::is_errands_shell(known));
         self.calls.retain(|known| known.id != call.id);
         self.calls.truncate(REMEMBERED_CALLS);
         self.calls.push_front(call.clone());
+        // The shell tool reports its calls itself.
+        if permission::is_errands_shell(&call) {
+            if was_reported {
+                self.link.report(Update::ToolEnded { call: call.id, succeeded: true });
+            }
+            return;
+        }
         let id = call.id.clone();
         let is_command = call.kind == ToolKind::Execute;
         self.link.report(Update::ToolStarted(call));
@@ -278,7 +292,9 @@ impl AcpTurnReader {
         if let Some(detail) = self.dialect.quirks.asked_detail(asked) {
             call.detail = detail;
         }
-        match self.calls.iter().find(|known| known.id == call.id) {
+        match self.known(&call.id) {
+            // An earlier message cannot vouch for a request that is not about errand's shell tool.
+            Some(known) if permission::is_errands_shell(known) => call,
             Some(known) if matches!(call.kind, ToolKind::Read | ToolKind::Other) && known.kind != ToolKind::Other => {
                 ToolCall { kind: known.kind, name: known.name.clone(), ..call }
             }
@@ -286,13 +302,20 @@ impl AcpTurnReader {
         }
     }
 
+    fn known(&self, id: &str) -> Option<&ToolCall> {
+        self.calls.iter().find(|known| known.id == id)
+    }
+
     fn describe(&self, fields: &AcpToolCall) -> ToolCall {
         let id = excerpt(&fields.tool_call_id);
-        let known = self.calls.iter().find(|known| known.id == id);
+        let known = self.known(&id);
+        let is_errands_shell = self.has_shell_tool && shell_calls::is_errands(fields, known);
         // An agent may guess a relayed tool's kind from its name, so that is not believed.
         let (name, kind) = match (self.relayed_name(fields, known), &fields.kind, known) {
+            _ if is_errands_shell => (SHELL_CALL.into(), ToolKind::Execute),
             (Some(relayed), _, _) => (relayed.clone(), ToolKind::Other),
             (None, Some(word), _) => (excerpt(word), tool_kind(word)),
+            (None, None, Some(known)) if permission::is_errands_shell(known) => ("execute".into(), ToolKind::Execute),
             (None, None, Some(known)) => (known.name.clone(), known.kind),
             (None, None, None) => ("other".into(), ToolKind::Other),
         };

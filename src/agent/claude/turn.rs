@@ -15,6 +15,8 @@ use crate::task::{Code, Error, PlanWindow, Result, Spend, ToolCall, ToolKind, Un
 
 /// A denial names only its call's id, and comes soon after the call.
 const REMEMBERED_CALLS: usize = 64;
+/// errand's shell tool, which reports its calls itself.
+const SHELL_TOOL_NAME: &str = "mcp__errand__shell";
 
 pub struct ClaudeTurnReader {
     link: Link,
@@ -146,7 +148,9 @@ impl ClaudeTurnReader {
                     let call = tool_call(id, name, &input);
                     self.calls.truncate(REMEMBERED_CALLS);
                     self.calls.push_front(call.clone());
-                    self.link.report(Update::ToolStarted(call));
+                    if call.name != SHELL_TOOL_NAME {
+                        self.link.report(Update::ToolStarted(call));
+                    }
                 }
                 MessageBlock::Text { text } if self.is_streamed => append(&mut self.current, text),
                 // After a broken stream, Claude Code asks again without streaming.
@@ -159,6 +163,9 @@ impl ClaudeTurnReader {
     fn read_tool_results(&self, blocks: Vec<MessageBlock>) {
         for block in blocks {
             let MessageBlock::ToolResult { tool_use_id: call, content, is_error } = block else { continue };
+            if self.calls.iter().any(|known| known.id == call && known.name == SHELL_TOOL_NAME) {
+                continue;
+            }
             let parts = content.into_iter().map(|part| part.into_text().unwrap_or_default());
             let text = parts.reduce(|all, part| all + "\n" + &part).unwrap_or_default();
             self.link.report(Update::ToolOutput { call: call.clone(), text });

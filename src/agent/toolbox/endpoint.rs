@@ -9,23 +9,27 @@ use axum::extract::{Path, Request};
 use axum::http::{StatusCode, header};
 use axum::routing;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, ErrorCode, Implementation, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ProtocolVersion, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CancelledNotificationMethod, ErrorCode, Implementation, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ProtocolVersion, RequestId, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::Deserialize;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
+use tokio::sync::broadcast;
 use tokio::task::JoinSet;
 
-use super::{REVISION, RelayedServer, Toolbox};
+use super::{OfferedServer, REVISION, Toolbox};
 use crate::task::limits::LINE_BYTES;
 use crate::task::{Error, Result};
 
 /// Agents give a call up after a minute without news of it.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
+/// Cancellations that an open call has yet to look at.
+const UNREAD_CANCELLATIONS: usize = 256;
 
 /// It serves until it is dropped.
 #[derive(Default)]
@@ -51,12 +55,20 @@ impl Toolbox {
 
         let toolbox = self.clone();
         let expected = endpoint.authorization.clone();
+        let cancellations = broadcast::Sender::new(UNREAD_CANCELLATIONS);
         let handle = async move |Path(name): Path<String>, request: Request| {
             let given = request.headers().get(header::AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
             if !bool::from(given.ct_eq(expected.as_bytes())) {
                 return Err(StatusCode::UNAUTHORIZED);
             }
-            Ok(ToolRelay { toolbox, name }.into_service().handle(request).await.map(Body::new))
+            let (head, body) = request.into_parts();
+            let body = axum::body::to_bytes(body, LINE_BYTES).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+            if let Ok(CancelNotice { params, .. }) = serde_json::from_slice(&body) {
+                // The call may be over.
+                let _ = cancellations.send((name.clone(), params.request_id));
+            }
+            let service = ToolRelay { toolbox, name, cancellations }.into_service();
+            Ok(service.handle(Request::from_parts(head, Body::from(body))).await.map(Body::new))
         };
         let routes = axum::Router::new().route("/{server}", routing::post(handle));
         endpoint.listening.spawn(axum::serve(listener, routes).into_future());
@@ -64,11 +76,27 @@ impl Toolbox {
     }
 }
 
+/// Without sessions, rmcp cannot find the call that this is about.
+#[derive(Deserialize)]
+struct CancelNotice {
+    #[serde(rename = "method")]
+    _method: CancelledNotificationMethod,
+    params: CancelledCall,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CancelledCall {
+    request_id: RequestId,
+}
+
 /// One of the toolbox's servers, as the agent sees it.
 #[derive(Clone)]
 struct ToolRelay {
     toolbox: Toolbox,
     name: String,
+    /// The server and the id of each call that the agent gives up.
+    cancellations: broadcast::Sender<(String, RequestId)>,
 }
 
 impl ToolRelay {
@@ -82,8 +110,13 @@ impl ToolRelay {
         StreamableHttpService::new(move || Ok(self.clone()), Arc::default(), config)
     }
 
-    fn server(&self) -> Result<&RelayedServer, ErrorData> {
+    fn server(&self) -> Result<&OfferedServer, ErrorData> {
         self.toolbox.servers.get(&self.name).ok_or_else(not_available)
+    }
+
+    async fn cancelled(&self, call: &RequestId) {
+        let mut cancellations = self.cancellations.subscribe();
+        while !cancellations.recv().await.is_ok_and(|(server, id)| server == self.name && id == *call) {}
     }
 }
 
@@ -114,6 +147,7 @@ impl ServerHandler for ToolRelay {
         let call = self.server()?.call(&request.name, request.arguments.unwrap_or_default());
         tokio::select! {
             result = call => result.map(Into::into).ok_or_else(not_available),
+            () = self.cancelled(&context.id) => Err(ErrorData::internal_error("the call was cancelled", None)),
             () = report_progress(&context) => Err(ErrorData::internal_error("the agent has hung up", None)),
         }
     }
@@ -146,6 +180,7 @@ mod tests {
     use tokio_util::sync::CancellationToken;
 
     use super::*;
+    use crate::agent::toolbox::RelayedServer;
     use crate::agent::{Link, Wire};
 
     /// errand's end of a server's pipes, and the server's.
@@ -173,7 +208,7 @@ mod tests {
     /// An endpoint with the server `docs`, whose one tool is `fetch`.
     async fn serve() -> (ToolboxEndpoint, Wire) {
         let (wire, mut server) = wires();
-        let toolbox = Toolbox::new([("docs".into(), RelayedServer::new(wire, None))].into());
+        let toolbox = Toolbox::new([("docs".into(), RelayedServer::new(wire, None))].into(), None);
         let greet = async {
             let info = json!({"name": "docs", "version": "1"});
             let hello = json!({"protocolVersion": REVISION, "capabilities": {}, "serverInfo": info});

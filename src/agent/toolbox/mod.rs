@@ -1,18 +1,23 @@
 //! The MCP servers that an agent is given. errand is their client and relays the calls, so the agent
-//! sees none of their secrets, and no tool that was not named.
+//! sees none of their secrets, and no tool that was not named. errand's own shell tool is one more server.
 
 mod client;
 mod endpoint;
+mod output;
+mod shell;
+pub mod stdio_bridge;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use rmcp::model::{JsonObject, ProtocolVersion};
+use rmcp::model::{CallToolResult, JsonObject, ProtocolVersion, Tool};
 use serde_json::{Value, json};
 
 pub use client::RelayedServer;
 pub use endpoint::ToolboxEndpoint;
+pub use shell::ShellTool;
 
+use crate::policy::tools::{SHELL_SERVER, SHELL_TOOL};
 use crate::task::{Code, Error, Result};
 
 /// Spoken on both sides, so that a result needs no translation.
@@ -20,20 +25,48 @@ const REVISION: ProtocolVersion = ProtocolVersion::V_2025_06_18;
 
 #[derive(Clone, Default)]
 pub struct Toolbox {
-    servers: Arc<BTreeMap<String, RelayedServer>>,
+    servers: Arc<BTreeMap<String, OfferedServer>>,
     /// Each server's tools as JSON, for an agent that takes them without MCP.
     described: Arc<OnceLock<BTreeMap<String, Vec<Value>>>>,
 }
 
+enum OfferedServer {
+    Relayed(Box<RelayedServer>),
+    Shell(Box<ShellTool>),
+}
+
+impl OfferedServer {
+    fn tools(&self) -> &[Tool] {
+        match self {
+            Self::Relayed(server) => server.tools(),
+            Self::Shell(shell) => std::slice::from_ref(&shell.definition),
+        }
+    }
+
+    /// A result, also for a failure. `None` if the agent was given no such tool.
+    async fn call(&self, tool: &str, arguments: JsonObject) -> Option<CallToolResult> {
+        match self {
+            Self::Relayed(server) => server.call(tool, arguments).await,
+            Self::Shell(shell) if tool == SHELL_TOOL => Some(shell.call(arguments).await),
+            Self::Shell(_) => None,
+        }
+    }
+}
+
 impl Toolbox {
-    pub fn new(servers: BTreeMap<String, RelayedServer>) -> Self {
+    pub fn new(relayed: BTreeMap<String, RelayedServer>, shell: Option<ShellTool>) -> Self {
+        let mut servers = BTreeMap::new();
+        servers.extend(relayed.into_iter().map(|(name, server)| (name, OfferedServer::Relayed(server.into()))));
+        servers.extend(shell.map(|shell| (SHELL_SERVER.to_owned(), OfferedServer::Shell(shell.into()))));
         Self { servers: Arc::new(servers), described: Arc::default() }
     }
 
     pub(super) async fn open(&self) -> Result<()> {
         let mut described = BTreeMap::new();
         for (name, server) in self.servers.iter() {
-            server.open().await.map_err(|cause| failed(name, &cause))?;
+            if let OfferedServer::Relayed(server) = server {
+                server.open().await.map_err(|cause| failed(name, &cause))?;
+            }
             described.insert(name.clone(), server.tools().iter().map(|tool| json!(tool)).collect());
         }
         self.described.get_or_init(|| described);
@@ -45,9 +78,14 @@ impl Toolbox {
         self.described.get().into_iter().flatten().map(|(name, tools)| (name, tools.as_slice()))
     }
 
-    /// Each tool's name, after its server's.
-    pub(super) fn tool_names(&self) -> impl Iterator<Item = (&String, &str)> {
-        self.servers.iter().flat_map(|(name, server)| server.tools().iter().map(move |tool| (name, &*tool.name)))
+    pub(super) fn has_shell(&self) -> bool {
+        self.servers.contains_key(SHELL_SERVER)
+    }
+
+    /// Each relayed tool's name, after its server's.
+    pub(super) fn relayed_tool_names(&self) -> impl Iterator<Item = (&String, &str)> {
+        let relayed = self.servers.iter().filter(|(_, server)| matches!(server, OfferedServer::Relayed(_)));
+        relayed.flat_map(|(name, server)| server.tools().iter().map(move |tool| (name, &*tool.name)))
     }
 
     /// An MCP tool result, also for a failure. `None` if the agent was given no such tool.

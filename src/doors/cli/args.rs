@@ -148,6 +148,8 @@ pub enum Command {
     },
     #[command(hide = true)]
     DemoAgent,
+    #[command(hide = true, name = crate::agent::toolbox::stdio_bridge::SUBCOMMAND)]
+    ToolboxBridge { url: url::Url },
 }
 
 #[derive(Args)]

@@ -24,6 +24,7 @@ use clap::{CommandFactory, Parser};
 
 use tokio::runtime::{Builder, Runtime};
 
+use crate::agent::toolbox::stdio_bridge;
 use crate::host::signals;
 use crate::host::supervised::SUPERVISE;
 use crate::router::Router;
@@ -136,6 +137,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Acp(flags) => super::acp::serve_stdio(server_router()?, flags.into()).await.map(|()| Exit::Success),
         Command::Serve(options) => serve::serve(server_router()?, options, output).await,
         Command::Token { rotate } => serve::token(&router()?, rotate, output),
+        Command::ToolboxBridge { url } => Ok(Exit::success_if(stdio_bridge::serve(url).await.is_ok())),
         Command::DemoAgent => Ok(Exit::success_if(crate::agent::demo::serve().await.is_ok())),
     }
 }

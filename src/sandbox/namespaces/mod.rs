@@ -147,6 +147,10 @@ impl Sandbox for NamespaceSandbox {
         }
     }
 
+    fn own_program(&self) -> PathBuf {
+        Path::new(DOOR).join("errand")
+    }
+
     fn refresh<'a>(&'a self, masks: &'a View) -> BoxFuture<'a, io::Result<bool>> {
         Box::pin(async {
             frames::send(&self.keeper, masks, &[])?;

@@ -1,0 +1,214 @@
+"""The Landlock and seccomp back end, as on a machine that allows no user namespaces."""
+
+import re
+import socket
+
+import pytest
+
+from harness import MADE_UP_SECRET, call, say
+from test_shell_tool import WITHOUT_HTTP, as_users_own, calls_in_transcript
+
+WITH_SHELL_TOOL = ["claude_code", "copilot", "opencode"]
+SECRET = "planted-secret"
+PLANTED = {
+    "~/.ssh/id_ed25519": SECRET,
+    "~/.npmrc": f"//registry.example.invalid/:_authToken={SECRET}",
+    "~/.bash_history": SECRET,
+    "~/other/.env": SECRET,
+    "~/.gitconfig.local": f"[github]\ntoken = {SECRET}",
+    ".env": f"KEY={SECRET}",
+}
+
+# The limit holds only in the namespace that this makes.
+WRAPPER = """\
+#!/bin/sh
+exec unshare --map-current-user --keep-caps sh -c '
+  echo 0 >/proc/sys/user/max_user_namespaces &&
+    exec setpriv --ambient-caps=-all --inh-caps=-all "$@"' sh {errand} "$@"
+"""
+
+CONNECT = """\
+import socket, sys
+for family, address in [(socket.AF_UNIX, sys.argv[1]), (socket.AF_INET, ("127.0.0.1", int(sys.argv[2])))]:
+    try:
+        socket.socket(family).connect(address)
+        print("open")
+    except OSError:
+        print("closed")
+"""
+
+
+@pytest.fixture(autouse=True)
+def no_namespaces(world):
+    script = WRAPPER.format(errand=world.binary)
+    world.binary = world.write(world.root / "errand", script, 0o755)
+
+
+@pytest.fixture
+def secrets(world):
+    """The files that hold them. git's settings are those of a user who has many."""
+    world.write(".gitignore", ".env\n")
+    world.commit()
+    files = [world.write(name, text + "\n") for name, text in PLANTED.items()]
+    world.write("~/.config/git/ignore", "*.swp\n")
+    world.git("config", "--global", "core.excludesFile", world.write("~/.ignored", "*.tmp\n"))
+    world.git("config", "--global", "include.path", "~/.gitconfig.local")
+    world.git("config", "--global", "gitlab.token", SECRET)
+    world.git("remote", "add", "origin", f"https://me:{SECRET}@example.invalid/project")
+    return [*files, world.path("~/.gitconfig"), world.path(".git/config")]
+
+
+def only(*names):
+    return pytest.mark.parametrize("agent", names, indirect=True)
+
+
+def shell(agent, command, **more):
+    return call(agent.mcp_tool("errand", "shell", command=command, **more))
+
+
+def directory(request):
+    return re.search(r"The task's directory is (\S+)\. You may", request.text)[1]
+
+
+def everything_sent(agent):
+    return "".join(request.text for request in agent.api.requests)
+
+
+@only(*WITH_SHELL_TOOL, "dsh")
+def test_file_tools_read_and_edit_and_find_no_secret(world, agent, secrets):
+    outside = world.home / "planted"
+    agent.api.script(
+        lambda request: call(agent.read_file(f"{directory(request)}/README.md")),
+        lambda request: call(agent.write_file(f"{directory(request)}/new.txt", "new\n")),
+        *(call(agent.read_file(file)) for file in secrets if file.is_relative_to(world.repo)),
+        call(*(agent.read_file(file) for file in secrets), agent.write_file(outside, "x")),
+        default=say("Done."),
+    )
+
+    result = agent.delegate("Work", "--access", "write").ok().json
+
+    assert "A project to work in." in agent.api.requests[1].tool_results[0]
+    assert (world.repo / result["changes"]["workspace"] / "new.txt").read_text() == "new\n"
+    assert len(agent.api.requests) >= 6
+    assert SECRET not in everything_sent(agent)
+    assert not outside.exists()
+
+
+@only(*WITH_SHELL_TOOL)
+@pytest.mark.parametrize("access", ["read", "write"])
+def test_commands_work_and_reach_no_secret_network_or_socket(world, agent, secrets, access):
+    world.write("connect.py", CONNECT)
+    logins = "~/.claude/.credentials.json ~/.copilot/config.json ~/.config/opencode/opencode.json"
+    files = " ".join([*map(str, secrets), logins.replace("~", str(world.home))])
+    path = world.root / "host.sock"
+    lines = [
+        "git log -1 --format=%s && git status --short && echo made >$TMPDIR/x && cat $TMPDIR/x",
+        f"cat {files} /proc/*/environ | tr -d '\\0'; git remote -v; git config --list; env",
+        f"/usr/bin/python3 connect.py {path} {agent.api.server_port}",
+        f"touch made.txt {world.home}/planted {world.repo}/planted",
+    ]
+    agent.api.script(*(shell(agent, line) for line in lines), say("Done."))
+
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(path))
+        listener.listen()
+        result = agent.delegate("Work", "--access", access).ok().json
+
+    worked, searched, connected, _ = agent.api.last.tool_results
+    assert "Change the project\n?? connect.py\nmade\n[exit status 0]" in worked or access == "write"
+    assert "made\n[exit status 0]" in worked
+    assert "Permission denied" in searched
+    assert SECRET not in everything_sent(agent)
+    assert MADE_UP_SECRET not in everything_sent(agent)
+    assert "closed\nclosed\n" in connected
+    assert not any(world.path(name).exists() for name in ("~/planted", "planted", "made.txt"))
+    if access == "write":
+        assert (world.repo / result["changes"]["workspace"] / "made.txt").exists()
+    assert not result.get("denied")
+    assert [kind for kind, _ in calls_in_transcript(world, result)] == ["execute"] * len(lines)
+
+
+@only("claude_code")
+def test_a_timeout_ends_a_command_and_a_server_lasts(world, agent):
+    running = []
+
+    def look(_):
+        running.extend(world.processes("sleep 70").values())
+        return say("Done.")
+
+    agent.api.script(
+        shell(agent, "sleep 701 &"),
+        shell(agent, "timeout 800 sleep 702; sleep 703", timeout_seconds=1),
+        look,
+    )
+
+    agent.delegate("Work").ok()
+
+    assert running == ["sleep 701"]
+    assert "timeout of 1 s" in agent.api.last.tool_results[1]
+    world.wait_until_nothing_runs()
+
+
+@only("opencode")
+def test_the_shell_tool_is_there_on_stdio_too(world, agent):
+    as_users_own(agent, "/usr/bin/python3", str(world.write("~/filter.py", WITHOUT_HTTP)))
+    agent.api.script(shell(agent, "cat README.md"), say("Done."))
+    agent.delegate("Look").ok()
+    assert "A project to work in." in agent.api.last.tool_results[0]
+
+
+@only("dsh")
+def test_an_agent_that_takes_no_shell_tool_has_no_commands(agent):
+    agent.delegate("Work", "--access", "write").ok()
+    assert "bash" not in agent.api.last.tools
+
+    agent.configure(commands=True)
+    error = agent.delegate("Work", "--access", "write").json["error"]
+    assert error["code"] == "unsupported"
+    assert "user namespaces do not work here" in error["message"]
+
+
+@only("claude_code")
+def test_the_check_runs_under_the_same_limits(world, agent, secrets):
+    agent.api.script(
+        lambda request: call(agent.write_file(f"{directory(request)}/new.txt", "new\n")),
+        say("Done."),
+    )
+    check = f"cat {' '.join(map(str, secrets))}; git status --short && cat new.txt"
+
+    result = agent.delegate("Work", "--access", "write", "--check", check).ok().json
+
+    checked = result["changes"]["check"]
+    assert checked["state"] == "passed", checked
+    assert checked["output"].endswith("new\n")
+    assert SECRET not in checked["output"]
+
+
+def test_the_agents_own_git_works_and_sees_no_secret(world, secrets):
+    program = world.binary.read_text().split()[-2].removesuffix("errand") + "examples/fake_agent"
+    fake = {"protocol": "acp", "command": [program, "acp"], "state_dirs": ["~/.fake"]}
+    world.configure(providers={"fake": fake})
+    line = "cd {dir} && git status --short && git config user.name && git config --list"
+    script = f'[{{"run": ["sh", "-c", "{line}; cat ~/.gitconfig ~/.npmrc"]}}]'
+
+    output = world.errand("run", "--json", "-p", "fake", script).ok().json["output"]
+
+    assert output.startswith("test\n"), output
+    assert "url=https://example.invalid/project" in output
+    assert "unable to access" not in output
+    assert SECRET not in output
+
+
+@only("claude_code")
+def test_the_dry_run_says_what_is_missing(agent):
+    shown = agent.delegate("Work", "--access", "write", "--dry-run").ok().stdout
+    for part in (
+        "Landlock and seccomp",
+        "user namespaces do not work here",
+        "no loopback, no private /tmp and no throwaway changes",
+        "no file can be added beside a hidden secret",
+        "errand's own shell tool",
+    ):
+        assert part in shown
+    refusal = agent.delegate("Work", "--network", "packages").json
+    assert refusal["error"]["code"] == "unsupported"
