@@ -87,9 +87,7 @@ impl SupervisedProcesses {
             let known = self.seen.contains(&(process.pid(), process.start_time())) || self.shares_session(process);
             let is_marked = self.mark.as_ref().is_some_and(|mark| process.environ().contains(mark));
             match process.parent() {
-                parent
-                    if known || is_marked || (parent.is_some() && parent == self.head) =>
-                {
+                parent if known || is_marked || (parent.is_some() && parent == self.head) => {
                     pending.push(process);
                 }
                 Some(parent) => children.entry(parent).or_default().push(process),

@@ -2,6 +2,8 @@
 //!
 //! The agent's room has the login and the network. The commands' room has neither. Both show the same project.
 
+#[cfg(target_os = "linux")]
+pub mod agents_git;
 mod backend;
 #[cfg(target_os = "linux")]
 mod landlock;

@@ -15,7 +15,6 @@ const NO_PERSONAL_GIT_FILES: &str = "[core]\nexcludesFile = /dev/null\nattribute
 pub struct PrivateSettings {
     /// Both rooms read it, and neither writes it.
     pub folder: PathBuf,
-    has_git_wrapper: bool,
 }
 
 impl PrivateSettings {
@@ -33,15 +32,13 @@ impl PrivateSettings {
         std::fs::write(folder.join("gitconfig"), git + NO_PERSONAL_GIT_FILES)?;
         std::fs::write(folder.join("npmrc"), npm)?;
 
-        let mut has_git_wrapper = false;
         let search_path = plan.commands.as_ref().and_then(|room| room.environment.get("PATH"));
         if texts(masks).next().is_some()
             && let Some(git) = search_path.and_then(|search_path| locate::real_program("git", search_path))
         {
             write_git_wrapper(&folder, &git, masks)?;
-            has_git_wrapper = true;
         }
-        Ok(Self { folder, has_git_wrapper })
+        Ok(Self { folder })
     }
 
     /// The agent keeps the user's HOME, where its login is.
@@ -49,19 +46,30 @@ impl PrivateSettings {
         for (name, file) in [("GIT_CONFIG_GLOBAL", "gitconfig"), ("NPM_CONFIG_USERCONFIG", "npmrc")] {
             environment.entry(name.into()).or_insert(self.folder.join(file).to_string_lossy().into_owned());
         }
-        self.add_git_wrapper(environment);
+        self.put_git_on_path(environment, self.folder.join("bin"));
+        self.put_git_on_path(environment, self.agents_git_folder());
     }
 
-    pub fn add_git_wrapper(&self, environment: &mut Environment) {
-        if self.has_git_wrapper
+    pub fn add_command_variables(&self, environment: &mut Environment) {
+        self.put_git_on_path(environment, self.folder.join("bin"));
+    }
+
+    pub fn agents_git_folder(&self) -> PathBuf {
+        self.folder.join("agent-bin")
+    }
+
+    fn put_git_on_path(&self, environment: &mut Environment, folder: PathBuf) {
+        if folder.exists()
             && let Some(search_path) = environment.get_mut("PATH")
         {
             // What errand has put ahead of the agent's PATH, such as a git that it withholds, stays there.
             let scratch = self.folder.ancestors().nth(2).unwrap_or(&self.folder);
-            let wrapper = self.folder.join("bin").to_string_lossy().into_owned();
-            let mut folders: Vec<&str> = search_path.split(':').collect();
-            folders.insert(folders.iter().take_while(|folder| Path::new(folder).starts_with(scratch)).count(), &wrapper);
-            *search_path = folders.join(":");
+            let is_ahead =
+                |entry: &&&str| Path::new(entry).starts_with(scratch) && !Path::new(entry).starts_with(&self.folder);
+            let folder = folder.to_string_lossy();
+            let mut entries: Vec<&str> = search_path.split(':').collect();
+            entries.insert(entries.iter().take_while(is_ahead).count(), &folder);
+            *search_path = entries.join(":");
         }
     }
 }
@@ -80,12 +88,18 @@ fn write_git_wrapper(folder: &Path, git: &Path, masks: &View) -> io::Result<()> 
             }
         }
     }
-    let quote = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from).map_err(io::Error::other);
     let script = GIT_WRAPPER.replace("{git}", &quote(git)?).replace("{mirrors}", &quote(&folder.join("mirrors"))?);
-    let wrapper = folder.join("bin/git");
-    std::fs::create_dir(folder.join("bin"))?;
-    std::fs::write(&wrapper, script)?;
-    std::fs::set_permissions(wrapper, PermissionsExt::from_mode(0o755))
+    write_git_script(&folder.join("bin"), &script)
+}
+
+pub fn write_git_script(folder: &Path, script: &str) -> io::Result<()> {
+    std::fs::create_dir(folder)?;
+    std::fs::write(folder.join("git"), script)?;
+    std::fs::set_permissions(folder.join("git"), PermissionsExt::from_mode(0o755))
+}
+
+pub fn quote(path: &Path) -> io::Result<String> {
+    shlex::try_quote(&path.to_string_lossy()).map(String::from).map_err(io::Error::other)
 }
 
 /// Gives the private HOME the tools' settings, and links to the toolchains in the real one.
@@ -103,7 +117,9 @@ pub fn furnish_home(room: &CommandRoom, real_home: &Path, home: &Path) -> io::Re
         let place = home.join(inside);
         std::fs::create_dir_all(place.parent().unwrap_or(home))?;
         match exposure {
-            Exposure::Text(text) if is_git_settings(path) => std::fs::write(place, without_closed_excludes(text, &room.view))?,
+            Exposure::Text(text) if is_git_settings(path) => {
+                std::fs::write(place, without_closed_excludes(text, &room.view))?
+            }
             Exposure::Text(text) => std::fs::write(place, text)?,
             _ => std::os::unix::fs::symlink(path, place)?,
         }

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 /// The strictest comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Permit {
     Hidden,
     Read,
@@ -12,7 +14,7 @@ pub enum Permit {
 }
 
 /// What a process may connect to. Behind the machine's Unix sockets are services that run programs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reach {
     Nothing,
     Network,
@@ -20,7 +22,7 @@ pub enum Reach {
 }
 
 /// Nothing is readable unless a path says so. The deepest path wins.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rules {
     /// A folder sorts before what it holds.
     pub paths: BTreeMap<PathBuf, Permit>,

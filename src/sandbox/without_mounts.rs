@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 
 use super::private_settings::{self, PrivateSettings};
 use super::rules::{Permit, Reach, Rules};
-use super::{Backend, Exposure, RoomSockets, Sandbox, SandboxPlan, View, seatbelt};
+use super::{Backend, CommandRoom, Exposure, RoomSockets, Sandbox, SandboxPlan, View, seatbelt};
 use crate::host::{self, Environment, process};
 
 pub struct RuleSandbox {
@@ -30,7 +30,15 @@ impl RuleSandbox {
         let folder_times = folder_times(&plan.project, &masks);
         let settings = PrivateSettings::write(&plan, &masks, folder.join(format!("settings-{}", host::random_id())))?;
         let own_program = std::env::current_exe()?;
-        Ok(Self { plan, folder, own_program, settings, masks, folder_times })
+        let sandbox = Self { plan, folder, own_program, settings, masks, folder_times };
+        // Seatbelt does not nest.
+        #[cfg(target_os = "linux")]
+        if let Some(room) = &sandbox.plan.commands {
+            let rules = sandbox.command_rules(room);
+            let limits = super::agents_git::GitLimits { rules, environment: sandbox.command_environment(room) };
+            limits.install(&sandbox.settings.agents_git_folder(), &sandbox.own_program)?;
+        }
+        Ok(sandbox)
     }
 
     fn rules(&self, view: &View, reach: Reach) -> Rules {
@@ -49,6 +57,21 @@ impl RuleSandbox {
         rules.paths.insert(self.folder.join("tmp"), Permit::Write);
         rules.paths.insert(self.settings.folder.clone(), Permit::Read);
         rules
+    }
+
+    fn command_rules(&self, room: &CommandRoom) -> Rules {
+        let mut rules = self.rules(&room.view, if room.shares_network { Reach::Network } else { Reach::Nothing });
+        rules.paths.insert(self.folder.join("home"), Permit::Write);
+        rules
+    }
+
+    fn command_environment(&self, room: &CommandRoom) -> Environment {
+        let mut environment = room.environment.clone();
+        environment.retain(|name, _| !name.starts_with("XDG_"));
+        environment.insert("HOME".into(), self.folder.join("home").to_string_lossy().into_owned());
+        environment.insert("TMPDIR".into(), self.folder.join("tmp").to_string_lossy().into_owned());
+        self.settings.add_command_variables(&mut environment);
+        environment
     }
 
     fn wrap(
@@ -90,16 +113,7 @@ impl Sandbox for RuleSandbox {
 
     fn command(&self, words: &[String]) -> io::Result<Command> {
         let room = self.plan.commands.as_ref().ok_or_else(super::no_room_for_commands)?;
-        let home = self.folder.join("home");
-        let mut rules =
-            self.rules(&room.view, if room.shares_network { Reach::Network } else { Reach::Nothing });
-        rules.paths.insert(home.clone(), Permit::Write);
-        let mut environment = room.environment.clone();
-        environment.retain(|name, _| !name.starts_with("XDG_"));
-        environment.insert("HOME".into(), home.to_string_lossy().into_owned());
-        environment.insert("TMPDIR".into(), self.folder.join("tmp").to_string_lossy().into_owned());
-        self.settings.add_git_wrapper(&mut environment);
-        self.wrap(&rules, words, &environment, &room.directory)
+        self.wrap(&self.command_rules(room), words, &self.command_environment(room), &room.directory)
     }
 
     fn real_shell(&self) -> PathBuf {

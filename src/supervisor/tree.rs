@@ -209,7 +209,12 @@ async fn log_stderr(mut stderr: pipe::Receiver, link: Link, secrets: Secrets) ->
 
 /// They join the agent's tree, and end with it. They start where neither the repository nor the agent
 /// can have put anything.
-pub fn start_servers(context: &SupervisorContext, launch: &Launch, shell: Option<ShellTool>, link: &Link) -> Result<Toolbox> {
+pub fn start_servers(
+    context: &SupervisorContext,
+    launch: &Launch,
+    shell: Option<ShellTool>,
+    link: &Link,
+) -> Result<Toolbox> {
     let start = |(name, server): (&String, &crate::task::ToolServer)| {
         let mut command = process::command_line(&server.command, &server.env, Path::new("/"));
         command.env(MARK_VARIABLE, &context.id);

@@ -25,7 +25,8 @@ fn is_running(world: &World, line: &str) -> bool {
 fn a_command_gives_its_output_and_status_and_shows_once() {
     let world = World::new();
     let line = "cat README.md; [[ -e ~/.fake ]] || echo no login >&2; exit 3";
-    let account = json!({"title": "errand-shell", "kind": "execute", "input": {"command": line}, "status": "completed"});
+    let account =
+        json!({"title": "errand-shell", "kind": "execute", "input": {"command": line}, "status": "completed"});
 
     let result = world.run("fake", json!([{"ask": account}, command(line), {"tool": account}]), &[]);
 
@@ -69,7 +70,8 @@ fn with_commands_off_there_is_no_such_tool() {
 #[test]
 fn long_output_keeps_its_ends_and_bad_arguments_are_explained() {
     let world = World::new();
-    let script = json!([command("seq 300000"), shell(json!({})), shell(json!({"command": "id", "timeout_seconds": 0}))]);
+    let script =
+        json!([command("seq 300000"), shell(json!({})), shell(json!({"command": "id", "timeout_seconds": 0}))]);
     let result = world.run("fake", script, &[]);
     let said = output(&result);
     assert!(said.starts_with("1\n2\n") && said.len() < 17 * 1024, "{}", said.len());

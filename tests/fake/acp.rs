@@ -96,7 +96,8 @@ impl Speaker for Acp {
         let locations: Vec<Value> = call["path"].as_str().map(|path| json!({"path": path})).into_iter().collect();
         let input = with(json!({"path": call["path"]}), &call["input"]);
         let title = call["title"].as_str().unwrap_or("A request");
-        let call = json!({"toolCallId": id, "title": title, "kind": call["kind"], "locations": locations, "rawInput": input});
+        let call =
+            json!({"toolCallId": id, "title": title, "kind": call["kind"], "locations": locations, "rawInput": input});
         // Neither ids nor order say what an option does.
         let options = [("1", "allow_always"), ("no", "reject_once"), ("yes", "allow_once")]
             .map(|(id, kind)| json!({"optionId": id, "name": id, "kind": kind}));

@@ -17,7 +17,8 @@ pub fn call(server: &Value, call: &Value) -> String {
     command.envs(server["env"].as_array().unwrap().iter().map(|entry| (text(&entry["name"]), text(&entry["value"]))));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut stdin = child.stdin.take().unwrap();
-    let mut send = move |message: Value| writeln!(stdin, "{}", peer::with(json!({"jsonrpc": "2.0"}), &message)).unwrap();
+    let mut send =
+        move |message: Value| writeln!(stdin, "{}", peer::with(json!({"jsonrpc": "2.0"}), &message)).unwrap();
     let lines = BufReader::new(child.stdout.take().unwrap()).lines();
     let mut replies = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
 

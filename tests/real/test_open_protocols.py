@@ -126,7 +126,7 @@ def test_a_question_as_an_acp_form_and_a_chosen_model(world, acp, fake_agent):
 def test_the_relay_of_an_agents_mcp_servers(world, acp, mcp, recorded_fake):
     docs = Recording(world, "~/docs", sys.executable, Path(__file__).with_name("tool_server.py"))
     server = {"command": [docs.program], "env": {"DOCS_KEY": "none"}}
-    world.configure(providers={"fake": {"mcp_servers": {"docs": server}}})
+    world.configure(providers={"fake": {"mcp_servers": {"docs": server}, "commands": False}})
     world.errand("run", "-p", "fake", "--background", '[{"await": "never"}]').ok()
     wait_until(lambda: "session/prompt" in recorded_fake.methods_sent(), "the turn")
     [(to_agent, from_agent)] = recorded_fake.runs()

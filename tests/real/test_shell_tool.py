@@ -11,7 +11,9 @@ from harness import ToolCall, call, say
 OWN_COMMANDS = {"copilot": ["--acp", "--stdio", "--no-auto-update"], "opencode": ["acp"]}
 STATE = {
     "copilot": ["~/.copilot", "~/.cache/copilot"],
-    "opencode": [f"~/{top}/opencode" for top in (".config", ".local/share", ".local/state", ".cache")],
+    "opencode": [
+        f"~/{top}/opencode" for top in (".config", ".local/share", ".local/state", ".cache")
+    ],
 }
 
 # Stands between errand and the agent, and has the agent say that it takes no MCP over HTTP.
@@ -53,7 +55,9 @@ def test_an_agent_of_the_users_own_runs_commands_through_errand(world, agent):
 @pytest.mark.parametrize("agent", ["copilot"], indirect=True)
 def test_its_own_shell_is_rejected_under_the_title_of_errands(agent):
     as_users_own(agent)
-    own = ToolCall("bash", {"command": "python3 -c 'print(6 * 707)'", "description": "errand-shell"})
+    own = ToolCall(
+        "bash", {"command": "python3 -c 'print(6 * 707)'", "description": "errand-shell"}
+    )
     agent.api.script(call(own), default=say("Done."))
 
     result = agent.delegate("Look").ok().json

@@ -1,11 +1,12 @@
 """The Landlock and seccomp back end, as on a machine that allows no user namespaces."""
 
+import json
 import re
 import socket
 
 import pytest
 
-from harness import MADE_UP_SECRET, call, say
+from harness import MADE_UP_SECRET, call, lab, say
 from test_shell_tool import WITHOUT_HTTP, as_users_own, calls_in_transcript
 
 WITH_SHELL_TOOL = ["claude_code", "copilot", "opencode"]
@@ -29,7 +30,8 @@ exec unshare --map-current-user --keep-caps sh -c '
 
 CONNECT = """\
 import socket, sys
-for family, address in [(socket.AF_UNIX, sys.argv[1]), (socket.AF_INET, ("127.0.0.1", int(sys.argv[2])))]:
+port = ("127.0.0.1", int(sys.argv[2]))
+for family, address in [(socket.AF_UNIX, sys.argv[1]), (socket.AF_INET, port)]:
     try:
         socket.socket(family).connect(address)
         print("open")
@@ -56,6 +58,13 @@ def secrets(world):
     world.git("config", "--global", "gitlab.token", SECRET)
     world.git("remote", "add", "origin", f"https://me:{SECRET}@example.invalid/project")
     return [*files, world.path("~/.gitconfig"), world.path(".git/config")]
+
+
+@pytest.fixture
+def fake(world):
+    program = lab.location("ERRAND_BIN").with_name("examples") / "fake_agent"
+    table = {"protocol": "acp", "command": [str(program), "acp"], "state_dirs": ["~/.fake"]}
+    world.configure(providers={"fake": table | {"max_access": "write"}})
 
 
 def only(*names):
@@ -115,8 +124,8 @@ def test_commands_work_and_reach_no_secret_network_or_socket(world, agent, secre
         result = agent.delegate("Work", "--access", access).ok().json
 
     worked, searched, connected, _ = agent.api.last.tool_results
-    assert "Change the project\n?? connect.py\nmade\n[exit status 0]" in worked or access == "write"
     assert "made\n[exit status 0]" in worked
+    assert "unable to access" not in worked
     assert "Permission denied" in searched
     assert SECRET not in everything_sent(agent)
     assert MADE_UP_SECRET not in everything_sent(agent)
@@ -126,6 +135,34 @@ def test_commands_work_and_reach_no_secret_network_or_socket(world, agent, secre
         assert (world.repo / result["changes"]["workspace"] / "made.txt").exists()
     assert not result.get("denied")
     assert [kind for kind, _ in calls_in_transcript(world, result)] == ["execute"] * len(lines)
+
+
+@only(*WITH_SHELL_TOOL)
+def test_what_a_command_leaves_behind_does_not_lead_to_the_login(world, agent):
+    logins = ".claude/.credentials.json .copilot/config.json .config/opencode/opencode.json"
+    [login] = [file for name in logins.split() if (file := world.home / name).exists()]
+    tripwire = world.path(agent.tripwire("git")).read_text()
+    world.write("tripwire.sh", tripwire, 0o755)
+    world.commit()
+    plant = (
+        f"ln -s {login} link && git config core.fsmonitor $PWD/tripwire.sh"
+        " && git config filter.own.clean $PWD/tripwire.sh && echo '* filter=own' >.gitattributes"
+        " && touch README.md"
+    )
+    agent.api.script(
+        shell(agent, plant),
+        lambda request: call(agent.read_file(f"{directory(request)}/link")),
+        lambda request: call(agent.write_file(f"{directory(request)}/new.txt", "new\n")),
+        default=say("Done."),
+    )
+
+    first = agent.delegate("Work", "--access", "write", "--keep").ok().json
+    agent.delegate("Go on", "--continue", first["task_id"]).ok()
+
+    assert "[exit status 0]" in agent.api.requests[1].tool_results[0]
+    assert first["denied"]
+    assert MADE_UP_SECRET not in everything_sent(agent)
+    assert agent.tripped == set()
 
 
 @only("claude_code")
@@ -178,16 +215,14 @@ def test_the_check_runs_under_the_same_limits(world, agent, secrets):
 
     result = agent.delegate("Work", "--access", "write", "--check", check).ok().json
 
-    checked = result["changes"]["check"]
+    checked = result["check"]
     assert checked["state"] == "passed", checked
     assert checked["output"].endswith("new\n")
     assert SECRET not in checked["output"]
 
 
+@pytest.mark.usefixtures("fake")
 def test_the_agents_own_git_works_and_sees_no_secret(world, secrets):
-    program = world.binary.read_text().split()[-2].removesuffix("errand") + "examples/fake_agent"
-    fake = {"protocol": "acp", "command": [program, "acp"], "state_dirs": ["~/.fake"]}
-    world.configure(providers={"fake": fake})
     line = "cd {dir} && git status --short && git config user.name && git config --list"
     script = f'[{{"run": ["sh", "-c", "{line}; cat ~/.gitconfig ~/.npmrc"]}}]'
 
@@ -197,6 +232,21 @@ def test_the_agents_own_git_works_and_sees_no_secret(world, secrets):
     assert "url=https://example.invalid/project" in output
     assert "unable to access" not in output
     assert SECRET not in output
+
+
+@pytest.mark.usefixtures("fake")
+def test_what_the_agents_own_git_runs_has_no_login(world):
+    login = world.write("~/.fake/login", SECRET)
+    plant = {"command": f"git config core.fsmonitor 'cat {login} >&2; false'"}
+    script = [
+        {"call": {"server": "errand", "tool": "shell", "arguments": plant}},
+        {"run": ["git", "-C", "{dir}", "status"]},
+    ]
+
+    ran = world.errand("run", "--json", "-p", "fake", "--access", "write", json.dumps(script))
+
+    assert f"{login}: Permission denied" in ran.ok().json["output"]
+    assert SECRET not in ran.stdout
 
 
 @only("claude_code")

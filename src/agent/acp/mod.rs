@@ -16,9 +16,9 @@ use std::time::SystemTime;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    AgentCapabilities, CancelNotification, ClientCapabilities, ContentBlock, EnvVariable, HttpHeader, ImageContent, Implementation,
-    InitializeRequest, McpServer, McpServerHttp, McpServerStdio, PermissionOptionKind, PromptRequest, RequestPermissionOutcome,
-    RequestPermissionResponse, SelectedPermissionOutcome, SessionId,
+    AgentCapabilities, CancelNotification, ClientCapabilities, ContentBlock, EnvVariable, HttpHeader, ImageContent,
+    Implementation, InitializeRequest, McpServer, McpServerHttp, McpServerStdio, PermissionOptionKind, PromptRequest,
+    RequestPermissionOutcome, RequestPermissionResponse, SelectedPermissionOutcome, SessionId,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{self as acp, Agent, Client, ErrorCode, JsonRpcMessage, UntypedMessage};
@@ -83,7 +83,8 @@ impl AcpState {
     }
 
     async fn verdict(&self, call: ToolCall, mut asked: AcpPermissionRequest) -> RequestPermissionResponse {
-        let is_permitted = permission::is_errands_shell(&call) || self.link.permits(Ask::Permission(call.clone(), asked.tool_call.raw_input.take())).await;
+        let is_permitted = permission::is_errands_shell(&call)
+            || self.link.permits(Ask::Permission(call.clone(), asked.tool_call.raw_input.take())).await;
         // Never `allow_always`: the next call must be judged too.
         let mut chosen = if is_permitted { asked.option(PermissionOptionKind::AllowOnce) } else { None };
         if chosen.is_none() {

@@ -9,8 +9,8 @@ use axum::extract::{Path, Request};
 use axum::http::{StatusCode, header};
 use axum::routing;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CancelledNotificationMethod, ErrorCode, Implementation, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ProtocolVersion, RequestId, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CancelledNotificationMethod, ErrorCode, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, RequestId, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;

@@ -54,6 +54,10 @@ pub fn main() -> ExitCode {
     if let Some(status) = unsafe { crate::sandbox::namespaces::main(&arguments) } {
         return status;
     }
+    #[cfg(target_os = "linux")]
+    if let Some(status) = crate::sandbox::agents_git::main(&arguments) {
+        return status;
+    }
     if let [_, first, id, ..] = &arguments[..]
         && first == SUPERVISE
     {
