@@ -32,6 +32,7 @@ mod safety;
 mod sandbox;
 mod schema;
 mod secrets;
+mod shell_tool;
 mod shims;
 mod spares;
 mod spend;

@@ -24,6 +24,7 @@ use clap::{CommandFactory, Parser};
 
 use tokio::runtime::{Builder, Runtime};
 
+use crate::agent::toolbox::stdio_bridge;
 use crate::host::signals;
 use crate::host::supervised::SUPERVISE;
 use crate::router::Router;
@@ -51,6 +52,10 @@ pub fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     #[expect(unsafe_code, reason = "a sandbox's keeper forks")]
     if let Some(status) = unsafe { crate::sandbox::namespaces::main(&arguments) } {
+        return status;
+    }
+    #[cfg(target_os = "linux")]
+    if let Some(status) = crate::sandbox::agents_git::main(&arguments) {
         return status;
     }
     if let [_, first, id, ..] = &arguments[..]
@@ -136,6 +141,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Acp(flags) => super::acp::serve_stdio(server_router()?, flags.into()).await.map(|()| Exit::Success),
         Command::Serve(options) => serve::serve(server_router()?, options, output).await,
         Command::Token { rotate } => serve::token(&router()?, rotate, output),
+        Command::ToolboxBridge { url } => Ok(Exit::success_if(stdio_bridge::serve(url).await.is_ok())),
         Command::DemoAgent => Ok(Exit::success_if(crate::agent::demo::serve().await.is_ok())),
     }
 }
