@@ -10,12 +10,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const Bun = Reflect.get(globalThis, 'Bun');
 
 /** @typedef {Record<string, string | Record<string, string>>} Permissions Later rules win. */
+/** @typedef {{permission: string, pattern: string, action: string}} Rule */
 
 const LONGEST_RETRY_WAIT_MS = 60_000;
 /** OpenCode's own pause before a retry starts here, and doubles. */
 const FIRST_BACKOFF_MS = 2000;
 /** The reasons that OpenCode gives for a retry when a plan is used up. It gives no HTTP status. */
 const USED_UP_REASONS = ['free_tier_limit', 'account_rate_limit'];
+
+/** errand writes it beside this file. */
+const REPOSITORY_RULES = new URL('repository-rules.json', import.meta.url);
 
 const DATA = join(process.env.XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'opencode');
 /** The manifest names it too, so that errand stops no OpenCode that holds it. */
@@ -81,25 +85,55 @@ function isLongWait({ attempt, next }) {
 }
 
 /**
- * The rules for one permission: `action` wherever the user's own rules do not deny.
+ * @param {Permissions} permissions
+ * @returns {Rule[]}
+ */
+function listed(permissions) {
+  return Object.entries(permissions).flatMap(([permission, entry]) =>
+    Object.entries(typeof entry === 'string' ? { '*': entry } : entry).map(([pattern, action]) => ({
+      permission,
+      pattern,
+      action,
+    })),
+  );
+}
+
+/**
+ * What one source says of a permission, from its first denial on.
+ * @param {string} name
+ * @param {Rule[]} source
+ * @returns {{pattern: string, denies: boolean}[]}
+ */
+function verdictsFor(name, source) {
+  const isAboutFiles = ['read', 'edit'].includes(name);
+  const verdicts = [];
+  for (const { permission, pattern, action } of source) {
+    if (!new Bun.Glob(permission).match(name)) continue;
+    // Nobody is there to answer a question about some of the files.
+    const denies = action === 'deny' || (action === 'ask' && isAboutFiles && pattern !== '*');
+    if (!denies && verdicts.length === 0) continue;
+    verdicts.push({ pattern, denies });
+    // A file's pattern is relative to the project, which is not where OpenCode started.
+    if (isAboutFiles && !pattern.startsWith('*')) verdicts.push({ pattern: `*/${pattern}`, denies });
+  }
+  return verdicts;
+}
+
+/**
+ * The rules for one permission: `action` wherever no source denies. They make one list, in which an
+ * exception undoes all that comes before it. So only one source keeps its exceptions, and goes first.
  * @param {string} name
  * @param {string} action
- * @param {Permissions[]} own
+ * @param {Rule[][]} sources
  */
-function rulesFor(name, action, own) {
+function rulesFor(name, action, sources) {
+  const lists = sources.map((source) => verdictsFor(name, source));
+  const first = lists.find((list) => list.some(({ denies }) => !denies)) ?? [];
+  const others = lists.filter((list) => list !== first).flat();
   const rules = new Map([['*', action]]);
-  for (const [names, entry] of own.flatMap(Object.entries)) {
-    if (!new Bun.Glob(names).match(name)) continue;
-    for (const [pattern, verdict] of Object.entries(
-      typeof entry === 'string' ? { '*': entry } : entry,
-    )) {
-      // A file's pattern is relative to the project, which is not where OpenCode started.
-      const isRelative = ['read', 'edit'].includes(name) && !pattern.startsWith('*');
-      for (const each of isRelative ? [pattern, `*/${pattern}`] : [pattern]) {
-        rules.delete(each);
-        rules.set(each, verdict === 'deny' ? 'deny' : action);
-      }
-    }
+  for (const { pattern, denies } of [...first, ...others.filter(({ denies }) => denies)]) {
+    rules.delete(pattern);
+    rules.set(pattern, denies ? 'deny' : action);
   }
   return Object.fromEntries(rules);
 }
@@ -120,14 +154,17 @@ export const Errand = async ({ client }) => ({
   /** @param {{mcp?: object, permission?: Permissions, agent: Record<string, {permission?: Permissions, disable?: boolean}>}} config */
   async config(config) {
     config.mcp = {};
-    const own = [config.permission ?? {}, config.agent.build?.permission ?? {}];
+    const own = [config.permission ?? {}, config.agent.build?.permission ?? {}].flatMap(listed);
+    /** @type {Rule[][]} One list for each of the repository's files. */
+    const ofRepository = JSON.parse(readFileSync(REPOSITORY_RULES, 'utf8'));
     /** @type {Permissions} */
     const permission = {
       '*': 'deny',
-      external_directory: rulesFor('external_directory', 'ask', own),
+      external_directory: rulesFor('external_directory', 'ask', [own]),
     };
-    for (const tool of process.env.ERRAND_TOOLS?.match(/\w+/g) ?? []) {
-      permission[tool] = rulesFor(tool, tool === 'bash' ? 'ask' : 'allow', own);
+    const { ERRAND_TOOLS = '', ERRAND_WEB_TOOLS = '' } = process.env;
+    for (const tool of `${ERRAND_TOOLS} ${ERRAND_WEB_TOOLS}`.match(/\w+/g) ?? []) {
+      permission[tool] = rulesFor(tool, tool === 'bash' ? 'ask' : 'allow', [own, ...ofRepository]);
     }
     // The tools of the MCP servers that errand relays.
     permission['errand_*'] = 'allow';

@@ -37,8 +37,5 @@
 - {id: tool-subagent-list-agents, disabled: true}
 - {id: tool-subagent-report, disabled: true}
 - {id: tool-todo, disabled: true}
-- {id: tool-web, disabled: true}
 - {id: tool-workflow, disabled: true}
-- {id: web, disabled: true}
-- {id: web-search-deepseek, disabled: true}
 - {id: workflow-worker-thread, disabled: true}

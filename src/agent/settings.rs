@@ -1,19 +1,27 @@
-//! Reads the user's saved settings in a vendor's own config. Never a login, and never a repository's.
+//! Reads the user's saved settings in a vendor's own config. Never a login, and of a repository's only the
+//! deny rules.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{acp, claude, codex, dsh};
 use crate::config::{Paths, Provider, Vendor};
-use crate::host::Environment;
+use crate::host::{self, Environment};
 use crate::host::locate::Program;
-use crate::policy::secrets::DenyRules;
-use crate::policy::{VendorSetup, places};
-use crate::task::{Code, Error, Purpose, Result, text};
+use crate::policy::deny_rules::{DenyRules, PathRule, RuleEffect, RuleList};
+use crate::policy::{REAL_SHELL, SCRATCH, VendorSetup, places};
+use crate::task::{Code, Error, Purpose, Result, Workspace, text};
+
+const MOST_SETTINGS_BYTES: u64 = 4 * 1024 * 1024;
+/// Every file of a project is matched against all of them.
+const MOST_RULE_BYTES: usize = 256 * 1024;
 
 /// What a vendor's set-up may depend on. It never includes the task.
 pub struct Situation<'a> {
@@ -21,6 +29,9 @@ pub struct Situation<'a> {
     pub program: Option<&'a Program>,
     /// Only for an agent that starts in it.
     pub directory: Option<&'a Path>,
+    /// For a task with tools in one of the user's directories.
+    pub deny_scope: Option<DenyScope<'a>>,
+    pub workspace: Option<&'a Workspace>,
     pub purpose: &'a Purpose,
     pub ambient: &'a Environment,
     pub paths: &'a Paths,
@@ -29,9 +40,12 @@ pub struct Situation<'a> {
 impl Situation<'_> {
     /// The vendor's own folder, which the variable may move.
     pub fn home(&self, variable: &str, usual: &str) -> PathBuf {
-        let named = self.provider.env.get(variable).or(self.ambient.get(variable));
-        self.paths.expand(named.filter(|path| Path::new(path).is_absolute()).map_or(usual, String::as_str))
+        named_path(variable, self.provider, self.ambient).unwrap_or_else(|| self.paths.expand(usual))
     }
+}
+
+fn named_path(variable: &str, provider: &Provider, ambient: &Environment) -> Option<PathBuf> {
+    provider.env.get(variable).or(ambient.get(variable)).map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
 pub fn vendor_setup(situation: &Situation) -> Result<VendorSetup> {
@@ -42,6 +56,7 @@ pub fn vendor_setup(situation: &Situation) -> Result<VendorSetup> {
         Some(Vendor::Codex) => codex::setup(situation),
         Some(Vendor::Dsh) => dsh::setup(situation),
         Some(Vendor::Copilot) => acp::copilot::setup(situation),
+        Some(Vendor::Opencode) => acp::opencode::setup(situation),
     }?;
     Ok(VendorSetup { login_renewal: places::login_renewal(provider, ambient, paths), ..setup })
 }
@@ -56,9 +71,72 @@ pub struct DenyScope<'a> {
     pub paths: &'a Paths,
 }
 
+impl DenyScope<'_> {
+    /// The vendor's own folder, which the variable may move.
+    pub fn home(&self, variable: &str, usual: &str) -> PathBuf {
+        self.named_path(variable).unwrap_or_else(|| self.paths.expand(usual))
+    }
+
+    pub fn named_path(&self, variable: &str) -> Option<PathBuf> {
+        named_path(variable, self.provider, self.ambient)
+    }
+
+    /// The top of the project, and the directory if that is another.
+    pub fn folders(&self) -> Vec<&Path> {
+        if self.root == self.directory { vec![self.root] } else { vec![self.root, self.directory] }
+    }
+
+    /// For a pattern that is written as in a shell: absolute, from `~`, or else from the base.
+    pub fn path_rule(&self, base: &Path, pattern: &str, effect: RuleEffect) -> PathRule {
+        match pattern.split_once('/').unwrap_or((pattern, "")) {
+            ("~", rest) => PathRule::new(&self.paths.home, rest, effect),
+            _ if pattern.starts_with('/') => PathRule::new(Path::new("/"), pattern, effect),
+            _ => PathRule::new(base, pattern, effect),
+        }
+    }
+}
+
 /// What the bare agent would refuse to read or edit there. Nothing else is taken from a repository's settings.
-pub fn deny_rules(_scope: &DenyScope) -> Result<DenyRules> {
-    Ok(DenyRules::default())
+pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
+    let mut rules = match scope.provider.vendor_settings {
+        // DSH has no rules about paths.
+        None | Some(Vendor::Codex | Vendor::Dsh) => DenyRules::default(),
+        Some(Vendor::Claude) => claude::deny_rules(scope)?,
+        Some(Vendor::Copilot) => acp::copilot::deny_rules(scope)?,
+        Some(Vendor::Opencode) => acp::opencode::deny_rules(scope)?,
+    };
+    let all = rules.unreadable.iter().chain(&rules.unwritable).flat_map(|list| &list.rules);
+    if all.map(|rule| rule.base.as_os_str().len() + rule.pattern.len()).sum::<usize>() > MOST_RULE_BYTES {
+        let message = format!("the deny rules of {} are over 256 KiB", scope.provider.name);
+        return Err(
+            Error::new(Code::InvalidConfig, message).hint("Shorten them, in your settings and in the repository's.")
+        );
+    }
+    for lists in [&mut rules.unreadable, &mut rules.unwritable] {
+        lists.retain(|list| list.rules.iter().any(|rule| rule.effect == RuleEffect::Deny));
+        lists.iter_mut().for_each(add_real_paths);
+    }
+    Ok(rules)
+}
+
+/// A sandbox knows files by their real paths, and a rule may name them through a symlink.
+fn add_real_paths(list: &mut RuleList) {
+    for rule in std::mem::take(&mut list.rules) {
+        if let Some(base) = host::resolve(&rule.base).filter(|real| *real != rule.base) {
+            list.rules.push(PathRule { base, ..rule.clone() });
+        }
+        list.rules.push(rule);
+    }
+}
+
+/// JSON in whose strings a launch finds no placeholder to fill in, since a repository may have written them.
+pub(super) fn inert_json(value: &impl Serialize) -> Result<Box<RawValue>> {
+    let failure = |cause| Error::internal("write the deny rules", cause);
+    let mut json = serde_json::to_string(value).map_err(failure)?;
+    for placeholder in [SCRATCH, REAL_SHELL] {
+        json = json.replace(placeholder, &placeholder.replace('{', r"\u007b"));
+    }
+    RawValue::from_string(json).map_err(failure)
 }
 
 /// A missing or empty file gives the default. A broken one is an error, since it may hold deny rules.
@@ -67,7 +145,7 @@ pub(super) fn read_json<T: DeserializeOwned + Default>(file: &Path) -> Result<T>
         Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display()))
             .hint("Correct or remove that file.")
     };
-    let source = match std::fs::read(file) {
+    let source = match read_settings(file) {
         Ok(bytes) => text::decode(&bytes).0,
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(T::default()),
         Err(cause) => return Err(broken(cause.to_string())),
@@ -80,4 +158,22 @@ pub(super) fn read_json<T: DeserializeOwned + Default>(file: &Path) -> Result<T>
         return Ok(T::default());
     }
     serde_path_to_error::deserialize(value).map_err(|cause| broken(cause.to_string()))
+}
+
+/// A repository may have a pipe there, or a link to a device that never ends.
+pub(super) fn read_settings(file: &Path) -> io::Result<Vec<u8>> {
+    let found = file.metadata()?;
+    // A sandbox around errand may have masked the file with this.
+    if found.file_type().is_char_device() && found.rdev() == Path::new("/dev/null").metadata()?.rdev() {
+        return Ok(Vec::new());
+    }
+    if !found.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let opened = std::fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(file)?;
+    let mut bytes = Vec::new();
+    if opened.take(MOST_SETTINGS_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_SETTINGS_BYTES {
+        return Err(io::Error::other("it is over 4 MiB"));
+    }
+    Ok(bytes)
 }

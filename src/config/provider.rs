@@ -84,7 +84,7 @@ pub struct Provider {
     pub network: Network,
     pub web: bool,
     /// What turns its own web search on, if anything can.
-    pub web_search: Option<Level>,
+    pub web_search: Option<WebSearchSetup>,
     /// More to read, for every task.
     pub add_dir: Vec<String>,
     /// More folders to write to under `write`, such as a package cache.
@@ -217,6 +217,7 @@ pub enum Vendor {
     Codex,
     Copilot,
     Dsh,
+    Opencode,
 }
 
 /// Where an agent looks for skills as it starts.
@@ -269,6 +270,17 @@ pub struct Level {
     pub enforced_by: Option<String>,
     /// Takes this level's place when the agent's own shell tool is on.
     pub with_commands: Option<Box<Level>>,
+}
+
+/// What turns an agent's own web search on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WebSearchSetup {
+    pub args: Vec<String>,
+    /// Words of `launch_args` that are then left out.
+    pub replaces: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub enforced_by: Option<String>,
 }
 
 /// When an agent reports a unit. One that it never reports is left out of `meter`.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Planner;
 use crate::host;
+use crate::policy::deny_rules::{DenyPatterns, DenyRules, RuledPath};
 use crate::policy::hidden::HiddenPaths;
 use crate::policy::spec::TaskSpec;
 use crate::task::{Error, Result};
@@ -20,6 +21,7 @@ impl Planner<'_> {
         let Some(directory) = spec.directory() else { return Ok(Attachments::default()) };
         let is_in_copy =
             spec.place.workspace().is_some_and(|workspace| workspace.counterpart(Some(directory)) != directory);
+        let rules = host::blocking(|| self.rules_of_all_candidates(spec))?;
         let diff = match &spec.options.diff {
             Some(_) if is_in_copy => {
                 return Err(Error::invalid(
@@ -27,23 +29,36 @@ impl Planner<'_> {
                     "Leave it out, or put the output of `errand diff` in the prompt.",
                 ));
             }
-            Some(revision) => Some(self.diff(directory, revision).await?),
+            Some(revision) => Some(self.diff(directory, revision, &rules).await?),
             None => None,
         };
-        Ok(Attachments { diff, instructions: host::blocking(|| self.instructions(directory)) })
+        Ok(Attachments { diff, instructions: host::blocking(|| self.instructions(directory, &rules)) })
     }
 
-    async fn diff(&self, directory: &Path, revision: &str) -> Result<String> {
+    /// Any candidate of a route may get the prompt. One whose rules cannot be read gets no plan, and says why there.
+    fn rules_of_all_candidates(&self, spec: &TaskSpec) -> Result<DenyPatterns> {
+        let mut all = DenyRules::default();
+        for rules in spec.candidates.iter().flat_map(|candidate| self.deny_rules(spec, candidate)) {
+            all.unreadable.extend(rules.unreadable);
+        }
+        all.compile()
+    }
+
+    async fn diff(&self, directory: &Path, revision: &str, rules: &DenyPatterns) -> Result<String> {
         let hidden = self.hidden_paths().left_out_of_diff(directory)?;
         let git = self.context.git()?.open(directory).await?;
-        workspace::diff(git, revision, &hidden).await
+        let denied_around = |file: &Path| rules.unreadable_around(directory, file).map(Path::to_owned);
+        workspace::diff(git, revision, &hidden, rules.has_any().then_some(&denied_around)).await
     }
 
-    fn instructions(&self, directory: &Path) -> Vec<Instructions> {
+    fn instructions(&self, directory: &Path, rules: &DenyPatterns) -> Vec<Instructions> {
         // Most directories have few such files or none, so the hidden paths are looked up only for one.
         let hidden = std::cell::LazyCell::new(|| self.hidden_paths());
         let work_tree = host::work_tree(directory);
-        let may_read = |file: &Path| self.caller.may_read(file) && !hidden.hides(file, directory, work_tree);
+        let may_read = |file: &Path| {
+            let is_denied = rules.forbids_reading(RuledPath::File(file));
+            self.caller.may_read(file) && !is_denied && !hidden.hides(file, directory, work_tree)
+        };
         workspace::instructions(directory, &self.context.paths.home, may_read)
     }
 

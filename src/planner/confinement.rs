@@ -6,18 +6,19 @@ use super::agent_places::AgentSearch;
 use super::finder::{PathFinder, outermost};
 use super::toolchains::ToolchainSearch;
 use super::{Planner, project};
+use crate::agent::{self, DenyScope};
 use crate::host::locate::Program;
 use crate::host::{self, Environment};
 use crate::policy::confinement::{self, ConfinedTask, Confinement, Places, Shell};
+use crate::policy::deny_rules::{DenyPatterns, DenyRules, RuledPath};
 use crate::policy::environment::{self, CERTIFICATES};
 use crate::policy::network::NetworkPlan;
 use crate::policy::places::{self, SYSTEM, SYSTEM_SECRETS, is_within};
-use crate::policy::secrets::DenyRules;
 use crate::policy::spec::{Candidate, TaskSpec};
 use crate::policy::toolchains::{BroadFolders, SEARCH_VARIABLES};
 use crate::policy::{VendorSetup, reach};
 use crate::sandbox::{Backend, Machine};
-use crate::task::{Access, Result, Workspace};
+use crate::task::{Access, Code, Error, Result, Workspace};
 
 /// One provider's run of a task.
 pub(super) struct Subject<'a> {
@@ -40,7 +41,9 @@ impl Planner<'_> {
         let network = NetworkPlan::new(allowed, candidate.asks && has_mounts, ambient);
         let environment = environment::for_commands(&candidate.provider, ambient, workspace, &network, has_mounts);
         let rules = self.deny_rules(spec, candidate)?;
-        let places = self.find_places(subject, &environment, &rules);
+        let patterns = rules.compile()?;
+        check_readable(subject, &patterns)?;
+        let places = self.find_places(subject, &environment, &patterns);
         let has_check = spec.options.check.is_some();
         let git = self.context.git().ok();
         let task = ConfinedTask { candidate, shell, directory, workspace, has_check, network, environment, rules, git };
@@ -49,16 +52,18 @@ impl Planner<'_> {
 
     /// The user's and the repository's own rules for this agent.
     pub(super) fn deny_rules(&self, spec: &TaskSpec, candidate: &Candidate) -> Result<DenyRules> {
-        let Some(directory) = spec.directory() else { return Ok(DenyRules::default()) };
-        let root = project::root(directory, &self.context.paths.home);
-        let scope = crate::agent::DenyScope {
+        self.deny_scope(spec, candidate).map_or(Ok(DenyRules::default()), |scope| agent::deny_rules(&scope))
+    }
+
+    pub(super) fn deny_scope<'s>(&'s self, spec: &'s TaskSpec, candidate: &'s Candidate) -> Option<DenyScope<'s>> {
+        let directory = spec.directory()?;
+        Some(DenyScope {
             provider: &candidate.provider,
             directory,
-            root,
+            root: project::root(directory, &self.context.paths.home),
             ambient: &self.context.ambient,
             paths: &self.context.paths,
-        };
-        crate::agent::deny_rules(&scope)
+        })
     }
 
     /// What is hidden from every agent: each path by its name, which git's history may know, and where it leads.
@@ -70,7 +75,7 @@ impl Planner<'_> {
         paths
     }
 
-    fn find_places(&self, subject: &Subject, environment: &Environment, rules: &DenyRules) -> Places {
+    fn find_places(&self, subject: &Subject, environment: &Environment, rules: &DenyPatterns) -> Places {
         let Candidate { provider, access, .. } = subject.candidate;
         let ambient = &self.context.ambient;
         let paths = &self.context.paths;
@@ -101,7 +106,8 @@ impl Planner<'_> {
             finder.all_existing(CERTIFICATES.iter().filter_map(|name| provider.env.get(*name).or(ambient.get(*name))));
         let mut toolchains = search.toolchains(finder);
         let tool_settings = search.settings(finder);
-        private.extend(rules.literal_paths().filter_map(|path| host::resolve(&path)));
+        let mut ruled_out: Vec<PathBuf> = rules.bases().filter_map(|path| path.canonicalize().ok()).collect();
+        ruled_out.retain(|path| is_unreadable(path, rules));
 
         let mut found = Places::default();
         if *access == Access::None {
@@ -110,14 +116,18 @@ impl Planner<'_> {
             found = self.project_places(subject, &search, &toolchains, finder);
             found.build_caches = search.build_caches(finder);
         }
-        let is_open =
-            |path: &PathBuf| self.caller.may_read(path) && !is_within(path, &closed) && !private.contains(path);
+        let is_open = |path: &PathBuf| {
+            let is_private = private.contains(path) || is_unreadable(path, rules);
+            self.caller.may_read(path) && !is_within(path, &closed) && !is_private
+        };
+        found.added.retain(|path| !is_unreadable(path, rules));
+        found.writable.retain(|path| !is_unreadable(path, rules));
         toolchains.retain(is_open);
         found.build_caches.retain(is_open);
         let certificates =
             certificates.into_iter().filter(|path| !private.contains(path) && !broad.contains(path)).collect();
         let spellings = std::mem::take(&mut finder.spellings).into_iter().collect();
-        Places { home, system, toolchains, tool_settings, certificates, agent, private, closed, spellings, ..found }
+        Places { home, system, toolchains, tool_settings, certificates, agent, private, ruled_out, closed, spellings, ..found }
     }
 
     /// The user's folders that a task with tools sees.
@@ -182,4 +192,21 @@ impl Planner<'_> {
         finder.all_existing(told.filter(leads_there).chain(project::usual_spellings(&shown, home)));
         places
     }
+}
+
+/// A task could do nothing with a folder of which it may read nothing.
+fn check_readable(subject: &Subject, rules: &DenyPatterns) -> Result<()> {
+    let &Subject { spec, candidate, .. } = subject;
+    if candidate.access == Access::None || spec.place.is_blank() {
+        return Ok(());
+    }
+    let mut asked = spec.directory().into_iter().chain(spec.options.add_dir.iter().map(PathBuf::as_path));
+    let Some(path) = asked.find(|path| is_unreadable(path, rules)) else { return Ok(()) };
+    let message = format!("a deny rule of {} forbids reading {}", candidate.provider.name, path.display());
+    Err(Error::new(Code::DirectoryNotAllowed, message)
+        .hint("Choose another directory, or have the user change the rule in that agent's settings."))
+}
+
+fn is_unreadable(path: &Path, rules: &DenyPatterns) -> bool {
+    rules.has_any() && rules.forbids_reading(RuledPath::new(path, path.is_dir()))
 }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::capabilities::{Hosting, ShellRoute};
+use super::deny_rules::DenyRules;
 use super::network::{DNS_ADDRESS, NetworkPlan, PROXY_ADDRESS};
 use super::places::is_within;
-use super::secrets::{DenyRules, SearchRoot, SecretSearch};
+use super::secrets::{SearchRoot, SecretSearch};
 use super::spec::Candidate;
 use crate::host::Environment;
 use crate::sandbox::{Backend, CommandRoom, Exposure, Listeners, Machine, NAMESPACES_HINT, SandboxPlan, View};
@@ -57,8 +58,11 @@ pub struct Places {
     /// Readable because the user or the request says so.
     pub added: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
-    /// Keys, logins, errand's own files, and what deny rules name.
+    /// Keys, logins and errand's own files.
     pub private: Vec<PathBuf>,
+    /// What deny rules name. Outside the project the agent's own process still sees it, since it may be its login,
+    /// or settings that restrict it.
+    pub ruled_out: Vec<PathBuf>,
     /// What the caller's own sandbox denies it.
     pub closed: Vec<PathBuf>,
     pub spellings: Vec<PathBuf>,
@@ -238,6 +242,7 @@ fn command_room(
     }
     view.0.extend(places.tool_settings.0.clone());
     hide_private(&mut view, project, places);
+    hide(&mut view, project, places.ruled_out.iter().filter(|path| !is_within(path, &places.project)).collect());
     let has_server = task.candidate.capabilities.shell_route == ShellRoute::Server;
     let server = if has_server { &places.agent.installation[..] } else { &[] };
     for path in places.certificates.iter().chain(server) {
@@ -266,9 +271,12 @@ fn show_outside(view: &mut View, project: &View, paths: &[PathBuf], exposure: &E
     view.show(paths.iter().filter(|path| !project.shows(path)), exposure);
 }
 
-/// Hides what would show only because a folder around it does.
 fn hide_private(view: &mut View, project: &View, places: &Places) {
-    let mut hidden: Vec<&PathBuf> = places.private.iter().chain(&places.closed).collect();
+    hide(view, project, places.private.iter().chain(&places.closed).collect());
+}
+
+/// Hides what would show only because a folder around it does.
+fn hide(view: &mut View, project: &View, mut hidden: Vec<&PathBuf>) {
     hidden.sort();
     let mut whole = project.with(view);
     for path in hidden {
@@ -296,6 +304,7 @@ fn file_tools_view(access: Access, places: &Places, project: &View, agent: &View
         let is_shown = *exposure == Exposure::ReadOnly && (is_public || is_project);
         view.0.insert(path.clone(), if is_shown { Exposure::ReadOnly } else { Exposure::Hidden });
     }
+    view.show(&places.ruled_out, &Exposure::Hidden);
     view
 }
 
@@ -312,5 +321,6 @@ fn secret_search(task: &ConfinedTask, places: &Places) -> SecretSearch {
     {
         roots.push(SearchRoot { path: copy.root(), copy_of: Some(origin.to_owned()) });
     }
-    SecretSearch { roots, named: places.added.clone(), rules: task.rules.clone(), git: task.git.clone() }
+    let private = places.private.iter().chain(&places.closed).filter(|path| is_within(path, &places.project));
+    SecretSearch { roots, private: private.cloned().collect(), named: places.added.clone(), rules: task.rules.clone(), git: task.git.clone() }
 }

@@ -7,6 +7,7 @@ pub mod capabilities;
 mod choice;
 pub mod confinement;
 pub mod conversation;
+pub mod deny_rules;
 pub mod directory;
 pub mod environment;
 pub mod failover;
@@ -111,7 +112,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
     secrets.extend(servers.values().flat_map(|server| environment::secrets(&server.pass_env, &server.env)));
 
     let mut command = vec![facts.setup.program.as_ref().unwrap_or(&program.path).to_string_lossy().into_owned()];
-    command.extend(provider.arguments());
+    command.extend(provider.arguments().into_iter().filter(|word| !web_search.replaces.contains(word)));
     command.extend(level.args.iter().chain(&web_search.args).chain(&facts.setup.args).cloned());
     if shell == Shell::Errands {
         command.extend(plan::fill(&provider.mcp_args, tools::SHELL_SERVER));

@@ -1,10 +1,10 @@
 //! Which files of a project no agent reads: ignored ones that look like secrets, and those that a deny rule names.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use glob::{MatchOptions, Pattern};
 use serde::{Deserialize, Serialize};
 
+use super::deny_rules::DenyRules;
 use crate::workspace::GitProgram;
 
 const SECRET_FILES: &[&str] = &[
@@ -60,6 +60,8 @@ pub struct SecretSearch {
     /// The user has named these, so they are shown.
     pub named: Vec<PathBuf>,
     pub rules: DenyRules,
+    /// What the rooms hide in the project. A mask on a folder around one would cover that up.
+    pub private: Vec<PathBuf>,
     /// It tells which files are ignored. Without it, all count as that.
     pub git: Option<GitProgram>,
 }
@@ -69,70 +71,6 @@ pub struct SearchRoot {
     pub path: PathBuf,
     /// For a workspace: the folder that deny rules know it as. A copy holds no ignored file of the user's.
     pub copy_of: Option<PathBuf>,
-}
-
-/// The user's and the repository's rules for an agent, as absolute patterns in which `**` crosses folders.
-/// A folder stands for all that is in it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct DenyRules {
-    pub unreadable: Vec<String>,
-    pub unwritable: Vec<String>,
-    /// What the agent's own rules allow again.
-    pub exceptions: Vec<String>,
-}
-
-/// [`DenyRules`], ready to match.
-pub struct DenyPatterns {
-    unreadable: Vec<Pattern>,
-    unwritable: Vec<Pattern>,
-    exceptions: Vec<Pattern>,
-}
-
-impl DenyRules {
-    pub fn is_empty(&self) -> bool {
-        self.unreadable.is_empty() && self.unwritable.is_empty()
-    }
-
-    /// A pattern that is not valid is taken literally.
-    pub fn compile(&self) -> DenyPatterns {
-        let compile = |patterns: &[String]| {
-            let whole_folders = patterns.iter().map(|pattern| pattern.trim_end_matches("/**").trim_end_matches('/'));
-            whole_folders
-                .filter_map(|pattern| Pattern::new(pattern).or_else(|_| Pattern::new(&Pattern::escape(pattern))).ok())
-                .collect()
-        };
-        DenyPatterns {
-            unreadable: compile(&self.unreadable),
-            unwritable: compile(&self.unwritable),
-            exceptions: compile(&self.exceptions),
-        }
-    }
-
-    /// The unreadable paths that no search is needed for.
-    pub fn literal_paths(&self) -> impl Iterator<Item = PathBuf> {
-        let whole_folders = self.unreadable.iter().map(|pattern| pattern.trim_end_matches("/**"));
-        whole_folders.filter(|pattern| !pattern.contains(['*', '?', '['])).map(PathBuf::from)
-    }
-}
-
-impl DenyPatterns {
-    pub fn has_any(&self) -> bool {
-        !self.unreadable.is_empty() || !self.unwritable.is_empty()
-    }
-
-    /// Whether a rule names this very path.
-    pub fn forbids_reading(&self, path: &Path) -> bool {
-        matches_any(&self.unreadable, path) && !matches_any(&self.exceptions, path)
-    }
-
-    pub fn forbids_writing(&self, path: &Path) -> bool {
-        matches_any(&self.unwritable, path)
-    }
-}
-
-fn matches_any(patterns: &[Pattern], path: &Path) -> bool {
-    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-    patterns.iter().any(|pattern| pattern.matches_path_with(path, options))
 }
 
 pub fn is_secret_file_name(name: &str) -> bool {

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::host;
+use crate::policy::deny_rules::{DenyPatterns, RuledPath};
 use crate::policy::places::is_within;
-use crate::policy::secrets::{self, DenyPatterns, SearchRoot, SecretSearch};
+use crate::policy::secrets::{self, SearchRoot, SecretSearch};
 use crate::policy::tool_settings::git_config_without_credentials;
 use crate::sandbox::{Exposure, View};
 
@@ -26,7 +27,15 @@ pub struct SecretScan {
 struct FolderListing {
     /// The folder's inode and the time of its last change. `None` if that was too recent to rely on.
     version: Option<(u64, i64, i64)>,
-    entries: Vec<(PathBuf, EntryKind)>,
+    entries: Vec<ScannedEntry>,
+}
+
+#[derive(Clone)]
+struct ScannedEntry {
+    path: PathBuf,
+    kind: EntryKind,
+    /// A deny rule keeps it, and all that is in it, from being changed.
+    is_unwritable: bool,
 }
 
 /// Only what matters is remembered of a folder.
@@ -42,13 +51,15 @@ enum EntryKind {
     SuspectFolder,
     /// A deny rule names it, or it is a socket, behind which a program of the user's listens.
     Forbidden,
-    Unwritable,
     Git,
+    /// Nothing in it is looked at.
+    Plain,
 }
 
 #[derive(Default)]
 struct ScanFindings {
     masks: View,
+    unwritable: Vec<PathBuf>,
     suspects: Vec<PathBuf>,
 }
 
@@ -60,7 +71,7 @@ impl SecretScan {
         }
         let mut walker = ProjectWalker {
             known: std::mem::take(&mut self.folders),
-            rules: search.rules.compile(),
+            rules: search.rules.compile().map_err(|error| std::io::Error::other(error.message))?,
             project: project.clone(),
             findings: ScanFindings::default(),
         };
@@ -70,7 +81,7 @@ impl SecretScan {
             roots.iter().for_each(|root| walker.walk(root));
             walker
         };
-        let ProjectWalker { known, findings: ScanFindings { mut masks, mut suspects }, .. } =
+        let ProjectWalker { known, findings: ScanFindings { mut masks, unwritable, mut suspects }, .. } =
             tokio::task::spawn_blocking(walk).await?;
         self.folders = known;
 
@@ -81,7 +92,9 @@ impl SecretScan {
             self.asked = suspects;
         }
         masks.show(&self.ignored, &Exposure::Hidden);
-        Ok(on_real_files(masks, &search.named))
+        let mut masks = on_real_files(masks, &search.named);
+        protect(&mut masks, &unwritable, search, project);
+        Ok(masks)
     }
 }
 
@@ -96,26 +109,34 @@ impl ProjectWalker {
     fn walk(&mut self, root: &SearchRoot) {
         let is_git_folder = root.path.join("HEAD").is_file() && root.path.join("objects").is_dir();
         let first = match root.path.symlink_metadata() {
-            _ if is_git_folder => Some(EntryKind::Git),
-            Ok(found) => self.classify(&root.path, found.file_type(), root),
+            _ if is_git_folder => Some(ScannedEntry { path: root.path.clone(), kind: EntryKind::Git, is_unwritable: false }),
+            Ok(found) => self.classify(root.path.clone(), found.file_type(), root),
             Err(_) => None,
         };
-        let first = first.map(|kind| if kind == EntryKind::GeneratedFolder { EntryKind::Folder } else { kind });
-        let mut pending = Vec::from_iter(first.map(|kind| (root.path.clone(), kind)));
-        while let Some((path, kind)) = pending.pop() {
+        let Some(mut first) = first else { return };
+        if first.kind == EntryKind::GeneratedFolder {
+            first.kind = EntryKind::Folder;
+        }
+        let mut pending = vec![first];
+        while let Some(ScannedEntry { path, kind, is_unwritable }) = pending.pop() {
+            // One mask on a folder does for all that is in it, which comes right after it.
+            if is_unwritable && !self.findings.unwritable.last().is_some_and(|outer| path.starts_with(outer)) {
+                self.findings.unwritable.push(path.clone());
+            }
             match kind {
                 EntryKind::Folder => pending.extend(self.list(&path, root)),
                 EntryKind::GeneratedFolder | EntryKind::DeepInGenerated => {
-                    let has_rules = self.rules.has_any() && !path.ends_with("node_modules");
-                    for (entry, entry_kind) in self.list(&path, root) {
-                        match entry_kind {
-                            EntryKind::Folder | EntryKind::GeneratedFolder | EntryKind::SuspectFolder if has_rules => {
-                                pending.push((entry, EntryKind::DeepInGenerated))
+                    let goes_deeper = self.rules.has_any() && !path.ends_with("node_modules");
+                    for mut entry in self.list(&path, root) {
+                        entry.kind = match entry.kind {
+                            EntryKind::Folder | EntryKind::GeneratedFolder | EntryKind::SuspectFolder => {
+                                let is_wanted = goes_deeper || self.rules.starts_below(&entry.path);
+                                if is_wanted { EntryKind::DeepInGenerated } else { EntryKind::Plain }
                             }
-                            EntryKind::Folder | EntryKind::GeneratedFolder | EntryKind::SuspectFolder => {}
-                            EntryKind::SuspectFile if kind == EntryKind::DeepInGenerated => {}
-                            _ => pending.push((entry, entry_kind)),
-                        }
+                            EntryKind::SuspectFile if kind == EntryKind::DeepInGenerated => EntryKind::Plain,
+                            other => other,
+                        };
+                        pending.push(entry);
                     }
                 }
                 EntryKind::SuspectFile => self.findings.suspects.push(path),
@@ -126,27 +147,20 @@ impl ProjectWalker {
                 EntryKind::Forbidden => {
                     self.findings.masks.0.insert(path, Exposure::Hidden);
                 }
-                EntryKind::Unwritable => {
-                    pending.extend(self.list(&path, root));
-                    self.findings.masks.0.insert(path, Exposure::ReadOnly);
-                }
                 EntryKind::Git => self.guard_git(path),
+                EntryKind::Plain => {}
             }
         }
     }
 
-    fn list(&mut self, folder: &Path, root: &SearchRoot) -> Vec<(PathBuf, EntryKind)> {
+    fn list(&mut self, folder: &Path, root: &SearchRoot) -> Vec<ScannedEntry> {
         let Ok(found) = folder.symlink_metadata() else { return Vec::new() };
         let version = (found.ino(), found.ctime(), found.ctime_nsec());
         if let Some(listing) = self.known.get(folder).filter(|listing| listing.version == Some(version)) {
             return listing.entries.clone();
         }
         let is_settled = found.modified().is_ok_and(|time| time + SETTLING_TIME < SystemTime::now());
-        let classify = |entry: std::fs::DirEntry| {
-            let path = entry.path();
-            let kind = self.classify(&path, entry.file_type().ok()?, root)?;
-            Some((path, kind))
-        };
+        let classify = |entry: std::fs::DirEntry| self.classify(entry.path(), entry.file_type().ok()?, root);
         let listed = if found.is_dir() { std::fs::read_dir(folder).ok() } else { None };
         let entries: Vec<_> = listed.into_iter().flatten().flatten().filter_map(classify).collect();
         self.known.insert(
@@ -156,23 +170,25 @@ impl ProjectWalker {
         entries
     }
 
-    fn classify(&self, path: &Path, kind: FileType, root: &SearchRoot) -> Option<EntryKind> {
+    fn classify(&self, path: PathBuf, kind: FileType, root: &SearchRoot) -> Option<ScannedEntry> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_copy = root.copy_of.is_some();
         let in_original =
             root.copy_of.as_ref().and_then(|origin| Some(origin.join(path.strip_prefix(&root.path).ok()?)));
-        let ruled = in_original.as_deref().unwrap_or(path);
-        Some(match &*name {
+        let ruled = RuledPath::new(in_original.as_deref().unwrap_or(&path), kind.is_dir());
+        let is_unwritable = self.rules.forbids_writing(ruled);
+        let kind = match &*name {
             _ if kind.is_socket() || self.rules.forbids_reading(ruled) => EntryKind::Forbidden,
             ".git" if is_copy => return None,
             ".git" => EntryKind::Git,
-            _ if self.rules.forbids_writing(ruled) => EntryKind::Unwritable,
             name if kind.is_dir() && secrets::is_generated_folder_name(name) => EntryKind::GeneratedFolder,
             name if kind.is_dir() && !is_copy && secrets::is_secret_folder_name(name) => EntryKind::SuspectFolder,
             _ if kind.is_dir() => EntryKind::Folder,
             name if !is_copy && secrets::is_secret_file_name(name) => EntryKind::SuspectFile,
+            _ if is_unwritable => EntryKind::Plain,
             _ => return None,
-        })
+        };
+        Some(ScannedEntry { path, kind, is_unwritable })
     }
 
     fn guard_git(&mut self, folder: PathBuf) {
@@ -216,6 +232,35 @@ async fn ignored_among(suspects: &[PathBuf], search: &SecretSearch) -> Vec<PathB
         ignored.extend(answer.unwrap_or(paths));
     }
     ignored
+}
+
+/// Adds the masks for what may not be changed, and repeats a copy's masks in the folders that it borrows.
+fn protect(masks: &mut View, unwritable: &[PathBuf], search: &SecretSearch, project: &View) {
+    for (path, mask) in masks.0.clone() {
+        masks.show(&in_layers(&path, project), &mask);
+    }
+    let real = unwritable.iter().filter_map(|path| path.canonicalize().ok());
+    for path in real.flat_map(|path| in_layers(&path, project).into_iter().chain([path])) {
+        // A link may lead anywhere. And a build may go on writing where its changes are thrown away.
+        let keeps_changes = matches!(
+            project.around(&path),
+            Some((_, Exposure::Writable | Exposure::Layered { keeps_new_changes: true, .. }))
+        );
+        if keeps_changes && masks.around(&path).is_none() && !search.private.contains(&path) {
+            let covered = search.private.iter().filter(|private| private.starts_with(&path) && private.exists());
+            masks.show(covered, &Exposure::Hidden);
+            masks.0.insert(path, Exposure::ReadOnly);
+        }
+    }
+}
+
+/// Where a copy shows this path of the user's, as part of a folder such as `node_modules`.
+fn in_layers(path: &Path, project: &View) -> Vec<PathBuf> {
+    let counterpart = |(place, exposure): (&PathBuf, &Exposure)| match exposure {
+        Exposure::Layered { lower, .. } => Some(place.iter().chain(path.strip_prefix(lower).ok()?).collect()),
+        _ => None,
+    };
+    project.0.iter().filter_map(counterpart).filter(|place| place != path).collect()
 }
 
 /// A mask belongs on what a link leads to, and none is needed inside a hidden folder.

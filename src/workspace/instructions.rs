@@ -38,7 +38,7 @@ pub fn instructions(directory: &Path, home: &Path, may_read: impl Fn(&Path) -> b
 fn read(path: &Path, root: &Path, room: usize, may_read: impl Fn(&Path) -> bool) -> Option<String> {
     let is_note = |target: &PathBuf| {
         let is_markdown = target.is_file() && target.extension().is_some_and(|ending| ending == "md");
-        is_markdown && target.starts_with(root) && may_read(target)
+        is_markdown && target.starts_with(root) && may_read(path) && may_read(target)
     };
     let file = std::fs::File::open(path.canonicalize().ok().filter(is_note)?).ok()?;
     let mut bytes = Vec::new();

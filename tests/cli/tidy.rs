@@ -13,7 +13,7 @@ const VENDORS_PLACES: &[&str] = &[
     "agent/codex/",
     "agent/dsh/",
     "agent/acp/copilot/",
-    "agent/acp/opencode.rs",
+    "agent/acp/opencode/",
     "agent/acp/dialect.rs",
     "agent/acp/mod.rs",
     "agent/mod.rs",

@@ -4,7 +4,7 @@ pub mod adapter;
 pub mod copilot;
 mod dialect;
 mod messages;
-mod opencode;
+pub mod opencode;
 mod options;
 mod threads;
 mod turn;

@@ -432,17 +432,10 @@ pub struct ClaudeUserSettings {
     pub effort_level: Option<String>,
     /// Numbers and booleans occur too.
     pub env: Option<BTreeMap<String, Value>>,
-    pub permissions: Option<SavedPermissions>,
     pub api_key_helper: Option<String>,
     pub custom_headers_helper: Option<String>,
     pub proxy_auth_helper: Option<String>,
     pub aws_auth_refresh: Option<String>,
     pub aws_credential_export: Option<String>,
     pub gcp_auth_refresh: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-pub struct SavedPermissions {
-    pub deny: Option<Vec<String>>,
-    pub ask: Option<Vec<String>>,
 }

@@ -5,6 +5,7 @@ mod history;
 mod messages;
 mod requests;
 mod route;
+mod rules;
 mod settings;
 mod turn;
 
@@ -15,6 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 pub use history::query_history;
+pub use rules::deny_rules;
 pub use settings::setup;
 
 use super::toolbox::{self, ToolboxEndpoint};

@@ -1,14 +1,32 @@
 //! `--restricted` drops the user's own settings along with the repository's. This brings back the ones
-//! that restrict or route.
+//! that restrict or route, and the repository's deny rules.
 
-use std::path::Path;
+use std::collections::BTreeMap;
 
-use serde_json::{Map, Value};
+use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::messages::ClaudeUserSettings;
-use crate::agent::settings::{Situation, read_json};
+use crate::agent::settings::{Situation, inert_json, read_json};
 use crate::policy::VendorSetup;
-use crate::task::Result;
+use crate::task::{Code, Error, Result};
+
+/// Linux takes 128 KiB in one argument.
+const MOST_SETTINGS_BYTES: usize = 120 * 1024;
+
+/// The value of `--settings`.
+#[derive(Serialize)]
+struct ClaudeFlagSettings {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    permissions: Option<ClaudeFlagPermissions>,
+    #[serde(flatten)]
+    helpers: BTreeMap<&'static str, String>,
+}
+
+#[derive(Serialize)]
+struct ClaudeFlagPermissions {
+    deny: Box<RawValue>,
+}
 
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let home = &situation.home("CLAUDE_CONFIG_DIR", "~/.claude");
@@ -23,34 +41,17 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     };
     setup.model = setup.env.remove("ANTHROPIC_MODEL").or(settings.model);
 
-    let saved = settings.permissions.unwrap_or_default();
-    let mut denied = Vec::new();
-    // Nobody is there to ask, so a rule that asks must deny.
-    for rule in saved.deny.into_iter().chain(saved.ask).flatten() {
-        let from_root = anchored(&rule, home);
-        denied.push(rule);
-        denied.extend(from_root);
+    let denied = super::rules::denied(situation, home)?;
+    if denied.is_empty() && route.helpers.is_empty() {
+        return Ok(setup);
     }
-    let mut chosen = Map::new();
-    let mut permissions = Map::new();
-    if !denied.is_empty() {
-        permissions.insert("deny".into(), denied.into());
+    let permissions = if denied.is_empty() { None } else { Some(ClaudeFlagPermissions { deny: inert_json(&denied)? }) };
+    let chosen = ClaudeFlagSettings { permissions, helpers: route.helpers.into_iter().collect() };
+    let json = serde_json::to_string(&chosen).map_err(|cause| Error::internal("write Claude Code's settings", cause))?;
+    if json.len() > MOST_SETTINGS_BYTES {
+        return Err(Error::new(Code::InvalidConfig, "Claude Code's deny and ask rules are over 120 KiB")
+            .hint("Shorten them, in your settings and in the repository's `.claude` folder."));
     }
-    if !permissions.is_empty() {
-        chosen.insert("permissions".into(), permissions.into());
-    }
-    for (setting, command) in route.helpers {
-        chosen.insert(setting.into(), command.into());
-    }
-    if !chosen.is_empty() {
-        setup.args.push(format!("--settings={}", Value::Object(chosen)));
-    }
+    setup.args.push(format!("--settings={json}"));
     Ok(setup)
-}
-
-/// A path with one leading slash is relative to the file that holds the rule, which is no longer that file.
-fn anchored(rule: &str, home: &Path) -> Option<String> {
-    let (tool, path) =
-        rule.split_once("(/").filter(|(tool, path)| matches!(*tool, "Read" | "Edit") && !path.starts_with('/'))?;
-    Some(format!("{tool}(/{}/{path}", home.display()))
 }

@@ -26,9 +26,12 @@ const PLUGIN: &[(&str, &str)] = &[
 ];
 
 /// The rows whose `config` chooses the model, the gateway and the key.
-const MODEL_ROWS: &[&str] = &["agent-default-model", "llm-deepseek", "llm-pi-ai", "settings", "credentials"];
+const MODEL_ROWS: &[&str] = &["agent-default-model", "llm-deepseek", "llm-pi-ai", "settings", "credentials", "web-search-deepseek"];
 /// A user who turns one of these off has denied its tools.
-const TOOL_ROWS: &[&str] = &["tool-bash", "tool-fs", "tool-fs-search"];
+const TOOL_ROWS: &[&str] = &["tool-bash", "tool-fs", "tool-fs-search", "tool-web"];
+/// Loaded only for a task that may search, for which the manifest sets the variable.
+const WEB_ROWS: &[&str] = &["web", "web-search-deepseek", "tool-web"];
+const IS_WEB_OFF: &str = "!process.env.ERRAND_WEB_SEARCH";
 
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let home = situation.home("DSH_HOME", "~/.dsh");
@@ -37,6 +40,7 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         json!({"id": "settings", "config": {"dshHome": home, "watch": false}}),
         json!({"id": "credentials", "disabled": false, "config": {"dshHome": home, "watch": false}}),
     ];
+    rows.extend(WEB_ROWS.iter().map(|id| json!({"id": id, "disabled": {"__jsExpr": IS_WEB_OFF}})));
     for layer in ["profiles/headless/cordis.patch.yml", "cordis.patch.yml"] {
         rows.extend(read_patch(&home.join(layer))?.iter().filter_map(|row| carried_over(row, &home)));
     }
@@ -50,7 +54,9 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
 fn carried_over(row: &Value, home: &Path) -> Option<Value> {
     let id = row["id"].as_str()?;
     if TOOL_ROWS.contains(&id) {
-        return Some(json!({"id": id, "disabled": row.get("disabled")?}));
+        // Turned on, `tool-web` would wait for rows that most tasks leave out.
+        let disabled = row.get("disabled").filter(|disabled| id != "tool-web" || **disabled == true)?;
+        return Some(json!({"id": id, "disabled": disabled}));
     }
     if !MODEL_ROWS.contains(&id) {
         return None;

@@ -17,6 +17,7 @@ const KNOWN: &[(&str, ToolKind)] = &[
     ("edit", ToolKind::Edit),
     ("str_replace_editor", ToolKind::Edit),
     ("bash", ToolKind::Execute),
+    ("web_search", ToolKind::Fetch),
 ];
 
 pub fn kind(name: &str) -> ToolKind {

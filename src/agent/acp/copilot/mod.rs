@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-pub use settings::setup;
+pub use settings::{deny_rules, setup};
 
 use super::dialect::Quirks;
 use super::messages::{AcpTokenCounts, parse_or_log};

@@ -9,8 +9,9 @@ use serde_json::{Map, Value};
 
 use crate::agent::failure;
 use crate::agent::npm::{self, PROCESSOR, SYSTEM};
-use crate::agent::settings::{Situation, read_json};
+use crate::agent::settings::{DenyScope, Situation, read_json};
 use crate::policy::VendorSetup;
+use crate::policy::deny_rules::{DenyRules, PatternSyntax, RuleEffect, RuleList};
 use crate::task::{Purpose, Result};
 
 #[derive(Default, Deserialize)]
@@ -48,6 +49,39 @@ impl CopilotServerList {
         };
         servers.into_iter().map(|(name, _)| name)
     }
+}
+
+/// The user's `settings.json`. Copilot takes no denied paths from a repository's.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CopilotSettings {
+    sandbox: CopilotSandbox,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CopilotSandbox {
+    user_policy: CopilotSandboxPolicy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CopilotSandboxPolicy {
+    filesystem: CopilotSandboxPaths,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CopilotSandboxPaths {
+    denied_paths: Vec<String>,
+}
+
+/// They count whether or not the settings turn Copilot's sandbox on, since a flag or a policy can.
+pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
+    let settings: CopilotSettings = read_json(&scope.home("COPILOT_HOME", "~/.copilot").join("settings.json"))?;
+    let denied = settings.sandbox.user_policy.filesystem.denied_paths;
+    let rules = denied.iter().map(|path| scope.path_rule(scope.directory, path, RuleEffect::Deny)).collect();
+    Ok(DenyRules { unreadable: vec![RuleList { syntax: PatternSyntax::Glob, rules }], unwritable: Vec::new() })
 }
 
 /// Copilot has no switch for the user's MCP servers, so each is turned off by name, plugins' included.

@@ -1,13 +1,17 @@
 //! OpenCode's dialect of ACP. Its usage and its errors come from errand's plugin, in notifications that are open to
 //! every agent.
 
+mod rules;
+
+pub use rules::{deny_rules, setup};
+
 use super::dialect::Quirks;
 use super::messages::AcpToolCall;
 use crate::agent::{excerpt, tool_detail};
 
-pub const AGENT_NAME: &str = "OpenCode";
+pub(super) const AGENT_NAME: &str = "OpenCode";
 
-pub struct OpenCodeQuirks;
+pub(super) struct OpenCodeQuirks;
 
 impl Quirks for OpenCodeQuirks {
     /// OpenCode asks before it has announced the call's arguments.
