@@ -19,6 +19,7 @@ const FIRST_BACKOFF_MS = 2000;
 const USED_UP_REASONS = ['free_tier_limit', 'account_rate_limit'];
 
 /** errand writes it beside this file. */
+// @ts-expect-error OpenCode loads this file as a module, which its ending does not tell TypeScript.
 const REPOSITORY_RULES = new URL('repository-rules.json', import.meta.url);
 
 const DATA = join(process.env.XDG_DATA_HOME ?? join(homedir(), '.local/share'), 'opencode');
@@ -114,7 +115,8 @@ function verdictsFor(name, source) {
     if (!denies && verdicts.length === 0) continue;
     verdicts.push({ pattern, denies });
     // A file's pattern is relative to the project, which is not where OpenCode started.
-    if (isAboutFiles && !pattern.startsWith('*')) verdicts.push({ pattern: `*/${pattern}`, denies });
+    if (isAboutFiles && !pattern.startsWith('*'))
+      verdicts.push({ pattern: `*/${pattern}`, denies });
   }
   return verdicts;
 }
@@ -162,9 +164,14 @@ export const Errand = async ({ client }) => ({
       '*': 'deny',
       external_directory: rulesFor('external_directory', 'ask', [own]),
     };
-    const { ERRAND_TOOLS = '', ERRAND_WEB_TOOLS = '' } = process.env;
-    for (const tool of `${ERRAND_TOOLS} ${ERRAND_WEB_TOOLS}`.match(/\w+/g) ?? []) {
-      permission[tool] = rulesFor(tool, tool === 'bash' ? 'ask' : 'allow', [own, ...ofRepository]);
+    const sources = [own, ...ofRepository];
+    for (const tool of process.env.ERRAND_TOOLS?.match(/\w+/g) ?? []) {
+      permission[tool] = rulesFor(tool, tool === 'bash' ? 'ask' : 'allow', sources);
+    }
+    if (process.env.ERRAND_WEB_SEARCH) {
+      // This permission takes no patterns. With some, OpenCode would drop the user's choice of model.
+      const verdicts = Object.values(rulesFor('websearch', 'allow', sources));
+      permission.websearch = verdicts.includes('deny') ? 'deny' : 'allow';
     }
     // The tools of the MCP servers that errand relays.
     permission['errand_*'] = 'allow';

@@ -13,8 +13,8 @@ use serde_json::value::RawValue;
 
 use super::{acp, claude, codex, dsh};
 use crate::config::{Paths, Provider, Vendor};
-use crate::host::{self, Environment};
 use crate::host::locate::Program;
+use crate::host::{self, Environment};
 use crate::policy::deny_rules::{DenyRules, PathRule, RuleEffect, RuleList};
 use crate::policy::{REAL_SHELL, SCRATCH, VendorSetup, places};
 use crate::task::{Code, Error, Purpose, Result, Workspace, text};

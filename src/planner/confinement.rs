@@ -127,7 +127,19 @@ impl Planner<'_> {
         let certificates =
             certificates.into_iter().filter(|path| !private.contains(path) && !broad.contains(path)).collect();
         let spellings = std::mem::take(&mut finder.spellings).into_iter().collect();
-        Places { home, system, toolchains, tool_settings, certificates, agent, private, ruled_out, closed, spellings, ..found }
+        Places {
+            home,
+            system,
+            toolchains,
+            tool_settings,
+            certificates,
+            agent,
+            private,
+            ruled_out,
+            closed,
+            spellings,
+            ..found
+        }
     }
 
     /// The user's folders that a task with tools sees.

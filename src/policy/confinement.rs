@@ -322,5 +322,11 @@ fn secret_search(task: &ConfinedTask, places: &Places) -> SecretSearch {
         roots.push(SearchRoot { path: copy.root(), copy_of: Some(origin.to_owned()) });
     }
     let private = places.private.iter().chain(&places.closed).filter(|path| is_within(path, &places.project));
-    SecretSearch { roots, private: private.cloned().collect(), named: places.added.clone(), rules: task.rules.clone(), git: task.git.clone() }
+    SecretSearch {
+        roots,
+        private: private.cloned().collect(),
+        named: places.added.clone(),
+        rules: task.rules.clone(),
+        git: task.git.clone(),
+    }
 }

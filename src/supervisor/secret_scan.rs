@@ -109,7 +109,9 @@ impl ProjectWalker {
     fn walk(&mut self, root: &SearchRoot) {
         let is_git_folder = root.path.join("HEAD").is_file() && root.path.join("objects").is_dir();
         let first = match root.path.symlink_metadata() {
-            _ if is_git_folder => Some(ScannedEntry { path: root.path.clone(), kind: EntryKind::Git, is_unwritable: false }),
+            _ if is_git_folder => {
+                Some(ScannedEntry { path: root.path.clone(), kind: EntryKind::Git, is_unwritable: false })
+            }
             Ok(found) => self.classify(root.path.clone(), found.file_type(), root),
             Err(_) => None,
         };

@@ -24,7 +24,12 @@ type DeniedAround<'a> = &'a (dyn Fn(&Path) -> Option<PathBuf> + Sync);
 
 /// The directory's changes against a revision, untracked files included. The repository is left as it was.
 /// The `hidden` and the `denied` paths, which start from the directory, are left out.
-pub async fn diff(mut git: Git, revision: &str, hidden: &[PathBuf], denied: Option<DeniedAround<'_>>) -> Result<String> {
+pub async fn diff(
+    mut git: Git,
+    revision: &str,
+    hidden: &[PathBuf],
+    denied: Option<DeniedAround<'_>>,
+) -> Result<String> {
     let base = base(&git, revision).await?;
     let _scratch = use_scratch_index(&mut git).await?;
     // It fails on a nested repository without commits, and still adds everything else.
@@ -81,14 +86,20 @@ async fn base(git: &Git, revision: &str) -> Result<String> {
 
 /// Those of the hidden paths that have changes, and each file that was renamed to or from one, since its
 /// other name would show the same text.
-async fn hidden_changes(git: &Git, base: &str, hidden: &[PathBuf], denied: Option<DeniedAround<'_>>) -> Result<BTreeSet<PathBuf>> {
+async fn hidden_changes(
+    git: &Git,
+    base: &str,
+    hidden: &[PathBuf],
+    denied: Option<DeniedAround<'_>>,
+) -> Result<BTreeSet<PathBuf>> {
     let mut changed = BTreeSet::new();
     if hidden.is_empty() && denied.is_none() {
         return Ok(changed);
     }
     let mut arguments = DIFF.to_vec();
     arguments.extend(["--raw", "-z", "--find-renames", base, "--"]);
-    let hidden_around = |file: &Path| hidden.iter().find(|path| file.starts_with(path)).cloned().or_else(|| denied?(file));
+    let hidden_around =
+        |file: &Path| hidden.iter().find(|path| file.starts_with(path)).cloned().or_else(|| denied?(file));
     for entry in changes::parse(&git.bytes(&arguments, &[]).await?) {
         if entry.paths().any(|file| hidden_around(file).is_some()) {
             for file in entry.paths() {

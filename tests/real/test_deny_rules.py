@@ -1,4 +1,4 @@
-"""What the user's and the repository's own rules keep from an agent, from its commands and from its prompt."""
+"""What the user's and the repository's rules keep from an agent, its commands and its prompt."""
 
 import json
 import os
@@ -30,10 +30,16 @@ def seen(agent, names):
     return {name for name in names if f"<words of {name}>" in agent.api.last.text}
 
 
+def scripted(agent, line):
+    """By way of a script, since an agent may itself refuse a command that names a denied file."""
+    agent.world.write("run.sh", line)
+    return agent.shell("sh run.sh")
+
+
 def look(agent, names, *flags, **options):
     """Which files reach the model, through its file tool or a command."""
     files = [agent.world.path(name) for name in names]
-    command = agent.shell(f"cat {' '.join(map(str, files))}")
+    command = scripted(agent, f"cat {' '.join(map(str, files))}")
     agent.api.script(*(call(agent.read_file(file)) for file in files), call(command), say("Done."))
     agent.delegate("Look", *flags, **options).ok()
     return seen(agent, names)
@@ -49,7 +55,16 @@ def deny(agent, pattern, permission="read"):
 
 @only("claude_code")
 def test_a_command_reads_just_what_the_bare_claude_code_would(world, agent):
-    rules = ["./dot.txt", "bare.txt", "one/**", "x/y/**", "*.pin", "!ok.pin", "case.txt", "/top.txt"]
+    rules = [
+        "./dot.txt",
+        "bare.txt",
+        "one/**",
+        "x/y/**",
+        "*.pin",
+        "!ok.pin",
+        "case.txt",
+        "/top.txt",
+    ]
     agent.merge_json(PROJECT, permissions={"deny": [f"Read({rule})" for rule in rules]})
     agent.merge_json(LOCAL, permissions={"ask": ["Read(asked.txt)"]})
     own = ["Read(~/project/home.txt)", f"Read(/{world.repo}/whole.txt)", "Read(/free.txt)"]
@@ -61,7 +76,7 @@ def test_a_command_reads_just_what_the_bare_claude_code_would(world, agent):
     agent.bare("Look").ok()
     bare = seen(agent, names)
 
-    agent.api.script(call(agent.shell(f"cat {' '.join(names)}")), say("Done."))
+    agent.api.script(call(scripted(agent, f"cat {' '.join(names)}")), say("Done."))
     agent.delegate("Look").ok()
 
     assert seen(agent, names) == bare
@@ -93,6 +108,7 @@ def test_a_repository_can_only_add_denials_to_claude_code(world, agent):
     agent.plant_in_repository()
     agent.merge_json(USER, permissions={"deny": ["Read(*.pin)", "Edit(*.lock)"]})
     rules = ["Read(!a.pin)", "Edit(!a.lock)", "Bash(echo no:*)", "Bash(echo {scratch})"]
+    rules += ["", "Bash(", "lower(case)", "Read()", "Bash(:*)", "Read([)", "Edit(\0)"]
     agent.merge_json(PROJECT, permissions={"deny": rules, "allow": ["Read(a.pin)"]})
     names = plant(world, "a.pin")
     commands = ["cat a.pin", "echo no $((6*7))", "echo {scratch}", "echo yes $((6*9))"]
@@ -153,7 +169,7 @@ def test_a_copy_hides_what_the_original_would(world, agent):
     names = plant(world, "closed/a", "node_modules/closed/lib/b", "node_modules/free/c", "free")
     deny(agent, "*closed/*" if agent.name == "opencode" else "**/closed/**")
     world.commit()
-    agent.api.script(call(agent.shell(f"cat {' '.join(names)}; echo > new")), say("Done."))
+    agent.api.script(call(scripted(agent, f"cat {' '.join(names)}; echo > new")), say("Done."))
 
     task = agent.delegate("Look", "--access", "write").ok().json["task_id"]
 
@@ -167,14 +183,15 @@ def test_neither_a_tool_nor_a_command_changes_what_a_rule_protects(world, agent,
     world.write(".gitignore", "*.key\n")
     names = plant(world, "fixed/a", "fixed/ignored.key")
     deny(agent, "fixed/**", "edit")
+    line = "cat fixed/*; echo changed | tee fixed/a fixed/b free; mv fixed moved; echo at=$PWD"
+    command = scripted(agent, line)
     world.commit()
-    command = "cat fixed/*; echo changed | tee fixed/a fixed/b free; mv fixed moved; echo at=$PWD"
 
     def write(request):
         top = Path(request.tool_results[0].split("at=")[1].split()[0])
         return call(agent.write_file(top / "fixed/c", "changed\n"))
 
-    agent.api.script(call(agent.shell(command)), write, say("Done."))
+    agent.api.script(call(command), write, say("Done."))
 
     task = agent.delegate("Edit", "--access", "write", *place).ok().json["task_id"]
 
@@ -246,7 +263,7 @@ def test_a_prompt_carries_nothing_that_any_candidate_of_a_route_may_not_read(wor
     world.commit()
     names = plant(world, "closed/a", "closed/b", "prod.env", "free")
 
-    world.errand("run", "-p", "both", "--access", "none", "--diff=HEAD", "Review").ok()
+    world.errand("run", "-p", "both", "--diff=HEAD", "Review").ok()
 
     assert seen(first, [*names, "AGENTS.md", "CLAUDE.md"]) == {"free", "CLAUDE.md"}
     assert "left out the changes to closed, prod.env" in first.api.last.text
@@ -255,11 +272,12 @@ def test_a_prompt_carries_nothing_that_any_candidate_of_a_route_may_not_read(wor
 @only("claude_code", "opencode")
 def test_a_spare_does_not_outlive_a_change_of_the_rules(world, agent):
     names = plant(world, "a", "b")
+    command = scripted(agent, "cat a b")
     with world.mcp("--wait", "2m") as client:
         client.call(f"subagent_{agent.name}", prompt="Give an opinion")
         spare = wait_for_spare(world)
         deny(agent, "a")
-        agent.api.script(call(agent.shell("cat a b")), say("Done."))
+        agent.api.script(call(command), say("Done."))
 
         client.call(f"subagent_{agent.name}", prompt="Look")
 

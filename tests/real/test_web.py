@@ -86,14 +86,13 @@ def test_web_adds_the_search_and_no_other_tool(world, agent):
 
 
 def test_a_parent_model_gets_the_search_only_from_the_config(world, agent):
-    with world.mcp("--wait", "2m") as client:
-        refusal = client.call(f"subagent_{agent.name}", prompt="Search", web=True)
-        assert refusal.is_error
-        assert "only a person can turn web search on" in refusal.content[0].text
-        assert agent.api.requests == []
+    parent = {"CLAUDECODE": "1"}
 
-        agent.configure(web=True)
-        reply = client.call(f"subagent_{agent.name}", prompt="Search", web=True)
+    refusal = agent.delegate("Search", "--web", env=parent).json["error"]
+    assert refusal["message"] == "only a person can turn web search on"
+    assert agent.api.requests == []
 
-    assert reply.structured_content["state"] == "succeeded"
+    agent.configure(web=True)
+    script_search(world, agent)
+    agent.delegate("Search", "--web", env=parent).ok()
     assert SEARCHES[agent.name].name in agent.api.last.tools

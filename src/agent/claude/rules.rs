@@ -115,7 +115,8 @@ pub(super) fn denied(situation: &Situation, home: &Path) -> Result<Vec<String>> 
     let ruled_by_user: Vec<String> = denied.iter().filter_map(|rule| Some(split_rule(rule)?.0.to_owned())).collect();
     // They all make one list, where an exception of the repository's would undo a rule of the user's.
     let could_undo = |rule: &String| {
-        split_rule(rule).is_some_and(|(tool, path)| is_exception(path) && ruled_by_user.iter().any(|known| known == tool))
+        split_rule(rule)
+            .is_some_and(|(tool, path)| is_exception(path) && ruled_by_user.iter().any(|known| known == tool))
     };
     for file in repository_files(scope)? {
         denied.extend(spelled_out(&file, situation).into_iter().filter(|rule| !could_undo(rule)));

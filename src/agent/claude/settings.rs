@@ -47,7 +47,8 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     }
     let permissions = if denied.is_empty() { None } else { Some(ClaudeFlagPermissions { deny: inert_json(&denied)? }) };
     let chosen = ClaudeFlagSettings { permissions, helpers: route.helpers.into_iter().collect() };
-    let json = serde_json::to_string(&chosen).map_err(|cause| Error::internal("write Claude Code's settings", cause))?;
+    let json =
+        serde_json::to_string(&chosen).map_err(|cause| Error::internal("write Claude Code's settings", cause))?;
     if json.len() > MOST_SETTINGS_BYTES {
         return Err(Error::new(Code::InvalidConfig, "Claude Code's deny and ask rules are over 120 KiB")
             .hint("Shorten them, in your settings and in the repository's `.claude` folder."));

@@ -26,7 +26,8 @@ const PLUGIN: &[(&str, &str)] = &[
 ];
 
 /// The rows whose `config` chooses the model, the gateway and the key.
-const MODEL_ROWS: &[&str] = &["agent-default-model", "llm-deepseek", "llm-pi-ai", "settings", "credentials", "web-search-deepseek"];
+const MODEL_ROWS: &[&str] =
+    &["agent-default-model", "llm-deepseek", "llm-pi-ai", "settings", "credentials", "web-search-deepseek"];
 /// A user who turns one of these off has denied its tools.
 const TOOL_ROWS: &[&str] = &["tool-bash", "tool-fs", "tool-fs-search", "tool-web"];
 /// Loaded only for a task that may search, for which the manifest sets the variable.
