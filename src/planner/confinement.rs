@@ -106,8 +106,6 @@ impl Planner<'_> {
             finder.all_existing(CERTIFICATES.iter().filter_map(|name| provider.env.get(*name).or(ambient.get(*name))));
         let mut toolchains = search.toolchains(finder);
         let tool_settings = search.settings(finder);
-        let mut ruled_out: Vec<PathBuf> = rules.bases().filter_map(|path| path.canonicalize().ok()).collect();
-        ruled_out.retain(|path| is_unreadable(path, rules));
 
         let mut found = Places::default();
         if *access == Access::None {
@@ -120,6 +118,8 @@ impl Planner<'_> {
             let is_private = private.contains(path) || is_unreadable(path, rules);
             self.caller.may_read(path) && !is_within(path, &closed) && !is_private
         };
+        let mut ruled_out: Vec<PathBuf> = rules.bases().filter_map(|path| path.canonicalize().ok()).collect();
+        ruled_out.retain(|path| !is_within(path, &found.project) && is_unreadable(path, rules));
         found.added.retain(|path| !is_unreadable(path, rules));
         found.writable.retain(|path| !is_unreadable(path, rules));
         toolchains.retain(is_open);

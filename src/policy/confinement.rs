@@ -60,8 +60,8 @@ pub struct Places {
     pub writable: Vec<PathBuf>,
     /// Keys, logins and errand's own files.
     pub private: Vec<PathBuf>,
-    /// What deny rules name. Outside the project the agent's own process still sees it, since it may be its login,
-    /// or settings that restrict it.
+    /// What deny rules name outside the project, where no mask covers it. The agent's own process still sees it,
+    /// since it may be its login, or settings that restrict it.
     pub ruled_out: Vec<PathBuf>,
     /// What the caller's own sandbox denies it.
     pub closed: Vec<PathBuf>,
@@ -242,7 +242,7 @@ fn command_room(
     }
     view.0.extend(places.tool_settings.0.clone());
     hide_private(&mut view, project, places);
-    hide(&mut view, project, places.ruled_out.iter().filter(|path| !is_within(path, &places.project)).collect());
+    hide(&mut view, project, places.ruled_out.iter().collect());
     let has_server = task.candidate.capabilities.shell_route == ShellRoute::Server;
     let server = if has_server { &places.agent.installation[..] } else { &[] };
     for path in places.certificates.iter().chain(server) {
