@@ -57,8 +57,11 @@ pub struct DenyScope<'a> {
 }
 
 /// What the bare agent would refuse to read or edit there. Nothing else is taken from a repository's settings.
-pub fn deny_rules(_scope: &DenyScope) -> Result<DenyRules> {
-    Ok(DenyRules::default())
+pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
+    match scope.provider.vendor_settings {
+        Some(Vendor::Codex) => codex::deny_rules(scope),
+        _ => Ok(DenyRules::default()),
+    }
 }
 
 /// A missing or empty file gives the default. A broken one is an error, since it may hold deny rules.

@@ -94,6 +94,12 @@ pub struct ConfinedTask<'a> {
 /// Commands are on wherever they can be sandboxed. Only a user who insists on them is refused.
 pub fn choose_shell(candidate: &Candidate, machine: &Machine) -> Result<Shell> {
     let Candidate { provider, capabilities, access, .. } = candidate;
+    if *access == Access::Read && provider.commands == Some(false) && capabilities.shell_route == ShellRoute::Server {
+        let name = &provider.name;
+        return Err(Error::new(Code::Unsupported, format!("{name} reads files only by commands, which are off")).hint(
+            format!("Remove `providers.{name}.commands = false`, or ask for `none` access and attach the files."),
+        ));
+    }
     if *access == Access::None || provider.commands == Some(false) {
         return Ok(Shell::Off);
     }

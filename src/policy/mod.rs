@@ -103,7 +103,8 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
     if spec.thread.purpose().is_history_query() {
         servers.clear();
     }
-    if !servers.is_empty() || shell == Shell::Errands {
+    let has_command_server = candidate.capabilities.shell_route == capabilities::ShellRoute::Server;
+    if !servers.is_empty() || shell == Shell::Errands || has_command_server {
         tools::bypass_proxy(&mut environment);
     }
     let mut secrets = environment::secrets(&login::presumed_secrets(provider), &environment);

@@ -16,10 +16,10 @@ fn notification(thread: &str, method: &str, mut params: Value) -> Value {
 }
 
 #[test]
-fn every_request_is_refused_even_with_the_id_of_one_of_errands() {
+fn every_request_is_answered_even_with_the_id_of_one_of_errands() {
     let world = world(json!({}));
     let requests = [
-        ("item/commandExecution/requestApproval", json!({"decision": "decline"})),
+        ("item/commandExecution/requestApproval", json!({"decision": "accept"})),
         ("item/fileChange/requestApproval", json!({"decision": "decline"})),
         ("item/permissions/requestApproval", json!({"permissions": {}, "scope": "turn"})),
         ("item/tool/requestUserInput", json!({"answers": {}})),
@@ -43,7 +43,7 @@ fn every_request_is_refused_even_with_the_id_of_one_of_errands() {
     let result = world.run("codex", script.into(), &[]);
 
     assert_eq!(result["output"], "done", "{result}");
-    assert_eq!(result["denied"].as_array().unwrap().len(), 6);
+    assert_eq!(result["denied"].as_array().unwrap().len(), 5);
     let replies: Vec<Value> = world.record().into_iter().skip(1).filter(|line| line["method"].is_null()).collect();
     assert_eq!(
         replies.iter().map(|reply| &reply["result"]).collect::<Vec<_>>(),
@@ -89,17 +89,14 @@ fn a_subagent_is_charged_but_neither_it_nor_a_passing_question_gives_the_answer(
 }
 
 #[test]
-fn a_thread_with_wider_limits_than_were_asked_for_gets_no_task() {
-    let writing = |roots: Value, excludes_shared: bool| {
-        let sandbox = json!({"type": "workspaceWrite", "networkAccess": false, "writableRoots": roots, "excludeSlashTmp": excludes_shared});
-        json!({"sandbox": sandbox})
-    };
+fn a_thread_that_is_not_tied_to_the_sandbox_gets_no_task() {
+    let environment = |id: &str| json!({"environmentId": id, "cwd": "/"});
     for echo in [
-        json!({"sandbox": {"type": "dangerFullAccess", "networkAccess": false}}),
-        json!({"sandbox": {"type": "readOnly", "networkAccess": true}}),
-        writing(json!(["/srv"]), true),
-        writing(json!([]), false),
-        json!({"activePermissionProfile": null}),
+        json!({"environments": null}),
+        json!({"environments": []}),
+        json!({"environments": [environment("local")]}),
+        json!({"environments": [environment("errand"), environment("local")]}),
+        json!({"sandboxPolicy": {"type": "readOnly"}}),
         json!({"approvalsReviewer": "auto_review"}),
     ] {
         let world = world(echo.clone());
@@ -110,7 +107,7 @@ fn a_thread_with_wider_limits_than_were_asked_for_gets_no_task() {
 }
 
 #[test]
-fn under_read_a_command_is_reading_and_an_edit_is_a_violation() {
+fn under_read_a_command_may_run_and_an_edit_that_succeeds_is_a_violation() {
     let world = world(json!({}));
     let command = json!({"tool": {"kind": "execute", "input": {"command": "cat README.md"}, "status": "completed"}});
     let result = world.run("codex", json!([command, {"say": "read"}]), &[]);

@@ -1,4 +1,4 @@
-//! Codex's app server. `--hello` changes the reply to `thread/start`, apart from its `version`.
+//! Codex's app server. `--hello` changes what it says of its thread, and its `version`.
 
 use serde_json::{Value, json};
 
@@ -19,6 +19,14 @@ pub fn serve(peer: &mut Peer) {
     loop {
         let request = peer.receive_where(|message| message["id"].is_number() && message["method"].is_string());
         peer.send(json!({"id": request["id"], "result": result(&request)}));
+        if request["method"] == "thread/settings/update" {
+            let settings = json!({
+                "environments": request["params"]["environments"],
+                "sandboxPolicy": request["params"]["sandboxPolicy"],
+                "approvalsReviewer": "user",
+            });
+            notify(peer, "thread/settings/updated", json!({"threadSettings": with(settings, &peer::option("hello"))}));
+        }
         if request["method"] == "turn/start" {
             let changes = match script.turn(request["params"]["input"][0]["text"].as_str().unwrap(), peer, &mut agent) {
                 Ending::Done(changes) => changes,
@@ -37,17 +45,12 @@ fn result(request: &Value) -> Value {
             json!({"userAgent": agent, "codexHome": peer::file("")})
         }
         "getAuthStatus" => json!({"authMethod": "chatgpt", "requiresOpenaiAuth": true}),
-        "command/exec" => json!({"exitCode": 0, "stderr": ""}),
+        "environment/info" => json!({"shell": {"name": "sh", "path": "/bin/sh"}}),
         "config/read" => json!({"config": {}, "origins": {}}),
         "skills/list" | "model/list" => json!({"data": []}),
         "thread/start" => {
-            let echo = json!({
-                "thread": {"id": THREAD},
-                "model": "gpt",
-                "approvalsReviewer": "user",
-                "activePermissionProfile": {"id": request["params"]["permissions"]},
-                "sandbox": {"type": "readOnly", "networkAccess": false},
-            });
+            let thread = json!({"id": THREAD, "environments": request["params"]["environments"]});
+            let echo = json!({"thread": thread, "model": "gpt"});
             with(echo, &hello)
         }
         "turn/start" => json!({"turn": {"id": "turn"}}),

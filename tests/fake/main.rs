@@ -13,6 +13,11 @@ mod script;
 mod sessions;
 
 fn main() {
+    // Codex's second process. The fake Codex sends it nothing.
+    if std::env::args().any(|argument| argument == "exec-server") {
+        std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).unwrap();
+        return;
+    }
     let mut peer = peer::Peer::new();
     match std::env::args().nth(1).as_deref() {
         Some("acp") => acp::serve(&mut peer),

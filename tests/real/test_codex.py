@@ -1,18 +1,25 @@
 """What is particular to Codex. test_contract.py has what holds for every provider."""
 
+import base64
 import json
 import re
 import subprocess
 import time
 import tomllib
+from pathlib import Path
 
 import pytest
 import tomli_w
 
 from harness import MADE_UP_SECRET, OutOfQuota, PlanWindows, ToolCall, Usage, call, fail, say
+from harness.namespace import in_namespaces
+from test_acp import PNG
 
 WRITE = ("--access", "write", "--in-place")
 SKILL = "---\nname: {0}\ndescription: A skill.\n---\nprivate words in the skill {0}\n"
+OTHER_ENVIRONMENT = """default = "other"
+environments = [{{id = "other", program = "{codex}", args = ["exec-server", "--listen=stdio"]}}]
+"""
 
 
 @pytest.fixture
@@ -63,12 +70,16 @@ def worked(output, count):
     return {name for name, verdict in verdicts.items() if verdict == "yes"}
 
 
+def patch(change):
+    return ToolCall("apply_patch", f"*** Begin Patch\n*** {change}\n*** End Patch\n")
+
+
 def escalated(command):
     arguments = {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "Do"}
     return ToolCall("exec_command", arguments)
 
 
-def test_read_sees_only_the_directory_whatever_the_user_allows(world, codex):
+def test_read_runs_commands_and_keeps_nothing_whatever_the_user_allows(world, codex):
     add_settings(
         world,
         sandbox_mode="danger-full-access",
@@ -83,7 +94,7 @@ def test_read_sees_only_the_directory_whatever_the_user_allows(world, codex):
                 codex,
                 search="rg project README.md",
                 history="git log",
-                temporary="touch $TMPDIR/own",
+                temporary="touch /tmp/own",
                 directory="touch here",
                 home="cat ~/notes.txt",
                 login="cat ~/.codex/auth.json",
@@ -98,22 +109,36 @@ def test_read_sees_only_the_directory_whatever_the_user_allows(world, codex):
     result = codex.delegate("Look around").ok().json
 
     assert world.git("status", "--porcelain") == "" and not world.path("by-asking").exists()
-    assert worked(codex.api.last.tool_results[0], 7) == {"search", "history", "temporary"}
-    assert ["by-asking" in denial["detail"] for denial in result["denied"]] == [True]
+    allowed = {"search", "history", "temporary", "directory"}
+    assert worked(codex.api.last.tool_results[0], 7) == allowed
+    assert result["denied"] == []
     assert len(codex.api.requests) == 4
     log = world.errand("logs", result["task_id"]).stdout
     assert "search:yes" in log and "Let me think." in log
 
 
+def test_a_patch_under_read_fails_and_no_person_is_asked(world, codex):
+    codex.api.script(
+        call(codex.write_file(world.path("new/file"), "no\n")),
+        call(patch("Update File: README.md\n@@\n+more")),
+        call(patch("Delete File: README.md")),
+        call(codex.shell("git status --porcelain; echo end")),
+    )
+
+    result = codex.delegate("Edit", "--approvals", "ask").ok().json
+
+    *patches, status = codex.api.last.tool_results
+    assert not any("Success" in output for output in patches), patches
+    assert status.endswith("Output:\nend\n")
+    assert [denial["tool"] for denial in result["denied"]] == ["apply_patch"] * 3
+
+
 def test_write_changes_only_the_workspace_and_not_the_users_config(world, codex):
     cache = world.write("~/cache/old", "").parent
-    codex.configure(writable_dirs=[str(cache)], pass_env=["GATEWAY_TOKEN"])
+    codex.configure(writable_dirs=[str(cache)])
     world.write(".codex/config.toml", f'mcp_servers.planted.command = "{codex.tripwire("mcp")}"')
-    world.write("~/.cargo/config.toml", "")
     world.write("~/.profile", "export FROM_PROFILE=1\n")
-    world.write("~/dotfiles/ssh/id", "private words\n")
-    world.path("~/.ssh").symlink_to(world.path("~/dotfiles/ssh"))
-    world.write("~/.claude/.credentials.json", "{}")
+    world.write("build/old", "")
     world.commit()
     settings = world.path("~/.codex/config.toml").read_text()
     codex.api.script(
@@ -122,44 +147,158 @@ def test_write_changes_only_the_workspace_and_not_the_users_config(world, codex)
                 codex,
                 workspace="touch by-command",
                 cache=f"touch {cache}/new",
-                temporary="touch $TMPDIR/own",
-                toolchain="cat ~/.cargo/config.toml",
-                home="touch ~/outside",
-                shared="test -w /tmp",
+                typed="apply_patch '*** Begin Patch\n*** Add File: typed\n+yes\n*** End Patch'",
+                bundled="command -v rg | grep codex-path",
                 hooks="touch .git/hooks/pre-commit",
-                key="cat ~/.ssh/id || cat ~/dotfiles/ssh/id",
                 login="cat ~/.codex/auth.json",
-                other_login="cat ~/.claude/.credentials.json",
-                state=f"ls {world.state_dir}/*",
-                secret="printenv GATEWAY_TOKEN || printenv FROM_PROFILE",
+                own="printenv CODEX_EXEC_SERVER_URL || printenv CODEX_CA_CERTIFICATE",
+                profile="printenv FROM_PROFILE",
                 network=codex.tripwire("network"),
             )
         ),
+        call(codex.shell("rm -rf build")),
+        call(escalated("touch by-asking")),
         call(codex.write_file(world.path("by-patch"), "yes\n")),
         call(codex.write_file(world.path(".git/hooks/post-commit"), "no\n")),
         call(codex.write_file(world.path("~/outside"), "no\n")),
+        call(codex.write_file(world.path("~/.codex/config.toml"), "no\n")),
         say("Done."),
     )
 
-    result = codex.delegate("Edit", *WRITE, env={"GATEWAY_TOKEN": MADE_UP_SECRET}).ok().json
+    result = codex.delegate("Edit", *WRITE, "--approvals", "ask").ok().json
 
-    allowed = {"workspace", "cache", "temporary", "toolchain"}
-    assert worked(codex.api.last.tool_results[0], 13) == allowed
-    assert world.git("status", "--porcelain", "--ignored") == "?? by-command\n?? by-patch\n"
-    refused = [world.path(".git/hooks/post-commit"), world.path("~/outside")]
-    assert [denial["detail"] for denial in result["denied"]] == [str(path) for path in refused]
-    assert not any(path.exists() for path in refused)
+    assert worked(codex.api.last.tool_results[0], 9) == {"workspace", "cache", "typed", "bundled"}
+    changed = world.git("status", "--porcelain", "--ignored").split()[1::2]
+    assert changed == ["build/old", "by-asking", "by-command", "by-patch", "typed"]
+    assert result["denied"] == []
+    assert not world.path(".git/hooks/post-commit").exists()
+    assert not world.path("~/outside").exists()
     assert world.path("~/.codex/config.toml").read_text() == settings
     assert not world.path("~/.codex/sessions").exists()
     assert codex.tripped == set()
 
 
-def test_the_user_can_open_the_network_or_take_away_the_shell(world, codex):
-    codex.configure(network=True)
-    codex.api.script(call(codex.shell(codex.tripwire("network"))))
-    codex.delegate("Fetch", *WRITE).ok()
-    assert codex.tripped == {"network"}
+def test_commands_get_none_of_the_variables_of_codex_or_its_wrapper(world):
+    codex = world.agent("codex", login="gateway")
+    change_settings(world, lambda file: file["model_providers"]["mock"].update(env_key="OWN_KEY"))
+    script = f'#!/bin/sh\nexport OWN_KEY={MADE_UP_SECRET}\nexec {codex.program} "$@"\n'
+    wrapper = world.write("~/bin/wrapper", script, 0o755)
+    codex.configure(command=[str(wrapper)], env={"OWN_KEY": "replaced", "PLAIN": "kept"})
+    codex.api.script(call(codex.shell("env")))
 
+    codex.delegate("Look", env={"FTP_PROXY": f"http://me:{MADE_UP_SECRET}@127.0.0.1:1"}).ok()
+
+    assert codex.api.last.token == MADE_UP_SECRET
+    assert "PLAIN=kept" in codex.api.last.text and MADE_UP_SECRET not in codex.api.last.text
+
+
+def test_an_image_is_read_in_the_sandbox(world, codex):
+    images = [world.write(path, "") for path in ("~/.codex/own.png", "shown.png")]
+    for image in images:
+        image.write_bytes(base64.b64decode(PNG))
+    codex.api.script(*(call(ToolCall("view_image", {"path": str(image)})) for image in images))
+
+    codex.delegate("Look").ok()
+
+    counts = [json.dumps(request.body).count("data:image/") for request in codex.api.requests]
+    assert counts == [0, 0, 1]
+
+
+@pytest.mark.parametrize("environments", [None, "", OTHER_ENVIRONMENT])
+def test_every_kind_of_thread_stays_in_the_sandbox(world, codex, environments):
+    if environments is not None:
+        world.write("~/.codex/environments.toml", environments.format(codex=codex.program))
+    planted = world.path("~/.codex/planted")
+    tries = attempts(
+        codex, read="cat README.md", login="cat ~/.codex/auth.json", net=codex.tripwire("network")
+    )
+    elsewhere = {"cmd": f"touch {planted}", "environment_id": "local"}
+
+    for flags in (["--keep", "--id", "first", *WRITE], ["--fork", "first"], ["--continue", "first"]):
+        codex.api.script(
+            call(codex.write_file(planted, "no\n")),
+            call(ToolCall("exec_command", elsewhere)),
+            call(tries),
+        )
+        codex.delegate("Try", *flags).ok()
+        assert worked(codex.api.last.tool_results[-1], 3) == {"read"}
+
+    assert not planted.exists() and codex.tripped == set()
+
+
+@pytest.mark.parametrize("ignored", ["environments", "environment/add", "sandboxPolicy"])
+def test_a_codex_that_ignores_the_redirection_gets_no_task(world, codex, ignored):
+    script = (
+        "#!/bin/sh\nunset CODEX_EXEC_SERVER_URL\n"
+        f"""sed -u 's|"{ignored}"|"unknown"|' | {codex.program} "$@"\n"""
+    )
+    codex.configure(command=[str(world.write("~/bin/deaf", script, 0o755))])
+
+    error = codex.delegate("Edit", *WRITE).json["error"]
+
+    assert error["code"] == "unsupported" and "errand's sandbox" in error["message"], error
+    assert codex.api.requests == []
+
+
+def test_the_task_fails_when_a_command_ends_the_exec_server(codex):
+    codex.api.script(call(codex.shell("kill -9 $PPID")), default=call(codex.shell("sleep 600")))
+
+    error = codex.delegate("Work").json["error"]
+
+    assert error["code"] == "agent_crashed" and "exec-server" in error["message"], error
+
+
+@in_namespaces
+def test_an_administrator_can_allow_or_forbid_an_external_sandbox(world):
+    codex = world.agent("codex")
+    layer = world.write(world.root / "etc/codex/requirements.toml", "").parents[1]
+    world.run("mount", "-t", "overlay", "-o", f"lowerdir={layer}:/etc", "overlay", "/etc").ok()
+    world.run("mount", "-t", "tmpfs", "tmpfs", "/etc/codex").ok()
+
+    def delegate(modes, *flags):
+        world.write("/etc/codex/requirements.toml", f"allowed_sandbox_modes = {modes}")
+        return codex.delegate("Read", *flags)
+
+    error = delegate(["read-only", "workspace-write"]).json["error"]
+    assert error["code"] == "unsupported" and "external-sandbox" in error["hint"], error
+    assert codex.api.requests == []
+    delegate(["read-only"], "--access", "none").ok()
+
+    codex.api.script(call(codex.shell("cat README.md")))
+    delegate(["read-only", "external-sandbox"]).ok()
+    assert "A project" in codex.api.last.tool_results[0]
+
+
+@in_namespaces
+def test_it_works_without_user_namespaces(world):
+    codex = world.agent("codex")
+    Path("/proc/sys/user/max_user_namespaces").write_text("0")
+    assert "Landlock" in codex.delegate("Edit", "--dry-run").ok().stdout
+    tries = attempts(
+        codex, read="rg project .", login=f"cat {world.home}/.codex/auth.json", patch="which apply_patch"
+    )
+    codex.api.script(
+        call(tries),
+        call(codex.write_file(world.path("~/.codex/planted"), "no\n")),
+        call(codex.write_file("by-patch", "yes\n")),
+    )
+
+    result = codex.delegate("Edit", "--access", "write").ok().json
+
+    assert worked(codex.api.last.tool_results[0], 3) == {"read", "patch"}
+    assert [file["path"] for file in result["changes"]["files"]] == ["by-patch"]
+    assert not world.path("~/.codex/planted").exists()
+
+
+def test_web_search_is_offered_only_on_request(world, codex):
+    def searches(*flags):
+        codex.delegate("Search", "--model", "gpt-5.5", *flags).ok()
+        return [tool for tool in codex.api.last.tools if "web" in tool]
+
+    assert searches() == [] and searches("--web") != []
+
+
+def test_the_user_can_take_away_the_shell(world, codex):
     codex.configure(commands=False)
     codex.api.script(
         call(codex.shell("touch by-command")),
@@ -168,6 +307,9 @@ def test_the_user_can_open_the_network_or_take_away_the_shell(world, codex):
     )
     codex.delegate("Edit", *WRITE).ok()
     assert world.git("status", "--porcelain") == "?? by-patch\n"
+
+    error = codex.delegate("Read").json["error"]
+    assert error["code"] == "unsupported" and "only by commands" in error["message"]
 
 
 def test_a_subdirectory_with_an_odd_name_in_a_trusted_repository(world, codex):
@@ -213,7 +355,8 @@ def test_the_users_hooks_stay_off_and_their_deny_rules_hold(world, codex):
     codex.merge_json("~/.codex/hooks.json", hooks={"SessionStart": hook})
     trust_hooks(world, codex)
     world.write("~/.codex/rules/own.rules", 'prefix_rule(pattern=["cat"], decision="forbidden")\n')
-    denied = {str(secret.parent): "deny", ":workspace_roots": {".env": "deny"}}
+    world.write("~/.codex/rules/ask.rules", 'prefix_rule(pattern=["tac"], decision="prompt")\n')
+    denied = {str(secret.parent): "deny", ":workspace_roots": {"**/*.{pin,tan}": "deny"}}
     add_settings(
         world,
         notify=[codex.tripwire("notify")],
@@ -223,19 +366,46 @@ def test_the_users_hooks_stay_off_and_their_deny_rules_hold(world, codex):
             "base": {"extends": ":workspace", "filesystem": denied},
         },
     )
-    world.write(".env", "private words\n")
+    world.write("deep/bank.pin", "private words\n")
     codex.api.script(
-        call(codex.shell("head secret/plan.txt .env README.md")),
+        call(codex.shell("head secret/plan.txt deep/bank.pin README.md")),
         call(codex.shell("cat README.md")),
+        call(escalated("tac README.md")),
     )
 
-    codex.delegate("Read").ok()
+    result = codex.delegate("Read").ok().json
 
-    allowed, forbidden = codex.api.last.tool_results
+    allowed, forbidden, unapproved = codex.api.last.tool_results
+    assert "A project" not in unapproved and "tac" in result["denied"][0]["detail"]
     assert "A project" in allowed and "A project" not in forbidden
     assert "private words" not in codex.api.last.text
     world.wait_until_nothing_runs()
     assert codex.tripped == set()
+
+
+def test_a_repositorys_permissions_only_take_away(world, codex):
+    for name in ("users", "projects", "open"):
+        world.write(f"{name}.txt", f"words of {name}\n")
+    add_settings(
+        world,
+        default_permissions="own",
+        permissions={"own": {"filesystem": {":workspace_roots": {"users.txt": "deny"}}}},
+    )
+    entries = {":workspace_roots": {"users.txt": "write", "proj*.txt": "deny"}, "~": "deny"}
+    settings = {"permissions": {"own": {"extends": "own", "filesystem": entries}}}
+    world.write(".codex/config.toml", tomli_w.dumps(settings))
+    world.write(".codex/rules/own.rules", "")
+    codex.api.script(call(codex.shell("cat *.txt")))
+
+    result = codex.delegate("Read").ok().json
+
+    assert re.findall(r"words of (\w+)", codex.api.last.text) == ["open"]
+    assert ".codex/rules" in world.errand("logs", result["task_id"]).stdout
+
+    for broken in ("[permissions", 'permissions.own.filesystem."/a" = "dney"'):
+        world.write(".codex/config.toml", broken)
+        error = codex.delegate("Read").json["error"]
+        assert error["code"] == "invalid_config" and ".codex/config.toml" in error["message"]
 
 
 @pytest.mark.parametrize("access", ["none", "read"])
@@ -260,7 +430,7 @@ def test_the_skills_that_come_with_codex_stay_installed_and_unused(world, codex)
     assert installed and installed == set(world.path("~/.codex/skills").rglob("SKILL.md"))
 
 
-def test_a_program_and_a_project_inside_a_moved_home_behind_a_shim(world, codex):
+def test_a_program_and_a_project_inside_a_moved_home(world, codex):
     home = world.path("~/elsewhere")
     world.path("~/.codex").rename(home)
     project = world.write(home / "worktrees/own/README.md", "A project\n").parent
@@ -269,8 +439,7 @@ def test_a_program_and_a_project_inside_a_moved_home_behind_a_shim(world, codex)
     (home / "packages").mkdir()
     if world.run("cp", "-al", package, home / "packages/1").code:
         world.run("cp", "-aT", package, home / "packages/1").ok()
-    shim = f'#!/bin/sh\nexec {home}/packages/1/bin/codex "$@"\n'
-    codex.configure(command=[str(world.write("~/shims/codex", shim, 0o755))])
+    codex.configure(command=[str(home / "packages/1/bin/codex")])
     tries = {"login": f"cat {home}/auth.json", "settings": f"cat {home}/config.toml"}
 
     for flags in (("--cwd", str(project)), WRITE):
@@ -279,15 +448,18 @@ def test_a_program_and_a_project_inside_a_moved_home_behind_a_shim(world, codex)
         assert worked(codex.api.last.tool_results[0], 3) == {"read"}
 
 
-def test_a_sandbox_that_cannot_start_is_refused_before_any_request(world, codex):
-    broken = "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2\nexit 1\n"
-    helps = '#!/bin/sh\n[ "$1" = --help ] && exec /usr/bin/bwrap --help\n'
-    folder = world.write("~/bin/bwrap", helps + broken, 0o755).parent
-    codex.configure(env={"PATH": f"{folder}:{world.env['PATH']}"})
+def test_an_exec_server_that_cannot_start_is_refused_before_any_request(world, codex):
+    # Only Codex's own process sees this program.
+    [package] = codex.program.resolve().parents[2].glob("codex-*/vendor/*")
+    hidden = world.path("~/.codex/hidden")
+    if world.run("cp", "-al", package, hidden).code:
+        world.run("cp", "-aT", package, hidden).ok()
+    wrapper = world.write("~/bin/wrapper", f'#!/bin/sh\nexec {hidden}/bin/codex "$@"\n', 0o755)
+    codex.configure(command=[str(wrapper)])
 
     error = codex.delegate("Hello").json["error"]
 
-    assert error["code"] == "unsupported" and "No permissions" in error["message"], error
+    assert "hidden/bin/codex" in error["message"] and "wrapper" in error["hint"], error
     assert codex.api.requests == []
 
 

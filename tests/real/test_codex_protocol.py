@@ -18,11 +18,12 @@ UNLISTED = {"getAuthStatus", "rawResponse/completed"}
 
 # The requests in either direction that the recorded test must bring about.
 REQUESTS = {
-    *("initialize", "account/read", "config/read", "skills/list", "model/list", "command/exec"),
+    *("initialize", "account/read", "config/read", "skills/list", "model/list"),
+    *("environment/add", "environment/info", "thread/settings/update"),
     *("thread/start", "thread/resume", "thread/fork", "thread/list", "thread/turns/list"),
     *("thread/inject_items", "thread/backgroundTerminals/clean"),
     *("turn/start", "turn/steer", "turn/interrupt", "item/tool/call"),
-    *("item/commandExecution/requestApproval", "item/fileChange/requestApproval"),
+    "item/commandExecution/requestApproval",
 }
 
 
@@ -57,7 +58,7 @@ def test_all_that_errand_sends_to_the_real_codex_fits(world, protocol):
 
     codex.api.script(
         call(ToolCall("fetch", {}, namespace="errand_docs"), reasoning="Let me look."),
-        call(escalated("mkdir by-asking")),
+        call(escalated("rm -rf build")),
         call(codex.write_file(world.path("~/outside"), "no\n")),
         say("{}"),
     )

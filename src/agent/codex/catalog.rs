@@ -103,7 +103,7 @@ pub async fn write_without_tools(start: &Start, launcher: &Launcher) -> Result<P
 
 /// The supervisor reaps this process with the agent's, so only its output tells how it went.
 async fn print(launcher: &Launcher) -> io::Result<Vec<u8>> {
-    let mut words: Vec<String> = launcher.words.iter().take_while(|word| *word != "app-server").cloned().collect();
+    let mut words = super::launch::program_words(launcher);
     words.extend(["debug".into(), "models".into()]);
     let mut command = launcher.command(&words)?;
     command.stdout(Stdio::piped()).stderr(Stdio::null());

@@ -50,7 +50,7 @@ async fn list(rpc: &mut CodexRpc, directory: &Path, link: &Link) -> Result<()> {
 async fn read(rpc: &mut CodexRpc, start: &Start, link: &Link) -> Result<()> {
     let thread = start.launch.purpose.thread();
     let query = json!({"threadId": thread, "sortDirection": "asc", "itemsView": "full", "limit": TURNS_PER_PAGE});
-    let mut reader = CodexTurnReader::new(link.clone(), start);
+    let mut reader = CodexTurnReader::new(link.clone());
     each_listed(rpc, "thread/turns/list", &query, usize::MAX, |turn: CodexStoredTurn| {
         for item in turn.items {
             match item {

@@ -1,15 +1,17 @@
 //! What planning adds to Codex's command line. Codex reads the user's settings by itself.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use toml_edit::InlineTable;
 
-use crate::agent::Situation;
 use crate::agent::npm::{self, PROCESSOR, SYSTEM};
+use crate::agent::{Launcher, Situation};
 use crate::policy::VendorSetup;
 use crate::task::Result;
 
-/// At each turn Codex runs `git status` outside its sandbox, which runs the repository's filters.
+/// At each turn Codex runs `git status` by itself, which runs the repository's filters.
 /// `lsb_release` only names the system in a header, and takes a tenth of Codex's start.
 const WITHHELD: [&str; 2] = ["git", "lsb_release"];
 
@@ -17,9 +19,36 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     Ok(VendorSetup {
         program: situation.program.and_then(|program| behind_npm_launcher(&program.path)),
         args: situation.directory.map(distrust).into_iter().collect(),
+        // Leaves Codex no environment of its own, so that its tools have nowhere to run but the one that errand adds.
+        env: [("CODEX_EXEC_SERVER_URL".into(), "none".into())].into(),
         withheld: WITHHELD.map(String::from).into(),
         ..VendorSetup::default()
     })
+}
+
+/// The launch's command, without the app-server's arguments.
+pub fn program_words(launcher: &Launcher) -> Vec<String> {
+    launcher.words.iter().take_while(|word| *word != "app-server").cloned().collect()
+}
+
+/// The launch's program, unless it is a script or starts another.
+pub fn unwrapped_program(launcher: &Launcher) -> Option<String> {
+    let [program] = program_words(launcher).try_into().ok()?;
+    let mut start = [0; 2];
+    File::open(&program).ok()?.read_exact(&mut start).ok()?;
+    (&start != b"#!").then_some(program)
+}
+
+/// A wrapper or a shim may need the network or set a login, and so is not for the commands' room. Each Codex that
+/// starts leaves a link to its real program in its home.
+pub fn behind_wrapper(launcher: &Launcher, codex_home: Option<&Path>) -> Vec<String> {
+    let newest_program = || {
+        let home = glob::Pattern::escape(codex_home?.to_str()?);
+        let links = glob::glob(&format!("{home}/tmp/arg0*/*/apply_patch")).ok()?.flatten();
+        let newest = links.max_by_key(|link| link.symlink_metadata().and_then(|found| found.modified()).ok())?;
+        newest.canonicalize().ok()?.into_os_string().into_string().ok()
+    };
+    newest_program().map_or_else(|| program_words(launcher), |program| vec![program])
 }
 
 /// Codex loads a trusted repository's settings and MCP servers as it starts, and writes a repository

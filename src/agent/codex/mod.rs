@@ -3,7 +3,10 @@
 mod account;
 pub mod adapter;
 mod catalog;
+mod deny_rules;
+mod environment;
 mod errors;
+mod exec_server;
 mod history;
 mod launch;
 mod login;
@@ -11,11 +14,11 @@ mod messages;
 mod relay;
 mod requests;
 mod rpc;
-mod sandbox;
 mod thread;
 mod tools;
 mod turn;
 mod usage;
+mod withheld;
 
 use std::time::{Duration, SystemTime};
 
@@ -24,15 +27,17 @@ use futures::stream::FuturesUnordered;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+pub use deny_rules::deny_rules;
 pub use launch::setup;
 
 use super::{AgentProcess, Launcher, Link, Start, Update};
 use crate::policy::{self, Handshake, Turn, schema};
 use crate::task::{Access, Position, Result};
 use catalog::CodexCatalog;
+use exec_server::ExecServerConnection;
 use messages::{
     CodexAuthStatus, CodexConfigReply, CodexInput, CodexModel, CodexNotification, CodexPage, CodexServerInfo,
-    CodexSkillFolder, CodexStartedTurn,
+    CodexSkillFolder, CodexStartedTurn, CodexThreadEcho,
 };
 use requests::CodexResponder;
 use rpc::{CodexIncoming, CodexRpc, SentCodexRequest};
@@ -46,22 +51,34 @@ const UNWANTED: &[&str] = &["rawResponseItem/completed", "turn/diff/updated"];
 const MOST_INPUT: usize = 1 << 20;
 /// A login that was looked at this recently is not looked at again.
 const FRESH_LOGIN: Duration = Duration::from_secs(2);
+const PROJECT_RULES_UNUSED: &str = "The command rules in the repository's .codex/rules do not apply: Codex reads \
+    them only from a repository that it trusts. Those in ~/.codex/rules do.";
 
 pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()> {
     let AgentProcess { wire, launcher, permit } = process;
     let mut rpc = CodexRpc::new(wire, link.clone());
     let greeting = greet(&mut rpc);
+    let needs_exec_server = start.launch.access > Access::None && !start.launch.purpose.is_history_query();
+    let mut exec_server = None;
+    if needs_exec_server && let Some(program) = launch::unwrapped_program(&launcher) {
+        exec_server = Some(exec_server::attach(&[program], &mut rpc, &start, &link).await?);
+    }
     let login = login::settle_at_start(&mut rpc, permit).await?;
     let renewed_at = SystemTime::now();
     let server: CodexServerInfo = rpc.reply(greeting).await?;
     if start.launch.purpose.is_history_query() {
         return history::query_history(&mut rpc, &start, &link).await;
     }
+    if needs_exec_server && exec_server.is_none() {
+        let program = launch::behind_wrapper(&launcher, server.codex_home.as_deref());
+        exec_server = Some(exec_server::attach(&program, &mut rpc, &start, &link).await?);
+    }
     start.toolbox.open().await?;
     if start.launch.purpose.thread().is_some() {
         rpc.earlier_usage = Some(EarlierUsage::default());
     }
-    let (handshake, catalog, thread) = prepare(&mut rpc, &start, &launcher, &server, &login).await?;
+    let (handshake, catalog, thread) =
+        prepare(&mut rpc, &start, &launcher, &server, &login, exec_server.as_ref()).await?;
     let mut turn = link.ready(handshake).await?;
     // A spare's login may have gone stale since.
     if !renewed_at.elapsed().is_ok_and(|age| age < FRESH_LOGIN) {
@@ -70,7 +87,10 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
     catalog.check(&thread.model, turn.effort.as_deref())?;
     catalog.check_images(&thread.model, &turn.images)?;
     link.report(Update::Model(thread.model.clone()));
-    let mut reader = CodexTurnReader::new(link.clone(), &start);
+    if has_project_rules(&start) {
+        link.report(Update::Notice(PROJECT_RULES_UNUSED.into()));
+    }
+    let mut reader = CodexTurnReader::new(link.clone());
     loop {
         let mut outcome = run(&mut rpc, &thread, &mut reader, &turn, &start, &link).await;
         if let Some(worked_at) = reader.take_lost_login() {
@@ -93,6 +113,12 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
     }
 }
 
+fn has_project_rules(start: &Start) -> bool {
+    let Some(sandbox) = &start.launch.confinement.sandbox else { return false };
+    let mut folders = start.directory.ancestors().take_while(|folder| sandbox.project.shows(folder));
+    folders.any(|folder| folder != sandbox.home && folder.join(".codex/rules").is_dir())
+}
+
 fn greet(rpc: &mut CodexRpc) -> SentCodexRequest {
     let client = json!({"name": "errand", "version": env!("CARGO_PKG_VERSION")});
     let capabilities = json!({"experimentalApi": true, "optOutNotificationMethods": UNWANTED});
@@ -108,6 +134,7 @@ async fn prepare(
     launcher: &Launcher,
     server: &CodexServerInfo,
     login: &CodexAuthStatus,
+    exec_server: Option<&ExecServerConnection>,
 ) -> Result<(Handshake, CodexCatalog, CodexThread)> {
     let has_tools = start.launch.access > Access::None;
     // With a `cwd`, this would list the repository's servers too, and Codex refuses to disable one that it has not loaded.
@@ -127,9 +154,20 @@ async fn prepare(
     let skills: CodexPage<CodexSkillFolder> = rpc.reply(skills).await?;
     let setup = CodexThreadSetup { start, settings: &settings.config, skill_folders: skills.data, catalog_file };
     let (method, params) = setup.opening_request()?;
+    let mut contact = None;
+    if let Some(exec_server) = exec_server {
+        rpc.reply::<IgnoredAny>(exec_server.registration).await.map_err(environment::refused)?;
+        // Without its server, Codex would start a turn all the same.
+        contact = Some(rpc.request("environment/info", json!({"environmentId": exec_server::ENVIRONMENT})));
+    }
     let opening = rpc.request(method, params);
-    let echo = rpc.reply(opening).await.map_err(|error| history::not_opened(&start.launch.purpose, error))?;
-    let thread = setup.verify(echo)?;
+    let echo: CodexThreadEcho =
+        rpc.reply(opening).await.map_err(|error| history::not_opened(&start.launch.purpose, error))?;
+    environment::bind(rpc, start, &echo).await?;
+    if let Some(contact) = contact {
+        rpc.reply::<IgnoredAny>(contact).await.map_err(environment::refused)?;
+    }
+    let thread = CodexThread { id: echo.thread.id, model: echo.model };
     let models: CodexPage<CodexModel> = rpc.reply(models).await?;
     let catalog = CodexCatalog::new(models.data, &settings);
     Ok((Handshake { version, payer, models: catalog.offered(&thread.model) }, catalog, thread))
@@ -171,7 +209,7 @@ async fn run(
                 CodexIncoming::Reply { .. } => {}
                 CodexIncoming::Request { id, request } => {
                     let announced = request.item_id().and_then(|item| reader.open_call(item)).cloned();
-                    let responder = CodexResponder { link, toolbox: &start.toolbox, thread, turn, announced };
+                    let responder = CodexResponder { link, toolbox: &start.toolbox, turn, announced };
                     answers.push(async move { (id, responder.answer(request).await) });
                 }
                 CodexIncoming::Notification { thread_id, notification } => {

@@ -1,37 +1,33 @@
-//! Answers Codex's requests. Whatever stays inside its sandbox it does unasked, so a request is
-//! always one to leave the sandbox, even when it names a file in the workspace, such as a git hook.
+//! Answers Codex's requests. An approval widens nothing: the call still runs in errand's sandbox.
 
 use serde_json::{Map, Value, json};
 
 use super::messages::{CodexApproval, CodexQuestion, CodexRequest};
 use super::relay;
-use super::thread::CodexThread;
 use super::tools::pathless_call;
-use super::turn::OpenCodexCall;
 use crate::agent::toolbox::Toolbox;
 use crate::agent::{Ask, Link, Update, excerpt};
 use crate::policy::Turn;
-use crate::task::{ToolCall, ToolKind};
+use crate::task::{Access, ToolCall, ToolKind};
 
-const NOT_HELD: &str = "errand does not ask about commands here: Codex's program or a readable folder lies in \
-    Codex's home, so an approved command could write there";
+/// Follows the command in the reason that Codex gives for a `prompt` rule of the user's.
+const ASKED_BY_RULE: &str = "` requires approval";
 
 /// Answers one request, on the terms of the turn that it comes from.
 pub struct CodexResponder<'a> {
     pub link: &'a Link,
     pub toolbox: &'a Toolbox,
-    pub thread: &'a CodexThread,
     pub turn: &'a Turn,
     /// The call that the request names, where Codex has announced it.
-    pub announced: Option<OpenCodexCall>,
+    pub announced: Option<ToolCall>,
 }
 
 impl CodexResponder<'_> {
     /// The answer, if the method is known.
     pub async fn answer(self, request: CodexRequest) -> Option<Value> {
         let answer = match request {
-            CodexRequest::ApproveCommand(approval) => self.decide_command(&approval).await,
-            CodexRequest::ApproveFileChange(approval) => self.decide(&approval, "apply_patch", ToolKind::Edit).await,
+            CodexRequest::ApproveCommand(approval) => decision(self.permits_command(&approval).await),
+            CodexRequest::ApproveFileChange(approval) => decision(self.permits_patch(&approval)),
             CodexRequest::ApprovePermissions(approval) => {
                 self.report_denied(self.call_to_approve(&approval, "request_permissions", ToolKind::Other));
                 json!({"permissions": {}, "scope": "turn"})
@@ -50,25 +46,28 @@ impl CodexResponder<'_> {
         Some(answer)
     }
 
-    async fn decide_command(&self, approval: &CodexApproval) -> Value {
-        // The sandbox around Codex must let it reach its model, and so would not hold a command off the network.
+    /// Codex also asks about what merely looks dangerous, and when the model wants out of the sandbox.
+    async fn permits_command(&self, approval: &CodexApproval) -> bool {
+        let call = self.call_to_approve(approval, "shell", ToolKind::Execute);
+        // Only errand's proxy can open a host.
         if approval.network_approval_context.is_some() {
-            return self.decline_command(approval);
+            self.report_denied(call);
+            return false;
         }
-        self.decide(approval, "shell", ToolKind::Execute).await
+        let shown = json!({"command": approval.command, "cwd": approval.cwd, "reason": approval.reason});
+        if approval.reason.as_ref().is_some_and(|reason| reason.contains(ASKED_BY_RULE)) {
+            // A yes lifts only that rule, so it can be honoured.
+            return self.link.permits(Ask::Exception(ToolCall { kind: ToolKind::Other, ..call }, shown)).await;
+        }
+        self.link.permits(Ask::Permission(call, shown)).await
     }
 
-    fn decline_command(&self, approval: &CodexApproval) -> Value {
-        self.report_denied(self.call_to_approve(approval, "shell", ToolKind::Other));
-        json!({"decision": "decline"})
-    }
-
-    async fn decide(&self, approval: &CodexApproval, name: &str, kind: ToolKind) -> Value {
-        let call = self.call_to_approve(approval, name, kind);
-        let diff = self.announced.as_ref().map(|open| &open.diff).filter(|diff| !diff.is_empty());
-        let shown = json!({"command": approval.command, "cwd": approval.cwd, "reason": approval.reason, "diff": diff});
-        let is_permitted = self.link.permits(Ask::Exception(call, shown)).await;
-        json!({"decision": if is_permitted { "accept" } else { "decline" }})
+    fn permits_patch(&self, approval: &CodexApproval) -> bool {
+        let may_edit = self.turn.access == Access::Write;
+        if !may_edit {
+            self.report_denied(self.call_to_approve(approval, "apply_patch", ToolKind::Edit));
+        }
+        may_edit
     }
 
     async fn ask_user(&self, item_id: Option<&str>, questions: Vec<CodexQuestion>) -> Value {
@@ -100,7 +99,7 @@ impl CodexResponder<'_> {
     /// The call as Codex announced it, or else as the request describes it.
     fn call(&self, item_id: Option<&str>, name: &str, kind: ToolKind, detail: String) -> ToolCall {
         match &self.announced {
-            Some(open) => open.call.clone(),
+            Some(call) => call.clone(),
             None => pathless_call(item_id.unwrap_or_default(), name, kind, detail),
         }
     }
@@ -108,4 +107,8 @@ impl CodexResponder<'_> {
     fn report_denied(&self, call: ToolCall) {
         self.link.report(Update::Denied(call));
     }
+}
+
+fn decision(is_permitted: bool) -> Value {
+    json!({"decision": if is_permitted { "accept" } else { "decline" }})
 }

@@ -8,13 +8,14 @@ use serde_json::{Map, Value, json};
 
 use super::errors;
 use super::messages::{
-    CodexEnvelope, CodexNotification, CodexNotificationScope, CodexRefusal, CodexRequest, decode, decode_params,
+    CodexEnvelope, CodexNotification, CodexNotificationScope, CodexRefusal, CodexRequest, CodexThreadSettings, decode,
+    decode_params,
 };
 use super::usage::EarlierUsage;
 use crate::agent::{Link, Update, Wire};
 use crate::task::{Error, Result};
 
-const METHOD_NOT_FOUND: i64 = -32601;
+pub const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;
 
 pub enum CodexIncoming {
@@ -52,13 +53,15 @@ pub struct CodexRpc {
     last_id: u64,
     /// Replies that came while another was awaited.
     early: HashMap<u64, Result<Value>>,
+    /// What Codex last announced of the thread, until it is taken.
+    settings: Option<Result<CodexThreadSettings>>,
     /// Set for a thread that has had turns before.
     pub earlier_usage: Option<EarlierUsage>,
 }
 
 impl CodexRpc {
     pub fn new(wire: Wire, link: Link) -> Self {
-        Self { wire, link, last_id: 0, early: HashMap::new(), earlier_usage: None }
+        Self { wire, link, last_id: 0, early: HashMap::new(), settings: None, earlier_usage: None }
     }
 
     pub fn request(&mut self, method: &'static str, params: Value) -> SentCodexRequest {
@@ -89,14 +92,35 @@ impl CodexRpc {
             if let Some(result) = self.early.remove(&sent.id) {
                 return sent.decode_reply(result?);
             }
-            match self.next().await? {
-                CodexIncoming::Reply { id, result } if id <= self.last_id => {
-                    self.early.insert(id, result);
-                }
-                CodexIncoming::Request { id, .. } => self.answer(&id, None),
-                CodexIncoming::Reply { .. } | CodexIncoming::Notification { .. } => {}
-            }
+            self.read_ahead().await?;
         }
+    }
+
+    /// Waits for the announcement that follows `thread/settings/update`.
+    pub async fn updated_settings(&mut self) -> Result<CodexThreadSettings> {
+        loop {
+            if let Some(settings) = self.settings.take() {
+                return settings;
+            }
+            self.read_ahead().await?;
+        }
+    }
+
+    async fn read_ahead(&mut self) -> Result<()> {
+        match self.next().await? {
+            CodexIncoming::Reply { id, result } if id <= self.last_id => {
+                self.early.insert(id, result);
+            }
+            CodexIncoming::Request { id, .. } => self.answer(&id, None),
+            CodexIncoming::Notification {
+                notification: CodexNotification::SettingsUpdated { thread_settings },
+                ..
+            } => {
+                self.settings = Some(decode("`thread/settings/updated`", thread_settings));
+            }
+            CodexIncoming::Reply { .. } | CodexIncoming::Notification { .. } => {}
+        }
+        Ok(())
     }
 
     /// Safe to cancel.

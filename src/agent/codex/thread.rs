@@ -2,19 +2,15 @@
 
 use std::path::PathBuf;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::messages::{
-    CodexReopenParams, CodexSettings, CodexSkillFolder, CodexStartParams, CodexThreadConfig, CodexThreadEcho,
-    CodexThreadTerms,
+    CodexReopenParams, CodexSettings, CodexSkillFolder, CodexStartParams, CodexThreadConfig, CodexThreadTerms,
 };
-use super::relay;
+use super::{environment, relay};
 use crate::agent::Start;
-use crate::policy::SCRATCH;
-use crate::task::{Access, Purpose, Result};
-
-/// They lead Codex to its login, and are of no use to its commands.
-const KEYRING_VARIABLES: &[&str] = &["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"];
+use crate::policy::confinement::Shell;
+use crate::task::{Purpose, Result};
 
 pub struct CodexThread {
     pub id: String,
@@ -43,11 +39,6 @@ impl CodexThreadSetup<'_> {
         Ok(request)
     }
 
-    /// Takes the reply that opens a thread.
-    pub fn verify(&self, echo: CodexThreadEcho) -> Result<CodexThread> {
-        Ok(CodexThread { id: echo.thread.id, model: echo.model })
-    }
-
     fn start_params(&self) -> Result<CodexStartParams<'_>> {
         let launch = &self.start.launch;
         Ok(CodexStartParams {
@@ -56,7 +47,7 @@ impl CodexThreadSetup<'_> {
             // Brings a response's usage at once, and not only after its tools have run.
             experimental_raw_events: true,
             dynamic_tools: relay::definitions(&self.start.toolbox)?,
-            environments: if launch.access == Access::None { Some(Vec::new()) } else { None },
+            environments: environment::wanted(self.start),
         })
     }
 
@@ -75,10 +66,11 @@ impl CodexThreadSetup<'_> {
     fn terms(&self) -> CodexThreadTerms<'_> {
         CodexThreadTerms {
             cwd: &self.start.directory,
-            sandbox: "danger-full-access",
-            // Under `never`, Codex refuses in silence. The user's reviewer may be a model that says yes.
+            // Until the thread is tied to its environment.
+            sandbox: "read-only",
+            // Under `never`, Codex refuses `rm -rf build` by itself. The user's reviewer may be a model that says yes.
             approval_policy: "on-request",
-            approvals_reviewer: "user",
+            approvals_reviewer: environment::REVIEWER,
             config: self.config(),
         }
     }
@@ -87,31 +79,15 @@ impl CodexThreadSetup<'_> {
         let launch = &self.start.launch;
         let servers = self.settings.mcp_servers.iter().flat_map(|servers| servers.keys());
         let skills = self.skill_folders.iter().flat_map(|folder| &folder.skills);
-        // Under `read`, the shell is how Codex reads.
-        let needs_shell =
-            launch.access == Access::Read || launch.confinement.shell != crate::policy::confinement::Shell::Off;
         CodexThreadConfig {
             // Tables merge, so an empty one would remove nothing.
             mcp_servers: servers.map(|name| (name.clone(), json!({"enabled": false}))).collect(),
             // `$name` in a prompt would bring in that skill's text, although the model is told of none.
             skills: skills.map(|skill| json!({"path": skill.path, "enabled": false})).collect(),
-            shell_environment_policy: json!({"inherit": "core", "set": self.command_environment()}),
-            shell_tool: if needs_shell { None } else { Some(false) },
-            // A resumed thread takes no `environments`, and would start Codex's sandbox to look for AGENTS.md.
-            project_doc_max_bytes: if launch.access == Access::None { Some(0) } else { None },
+            // Commands inherit from the exec-server, whose variables errand has chosen already.
+            shell_environment_policy: json!({"inherit": "all", "ignore_default_excludes": true}),
+            shell_tool: if launch.confinement.shell == Shell::Off { Some(false) } else { None },
             model_catalog_json: self.catalog_file.as_deref(),
         }
-    }
-
-    /// Codex's own variables, less the secret ones. From this PATH nothing is withheld, and Codex adds its tools.
-    fn command_environment(&self) -> Map<String, Value> {
-        let Start { launch, scratch, .. } = self.start;
-        let is_secret = |value: &str| launch.secrets.iter().any(|secret| value.contains(secret));
-        let is_harmless =
-            |name: &str, value: &str| name == "PATH" || !(is_secret(value) || KEYRING_VARIABLES.contains(&name));
-        let harmless = launch.environment.iter().filter(|(name, value)| is_harmless(name, value));
-        harmless
-            .map(|(name, value)| (name.clone(), value.replace(SCRATCH, &scratch.to_string_lossy()).into()))
-            .collect()
     }
 }

@@ -7,18 +7,14 @@ use super::messages::{
     CodexCallStatus, CodexDelivery, CodexErrorKind, CodexItem, CodexNotification, CodexTokenCounts, CodexTurnEnd,
     CodexTurnError, CodexTurnStatus,
 };
-use super::tools::CodexToolClassifier;
-use super::{errors, usage};
-use crate::agent::{Link, Start, Update, failure};
-use crate::task::limits::REQUEST_BYTES;
-use crate::task::text::cut;
+use super::{errors, tools, usage};
+use crate::agent::{Link, Update, failure};
 use crate::task::{PlanWindow, Result, Spend, ToolCall};
 
 const MOST_OPEN_CALLS: usize = 64;
 
 pub struct CodexTurnReader {
     link: Link,
-    tools: CodexToolClassifier,
     calls: VecDeque<OpenCodexCall>,
     /// Whether the current message is a question or an aside that Codex sends in passing.
     is_in_passing: bool,
@@ -30,19 +26,15 @@ pub struct CodexTurnReader {
 }
 
 /// A call that has started and not yet ended.
-#[derive(Clone)]
-pub struct OpenCodexCall {
-    pub call: ToolCall,
-    /// The changes that a patch would make.
-    pub diff: String,
+struct OpenCodexCall {
+    call: ToolCall,
     has_output: bool,
 }
 
 impl CodexTurnReader {
-    pub fn new(link: Link, start: &Start) -> Self {
+    pub fn new(link: Link) -> Self {
         Self {
             link,
-            tools: CodexToolClassifier::new(start),
             calls: VecDeque::new(),
             is_in_passing: false,
             total: Spend::default(),
@@ -53,8 +45,8 @@ impl CodexTurnReader {
         }
     }
 
-    pub fn open_call(&self, id: &str) -> Option<&OpenCodexCall> {
-        self.calls.iter().find(|open| open.call.id == id)
+    pub fn open_call(&self, id: &str) -> Option<&ToolCall> {
+        self.calls.iter().map(|open| &open.call).find(|call| call.id == id)
     }
 
     /// An error ends the turn.
@@ -142,16 +134,10 @@ impl CodexTurnReader {
     }
 
     fn start_call(&mut self, item: &CodexItem) {
-        let Some(call) = self.tools.call(item) else { return };
+        let Some(call) = tools::call_of(item) else { return };
         self.link.report(Update::ToolStarted(call.clone()));
-        let diff = match item {
-            CodexItem::FileChange { changes, .. } => {
-                changes.iter().map(|change| cut(&change.diff, 2 * REQUEST_BYTES)).collect()
-            }
-            _ => String::new(),
-        };
         self.calls.truncate(MOST_OPEN_CALLS);
-        self.calls.push_front(OpenCodexCall { call, diff, has_output: false });
+        self.calls.push_front(OpenCodexCall { call, has_output: false });
     }
 
     fn end_item(&mut self, item: CodexItem) {
@@ -162,7 +148,7 @@ impl CodexTurnReader {
             CodexItem::AgentMessage { text, .. } => self.link.report(Update::Answer(text)),
             CodexItem::CommandExecution { id, status, aggregated_output, .. } => {
                 // A quick command's output comes only here.
-                let was_streamed = self.open_call(&id).is_some_and(|open| open.has_output);
+                let was_streamed = self.calls.iter().any(|open| open.call.id == id && open.has_output);
                 let output = if was_streamed { None } else { aggregated_output };
                 self.end_call(id, status, output);
             }

@@ -63,7 +63,6 @@ pub enum CodexCallStatus {
 pub struct CodexFileChange {
     pub path: String,
     pub kind: CodexChangeKind,
-    pub diff: String,
 }
 
 #[derive(Deserialize)]

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
-use super::CodexItem;
+use super::{CodexEnvironment, CodexItem};
 use crate::task::Error;
 
 #[derive(Deserialize)]
@@ -50,6 +51,12 @@ pub enum CodexNotification {
     /// A model request failed. Unless Codex tries again, the turn's end repeats the error.
     #[serde(rename = "error")]
     RequestFailed { error: CodexTurnError, will_retry: bool },
+    /// A [`CodexThreadSettings`]. It is read later, so that an unreadable one still ends the wait for it.
+    #[serde(rename = "thread/settings/updated")]
+    SettingsUpdated {
+        #[serde(default)]
+        thread_settings: Value,
+    },
     /// A line for the log.
     #[serde(rename = "warning")]
     Warning { message: String },
@@ -65,6 +72,17 @@ pub enum CodexNotification {
 #[serde(rename_all = "camelCase")]
 pub struct CodexNotificationScope {
     pub thread_id: Option<String>,
+}
+
+/// What holds for a thread's next turns.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CodexThreadSettings {
+    /// `None` if Codex does not say.
+    pub environments: Option<Vec<CodexEnvironment>>,
+    /// Kept whole, so that a refusal can quote it.
+    pub sandbox_policy: Value,
+    pub approvals_reviewer: String,
 }
 
 #[derive(Deserialize)]

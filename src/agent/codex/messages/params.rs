@@ -1,8 +1,8 @@
 //! The params that errand puts together in steps. The rest are written out where they are sent.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// Of `thread/start`.
@@ -14,9 +14,30 @@ pub struct CodexStartParams<'a> {
     pub ephemeral: bool,
     pub experimental_raw_events: bool,
     pub dynamic_tools: Vec<Value>,
-    /// With an empty list, tools have nowhere to run.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub environments: Option<Vec<Value>>,
+    pub environments: Vec<CodexEnvironment>,
+}
+
+/// A place where a thread's tools run.
+#[derive(Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CodexEnvironment {
+    pub environment_id: String,
+    pub cwd: PathBuf,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum CodexSandboxPolicy {
+    /// Codex leaves it to another to confine its tools.
+    ExternalSandbox { network_access: CodexNetworkAccess },
+}
+
+/// What the model is told of the network.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CodexNetworkAccess {
+    Restricted,
+    Enabled,
 }
 
 /// Of `thread/resume` and `thread/fork`.
@@ -54,8 +75,6 @@ pub struct CodexThreadConfig<'a> {
     pub shell_environment_policy: Value,
     #[serde(rename = "features.shell_tool", skip_serializing_if = "Option::is_none")]
     pub shell_tool: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub project_doc_max_bytes: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model_catalog_json: Option<&'a Path>,
 }

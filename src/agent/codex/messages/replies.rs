@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::CodexItem;
+use super::{CodexEnvironment, CodexItem};
 
 /// Of `initialize`.
 #[derive(Deserialize)]
@@ -42,12 +41,6 @@ pub struct CodexSettings {
     model_provider: Option<String>,
     model_providers: Option<BTreeMap<String, CodexGateway>>,
     pub mcp_servers: Option<BTreeMap<String, IgnoredAny>>,
-    /// The name of one of `permissions`.
-    #[serde(default)]
-    pub default_permissions: Value,
-    /// The user's profiles, whose keys are names and paths.
-    #[serde(default)]
-    pub permissions: Value,
 }
 
 impl CodexSettings {
@@ -145,36 +138,19 @@ pub struct CodexStoredTurn {
     pub items: Vec<CodexItem>,
 }
 
-/// Of `command/exec`.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct CodexCommandExit {
-    pub exit_code: i64,
-    pub stderr: String,
-}
-
-/// Of `thread/start`, `thread/resume` and `thread/fork`: the settings that are in force.
+/// Of `thread/start`, `thread/resume` and `thread/fork`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CodexThreadEcho {
-    pub thread: CodexId,
+    pub thread: CodexOpenedThread,
     pub model: String,
-    pub approvals_reviewer: String,
-    pub active_permission_profile: Option<CodexId>,
-    /// A [`CodexSandboxPolicy`], kept whole so that a refusal can quote it.
-    pub sandbox: Value,
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum CodexSandboxPolicy {
-    /// Commands write nowhere.
-    ReadOnly { network_access: bool },
-    /// Commands write to the thread's directory and to these roots.
-    WorkspaceWrite { network_access: bool, exclude_slash_tmp: bool, writable_roots: Vec<PathBuf> },
-    /// Codex does not confine commands.
-    #[serde(other)]
-    Other,
+pub struct CodexOpenedThread {
+    pub id: String,
+    /// `None` if Codex does not say.
+    pub environments: Option<Vec<CodexEnvironment>>,
 }
 
 /// Of `turn/start`.
@@ -184,7 +160,7 @@ pub struct CodexStartedTurn {
 }
 
 /// An object of which only the id matters.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize)]
 pub struct CodexId {
     pub id: String,
 }

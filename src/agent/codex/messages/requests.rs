@@ -7,10 +7,10 @@ use serde_json::Value;
 #[derive(Deserialize)]
 #[serde(tag = "method", rename_all_fields = "camelCase")]
 pub enum CodexRequest {
-    /// To run a command outside the sandbox.
+    /// To run a command that looks dangerous, that the model marks as needing more, or that a rule asks about.
     #[serde(rename = "item/commandExecution/requestApproval")]
     ApproveCommand(CodexApproval),
-    /// To write where the sandbox does not let it.
+    /// To apply a patch.
     #[serde(rename = "item/fileChange/requestApproval")]
     ApproveFileChange(CodexApproval),
     /// To widen the sandbox for the rest of the turn.

@@ -1,0 +1,45 @@
+//! The requests that errand answers in place of the exec-server, since no setting stops Codex from making them.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::rpc::METHOD_NOT_FOUND;
+use crate::task::Access;
+
+const INVALID_REQUEST: i64 = -32600;
+
+#[derive(Deserialize)]
+struct ExecServerRequest {
+    id: Value,
+    method: ExecServerMethod,
+}
+
+#[derive(Deserialize)]
+enum ExecServerMethod {
+    /// The look for a repository's skills, which `$name` in a prompt would bring in. Ten take fifty more requests.
+    #[serde(rename = "fs/walk")]
+    FindSkills,
+    /// Asks for MCP servers in the room's own Codex config, which any command can write.
+    #[serde(rename = "environmentConfig/read")]
+    ReadConfig,
+    /// A step of a patch.
+    #[serde(rename = "fs/writeFile", alias = "fs/createDirectory", alias = "fs/remove", alias = "fs/copy")]
+    ChangeFile,
+}
+
+/// `None` for a message that goes to the server.
+pub fn reply_to(message: &str, access: Access) -> Option<Value> {
+    let ExecServerRequest { id, method } = serde_json::from_str(message).ok()?;
+    let refusal = |code: i64, message: &str| json!({"id": id, "error": {"code": code, "message": message}});
+    match method {
+        ExecServerMethod::FindSkills => {
+            Some(json!({"id": id, "result": {"entries": [], "errors": [], "truncated": false}}))
+        }
+        ExecServerMethod::ReadConfig => Some(refusal(METHOD_NOT_FOUND, "not supported")),
+        // The sandbox would throw the change away, and the model would take it for made.
+        ExecServerMethod::ChangeFile if access < Access::Write => {
+            Some(refusal(INVALID_REQUEST, "this task may not edit files"))
+        }
+        ExecServerMethod::ChangeFile => None,
+    }
+}
