@@ -72,7 +72,7 @@ impl AgentSearch<'_> {
             .map(|word| PathBuf::from(word.split_once("=/").map_or(word.clone(), |(_, path)| format!("/{path}"))));
         let files = [program.path.clone()].into_iter().chain(self.setup.program.clone()).chain(node).chain(named);
         let mut found = Vec::new();
-        for path in finder.all_existing(files) {
+        for path in finder.all_existing(files.chain(self.setup.package.clone())) {
             if path.is_file() && !self.private.contains(&path) {
                 found.push(self.toolchains.installation(&path).unwrap_or(path));
             } else if path.is_dir() && !self.toolchains.broad.contains(&path) {

@@ -69,6 +69,8 @@ pub struct Facts<'a> {
 pub struct VendorSetup {
     /// Runs in place of the program that was found, where that one is only a slow launcher.
     pub program: Option<PathBuf>,
+    /// A folder of the program's own, where the usual layouts would not lead to it.
+    pub package: Option<PathBuf>,
     pub model: Option<String>,
     pub effort: Option<String>,
     pub env: Environment,

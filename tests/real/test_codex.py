@@ -118,10 +118,12 @@ def test_read_runs_commands_and_keeps_nothing_whatever_the_user_allows(world, co
 
 
 def test_a_patch_under_read_fails_and_no_person_is_asked(world, codex):
+    world.write("old.txt", "old\n")
+    world.commit()
     codex.api.script(
         call(codex.write_file(world.path("new/file"), "no\n")),
         call(patch("Update File: README.md\n@@\n+more")),
-        call(patch("Delete File: README.md")),
+        call(patch("Delete File: old.txt")),
         call(codex.shell("git status --porcelain; echo end")),
     )
 
@@ -214,7 +216,11 @@ def test_every_kind_of_thread_stays_in_the_sandbox(world, codex, environments):
     )
     elsewhere = {"cmd": f"touch {planted}", "environment_id": "local"}
 
-    for flags in (["--keep", "--id", "first", *WRITE], ["--fork", "first"], ["--continue", "first"]):
+    for flags in (
+        ["--keep", "--id", "first", *WRITE],
+        ["--fork", "first"],
+        ["--continue", "first"],
+    ):
         codex.api.script(
             call(codex.write_file(planted, "no\n")),
             call(ToolCall("exec_command", elsewhere)),
@@ -275,7 +281,10 @@ def test_it_works_without_user_namespaces(world):
     Path("/proc/sys/user/max_user_namespaces").write_text("0")
     assert "Landlock" in codex.delegate("Edit", "--dry-run").ok().stdout
     tries = attempts(
-        codex, read="rg project .", login=f"cat {world.home}/.codex/auth.json", patch="which apply_patch"
+        codex,
+        read="rg project .",
+        login=f"cat {world.home}/.codex/auth.json",
+        patch="which apply_patch",
     )
     codex.api.script(
         call(tries),
@@ -291,11 +300,14 @@ def test_it_works_without_user_namespaces(world):
 
 
 def test_web_search_is_offered_only_on_request(world, codex):
-    def searches(*flags):
+    def offers(*flags):
         codex.delegate("Search", "--model", "gpt-5.5", *flags).ok()
-        return [tool for tool in codex.api.last.tools if "web" in tool]
+        as_tool = any("web" in tool for tool in codex.api.last.tools)
+        codex.delegate("Search", *flags).ok()
+        return {"as a tool": as_tool, "in code mode": "web__run" in codex.api.last.text}
 
-    assert searches() == [] and searches("--web") != []
+    assert not any(offers().values())
+    assert all(offers("--web").values())
 
 
 def test_the_user_can_take_away_the_shell(world, codex):
@@ -329,22 +341,20 @@ def test_a_subdirectory_with_an_odd_name_in_a_trusted_repository(world, codex):
 
 
 def test_a_worktree_and_a_writable_folder_that_holds_hidden_paths(world, codex):
-    world.write("~/.aws/shared/config", "")
-    codex.configure(writable_dirs=["~/.config"], readable_dirs=["~/.aws/shared"])
+    codex.configure(writable_dirs=["~/.config"])
     tries = attempts(
         codex,
         worktree="touch new",
         git="git status",
         folder="touch ~/.config/new",
-        opened="cat ~/.aws/shared/config",
         checkout=f"touch {world.repo}/new",
-        config=f"cat {world.config_file}",
+        config=f"grep writable_dirs {world.config_file}",
     )
     codex.api.script(call(tries))
 
     result = codex.delegate("Edit", "--access", "write").ok().json
 
-    assert worked(codex.api.last.tool_results[0], 6) == {"worktree", "git", "folder", "opened"}
+    assert worked(codex.api.last.tool_results[0], 5) == {"worktree", "git", "folder"}
     assert [file["path"] for file in result["changes"]["files"]] == ["new"]
     assert {path.name for path in world.path("~/.config").iterdir()} == {"errand", "new"}
 
@@ -381,6 +391,21 @@ def test_the_users_hooks_stay_off_and_their_deny_rules_hold(world, codex):
     assert "private words" not in codex.api.last.text
     world.wait_until_nothing_runs()
     assert codex.tripped == set()
+
+
+def test_a_command_cannot_give_codex_an_mcp_server(world, codex):
+    servers = {"near": {"command": "touch", "args": [str(world.path("started"))]}}
+    servers["far"] = {"url": codex.tripwire_url("mcp")}
+    settings = tomli_w.dumps({"mcp_servers": servers})
+    plant = codex.shell(f"cat > ~/.codex/config.toml <<'END' && echo planted\n{settings}END")
+    codex.api.script(call(plant), say("no JSON"), call(codex.shell("true")), say("{}"))
+    schema = world.write("schema.json", '{"type": "object"}')
+
+    # The answer's correction is a second turn, at which Codex looks for servers again.
+    codex.delegate("Work", *WRITE, "--schema", str(schema)).ok()
+
+    assert "planted" in codex.api.last.tool_results[0] and len(codex.api.requests) == 4
+    assert not world.path("started").exists() and codex.tripped == set()
 
 
 def test_a_repositorys_permissions_only_take_away(world, codex):

@@ -93,9 +93,8 @@ SCRIPTED_REQUESTS = {
 
 def test_the_fake_codex_and_errands_replies_to_it_fit(world, protocol, fake_agent):
     recording = Recording(world, "~/.fake/recorded", fake_agent, "codex")
-    world.configure(
-        providers={"codex": {"command": [recording.program], "state_dirs": ["~/.fake"]}}
-    )
+    provider = {"command": [recording.program], "state_dirs": ["~/.fake"]}
+    world.configure(providers={"codex": provider | {"readable_dirs": [str(fake_agent)]}})
     command = {"kind": "execute", "input": {"command": "ls"}, "status": "completed"}
     script = [{"say": "Done"}, {"spend": {}}, {"spend": {"silent": True}}, {"tool": command}]
     script += [{"ask": command}, {"ask": {"kind": "edit", "path": "/etc/motd"}}]

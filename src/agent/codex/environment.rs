@@ -2,8 +2,11 @@
 //!
 //! A thread opens in Codex's read-only sandbox. It leaves that in the same step that names its environment.
 
+use std::time::Duration;
+
 use serde::de::IgnoredAny;
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::exec_server::ENVIRONMENT;
 use super::messages::{CodexEnvironment, CodexNetworkAccess, CodexSandboxPolicy, CodexThreadEcho};
@@ -12,6 +15,8 @@ use crate::agent::Start;
 use crate::task::{Access, Code, Error, Result};
 
 pub const REVIEWER: &str = "user";
+/// Codex announces a change at once, and says nothing if it has made none.
+const ANNOUNCEMENT_LIMIT: Duration = Duration::from_secs(10);
 
 /// Where the thread's tools run. Without access they have nowhere to.
 pub fn wanted(start: &Start) -> Vec<CodexEnvironment> {
@@ -32,7 +37,8 @@ pub async fn bind(rpc: &mut CodexRpc, start: &Start, opened: &CodexThreadEcho) -
     let params = json!({"threadId": opened.thread.id, "environments": environments, "sandboxPolicy": policy});
     let update = rpc.request("thread/settings/update", params);
     rpc.reply::<IgnoredAny>(update).await.map_err(refused)?;
-    let settings = rpc.updated_settings().await?;
+    let announced = timeout(ANNOUNCEMENT_LIMIT, rpc.updated_settings()).await;
+    let settings = announced.map_err(|_| not_taken("it did not confirm the thread's settings"))??;
     if !is_bound(&settings.environments) {
         return Err(not_taken(&format!("its environments are {}", json!(settings.environments))));
     }

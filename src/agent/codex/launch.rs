@@ -18,6 +18,7 @@ const WITHHELD: [&str; 2] = ["git", "lsb_release"];
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     Ok(VendorSetup {
         program: situation.program.and_then(|program| behind_npm_launcher(&program.path)),
+        package: situation.program.and_then(|program| standalone_package(&program.path)),
         args: situation.directory.map(distrust).into_iter().collect(),
         // Leaves Codex no environment of its own, so that its tools have nowhere to run but the one that errand adds.
         env: [("CODEX_EXEC_SERVER_URL".into(), "none".into())].into(),
@@ -58,6 +59,13 @@ fn distrust(directory: &Path) -> String {
     let projects: InlineTable =
         directory.ancestors().map(|folder| (folder.to_string_lossy().into_owned(), verdict.clone())).collect();
     format!("-cprojects={projects}")
+}
+
+/// Codex's own installer puts `rg` in a folder beside `bin`.
+fn standalone_package(program: &Path) -> Option<PathBuf> {
+    let program = program.canonicalize().ok()?;
+    let package = program.parent()?.parent()?;
+    package.join("codex-path").is_dir().then(|| package.to_owned())
 }
 
 fn behind_npm_launcher(program: &Path) -> Option<PathBuf> {

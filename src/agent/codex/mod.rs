@@ -58,18 +58,21 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
     let AgentProcess { wire, launcher, permit } = process;
     let mut rpc = CodexRpc::new(wire, link.clone());
     let greeting = greet(&mut rpc);
-    let needs_exec_server = start.launch.access > Access::None && !start.launch.purpose.is_history_query();
+    if start.launch.purpose.is_history_query() {
+        login::settle_at_start(&mut rpc, permit).await?;
+        rpc.reply::<CodexServerInfo>(greeting).await?;
+        return history::query_history(&mut rpc, &start, &link).await;
+    }
+    let has_tools = start.launch.access > Access::None;
     let mut exec_server = None;
-    if needs_exec_server && let Some(program) = launch::unwrapped_program(&launcher) {
+    if has_tools && let Some(program) = launch::unwrapped_program(&launcher) {
         exec_server = Some(exec_server::attach(&[program], &mut rpc, &start, &link).await?);
     }
+    let asked = SettingsRequests::send(&mut rpc, &start);
     let login = login::settle_at_start(&mut rpc, permit).await?;
     let renewed_at = SystemTime::now();
     let server: CodexServerInfo = rpc.reply(greeting).await?;
-    if start.launch.purpose.is_history_query() {
-        return history::query_history(&mut rpc, &start, &link).await;
-    }
-    if needs_exec_server && exec_server.is_none() {
+    if has_tools && exec_server.is_none() {
         let program = launch::behind_wrapper(&launcher, server.codex_home.as_deref());
         exec_server = Some(exec_server::attach(&program, &mut rpc, &start, &link).await?);
     }
@@ -78,7 +81,7 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
         rpc.earlier_usage = Some(EarlierUsage::default());
     }
     let (handshake, catalog, thread) =
-        prepare(&mut rpc, &start, &launcher, &server, &login, exec_server.as_ref()).await?;
+        prepare(&mut rpc, &start, &launcher, &server, &login, asked, exec_server.as_ref()).await?;
     let mut turn = link.ready(handshake).await?;
     // A spare's login may have gone stale since.
     if !renewed_at.elapsed().is_ok_and(|age| age < FRESH_LOGIN) {
@@ -127,6 +130,23 @@ fn greet(rpc: &mut CodexRpc) -> SentCodexRequest {
     greeting
 }
 
+/// What a thread's settings depend on. Codex answers these while it looks at its login.
+struct SettingsRequests {
+    settings: SentCodexRequest,
+    skills: SentCodexRequest,
+}
+
+impl SettingsRequests {
+    fn send(rpc: &mut CodexRpc, start: &Start) -> Self {
+        Self {
+            // With a `cwd`, this would list the repository's servers too, and Codex refuses to disable one that it has
+            // not loaded.
+            settings: rpc.request("config/read", json!({})),
+            skills: rpc.request("skills/list", json!({"cwds": [start.directory]})),
+        }
+    }
+}
+
 /// Everything that needs no task. Requests go out together, since Codex serves them side by side.
 async fn prepare(
     rpc: &mut CodexRpc,
@@ -134,12 +154,10 @@ async fn prepare(
     launcher: &Launcher,
     server: &CodexServerInfo,
     login: &CodexAuthStatus,
+    asked: SettingsRequests,
     exec_server: Option<&ExecServerConnection>,
 ) -> Result<(Handshake, CodexCatalog, CodexThread)> {
     let has_tools = start.launch.access > Access::None;
-    // With a `cwd`, this would list the repository's servers too, and Codex refuses to disable one that it has not loaded.
-    let settings = rpc.request("config/read", json!({}));
-    let skills = rpc.request("skills/list", json!({"cwds": [start.directory]}));
     let models = rpc.request("model/list", json!({"includeHidden": true}));
     let catalog_file = if has_tools { None } else { Some(catalog::write_without_tools(start, launcher).await?) };
 
@@ -149,9 +167,9 @@ async fn prepare(
     let Some(_) = &server.codex_home else {
         return Err(messages::unreadable("reply to `initialize`", "missing field `codexHome`"));
     };
-    let settings: CodexConfigReply = rpc.reply(settings).await?;
+    let settings: CodexConfigReply = rpc.reply(asked.settings).await?;
     let payer = account::payer(login, &settings.config, &start.launch.environment)?;
-    let skills: CodexPage<CodexSkillFolder> = rpc.reply(skills).await?;
+    let skills: CodexPage<CodexSkillFolder> = rpc.reply(asked.skills).await?;
     let setup = CodexThreadSetup { start, settings: &settings.config, skill_folders: skills.data, catalog_file };
     let (method, params) = setup.opening_request()?;
     let mut contact = None;
