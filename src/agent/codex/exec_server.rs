@@ -170,7 +170,6 @@ async fn accept(listener: TcpListener, secret: &str) -> io::Result<WebSocketStre
 
 async fn shake_hands(stream: TcpStream, secret: &str) -> Option<WebSocketStream<TcpStream>> {
     stream.set_nodelay(true).ok()?;
-    #[expect(clippy::result_large_err, reason = "the library sets the signature")]
     let check = |request: &Request, response: Response| {
         let shown = request.headers().get(http::header::AUTHORIZATION).map(|value| value.as_bytes());
         if shown.unwrap_or_default().ct_eq(format!("Bearer {secret}").as_bytes()).into() {
