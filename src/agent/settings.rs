@@ -100,7 +100,8 @@ impl DenyScope<'_> {
 pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     let mut rules = match scope.provider.vendor_settings {
         // DSH has no rules about paths.
-        None | Some(Vendor::Codex | Vendor::Dsh) => DenyRules::default(),
+        None | Some(Vendor::Dsh) => DenyRules::default(),
+        Some(Vendor::Codex) => codex::deny_rules(scope)?,
         Some(Vendor::Claude) => claude::deny_rules(scope)?,
         Some(Vendor::Copilot) => acp::copilot::deny_rules(scope)?,
         Some(Vendor::Opencode) => acp::opencode::deny_rules(scope)?,

@@ -72,6 +72,8 @@ pub struct Facts<'a> {
 pub struct VendorSetup {
     /// Runs in place of the program that was found, where that one is only a slow launcher.
     pub program: Option<PathBuf>,
+    /// A folder of the program's own, where the usual layouts would not lead to it.
+    pub package: Option<PathBuf>,
     pub model: Option<String>,
     pub effort: Option<String>,
     pub env: Environment,
@@ -106,7 +108,8 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
     if spec.thread.purpose().is_history_query() {
         servers.clear();
     }
-    if !servers.is_empty() || shell == Shell::Errands {
+    let has_command_server = candidate.capabilities.shell_route == capabilities::ShellRoute::Server;
+    if !servers.is_empty() || shell == Shell::Errands || has_command_server {
         tools::bypass_proxy(&mut environment);
     }
     let mut secrets = environment::secrets(&login::presumed_secrets(provider), &environment);

@@ -18,11 +18,12 @@ UNLISTED = {"getAuthStatus", "rawResponse/completed"}
 
 # The requests in either direction that the recorded test must bring about.
 REQUESTS = {
-    *("initialize", "account/read", "config/read", "skills/list", "model/list", "command/exec"),
+    *("initialize", "account/read", "config/read", "skills/list", "model/list"),
+    *("environment/add", "environment/info", "thread/settings/update"),
     *("thread/start", "thread/resume", "thread/fork", "thread/list", "thread/turns/list"),
     *("thread/inject_items", "thread/backgroundTerminals/clean"),
     *("turn/start", "turn/steer", "turn/interrupt", "item/tool/call"),
-    *("item/commandExecution/requestApproval", "item/fileChange/requestApproval"),
+    "item/commandExecution/requestApproval",
 }
 
 
@@ -57,7 +58,7 @@ def test_all_that_errand_sends_to_the_real_codex_fits(world, protocol):
 
     codex.api.script(
         call(ToolCall("fetch", {}, namespace="errand_docs"), reasoning="Let me look."),
-        call(escalated("mkdir by-asking")),
+        call(escalated("rm -rf build")),
         call(codex.write_file(world.path("~/outside"), "no\n")),
         say("{}"),
     )
@@ -92,9 +93,8 @@ SCRIPTED_REQUESTS = {
 
 def test_the_fake_codex_and_errands_replies_to_it_fit(world, protocol, fake_agent):
     recording = Recording(world, "~/.fake/recorded", fake_agent, "codex")
-    world.configure(
-        providers={"codex": {"command": [recording.program], "state_dirs": ["~/.fake"]}}
-    )
+    provider = {"command": [recording.program], "state_dirs": ["~/.fake"]}
+    world.configure(providers={"codex": provider | {"readable_dirs": [str(fake_agent)]}})
     command = {"kind": "execute", "input": {"command": "ls"}, "status": "completed"}
     script = [{"say": "Done"}, {"spend": {}}, {"spend": {"silent": True}}, {"tool": command}]
     script += [{"ask": command}, {"ask": {"kind": "edit", "path": "/etc/motd"}}]
