@@ -78,7 +78,7 @@ impl AgentSearch<'_> {
             files.iter().flat_map(|file| programs_named_in(file, self.toolchains.paths)).collect();
         files.extend(wrapped);
         let mut found = Vec::new();
-        for path in finder.all_existing(files.chain(self.setup.package.clone())) {
+        for path in finder.all_existing(files.into_iter().chain(self.setup.package.clone())) {
             if path.is_file() && !self.private.contains(&path) {
                 found.push(self.toolchains.installation(&path).unwrap_or(path));
             } else if path.is_dir() && !self.toolchains.broad.contains(&path) {
