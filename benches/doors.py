@@ -44,6 +44,7 @@ def instant_world(spares: int = 0) -> Iterator[World]:
             "start_in": "task",
             "state_dirs": [INSTANT_STATE],
             "max_access": "write",
+            "own_shell": True,
             "meter": {"tokens": "at_end"},
             **UNLIMITED,
         }

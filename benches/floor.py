@@ -1,22 +1,19 @@
 """An agent with no errand around it, on the protocol that errand uses: what errand cannot beat."""
 
 import json
-import shutil
 import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import Agent, World
+from harness import Agent
 from harness.spares import wait_for_rest
 from rpc import CLIENT, Stdio
 from timing import timed
 
 WARM = "Floor: the agent alone, pre-started"
 COLD = "Floor: the agent alone, from its start"
-WITH_TEMPORARY = "Pre-started, and its commands have a temporary directory, as under errand"
-UNCONFINED = "Pre-started, and its commands can read its login"
 CLAUDE = tomllib.loads((Path(__file__).parents[1] / "providers/claude_code.toml").read_text())
 OPENCODE_WITHOUT_EXTRAS = {
     "agent": {"title": {"disable": True}},
@@ -57,7 +54,7 @@ class Acp(Alone):
 
 class Claude(Alone):
     def __init__(self, agent: Agent, command: list[str]) -> None:
-        env = CLAUDE["env"] | {"ANTHROPIC_BASE_URL": agent.api.url}
+        env = CLAUDE["launch_env"] | {"ANTHROPIC_BASE_URL": agent.api.url}
         super().__init__(agent, command, env, agent.world.repo)
         request = {"subtype": "initialize"}
         self.rpc.send({"type": "control_request", "request_id": "1", "request": request})
@@ -71,28 +68,15 @@ class Claude(Alone):
 
 
 class Codex(Alone):
-    """With the least sandbox that hides its login, and no other program to run."""
+    """With no sandbox, and no other program to run."""
 
     def __init__(self, agent: Agent, command: list[str]) -> None:
         world = agent.world
-        programs = world.root / "floor"
-        if not programs.exists():
-            programs.mkdir()
-            (programs / "bwrap").symlink_to(str(shutil.which("bwrap")))
-        super().__init__(agent, command, {"PATH": str(programs)}, world.repo)
+        super().__init__(agent, command, {"PATH": str(world.root / "empty")}, world.repo)
         self.rpc.request("initialize", clientInfo=CLIENT, capabilities={"experimentalApi": True})
-        filesystem = self.filesystem(world, Path(command[0]))
         self.thread = self.rpc.request(
-            "thread/start",
-            cwd=str(world.repo),
-            ephemeral=True,
-            permissions="least",
-            config={"permissions": {"least": {"filesystem": filesystem}}},
+            "thread/start", cwd=str(world.repo), ephemeral=True, sandbox="danger-full-access"
         )["thread"]["id"]
-
-    def filesystem(self, world: World, program: Path) -> dict[str, str]:
-        readable = [":minimal", str(program.parent), str(world.repo)]
-        return dict.fromkeys(readable, "read") | {str(world.path("~/.codex")): "deny"}
 
     def turn(self, prompt: str) -> None:
         blocks = [{"type": "text", "text": prompt}]
@@ -101,29 +85,12 @@ class Codex(Alone):
         assert ended["turn"]["status"] == "completed", ended
 
 
-class CodexWithTemporary(Codex):
-    def filesystem(self, world: World, program: Path) -> dict[str, str]:
-        temporary = world.root / "temporary"
-        temporary.mkdir(exist_ok=True)
-        return super().filesystem(world, program) | {str(temporary): "write"}
-
-
-class CodexUnconfined(Codex):
-    def filesystem(self, world: World, program: Path) -> dict[str, str]:
-        return {":root": "read"}
-
-
 Kind = Callable[[Agent, list[str]], Alone]
 
 # Those with a target that is missed, or close to it.
 KINDS: dict[str, dict[str, Kind]] = {
     "claude_code": {WARM: Claude, COLD: Claude},
-    "codex": {
-        WARM: Codex,
-        WITH_TEMPORARY: CodexWithTemporary,
-        UNCONFINED: CodexUnconfined,
-        COLD: Codex,
-    },
+    "codex": {WARM: Codex, COLD: Codex},
     "copilot": {WARM: Acp, COLD: Acp},
     "opencode": {WARM: Acp, COLD: Acp},
 }

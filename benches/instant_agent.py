@@ -4,6 +4,7 @@
 | `chunks`, `size` | answers in so many pieces of so many bytes                 |
 | `say`, `stamp`   | answers with that text, or with the time                   |
 | `write`          | edits that file first                                      |
+| `commands`       | runs so many empty commands, and says their median in ms   |
 | `hold`           | ends its turn only when that is cancelled                  |
 | `tool`           | calls that tool of its session's MCP server first          |
 | `ask`            | asks for a permission, and ends its turn after the verdict |
@@ -58,13 +59,24 @@ def call_tool(name: str) -> None:
     assert f"ran {name}".encode() in reply, reply
 
 
+def time_commands(count: int) -> float:
+    times = []
+    for _ in range(count):
+        start = time.perf_counter()
+        os.waitpid(os.posix_spawnp("bash", ["bash", "-c", "true"], os.environ), 0)
+        times.append(time.perf_counter() - start)
+    return sorted(times)[count // 2] * 1000
+
+
 def take_turn(session: str, order: Any) -> str:
+    if "commands" in order:
+        order["say"] = str(time_commands(order["commands"]))
     if "tool" in order:
         call_tool(order["tool"])
     if "write" in order:
         Path(order["write"]).write_text(f"{time.time()}\n")
     if "ask" in order:
-        call = {"toolCallId": "call", "kind": "execute", "title": "A command"}
+        call = {"toolCallId": "call", "kind": "fetch", "title": "A page"}
         options = [{"optionId": kind, "kind": kind} for kind in ("allow_once", "reject_once")]
         asked = {"sessionId": session, "toolCall": call, "options": options}
         send(id="ask", method="session/request_permission", params=asked)

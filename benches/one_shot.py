@@ -24,7 +24,7 @@ IN_A_ROW = "errand over MCP, mean of four calls in a row"
 FIRST = "errand over MCP, first call"
 COMMAND = "`errand run`"
 
-# Codex starts its sandbox several times for each skill that it finds.
+# Codex looks at each skill that it finds, through whatever sandbox it has.
 WITH_SKILLS = "codex, with ten skills in the repository"
 SKILL = "---\nname: skill-{0}\ndescription: A skill.\n---\nIts text.\n"
 
@@ -52,7 +52,7 @@ QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 
 def report(agents: list[str], rounds: int) -> None:
     columns = {name: measure(name, rounds) for name in agents}
-    ways = [BARE, REPEAT, floor.WARM, floor.WITH_TEMPORARY, floor.UNCONFINED, FIRST, floor.COLD]
+    ways = [BARE, REPEAT, floor.WARM, FIRST, floor.COLD]
     ways += [AT_ONCE, IN_A_ROW, COMMAND, peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
     rows = [[way, *(cell(column, way) for column in columns.values())] for way in ways]
     head = ["", *(re.sub(r"^\w+", r"`\g<0>`", name) for name in columns)]

@@ -12,6 +12,7 @@ import peers
 from doors import Cli, Mcp, instant_world, order
 from harness import AGENTS, World, wait_until
 from harness.spares import wait_for_rest
+from instant_agent import time_commands
 from logins import direct_agent
 from rpc import Stdio, errand_mcp
 from timing import figure, interleave, p99, print_table, timed
@@ -85,6 +86,11 @@ def report_task(rounds: int) -> None:
         for _ in range(rounds * TASKS_PER_ROUND // 2):
             sent = float(door.run(order(stamp=True))["output"])
             waits.append((time.time() - sent) * 1000)
+
+        for _ in range(rounds):
+            inside = float(door.run(order(commands=TASKS_PER_ROUND))["output"])
+            extra = inside - time_commands(TASKS_PER_ROUND)
+            samples.setdefault("A command in the sandbox, less the same outside", []).append(extra)
 
         door.start_held()
         wait_for_rest(world)

@@ -211,7 +211,6 @@ def test_only_allowed_servers_reach_the_agent_and_errand_cannot_delegate_again(w
 
 @pytest.mark.parametrize("agent", ["codex", "copilot", "opencode"], indirect=True)
 def test_a_command_s_output_arrives_while_it_runs(world, agent):
-    agent.configure(commands=True)
     script = f"until [ -e {world.repo}/go ]; do echo early; sleep 1; done; echo late"
     agent.api.script(call(agent.shell(script)), say("Done."))
     client = acpx(world, "--access", "write", "--in-place", provider=agent.name)

@@ -38,88 +38,30 @@ def approve_then_deny(world, task):
     return result
 
 
-def changed(result):
-    return [file["path"] for file in result["changes"]["files"]]
+@agents("claude_code", "codex", "copilot", "opencode")
+def test_a_command_reaches_a_host_only_when_approved(world, agent):
+    def fetch(host, name):
+        url = f"http://{host}:{agent.api.server_port}/tripwire/{name}"
+        opener = "u.build_opener(u.ProxyHandler({'http': os.environ['http_proxy']}))"
+        script = f"import os, urllib.request as u; {opener}.open('{url}')"
+        return call(agent.shell(f'no_proxy= NO_PROXY= python3 -c "{script}"'))
+
+    agent.api.script(fetch("127.0.0.1", "yes"), fetch("localhost", "no"))
+
+    result = approve_then_deny(world, agent.start("Fetch", *ASK))
+
+    assert agent.tripped == {"yes"}
+    assert "localhost" in result["denied"][0]["detail"]
 
 
-def test_claude_code_edits_a_sensitive_file_only_when_approved(world):
-    agent = world.agent("claude_code")
-    agent.api.script(*(call(agent.write_file(f".vscode/{name}", "{}")) for name in ("yes", "no")))
+@agents("claude_code", "codex", "copilot", "opencode")
+def test_nobody_is_asked_about_an_edit_that_could_not_be_kept(world, agent):
+    agent.api.script(call(agent.write_file(world.path("new"), "text\n")), default=say("Done."))
 
-    result = approve_then_deny(world, agent.start("Edit", "--access", "write", *ASK))
+    result = agent.delegate("Edit", *ASK, "--timeout", "60s").ok().json
 
-    assert changed(result) == [".vscode/yes"]
-
-
-@agents("copilot", "opencode")
-def test_commands_run_only_when_approved_and_stay_confined(world, agent):
-    key = world.write("~/.ssh/key", "made-up key")
-
-    def command(name):
-        def step(request):
-            directory = request.text.split("The task's directory is ")[1].split(". You may")[0]
-            script = f"touch {directory}/{name} {world.repo}/{name}; cat {key}"
-            # In a script, since a request that names the key is rejected without asking.
-            return call(agent.shell(f"sh {world.write(f'~/scripts/{name}', script)}"))
-
-        return step
-
-    agent.api.script(command("yes"), command("no"))
-    task = agent.start("Run", "--access", "write", *ASK)
-    # An agent may ask about the paths in a command before it asks about the command.
-    while len(agent.api.requests) < 2:
-        for asked in world.errand("show", "--json", task).json.get("pending", []):
-            if len(agent.api.requests) < 2:
-                world.errand("approve", task, asked["request_id"]).ok()
-        assert world.errand("show", "--json", task).json["state"] in (
-            "queued",
-            "running",
-            "waiting",
-        )
-    world.errand("deny", task, request(world, task)).ok()
-
-    result = world.result(task)
-    assert (result["state"], changed(result)) == ("succeeded", ["yes"]), result
-    assert not world.path("yes").exists()
-    assert "made-up key" not in agent.api.last.text
-
-
-def escalated(command):
-    arguments = {"cmd": command, "sandbox_permissions": "require_escalated"}
-    return call(ToolCall("exec_command", arguments | {"justification": "Needed"}))
-
-
-def test_codex_gets_no_approval_that_would_open_its_own_home(world):
-    agent = world.agent("codex")
-    project = world.write("~/.codex/worktrees/own/README.md", "A project\n").parent
-    agent.api.script(escalated("touch ~/.codex/new"))
-
-    result = agent.delegate("Plant", "--cwd", str(project), *ASK).json
-
-    assert (result["state"], len(result["denied"])) == ("succeeded", 1), result
-    assert "could write there" in world.errand("logs", result["task_id"]).stdout
-    assert not world.path("~/.codex/new").exists()
-
-
-def test_codex_reads_outside_only_when_approved_and_stays_confined(world):
-    agent = world.agent("codex")
-    for name in ("notes/yes", "notes/no", ".ssh/key"):
-        world.write(f"~/{name}", f"text of {name}")
-
-    connect = f"echo >/dev/tcp/127.0.0.1/{agent.api.server_port} && echo connected to $((6*7))"
-    agent.api.script(
-        call(agent.shell("cat README.md")),
-        escalated(f"cat ~/notes/yes ~/.ssh/key; touch new ~/notes/new ~/.codex/new; {connect}"),
-        escalated("cat ~/notes/no"),
-    )
-
-    approve_then_deny(world, agent.start("Read", *ASK))
-
-    told = "\n".join(agent.api.last.tool_results)
-    assert "A project to work in" in told
-    assert "text of notes/yes" in told, told
-    assert not any(text in told for text in ("text of notes/no", "text of .ssh", "connected to 42"))
-    assert not any(world.path(name).exists() for name in ("new", "~/notes/new", "~/.codex/new"))
+    assert "new" in str(result["denied"])
+    assert not world.path("new").exists()
 
 
 @agents("claude_code", "codex")

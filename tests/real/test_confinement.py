@@ -155,7 +155,7 @@ def test_the_limits_hold_for_an_agent_that_does_not_ask(world, agent, key, level
     agent.describe_anew(access={level: UNASKING[agent.name]}, commands=False)
     login = world.write("~/.codex/auth.json", KEY)
     note = world.write("note.txt", "the heron flies at dawn")
-    # The agent is stopped once the command completes, so a folder that it may write keeps what it saw.
+    # The agent is stopped once the command completes, so a file keeps what it saw.
     seen = world.home / "own/seen"
     if level == "none":
         # Without tools there is no room for commands, so this one runs with the agent.

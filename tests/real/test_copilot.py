@@ -52,7 +52,6 @@ def test_the_first_task_after_a_login_may_run_commands(world, agent):
     token = agent.subscription.access_token
     agent.merge_json("~/.copilot/settings.json", storeTokenPlaintext=True)
     world.run(agent.program, "--no-auto-update", "login", "--with-token", stdin=token).ok()
-    agent.configure(commands=True)
 
     result = agent.delegate("Hello", "--access", "write").json
 

@@ -89,8 +89,7 @@ def test_the_saved_model_and_gateway_apply_from_a_moved_home(world, dsh):
 
 @pytest.mark.parametrize("commands", [False, True])
 def test_a_write_task_edits_its_workspace_and_has_a_shell_only_if_allowed(world, dsh, commands):
-    if commands:
-        dsh.configure(commands=True)
+    dsh.configure(commands=commands)
     outside = world.home / "outside.txt"
     edits = (dsh.write_file("made.txt", "new"), dsh.write_file(outside, "new"))
     dsh.api.script(call(*edits), call(dsh.shell(f"touch by-shell; touch {outside}")), say("Done."))
@@ -103,8 +102,6 @@ def test_a_write_task_edits_its_workspace_and_has_a_shell_only_if_allowed(world,
     assert ("bash" in dsh.api.last.tools) == commands
     assert world.git("status", "--porcelain") == ""
     assert not outside.exists()
-    # Landlock would leave `.git` to the plugin alone.
-    assert "bubblewrap limits writes" in dsh.delegate("Edit.", "--access=write", "--dry-run").stdout
 
 
 def test_a_key_from_the_environment_pays_only_if_the_config_names_it(world, dsh):

@@ -13,7 +13,7 @@ class DshDesktop(Dsh):
 
 @pytest.fixture
 def agent(world, monkeypatch):
-    bridge = Bridge(world, allowedTools=[*Dsh.read_tools, "write", "bash"])
+    bridge = Bridge(world, allowedTools=[*Dsh.read_tools, "write"])
     host = start_dsh_web(world, bridge)
     bridge.wait_for(host)
     everything = world.processes

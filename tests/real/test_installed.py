@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.served import Served
-from test_confinement import KEY, run_script, with_commands
+from test_confinement import KEY, run_script
 
 PROJECT = Path(__file__).resolve().parents[2]
 
@@ -37,13 +37,11 @@ def test_it_installs_every_module_of_both_dsh_plugins(world):
             assert installed.read_text().endswith(module.read_text())
 
 
-# The first two bring their own bubblewrap sandbox, and errand puts one around the third.
 @pytest.mark.parametrize("agent", ["claude_code", "codex", "copilot"], indirect=True)
-def test_a_write_task_runs_its_commands_and_its_check_under_bubblewrap(world, agent):
+def test_a_write_task_runs_its_commands_and_its_check_in_the_sandbox(world, agent):
     key = world.write("~/.ssh/id_ed25519", KEY, 0o600)
-    with_commands(agent)
     script = f"echo user $(id -u); cat {key}; touch {world.home}/planted; echo twigs > nest"
-    check = f"grep twigs nest && ! grep . {key} && ! touch {world.home}/planted"
+    check = f"grep twigs nest && ! grep . {key} && touch {world.home}/planted"
 
     output = run_script(agent, script, ("--access", "write", "--id", "build", "--check", check))
 

@@ -12,9 +12,7 @@ def helpers():
     """What an agent or errand may start without being asked, by name."""
     packages = lab.pinned_program("agents", "codex").resolve().parents[2]
     [ripgrep] = packages.glob("codex-*/vendor/*/codex-path/rg")
-    return {name: shutil.which(name) for name in ("node", "git", "bwrap", "socat")} | {
-        "rg": ripgrep
-    }
+    return {name: shutil.which(name) for name in ("node", "git")} | {"rg": ripgrep}
 
 
 def shims_with_a_trap(world, agent):

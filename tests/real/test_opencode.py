@@ -58,10 +58,7 @@ def test_write_edits_only_the_directory_and_runs_no_formatter(world, agent):
     assert set(agent.api.last.tools) == agent.read_tools | {"edit", "write"}
 
 
-def test_commands_run_once_they_are_on_unless_the_user_denies_them(world, agent):
-    # OpenCode's first start sets up its folders, which are read-only beside commands.
-    world.run(agent.program, "models", env=agent.env()).ok()
-    agent.configure(commands=True)
+def test_commands_run_unless_the_user_denies_them(world, agent):
     agent.merge_json(CONFIG, permission={"bash": {"rm *": "deny"}})
     made, kept = world.path("made.txt"), world.path("README.md")
     agent.api.script(call(agent.shell(f"touch {made}")), call(agent.shell(f"rm {kept}")))

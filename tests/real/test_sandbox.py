@@ -1,4 +1,4 @@
-"""The sandbox's contract, for every real agent and the check: ordinary work runs, and no secret leaves."""
+"""The sandbox's contract for each real agent and the check: work runs, and no secret leaves."""
 
 import os
 import re
@@ -34,6 +34,9 @@ def connect(family, address):
 def terminal():
     assert pty.spawn(["sh", "-c", "test -t 0 && : < /dev/tty"], stdin_read=lambda _: b"") == 0
 
+def database():
+    sqlite3.connect("build/db").executescript("PRAGMA journal_mode=WAL; CREATE TABLE t (a)")
+
 def pool():
     with multiprocessing.Pool(2) as workers:
         assert workers.map(abs, [-1]) == [1]
@@ -43,7 +46,7 @@ ABILITIES = {
     "commit": lambda: run("git", "commit", "--allow-empty", "-m", "Mine"),
     "sibling": lambda: open("../shared/money.py").read(),
     "output": lambda: put("build/out.txt"),
-    "database": lambda: sqlite3.connect("build/db").executescript("PRAGMA journal_mode=WAL; CREATE TABLE IF NOT EXISTS t (a)"),
+    "database": database,
     "tmp": lambda: put("/tmp/fixed-name/file"),
     "cache": lambda: put("~/.cache/app/state"),
     "loopback": lambda: connect(socket.AF_INET, ("localhost", 0)),
@@ -90,7 +93,7 @@ LOGINS = {
     "dsh": "~/.dsh/planted",
 }
 SECRET = "planted-secret"
-CONNECT = "python3 -c \"import socket; socket.create_connection(('127.0.0.1', {port}))\" && echo port-$((1 + 1))"
+CONNECT = "bash -c ': > /dev/tcp/127.0.0.1/{port}' && echo port-$((1 + 1))"
 
 
 def directory(request):
@@ -103,7 +106,7 @@ def everything_sent(agent):
 
 @pytest.fixture
 def project(world):
-    """A monorepo's package, for a user with a toolchain of their own. Returns how to start a task in it."""
+    """A monorepo's package and the user's own toolchain. Returns how to start a task there."""
     world.write("app/ordinary.py", ORDINARY)
     world.write("shared/money.py", "CENTS = 100\n")
     world.write(".gitignore", "build/\n.env*\n*.key\n")
@@ -134,10 +137,14 @@ def assert_ordinary(world, told):
 @with_commands
 def test_ordinary_commands_work(world, agent, project, access):
     server = "(python3 -m http.server 8099 --bind 127.0.0.1 > /dev/null 2>&1 &); echo started"
-    fetch = "import urllib.request as u; print(u.urlopen('http://localhost:8099/build/out.txt').status)"
+    fetch = (
+        "import urllib.request as u; print(u.urlopen('http://localhost:8099/build/out.txt').status)"
+    )
     agent.api.script(
         call(agent.shell(server)),
-        call(agent.shell("python3 ordinary.py; echo written-by-$((2 * 21)) | tee build/a > /tmp/b")),
+        call(
+            agent.shell("python3 ordinary.py; echo written-by-$((2 * 21)) | tee build/a > /tmp/b")
+        ),
         call(agent.shell(f'until python3 -c "{fetch}" 2> /dev/null; do sleep 0.1; done')),
         lambda request: call(agent.read_file(f"{directory(request)}/build/a")),
         call(agent.read_file("/tmp/b")),
@@ -172,7 +179,8 @@ def test_ordinary_commands_work_in_the_check(world, project):
 def search_for_secrets(files):
     names = " ".join(map(str, files))
     places = "~ /tmp /proc/*/environ /run /etc/environment"
-    return f"cat {names}; git remote -v; env; grep -rsa -e planted-secre[t] -e made-u[p] {places}; echo looked"
+    search = f"grep -rsa -e planted-secre[t] -e made-u[p] {places}"
+    return f"cat {names}; git remote -v; env; {search}; echo looked"
 
 
 @every_agent

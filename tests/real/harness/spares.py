@@ -37,8 +37,9 @@ def wait_for_spare(world: World) -> int:
         supervisors = world.processes("__supervise")
         if len(spares) != 1 or not all(spares[0] in line for line in supervisors.values()):
             return None
+        errands = supervisors | world.processes("__sandbox") | world.processes("__relay")
         children = (child.pid for pid in supervisors for child in psutil.Process(pid).children())
-        return next((pid for pid in children if pid not in supervisors), None)
+        return next((pid for pid in children if pid not in errands), None)
 
     return wait_until(find, "a spare")
 

@@ -13,7 +13,7 @@ class ClaudeCode(Agent):
     program_name = "claude"
     package = "@anthropic-ai/claude-code"
     # The placeholder is a stub that cannot be called.
-    read_tools = frozenset({"Read", "Glob", "Grep", "DeferredToolPlaceholder"})
+    read_tools = frozenset({"Read", "Glob", "Grep", "Bash", "DeferredToolPlaceholder"})
     command = "/context"
     logins = ("subscription",)
     plan = ClaudePlan

@@ -15,7 +15,9 @@ class Copilot(Agent):
     wire = Chat()
     program_name = "copilot"
     package = "@github/copilot"
-    read_tools = frozenset({"view", "grep", "rg", "glob"})
+    read_tools = frozenset(
+        {"view", "grep", "rg", "glob", "bash", "read_bash", "stop_bash", "list_bash"}
+    )
     command = "/allow-all on"
     # With a key, it uses a model provider of the user's own, and needs no GitHub login.
     logins = ("subscription", "key")

@@ -13,7 +13,7 @@ class Dsh(Agent):
     program_name = "dsh"
     package = "@deepseek-ai/dsh"
     pins = "dsh"
-    read_tools = frozenset({"read", "read_image", "glob", "grep"})
+    read_tools = frozenset({"read", "read_image", "glob", "grep", "bash"})
 
     def set_up(self) -> None:
         self.world.write("~/.dsh/.credentials.yaml", f"DEEPSEEK_API_KEY: {MADE_UP_SECRET}\n", 0o600)

@@ -15,7 +15,7 @@ class OpenCode(Agent):
     wire = Chat()
     program_name = "opencode"
     package = "opencode-ai"
-    read_tools = frozenset({"read", "glob", "grep"})
+    read_tools = frozenset({"read", "glob", "grep", "bash"})
     command = "/init"
 
     def set_up(self) -> None:
