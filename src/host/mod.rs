@@ -80,3 +80,9 @@ pub async fn blocking_between_awaits<T>(work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     std::future::poll_fn(|context| blocking(|| work.as_mut().poll(context))).await
 }
+
+/// The paths that a glob matches below a folder.
+pub fn matching(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let whole = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
+    glob::glob(&whole).into_iter().flatten().flatten()
+}

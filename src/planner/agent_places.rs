@@ -98,7 +98,7 @@ impl AgentSearch<'_> {
             self.ambient.iter().filter(|(name, _)| is_given(name)).chain(&self.provider.env).chain(&self.setup.env);
         // A helper's variable holds a whole command line.
         let words = given.flat_map(|(_, value)| shlex::split(value).into_iter().flatten().chain([value.clone()]));
-        let in_variables = words.map(|word| paths.home.join(paths.expand(&word.replace("$HOME", "~"))));
+        let in_variables = words.map(|word| paths.home.join(paths.expand(word.replace("$HOME", "~"))));
         let files = in_settings.chain(in_variables).filter(|path| path.is_file());
 
         let mut named = finder.all_existing(files);
@@ -125,7 +125,7 @@ fn programs_named_in(script: &Path, paths: &Paths) -> Vec<PathBuf> {
     let source = if is_short { std::fs::read_to_string(script).unwrap_or_default() } else { String::new() };
     let Some(source) = source.strip_prefix("#!") else { return Vec::new() };
     let words = source.lines().filter_map(shlex::split).flatten();
-    let named = words.map(|word| paths.expand(&word.replace("$HOME", "~").replace("${HOME}", "~")));
+    let named = words.map(|word| paths.expand(word.replace("$HOME", "~").replace("${HOME}", "~")));
     named.filter(|path| path.is_absolute() && which::which(path).is_ok()).collect()
 }
 

@@ -107,6 +107,7 @@ impl Planner<'_> {
             finder.all_existing(CERTIFICATES.iter().filter_map(|name| provider.env.get(*name).or(ambient.get(*name))));
         let mut toolchains = search.toolchains(finder);
         let tool_settings = search.settings(finder);
+        toolchains.extend(search.git_ignore_files(&tool_settings, finder));
 
         let mut found = Places::default();
         if *access == Access::None {
@@ -123,6 +124,8 @@ impl Planner<'_> {
             toolchains.extend(in_project.filter_map(|folder| search.python_of(folder, finder)));
             toolchains = outermost(toolchains);
         }
+        let beside_programs = search.secrets_in(&toolchains).into_iter();
+        private.extend(beside_programs.filter(|file| !is_within(file, &found.project) && !found.added.contains(file)));
         let is_open = |path: &PathBuf| {
             let is_private = private.contains(path) || is_unreadable(path, rules);
             self.caller.may_read(path) && !is_within(path, &closed) && !is_private

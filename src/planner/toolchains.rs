@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::finder::{PathFinder, entries, links_in, outermost};
 use crate::config::Paths;
-use crate::host::Environment;
 use crate::host::shims::ShimFolder;
+use crate::host::{self, Environment};
 use crate::policy::places::{self, is_within};
-use crate::policy::tool_settings::{FALLBACK_GIT_SETTINGS, TOOL_SETTINGS};
+use crate::policy::secrets;
+use crate::policy::tool_settings::{self, FALLBACK_GIT_SETTINGS, TOOL_SETTINGS};
 use crate::policy::toolchains::{
-    self, BUILD_CACHE_VARIABLES, BUILD_CACHES, BroadFolders, TOOLCHAIN_VARIABLES, TOOLCHAINS,
+    self, BUILD_CACHE_VARIABLES, BUILD_CACHES, BroadFolders, INSTALLED_SECRETS, TOOLCHAIN_VARIABLES, TOOLCHAINS,
 };
 use crate::sandbox::{Exposure, View};
 use crate::task::text;
@@ -86,7 +87,12 @@ impl ToolchainSearch<'_> {
         let mut view = View::default();
         for (entry, format) in TOOL_SETTINGS {
             let file = places::moved(entry, &[self.environment], self.paths);
-            let own = std::fs::read(&file).ok().map(|bytes| format.without_credentials(&text::decode(&bytes).0));
+            let whole = std::fs::read(&file).ok().map(|bytes| text::decode(&bytes).0.to_string());
+            // The system's own stay as they are unless they hold credentials.
+            if is_within(&file, self.system) && !whole.as_deref().is_some_and(tool_settings::has_credentials) {
+                continue;
+            }
+            let own = whole.map(|text| format.without_credentials(&text));
             let text = match FALLBACK_GIT_SETTINGS {
                 (fallback_entry, fallback) if fallback_entry == *entry => {
                     Some(format!("{fallback}{}", own.unwrap_or_default()))
@@ -101,6 +107,35 @@ impl ToolchainSearch<'_> {
             }
         }
         view
+    }
+
+    /// What people keep beside their programs: a `.env` next to a script, or a token in a toolchain's own settings.
+    pub fn secrets_in(&self, toolchains: &[PathBuf]) -> Vec<PathBuf> {
+        let mut found = Vec::new();
+        for toolchain in toolchains {
+            let files = entries(toolchain).chain(entries(&toolchain.join("bin"))).map(|entry| entry.path());
+            found.extend(
+                files.filter(|file| {
+                    secrets::is_secret_file_name(&file.file_name().unwrap_or_default().to_string_lossy())
+                }),
+            );
+            found.extend(INSTALLED_SECRETS.iter().flat_map(|pattern| host::matching(toolchain, pattern)));
+        }
+        found.retain(|file| file.is_file());
+        found.iter().filter_map(|file| file.canonicalize().ok()).collect()
+    }
+
+    /// The file that git's settings name for what it ignores everywhere.
+    pub fn git_ignore_files(&self, settings: &View, finder: &mut PathFinder) -> Vec<PathBuf> {
+        let named = settings.0.values().filter_map(|exposure| match exposure {
+            Exposure::Text(text) => tool_settings::git_ignore_file(text),
+            _ => None,
+        });
+        finder
+            .all_existing(named.map(|file| self.paths.expand(file)))
+            .into_iter()
+            .filter(|file| file.is_file())
+            .collect()
     }
 
     /// The folders that these variables list, unless one is too much to show.

@@ -103,6 +103,11 @@ impl Confinement {
         self.sandbox.as_ref().is_some_and(|sandbox| sandbox.backend.has_mounts() && sandbox.commands.is_some())
     }
 
+    /// Whether a tool that reads all of this folder, in the agent's own process, would come upon its login.
+    pub fn has_login_in(&self, folder: &Path) -> bool {
+        self.login_places.iter().any(|place| place.starts_with(folder))
+    }
+
     pub fn command_room(&self) -> Option<&CommandRoom> {
         self.sandbox.as_ref()?.commands.as_ref()
     }

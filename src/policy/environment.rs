@@ -1,6 +1,7 @@
 //! Which variables reach an agent, and which of their values are secret.
 
 use super::network::{self, NetworkPlan};
+use super::tool_settings::without_url_credentials;
 use super::toolchains::{BUILD_CACHE_VARIABLES, BUILD_VARIABLES, SEARCH_VARIABLES, TOOLCHAIN_VARIABLES};
 use super::{Facts, REAL_SHELL, SCRATCH, login};
 use crate::config::{Level, Provider, Setting};
@@ -82,11 +83,14 @@ const SECRET_WORDS: &[&str] = &[
 
 /// Redacting anything shorter would damage ordinary words.
 const SHORTEST_SECRET: usize = 6;
+/// A passed value such as `development` is a setting.
+const LONGEST_WORD: usize = 12;
 
 /// What any program of the user's is given of errand's own environment.
 pub fn for_programs(ambient: &Environment) -> Environment {
     let is_needed = |name: &str| is_basic(name) || name == "PATH" || build_variables().any(|known| known == name);
-    ambient.iter().filter(|(name, _)| is_needed(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
+    let needed = ambient.iter().filter(|(name, _)| is_needed(name));
+    needed.map(|(name, value)| (name.clone(), without_url_credentials(value))).collect()
 }
 
 /// For every command of the agent's, and for the check.
@@ -133,8 +137,9 @@ pub fn configured_for_commands(provider: &Provider, ambient: &Environment) -> En
         let is_agents = login::is_login_or_route(provider, name)
             || provider.keep_env.contains(name)
             || NETWORK.contains(&name.as_str());
-        let is_secret =
-            is_secret_name(name) || !secrets(&provider.pass_env, &[(name.clone(), value.clone())].into()).is_empty();
+        let is_word = value.len() <= LONGEST_WORD && value.bytes().all(|byte| byte.is_ascii_lowercase());
+        let may_be_key = !is_word && !secrets(&provider.pass_env, &[(name.clone(), value.clone())].into()).is_empty();
+        let is_secret = is_secret_name(name) || may_be_key;
         !is_agents && (provider.command_env.contains(name) || !is_secret)
     });
     configured

@@ -160,6 +160,12 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
     }
     enforced_by.extend(permission::enforcement(*asks).map(String::from));
 
+    // An agent reads its own directory without asking.
+    let is_beside_login = directory.is_some_and(|directory| facts.confinement.has_login_in(directory));
+    let start_in = match provider.start_in {
+        StartIn::Task if is_beside_login => StartIn::Empty,
+        usual => usual,
+    };
     let timeout = timeout(options, caller, candidate)?;
     let pool = tools::pool(caller, &servers)?;
     let terms = budget::terms(options, caller, config, provider, &facts.setup.task_cap, pool)?;
@@ -173,8 +179,8 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         secrets,
         servers,
         environment,
-        directory: if provider.start_in == StartIn::Empty { None } else { turn.directory.clone() },
-        start_in: provider.start_in,
+        directory: if start_in == StartIn::Empty { None } else { turn.directory.clone() },
+        start_in,
         access: *access,
         purpose: spec.thread.purpose().clone(),
         empty_directory: spec.thread.conversation().map(|one| one.beginning.empty_directory.clone()),

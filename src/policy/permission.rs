@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use super::Turn;
+use super::confinement::Confinement;
 use super::tools::SHELL_CALL;
-use crate::sandbox::{Exposure, View};
+use crate::sandbox::Exposure;
 use crate::task::{Access, ToolCall, ToolKind};
 
 pub(super) fn enforcement(asks: bool) -> [&'static str; 2] {
@@ -33,11 +34,12 @@ pub fn is_errands_shell(call: &ToolCall) -> bool {
 }
 
 /// Answers a permission request. `paths` are the ones it names, as the agent's room resolves them; `None` could not be.
-pub fn grants(turn: &Turn, files: &View, kind: ToolKind, paths: &[Option<PathBuf>]) -> bool {
+pub fn grants(turn: &Turn, confinement: &Confinement, kind: ToolKind, paths: &[Option<PathBuf>]) -> bool {
     let is_allowed = |path: &Option<PathBuf>| {
         let Some(path) = path else { return false };
-        match files.around(path) {
+        match confinement.files.around(path) {
             None | Some((_, Exposure::Hidden)) => false,
+            Some(_) if confinement.has_login_in(path) => false,
             Some(_) if kind == ToolKind::Read => true,
             // Git runs what its hooks and config name, later and outside any sandbox.
             Some((top, Exposure::Writable)) => {

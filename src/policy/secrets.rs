@@ -1,6 +1,6 @@
 //! Which files of a project no agent reads: ignored ones that look like secrets, and those that a deny rule names.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,10 @@ const SECRET_FILES: &[&str] = &[
     "mise.local.toml",
     ".mise.local.toml",
     "kubeconfig",
+    ".mcp.json",
+    "token.json",
+    ".sentryclirc",
+    ".vault_pass",
 ];
 const SECRET_ENDINGS: &[&str] = &[
     ".env",
@@ -45,13 +49,25 @@ const SECRET_ENDINGS: &[&str] = &[
     ".tfstate.backup",
 ];
 /// A file of data with one of these in its name.
-const SECRET_WORDS: &[&str] = &["secret", "credential", "service-account", "service_account"];
+const SECRET_WORDS: &[&str] = &["secret", "credential", "service-account", "service_account", "adminsdk"];
 const DATA_ENDINGS: &[&str] = &[".json", ".yml", ".yaml", ".toml", ".ini", ".txt", ".properties"];
 const SAMPLE_ENDINGS: &[&str] = &[".example", ".sample", ".template", ".dist"];
 const SECRET_FOLDERS: &[&str] = &["secrets", ".secrets", ".ssh", ".aws", ".gnupg"];
 /// Full of other people's test keys, and large. Only what lies directly in one is looked at.
-const GENERATED_FOLDERS: &[&str] =
-    &["node_modules", "site-packages", ".venv", "venv", ".tox", "vendor", "target", "build", "Pods", "__pycache__"];
+const GENERATED_FOLDERS: &[&str] = &[
+    "node_modules",
+    "site-packages",
+    ".venv",
+    "venv",
+    ".tox",
+    "vendor",
+    "target",
+    "build",
+    "Pods",
+    "__pycache__",
+    ".pixi",
+    ".nox",
+];
 
 /// What a sandbox is searched for as its task begins.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -88,6 +104,16 @@ pub fn is_secret_folder_name(name: &str) -> bool {
 
 pub fn is_generated_folder_name(name: &str) -> bool {
     GENERATED_FOLDERS.contains(&name)
+}
+
+/// Composer and pip clone packages into these, with whatever credentials the address had.
+pub fn may_hold_clones(folder: &Path) -> bool {
+    ["vendor", ".venv", "venv"].iter().any(|name| folder.ends_with(name))
+}
+
+pub fn holds_only_certificates(pem: &[u8]) -> bool {
+    let holds = |text: &str| memchr::memmem::find(pem, text.as_bytes()).is_some();
+    holds("BEGIN CERTIFICATE") && !holds("PRIVATE KEY")
 }
 
 #[cfg(test)]

@@ -34,6 +34,10 @@ pub const TOOL_SETTINGS: &[(&str, SettingsFormat)] = &[
     ("~/.config/pnpm/rc", SettingsFormat::Ini(NPM_KEYS)),
     ("~/.config/pip/pip.conf", SettingsFormat::Ini(PIP_KEYS)),
     ("~/.pip/pip.conf", SettingsFormat::Ini(PIP_KEYS)),
+    ("/etc/pip.conf", SettingsFormat::Ini(PIP_KEYS)),
+    ("/etc/npmrc", SettingsFormat::Ini(NPM_KEYS)),
+    ("/usr/etc/npmrc", SettingsFormat::Ini(NPM_KEYS)),
+    ("/usr/local/etc/npmrc", SettingsFormat::Ini(NPM_KEYS)),
     ("~/.config/go/env", SettingsFormat::Ini(GO_KEYS)),
     ("~/.cargo/config.toml", SettingsFormat::Toml),
     ("~/.config/uv/uv.toml", SettingsFormat::Toml),
@@ -77,6 +81,17 @@ pub fn git_config_without_credentials(text: &str) -> Option<String> {
     };
     let kept: String = text.split_inclusive('\n').filter(|line| !is_secret(line)).collect();
     Some(without_url_credentials(&kept)).filter(|cleaned| cleaned != text)
+}
+
+/// For settings of pip or npm.
+pub fn has_credentials(text: &str) -> bool {
+    text.contains("_auth") || text.contains("_password") || without_url_credentials(text) != text
+}
+
+pub fn git_ignore_file(settings: &str) -> Option<&str> {
+    let mut pairs = settings.lines().filter_map(|line| line.split_once('='));
+    let (_, file) = pairs.rfind(|(key, _)| key.trim().eq_ignore_ascii_case("excludesfile"))?;
+    Some(file.trim().trim_matches('"'))
 }
 
 fn keep_keys(text: &str, keys: &[&str]) -> String {
@@ -124,7 +139,7 @@ fn element(xml: &str, name: &str) -> Option<String> {
 }
 
 /// `ssh://git@host` names only a user, and stays.
-fn without_url_credentials(text: &str) -> String {
+pub fn without_url_credentials(text: &str) -> String {
     let mut pieces = text.split("://");
     let mut cleaned = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

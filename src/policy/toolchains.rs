@@ -1,4 +1,4 @@
-//! Where people's toolchains and package caches are. No entry holds a credentials file.
+//! Where people's toolchains and package caches are.
 
 use std::path::{Path, PathBuf};
 
@@ -75,7 +75,18 @@ pub const TOOLCHAINS: &[&str] = &[
     "~/.local/share/aquaproj-aqua",
     // What git ignores everywhere
     "~/.config/git/ignore",
-    "~/.gitignore_global",
+];
+
+/// Where tools keep tokens and variables inside a toolchain's folder.
+pub const INSTALLED_SECRETS: &[&str] = &[
+    "etc/npmrc",
+    "versions/node/*/etc/npmrc",
+    "installs/node*/*/etc/npmrc",
+    "node-versions/*/installation/etc/npmrc",
+    "bin/postactivate",
+    "*/bin/postactivate",
+    ".condarc",
+    "vars",
 ];
 
 /// Caches that a tool writes even offline. It makes a new one where it cannot have throwaway changes to the user's.
@@ -172,7 +183,16 @@ pub const BUILD_VARIABLES: &[&str] = &[
     "CXXFLAGS",
     "CPPFLAGS",
     "LDFLAGS",
+    "NIX_CFLAGS_COMPILE",
+    "NIX_LDFLAGS",
     "CI",
+    // Registries, whose addresses lose their credentials
+    "GOPROXY",
+    "PIP_INDEX_URL",
+    "UV_INDEX_URL",
+    "UV_DEFAULT_INDEX",
+    "NPM_CONFIG_REGISTRY",
+    "npm_config_registry",
 ];
 
 /// Folders that hold the files of many programs, from the home directory.

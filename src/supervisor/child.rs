@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
@@ -16,8 +17,8 @@ use super::confined::{self, RunningSandbox};
 use super::tree::Tree;
 use crate::agent::toolbox::ShellTool;
 use crate::agent::{self, AgentProcess, Link, Message, RenewalWatch, Start, Steering};
+use crate::policy::confinement::Confinement;
 use crate::policy::{Handshake, Launch};
-use crate::sandbox::View;
 use crate::task::{Code, Error, Result};
 
 /// From the start to the handshake.
@@ -38,7 +39,7 @@ const BAD_FLAG_PHRASES: &[&str] =
 pub struct Child {
     tree: Option<Tree>,
     sandbox: Option<RunningSandbox>,
-    files: View,
+    confinement: Arc<Confinement>,
     messages: mpsc::UnboundedReceiver<Message>,
     /// What a spare said before it had a task.
     early: VecDeque<Message>,
@@ -57,7 +58,7 @@ pub struct ChildTraits {
     pub interrupt_grace: Duration,
     pub steering: Steering,
     /// What its file tools may touch, and the root under which a path leads where it does for the agent.
-    pub files: View,
+    pub confinement: Arc<Confinement>,
     pub root: PathBuf,
 }
 
@@ -106,7 +107,7 @@ impl Child {
         Ok(Self {
             tree,
             sandbox,
-            files: launch.confinement.files,
+            confinement: Arc::new(launch.confinement),
             messages,
             early: VecDeque::new(),
             adapter,
@@ -122,7 +123,7 @@ impl Child {
             pid: self.tree.as_ref().map(|tree| tree.pid),
             interrupt_grace: if self.tree.is_some() { INTERRUPT_GRACE } else { SETTLE_LIMIT },
             steering: self.steering.clone(),
-            files: self.files.clone(),
+            confinement: self.confinement.clone(),
             root: match &self.tree {
                 Some(tree) if cfg!(target_os = "linux") => format!("/proc/{}/root", tree.pid).into(),
                 _ => "/".into(),

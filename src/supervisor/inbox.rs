@@ -12,8 +12,8 @@ use super::clock::AwakeTime;
 use super::transcript::Transcript;
 use crate::agent::{Ask, Steering};
 use crate::host;
+use crate::policy::confinement::Confinement;
 use crate::policy::{self, Plan, permission};
-use crate::sandbox::View;
 use crate::store::Store;
 use crate::task::limits::{OPEN_REQUESTS, REQUEST_BYTES};
 use crate::task::{EventKind, Pending, Reply, RequestKind, Result, ToolCall, text};
@@ -25,7 +25,7 @@ pub struct TaskInbox<'a> {
     seq: i64,
     plan: &'a Plan,
     pub steering: Steering,
-    files: View,
+    confinement: std::sync::Arc<Confinement>,
     root: PathBuf,
     pub now: AwakeTime,
     /// Oldest first.
@@ -42,8 +42,8 @@ struct OpenRequest {
 
 impl<'a> TaskInbox<'a> {
     pub fn new(store: &'a Store, seq: i64, plan: &'a Plan, child: ChildTraits) -> Self {
-        let ChildTraits { steering, files, root, .. } = child;
-        Self { store, seq, plan, steering, files, root, now: AwakeTime::ZERO, open: Vec::new(), messages_read: 0 }
+        let ChildTraits { steering, confinement, root, .. } = child;
+        Self { store, seq, plan, steering, confinement, root, now: AwakeTime::ZERO, open: Vec::new(), messages_read: 0 }
     }
 
     /// When the oldest open request runs out.
@@ -62,7 +62,7 @@ impl<'a> TaskInbox<'a> {
         let (Ask::Permission(call, _) | Ask::Exception(call, _) | Ask::Question(call, ..)) = &ask;
         let paths = self.resolve(call);
         let (kind, may_ask, detail, options) = match &ask {
-            Ask::Permission(..) if permission::grants(&self.plan.turn, &self.files, call.kind, &paths) => {
+            Ask::Permission(..) if permission::grants(&self.plan.turn, &self.confinement, call.kind, &paths) => {
                 let _ = agent.send(Reply::Approve);
                 return Ok(());
             }

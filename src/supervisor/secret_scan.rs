@@ -15,6 +15,7 @@ use crate::sandbox::{Exposure, View};
 
 /// A folder's time is too coarse to show a second change this soon after the first.
 const SETTLING_TIME: Duration = Duration::from_millis(50);
+const MOST_BUNDLE_BYTES: u64 = 4 << 20;
 
 #[derive(Default)]
 pub struct SecretScan {
@@ -112,7 +113,7 @@ impl ProjectWalker {
             _ if is_git_folder => {
                 Some(ScannedEntry { path: root.path.clone(), kind: EntryKind::Git, is_unwritable: false })
             }
-            Ok(found) => self.classify(root.path.clone(), found.file_type(), root),
+            Ok(found) => self.classify(root.path.clone(), found.file_type(), root, false),
             Err(_) => None,
         };
         let Some(mut first) = first else { return };
@@ -128,6 +129,9 @@ impl ProjectWalker {
             match kind {
                 EntryKind::Folder => pending.extend(self.list(&path, root)),
                 EntryKind::GeneratedFolder | EntryKind::DeepInGenerated => {
+                    if kind == EntryKind::GeneratedFolder && secrets::may_hold_clones(&path) {
+                        host::matching(&path, "*/*/.git").for_each(|git| self.guard_git(git));
+                    }
                     let goes_deeper = self.rules.has_any() && !path.ends_with("node_modules");
                     for mut entry in self.list(&path, root) {
                         entry.kind = match entry.kind {
@@ -162,7 +166,9 @@ impl ProjectWalker {
             return listing.entries.clone();
         }
         let is_settled = found.modified().is_ok_and(|time| time + SETTLING_TIME < SystemTime::now());
-        let classify = |entry: std::fs::DirEntry| self.classify(entry.path(), entry.file_type().ok()?, root);
+        let mut names = folder.strip_prefix(&root.path).into_iter().flatten();
+        let is_secret = names.any(|name| secrets::is_secret_folder_name(&name.to_string_lossy()));
+        let classify = |entry: std::fs::DirEntry| self.classify(entry.path(), entry.file_type().ok()?, root, is_secret);
         let listed = if found.is_dir() { std::fs::read_dir(folder).ok() } else { None };
         let entries: Vec<_> = listed.into_iter().flatten().flatten().filter_map(classify).collect();
         self.known.insert(
@@ -172,7 +178,13 @@ impl ProjectWalker {
         entries
     }
 
-    fn classify(&self, path: PathBuf, kind: FileType, root: &SearchRoot) -> Option<ScannedEntry> {
+    fn classify(
+        &self,
+        path: PathBuf,
+        kind: FileType,
+        root: &SearchRoot,
+        is_in_secret_folder: bool,
+    ) -> Option<ScannedEntry> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_copy = root.copy_of.is_some();
         let in_original =
@@ -186,7 +198,8 @@ impl ProjectWalker {
             name if kind.is_dir() && secrets::is_generated_folder_name(name) => EntryKind::GeneratedFolder,
             name if kind.is_dir() && !is_copy && secrets::is_secret_folder_name(name) => EntryKind::SuspectFolder,
             _ if kind.is_dir() => EntryKind::Folder,
-            name if !is_copy && secrets::is_secret_file_name(name) => EntryKind::SuspectFile,
+            _ if !is_copy && is_in_secret_folder => EntryKind::SuspectFile,
+            name if !is_copy && secrets::is_secret_file_name(name) && !is_certificate(&path) => EntryKind::SuspectFile,
             _ if is_unwritable => EntryKind::Plain,
             _ => return None,
         };
@@ -194,19 +207,7 @@ impl ProjectWalker {
     }
 
     fn guard_git(&mut self, folder: PathBuf) {
-        let escaped = glob::Pattern::escape(&folder.to_string_lossy());
-        let patterns = [
-            "config",
-            "config.worktree",
-            "worktrees/*/config.worktree",
-            "modules/*/config",
-            "modules/*/*/config",
-            "modules/*/*/*/config",
-        ];
-        let files = patterns
-            .iter()
-            .flat_map(|pattern| glob::glob(&format!("{escaped}/{pattern}")).into_iter().flatten().flatten());
-        for file in files.filter(|file| file.is_file()) {
+        for file in git_configs(&folder) {
             let text = std::fs::read(&file).unwrap_or_default();
             if let Some(cleaned) = git_config_without_credentials(&String::from_utf8_lossy(&text)) {
                 self.findings.masks.0.insert(file, Exposure::Text(cleaned));
@@ -217,6 +218,27 @@ impl ProjectWalker {
             self.findings.masks.0.insert(folder, Exposure::ReadOnly);
         }
     }
+}
+
+/// A repository's config files, and its submodules' at any depth.
+fn git_configs(folder: &Path) -> Vec<PathBuf> {
+    let is_repository = folder.join("HEAD").is_file();
+    let own = ["config", "config.worktree", "worktrees/*/config.worktree"];
+    let mut files: Vec<PathBuf> = own.iter().flat_map(|pattern| host::matching(folder, pattern)).collect();
+    files.retain(|file| file.is_file());
+    let modules = if is_repository { folder.join("modules") } else { folder.to_owned() };
+    let entries = std::fs::read_dir(modules).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
+        files.extend(git_configs(&entry.path()));
+    }
+    files
+}
+
+/// A `.pem` may hold only certificates, which TLS needs.
+fn is_certificate(file: &Path) -> bool {
+    let is_small_pem = file.extension().is_some_and(|ending| ending == "pem")
+        && file.metadata().is_ok_and(|found| found.is_file() && found.len() < MOST_BUNDLE_BYTES);
+    is_small_pem && std::fs::read(file).is_ok_and(|bytes| secrets::holds_only_certificates(&bytes))
 }
 
 /// Where git cannot tell, all count as ignored.

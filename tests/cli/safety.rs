@@ -44,13 +44,17 @@ fn the_environment_is_an_allowlist_and_passed_secrets_never_come_back() {
             "HOME",
             "HTTPS_PROXY",
             "MODE",
+            "NO_PROXY",
             "PASSED",
             "PATH",
             "SERVICE_TOKEN",
+            "SHELL",
             "SSL_CERT_FILE",
             "TERM",
             "TMPDIR",
-            "TZ"
+            "TZ",
+            "no_proxy",
+            "npm_config_script_shell"
         ]
     );
     assert_eq!(environment["PASSED"], secrets[0]);

@@ -75,8 +75,10 @@ fn commands_see_toolchains_and_settings_but_no_secret() {
     let world = world_with("");
     let open =
         plant(&world, ".cargo/registry/crate .m2/repository/jar sdk/lib/library opt/tool/lib/module libs/own.py");
-    let absent =
-        plant(&world, ".fake/login .cargo/credentials.toml .npmrc other/.env other/lib/a libs/.env Downloads/tax");
+    let absent = plant(
+        &world,
+        ".fake/login .cargo/credentials.toml .npmrc other/.env other/lib/a opt/tool/.env opt/tool/etc/npmrc libs/.env Downloads/tax",
+    );
     world.write_program("~/opt/tool/bin/tool", "#!/bin/sh\necho '<tool>'");
     world.write_program("~/Downloads/linked", "#!/bin/sh\necho '<linked>'");
     world.write_program("~/other/bin/script", "#!/bin/sh\necho '<script>'");
@@ -109,10 +111,11 @@ fn a_projects_python_is_there_but_not_whatever_its_link_names() {
 #[test]
 fn commands_and_the_check_get_the_same_variables_and_no_login() {
     let world = world_with(
-        "pass_env = ['LIBRARY', 'MODEL_KEY', 'GATEWAY']\ncommand_env = ['TEST_PASSWORD']\nenv = { MODE = 'test', OWN_TOKEN = 'made-up-3' }",
+        "pass_env = ['NODE_MODE', 'LIBRARY', 'MODEL_KEY', 'GATEWAY']\ncommand_env = ['TEST_PASSWORD']\nenv = { MODE = 'test', OWN_TOKEN = 'made-up-3' }",
     );
     let variables = [
         ("LIBRARY", "/lib"),
+        ("NODE_MODE", "development"),
         ("MODEL_KEY", "made-up-1"),
         ("GATEWAY", "made-up-2"),
         ("TEST_PASSWORD", "made-up-4"),
@@ -125,7 +128,7 @@ fn commands_and_the_check_get_the_same_variables_and_no_login() {
 
     assert_eq!(
         [output(&result), result["check"]["output"].as_str().unwrap().trim()],
-        ["LIBRARY MODE TEST_PASSWORD"; 2]
+        ["LIBRARY MODE NODE_MODE TEST_PASSWORD"; 2]
     );
 }
 
@@ -154,6 +157,29 @@ fn ignored_secrets_and_gits_credentials_are_hidden_unless_they_are_named() {
     assert_eq!(seen(&named), format!("{tracked} {open} project/.env"));
     let by_model = world.mcp(&[]).call("task_start", json!({"provider": "fake", "prompt": "x", "add_dir": [".env"]}));
     assert_holds(&assert_error(&by_model, "invalid_request"), "Only a person");
+}
+
+#[test]
+fn secrets_are_found_in_a_kept_folder_and_in_any_clone_and_certificates_stay() {
+    let world = world_with("");
+    world.write("~/.gitconfig", "[core]\nexcludesfile = ~/ignored\n[user]\nname = a\nemail = a@example.invalid");
+    world.write("~/ignored", "deps\nvendor\n");
+    world.write(".gitignore", "secrets/*\n!secrets/.gitkeep\n");
+    let kept = plant(&world, "project/secrets/.gitkeep");
+    world.commit();
+    let hidden = plant(&world, "project/secrets/password project/secrets/db/password project/deps/key.pem");
+    world.write("deps/bundle.pem", "-----BEGIN CERTIFICATE----- <bundle>");
+    for clone in ["vendor/acme/lib/.git", ".git/modules/a/b/modules/c/d"] {
+        world.write(&format!("{clone}/HEAD"), "");
+        world.write(&format!("{clone}/config"), "url = https://<token>@example.invalid");
+    }
+    let configs = "vendor/*/*/.git/config .git/modules/*/*/*/*/*/config";
+    let script = format!("cat deps/bundle.pem {configs}; echo \"<$(git status -s | wc -l)>\"; cd; cat {kept} {hidden}");
+
+    let result = world.run("fake", commands(&[&script]), &[]);
+
+    assert_eq!(seen(&result), format!("bundle 0 {kept}"));
+    assert_eq!(output(&result).matches("https://example.invalid").count(), 2);
 }
 
 #[test]

@@ -66,7 +66,11 @@ fn no_secret_reaches_the_state_directory_or_any_door() {
         )
     };
     let arguments = json!([format!("--hello={}", spelled(&hello))]);
-    let world = world_with(&format!("{}\n{}\nproviders.fake.args = {arguments}", table("fake"), table("claude_code")));
+    let world = world_with(&format!(
+        "{}\n{}\nproviders.fake.args = {arguments}\nproviders.fake.command_env = ['PASSED', 'A_TOKEN', 'A_KEY']",
+        table("fake"),
+        table("claude_code")
+    ));
     let command = |arguments: &[&str]| {
         let mut command = world.command(arguments);
         command.env("PASSED", PASSED).env("OTHER_API_KEY", AMBIENT);
@@ -181,7 +185,9 @@ fn a_last_letter_that_could_start_a_secret_shows_while_the_agent_is_silent() {
 fn world_that_passes_a_key() -> World {
     let capabilities = json!({"loadSession": true, "sessionCapabilities": {"fork": {}}});
     let options = fake_options(&[("hello", json!({"agentCapabilities": capabilities}))]);
-    world_with(&format!("providers.fake.pass_env = ['PASSED']\nproviders.fake.{options}"))
+    world_with(&format!(
+        "providers.fake.pass_env = ['PASSED']\nproviders.fake.command_env = ['PASSED']\nproviders.fake.{options}"
+    ))
 }
 
 /// From the only shell that has the key, starts a task that puts it in a file and in names, and then waits.

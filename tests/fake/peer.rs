@@ -31,7 +31,7 @@ pub fn with(mut base: Value, changes: &Value) -> Value {
 impl Peer {
     pub fn new() -> Self {
         let (sender, incoming) = channel();
-        if std::env::args().nth(1).is_some_and(|mode| mode != "linger") {
+        if std::env::args().nth(1).is_some_and(|mode| mode != "linger" && mode != "abandon") {
             let mut record = std::fs::File::create(file(&format!("{}.jsonl", std::process::id()))).unwrap();
             let launch = json!({
                 "pid": std::process::id(),

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import call, say, wait_until
+from harness import ToolCall, call, say, wait_until
 from harness.agents import MADE_UP_SECRET
 
 EVERY_AGENT = ["claude_code", "codex", "copilot", "opencode", "dsh"]
@@ -201,6 +201,30 @@ def test_no_secret_reaches_the_model(world, agent, project, secrets, access):
     results = agent.api.last.tool_results
     assert "looked" in results[0] and len(results) == len(secrets) + 4
     assert not [result for result in results if SECRET in result or MADE_UP_SECRET in result]
+
+
+@every_agent
+@pytest.mark.parametrize("place", ["home", "dotfiles"])
+def test_an_agents_own_login_stays_hidden_inside_the_tasks_directory(world, agent, place):
+    login = world.write(LOGINS[agent.name], f"{SECRET}\n", 0o600)
+    directory = world.home if place == "home" else world.repo
+    if place == "dotfiles":
+        login.parent.rename(world.repo / "own")
+        login.parent.symlink_to(world.repo / "own")
+    search = {"pattern": "planted", "path": str(directory), "output_mode": "content"}
+    searching = ToolCall("Grep" if agent.name == "claude_code" else "grep", search)
+    agent.api.script(
+        call(agent.read_file(world.path("README.md"))),
+        call(agent.shell(f"cat {login.resolve()}; pwd")),
+        call(agent.read_file(login.resolve()), searching),
+        default=say("Done."),
+    )
+
+    agent.delegate("Look around", cwd=directory)
+
+    readme, shell, *others = agent.api.last.tool_results
+    assert "A project to work in" in readme and str(directory) in shell and len(others) == 2
+    assert SECRET not in everything_sent(agent)
 
 
 def test_no_secret_reaches_the_check(world, project, secrets):

@@ -63,16 +63,16 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
         rpc.reply::<CodexServerInfo>(greeting).await?;
         return history::query_history(&mut rpc, &start, &link).await;
     }
-    let has_tools = start.launch.access > Access::None;
+    let needs_server = start.launch.access > Access::None && start.sandbox.is_some();
     let mut exec_server = None;
-    if has_tools && let Some(program) = launch::unwrapped_program(&launcher) {
+    if needs_server && let Some(program) = launch::unwrapped_program(&launcher) {
         exec_server = Some(exec_server::attach(&[program], &mut rpc, &start, &link).await?);
     }
     let asked = SettingsRequests::send(&mut rpc, &start);
     let login = login::settle_at_start(&mut rpc, permit).await?;
     let renewed_at = SystemTime::now();
     let server: CodexServerInfo = rpc.reply(greeting).await?;
-    if has_tools && exec_server.is_none() {
+    if needs_server && exec_server.is_none() {
         let program = launch::behind_wrapper(&launcher, server.codex_home.as_deref());
         exec_server = Some(exec_server::attach(&program, &mut rpc, &start, &link).await?);
     }

@@ -73,7 +73,8 @@ proptest! {
         let file = project.join(path).join(name);
         let turn = Turn { directory: Some(project.clone()), access: Access::Write, ..crate::fuzzing::PLAN.turn.clone() };
         let files = View([(project.clone(), Exposure::Writable)].into());
-        let is_granted = permission::grants(&turn, &files, ToolKind::Edit, &[host::resolve_under(Path::new("/"), &file)]);
+        let confinement = crate::policy::confinement::Confinement { files, ..Default::default() };
+        let is_granted = permission::grants(&turn, &confinement, ToolKind::Edit, &[host::resolve_under(Path::new("/"), &file)]);
         let had_folder = file.parent().unwrap().is_dir();
         // The kernel is the judge of where the path leads.
         if fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(&file, "")).is_ok() {

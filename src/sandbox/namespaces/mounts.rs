@@ -14,7 +14,7 @@ use crate::sandbox::Exposure;
 use crate::task::text;
 
 /// A comment to most programs that read such files, so that they go on as with an empty one.
-const HIDDEN_TEXT: &str = "# errand hides this file from agents.\n";
+const HIDDEN_TEXT: &str = "# errand hides this file from agents. The real one is unchanged, whatever git says here.\n";
 
 /// A mount that is in no place yet.
 pub struct Mount(OwnedFd);

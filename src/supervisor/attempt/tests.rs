@@ -42,7 +42,7 @@ struct Driver<'a> {
 impl<'a> Driver<'a> {
     fn new(fixture: &'a Fixture) -> Self {
         let child = ChildTraits {
-            files: Default::default(),
+            confinement: Default::default(),
             root: "/".into(),
             pid: None,
             interrupt_grace: GRACE,
