@@ -43,7 +43,7 @@ impl Planner<'_> {
         let rules = self.deny_rules(spec, candidate)?;
         let patterns = rules.compile()?;
         check_readable(subject, &patterns)?;
-        let places = self.find_places(subject, &environment, &patterns);
+        let places = self.find_places(subject, &environment, &patterns, has_mounts);
         let has_check = spec.options.check.is_some();
         let git = self.context.git().ok();
         let task = ConfinedTask { candidate, shell, directory, workspace, has_check, network, environment, rules, git };
@@ -75,7 +75,13 @@ impl Planner<'_> {
         paths
     }
 
-    fn find_places(&self, subject: &Subject, environment: &Environment, rules: &DenyPatterns) -> Places {
+    fn find_places(
+        &self,
+        subject: &Subject,
+        environment: &Environment,
+        rules: &DenyPatterns,
+        has_mounts: bool,
+    ) -> Places {
         let Candidate { provider, access, .. } = subject.candidate;
         let ambient = &self.context.ambient;
         let paths = &self.context.paths;
@@ -106,7 +112,7 @@ impl Planner<'_> {
         let certificates =
             finder.all_existing(CERTIFICATES.iter().filter_map(|name| provider.env.get(*name).or(ambient.get(*name))));
         let mut toolchains = search.toolchains(finder);
-        let tool_settings = search.settings(finder);
+        let tool_settings = search.settings(has_mounts, finder);
 
         let mut found = Places::default();
         if *access == Access::None {

@@ -7,7 +7,7 @@ use crate::config::Paths;
 use crate::host::Environment;
 use crate::host::shims::ShimFolder;
 use crate::policy::places::{self, is_within};
-use crate::policy::tool_settings::{FALLBACK_GIT_SETTINGS, TOOL_SETTINGS};
+use crate::policy::tool_settings::{FALLBACK_GIT_SETTINGS, TOOL_SETTINGS, with_pnpm_store};
 use crate::policy::toolchains::{
     self, BUILD_CACHE_VARIABLES, BUILD_CACHES, BroadFolders, TOOLCHAIN_VARIABLES, TOOLCHAINS,
 };
@@ -82,7 +82,7 @@ impl ToolchainSearch<'_> {
         outermost(self.usual(BUILD_CACHES, BUILD_CACHE_VARIABLES, finder))
     }
 
-    pub fn settings(&self, finder: &mut PathFinder) -> View {
+    pub fn settings(&self, has_mounts: bool, finder: &mut PathFinder) -> View {
         let mut view = View::default();
         for (entry, format) in TOOL_SETTINGS {
             let file = places::moved(entry, &[self.environment], self.paths);
@@ -91,6 +91,8 @@ impl ToolchainSearch<'_> {
                 (fallback_entry, fallback) if fallback_entry == *entry => {
                     Some(format!("{fallback}{}", own.unwrap_or_default()))
                 }
+                // Without mounts, the user's store could only be read.
+                _ if has_mounts => with_pnpm_store(entry, own, &self.pnpm_store()),
                 _ => own,
             };
             // The file takes the place of a link that leads to it.
@@ -101,6 +103,11 @@ impl ToolchainSearch<'_> {
             }
         }
         view
+    }
+
+    fn pnpm_store(&self) -> PathBuf {
+        let usual = || places::moved("~/.local/share/pnpm", &[self.environment], self.paths);
+        self.listed_in("PNPM_HOME").find(|home| home.is_absolute()).unwrap_or_else(usual).join("store")
     }
 
     /// The folders that these variables list, unless one is too much to show.

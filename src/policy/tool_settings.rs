@@ -1,5 +1,7 @@
 //! The user's settings for build tools, without the credentials that people keep in the same files.
 
+use std::path::Path;
+
 use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{DocumentMut, TableLike};
 
@@ -8,6 +10,10 @@ use super::environment::is_secret_name;
 /// Who commits, for a user who has not said. Any identity of theirs is read later, and wins.
 pub const FALLBACK_GIT_SETTINGS: (&str, &str) =
     ("~/.config/git/config", "[user]\nname = errand\nemail = errand@localhost\n");
+
+/// pnpm 11 and later read the second.
+const PNPM_RC: &str = "~/.config/pnpm/rc";
+const PNPM_YAML: &str = "~/.config/pnpm/config.yaml";
 
 const GIT_KEYS: &[&str] = &[
     "name",
@@ -23,6 +29,7 @@ const GIT_KEYS: &[&str] = &[
     "required",
 ];
 const NPM_KEYS: &[&str] = &["registry", "store-dir", "cache", "prefix", "node-linker"];
+const PNPM_KEYS: &[&str] = &["registry", "storeDir", "cacheDir", "nodeLinker"];
 const PIP_KEYS: &[&str] = &["index-url", "extra-index-url", "trusted-host"];
 const GO_KEYS: &[&str] =
     &["goproxy", "goflags", "gopath", "gomodcache", "gotoolchain", "goprivate", "gosumdb", "cgo_enabled"];
@@ -31,7 +38,8 @@ pub const TOOL_SETTINGS: &[(&str, SettingsFormat)] = &[
     ("~/.gitconfig", SettingsFormat::Ini(GIT_KEYS)),
     ("~/.config/git/config", SettingsFormat::Ini(GIT_KEYS)),
     ("~/.npmrc", SettingsFormat::Ini(NPM_KEYS)),
-    ("~/.config/pnpm/rc", SettingsFormat::Ini(NPM_KEYS)),
+    (PNPM_RC, SettingsFormat::Ini(NPM_KEYS)),
+    (PNPM_YAML, SettingsFormat::Yaml(PNPM_KEYS)),
     ("~/.config/pip/pip.conf", SettingsFormat::Ini(PIP_KEYS)),
     ("~/.pip/pip.conf", SettingsFormat::Ini(PIP_KEYS)),
     ("~/.config/go/env", SettingsFormat::Ini(GO_KEYS)),
@@ -45,6 +53,8 @@ pub const TOOL_SETTINGS: &[(&str, SettingsFormat)] = &[
 pub enum SettingsFormat {
     /// Only these keys are kept, also after a scope such as `@acme:`.
     Ini(&'static [&'static str]),
+    /// Only these keys are kept, at the top level and with a value on their line.
+    Yaml(&'static [&'static str]),
     /// Variables are dropped, and every key that is named like a secret.
     Toml,
     /// Only the mirrors are kept, since the offline cache remembers their ids.
@@ -55,6 +65,12 @@ impl SettingsFormat {
     pub fn without_credentials(self, text: &str) -> String {
         let kept = match self {
             Self::Ini(keys) => keep_keys(text, keys),
+            Self::Yaml(keys) => {
+                let lines = text.lines().map(|line| line.split_once(" #").map_or(line, |(setting, _)| setting));
+                let is_kept =
+                    |line: &&str| line.trim_end().split_once(": ").is_some_and(|(key, _)| keys.contains(&key));
+                lines.filter(is_kept).flat_map(|line| [line, "\n"]).collect()
+            }
             Self::Toml => {
                 let mut document: DocumentMut = text.parse().unwrap_or_default();
                 SecretRemover.visit_document_mut(&mut document);
@@ -67,6 +83,22 @@ impl SettingsFormat {
         };
         without_url_credentials(&kept)
     }
+}
+
+/// Unless its store is named, pnpm makes a new one in a project that is on another mount, as every project in the
+/// sandbox is. It then rejects the `node_modules` that came from the user's store.
+pub fn with_pnpm_store(entry: &str, settings: Option<String>, store: &Path) -> Option<String> {
+    let (key, separator) = match entry {
+        PNPM_RC => ("store-dir", "="),
+        PNPM_YAML => ("storeDir", ": "),
+        _ => return settings,
+    };
+    let settings = settings.unwrap_or_default();
+    if settings.lines().any(|line| line.starts_with(key)) {
+        return Some(settings);
+    }
+    let quoted = serde_json::Value::String(store.to_string_lossy().into_owned());
+    Some(format!("{key}{separator}{quoted}\n{settings}"))
 }
 
 /// A repository's own config. `None` if it holds no credentials.
@@ -161,6 +193,11 @@ mod tests {
             ),
             ("~/.cargo/config.toml", "SECRET", ""),
             (
+                PNPM_YAML,
+                "registry: https://me:SECRET@host/ # SECRET\nother:\n  storeDir: SECRET\nstoreDir: /store\n",
+                "registry: https://host/\nstoreDir: /store\n",
+            ),
+            (
                 "~/.m2/settings.xml",
                 "<settings><servers>SECRET</servers><mirrors><!-- SECRET -->m</mirrors></settings>",
                 "<settings><mirrors>m</mirrors></settings>\n",
@@ -168,6 +205,18 @@ mod tests {
         ] {
             let (_, format) = TOOL_SETTINGS.iter().find(|(name, _)| *name == file).unwrap();
             assert_eq!(format.without_credentials(text).trim_start(), kept, "{file}");
+        }
+    }
+
+    #[test]
+    fn pnpms_store_is_named_unless_the_user_has_named_one() {
+        for (file, own, given) in [
+            (PNPM_RC, None, Some("store-dir=\"/usual\"\n")),
+            (PNPM_YAML, Some("nodeLinker: hoisted\n"), Some("storeDir: \"/usual\"\nnodeLinker: hoisted\n")),
+            (PNPM_YAML, Some("storeDir: /own\n"), Some("storeDir: /own\n")),
+            ("~/.npmrc", None, None),
+        ] {
+            assert_eq!(with_pnpm_store(file, own.map(String::from), Path::new("/usual")).as_deref(), given);
         }
     }
 
