@@ -39,7 +39,14 @@ impl Planner<'_> {
         let has_mounts = machine.backend.is_some_and(Backend::has_mounts);
         let allowed = reach::network(&spec.options, candidate, self.caller)?;
         let network = NetworkPlan::new(allowed, candidate.asks && has_mounts, ambient);
-        let environment = environment::for_commands(&candidate.provider, ambient, workspace, &network, has_mounts);
+        let environment = environment::for_commands(
+            &candidate.provider,
+            ambient,
+            workspace,
+            &network,
+            has_mounts,
+            borrows_venv(subject),
+        );
         let rules = self.deny_rules(spec, candidate)?;
         let patterns = rules.compile()?;
         check_readable(subject, &patterns)?;
@@ -219,6 +226,13 @@ impl Planner<'_> {
         finder.all_existing(told.filter(leads_there).chain(project::usual_spellings(&shown, home)));
         places
     }
+}
+
+/// Whether the task works in a copy of a project that has its `.venv` already.
+fn borrows_venv(subject: &Subject) -> bool {
+    let Some(origin) = subject.workspace.and_then(Workspace::copied_from) else { return false };
+    let way_up = subject.spec.directory().into_iter().flat_map(Path::ancestors);
+    way_up.take_while(|folder| folder.starts_with(origin)).any(|folder| folder.join(".venv").is_dir())
 }
 
 /// A task could do nothing with a folder of which it may read nothing.

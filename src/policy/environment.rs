@@ -96,6 +96,7 @@ pub fn for_commands(
     workspace: Option<&Workspace>,
     network: &NetworkPlan,
     has_mounts: bool,
+    borrows_venv: bool,
 ) -> Environment {
     let mut environment = for_programs(ambient);
     environment.extend(
@@ -105,6 +106,10 @@ pub fn for_commands(
             .map(|(name, value)| (name.clone(), value.clone())),
     );
     environment.extend([("TERM".into(), "dumb".into()), ("TMPDIR".into(), "/tmp".into())]);
+    if borrows_venv && !network.has_proxy() {
+        // `uv run` would build the project anew for the copy's path, and ask a registry for the build's needs.
+        environment.insert("UV_NO_SYNC".into(), "1".into());
+    }
     environment.extend(configured_for_commands(provider, ambient));
     if has_mounts && network.has_proxy() {
         environment.extend(network::command_variables(ambient));
