@@ -62,6 +62,7 @@ impl Site<'_> {
         if !changes.in_place {
             let mut ignored = index::list(&index.git, &["--others", "--directory", "--no-empty-directory"]).await?;
             ignored.retain(|path| !snapshot.dependencies.iter().any(|folder| path.starts_with(folder)));
+            ignored.retain(|path| !snapshot.lock_files.contains(path));
             changes.truncated = ignored.len() > IGNORED_PATHS;
             changes.ignored = ignored.iter().take(IGNORED_PATHS).map(|path| files::show(path)).collect();
         }

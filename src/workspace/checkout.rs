@@ -43,6 +43,7 @@ impl Site<'_> {
         Index::new(&self.git().await?, &root, &draft).check_out(tree).await?;
         if let Some(origin) = &self.workspace.origin {
             dependencies::link(&snapshot.dependencies, origin, &root)?;
+            dependencies::copy_lock_files(&snapshot.lock_files, origin, &root)?;
         }
         python::prepare(self.workspace)?;
         self.give_repository(snapshot, &root.join(".git"), &draft).await?;

@@ -8,6 +8,8 @@ use super::files::{At, Below};
 use crate::task::Result;
 
 const FOLDERS: &[&str] = &["node_modules", "bower_components", ".venv", "venv", "vendor", "deps", "Pods"];
+/// Libraries often have git ignore these. Without one, a tool asks its registry even for what is installed.
+const LOCK_FILES: &[&str] = &["Cargo.lock", "uv.lock", "pnpm-lock.yaml"];
 /// Caches that tools must be able to make afresh, and files that are not for sharing.
 const LEFT_OUT: &[&str] = &[".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".gitignore", ".git", ".env"];
 
@@ -17,11 +19,7 @@ pub fn has_known_name(path: &Path) -> bool {
 
 /// The dependency folders among the ignored paths.
 pub fn among(ignored: Vec<PathBuf>, origin: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
-    // The project itself shows through a hidden folder around it.
-    let hides = |hidden: &PathBuf, real: &Path| {
-        real.starts_with(hidden) && !(origin.starts_with(hidden) && real.starts_with(origin))
-    };
-    let is_usable = |real: PathBuf| real.is_dir() && !hidden.iter().any(|hidden| hides(hidden, &real));
+    let is_usable = |real: PathBuf| real.is_dir() && !hidden.iter().any(|hidden| hides(hidden, &real, origin));
     let is_dependency = |path: &PathBuf| has_known_name(path) && origin.join(path).canonicalize().is_ok_and(is_usable);
     let mut folders: Vec<PathBuf> =
         ignored.into_iter().filter(is_dependency).map(|path| path.iter().collect()).collect();
@@ -30,12 +28,38 @@ pub fn among(ignored: Vec<PathBuf>, origin: &Path, hidden: &[PathBuf]) -> Vec<Pa
     folders
 }
 
+/// The lock files among the ignored paths.
+pub fn lock_files_among(ignored: &[PathBuf], origin: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
+    let is_lock_file = |path: &&PathBuf| path.to_str().is_some() && LOCK_FILES.iter().any(|name| path.ends_with(name));
+    let is_shown = |path: &&PathBuf| !hidden.iter().any(|hidden| hides(hidden, &origin.join(path), origin));
+    ignored.iter().filter(is_lock_file).filter(is_shown).cloned().collect()
+}
+
+/// The project itself shows through a hidden folder around it.
+fn hides(hidden: &Path, real: &Path, origin: &Path) -> bool {
+    real.starts_with(hidden) && !(origin.starts_with(hidden) && real.starts_with(origin))
+}
+
+pub fn copy_lock_files(lock_files: &[PathBuf], origin: &Path, root: &Path) -> Result<()> {
+    let mut in_origin = Below::new(origin);
+    let mut in_copy = Below::new(root);
+    for file in lock_files {
+        if has_place(&mut in_copy, file)? && in_origin.metadata(file)?.is_some_and(|found| found.is_file()) {
+            fs::copy(origin.join(file), root.join(file)).at(file)?;
+        }
+    }
+    Ok(())
+}
+
+fn has_place(below: &mut Below, path: &Path) -> Result<bool> {
+    Ok(below.is_folder(path.parent().unwrap_or(Path::new("")))? && below.metadata(path)?.is_none())
+}
+
 /// Links to what is in each folder. The sandbox keeps the links' targets read-only.
 pub fn link(folders: &[PathBuf], origin: &Path, root: &Path) -> Result<()> {
     let mut below = Below::new(root);
     for folder in folders {
-        let has_place = below.is_folder(folder.parent().unwrap_or(Path::new("")))? && below.metadata(folder)?.is_none();
-        if has_place && origin.join(folder).is_dir() {
+        if has_place(&mut below, folder)? && origin.join(folder).is_dir() {
             mirror(&origin.join(folder), &root.join(folder), origin, root)?;
         }
     }

@@ -43,6 +43,9 @@ pub(super) struct Snapshot {
     pub object_format: String,
     /// Ignored folders to link to, from the root.
     pub dependencies: Vec<PathBuf>,
+    /// Ignored files to copy.
+    #[serde(default)]
+    pub lock_files: Vec<PathBuf>,
     /// Those, and whatever else no tree may hold.
     pub excluded: Vec<PathBuf>,
 }

@@ -94,13 +94,16 @@ impl Site<'_> {
             // They were there before, whatever happens to the ignore rules.
             excluded.extend(innermost(&listing.ignored).filter(|path| path.to_str().is_some()).cloned());
         }
+        let mut lock_files = dependencies::lock_files_among(&listing.ignored, origin, &hidden);
         let mut dependencies = dependencies::among(listing.ignored, origin, &hidden);
         // The commit may track what is ignored today.
-        dependencies.retain(|folder| staging.join(folder).symlink_metadata().is_err());
-        excluded.extend(dependencies.iter().cloned());
+        let is_untracked = |path: &PathBuf| staging.join(path).symlink_metadata().is_err();
+        dependencies.retain(is_untracked);
+        lock_files.retain(is_untracked);
+        excluded.extend(dependencies.iter().chain(&lock_files).cloned());
         let commit = commit(&git, &tree, parent).await?;
         files::remove_folder(&staging)?;
-        self.publish(&Snapshot { tree, commit, object_format, dependencies, excluded })
+        self.publish(&Snapshot { tree, commit, object_format, dependencies, lock_files, excluded })
     }
 
     /// Makes errand's repository, with the user's history and ignore rules if there are any.

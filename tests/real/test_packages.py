@@ -162,6 +162,21 @@ def test_without_network_only_the_installed_package_is_there(world, claude, mana
     assert contents(world, manager.folders) == before
 
 
+def test_a_lock_file_that_git_ignores_is_in_the_copy(world, claude, manager):
+    world.git("rm", "--cached", manager.lock_file)
+    world.write(".gitignore", world.path(".gitignore").read_text() + manager.lock_file)
+    world.commit()
+
+    result, (told,) = run_commands(
+        claude, [f"test -f {manager.lock_file} && {manager.greet(INSTALLED)}"]
+    )
+
+    assert greeting(INSTALLED) in told, told
+    assert result["denied"] == []
+    assert changed(result) == {}
+    assert manager.lock_file not in result["changes"]["ignored"]
+
+
 BUILD_SYSTEM = f"""\
 [build-system]
 requires = ["{INSTALLED}"]
