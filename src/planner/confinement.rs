@@ -39,11 +39,18 @@ impl Planner<'_> {
         let has_mounts = machine.backend.is_some_and(Backend::has_mounts);
         let allowed = reach::network(&spec.options, candidate, self.caller)?;
         let network = NetworkPlan::new(allowed, candidate.asks && has_mounts, ambient);
-        let environment = environment::for_commands(&candidate.provider, ambient, workspace, &network, has_mounts);
+        let environment = environment::for_commands(
+            &candidate.provider,
+            ambient,
+            workspace,
+            &network,
+            has_mounts,
+            borrows_venv(subject),
+        );
         let rules = self.deny_rules(spec, candidate)?;
         let patterns = rules.compile()?;
         check_readable(subject, &patterns)?;
-        let places = self.find_places(subject, &environment, &patterns);
+        let places = self.find_places(subject, &environment, &patterns, has_mounts);
         let has_check = spec.options.check.is_some();
         let git = self.context.git().ok();
         let task = ConfinedTask { candidate, shell, directory, workspace, has_check, network, environment, rules, git };
@@ -75,7 +82,13 @@ impl Planner<'_> {
         paths
     }
 
-    fn find_places(&self, subject: &Subject, environment: &Environment, rules: &DenyPatterns) -> Places {
+    fn find_places(
+        &self,
+        subject: &Subject,
+        environment: &Environment,
+        rules: &DenyPatterns,
+        has_mounts: bool,
+    ) -> Places {
         let Candidate { provider, access, .. } = subject.candidate;
         let ambient = &self.context.ambient;
         let paths = &self.context.paths;
@@ -106,7 +119,7 @@ impl Planner<'_> {
         let certificates =
             finder.all_existing(CERTIFICATES.iter().filter_map(|name| provider.env.get(*name).or(ambient.get(*name))));
         let mut toolchains = search.toolchains(finder);
-        let tool_settings = search.settings(finder);
+        let tool_settings = search.settings(has_mounts, finder);
         toolchains.extend(search.git_ignore_files(&tool_settings, finder));
 
         let mut found = Places::default();
@@ -216,6 +229,13 @@ impl Planner<'_> {
         finder.all_existing(told.filter(leads_there).chain(project::usual_spellings(&shown, home)));
         places
     }
+}
+
+/// Whether the task works in a copy of a project that has its `.venv` already.
+fn borrows_venv(subject: &Subject) -> bool {
+    let Some(origin) = subject.workspace.and_then(Workspace::copied_from) else { return false };
+    let way_up = subject.spec.directory().into_iter().flat_map(Path::ancestors);
+    way_up.take_while(|folder| folder.starts_with(origin)).any(|folder| folder.join(".venv").is_dir())
 }
 
 /// A task could do nothing with a folder of which it may read nothing.

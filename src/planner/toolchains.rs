@@ -8,7 +8,7 @@ use crate::host::shims::ShimFolder;
 use crate::host::{self, Environment};
 use crate::policy::places::{self, is_within};
 use crate::policy::secrets;
-use crate::policy::tool_settings::{self, FALLBACK_GIT_SETTINGS, TOOL_SETTINGS};
+use crate::policy::tool_settings::{self, FALLBACK_GIT_SETTINGS, TOOL_SETTINGS, with_pnpm_store};
 use crate::policy::toolchains::{
     self, BUILD_CACHE_VARIABLES, BUILD_CACHES, BroadFolders, INSTALLED_SECRETS, TOOLCHAIN_VARIABLES, TOOLCHAINS,
 };
@@ -83,7 +83,7 @@ impl ToolchainSearch<'_> {
         outermost(self.usual(BUILD_CACHES, BUILD_CACHE_VARIABLES, finder))
     }
 
-    pub fn settings(&self, finder: &mut PathFinder) -> View {
+    pub fn settings(&self, has_mounts: bool, finder: &mut PathFinder) -> View {
         let mut view = View::default();
         for (entry, format) in TOOL_SETTINGS {
             let file = places::moved(entry, &[self.environment], self.paths);
@@ -97,6 +97,8 @@ impl ToolchainSearch<'_> {
                 (fallback_entry, fallback) if fallback_entry == *entry => {
                     Some(format!("{fallback}{}", own.unwrap_or_default()))
                 }
+                // Without mounts, the user's store could only be read.
+                _ if has_mounts => with_pnpm_store(entry, own, &self.pnpm_store()),
                 _ => own,
             };
             // The file takes the place of a link that leads to it.
@@ -136,6 +138,11 @@ impl ToolchainSearch<'_> {
             .into_iter()
             .filter(|file| file.is_file())
             .collect()
+    }
+
+    fn pnpm_store(&self) -> PathBuf {
+        let usual = || places::moved("~/.local/share/pnpm", &[self.environment], self.paths);
+        self.listed_in("PNPM_HOME").find(|home| home.is_absolute()).unwrap_or_else(usual).join("store")
     }
 
     /// The folders that these variables list, unless one is too much to show.
