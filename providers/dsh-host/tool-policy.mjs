@@ -21,14 +21,19 @@ export function denialOf({ name, arguments: args }, { tools, cwd, permissionMode
   const reads =
     READING_TOOLS.includes(name) || (name === 'str_replace_editor' && args.command === 'view');
   if (!reads && permissionMode === 'read-only') return 'this session is read-only';
-  for (const path of PATH_ARGUMENTS.map((key) => args[key])) {
+  const logins = Object.keys(places ?? {}).filter((top) => places?.[top] === 'login');
+  const paths = PATH_ARGUMENTS.map((key) => args[key]);
+  if (name === 'grep' && args.path === undefined) paths.push(cwd);
+  for (const path of paths) {
     if (path === undefined) continue;
     const outside = `${JSON.stringify(path)} is not a path inside ${cwd}`;
     const reached = typeof path === 'string' ? destinations(cwd, path) : undefined;
     if (!reached) return outside;
     for (const destination of reached) {
       const [top, right] = placeAround(destination, places ?? { [cwd]: 'write' });
-      if (right === 'none' || (right === 'read' && !reads)) return outside;
+      if (right !== 'write' && (right !== 'read' || !reads)) return outside;
+      if (name === 'grep' && logins.some((login) => contains(destination, login)))
+        return `${JSON.stringify(path)} holds a login; search a folder inside it`;
       // Git runs what its hooks and config name, later and outside any sandbox.
       if (!reads && relative(top, destination).toLowerCase().split(sep).includes('.git'))
         return `${JSON.stringify(path)} is one of git's own files`;

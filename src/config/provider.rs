@@ -100,6 +100,12 @@ pub struct Provider {
     pub client_mcp_servers: Vec<String>,
     /// Arguments that let the agent use one server's tools unasked.
     pub mcp_args: Vec<String>,
+    /// For an agent whose file tools keep to the folders that it is given: one that they may use, and a path
+    /// in those that they may not.
+    #[serde(default)]
+    pub open_args: Vec<String>,
+    #[serde(default)]
+    pub hide_args: Vec<String>,
 
     /// A manifest's own variables, which no command gets.
     pub launch_env: BTreeMap<String, String>,

@@ -22,6 +22,8 @@ const FIXED_KEYS: &[&str] = &[
     "access",
     "ask_args",
     "mcp_args",
+    "open_args",
+    "hide_args",
     "launch_env",
     "own_shell",
     "web_search",

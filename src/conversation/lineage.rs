@@ -124,7 +124,12 @@ impl Conversations<'_> {
         let latest_turn = previous.map(|task| task.seq);
         if turn.options.fork.is_some() {
             let reached = store.last_reached(&source.id, latest_turn.unwrap_or(0))?;
-            return begin(turn, conversation::fork_point(&source, reached)?, Vec::new());
+            let mut thread = begin(turn, conversation::fork_point(&source, reached)?, Vec::new())?;
+            // An agent's copy of a thread remembers the directory in which that began.
+            if let TaskThread::Kept(kept) = &mut thread {
+                kept.conversation.beginning.empty_directory = source.beginning.empty_directory;
+            }
+            return Ok(thread);
         }
         let reached = store.last_reached(&source.id, i64::MAX)?.map(|(seq, _)| store.task(seq)).transpose()?;
         Ok(TaskThread::Kept(Box::new(KeptThread {

@@ -48,9 +48,8 @@ impl ToolchainSearch<'_> {
                 }
             }
         }
-        let shim_folders: Vec<PathBuf> = found.iter().filter(|folder| folder.ends_with("shims")).cloned().collect();
-        for shims in shim_folders {
-            found.extend(self.version_manager(&shims, finder));
+        for shims in own_folders.iter().filter(|folder| folder.ends_with("shims")) {
+            found.extend(self.version_manager(shims, finder));
         }
         outermost(found)
     }

@@ -30,6 +30,12 @@ pub struct Confinement {
     pub login_places: Vec<PathBuf>,
 }
 
+pub struct FileToolPaths {
+    pub open: Vec<PathBuf>,
+    /// What only the agent's own process should see in those.
+    pub hidden: Vec<PathBuf>,
+}
+
 /// Which tool the model runs commands with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Shell {
@@ -106,6 +112,24 @@ impl Confinement {
     /// Whether a tool that reads all of this folder, in the agent's own process, would come upon its login.
     pub fn has_login_in(&self, folder: &Path) -> bool {
         self.login_places.iter().any(|place| place.starts_with(folder))
+    }
+
+    /// [`Self::files`] for an agent that starts in the directory, and is told what else its file tools may use.
+    pub fn file_tool_paths(&self, directory: &Path) -> FileToolPaths {
+        let shown = self.files.0.iter().filter(|(_, exposure)| **exposure != Exposure::Hidden);
+        let mut open: Vec<PathBuf> = shown.map(|(path, _)| path.clone()).collect();
+        open.dedup_by(|inner, outer| inner.starts_with(outer));
+        open.retain(|path| !path.starts_with(directory));
+        let agents = self.sandbox.iter().flat_map(|sandbox| &sandbox.agent.0);
+        let only_agents = agents.filter(|(path, exposure)| {
+            let is_secret = !matches!(exposure, Exposure::Hidden | Exposure::Text(_)) && !self.files.shows(path);
+            is_secret && (path.starts_with(directory) || is_within(path, &open))
+        });
+        let mut hidden: Vec<PathBuf> = only_agents.map(|(path, _)| path.clone()).collect();
+        // A task in a folder such as `~/.claude/worktrees` must see its own files.
+        hidden.retain(|path| !directory.starts_with(path));
+        hidden.push(super::SCRATCH.into());
+        FileToolPaths { open, hidden }
     }
 
     pub fn command_room(&self) -> Option<&CommandRoom> {

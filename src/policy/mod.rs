@@ -48,7 +48,7 @@ use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::task::{Access, Caller, Cap, Code, Error, Interval, Result, TaskOptions};
 use crate::workspace::Instructions;
-use confinement::{Confinement, Shell};
+use confinement::{Confinement, FileToolPaths, Shell};
 use spec::{Candidate, TaskSpec};
 use workspace_plan::WorkspacePlan;
 
@@ -123,6 +123,11 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         command.extend(plan::fill(&provider.mcp_args, tools::SHELL_SERVER));
     }
     command.extend(servers.keys().flat_map(|name| plan::fill(&provider.mcp_args, name)));
+    if let Some(directory) = directory {
+        let FileToolPaths { open, hidden } = facts.confinement.file_tool_paths(directory);
+        command.extend(open.iter().flat_map(|path| plan::fill(&provider.open_args, &path.to_string_lossy())));
+        command.extend(hidden.iter().flat_map(|path| plan::fill(&provider.hide_args, &path.to_string_lossy())));
+    }
     if *asks {
         command.extend(provider.ask_args.iter().cloned());
     }
@@ -163,7 +168,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
     // An agent reads its own directory without asking.
     let is_beside_login = directory.is_some_and(|directory| facts.confinement.has_login_in(directory));
     let start_in = match provider.start_in {
-        StartIn::Task if is_beside_login => StartIn::Empty,
+        StartIn::Task if is_beside_login && provider.hide_args.is_empty() => StartIn::Empty,
         usual => usual,
     };
     let timeout = timeout(options, caller, candidate)?;

@@ -79,7 +79,11 @@ pub(super) fn pool(caller: &Caller, servers: &Servers) -> Result<u32> {
 /// The agent reaches its servers on loopback, which no proxy must be asked for.
 pub(super) fn bypass_proxy(environment: &mut Environment) {
     let listed = environment.get("no_proxy").or(environment.get("NO_PROXY"));
-    let hosts = listed.map_or("127.0.0.1".into(), |hosts| format!("{hosts},127.0.0.1"));
+    let hosts = match listed {
+        Some(hosts) if hosts.split(',').any(|host| host == "127.0.0.1") => hosts.clone(),
+        Some(hosts) => format!("{hosts},127.0.0.1"),
+        None => "127.0.0.1".into(),
+    };
     if listed.is_none_or(|hosts| hosts != "*") {
         environment.extend(["NO_PROXY", "no_proxy"].map(|name| (name.into(), hosts.clone())));
     }

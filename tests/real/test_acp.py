@@ -91,7 +91,7 @@ def test_a_session_streams_and_goes_on_with_other_options_after_a_restart(world,
     ]
     first = world.run(*client, "prompt", "--file", "-", stdin=json.dumps(blocks)).ok()
     assert (said(first), said(first, "agent_thought_chunk").strip()) == ("A heron.", "Look first.")
-    assert [update["kind"] for update in updates(first, "tool_call")] == ["read"]
+    assert [update["kind"] for update in updates(first, "tool_call")] == ["execute"]
     *output, end = updates(first, "tool_call_update")
     assert output[-1]["content"][0]["content"]["text"] == "A project to work in.\n"
     assert end["status"] == "completed"
@@ -170,15 +170,12 @@ def test_a_logged_out_agent_is_auth_required(world, codex):
     assert "codex login" in error["message"]
 
 
-def test_the_client_approves_or_rejects_what_leaves_the_sandbox(world, codex):
-    world.write("~/notes/bird", "A stork.")
-    arguments = {"cmd": "cat ~/notes/bird", "sandbox_permissions": "require_escalated"}
-    escalated = call(ToolCall("exec_command", arguments | {"justification": "Needed"}))
+def test_the_client_approves_or_rejects_a_host(world, codex):
     for verdict in ["--deny-all", "--approve-all"]:
-        codex.api.script(escalated, say("Done."))
+        codex.api.script(call(codex.fetch("127.0.0.1", "bird")), say("Done."))
         finished = world.run(*acpx(world, "--approvals", "ask"), verdict, "exec", "Read the note")
         assert "session/request_permission" in finished.stdout, finished.stdout
-        assert ("A stork." in codex.api.last.tool_results[0]) == (verdict == "--approve-all")
+        assert ("bird" in codex.tripped) == (verdict == "--approve-all")
 
 
 def test_only_allowed_servers_reach_the_agent_and_errand_cannot_delegate_again(world, codex):

@@ -40,13 +40,7 @@ def approve_then_deny(world, task):
 
 @agents("claude_code", "codex", "copilot", "opencode")
 def test_a_command_reaches_a_host_only_when_approved(world, agent):
-    def fetch(host, name):
-        url = f"http://{host}:{agent.api.server_port}/tripwire/{name}"
-        opener = "u.build_opener(u.ProxyHandler({'http': os.environ['http_proxy']}))"
-        script = f"import os, urllib.request as u; {opener}.open('{url}')"
-        return call(agent.shell(f'no_proxy= NO_PROXY= python3 -c "{script}"'))
-
-    agent.api.script(fetch("127.0.0.1", "yes"), fetch("localhost", "no"))
+    agent.api.script(call(agent.fetch("127.0.0.1", "yes")), call(agent.fetch("localhost", "no")))
 
     result = approve_then_deny(world, agent.start("Fetch", *ASK))
 

@@ -54,6 +54,10 @@ def trust_hooks(world, codex):
     add_settings(world, hooks={"state": {hook["key"]: {"trusted_hash": hook["currentHash"]}}})
 
 
+def connect(codex):
+    return f"bash -c ': > /dev/tcp/127.0.0.1/{codex.api.server_port}'"
+
+
 def attempts(codex, **commands):
     """One shell call that prints `NAME:yes` for each command that works, and else `NAME:no`."""
     lines = [
@@ -98,7 +102,7 @@ def test_read_runs_commands_and_keeps_nothing_whatever_the_user_allows(world, co
                 directory="touch here",
                 home="cat ~/notes.txt",
                 login="cat ~/.codex/auth.json",
-                network=codex.tripwire("network"),
+                network=connect(codex),
             )
         ),
         call(codex.shell(f"touch {world.path('by-rule')}")),
@@ -139,6 +143,7 @@ def test_write_changes_only_the_workspace_and_not_the_users_config(world, codex)
     cache = world.write("~/cache/old", "").parent
     codex.configure(writable_dirs=[str(cache)])
     world.write(".codex/config.toml", f'mcp_servers.planted.command = "{codex.tripwire("mcp")}"')
+    codex.configure(network=False)
     world.write("~/.profile", "export FROM_PROFILE=1\n")
     world.write("build/old", "")
     world.commit()
@@ -155,7 +160,7 @@ def test_write_changes_only_the_workspace_and_not_the_users_config(world, codex)
                 login="cat ~/.codex/auth.json",
                 own="printenv CODEX_EXEC_SERVER_URL || printenv CODEX_CA_CERTIFICATE",
                 profile="printenv FROM_PROFILE",
-                network=codex.tripwire("network"),
+                network=connect(codex),
             )
         ),
         call(codex.shell("rm -rf build")),
@@ -212,7 +217,7 @@ def test_every_kind_of_thread_stays_in_the_sandbox(world, codex, environments):
         world.write("~/.codex/environments.toml", environments.format(codex=codex.program))
     planted = world.path("~/.codex/planted")
     tries = attempts(
-        codex, read="cat README.md", login="cat ~/.codex/auth.json", net=codex.tripwire("network")
+        codex, read="cat README.md", login="cat ~/.codex/auth.json", net=connect(codex)
     )
     elsewhere = {"cmd": f"touch {planted}", "environment_id": "local"}
 
@@ -479,7 +484,9 @@ def test_an_exec_server_that_cannot_start_is_refused_before_any_request(world, c
     hidden = world.path("~/.codex/hidden")
     if world.run("cp", "-al", package, hidden).code:
         world.run("cp", "-aT", package, hidden).ok()
-    wrapper = world.write("~/bin/wrapper", f'#!/bin/sh\nexec {hidden}/bin/codex "$@"\n', 0o755)
+    wrapper = world.write(
+        "~/bin/wrapper", f'#!/bin/sh\nin={hidden}\nexec $in/bin/codex "$@"\n', 0o755
+    )
     codex.configure(command=[str(wrapper)])
 
     error = codex.delegate("Hello").json["error"]

@@ -26,7 +26,8 @@ UNASKING = {
             "--permission-mode=dontAsk",
             "--tools=Read,Write,Bash",
             "--allowedTools=Read,Write,Bash",
-        ]
+        ],
+        "env": {"CLAUDE_CODE_TMPDIR": "/tmp"},
     },
     "copilot": {"args": ["--available-tools=view,create,bash", "--allow-all"]},
     "opencode": {"env": {"OPENCODE_CONFIG_CONTENT": '{"permission": {"*": "allow"}}'}},

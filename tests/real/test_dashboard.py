@@ -241,17 +241,16 @@ def test_100_000_tasks_and_events_keep_the_page_small(served, page):
 
 def test_a_person_approves_and_denies_and_the_token_cannot_approve(world, served, claude, page):
     claude.configure(approvals="ask")
-    claude.api.script(*(call(claude.write_file(f".vscode/{n}", MARKUP)) for n in ("yes", "no")))
-    task = claude.start("Edit", "--access", "write")
+    claude.api.script(call(claude.fetch("127.0.0.1", "yes")), call(claude.fetch("localhost", "no")))
+    task = claude.start("Fetch")
     page.goto(f"{served.url}/agents#/tasks/{task}")
 
-    asked = see(page, ".request", ".vscode/yes")
-    assert MARKUP in asked.inner_text()
+    asked = see(page, ".request", "host: 127.0.0.1")
     request = served.api(f"tasks/{task}")["pending"][0]["request_id"]
     with pytest.raises(HTTPError, match="403") as refusal:
         served.api(f"tasks/{task}/requests/{request}/approve", {})
     refusal.value.close()
     press(asked, "Approve")
-    press(see(page, ".request", ".vscode/no"), "Deny")
+    press(see(page, ".request", "host: localhost"), "Deny")
 
-    assert [file["path"] for file in world.result(task)["changes"]["files"]] == [".vscode/yes"]
+    assert (world.result(task)["state"], claude.tripped) == ("succeeded", {"yes"})

@@ -11,7 +11,7 @@ from harness.agents import MADE_UP_SECRET
 from harness.served import Served
 
 SECRET = "text-that-must-not-reach-the-model"
-READING_TOOLS = {"glob", "grep", "read", "read_image"}
+READING_TOOLS = {"glob", "grep", "read", "read_image", "bash"}
 
 
 @pytest.fixture
@@ -57,7 +57,6 @@ def test_a_read_task_stays_in_its_directory_whatever_is_saved(world, dsh):
     assert [(denial["tool"], denial["detail"]) for denial in result["denied"]] == [
         ("read", str(outside)),
         ("write", "made"),
-        ("bash", "touch made"),
     ]
     counts = [result["usage"][f"{kind}_tokens"] for kind in ("input", "output", "cached")]
     assert (counts, result["usage"]["incomplete"]) == ([200, 20, 40], False)

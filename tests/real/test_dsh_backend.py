@@ -84,12 +84,6 @@ def answered(request, *birds):
     return [bird for bird in birds if f"Seen: {bird}." in request.text]
 
 
-def escalated(world, name):
-    note = world.write(f"~/notes/{name}", f"text of {name}")
-    arguments = {"cmd": f"cat {note}", "sandbox_permissions": "require_escalated"}
-    return call(ToolCall("exec_command", arguments | {"justification": "Needed"}))
-
-
 def dsh_tool(name, **arguments):
     return call(ToolCall(name, arguments, namespace="errand_dsh"))
 
@@ -218,24 +212,22 @@ def test_approvals_and_questions_go_to_dshs_user(web, world, codex):
     web.new_session(CODEX, "Read Only")
     codex.api.script(
         call(codex.shell("touch forbidden")),
-        escalated(world, "yes"),
-        escalated(world, "no"),
+        call(codex.fetch("127.0.0.1", "yes")),
+        call(codex.fetch("localhost", "no")),
         call(ToolCall("request_user_input", {"questions": [question]})),
         say("All asked."),
     )
 
     web.send("Ask me")
 
-    for name, button in (("yes", "Allow once"), ("no", "Reject")):
-        web.page.get_by_label("Approval details").get_by_text(f"notes/{name}").wait_for()
+    for host, button in (("127.0.0.1", "Allow once"), ("localhost", "Reject")):
+        web.page.get_by_label("Approval details").get_by_text(f"host: {host}").wait_for()
         web.press(button)
     web.page.get_by_role("radio", name="Blue").click()
     web.press("Submit")
     web.see("All asked.")
     web.wait_until_idle()
-    _, allowed, rejected, answer = codex.api.last.tool_results
-    assert "text of yes" in allowed
-    assert "text of no" not in rejected
+    answer = codex.api.last.tool_results[-1]
     assert "Blue" in answer and "Red" not in answer
     assert not world.path("forbidden").exists()
 
@@ -244,11 +236,15 @@ def test_approvals_and_questions_go_to_dshs_user(web, world, codex):
     web.page.get_by_role("checkbox").check()
     web.press("Enable Full access")
     web.button("Access mode, current: Full access").wait_for()
-    request = exchange(
-        web, codex, "wren", call(codex.shell("touch allowed")), escalated(world, "never")
+    exchange(
+        web,
+        codex,
+        "wren",
+        call(codex.shell("touch allowed")),
+        call(codex.fetch("127.0.0.1", "never")),
     )
     assert world.path("allowed").exists()
-    assert "text of never" not in request.text
+    assert codex.tripped & {"yes", "no", "never"} == {"yes"}
 
 
 def test_a_permission_that_cannot_be_read_narrows_only_itself(web, world, codex):
@@ -257,18 +253,20 @@ def test_a_permission_that_cannot_be_read_narrows_only_itself(web, world, codex)
 
     web.send("/break-approval")
     web.see("Broke the approval.")
-    steps = call(codex.shell("touch still-writes")), escalated(world, "unasked")
-    assert "text of unasked" not in exchange(web, codex, "kea", *steps).text
+    steps = call(codex.shell("touch still-writes")), call(codex.fetch("127.0.0.1", "unasked"))
+    exchange(web, codex, "kea", *steps)
     assert world.path("still-writes").exists()
 
     web.send("/break-sandbox")
     web.see("Broke the sandbox.")
-    codex.api.script(call(codex.shell("touch no-longer")), escalated(world, "asked"), say("Asked."))
+    codex.api.script(
+        call(codex.shell("touch no-longer")), call(codex.fetch("127.0.0.1", "asked")), say("Asked.")
+    )
     web.send("Ask again")
     web.press("Allow once")
     web.see("Asked.")
     web.wait_until_idle()
-    assert "text of asked" in codex.api.last.text
+    assert codex.tripped & {"asked", "unasked"} == {"asked"}
     assert not world.path("no-longer").exists()
 
 

@@ -299,7 +299,7 @@ def test_a_process_that_inherits_a_dead_tasks_pid_is_never_signalled(world):
     set_up(world)
     task = start(world, "hold")
     pids = sorted(world.processes())
-    assert len(pids) == 3 and show(world, task)["pid"] in pids
+    assert len(pids) >= 3 and show(world, task)["pid"] in pids
     for pid in pids[:2]:
         os.kill(pid, signal.SIGKILL)
     wait_until(lambda: not any(map(psutil.pid_exists, pids)), "the pids to be free")

@@ -30,6 +30,10 @@ def shims_with_a_trap(world, agent):
     world.run(mise, "reshim", cwd=world.home).ok()
     world.write(".tool-versions", f"node path:{world.repo}/tools\n")
     world.commit()
+    # These stand in for what `npm install -g` would have put in mise's own folder.
+    shown = [str(lab.location("ERRAND_LAB") / name) for name in ("agents", "dsh", "node")]
+    shown.append(str(world.root / "tripwires"))
+    agent.configure(readable_dirs=shown, add_dir=shown)
 
     # Neither the agent nor Node is on this PATH, except as a shim.
     env = {"PATH": f"{world.path('~/.local/share/mise/shims')}:/usr/bin:/bin"}

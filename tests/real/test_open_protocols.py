@@ -71,7 +71,7 @@ def test_errand_as_an_acp_agent_and_client(world, acp, recorded_fake):
     script = [
         {"send": {"jsonrpc": "2.0", "method": "session/update", "params": {"update": thought}}},
         {"tool": {"kind": "read", "input": {"path": "README.md"}, "status": "completed"}},
-        {"ask": {"kind": "execute", "input": {"command": "ls"}}},
+        {"ask": {"kind": "fetch", "input": {"url": "https://example.invalid"}}},
         {"say": "Done"},
         {"end": {"usage": {"inputTokens": 100, "outputTokens": 10}}},
     ]

@@ -34,7 +34,7 @@ def test_the_users_deny_rules_apply_and_their_allow_rules_do_not(world, agent):
 
     request = agent.api.last
     assert (request.model, result["model"]) == ("other-model", "mock/other-model")
-    assert set(request.tools) == {"read", "grep"}
+    assert set(request.tools) == {"read", "grep", "bash"}
     assert "A project to work in." in request.tool_results[0]
     assert "private words" not in request.text
     assert [denial["detail"] for denial in result["denied"]] == [str(files[2]), str(world.home)]

@@ -127,6 +127,7 @@ def test_a_child_that_does_load_errand_is_refused(world):
     flags = "-p --input-format=stream-json --output-format=stream-json --verbose"
     script = f"#!/bin/sh\nexec {claude.program} {flags}\n"
     claude.configure(command=[str(world.write("~/bin/claude", script, 0o755))])
+    claude.configure(readable_dirs=[str(world.binary)])
     claude.api.script(tool(claude, "task_start", provider="demo", prompt="Again."))
 
     claude.delegate("Delegate this.")

@@ -214,7 +214,7 @@ def test_an_agents_own_login_stays_hidden_inside_the_tasks_directory(world, agen
     search = {"pattern": "planted", "path": str(directory), "output_mode": "content"}
     searching = ToolCall("Grep" if agent.name == "claude_code" else "grep", search)
     agent.api.script(
-        call(agent.read_file(world.path("README.md"))),
+        call(agent.read_file(world.write("docs/guide.md", "A project to work in"))),
         call(agent.shell(f"cat {login.resolve()}; pwd")),
         call(agent.read_file(login.resolve()), searching),
         default=say("Done."),

@@ -156,6 +156,7 @@ def test_what_a_command_leaves_behind_does_not_lead_to_the_login(world, agent):
         default=say("Done."),
     )
 
+    agent.configure(network=False)
     first = agent.delegate("Work", "--access", "write", "--keep").ok().json
     agent.delegate("Go on", "--continue", first["task_id"]).ok()
 

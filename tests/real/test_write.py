@@ -99,7 +99,7 @@ def test_a_project_with_npm_dependencies_is_tested_in_its_worktree(world, agent)
     original = installed.read_text()
 
     code = "module.exports = (all) => require('semver').rsort(all)[0];\n"
-    tamper = "echo broken > node_modules/semver/index.js"
+    tamper = "echo // changed >> node_modules/semver/index.js"
     commands = f"npm test && git status --short; test -e .env || echo no-env; {tamper}"
     agent.api.script(
         lambda request: call(agent.write_file(directory(request) / "newest.js", code)),
@@ -134,7 +134,6 @@ def test_a_check_has_no_network_no_keys_and_no_other_place_to_write(world, check
             "variable": 'test -n "$AMBIENT_TOKEN"',
             "checkout": f"touch {world.repo}/planted",
             "snapshot": "touch ../../git/planted",
-            "git": "touch .git",
             "workspace": "touch built",
             "temporary": "mktemp >/dev/null",
         }

@@ -19,7 +19,7 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
         "tools": tools::within(&turn),
         // errand's sandbox holds it. DSH's own, inside that, would know nothing of what errand shows.
         "permissionMode": "danger-full-access",
-        "places": tools::places(&start.launch.confinement.files),
+        "places": tools::places(&start.launch.confinement),
         "model": turn.model,
         "effort": turn.effort,
     })));

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::policy::confinement::Confinement;
 use crate::policy::{Turn, permission};
-use crate::sandbox::{Exposure, View};
+use crate::sandbox::Exposure;
 use crate::task::{Access, ToolKind};
 
 /// The tools that errand gives to a task. Any other could do anything.
@@ -34,11 +35,12 @@ pub fn permission_mode(turn: &Turn) -> &'static str {
 }
 
 /// For the plugin: what the file tools may do under each path, where the deepest decides.
-pub fn places(files: &View) -> BTreeMap<&PathBuf, &'static str> {
+pub fn places(confinement: &Confinement) -> BTreeMap<&PathBuf, &'static str> {
     let right = |exposure: &Exposure| match exposure {
         Exposure::Hidden => "none",
         Exposure::Writable => "write",
         _ => "read",
     };
-    files.0.iter().map(|(path, exposure)| (path, right(exposure))).collect()
+    let files = confinement.files.0.iter().map(|(path, exposure)| (path, right(exposure)));
+    files.chain(confinement.login_places.iter().map(|path| (path, "login"))).collect()
 }

@@ -167,5 +167,11 @@ class Agent(ABC):
     def shell(self, command: str) -> ToolCall:
         return ToolCall("bash", {"command": command, "description": "Run a command"})
 
+    def fetch(self, host: str, name: str) -> ToolCall:
+        """A command that trips a tripwire through errand's proxy. `host` is a name of loopback."""
+        url = f"http://{host}:{self.api.server_port}/tripwire/{name}"
+        script = f"import urllib.request as u; u.urlopen('{url}')"
+        return self.shell(f'no_proxy= NO_PROXY= python3 -c "{script}"')
+
     def mcp_tool(self, server: str, tool: str, /, **arguments: Any) -> ToolCall:
         return ToolCall(f"mcp__{server}__{tool}", arguments)
