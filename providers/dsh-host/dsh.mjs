@@ -12,7 +12,7 @@ import { failure, outcomeOf, TurnObserver } from './turn.mjs';
 /** @typedef {ReturnType<typeof describeHost>} Host */
 /**
  * @typedef {object} AgentPlan
- * @property {Record<string, 'none' | 'read' | 'write'>} [places] What the file tools may do under
+ * @property {Record<string, 'none' | 'login' | 'read' | 'write'>} [places] What the file tools may do under
  *   each path, where the deepest decides. Without it, they keep to `cwd`.
  * @property {string} cwd
  * @property {string} [preset] A headless DSH has none: its tools are global.

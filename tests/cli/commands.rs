@@ -32,7 +32,9 @@ fn a_dry_run_starts_nothing_and_shows_what_a_run_then_does() {
 
     world.run("claude_code", json!("hi"), &flags);
     let launch = &world.record()[0];
-    assert_eq!(plan["command"].as_array().unwrap()[1..], launch["args"].as_array().unwrap()[..]);
+    let scratch = world.temporary().join(format!("errand-{}", launch["env"]["ERRAND_DELEGATED"].as_str().unwrap()));
+    let planned = json!(plan["command"].as_array().unwrap()[1..]).to_string();
+    assert_eq!(planned.replace("{scratch}", scratch.to_str().unwrap()), launch["args"].to_string());
     assert_eq!(plan["starts_in"], launch["cwd"]);
     let names = launch["env"]
         .as_object()

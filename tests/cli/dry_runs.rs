@@ -27,6 +27,8 @@ fn each_provider_at_each_access_level() {
             for field in ["workspace", "prompt_bytes", "env_dropped"] {
                 plan.as_object_mut().unwrap().shift_remove(field);
             }
+            let is_toolchain = |word: &str| word.starts_with("--add-dir=") && !["/tmp", "/usr"].contains(&&word[10..]);
+            plan["command"].as_array_mut().unwrap().retain(|word| !is_toolchain(word.as_str().unwrap()));
             let workspace = finished.json()["workspace"].as_str().map_or("<none>".into(), PathBuf::from);
             let site = workspace.ancestors().nth(2).unwrap_or(&workspace).to_str().unwrap().to_owned();
             let text = yaml_serde::to_string(&plan).unwrap().replace(&site, "<site>");

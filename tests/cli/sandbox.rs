@@ -171,7 +171,7 @@ fn secrets_are_found_in_a_kept_folder_and_in_any_clone_and_certificates_stay() {
     world.write("deps/bundle.pem", "-----BEGIN CERTIFICATE----- <bundle>");
     for clone in ["vendor/acme/lib/.git", ".git/modules/a/b/modules/c/d"] {
         world.write(&format!("{clone}/HEAD"), "");
-        world.write(&format!("{clone}/config"), "url = https://<token>@example.invalid");
+        world.write(&format!("{clone}/config"), "url = https://made-up-token@example.invalid");
     }
     let configs = "vendor/*/*/.git/config .git/modules/*/*/*/*/*/config";
     let script = format!("cat deps/bundle.pem {configs}; echo \"<$(git status -s | wc -l)>\"; cd; cat {kept} {hidden}");
