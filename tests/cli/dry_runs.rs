@@ -32,7 +32,9 @@ fn each_provider_at_each_access_level() {
             let workspace = finished.json()["workspace"].as_str().map_or("<none>".into(), PathBuf::from);
             let site = workspace.ancestors().nth(2).unwrap_or(&workspace).to_str().unwrap().to_owned();
             let text = yaml_serde::to_string(&plan).unwrap().replace(&site, "<site>");
-            shown += &format!("# {access}\n{}\n", text.replace(world.home.to_str().unwrap(), "~"));
+            let text = text.replace(world.home.to_str().unwrap(), "~");
+            let above_home = world.home.parent().unwrap().to_str().unwrap();
+            shown += &format!("# {access}\n{}\n", text.replace(above_home, "<world>"));
         }
         insta::assert_snapshot!(provider, shown);
     }
