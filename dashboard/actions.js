@@ -1,6 +1,6 @@
 /** What a person can do to a task. Each shows its result or refusal in `outcome`. */
 
-import { post, taskPath } from './api.js';
+import { post, Refusal, taskPath } from './api.js';
 import { plural } from './format.js';
 import { action } from './parts.js';
 
@@ -29,7 +29,11 @@ export function decisionButtons({ task, changes }, outcome) {
     return 'Discarded. The answer and the diff stay.';
   };
   const apply = async () => {
-    const { files_changed, directory, merged } = await post(`${path}/apply`);
+    const { files_changed, directory, merged } = await post(`${path}/apply`).catch((refusal) => {
+      const isDoubt = refusal instanceof Refusal && refusal.code === 'needs_force';
+      if (!isDoubt || !confirm(`So far ${refusal.message}. Apply it all the same?`)) throw refusal;
+      return post(`${path}/apply`, { force: true });
+    });
     const kept = merged.length ? ` Your own edits to ${merged.join(', ')} were kept.` : '';
     return `Applied ${plural(files_changed, 'file')} to ${directory}.${kept}`;
   };

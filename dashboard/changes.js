@@ -19,12 +19,17 @@ const OPEN_LINES = 3000;
 /** @param {TaskDetails} details */
 export function changesView({ task, changes, check }) {
   if (!task.finished_at) return empty('Still working', 'The diff is taken when the agent stops.');
-  const ignored = changes?.ignored.join(', ');
+  /** @type {(remark: string, names?: string[]) => HTMLElement | null} */
+  const notice = (remark, names) =>
+    names?.length ? h('div', 'notice', `${remark}: ${names.join(', ')}`) : null;
   const view = h(
     'div',
     { class: 'changes', tabindex: '0', role: 'region', 'aria-label': 'Changes' },
     check && checkView(check),
-    ignored && h('div', 'notice', `Ignored by git, and never applied: ${ignored}`),
+    notice('In conflict with your files', changes?.conflicts),
+    notice('Ignored by git, and never applied', changes?.ignored),
+    notice('Set aside by the agent, so only `errand apply --branch` takes it', changes?.set_aside),
+    notice("Left out of the task's copy", changes?.left_out),
   );
   file(task.task_id, 'diff')
     .then(async (response) => diffView(parse(await response.text()), changes))

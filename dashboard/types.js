@@ -16,11 +16,28 @@
 /**
  * @typedef {{
  *   applied: boolean,
+ *   branch?: string | null,
+ *   conflicts?: string[],
  *   directory: string,
  *   files_changed: number,
  *   merged: string[],
+ *   other_branches?: string[],
+ *   remaining?: number,
  *   task_id: string,
+ *   undone?: boolean,
  * }} Applied
+ */
+
+/**
+ * @typedef {{
+ *   branch?: string | null,
+ *   check?: boolean,
+ *   cwd?: string | null,
+ *   force?: boolean,
+ *   merge?: boolean,
+ *   paths?: string[],
+ *   undo?: boolean,
+ * }} ApplyOptions
  */
 
 /**
@@ -45,13 +62,16 @@
 /**
  * @typedef {{
  *   added: number,
+ *   commits?: number,
+ *   conflicts?: string[],
  *   decision?: Decision | null,
  *   files: FileChange[],
  *   files_changed: number,
  *   ignored: string[],
  *   in_place: boolean,
+ *   left_out?: string[],
  *   removed: number,
- *   trees?: Trees | null,
+ *   set_aside?: string[],
  *   truncated: boolean,
  *   workspace: string,
  * }} Changes
@@ -73,7 +93,7 @@
  */
 
 /**
- * @typedef {"invalid_config" | "invalid_request" | "unauthorized" | "foreign_origin" | "unknown_provider" | "not_found" | "id_conflict" | "too_late" | "thread_busy" | "resume_failed" | "input_too_large" | "directory_not_allowed" | "access_not_allowed" | "unsupported" | "depth_exceeded" | "queue_full" | "rate_limited" | "budget_exhausted" | "not_installed" | "not_running" | "unsupported_version" | "not_logged_in" | "api_key_not_allowed" | "quota_exhausted" | "unknown_model" | "cap_reached" | "policy_violation" | "agent_crashed" | "agent_error" | "tool_server_failed" | "no_answer" | "schema_mismatch" | "output_too_large" | "timed_out" | "stalled" | "cancelled" | "orphaned" | "apply_conflict" | "git_failed" | "storage_failed" | "internal"} Code
+ * @typedef {"invalid_config" | "invalid_request" | "unauthorized" | "foreign_origin" | "unknown_provider" | "not_found" | "id_conflict" | "too_late" | "thread_busy" | "resume_failed" | "input_too_large" | "directory_not_allowed" | "access_not_allowed" | "unsupported" | "depth_exceeded" | "queue_full" | "rate_limited" | "budget_exhausted" | "not_installed" | "not_running" | "unsupported_version" | "not_logged_in" | "api_key_not_allowed" | "quota_exhausted" | "unknown_model" | "cap_reached" | "policy_violation" | "agent_crashed" | "agent_error" | "tool_server_failed" | "no_answer" | "schema_mismatch" | "output_too_large" | "timed_out" | "stalled" | "cancelled" | "orphaned" | "apply_conflict" | "needs_force" | "git_failed" | "storage_failed" | "internal"} Code
  */
 
 /**
@@ -390,13 +410,6 @@
 
 /**
  * @typedef {"read" | "edit" | "execute" | "fetch" | "think" | "other"} ToolKind
- */
-
-/**
- * @typedef {{
- *   after: string,
- *   before: string,
- * }} Trees
  */
 
 /**

@@ -17,7 +17,7 @@ SUPERVISOR_FILES = "*" + "[0-9a-f]" * 12
 TASKS = """
 SELECT id, supervisor, state, started_at / 1e3 AS started, finished_at / 1e3 AS finished,
     coalesce(outcome ->> '$.error.code', 'none') AS code, outcome ->> '$.error.message' AS message,
-    (SELECT CAST(body AS TEXT) FROM texts WHERE task = seq AND part = 'request') AS request,
+    (SELECT CAST(body AS TEXT) FROM texts WHERE task = seq AND part = 'spec') AS request,
     (SELECT CAST(body AS TEXT) FROM texts WHERE task = seq AND part = 'answer') AS answer,
     (SELECT min(at) / 1e3 FROM events WHERE task = seq AND kind = 'state' AND text = 'cancelling')
         AS cancelled,

@@ -7,8 +7,7 @@ use crate::policy::spec::{KeptThread, TaskPlace, TaskThread, WorkspaceStart};
 use crate::store::Part;
 use crate::task::limits::PROMPT_BYTES;
 use crate::task::{Access, Beginning, Conversation, Exchange, ForkPoint, Result, Source, Task, TaskOptions, Workspace};
-use crate::workspace::Site;
-use crate::{host, policy};
+use crate::{host, policy, workspace};
 
 /// How a follow-up was asked for.
 #[derive(Clone, Copy, PartialEq)]
@@ -164,7 +163,7 @@ impl Conversations<'_> {
     }
 
     /// The same workspace, or for a fork a new one that holds the files as that turn left them.
-    /// After a discard there is none, and the next `write` turn gets a fresh one.
+    /// After a discard, or once the project has all of it, there is none, and the next `write` turn gets a fresh one.
     async fn workspace_after(
         self,
         earlier: Option<Workspace>,
@@ -172,7 +171,8 @@ impl Conversations<'_> {
         is_fork: bool,
     ) -> Result<Option<Workspace>> {
         let Some(workspace) = earlier else { return Ok(None) };
-        if !Site::new(&workspace, &self.context.git()?).exists() {
+        let is_there = if is_fork { workspace::exists(&workspace) } else { workspace::goes_on(&workspace) };
+        if !is_there {
             return Ok(None);
         }
         let mut tree = workspace.forked_at.clone();

@@ -65,7 +65,8 @@ impl<'a> Conversations<'a> {
         let attempt = async {
             for copy in &copies {
                 let git = self.context.git()?;
-                host::blocking_between_awaits(Site::new(copy, &git).fork()).await?;
+                let turn = self.context.store()?.forked_from(copy, i64::MAX)?;
+                Site::new(copy, &git).fork(turn.map(|(_, trees)| trees))?;
             }
             accept()
         };

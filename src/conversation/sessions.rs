@@ -106,7 +106,7 @@ impl Conversations<'_> {
     pub fn edits_in_place(self, conversation: &Conversation, caller: &Caller) -> Result<bool> {
         let latest = self.latest_turn(&conversation.id)?;
         let workspace = latest.map_or(conversation.beginning.workspace.clone(), |turn| turn.workspace);
-        let is_copy = |workspace: Workspace| !workspace.is_in_place() && workspace.root().exists();
+        let is_copy = |workspace: Workspace| !workspace.is_in_place() && crate::workspace::goes_on(&workspace);
         let is_granted =
             workspace_plan::may_edit_in_place(conversation.cwd.as_deref(), caller, &*self.context.config()?);
         Ok(is_granted && !workspace.is_some_and(is_copy))

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::FuzzTarget;
 use crate::parents::formats::{Fragment, patches};
 use crate::parents::receipt::Receipt;
-use crate::workspace::changes;
 use crate::workspace::journal::Steps;
+use crate::workspace::tree;
 
 pub const TARGETS: &[FuzzTarget] = &[
     FuzzTarget {
@@ -93,13 +93,13 @@ fn users_settings(fragment: &Fragment, text: &str) -> Vec<String> {
 
 /// Any bytes can be read as git's output, and any names in it come out as they went in.
 fn changed_files(bytes: &[u8]) -> bool {
-    changes::parse(bytes);
+    tree::parse(bytes);
     let names: Vec<&[u8]> = bytes.split(|byte| *byte == 0).filter(|name| !name.is_empty()).collect();
     let record = |names: &[&[u8]]| {
         let about: &[u8] = if names.len() == 2 { b":100644 100755 1 2 R90" } else { b":000000 120000 0 2 A" };
         [&[about], names, &[b""]].concat().join(&0)
     };
-    let entries = changes::parse(&names.chunks(2).flat_map(record).collect::<Vec<u8>>());
+    let entries = tree::parse(&names.chunks(2).flat_map(record).collect::<Vec<u8>>());
     let versions = entries.iter().flat_map(|entry| entry.before.iter().chain(&entry.after));
     assert_eq!(versions.map(|version| version.path.as_os_str().as_encoded_bytes()).collect::<Vec<_>>(), names);
     true

@@ -52,10 +52,13 @@ pub fn resolve(path: &Path) -> Option<PathBuf> {
 
 /// The root of the git work tree that holds the directory.
 pub fn work_tree(directory: &Path) -> Option<&Path> {
-    directory.ancestors().find(|ancestor| {
-        let git = ancestor.join(".git");
-        git.is_file() || git.join("HEAD").is_file()
-    })
+    directory.ancestors().find(|ancestor| is_work_tree(ancestor))
+}
+
+/// Whether it is the root of one.
+pub fn is_work_tree(folder: &Path) -> bool {
+    let git = folder.join(".git");
+    git.is_file() || git.join("HEAD").is_file()
 }
 
 /// Runs work that may block. A server's other requests move to another thread meanwhile. A command and a

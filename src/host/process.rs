@@ -101,6 +101,10 @@ pub struct CapturedOutput {
 }
 
 impl CapturedOutput {
+    pub fn code(&self) -> Option<i32> {
+        self.status?.code()
+    }
+
     pub fn succeeded(&self) -> bool {
         self.status.is_some_and(|status| status.success())
     }

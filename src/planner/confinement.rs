@@ -18,7 +18,8 @@ use crate::policy::spec::{Candidate, TaskSpec};
 use crate::policy::toolchains::{BroadFolders, SEARCH_VARIABLES};
 use crate::policy::{VendorSetup, reach};
 use crate::sandbox::{Backend, Machine};
-use crate::task::{Access, Code, Error, Result, Workspace};
+use crate::task::{Access, Code, Error, Placement, Result, Workspace};
+use crate::workspace::python_path;
 
 /// One provider's run of a task.
 pub(super) struct Subject<'a> {
@@ -30,11 +31,12 @@ pub(super) struct Subject<'a> {
     /// In the workspace, if there is one.
     pub directory: Option<&'a Path>,
     pub workspace: Option<&'a Workspace>,
+    pub placement: Placement,
 }
 
 impl Planner<'_> {
     pub(super) fn confine(&self, subject: &Subject, machine: &Machine) -> Result<Confinement> {
-        let &Subject { spec, candidate, shell, directory, workspace, .. } = subject;
+        let &Subject { spec, candidate, shell, directory, workspace, placement, .. } = subject;
         let ambient = &self.context.ambient;
         let has_mounts = machine.backend.is_some_and(Backend::has_mounts);
         let allowed = reach::network(&spec.options, candidate, self.caller)?;
@@ -42,7 +44,7 @@ impl Planner<'_> {
         let environment = environment::for_commands(
             &candidate.provider,
             ambient,
-            workspace,
+            workspace.and_then(|workspace| python_path(workspace, placement)).as_deref(),
             &network,
             has_mounts,
             borrows_venv(subject),
@@ -53,7 +55,18 @@ impl Planner<'_> {
         let places = self.find_places(subject, &environment, &patterns, has_mounts);
         let has_check = spec.options.check.is_some();
         let git = self.context.git().ok();
-        let task = ConfinedTask { candidate, shell, directory, workspace, has_check, network, environment, rules, git };
+        let task = ConfinedTask {
+            candidate,
+            shell,
+            directory,
+            workspace,
+            placement,
+            has_check,
+            network,
+            environment,
+            rules,
+            git,
+        };
         confinement::confine(task, &places, machine)
     }
 
@@ -103,9 +116,9 @@ impl Planner<'_> {
         let mut closed: Vec<PathBuf> = self.caller.closed_places().collect();
         let is_caller_limited = !closed.is_empty() || self.caller.reads_only_listed();
 
-        let mut guarded = private.clone();
-        guarded.push(paths.workspaces.clone());
-        let broad = BroadFolders { home: &home, guarded };
+        // They hold copies of other projects.
+        private.extend(host::resolve(&paths.workspaces));
+        let broad = BroadFolders { home: &home, guarded: private.clone() };
         let search = ToolchainSearch { environment, paths, system: &system, broad: &broad };
         let agent = AgentSearch {
             provider,

@@ -24,7 +24,7 @@ use crate::policy::spec::{Candidate, TaskPlace, TaskSpec, TaskThread, WorkspaceS
 use crate::policy::workspace_plan::{self, WorkspacePlan};
 use crate::policy::{self, Facts, Plan};
 use crate::sandbox::Machine;
-use crate::task::{Access, Caller, Request, Result, TaskOptions, Workspace};
+use crate::task::{Access, Caller, Placement, Request, Result, TaskOptions, Workspace};
 use attachments::Attachments;
 use confinement::Subject;
 
@@ -140,13 +140,14 @@ impl<'a> Planner<'a> {
         {
             workspace_plan::check_earlier_copy(earlier, &crate::workspace::left_out(earlier)?, self.caller)?;
         }
-        let workspace_plan = match most_access {
-            Some(Access::Write) => Some(self.plan_workspace(spec, slot).await?),
-            _ => None,
-        };
+        // A turn that only reads sees what the earlier ones wrote.
+        let has_copy = spec.place.workspace().is_some_and(|earlier| !earlier.is_in_place());
+        let least_access = if has_copy { Access::Read } else { Access::Write };
+        let workspace_plan =
+            if most_access >= Some(least_access) { Some(self.plan_workspace(spec, slot).await?) } else { None };
 
         let outcomes = spec.candidates.iter().map(|candidate| {
-            let workspace_plan = if candidate.access == Access::Write { workspace_plan.as_ref() } else { None };
+            let workspace_plan = if candidate.access >= least_access { workspace_plan.clone() } else { None };
             (candidate.provider.name.as_str(), self.plan_candidate(spec, candidate, workspace_plan, &attachments))
         });
         let mut failover = Failover::new(spec.is_route);
@@ -158,18 +159,17 @@ impl<'a> Planner<'a> {
         &self,
         spec: &TaskSpec,
         candidate: &Candidate,
-        workspace_plan: Option<&WorkspacePlan>,
+        mut workspace_plan: Option<WorkspacePlan>,
         attachments: &Attachments,
     ) -> Result<Plan> {
         let Candidate { provider, access, .. } = candidate;
         let DoorContext { ambient, paths, .. } = self.context;
         let program = self.context.locate(provider);
-        // A turn that only reads sees what the earlier ones wrote.
-        let workspace: Option<&Workspace> =
-            workspace_plan.map(|workspace_plan| &workspace_plan.workspace).or(spec.place.workspace());
-        let counterpart = workspace.map(|workspace| workspace.counterpart(spec.directory()));
-        let directory = counterpart.as_deref().or(spec.directory());
         let machine = Machine::detect();
+        let workspace: Option<&Workspace> = workspace_plan.as_ref().map(|workspace_plan| &workspace_plan.workspace);
+        let placement = workspace.map_or(Placement::Apart, |workspace| self.placement(workspace, candidate, &machine));
+        let seen = workspace.map(|workspace| workspace.seen_path(spec.directory(), placement));
+        let directory = seen.as_deref().or(spec.directory());
         let shell = policy::confinement::choose_shell(candidate, &machine)?;
         let starts_in_directory = *access > Access::None && provider.start_in != StartIn::Empty;
         let setup = agent::vendor_setup(&Situation {
@@ -182,9 +182,21 @@ impl<'a> Planner<'a> {
             ambient,
             paths,
         })?;
-        let subject =
-            Subject { spec, candidate, program: program.as_ref(), setup: &setup, shell, directory, workspace };
+        let subject = Subject {
+            spec,
+            candidate,
+            program: program.as_ref(),
+            setup: &setup,
+            shell,
+            directory,
+            workspace,
+            placement,
+        };
         let confinement = self.confine(&subject, &machine)?;
+        if let Some(WorkspacePlan { furnishing, .. }) = &mut workspace_plan {
+            furnishing.placement = placement;
+            furnishing.named.clone_from(&confinement.secrets.named);
+        }
         let facts = Facts {
             ambient,
             program,
@@ -192,7 +204,7 @@ impl<'a> Planner<'a> {
             confinement,
             setup,
             directory,
-            workspace_plan,
+            workspace_plan: workspace_plan.as_ref(),
             instructions: &attachments.instructions,
             diff: attachments.diff.as_deref(),
         };

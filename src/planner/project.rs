@@ -15,11 +15,15 @@ pub(super) fn root<'a>(directory: &'a Path, home: &Path) -> &'a Path {
     host::work_tree(directory).filter(|root| !home.starts_with(root)).unwrap_or(directory)
 }
 
+pub(super) fn is_shown_whole(folder: &Path, home: &Path) -> bool {
+    let temporary = crate::supervisor::scratch_directory("");
+    !home.starts_with(folder) && !temporary.starts_with(folder) && folder != Path::new("/tmp")
+}
+
 /// The folder itself, unless it holds the home or the temporary directory. Then it is what a person would
 /// see in it, without the hidden files, where logins are, and without errand's own.
 pub(super) fn parts(folder: &Path, home: &Path, system: &[PathBuf]) -> Vec<PathBuf> {
-    let temporary = crate::supervisor::scratch_directory("");
-    if !home.starts_with(folder) && !temporary.starts_with(folder) && folder != Path::new("/tmp") {
+    if is_shown_whole(folder, home) {
         return vec![folder.to_owned()];
     }
     let is_plain = |entry: &std::fs::DirEntry| {

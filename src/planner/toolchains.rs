@@ -7,13 +7,13 @@ use crate::config::Paths;
 use crate::host::shims::ShimFolder;
 use crate::host::{self, Environment};
 use crate::policy::places::{self, is_within};
-use crate::policy::secrets;
 use crate::policy::tool_settings::{self, FALLBACK_GIT_SETTINGS, TOOL_SETTINGS, with_pnpm_store};
 use crate::policy::toolchains::{
     self, BUILD_CACHE_VARIABLES, BUILD_CACHES, BroadFolders, INSTALLED_SECRETS, TOOLCHAIN_VARIABLES, TOOLCHAINS,
 };
 use crate::sandbox::{Exposure, View};
 use crate::task::text;
+use crate::workspace::names;
 
 /// Unlike the rest of the system, it is full of links to what people have installed elsewhere.
 const LOCAL_PROGRAMS: &str = "/usr/local/bin";
@@ -115,11 +115,10 @@ impl ToolchainSearch<'_> {
         let mut found = Vec::new();
         for toolchain in toolchains {
             let files = entries(toolchain).chain(entries(&toolchain.join("bin"))).map(|entry| entry.path());
-            found.extend(
-                files.filter(|file| {
-                    secrets::is_secret_file_name(&file.file_name().unwrap_or_default().to_string_lossy())
-                }),
-            );
+            found
+                .extend(files.filter(|file| {
+                    names::is_secret_file_name(&file.file_name().unwrap_or_default().to_string_lossy())
+                }));
             found.extend(INSTALLED_SECRETS.iter().flat_map(|pattern| host::matching(toolchain, pattern)));
         }
         found.retain(|file| file.is_file());

@@ -1,9 +1,14 @@
 //! Gathers the facts that policy needs to plan a `write` task's workspace.
 
-use super::{Planner, WorkspaceSlot};
-use crate::policy::spec::TaskSpec;
+use std::path::Path;
+
+use super::{Planner, WorkspaceSlot, project};
+use crate::policy::capabilities::Hosting;
+use crate::policy::spec::{Candidate, TaskSpec};
 use crate::policy::workspace_plan::{self, CheckPlan, WorkspacePlan};
-use crate::task::{Code, Error, Result};
+use crate::sandbox::{Backend, Machine};
+use crate::task::{Code, Error, Placement, Result, Workspace};
+use crate::workspace::Furnishing;
 use crate::{host, workspace};
 
 impl Planner<'_> {
@@ -12,7 +17,7 @@ impl Planner<'_> {
         let paths = &self.context.paths;
         let git = self.context.git()?;
         let origin = match spec.directory() {
-            Some(cwd) if !spec.place.is_blank() => {
+            Some(cwd) if !spec.place.is_blank() && spec.place.workspace().is_none() => {
                 Some(workspace::origin(&git, cwd, spec.place.revision(), &paths.home).await?)
             }
             _ => None,
@@ -30,6 +35,22 @@ impl Planner<'_> {
         hidden.extend(self.caller.closed_places());
         let timeout = self.config.general.check_timeout;
         let check = spec.options.check.clone().map(|command| CheckPlan { command, timeout });
-        Ok(WorkspacePlan { directory: workspace.counterpart(spec.directory()), workspace, git, hidden, check })
+        let furnishing = Furnishing { placement: Placement::Apart, hidden, named: Vec::new() };
+        Ok(WorkspacePlan { directory: spec.directory().map(Path::to_owned), workspace, git, furnishing, check })
+    }
+
+    /// A copy covers its project only where nothing else of the sandbox's has to be mounted in there.
+    pub(super) fn placement(&self, workspace: &Workspace, candidate: &Candidate, machine: &Machine) -> Placement {
+        let is_in_sandbox = candidate.capabilities.hosting == Hosting::StartedByErrand;
+        let is_plain_folder = |origin: &Path| {
+            let mut own = self.private_paths().into_iter().chain([workspace.site.clone()]);
+            project::is_shown_whole(origin, &self.context.paths.home) && !own.any(|path| path.starts_with(origin))
+        };
+        let can_cover = is_in_sandbox && machine.backend.is_some_and(Backend::has_mounts);
+        if can_cover && workspace.copied_from().is_some_and(is_plain_folder) {
+            Placement::AtProject
+        } else {
+            Placement::Apart
+        }
     }
 }

@@ -11,9 +11,11 @@ use super::places::is_within;
 use super::secrets::{SearchRoot, SecretSearch};
 use super::spec::Candidate;
 use crate::host::Environment;
-use crate::sandbox::{Backend, CommandRoom, Exposure, Listeners, Machine, NAMESPACES_HINT, SandboxPlan, View};
-use crate::task::{Access, Code, Error, NetworkGrant, Result, Workspace};
-use crate::workspace::{GitProgram, own_repository};
+use crate::sandbox::{
+    Backend, CommandRoom, CopyLayers, Exposure, Listeners, Machine, NAMESPACES_HINT, SandboxPlan, View,
+};
+use crate::task::{Access, Code, Error, NetworkGrant, Placement, Result, Workspace};
+use crate::workspace::{GitProgram, python_path};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Confinement {
@@ -28,6 +30,8 @@ pub struct Confinement {
     pub network: NetworkPlan,
     /// The agent's own files, and the user's `readable_dirs`, where it may find a login too.
     pub login_places: Vec<PathBuf>,
+    /// The folders of the user's repository that the task may read.
+    pub git_folders: Vec<PathBuf>,
 }
 
 pub struct FileToolPaths {
@@ -96,6 +100,7 @@ pub struct ConfinedTask<'a> {
     /// In the workspace, if there is one.
     pub directory: Option<&'a Path>,
     pub workspace: Option<&'a Workspace>,
+    pub placement: Placement,
     pub has_check: bool,
     pub network: NetworkPlan,
     pub environment: Environment,
@@ -190,6 +195,7 @@ pub fn confine(task: ConfinedTask, places: &Places, machine: &Machine) -> Result
         secrets: secret_search(&task, places),
         network: task.network,
         login_places,
+        git_folders: places.git_folders.clone(),
         sandbox: Some(SandboxPlan {
             backend,
             home: places.home.clone(),
@@ -241,8 +247,14 @@ fn project_view(task: &ConfinedTask, places: &Places) -> View {
     view.show(places.git_folders.iter().filter(|folder| !is_within(folder, &places.project)), &users);
     view.show(places.writable.iter().filter(|path| !places.closed.contains(path)), &own);
     match (copy, task.directory) {
+        (Some(copy @ Workspace { origin: Some(origin), .. }), _) if task.placement == Placement::AtProject => {
+            let keeps_changes = access == Access::Write;
+            let layers =
+                CopyLayers { files: copy.root(), borrowed: Vec::new(), scratch: copy.layer_scratch(), keeps_changes };
+            view.0.insert(origin.clone(), Exposure::Copy(layers));
+        }
         (Some(copy), _) => {
-            view.0.insert(own_repository(copy), Exposure::ReadOnly);
+            view.show(&python_path(copy, task.placement), &Exposure::ReadOnly);
             view.0.insert(copy.root(), own);
         }
         (None, Some(directory)) if access == Access::Write => {
@@ -345,7 +357,9 @@ fn file_tools_view(access: Access, places: &Places, project: &View, agent: &View
         view.0.insert("/tmp".into(), Exposure::Writable);
         view.0.insert(places.home.clone(), Exposure::Hidden);
     }
-    view.0.extend(project.0.clone());
+    for (path, exposure) in &project.0 {
+        view.0.insert(path.clone(), if exposure.keeps_changes() { Exposure::Writable } else { Exposure::ReadOnly });
+    }
     for (path, exposure) in &agent.0 {
         let is_public = places.toolchains.contains(path) || (path.starts_with("/usr") && places.system.contains(path));
         let is_project = project.shows(path) && places.agent.installation.contains(path);
@@ -361,13 +375,18 @@ fn secret_search(task: &ConfinedTask, places: &Places) -> SecretSearch {
         return SecretSearch::default();
     }
     let outside = places.git_folders.iter().chain(&places.added).filter(|path| !is_within(path, &places.project));
-    let users = places.project.iter().chain(outside).map(|path| SearchRoot { path: path.clone(), copy_of: None });
+    let covered = task.workspace.and_then(Workspace::copied_from).filter(|_| task.placement == Placement::AtProject);
+    let users = places.project.iter().chain(outside).map(|path| SearchRoot {
+        path: path.clone(),
+        copy_of: None,
+        only: (Some(path.as_path()) == covered).then(Vec::new),
+    });
     let mut roots: Vec<SearchRoot> = users.collect();
     if !task.rules.is_empty()
         && let Some(copy) = task.workspace
         && let Some(origin) = copy.copied_from()
     {
-        roots.push(SearchRoot { path: copy.root(), copy_of: Some(origin.to_owned()) });
+        roots.push(SearchRoot { path: copy.root(), copy_of: Some(origin.to_owned()), only: None });
     }
     let private = places.private.iter().chain(&places.closed).filter(|path| is_within(path, &places.project));
     SecretSearch {

@@ -1,14 +1,14 @@
 //! Which variables reach an agent, and which of their values are secret.
 
+use std::path::Path;
+
 use super::network::{self, NetworkPlan};
-use super::tool_settings::without_url_credentials;
 use super::toolchains::{BUILD_CACHE_VARIABLES, BUILD_VARIABLES, SEARCH_VARIABLES, TOOLCHAIN_VARIABLES};
 use super::{Facts, REAL_SHELL, SCRATCH, login};
 use crate::config::{Level, Provider, Setting};
 use crate::host::Environment;
 use crate::host::locate::Program;
-use crate::task::Workspace;
-use crate::workspace::python_path;
+use crate::task::text::without_url_credentials;
 
 /// What any program needs to find its login and its locale.
 pub const BASICS: &[&str] = &[
@@ -97,7 +97,7 @@ pub fn for_programs(ambient: &Environment) -> Environment {
 pub fn for_commands(
     provider: &Provider,
     ambient: &Environment,
-    workspace: Option<&Workspace>,
+    python_path: Option<&Path>,
     network: &NetworkPlan,
     has_mounts: bool,
     borrows_venv: bool,
@@ -111,7 +111,7 @@ pub fn for_commands(
     );
     environment.extend([("TERM".into(), "dumb".into()), ("TMPDIR".into(), "/tmp".into())]);
     if borrows_venv && !network.has_proxy() {
-        // `uv run` would build the project anew for the copy's path, and ask a registry for the build's needs.
+        // `uv run` would build the project anew, since the copy's files are newer, and ask a registry for the build's needs.
         environment.insert("UV_NO_SYNC".into(), "1".into());
     }
     environment.extend(configured_for_commands(provider, ambient));
@@ -127,8 +127,9 @@ pub fn for_commands(
         // The user's own could only be read.
         environment.retain(|name, _| !BUILD_CACHE_VARIABLES.contains(&name.as_str()));
     }
-    if let Some(workspace) = workspace {
-        import_from(workspace, &mut environment);
+    if let Some(folder) = python_path {
+        let rest = environment.get("PYTHONPATH").map(|rest| format!(":{rest}")).unwrap_or_default();
+        environment.insert("PYTHONPATH".into(), format!("{}{rest}", folder.display()));
     }
     environment
 }
@@ -177,14 +178,6 @@ pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, f
         environment.insert("npm_config_script_shell".into(), REAL_SHELL.into());
     }
     environment
-}
-
-/// Has Python take the project's code from the workspace, wherever it was installed from.
-fn import_from(workspace: &Workspace, environment: &mut Environment) {
-    if let Some(folder) = python_path(workspace) {
-        let rest = environment.get("PYTHONPATH").map(|rest| format!(":{rest}")).unwrap_or_default();
-        environment.insert("PYTHONPATH".into(), format!("{}{rest}", folder.display()));
-    }
 }
 
 /// Hides the value of a setting that puts a secret in an environment.

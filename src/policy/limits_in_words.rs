@@ -13,9 +13,13 @@ pub fn for_people(confinement: &Confinement, candidate: &Candidate) -> Vec<Strin
     let mut lines = Vec::new();
     if let Some(sandbox) = &confinement.sandbox {
         lines.push(format!("errand's sandbox, by {}, shows {}", sandbox.backend, shown(sandbox)));
-        let kept = paths_with(sandbox, |exposure| *exposure == Exposure::Writable);
+        let kept = paths_with(sandbox, Exposure::keeps_changes);
         if !kept.is_empty() {
             lines.push(format!("only changes to {kept} are kept"));
+        }
+        let covered = paths_with(sandbox, |exposure| matches!(exposure, Exposure::Copy(_)));
+        if !covered.is_empty() {
+            lines.push(format!("at {covered} it shows the workspace, and the user's own files there stay as they are"));
         }
         if let Some(obstacle) = &confinement.obstacle {
             lines.push(format!("{obstacle}, so commands have no loopback, no private /tmp and no throwaway changes"));

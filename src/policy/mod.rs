@@ -1,6 +1,7 @@
 //! Decides. A task's spec, the config and facts about the machine go in; a [`Plan`] or a refusal comes out.
 //! Nothing here does I/O or knows a protocol.
 
+pub mod apply;
 pub mod approvals;
 pub mod budget;
 pub mod capabilities;
@@ -60,7 +61,7 @@ pub struct Facts<'a> {
     pub shell: PathBuf,
     pub confinement: Confinement,
     pub setup: VendorSetup,
-    /// Resolved and allowed, or its counterpart in the workspace. A task without tools or a diff needs none.
+    /// Resolved and allowed, at the path where the task sees it. A task without tools or a diff needs none.
     pub directory: Option<&'a Path>,
     pub workspace_plan: Option<&'a WorkspacePlan>,
     pub instructions: &'a [Instructions],

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use super::spec::TaskSpec;
+use super::workspace_plan::WorkspacePlan;
 use super::{Facts, limits_in_words, schema};
 use crate::task::limits::PROMPT_BYTES;
 use crate::task::text::fence;
-use crate::task::{Access, Code, Error, Exchange, Result};
+use crate::task::{Access, Code, Error, Exchange, Placement, Result};
 
 const DIRECTORY: &str = "The task's directory is ";
 const REPLAY: &str = "This task follows earlier turns of yours, which went like this:";
@@ -41,23 +42,26 @@ pub fn compose(spec: &TaskSpec, access: Access, directory: Option<&Path>, facts:
 
 /// What the workspace is a copy of, and the project's notes.
 fn about_project(spec: &TaskSpec, facts: &Facts) -> Vec<String> {
-    let workspace = facts.workspace_plan.map(|workspace_plan| &workspace_plan.workspace).or(spec.place.workspace());
-    let copy = workspace.filter(|workspace| !workspace.is_in_place());
+    let copy = facts.workspace_plan.filter(|plan| !plan.workspace.is_in_place());
     let mut parts = Vec::new();
-    if let Some(copy) = copy
-        && let Some(origin) = &copy.origin
+    if let Some(WorkspacePlan { workspace, furnishing, .. }) = copy
+        && let Some(origin) = &workspace.origin
     {
-        parts.push(format!(
-            "{} is your own copy of {}. Where the task names a path in the original, use the same one in the copy.",
-            copy.root().display(),
-            origin.display()
-        ));
+        parts.push(match furnishing.placement {
+            Placement::AtProject => "You work in your own copy of the project, shown at its usual path.".into(),
+            Placement::Apart => format!(
+                "{} is your own copy of {}. Where the task names a path in the original, use the same one in the copy.",
+                workspace.root().display(),
+                origin.display()
+            ),
+        });
     }
     if spec.thread.has_notes() {
         return parts;
     }
     for file in facts.instructions {
-        let path = copy.map_or(file.path.clone(), |copy| copy.counterpart(Some(&file.path)));
+        let seen = copy.map(|copy| copy.workspace.seen_path(Some(&file.path), copy.furnishing.placement));
+        let path = seen.unwrap_or(file.path.clone());
         parts.push(format!("The project's notes for agents, from {}:\n{}", path.display(), fence("notes", &file.text)));
     }
     parts

@@ -6,6 +6,7 @@ use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{DocumentMut, TableLike};
 
 use super::environment::is_secret_name;
+use crate::task::text::without_url_credentials;
 
 /// Who commits, for a user who has not said. Any identity of theirs is read later, and wins.
 pub const FALLBACK_GIT_SETTINGS: (&str, &str) =
@@ -168,20 +169,6 @@ fn element(xml: &str, name: &str) -> Option<String> {
     let (_, rest) = xml.split_once(&format!("<{name}>"))?;
     let (inside, _) = rest.split_once(&format!("</{name}>"))?;
     Some(format!("<{name}>{inside}</{name}>"))
-}
-
-/// `ssh://git@host` names only a user, and stays.
-pub fn without_url_credentials(text: &str) -> String {
-    let mut pieces = text.split("://");
-    let mut cleaned = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let authority = piece.split(['/', '"', '\'', '<', ' ', '\t', '\n']).next().unwrap_or_default();
-        let credentials = authority.rfind('@').map_or("", |at| &authority[..=at]);
-        let is_ssh_user = cleaned.ends_with("ssh") && !credentials.contains(':');
-        cleaned += "://";
-        cleaned += if is_ssh_user { piece } else { &piece[credentials.len()..] };
-    }
-    cleaned
 }
 
 #[cfg(test)]

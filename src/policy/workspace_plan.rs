@@ -1,4 +1,4 @@
-//! Where a `write` task works, and who may bring its changes into the user's files.
+//! Where a `write` task works.
 
 use std::path::{Path, PathBuf};
 
@@ -8,17 +8,16 @@ use super::spec::{Candidate, TaskPlace, TaskSpec, WorkspaceStart};
 use crate::config::{Config, InPlace, Provider};
 use crate::task::limits::TASKS_PER_GROUP;
 use crate::task::{Access, Caller, Code, Error, Interval, Request, Result, Source, Workspace};
-use crate::workspace::{GitProgram, Origin};
+use crate::workspace::{Furnishing, GitProgram, Origin};
 
-/// The part of a plan that only a `write` task has.
+/// The part of a plan that a `write` task has, and a turn that reads what earlier ones wrote.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct WorkspacePlan {
     pub workspace: Workspace,
-    /// The task's directory, inside the workspace.
-    pub directory: PathBuf,
+    /// The task's directory, as the user has it.
+    pub directory: Option<PathBuf>,
     pub git: GitProgram,
-    /// Kept out of the workspace.
-    pub hidden: Vec<PathBuf>,
+    pub furnishing: Furnishing,
     pub check: Option<CheckPlan>,
 }
 
@@ -199,23 +198,4 @@ pub fn workspace(
         None => Source::Current,
     };
     Ok(Workspace { site, slot, origin: Some(root), is_repository, source, forked_at: None })
-}
-
-/// Who may apply or discard a task's changes. `paths` are the files that it changed.
-pub fn check_decision(caller: &Caller, config: &Config, paths: &[PathBuf]) -> Result<()> {
-    let refuse = |message: &str, or: &str| {
-        Err(Error::new(Code::AccessNotAllowed, message)
-            .hint(format!("The user can run `errand apply` or `errand discard`{or}.")))
-    };
-    let mut accesses = paths.iter().map(|path| caller.access_in(Some(path))).chain([caller.access]).flatten();
-    if accesses.any(|access| access < Access::Write) {
-        return refuse("the caller may not write there itself, so it cannot apply or discard changes", "");
-    }
-    if caller.is_bound_by_config() && config.general.no_apply_for.contains(&caller.name) {
-        return refuse(
-            "applying and discarding are off for this parent",
-            ", or set `no_apply_for = []` in errand's config",
-        );
-    }
-    Ok(())
 }

@@ -1,44 +1,142 @@
 //! What a task changed in its workspace.
 
+use std::path::PathBuf;
+
 use super::TaskRecords;
 use crate::policy::environment;
-use crate::store::Part;
-use crate::task::{Access, Changes, Code, Error, Page, Result, Task, Workspace, WorkspaceSecrets};
-use crate::workspace::Site;
+use crate::store::{Part, page_of};
+use crate::task::{
+    Access, ApplyRecord, Caller, Changes, Code, Decision, Error, Page, Result, Task, Workspace, WorkspaceSecrets,
+};
+use crate::workspace::{self, Description, Review, Selection, Site, log_untidy, names};
 
-impl TaskRecords<'_> {
-    /// What an ended `write` task changed. If its supervisor could not find out, that is done now.
-    pub async fn changes(self, task: &Task) -> Result<Changes> {
-        let workspace = ended_workspace(task)?;
-        let stored = self.context.store()?.changes(task.seq)?;
-        let changes = match stored {
-            Some(changes) => changes,
-            None if task.decision.is_some() => return Err(gone(task)),
-            None => {
-                let secrets = self.secrets(task, workspace)?;
-                let collected = Site::new(workspace, &self.context.git()?).collect(&secrets).await?;
-                self.context.store()?.put_changes(task.seq, &collected)?;
-                collected.changes
-            }
-        };
-        Ok(Changes { decision: task.decision, ..changes })
+/// Which of a task's changes are wanted, and against which directory.
+#[derive(Default)]
+pub struct DiffQuery {
+    pub selection: Selection,
+    /// A directory of the project, if that has moved. Its path is resolved.
+    pub cwd: Option<PathBuf>,
+}
+
+impl DiffQuery {
+    pub fn new(paths: Vec<PathBuf>, caller: &Caller) -> Self {
+        Self { selection: Selection { paths, directory: caller.workspace.clone() }, cwd: None }
     }
 
-    /// A page of the changes as a patch, safe to show.
-    pub async fn diff(self, task: &Task, offset: usize, most_bytes: usize) -> Result<Page> {
+    pub fn is_plain(&self) -> bool {
+        self.selection.paths.is_empty() && self.cwd.is_none()
+    }
+}
+
+impl TaskRecords<'_> {
+    /// What `apply` would do with an ended `write` task. It is worked out again once the project's files or the
+    /// workspace's applies have changed, and for the first time if the task's supervisor could not.
+    pub async fn changes(self, task: &Task) -> Result<Changes> {
+        let workspace = ended_workspace(task)?;
+        let decided = |changes| Changes { decision: task.decision, ..changes };
+        let stored = self.context.store()?.changes(task.seq)?;
+        match stored {
+            Some(stored) if stored.trees.is_none() || stored.in_place || !workspace::exists(workspace) => {
+                return Ok(decided(stored));
+            }
+            None if task.decision.is_some() => return Err(gone(task)),
+            _ => {}
+        }
+        let git = self.context.git()?;
+        let site = Site::new(workspace, &git);
+        let history = self.context.store()?.apply_history(workspace, task.seq)?;
+        let basis = self.context.store()?.review_basis(task.seq)?;
+        if let Some(stored) = stored.clone().filter(|_| site.is_current(&basis, &history)) {
+            return Ok(decided(stored));
+        }
+        let secrets = self.secrets(task, workspace)?;
+        let (changes, collection) = match stored {
+            Some(stored) => (stored, None),
+            None => {
+                let collection = site.collect().await.map_err(|error| secrets.scrub_error(error))?;
+                (collection.changes.clone(), Some(collection))
+            }
+        };
+        let description = site.describe_all(changes, &history, &secrets).await?;
+        self.context.store()?.put_changes(task.seq, &description)?;
+        if collection.is_some() {
+            log_untidy(site.put_away(collection).await);
+        }
+        Ok(decided(description.changes))
+    }
+
+    /// Those of the changes that the query means, with their diff, safe to show.
+    pub async fn narrowed(self, task: &Task, query: &DiffQuery) -> Result<Description> {
+        let describe = async |site: &Site<'_>, changes, review: &Review<'_>, secrets: &WorkspaceSecrets| {
+            site.describe(changes, review, secrets).await
+        };
+        self.review(task, query, describe).await
+    }
+
+    /// A page of the changes as a diff, safe to show.
+    pub async fn diff(self, task: &Task, query: &DiffQuery, offset: usize, most_bytes: usize) -> Result<Page> {
+        if !query.is_plain() {
+            return page_of(&self.narrowed(task, query).await?.diff, offset, most_bytes);
+        }
         self.changes(task).await?;
         self.read(task, Part::Diff, offset, most_bytes)
     }
 
-    /// Those of the tasks whose workspace may hold work that was neither applied nor discarded.
+    /// The changes for `git apply`. Nothing in it can be redacted, so a model gets none that holds a secret.
+    pub async fn patch(self, task: &Task, query: &DiffQuery, caller: &Caller) -> Result<Vec<u8>> {
+        let make = async |site: &Site<'_>, _, review: &Review<'_>, secrets: &WorkspaceSecrets| {
+            let patch = site.exact_patch(review).await.map_err(|error| secrets.scrub_error(error))?;
+            let text = String::from_utf8_lossy(&patch);
+            if caller.is_bound_by_config() && secrets.scrub(&text) != text {
+                return Err(Error::new(Code::AccessNotAllowed, "the patch holds a secret that the task was given")
+                    .hint("Read the diff, in which it is redacted. The user can run `errand diff --patch`."));
+            }
+            Ok(patch)
+        };
+        self.review(task, query, make).await
+    }
+
+    async fn review<T>(
+        self,
+        task: &Task,
+        query: &DiffQuery,
+        work: impl AsyncFnOnce(&Site<'_>, Changes, &Review<'_>, &WorkspaceSecrets) -> Result<T>,
+    ) -> Result<T> {
+        let workspace = ended_workspace(task)?;
+        let changes = self.changes(task).await?;
+        let trees = changes.trees.clone().filter(|_| workspace::exists(workspace)).ok_or_else(|| gone(task))?;
+        let git = self.context.git()?;
+        let site = Site::new(workspace, &git);
+        let history = self.context.store()?.apply_history(workspace, task.seq)?;
+        let named = query.cwd.as_deref().filter(|_| !workspace.is_in_place());
+        let target = named.map(|cwd| workspace::project_root(workspace, cwd)).or(site.users_directory());
+        let review = Review { trees: &trees, history: &history, target, selection: &query.selection };
+        work(&site, changes, &review, &self.secrets(task, workspace)?).await
+    }
+
+    /// Those of the tasks whose workspace may hold work that is nowhere else.
     pub async fn undecided(self, tasks: &[Task]) -> Vec<&Task> {
         let mut undecided = Vec::new();
-        for task in tasks.iter().filter(|task| task.decision.is_none() && copy_of(task).is_ok()) {
-            if !self.changes(task).await.is_ok_and(|changes| changes.is_empty()) {
+        for task in tasks {
+            if copy_of(task).is_ok() && self.holds_work(task).await.unwrap_or(true) {
                 undecided.push(task);
             }
         }
         undecided
+    }
+
+    async fn holds_work(self, task: &Task) -> Result<bool> {
+        match task.decision {
+            None => Ok(!self.changes(task).await?.is_empty()),
+            Some(Decision::Applied) if task.workspace.as_ref().is_some_and(workspace::exists) => {
+                let store = self.context.store()?;
+                let changes = store.changes(task.seq)?.unwrap_or_default();
+                let is_branch = |record: &ApplyRecord| matches!(record, ApplyRecord::Branch(apply) if apply.is_whole);
+                let is_on_branch = store.applies(task.seq)?.iter().any(is_branch);
+                Ok(names::has_own_ignored_files(&changes) || (!changes.set_aside.is_empty() && !is_on_branch))
+            }
+            Some(_) => Ok(false),
+        }
     }
 
     /// Secrets are never stored, so a door knows only the ones that the task's provider would be given now.

@@ -2,7 +2,7 @@
 
 mod changes;
 
-pub use changes::{copy_of, gone};
+pub use changes::{DiffQuery, copy_of, gone};
 
 use crate::context::DoorContext;
 use crate::store::{ChangeNotifier, Filter, Part, Span};

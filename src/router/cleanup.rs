@@ -1,12 +1,12 @@
 //! `gc`: removing old tasks, and the workspaces and conversations that only they needed.
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 
 use super::Router;
-use crate::task::{Conversation, Result, Task};
+use crate::task::{Conversation, Decision, Result, Task};
 use crate::{host, supervisor, workspace};
 
 /// What `gc` did, or would do.
@@ -25,15 +25,39 @@ impl Router {
         let mut old = self.context.store()?.finished_by(moment)?;
         let writers = self.context.store()?.writers_finished_by(moment)?;
         let kept = self.records().undecided(&writers).await;
-        let undecided: Vec<i64> = kept.iter().map(|task| task.seq).collect();
-        // A conversation goes as a whole.
-        let needed: HashSet<i64> =
-            self.context.store()?.turns_in_use(moment, &undecided)?.into_iter().chain(undecided).collect();
-        old.retain(|seq| !needed.contains(seq));
+        self.spare(&mut old, kept.iter().map(|task| task.seq).collect(), moment)?;
+        let remembered = self.applies_in_use(&writers, &old)?;
+        self.spare(&mut old, remembered, moment)?;
         if !is_dry_run {
             host::blocking(|| self.sweep(&writers, &old, moment))?;
+            if let Ok(git) = self.context.git() {
+                let idle_since = SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
+                workspace::sweep_shared(&git, &self.context.paths.workspaces, idle_since).await?;
+            }
         }
         Ok(Swept { before: moment, removed: old.len(), kept: kept.into_iter().map(|task| task.id.clone()).collect() })
+    }
+
+    /// Takes the needed tasks off the list, with their conversations, since one goes as a whole.
+    fn spare(&self, leaving: &mut Vec<i64>, needed: Vec<i64>, moment: Timestamp) -> Result<()> {
+        let needed: HashSet<i64> =
+            self.context.store()?.turns_in_use(moment, &needed)?.into_iter().chain(needed).collect();
+        leaving.retain(|seq| !needed.contains(seq));
+        Ok(())
+    }
+
+    /// The applied tasks that share a snapshot with one that stays, whose changes count from what they brought.
+    fn applies_in_use(&self, writers: &[Task], leaving: &[i64]) -> Result<Vec<i64>> {
+        let store = self.context.store()?;
+        let leaving: HashSet<&i64> = leaving.iter().collect();
+        let mut needed = Vec::new();
+        for (task, workspace) in writers.iter().filter_map(|task| Some((task, task.workspace.as_ref()?))) {
+            let stays = |other: &Task| !leaving.contains(&other.seq) && other.decision != Some(Decision::Discarded);
+            if !store.applies(task.seq)?.is_empty() && store.tasks_at_site(workspace)?.iter().any(stays) {
+                needed.push(task.seq);
+            }
+        }
+        Ok(needed)
     }
 
     fn sweep(&self, writers: &[Task], leaving: &[i64], moment: Timestamp) -> Result<()> {

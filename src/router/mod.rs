@@ -1,7 +1,9 @@
 //! The one API behind every door: the verbs that start, steer, stop and settle tasks. What only reads is in
 //! [`TaskRecords`] and [`Conversations`].
 
+mod applying;
 mod cleanup;
+mod discarding;
 mod messages;
 mod parents;
 mod serving;
@@ -11,7 +13,6 @@ mod start_files;
 mod starting;
 mod status;
 mod stopping;
-mod workspaces;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -21,8 +22,8 @@ pub use serving::Feed;
 pub use spending::{AccountStatus, UsageQuery, UsageReport};
 pub use status::{Checkup, ProviderStatus};
 
-pub use crate::records::{Following, dashboard_url};
-pub use crate::store::{Filter, Grouping, Part, ReportRow, Span};
+pub use crate::records::{DiffQuery, Following, dashboard_url};
+pub use crate::store::{Filter, Grouping, Part, ReportRow, Span, page_of};
 
 use crate::config::{Config, Paths};
 use crate::context::DoorContext;

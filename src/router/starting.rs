@@ -158,13 +158,14 @@ impl Router {
     }
 
     async fn await_snapshot(&self, tasks: &[Task]) -> Result<()> {
-        let Some(workspace) = tasks.iter().find_map(|task| task.workspace.as_ref().filter(|one| !one.is_in_place()))
-        else {
+        let copies: Vec<_> =
+            tasks.iter().filter_map(|task| task.workspace.as_ref().filter(|one| !one.is_in_place())).collect();
+        if copies.is_empty() {
             return Ok(());
-        };
+        }
         let mut following = self.records().follow(tasks)?;
         let taken = async {
-            while !workspace::has_snapshot(workspace) && !following.all_ended() {
+            while !copies.iter().any(|copy| workspace::exists(copy)) && !following.all_ended() {
                 following.advance().await?;
             }
             Ok(())

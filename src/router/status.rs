@@ -11,6 +11,7 @@ use crate::planner::{Lineage, Planner};
 use crate::policy::{self, Model, Payer};
 use crate::supervisor::Handle;
 use crate::task::{Access, Caller, Cap, Error, Result, TaskOptions};
+use crate::workspace::{self, DiskUse};
 
 /// A provider, as far as can be told without starting it.
 #[derive(Debug, Serialize, ToSchema)]
@@ -65,6 +66,10 @@ impl Router {
             }
         };
         Ok(self.config()?.providers.iter().filter(|provider| provider.enabled).map(status).collect())
+    }
+
+    pub fn disk_use(&self) -> DiskUse {
+        workspace::disk_use(&self.context.paths)
     }
 
     /// The config in force, safe to show.

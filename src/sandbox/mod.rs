@@ -25,7 +25,7 @@ use std::process::Command;
 use futures::future::BoxFuture;
 
 pub use backend::{Backend, Machine, NAMESPACES_HINT};
-pub use plan::{CommandRoom, Exposure, Listeners, SandboxPlan, View};
+pub use plan::{CommandRoom, CopyLayers, Exposure, Listeners, SandboxPlan, View};
 
 use crate::host::Environment;
 

@@ -58,12 +58,24 @@ pub enum Exposure {
     Text(String),
     /// A file of the room's own, copied as the room is made. Without mounts it is the file itself.
     Copied,
-    /// Another folder, under the changes that earlier turns have made to it. It needs mounts.
-    Layered {
-        lower: PathBuf,
-        changes: PathBuf,
-        keeps_new_changes: bool,
-    },
+    /// A workspace's copy, in place of the project that is at this path. It needs mounts.
+    Copy(CopyLayers),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopyLayers {
+    pub files: PathBuf,
+    /// The project's paths that show through, from its root.
+    pub borrowed: Vec<PathBuf>,
+    /// A folder on the copy's file system.
+    pub scratch: PathBuf,
+    pub keeps_changes: bool,
+}
+
+impl Exposure {
+    pub fn keeps_changes(&self) -> bool {
+        matches!(self, Self::Writable | Self::Copy(CopyLayers { keeps_changes: true, .. }))
+    }
 }
 
 /// The deepest path wins. A folder sorts before what it holds.

@@ -46,7 +46,7 @@ impl RuleSandbox {
         for (path, exposure) in self.plan.project.with(view).0 {
             let permit = match exposure {
                 Exposure::Hidden | Exposure::Text(_) => Permit::Hidden,
-                Exposure::ReadOnly | Exposure::Throwaway | Exposure::Layered { .. } => Permit::Read,
+                Exposure::ReadOnly | Exposure::Throwaway | Exposure::Copy(_) => Permit::Read,
                 Exposure::Writable | Exposure::Copied => Permit::Write,
             };
             rules.paths.insert(path, permit);

@@ -1,6 +1,7 @@
 //! The SQLite database that all doors and supervisors share. All that is known of a task is in it.
 
 mod admission;
+mod applies;
 mod conversations;
 mod events;
 mod inbox;
@@ -169,7 +170,10 @@ impl Store {
 fn migrations() -> Migrations<'static> {
     let steps: [M; VERSION as usize] = [
         M::up(include_str!("migrations/001.sql")),
-        M::up_with_hook(include_str!("migrations/002.sql"), spec::migrate_requests),
+        M::up_with_hook(include_str!("migrations/002.sql"), |transaction: &Transaction| {
+            spec::migrate_requests(transaction)?;
+            applies::migrate_decisions(transaction)
+        }),
     ];
     Migrations::new(steps.into())
 }

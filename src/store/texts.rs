@@ -16,9 +16,12 @@ const PIECE_BYTES: usize = 64 * 1024;
 pub enum Part {
     Spec,
     Answer,
-    /// As it is shown, which is not what is applied.
+    /// As it is shown, without secrets and control characters.
     Diff,
     Changes,
+    /// What those two were worked out from.
+    ReviewBasis,
+    Applies,
     Check,
     /// The earlier turns that were told again in the prompt.
     Replayed,

@@ -3,14 +3,15 @@
 use rusqlite::params;
 
 use super::{Durability, Part, Store, to_json};
-use crate::task::{Changes, Check, Decision, Fingerprint, Result, Task, Workspace};
-use crate::workspace::Collected;
+use crate::task::{Changes, Check, Decision, Fingerprint, Result, Task, Trees, Workspace};
+use crate::workspace::{Description, ReviewBasis};
 
 impl Store {
-    pub fn put_changes(&self, seq: i64, collected: &Collected) -> Result<()> {
+    pub fn put_changes(&self, seq: i64, description: &Description) -> Result<()> {
         self.write(Durability::Buffered, || {
-            self.put_text(seq, Part::Changes, &to_json(&collected.changes))?;
-            self.put_text(seq, Part::Diff, &collected.diff)
+            self.put_text(seq, Part::Changes, &to_json(&description.changes))?;
+            self.put_text(seq, Part::ReviewBasis, &to_json(&description.basis))?;
+            self.put_text(seq, Part::Diff, &description.diff)
         })
     }
 
@@ -25,10 +26,9 @@ impl Store {
 
     /// Those of every task at the workspace's site, since a follow-up or a fork has the earlier turns' files.
     pub fn fingerprints(&self, workspace: &Workspace) -> Result<Vec<Fingerprint>> {
-        let sql = "SELECT seq FROM tasks WHERE workspace_id IS NOT NULL AND workspace ->> 'site' = ? ->> 'site'";
         let mut fingerprints: Vec<Fingerprint> = Vec::new();
-        for seq in self.rows(sql, [to_json(workspace)], |row| row.get(0))? {
-            let of_task: Option<Vec<Fingerprint>> = self.part(seq, Part::Fingerprints)?;
+        for task in self.tasks_at_site(workspace)? {
+            let of_task: Option<Vec<Fingerprint>> = self.part(task.seq, Part::Fingerprints)?;
             fingerprints.extend(of_task.unwrap_or_default());
         }
         fingerprints.sort();
@@ -41,6 +41,10 @@ impl Store {
         self.part(seq, Part::Changes)
     }
 
+    pub fn review_basis(&self, seq: i64) -> Result<ReviewBasis> {
+        Ok(self.part(seq, Part::ReviewBasis)?.unwrap_or_default())
+    }
+
     pub fn check(&self, seq: i64) -> Result<Option<Check>> {
         self.part(seq, Part::Check)
     }
@@ -50,13 +54,20 @@ impl Store {
         self.select("WHERE workspace_id = ? ORDER BY seq", [workspace.id()])
     }
 
-    /// The applied task whose files this workspace was forked from, if there is one.
-    pub fn applied_origin(&self, workspace: &Workspace) -> Result<Option<Task>> {
-        let Some(tree) = &workspace.forked_at else { return Ok(None) };
-        let sql = "WHERE workspace_id IS NOT NULL AND decision = 'applied' AND workspace ->> 'site' = ? ->> 'site'";
-        for task in self.select(sql, [to_json(workspace)])? {
-            if self.changes(task.seq)?.and_then(|changes| changes.trees).is_some_and(|trees| trees.after == *tree) {
-                return Ok(Some(task));
+    /// Likewise for every workspace that was made from the same snapshot.
+    pub fn tasks_at_site(&self, workspace: &Workspace) -> Result<Vec<Task>> {
+        // `0` is the character after the slash.
+        let sql = "WHERE workspace_id > ?1 || '/' AND workspace_id < ?1 || '0' ORDER BY seq";
+        self.select(sql, [workspace.site.to_string_lossy()])
+    }
+
+    /// The turn whose files a fork's workspace began with, among those accepted before `seq`.
+    pub fn forked_from(&self, fork: &Workspace, seq: i64) -> Result<Option<(Task, Trees)>> {
+        let Some(tree) = &fork.forked_at else { return Ok(None) };
+        for task in self.tasks_at_site(fork)?.into_iter().rev().filter(|task| task.seq < seq) {
+            let trees = self.changes(task.seq)?.and_then(|changes| changes.trees);
+            if let Some(trees) = trees.filter(|trees| trees.after == *tree) {
+                return Ok(Some((task, trees)));
             }
         }
         Ok(None)

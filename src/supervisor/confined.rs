@@ -12,13 +12,14 @@ use super::SupervisorContext;
 use super::secret_scan::SecretScan;
 use crate::agent::{Link, Message};
 use crate::host::supervised::MARK_VARIABLE;
-use crate::policy::Launch;
 use crate::policy::confinement::Confinement;
 use crate::policy::network::NetworkPlan;
+use crate::policy::places::is_within;
 use crate::policy::secrets::SecretSearch;
 use crate::proxy::{self, ProxySockets};
 use crate::sandbox::{self, Exposure, NAMESPACES_HINT, RoomSockets, Sandbox, SandboxPlan, View};
-use crate::task::{Access, Code, Error, Result, Workspace};
+use crate::task::{Code, Error, Result, Workspace};
+use crate::workspace::CopyExtras;
 
 /// An entry of `state_dirs` with one of these names a file.
 const FILE_ENDINGS: &[&str] = &["json", "jsonc", "toml", "yaml", "yml"];
@@ -46,17 +47,29 @@ pub fn settle(confinement: &mut Confinement, context: &SupervisorContext, empty:
 }
 
 /// A copy's layers are known only once it is made.
-pub fn add_layers(launch: &mut Launch, workspace: &Workspace) -> Result<()> {
-    let keeps_new_changes = launch.access == Access::Write;
-    let Some(plan) = &mut launch.confinement.sandbox else { return Ok(()) };
-    if !plan.backend.has_mounts() || workspace.is_in_place() || !plan.project.shows(&workspace.root()) {
-        return Ok(());
+pub fn add_layers(confinement: &mut Confinement, workspace: &Workspace, layers: CopyExtras) {
+    let Some(plan) = &mut confinement.sandbox else { return };
+    for (project, exposure) in &mut plan.project.0 {
+        let Exposure::Copy(copy) = exposure else { continue };
+        copy.borrowed.clone_from(&layers.borrowed);
+        for only in confinement.secrets.roots.iter_mut().filter_map(|root| root.only.as_mut()) {
+            only.extend(layers.borrowed.iter().map(|path| project.join(path)));
+        }
     }
-    for layer in crate::workspace::layers(workspace)? {
-        let exposure = Exposure::Layered { lower: layer.lower, changes: layer.changes, keeps_new_changes };
-        plan.project.show(&layer.places, &exposure);
+    for folder in layers.linked {
+        if !plan.project.shows(&folder) {
+            plan.project.0.insert(folder, Exposure::Throwaway);
+        }
     }
-    Ok(())
+    // A stranger's repository could lead anywhere by its folder of objects.
+    let is_errands = |history: &Path| workspace.site.parent().is_some_and(|all| history.starts_with(all));
+    if let Some(history) =
+        layers.history.filter(|history| is_errands(history) || is_within(history, &confinement.git_folders))
+    {
+        plan.project
+            .0
+            .insert(if plan.backend.has_mounts() { layers.history_link } else { history }, Exposure::ReadOnly);
+    }
 }
 
 impl RunningSandbox {

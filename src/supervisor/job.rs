@@ -55,9 +55,9 @@ impl Job<'_> {
             if let Some(workspace_plan) = &plan.workspace_plan {
                 let progress = std::mem::take(&mut ending.progress);
                 self.write_until_stored(|store| store.record(seq, &progress)).await?;
-                collected = Some(self.collect(&plan, workspace_plan).await);
+                collected = self.collect(&plan, workspace_plan).await;
             }
-            let changes = collected.as_ref().map(|found| found.as_ref().map(|found| &found.changes));
+            let changes = collected.as_ref().map(|found| found.as_ref().map(|found| &found.description.changes));
             if let Some(reported) = &ending.reported_error
                 && policy::failover::may_fail_over_after_launch(reported, changes)
                 && let Some(error) = ending.error.clone()
@@ -74,10 +74,14 @@ impl Job<'_> {
             if let Some(workspace_plan) = &plan.workspace_plan
                 && let Some(collected) = collected
             {
-                let closed = self.close_workspace(&plan, workspace_plan, collected, ending.error.clone()).await;
+                let closed = self.close_workspace(&task, &plan, workspace_plan, collected, ending.error.clone()).await;
                 ending.error = closed.unwrap_or_else(|failure| ending.error.or(Some(failure)));
             }
-            return self.finish(ending).await;
+            self.finish(ending).await?;
+            if plan.workspace_plan.is_some() {
+                self.remove_spare_copies();
+            }
+            break;
         }
         Ok(())
     }
@@ -151,19 +155,10 @@ impl Job<'_> {
 
     /// Returns the task once it is running and has its workspace.
     async fn prepare(&mut self, plan: &mut Plan) -> Result<Task> {
-        let task = match &plan.workspace_plan {
-            None => self.wait_for_turn(plan).await?,
-            Some(workspace_plan) => {
-                self.take_snapshot(workspace_plan).await?;
-                let task = self.wait_for_turn(plan).await?;
-                self.open_workspace(plan, workspace_plan).await?;
-                task
-            }
-        };
-        if let Some(workspace) = &task.workspace {
-            super::confined::add_layers(&mut plan.launch, workspace)?;
+        match plan.workspace_plan.clone() {
+            Some(workspace_plan) => self.open_workspace(plan, &workspace_plan).await,
+            None => self.wait_for_turn(plan).await,
         }
-        Ok(task)
     }
 
     /// The spare's agent if it is this very launch, or else a new one. Either way, the project's secrets are hidden.

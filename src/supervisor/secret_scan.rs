@@ -9,13 +9,13 @@ use std::time::{Duration, SystemTime};
 use crate::host;
 use crate::policy::deny_rules::{DenyPatterns, RuledPath};
 use crate::policy::places::is_within;
-use crate::policy::secrets::{self, SearchRoot, SecretSearch};
+use crate::policy::secrets::{SearchRoot, SecretSearch};
 use crate::policy::tool_settings::git_config_without_credentials;
 use crate::sandbox::{Exposure, View};
+use crate::workspace::names;
 
 /// A folder's time is too coarse to show a second change this soon after the first.
 const SETTLING_TIME: Duration = Duration::from_millis(50);
-const MOST_BUNDLE_BYTES: u64 = 4 << 20;
 
 #[derive(Default)]
 pub struct SecretScan {
@@ -93,7 +93,7 @@ impl SecretScan {
             self.asked = suspects;
         }
         masks.show(&self.ignored, &Exposure::Hidden);
-        let mut masks = on_real_files(masks, &search.named);
+        let mut masks = on_real_files(masks, &search.named, project);
         protect(&mut masks, &unwritable, search, project);
         Ok(masks)
     }
@@ -129,7 +129,7 @@ impl ProjectWalker {
             match kind {
                 EntryKind::Folder => pending.extend(self.list(&path, root)),
                 EntryKind::GeneratedFolder | EntryKind::DeepInGenerated => {
-                    if kind == EntryKind::GeneratedFolder && secrets::may_hold_clones(&path) {
+                    if kind == EntryKind::GeneratedFolder && names::may_hold_clones(&path) {
                         host::matching(&path, "*/*/.git").for_each(|git| self.guard_git(git));
                     }
                     let goes_deeper = self.rules.has_any() && !path.ends_with("node_modules");
@@ -166,8 +166,8 @@ impl ProjectWalker {
             return listing.entries.clone();
         }
         let is_settled = found.modified().is_ok_and(|time| time + SETTLING_TIME < SystemTime::now());
-        let mut names = folder.strip_prefix(&root.path).into_iter().flatten();
-        let is_secret = names.any(|name| secrets::is_secret_folder_name(&name.to_string_lossy()));
+        let mut folders = folder.strip_prefix(&root.path).into_iter().flatten();
+        let is_secret = folders.any(|name| names::is_secret_folder_name(&name.to_string_lossy()));
         let classify = |entry: std::fs::DirEntry| self.classify(entry.path(), entry.file_type().ok()?, root, is_secret);
         let listed = if found.is_dir() { std::fs::read_dir(folder).ok() } else { None };
         let entries: Vec<_> = listed.into_iter().flatten().flatten().filter_map(classify).collect();
@@ -185,6 +185,10 @@ impl ProjectWalker {
         root: &SearchRoot,
         is_in_secret_folder: bool,
     ) -> Option<ScannedEntry> {
+        let shows = |shown: &PathBuf| path.starts_with(shown) || shown.starts_with(&path);
+        if root.only.as_ref().is_some_and(|only| !only.iter().any(shows)) {
+            return None;
+        }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_copy = root.copy_of.is_some();
         let in_original =
@@ -195,11 +199,13 @@ impl ProjectWalker {
             _ if kind.is_socket() || self.rules.forbids_reading(ruled) => EntryKind::Forbidden,
             ".git" if is_copy => return None,
             ".git" => EntryKind::Git,
-            name if kind.is_dir() && secrets::is_generated_folder_name(name) => EntryKind::GeneratedFolder,
-            name if kind.is_dir() && !is_copy && secrets::is_secret_folder_name(name) => EntryKind::SuspectFolder,
+            name if kind.is_dir() && names::is_generated_folder_name(name) => EntryKind::GeneratedFolder,
+            name if kind.is_dir() && !is_copy && names::is_secret_folder_name(name) => EntryKind::SuspectFolder,
             _ if kind.is_dir() => EntryKind::Folder,
             _ if !is_copy && is_in_secret_folder => EntryKind::SuspectFile,
-            name if !is_copy && secrets::is_secret_file_name(name) && !is_certificate(&path) => EntryKind::SuspectFile,
+            name if !is_copy && names::is_secret_file_name(name) && !names::is_certificate(&path) => {
+                EntryKind::SuspectFile
+            }
             _ if is_unwritable => EntryKind::Plain,
             _ => return None,
         };
@@ -234,13 +240,6 @@ fn git_configs(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// A `.pem` may hold only certificates, which TLS needs.
-fn is_certificate(file: &Path) -> bool {
-    let is_small_pem = file.extension().is_some_and(|ending| ending == "pem")
-        && file.metadata().is_ok_and(|found| found.is_file() && found.len() < MOST_BUNDLE_BYTES);
-    is_small_pem && std::fs::read(file).is_ok_and(|bytes| secrets::holds_only_certificates(&bytes))
-}
-
 /// Where git cannot tell, all count as ignored.
 async fn ignored_among(suspects: &[PathBuf], search: &SecretSearch) -> Vec<PathBuf> {
     let mut by_work_tree: BTreeMap<Option<&Path>, Vec<PathBuf>> = BTreeMap::new();
@@ -258,18 +257,11 @@ async fn ignored_among(suspects: &[PathBuf], search: &SecretSearch) -> Vec<PathB
     ignored
 }
 
-/// Adds the masks for what may not be changed, and repeats a copy's masks in the folders that it borrows.
+/// Adds the masks for what may not be changed.
 fn protect(masks: &mut View, unwritable: &[PathBuf], search: &SecretSearch, project: &View) {
-    for (path, mask) in masks.0.clone() {
-        masks.show(&in_layers(&path, project), &mask);
-    }
-    let real = unwritable.iter().filter_map(|path| path.canonicalize().ok());
-    for path in real.flat_map(|path| in_layers(&path, project).into_iter().chain([path])) {
+    for path in unwritable.iter().filter_map(|path| place_of(path, project)) {
         // A link may lead anywhere. And a build may go on writing where its changes are thrown away.
-        let keeps_changes = matches!(
-            project.around(&path),
-            Some((_, Exposure::Writable | Exposure::Layered { keeps_new_changes: true, .. }))
-        );
+        let keeps_changes = project.around(&path).is_some_and(|(_, exposure)| exposure.keeps_changes());
         if keeps_changes && masks.around(&path).is_none() && !search.private.contains(&path) {
             let covered = search.private.iter().filter(|private| private.starts_with(&path) && private.exists());
             masks.show(covered, &Exposure::Hidden);
@@ -278,18 +270,19 @@ fn protect(masks: &mut View, unwritable: &[PathBuf], search: &SecretSearch, proj
     }
 }
 
-/// Where a copy shows this path of the user's, as part of a folder such as `node_modules`.
-fn in_layers(path: &Path, project: &View) -> Vec<PathBuf> {
-    let counterpart = |(place, exposure): (&PathBuf, &Exposure)| match exposure {
-        Exposure::Layered { lower, .. } => Some(place.iter().chain(path.strip_prefix(lower).ok()?).collect()),
+/// Where the sandbox shows what the path leads to.
+fn place_of(path: &Path, project: &View) -> Option<PathBuf> {
+    let real = path.canonicalize().ok()?;
+    let in_copy = |(place, exposure): (&PathBuf, &Exposure)| match exposure {
+        Exposure::Copy(copy) => Some(place.iter().chain(real.strip_prefix(&copy.files).ok()?).collect()),
         _ => None,
     };
-    project.0.iter().filter_map(counterpart).filter(|place| place != path).collect()
+    project.0.iter().find_map(in_copy).or(Some(real))
 }
 
 /// A mask belongs on what a link leads to, and none is needed inside a hidden folder.
-fn on_real_files(masks: View, named: &[PathBuf]) -> View {
-    let real = masks.0.into_iter().filter_map(|(path, mask)| Some((path.canonicalize().ok()?, mask)));
+fn on_real_files(masks: View, named: &[PathBuf], project: &View) -> View {
+    let real = masks.0.into_iter().filter_map(|(path, mask)| Some((place_of(&path, project)?, mask)));
     let mut view = View(real.filter(|(path, _)| !named.contains(path)).collect());
     let hidden: Vec<PathBuf> =
         view.0.iter().filter(|(_, mask)| **mask == Exposure::Hidden).map(|(path, _)| path.clone()).collect();

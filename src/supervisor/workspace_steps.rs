@@ -1,32 +1,47 @@
-//! What a `write` task adds to a job: its workspace before the agent, and its changes and check after.
+//! What a workspace adds to a job: a copy before the agent, and its changes and check after.
 
-use super::check;
 use super::job::{Job, cancelled};
-use crate::host;
+use super::{check, confined};
 use crate::policy::Plan;
 use crate::policy::workspace_plan::WorkspacePlan;
 use crate::store::{NewEvent, Progress};
-use crate::task::{Check, CheckState, Error, EventKind, Result, WorkspaceSecrets, text};
-use crate::workspace::{Collected, Site};
+use crate::task::{Access, Check, CheckState, Error, EventKind, Result, State, Task, WorkspaceSecrets, text};
+use crate::workspace::{Collection, Description, Site, log_untidy};
+use crate::{host, workspace};
+
+/// A turn's changes, and the copy in which they were found.
+pub(super) struct TurnResult {
+    pub description: Description,
+    collection: Collection,
+}
 
 impl Job<'_> {
-    /// Before the wait in the queue, so that a copy holds what the user saw when they asked.
-    pub(super) async fn take_snapshot(&mut self, workspace_plan: &WorkspacePlan) -> Result<()> {
-        if !workspace_plan.workspace.is_in_place() {
-            self.unless_cancelled(site(workspace_plan).take_snapshot(&workspace_plan.hidden)).await?;
+    /// Returns the task once it is running and has its workspace.
+    pub(super) async fn open_workspace(&mut self, plan: &mut Plan, workspace_plan: &WorkspacePlan) -> Result<Task> {
+        let WorkspacePlan { workspace, furnishing, directory, .. } = workspace_plan;
+        let site = site(workspace_plan);
+        let mut mirror = None;
+        // Before the wait in the queue, so that a copy holds what the user saw when they asked.
+        if !workspace.is_in_place() {
+            mirror = self.unless_cancelled(site.take_snapshot(furnishing)).await?;
             tracing::debug!("took the project's snapshot");
             self.bell.ring();
         }
-        Ok(())
-    }
-
-    pub(super) async fn open_workspace(&mut self, plan: &Plan, workspace_plan: &WorkspacePlan) -> Result<()> {
+        if self.look()?.state == State::Queued {
+            mirror.take().map_or(Ok(()), |mirror| site.hand_back(mirror))?;
+        }
+        let task = self.wait_for_turn(plan).await?;
         self.store_fingerprints(plan, workspace_plan)?;
+        if workspace.is_in_place() {
+            // What the user did during the wait is not the agent's doing.
+            self.unless_cancelled(site.take_snapshot(furnishing)).await?;
+            return Ok(task);
+        }
         tracing::debug!("opening the workspace");
-        let site = site(workspace_plan);
-        // In place, what the user did during the wait is not the agent's doing.
-        self.unless_cancelled(site.take_snapshot(&workspace_plan.hidden)).await?;
-        self.unless_cancelled(site.check_out(&workspace_plan.directory)).await
+        let layers = self.unless_cancelled(site.open(mirror, furnishing, directory.as_deref())).await?;
+        confined::add_layers(&mut plan.launch.confinement, workspace, layers);
+        tracing::debug!("opened the workspace");
+        Ok(task)
     }
 
     /// Before the agent can write a secret down, so that any process can redact it. The site's earlier
@@ -44,45 +59,72 @@ impl Job<'_> {
         Ok(WorkspaceSecrets { known: plan.launch.secrets.clone(), fingerprints })
     }
 
-    /// Only once the agent has stopped.
-    pub(super) async fn collect(&mut self, plan: &Plan, workspace_plan: &WorkspacePlan) -> Result<Collected> {
+    /// Only once the agent has stopped. A turn that only reads has no result, and gives its copy back at once.
+    pub(super) async fn collect(&mut self, plan: &Plan, workspace_plan: &WorkspacePlan) -> Option<Result<TurnResult>> {
+        if plan.launch.access < Access::Write {
+            self.put_away(workspace_plan, None).await;
+            return None;
+        }
         tracing::debug!("collecting the changes");
-        let hint =
-            format!("The agent's work is in {}. `errand diff` tries again.", workspace_plan.workspace.root().display());
-        let secrets = self.workspace_secrets(plan, workspace_plan).map_err(|error| error.hint(&hint))?;
-        site(workspace_plan).collect(&secrets).await.map_err(|error| error.hint(hint))
+        let workspace = &workspace_plan.workspace;
+        let collect = async {
+            let site = site(workspace_plan);
+            let secrets = self.workspace_secrets(plan, workspace_plan)?;
+            let collection = site.collect().await.map_err(|error| secrets.scrub_error(error))?;
+            let history = self.store.apply_history(workspace, self.seq)?;
+            let description = site.describe_all(collection.changes.clone(), &history, &secrets).await?;
+            Ok(TurnResult { description, collection })
+        };
+        let hint = format!("The agent's work is in {}. `errand diff` tries again.", workspace.root().display());
+        Some(collect.await.map_err(|error: Error| error.hint(hint)))
     }
 
-    /// Stores the changes, then checks them if the agent succeeded. Returns the task's error.
+    /// Stores the changes, checks them if the agent succeeded, and gives the copy back. Returns the task's error.
     pub(super) async fn close_workspace(
         &mut self,
+        task: &Task,
         plan: &Plan,
         workspace_plan: &WorkspacePlan,
-        collected: Result<Collected>,
-        error: Option<Error>,
+        result: Result<TurnResult>,
+        mut error: Option<Error>,
     ) -> Result<Option<Error>> {
-        // The changes come first, so that nothing the check builds is among them.
         let seq = self.seq;
-        let stored = match collected {
-            Ok(collected) => {
-                self.write_until_stored(|store| store.put_changes(seq, &collected)).await.map(|()| collected)
-            }
-            failed => failed,
-        };
-        let error = error.or(stored.as_ref().err().cloned());
-        let Some(planned) = &workspace_plan.check else { return Ok(error) };
-        self.write_until_stored(|store| store.put_check(seq, &Check::not_run(&planned.command))).await?;
-        if error.is_some() {
-            return Ok(error);
+        if let Some(planned) = &workspace_plan.check {
+            self.write_until_stored(|store| store.put_check(seq, &Check::not_run(&planned.command))).await?;
         }
-        let Collected { changes, secrets, .. } = stored?;
-        let Some(trees) = changes.trees else { return Ok(None) };
-        let check = check::run(self, plan, planned, secrets.clone()).await?;
-        self.write_until_stored(|store| store.put_check(seq, &check)).await?;
-        if let Err(error) = site(workspace_plan).restore(&trees).await {
-            self.notice(secrets.scrub(&format!("what the check wrote is still in the workspace: {error}")))?;
+        // The changes come first, so that nothing the check builds is among them.
+        let TurnResult { description, collection } = result?;
+        self.write_until_stored(|store| store.put_changes(seq, &description)).await?;
+        let Description { changes, secrets, .. } = description;
+        let mut collection = Some(collection);
+        if let Some(planned) = workspace_plan.check.as_ref().filter(|_| error.is_none()) {
+            collection = None;
+            let check = check::run(self, plan, planned, secrets).await?;
+            self.write_until_stored(|store| store.put_check(seq, &check)).await?;
+            error = (check.state == CheckState::Cancelled).then(cancelled);
         }
-        Ok((check.state == CheckState::Cancelled).then(cancelled))
+        self.put_away(workspace_plan, collection).await;
+
+        let site = site(workspace_plan);
+        let is_untouched =
+            changes.is_empty() && changes.trees.as_ref().is_some_and(|trees| trees.before == trees.after);
+        // A conversation's next turn may want the packages that this one installed.
+        let is_wanted = task.conversation_id.is_some() && site.has_leftovers();
+        if is_untouched && !is_wanted && !changes.in_place {
+            log_untidy(site.spend(&changes).await);
+        }
+        Ok(error)
+    }
+
+    /// A copy that stays lent loses nothing. The next turn or `gc` deals with it.
+    async fn put_away(&self, workspace_plan: &WorkspacePlan, collection: Option<Collection>) {
+        log_untidy(site(workspace_plan).put_away(collection).await);
+        tracing::debug!("put the copy away");
+    }
+
+    /// Once nobody waits for the task any more.
+    pub(super) fn remove_spare_copies(&self) {
+        log_untidy(workspace::remove_spare_copies(&self.context.paths.workspaces));
     }
 
     pub(super) fn notice(&mut self, text: String) -> Result<()> {

@@ -59,6 +59,7 @@ pub enum Code {
     Cancelled,
     Orphaned,
     ApplyConflict,
+    NeedsForce,
     GitFailed,
     StorageFailed,
     Internal,

@@ -1,5 +1,6 @@
 //! The vocabulary that every layer shares. Nothing here does I/O.
 
+mod apply;
 mod approvals;
 mod caller;
 mod conversation;
@@ -25,6 +26,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
+pub use apply::{Applied, ApplyHistory, ApplyOptions, ApplyRecord, ApplyUndo, BranchApply, FilesApply, MadeBranch};
 pub use approvals::{Approvals, Pending, Reply, RequestKind, SteerMessage};
 pub use caller::{Caller, Grants};
 pub use conversation::{
@@ -41,7 +43,10 @@ pub use result::{Page, TaskResult};
 pub use scrub::{Scrubber, Secrets};
 pub use spend::{Cap, PlanWindow, Spend, Unit, Usage, UsageFigures};
 pub use tool_server::ToolServer;
-pub use workspace::{Applied, Changes, Check, CheckState, Decision, FileChange, FileStatus, Source, Trees, Workspace};
+pub use workspace::{
+    Changes, Check, CheckState, Decision, FileChange, FileStatus, Placement, PrivateModes, SetAsideWork, Source, Trees,
+    Workspace,
+};
 
 /// A task as the store knows it, without its large texts.
 #[derive(Clone, Debug, Serialize, ToSchema)]

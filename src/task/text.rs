@@ -51,6 +51,20 @@ pub fn parse_name<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, Strin
     serde_json::from_value(name.into()).map_err(|cause| cause.to_string())
 }
 
+/// `ssh://git@host` names only a user, and stays.
+pub fn without_url_credentials(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut cleaned = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let authority = piece.split(['/', '"', '\'', '<', ' ', '\t', '\n']).next().unwrap_or_default();
+        let credentials = authority.rfind('@').map_or("", |at| &authority[..=at]);
+        let is_ssh_user = cleaned.ends_with("ssh") && !credentials.contains(':');
+        cleaned += "://";
+        cleaned += if is_ssh_user { piece } else { &piece[credentials.len()..] };
+    }
+    cleaned
+}
+
 pub fn digest(bytes: &[u8]) -> String {
     base16ct::lower::encode_string(&Sha256::digest(bytes))
 }

@@ -1,5 +1,6 @@
 //! Where a `write` task works, what it changed there, and what became of that.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -35,6 +36,15 @@ pub enum Source {
     InPlace,
 }
 
+/// The path at which a task sees its copy.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Placement {
+    /// The project's own, which takes a sandbox with mounts.
+    AtProject,
+    /// Where the copy is on disk.
+    Apart,
+}
+
 impl Workspace {
     /// The same for every task that works in it, whatever else is stored of it. The store derives it likewise.
     pub fn id(&self) -> String {
@@ -65,6 +75,19 @@ impl Workspace {
         self.site.join(&self.slot)
     }
 
+    /// Where the sandbox keeps what it needs to lay the copy over the project.
+    pub fn layer_scratch(&self) -> PathBuf {
+        self.folder().join(".errand-layers")
+    }
+
+    /// The path by which a task knows one of the user's.
+    pub fn seen_path(&self, path: Option<&Path>, placement: Placement) -> PathBuf {
+        match (placement, path) {
+            (Placement::AtProject, Some(path)) => path.to_owned(),
+            _ => self.counterpart(path),
+        }
+    }
+
     /// The workspace's counterpart of one of the user's paths.
     pub fn counterpart(&self, path: Option<&Path>) -> PathBuf {
         let inside = path.zip(self.origin.as_ref()).and_then(|(path, origin)| path.strip_prefix(origin).ok());
@@ -74,7 +97,7 @@ impl Workspace {
     }
 }
 
-/// What git found once the agent had stopped. The names are for showing; `apply` reads the trees.
+/// What `apply` would change in the project now. Once the task is applied, what it brought.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Changes {
     pub files: Vec<FileChange>,
@@ -85,19 +108,77 @@ pub struct Changes {
     pub ignored: Vec<String>,
     /// `files` or `ignored` is not the whole list.
     pub truncated: bool,
+    /// The files that `apply` would refuse, each with its reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
+    /// The user's files that the task did not get, since they were unreadable, kept changing or were too large.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    /// How many commits the agent made, which a branch gets.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub commits: usize,
+    /// The agent's stash entries and other branches. Their work is not in `files`, and only a branch gets it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set_aside: Vec<String>,
+    /// A folder with the changed files and the new ignored ones, until they are applied or discarded.
     #[schema(value_type = String)]
     pub workspace: PathBuf,
     pub in_place: bool,
     pub decision: Option<Decision>,
     /// The git trees that were compared. `None` if the agent never started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore, value_type = String)]
     pub trees: Option<Trees>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub(super) fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+/// A turn's result in errand's own repository.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Trees {
     pub before: String,
     pub after: String,
+    pub private: PrivateModes,
+    /// The agent's last commit.
+    pub tip: Option<String>,
+    pub set_aside: Vec<SetAsideWork>,
+}
+
+/// The permissions of the files that others may not read, which a tree cannot hold. A name could hold a secret,
+/// so only its digest is kept.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PrivateModes(BTreeMap<String, u32>);
+
+impl PrivateModes {
+    pub fn note(&mut self, path: &Path, mode: u32) {
+        if mode & 0o004 == 0 {
+            self.0.insert(Self::key(path), mode & 0o777);
+        }
+    }
+
+    pub fn of(&self, path: &Path) -> Option<u32> {
+        self.0.get(&Self::key(path)).copied()
+    }
+
+    fn key(path: &Path) -> String {
+        super::text::digest(path.as_os_str().as_encoded_bytes())[..16].to_owned()
+    }
+}
+
+impl Trees {
+    pub fn unchanged(tree: &str) -> Self {
+        Self { before: tree.to_owned(), after: tree.to_owned(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetAsideWork {
+    pub name: String,
+    /// `None` if it could not be read.
+    pub commit: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -132,11 +213,35 @@ pub enum Decision {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        self.files_changed == 0 && self.ignored.is_empty()
+        self.files_changed == 0 && self.ignored.is_empty() && self.set_aside.is_empty()
+    }
+
+    /// Each listed file's names, as they are shown.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path])).map(Path::new)
+    }
+
+    /// Every text in it that an agent may have chosen.
+    pub fn names_mut(&mut self) -> Vec<&mut String> {
+        let files = self.files.iter_mut().flat_map(|file| file.old_path.iter_mut().chain([&mut file.path]));
+        let others = [&mut self.ignored, &mut self.conflicts, &mut self.left_out, &mut self.set_aside];
+        let set_aside = self.trees.iter_mut().flat_map(|trees| &mut trees.set_aside).map(|work| &mut work.name);
+        files.chain(others.into_iter().flatten()).chain(set_aside).collect()
+    }
+
+    /// What a reader must know beside the list of files, each with the names that it is about.
+    pub fn remarks(&self) -> impl Iterator<Item = (&'static str, &[String])> {
+        let remarks = [
+            ("in conflict with the project", &self.conflicts),
+            ("ignored by git, so never applied", &self.ignored),
+            ("set aside by the agent, so only a branch gets it", &self.set_aside),
+            ("left out of the task's copy", &self.left_out),
+        ];
+        remarks.into_iter().filter(|(_, names)| !names.is_empty()).map(|(remark, names)| (remark, &names[..]))
     }
 
     pub fn awaits_decision(&self) -> bool {
-        self.files_changed > 0 && !self.in_place && self.decision.is_none()
+        (self.files_changed > 0 || !self.set_aside.is_empty()) && !self.in_place && self.decision.is_none()
     }
 
     /// Shortens the lists to about this many bytes of JSON. The totals stay.
@@ -148,7 +253,9 @@ impl Changes {
             room > 0
         };
         self.files.retain(|file| fits(file.path.len() + file.old_path.as_ref().map_or(0, String::len)));
-        self.ignored.retain(|path| fits(path.len()));
+        for names in [&mut self.conflicts, &mut self.set_aside, &mut self.ignored, &mut self.left_out] {
+            names.retain(|name| fits(name.len()));
+        }
     }
 }
 
@@ -168,20 +275,6 @@ impl fmt::Display for FileChange {
             self.added.zip(self.removed).map_or("binary".into(), |(added, removed)| format!("+{added} -{removed}"));
         write!(formatter, "{} {from}{} ({size})", self.status, self.path)
     }
-}
-
-/// What `apply` did, or would do.
-#[derive(Clone, Debug, Default, Serialize, ToSchema)]
-pub struct Applied {
-    pub task_id: String,
-    /// False after a check.
-    pub applied: bool,
-    #[schema(value_type = String)]
-    pub directory: PathBuf,
-    /// Files that were not already as the task left them.
-    pub files_changed: usize,
-    /// Those among them that also keep the user's later edits.
-    pub merged: Vec<String>,
 }
 
 /// How the user's check command fared in a workspace. It has no bearing on the task's state.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::git::{Git, failure};
-use super::{changes, files};
+use super::{files, tree};
 use crate::task::limits::PROMPT_BYTES;
 use crate::task::{Code, Error, Result, text};
 
@@ -100,7 +100,7 @@ async fn hidden_changes(
     arguments.extend(["--raw", "-z", "--find-renames", base, "--"]);
     let hidden_around =
         |file: &Path| hidden.iter().find(|path| file.starts_with(path)).cloned().or_else(|| denied?(file));
-    for entry in changes::parse(&git.bytes(&arguments, &[]).await?) {
+    for entry in tree::parse(&git.bytes(&arguments, &[]).await?) {
         if entry.paths().any(|file| hidden_around(file).is_some()) {
             for file in entry.paths() {
                 changed.insert(hidden_around(file).unwrap_or_else(|| file.to_owned()));
@@ -130,10 +130,10 @@ fn no_changes(revision: &str, left_out: &BTreeSet<PathBuf>) -> Error {
 /// Points git at a copy of the index and a new object folder, which last as long as the returned directory.
 async fn use_scratch_index(git: &mut Git) -> Result<tempfile::TempDir> {
     let (index, objects) = tokio::try_join!(git.path("index"), git.path("objects"))?;
-    let scratch = tempfile::tempdir().map_err(|cause| Error::internal("copy git's index", cause))?;
+    let scratch = files::scratch()?;
     files::write(&scratch.path().join("info/alternates"), objects.as_os_str().as_encoded_bytes())?;
     if index.exists() {
-        files::copy_index(&index, &scratch.path().join("index"))?;
+        files::copy_with_time(&index, &scratch.path().join("index"))?;
     }
     git.set_variable("GIT_INDEX_FILE", scratch.path().join("index"));
     git.set_variable("GIT_OBJECT_DIRECTORY", scratch.path());

@@ -7,6 +7,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::TempDir;
+
+use crate::host;
 use crate::task::{Code, Error, Result, text};
 
 const LOCK_RETRY: Duration = Duration::from_millis(10);
@@ -47,10 +52,12 @@ impl<'a> Below<'a> {
             return Ok(None);
         }
         let path = self.root.join(path);
-        match path.symlink_metadata() {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-            found => found.map(Some).at(&path),
-        }
+        unless_missing(path.symlink_metadata()).at(&path)
+    }
+
+    /// Likewise, if it is a file or a symlink.
+    pub fn file(&mut self, path: &Path) -> Result<Option<Metadata>> {
+        Ok(self.metadata(path)?.filter(|found| found.is_file() || found.is_symlink()))
     }
 
     pub fn is_folder(&mut self, path: &Path) -> Result<bool> {
@@ -79,14 +86,12 @@ pub fn open_up(root: &Path) -> Result<()> {
     let mut pending = vec![root.to_owned()];
     while let Some(path) = pending.pop() {
         let found = path.symlink_metadata().at(&path)?;
-        let mode = found.permissions().mode();
-        let needed = if found.is_dir() { 0o700 } else { 0o400 };
         if found.is_symlink() {
             continue;
         } else if !found.is_dir() && !found.is_file() {
             fs::remove_file(&path).at(&path)?;
-        } else if mode & needed != needed {
-            fs::set_permissions(&path, PermissionsExt::from_mode(mode | needed)).at(&path)?;
+        } else {
+            give_owner_access(&path, &found).at(&path)?;
         }
         if found.is_dir() {
             for entry in fs::read_dir(&path).at(&path)? {
@@ -95,6 +100,61 @@ pub fn open_up(root: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn give_owner_access(path: &Path, found: &Metadata) -> io::Result<()> {
+    let mode = found.permissions().mode();
+    let needed = if found.is_dir() { 0o700 } else { 0o400 };
+    if mode & needed == needed { Ok(()) } else { fs::set_permissions(path, PermissionsExt::from_mode(mode | needed)) }
+}
+
+pub fn is_real_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir())
+}
+
+/// What is in a folder, if it can be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The files and symlinks at or below a path, from the root.
+pub fn files_at<'a>(root: &'a Path, path: &Path) -> impl Iterator<Item = PathBuf> + use<'a> {
+    let entries = walkdir::WalkDir::new(root.join(path)).follow_root_links(false).into_iter().flatten();
+    let files = entries.filter(|entry| entry.file_type().is_file() || entry.file_type().is_symlink());
+    files.filter_map(move |entry| entry.path().strip_prefix(root).ok().map(Path::to_owned))
+}
+
+/// Removes whatever is there, if anything.
+pub fn remove(path: &Path) -> Result<()> {
+    if is_real_folder(path) { remove_folder(path) } else { unless_missing(fs::remove_file(path)).map(drop).at(path) }
+}
+
+/// Likewise below a root, and through no symlink. As in git, a folder goes with its last file.
+pub fn remove_with_empty_folders(root: &Path, path: &Path) -> Result<()> {
+    if Below::new(root).is_folder(path.parent().unwrap_or(Path::new("")))? && path != Path::new("") {
+        remove(&root.join(path))?;
+        let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+        folders.all(|folder| fs::remove_dir(root.join(folder)).is_ok());
+    }
+    Ok(())
+}
+
+/// Moves what is at `from`, if anything. Two folders are merged, and whatever else is in the way goes.
+pub fn move_over(from: &Path, to: &Path) -> Result<()> {
+    let Some(found) = unless_missing(from.symlink_metadata()).at(from)? else { return Ok(()) };
+    if found.is_dir() {
+        // Moving a folder rewrites its `..`.
+        give_owner_access(from, &found).at(from)?;
+    }
+    if found.is_dir() && is_real_folder(to) {
+        for entry in fs::read_dir(from).at(from)? {
+            let name = entry.at(from)?.file_name();
+            move_over(&from.join(&name), &to.join(name))?;
+        }
+        return fs::remove_dir(from).at(from);
+    }
+    remove(to)?;
+    fs::rename(from, to).at(from)
 }
 
 /// Removes a folder, read-only parts included. It may be gone already.
@@ -120,7 +180,42 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, contents)).at(path)
 }
 
-/// Copies a git index with its time: git trusts the times in an index only if they are older than the index.
-pub fn copy_index(from: &Path, to: &Path) -> Result<()> {
-    fs::copy(from, to).and_then(|_| File::open(to)?.set_modified(from.metadata()?.modified()?)).at(from)
+/// Likewise in one step, so that no reader finds a part of it.
+pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let draft = path.with_added_extension(host::random_id());
+    write(&draft, contents)?;
+    fs::rename(draft, path).at(path)
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    replace(path, serde_json::to_vec(value).map_err(io::Error::other).at(path)?)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_slice(&fs::read(path).at(path)?).map_err(io::Error::other).at(path)
+}
+
+/// git trusts the times in an index only if they are older than the index.
+pub fn copy_with_time(from: &Path, to: &Path) -> Result<()> {
+    let copy = || {
+        let time = from.metadata()?.modified()?;
+        to.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::copy(from, to)?;
+        File::open(to)?.set_modified(time)
+    };
+    copy().at(from)
+}
+
+/// Has a file or a folder's entries survive a power cut.
+pub fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+pub fn scratch() -> Result<TempDir> {
+    scratch_in(&std::env::temp_dir())
+}
+
+/// A private folder that goes when it is dropped.
+pub fn scratch_in(folder: &Path) -> Result<TempDir> {
+    tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in(folder).at(folder)
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -31,6 +32,20 @@ const SETTINGS: &[(&str, &str)] = &[
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
     ("submodule.recurse", "false"),
+];
+
+/// For errand's own repositories, whatever the user's config says.
+const OWN_SETTINGS: &[(&str, &str)] = &[
+    ("core.autocrlf", "false"),
+    ("core.fileMode", "true"),
+    ("core.symlinks", "true"),
+    ("core.sparseCheckout", "false"),
+    ("core.protectHFS", "true"),
+    ("core.protectNTFS", "false"),
+    ("core.compression", "1"),
+    ("core.useReplaceRefs", "false"),
+    ("checkout.workers", "0"),
+    ("fastimport.unpackLimit", "1000000"),
 ];
 
 /// The installed git, and the environment that it runs in.
@@ -71,20 +86,16 @@ impl GitProgram {
     pub async fn ignored_among(&self, root: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let mut git = self.at(root);
         git.set_variable("GIT_WORK_TREE", root);
-        let names =
-            paths.iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"]).collect::<Vec<_>>().concat();
-        let output = git.run(&["check-ignore", "-z", "--stdin"], &names, LARGE_OUTPUT).await?;
-        match output.status.and_then(|status| status.code()) {
-            Some(0 | 1) => Ok(super::index::fields(&output.stdout).map(super::index::path).collect()),
-            _ => Err(failure("check-ignore", &output.stderr)),
-        }
+        git.check_ignore(paths, &[]).await
     }
 
     /// git with this repository, whatever `.git` it may come across.
     pub(super) async fn open_own(&self, repository: &Path) -> Result<Git> {
         let mut git = self.at(Path::new("/"));
-        git.set_variable("GIT_DIR", repository);
         git.disable_programs().await?;
+        git.set_variable("GIT_DIR", repository);
+        OWN_SETTINGS.iter().for_each(|(key, value)| git.set(key, value));
+        git.act_as_errand();
         Ok(git)
     }
 
@@ -99,6 +110,7 @@ impl GitProgram {
         git.set_variable("GIT_ALLOW_PROTOCOL", "");
         git.set_variable("GIT_NO_LAZY_FETCH", "1");
         git.set_variable("GIT_OPTIONAL_LOCKS", "0");
+        git.set_variable("GIT_FLUSH", "0");
         for (key, value) in SETTINGS {
             git.set(key, value);
         }
@@ -119,7 +131,7 @@ impl Git {
     async fn disable_programs(&mut self) -> Result<()> {
         let list = ["config", "--null", "--name-only", "--get-regexp", r"^filter\.|^hook\..*\.command$"];
         let listed = self.output(&list, SMALL_OUTPUT).await?;
-        let none_or_all = listed.status.is_some_and(|status| matches!(status.code(), Some(0 | 1)));
+        let none_or_all = matches!(listed.code(), Some(0 | 1));
         let keys = match String::from_utf8(listed.stdout) {
             Ok(keys) if none_or_all => keys,
             _ => return Err(failure("config", &format!("its filters cannot be listed. {}", listed.stderr))),
@@ -133,16 +145,76 @@ impl Git {
         Ok(())
     }
 
-    /// The same repository, with another work tree and index.
-    pub(super) fn over(&self, work_tree: &Path, index: &Path) -> Self {
+    pub(super) fn act_as_errand(&mut self) {
+        self.set("user.name", "errand");
+        self.set("user.email", "errand@localhost");
+    }
+
+    /// The same repository, named so that git need not look around for it.
+    pub(super) fn bound_to(&self, repository: &Path) -> Self {
+        let mut git = self.clone();
+        git.set_variable("GIT_DIR", repository);
+        git
+    }
+
+    /// The same repository, with another work tree.
+    pub(super) fn in_work_tree(&self, work_tree: &Path) -> Self {
         let mut git = self.clone();
         git.set_variable("GIT_WORK_TREE", work_tree);
-        git.set_variable("GIT_INDEX_FILE", index);
         // One that finds its repository by looking around has to stay where it is.
         if git.environment.contains_key("GIT_DIR") {
             git.directory = work_tree.to_owned();
         }
         git
+    }
+
+    /// Likewise, and with another index, which has every file.
+    pub(super) fn over(&self, work_tree: &Path, index: &Path) -> Self {
+        let mut git = self.in_work_tree(work_tree);
+        git.set_variable("GIT_INDEX_FILE", index);
+        git.set("core.sparseCheckout", "false");
+        git
+    }
+
+    /// Those of the paths that an ignore rule covers, tracked or not.
+    pub(super) async fn ignored_by_rules(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        // A name that starts with a colon would be read as a pattern.
+        let asked: Vec<PathBuf> = paths.iter().map(|path| Path::new(".").join(path)).collect();
+        let ignored = self.check_ignore(&asked, &["--no-index"]).await?;
+        Ok(ignored.iter().map(|path| path.iter().skip(1).collect()).collect())
+    }
+
+    async fn check_ignore(&self, paths: &[PathBuf], options: &[&str]) -> Result<Vec<PathBuf>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let arguments = [&["check-ignore", "-z", "--stdin"], options].concat();
+        let output = self.run(&arguments, &nul_separated(paths), LARGE_OUTPUT).await?;
+        match output.code() {
+            Some(0 | 1) => Ok(fields(&output.stdout).map(path).collect()),
+            _ => Err(failure("check-ignore", &output.stderr)),
+        }
+    }
+
+    /// The commit that a revision names, if any.
+    pub(super) async fn commit(&self, revision: &str) -> Result<Option<String>> {
+        self.answer(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")]).await
+    }
+
+    /// The one that is checked out, by its short name.
+    pub(super) async fn branch(&self) -> Result<Option<String>> {
+        let name = self.answer(&["symbolic-ref", "--quiet", "HEAD"]).await?;
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(String::from)))
+    }
+
+    /// For a command that says "none" by its status.
+    async fn answer(&self, arguments: &[&str]) -> Result<Option<String>> {
+        let output = self.output(arguments, SMALL_OUTPUT).await?;
+        match output.code() {
+            Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())),
+            Some(1) => Ok(None),
+            _ => Err(failure(arguments[0], &output.stderr)),
+        }
     }
 
     pub fn set_variable(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -172,6 +244,10 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.bytes(arguments, &[]).await?).trim_end_matches('\n').to_owned())
     }
 
+    pub(super) async fn lines(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<String>> {
+        Ok(String::from_utf8_lossy(&self.bytes(arguments, input).await?).lines().map(String::from).collect())
+    }
+
     async fn run(&self, arguments: &[&str], input: &[u8], most_bytes: usize) -> Result<CapturedOutput> {
         let run = async {
             let mut command = process::command(&self.program, &self.environment, &self.directory);
@@ -196,4 +272,18 @@ impl Git {
 pub fn failure(subcommand: &str, cause: &str) -> Error {
     Error::new(Code::GitFailed, format!("git {subcommand} failed: {}", crate::task::text::label(cause)))
         .hint("Check that the revision exists and that `git status` works in the directory.")
+}
+
+/// The parts of an output under `-z`.
+pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+pub(super) fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// The input of a command under `-z`.
+pub(super) fn nul_separated(paths: &[PathBuf]) -> Vec<u8> {
+    paths.iter().flat_map(|path| path.as_os_str().as_bytes().iter().chain(b"\0")).copied().collect()
 }

@@ -70,7 +70,8 @@ impl Journal {
     pub fn write(&self, steps: &Steps) -> Result<()> {
         let draft = self.file.with_extension("new");
         files::write(&draft, serde_json::to_vec(steps).expect("steps are plain data"))?;
-        fs::rename(draft, &self.file).at(&self.file)
+        files::sync(&draft).and_then(|()| fs::rename(&draft, &self.file)).at(&self.file)?;
+        self.file.parent().map_or(Ok(()), files::sync).at(&self.file)
     }
 
     /// Makes final whatever was done.

@@ -1,34 +1,54 @@
 //! A task's files: what errand reads from its directory, and the workspace of a `write` task. None of it is run.
 //!
 //! ```text
-//! workspaces/<site>/git/          errand's own repository, which no agent can write
-//! workspaces/<site>/<slot>/<name> one agent's files, with a `.git` of its own that errand never reads
+//! workspaces/<site>/git/            errand's own repository, with the snapshot and each turn's result
+//! workspaces/<site>/<slot>/<name>   the whole project while a turn runs, and afterwards only what it changed
+//! workspaces/shared/<project>/      idle copies of one project, which its tasks borrow
 //! ```
 //!
-//! A snapshot records the bytes on disk, with no line-ending conversion and no filter, and with
-//! submodules as plain folders. So the copy, the diff and the merge all deal in what the user sees.
+//! A tree records the bytes on disk, with no line-ending conversion and no filter, and with submodules as plain
+//! folders. So the copy, the diff and the merge all deal in what the user sees.
 
+mod agents_commits;
+mod agents_repository;
 mod apply;
-pub(crate) mod changes;
-mod checkout;
-mod dependencies;
+mod branch;
+mod collect;
+mod copy;
+mod describe;
 mod diff;
 mod files;
 mod git;
-mod index;
+mod ignored;
 mod instructions;
 pub(crate) mod journal;
+mod landing;
+mod merge;
+mod mirror;
+mod moved;
+pub mod names;
+mod pool;
+mod project;
 mod python;
 mod site;
 mod snapshot;
 mod transaction;
+pub(crate) mod tree;
+mod upgrade;
+mod walk;
 
-pub use apply::Destination;
-pub use changes::Collected;
+pub use apply::{LockedTarget, OnConflict};
+pub use branch::BranchRequest;
+pub use collect::Collection;
+pub use copy::{CopyExtras, log_untidy};
+pub use describe::{Description, ReviewBasis};
 pub use diff::diff;
 pub use files::remove_folder;
 pub use git::GitProgram;
+pub use ignored::Furnishing;
 pub use instructions::{Instructions, instructions};
+pub use landing::{Review, Selection};
+pub use pool::{DiskUse, disk_use, remove_spare_copies, sweep_shared};
+pub use project::{Origin, origin, project_root};
 pub use python::python_path;
-pub use site::{Site, has_snapshot, layers, left_out, remove, repository as own_repository};
-pub use snapshot::{Origin, origin};
+pub use site::{Site, exists, goes_on, left_out, remove};

@@ -1,58 +1,88 @@
-//! A workspace's place on disk, and errand's own repository there.
+//! A workspace's place on disk, and what errand notes there.
 
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
 
 use super::files::{self, At, unless_missing};
 use super::git::{Git, GitProgram};
-use crate::task::{Error, Result, Workspace, text};
+use super::project::Project;
+use super::upgrade;
+use crate::task::{Changes, PrivateModes, Result, Source, Trees, Workspace};
 
 const REPOSITORY: &str = "git";
-const LAYERS: &str = ".errand-layers";
+const SNAPSHOT: &str = "git/snapshot.json";
+pub(super) const ALTERNATES: &str = "objects/info/alternates";
 
 /// `info/attributes` outranks every `.gitattributes`, so bytes are taken as they are and no diff is hidden.
 const PLAIN_BYTES: &str = "* -text -filter -ident -working-tree-encoding !eol !diff !merge\n";
-
-const SETTINGS: &[(&str, &str)] = &[
-    ("core.autocrlf", "false"),
-    ("core.sparseCheckout", "false"),
-    ("core.trustctime", "true"),
-    ("core.checkStat", "default"),
-    ("core.protectHFS", "true"),
-    ("core.compression", "1"),
-    ("checkout.workers", "0"),
-    ("user.name", "errand"),
-    ("user.email", "errand@localhost"),
-];
 
 /// Everything that can be done with one workspace.
 pub struct Site<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) program: &'a GitProgram,
+    git: OnceCell<Git>,
 }
 
 /// What all workspaces of a site start from.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Snapshot {
     pub tree: String,
-    /// Holds the tree, on top of the user's history.
-    pub commit: String,
-    pub object_format: String,
-    /// Ignored folders to link to, from the root.
-    pub dependencies: Vec<PathBuf>,
-    /// Ignored files to copy.
+    /// The commit that was checked out. A folder that is no repository gets one of errand's.
     #[serde(default)]
-    pub lock_files: Vec<PathBuf>,
-    /// Those, and whatever else no tree may hold.
+    pub head: Option<String>,
+    #[serde(default)]
+    pub checked_out: Option<CheckedOut>,
+    /// The objects that such a commit of errand's is among.
+    #[serde(default)]
+    pub own_history: Option<PathBuf>,
+    /// What no tree may hold, from the root.
     pub excluded: Vec<PathBuf>,
+    /// In place: they were there before, whatever happens to the ignore rules.
+    #[serde(default)]
+    pub ignored: Vec<PathBuf>,
+    #[serde(default)]
+    pub left_out: Vec<String>,
+}
+
+/// Where the user's own work tree stood.
+#[derive(Serialize, Deserialize)]
+pub(super) struct CheckedOut {
+    pub branch: Option<String>,
+}
+
+/// A workspace as its last turn left it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct WorkspaceState {
+    /// With its trees, and without the list of files.
+    pub changes: Changes,
+    /// Those of its ignored files that a tool can make again.
+    pub build_output: Vec<OsString>,
+    /// The user's project has all that it held.
+    pub is_spent: bool,
+}
+
+impl WorkspaceState {
+    pub fn at(trees: Trees) -> Self {
+        Self {
+            changes: Changes { trees: Some(trees), ..Changes::default() },
+            build_output: Vec::new(),
+            is_spent: false,
+        }
+    }
+
+    pub fn trees(&self) -> &Trees {
+        self.changes.trees.as_ref().expect("a state is made with trees")
+    }
 }
 
 impl<'a> Site<'a> {
     pub fn new(workspace: &'a Workspace, program: &'a GitProgram) -> Self {
-        Self { workspace, program }
+        Self { workspace, program, git: OnceCell::new() }
     }
 
     /// Makes the workspace's folder, which also tells siblings that the site is still in use.
@@ -62,64 +92,119 @@ impl<'a> Site<'a> {
     }
 
     pub(super) fn repository(&self) -> PathBuf {
-        repository(self.workspace)
+        self.workspace.site.join(REPOSITORY)
     }
 
-    pub(super) fn index_file(&self) -> PathBuf {
-        index_file(self.workspace)
+    pub(super) async fn git(&self) -> Result<&Git> {
+        self.git.get_or_try_init(async || self.program.open_own(&self.repository()).await).await
     }
 
-    pub(super) async fn git(&self) -> Result<Git> {
-        self.open(&self.repository()).await
+    /// The same git, with another repository whose config errand wrote.
+    pub(super) async fn git_at(&self, repository: &Path) -> Result<Git> {
+        Ok(self.git().await?.bound_to(repository))
     }
 
-    /// Makes a repository that takes files as they are, and borrows the objects in these folders.
-    pub(super) async fn init(&self, repository: &Path, object_format: &str, borrowed: &[PathBuf]) -> Result<Git> {
-        let mut git = self.open(repository).await?;
-        git.set_variable("GIT_DEFAULT_REF_FORMAT", "files");
-        git.text(&["init", "--quiet", "--template=", &format!("--object-format={object_format}")]).await?;
-        files::write(&repository.join("info/attributes"), PLAIN_BYTES)?;
-        let lines: Vec<_> = borrowed.iter().map(|path| [path.as_os_str().as_encoded_bytes(), b"\n"].concat()).collect();
-        files::write(&repository.join("objects/info/alternates"), lines.concat())?;
-        Ok(git)
-    }
-
-    async fn open(&self, repository: &Path) -> Result<Git> {
-        let mut git = self.program.open_own(repository).await?;
-        SETTINGS.iter().for_each(|(key, value)| git.set(key, value));
-        Ok(git)
+    pub(super) fn snapshot_file(&self) -> PathBuf {
+        self.workspace.site.join(SNAPSHOT)
     }
 
     pub(super) fn snapshot(&self) -> Result<Snapshot> {
-        read_snapshot(self.workspace)
+        files::read_json(&self.snapshot_file())
     }
 
-    /// The last step of a snapshot: once the file is there, all of it is.
-    pub(super) fn publish(&self, snapshot: &Snapshot) -> Result<()> {
-        let file = snapshot_file(self.workspace);
-        let draft = file.with_extension("new");
-        files::write(&draft, serde_json::to_vec(snapshot).expect("its paths are UTF-8"))?;
-        fs::rename(draft, &file).at(&file)
+    pub(super) fn state(&self) -> Result<WorkspaceState> {
+        files::read_json(&state_file(self.workspace))
     }
 
-    /// Whether the workspace was completed, and has not been removed since.
-    pub fn exists(&self) -> bool {
-        self.index_file().exists()
+    pub(super) fn save_state(&self, state: &WorkspaceState) -> Result<()> {
+        files::write_json(&state_file(self.workspace), state)
+    }
+
+    /// The branch that the user was on at the start and the one in `root` now, if they differ.
+    pub async fn branch_change(&self, root: &Path) -> Result<Option<[Option<String>; 2]>> {
+        let Some(then) = self.snapshot()?.checked_out.filter(|_| crate::host::is_work_tree(root)) else {
+            return Ok(None);
+        };
+        let now = self.program.open(root).await?.branch().await?;
+        Ok((then.branch != now).then_some([then.branch, now]))
+    }
+
+    /// Where `apply` goes unless it is told otherwise, if that is still there.
+    pub fn users_directory(&self) -> Option<&'a Path> {
+        self.workspace.origin.as_deref().filter(|origin| !self.workspace.is_in_place() && origin.is_dir())
     }
 }
 
-pub fn has_snapshot(workspace: &Workspace) -> bool {
-    snapshot_file(workspace).exists()
+/// Makes a repository that takes files as they are, unless it is there.
+pub(super) fn make_own_repository(repository: &Path, project: &Project) -> Result<()> {
+    if repository.join("HEAD").exists() {
+        return Ok(());
+    }
+    files::write(&repository.join("info/attributes"), PLAIN_BYTES)?;
+    files::write(&repository.join("info/exclude"), project.ignore_rules())?;
+    if let Some(shallow) = project.user.as_ref().and_then(|user| user.shared_file("shallow")) {
+        files::write(&repository.join("shallow"), shallow)?;
+    }
+    make_repository(repository, project.object_format(), "", "ref: refs/heads/main")
 }
 
-/// The paths that the workspace's snapshot does not hold, from its root.
+/// What `git init` would make. `head` comes last, since git takes a folder without it for no repository.
+pub(super) fn make_repository(repository: &Path, object_format: &str, settings: &str, head: &str) -> Result<()> {
+    for folder in ["objects/info", "objects/pack", "refs"].map(|name| repository.join(name)) {
+        fs::create_dir_all(&folder).at(&folder)?;
+    }
+    // Some libraries for git know only version 0.
+    let format = match object_format {
+        "sha1" => "[core]\n\trepositoryformatversion = 0\n".into(),
+        other => format!("[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = {other}\n"),
+    };
+    files::write(&repository.join("config"), format + settings)?;
+    files::write(&repository.join("HEAD"), format!("{head}\n"))
+}
+
+/// Adds a folder of objects to those that a repository reads.
+pub(super) fn borrow_objects(repository: &Path, objects: &Path) -> Result<()> {
+    let mut borrowed = borrowed_objects(repository);
+    if !borrowed.iter().any(|folder| folder == objects) {
+        borrowed.push(objects.to_owned());
+        let lines: Vec<_> = borrowed.iter().map(|path| [path.as_os_str().as_encoded_bytes(), b"\n"].concat()).collect();
+        files::replace(&repository.join(ALTERNATES), lines.concat())?;
+    }
+    Ok(())
+}
+
+fn borrowed_objects(repository: &Path) -> Vec<PathBuf> {
+    let lines = fs::read(repository.join(ALTERNATES)).unwrap_or_default();
+    lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).map(super::git::path).collect()
+}
+
+pub(super) fn borrows(site: &Path, objects: &Path) -> bool {
+    borrowed_objects(&site.join(REPOSITORY)).iter().any(|folder| folder == objects)
+}
+
+/// The objects from which all of a site's snapshot can be reached.
+pub(super) fn snapshot_objects(site: &Path) -> Vec<String> {
+    let Ok(Snapshot { tree, head, own_history, .. }) = files::read_json(&site.join(SNAPSHOT)) else {
+        return Vec::new();
+    };
+    own_history.and(head).into_iter().chain([tree]).collect()
+}
+
+/// Whether the workspace has its snapshot, and has not been removed since.
+pub fn exists(workspace: &Workspace) -> bool {
+    state_file(workspace).exists() || upgrade::released_index(workspace).exists()
+}
+
+/// Whether a follow-up works in it. Once the project has all that a copy of it held, a fresh copy serves better.
+pub fn goes_on(workspace: &Workspace) -> bool {
+    let is_spent = || files::read_json(&state_file(workspace)).is_ok_and(|state: WorkspaceState| state.is_spent);
+    exists(workspace) && !(workspace.source == Source::Current && is_spent())
+}
+
+/// The paths that the workspace's snapshot was kept from holding, from its root.
 pub fn left_out(workspace: &Workspace) -> Result<Vec<PathBuf>> {
-    Ok(read_snapshot(workspace)?.excluded)
-}
-
-fn read_snapshot(workspace: &Workspace) -> Result<Snapshot> {
-    let file = snapshot_file(workspace);
-    serde_json::from_slice(&fs::read(&file).at(&file)?).map_err(|cause| Error::internal("read the snapshot", cause))
+    let snapshot: Snapshot = files::read_json(&workspace.site.join(SNAPSHOT))?;
+    Ok([snapshot.excluded, snapshot.ignored].concat())
 }
 
 /// Removes the workspace, and its site with the last one. The user's own files are never inside either.
@@ -129,53 +214,24 @@ pub fn remove(workspace: &Workspace) -> Result<()> {
 
 fn remove_files(workspace: &Workspace) -> Result<()> {
     let site = &workspace.site;
-    let index = index_file(workspace);
-    unless_missing(fs::remove_file(&index)).at(&index)?;
+    for marker in [state_file(workspace), upgrade::released_index(workspace)] {
+        unless_missing(fs::remove_file(&marker)).at(&marker)?;
+    }
     files::remove_folder(&workspace.folder())?;
-    let mut entries = unless_missing(fs::read_dir(site)).at(site)?.into_iter().flatten().flatten();
-    let is_in_use = entries.any(|entry| entry.file_name() != REPOSITORY && entry.path().is_dir());
+    let is_in_use = files::entries(site).any(|entry| !entry.ends_with(REPOSITORY) && entry.is_dir());
     if is_in_use { Ok(()) } else { files::remove_folder(site) }
 }
 
-/// What a copy gets as layers where there are mounts: its `.git`, so that nothing planted there is on disk when the
-/// user runs git in it, and the user's dependency folders, in the copy and in their own place.
-pub fn layers(workspace: &Workspace) -> Result<Vec<WorkspaceLayer>> {
-    let changes = |name: &Path| workspace.folder().join(LAYERS).join(text::digest(name.as_os_str().as_encoded_bytes()));
-    let git = workspace.root().join(".git");
-    let mut layers = vec![WorkspaceLayer { places: vec![git.clone()], lower: git, changes: changes(".git".as_ref()) }];
-    if let Some(origin) = &workspace.origin {
-        for folder in read_snapshot(workspace)?.dependencies {
-            let Ok(lower) = origin.join(&folder).canonicalize() else { continue };
-            layers.push(WorkspaceLayer {
-                places: vec![workspace.root().join(&folder), lower.clone()],
-                lower,
-                changes: changes(&folder),
-            });
+fn state_file(workspace: &Workspace) -> PathBuf {
+    workspace.site.join(REPOSITORY).join(format!("{}.json", workspace.slot))
+}
+
+pub(super) fn private_modes<'p>(root: &Path, paths: impl Iterator<Item = &'p Path>) -> PrivateModes {
+    let mut modes = PrivateModes::default();
+    for path in paths {
+        if let Some(found) = root.join(path).symlink_metadata().ok().filter(fs::Metadata::is_file) {
+            modes.note(path, found.mode());
         }
     }
-    for layer in &mut layers {
-        // An agent may have removed one, or put a link there.
-        layer.places.retain(|place| place.is_dir() && place.canonicalize().is_ok_and(|real| real == *place));
-    }
-    Ok(layers)
-}
-
-pub struct WorkspaceLayer {
-    pub places: Vec<PathBuf>,
-    pub lower: PathBuf,
-    /// They last as long as the workspace.
-    pub changes: PathBuf,
-}
-
-/// errand's own, from which a copy borrows its history.
-pub fn repository(workspace: &Workspace) -> PathBuf {
-    workspace.site.join(REPOSITORY)
-}
-
-fn snapshot_file(workspace: &Workspace) -> PathBuf {
-    repository(workspace).join("snapshot.json")
-}
-
-fn index_file(workspace: &Workspace) -> PathBuf {
-    repository(workspace).join(format!("{}.index", workspace.slot))
+    modes
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::files::{At, Below, unless_missing};
+use super::files::{self, At, Below, unless_missing};
 use super::journal::{Journal, Steps, changed_meanwhile, make_way, stamp};
 use crate::task::{Error, Result};
 
@@ -28,8 +28,11 @@ pub struct Addition {
 impl Transaction {
     pub fn commit(&self, journal: &Journal) -> Result<()> {
         let root = &journal.root;
+        if self.removals.is_empty() && self.additions.is_empty() {
+            return Ok(());
+        }
         journal.begin()?;
-        if let Err(error) = self.prepare(journal).and_then(|()| self.swap(journal)) {
+        if let Err(error) = self.prepare(journal).and_then(|()| self.swap(journal)).and_then(|()| self.sync(root)) {
             journal.undo()?;
             return Err(Error { message: format!("nothing was applied: {}", error.message), ..error });
         }
@@ -41,6 +44,16 @@ impl Transaction {
             folders.all(|folder| is_real(&root.join(folder)) && fs::remove_dir(root.join(folder)).is_ok());
         }
         Ok(())
+    }
+
+    /// The new names must be on disk before the journal forgets the old files.
+    fn sync(&self, root: &Path) -> Result<()> {
+        let paths =
+            self.removals.iter().map(|(path, _)| path).chain(self.additions.iter().map(|addition| &addition.path));
+        let folders: BTreeSet<&Path> = paths.flat_map(|path| path.ancestors().skip(1)).collect();
+        let mut folders =
+            folders.into_iter().map(|folder| root.join(folder)).filter(|folder| files::is_real_folder(folder));
+        folders.try_for_each(|folder| files::sync(&folder).at(&folder))
     }
 
     fn prepare(&self, journal: &Journal) -> Result<()> {
@@ -99,7 +112,9 @@ impl Addition {
             return symlink(self.source.read_link()?, staged);
         }
         fs::copy(&self.source, staged)?;
-        self.mode.map_or(Ok(()), |mode| fs::set_permissions(staged, PermissionsExt::from_mode(mode)))
+        let file = fs::File::open(staged)?;
+        self.mode.map_or(Ok(()), |mode| file.set_permissions(PermissionsExt::from_mode(mode)))?;
+        file.sync_all()
     }
 }
 

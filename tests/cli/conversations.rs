@@ -158,25 +158,32 @@ fn a_conversation_keeps_its_worktree_and_a_fork_gets_a_copy() {
     world.errand(&["apply", id(&first)]).ok();
 
     let second = turn(&world, shell("echo 2 > first; echo 2 > second"), &follow);
-    assert_eq!(
-        (changed(&second), &second["changes"]["workspace"]),
-        (vec!["first", "second"], &first["changes"]["workspace"])
-    );
+    assert_eq!(second["changes"]["files"][0]["status"], "modified", "it counts from what was applied");
+    assert_eq!(changed(&second), ["first", "second"]);
     let review = turn(&world, shell("cat first"), &[follow[0], follow[1], "--access", "read"]);
     assert_eq!(review["output"], "2\n.");
+    let third = turn(&world, shell("echo 3 > third"), &[follow[0], follow[1], "--access", "write"]);
+    assert_eq!(third["changes"]["workspace"], second["changes"]["workspace"]);
 
     assert_eq!(world.json(&["gc", "--older-than", "0s"])["removed"], 0, "both have work to decide on");
-    assert_holds(&assert_error(&world.json(&["discard", id(&first)]), "invalid_request"), "follow-up");
+    assert_holds(&assert_error(&world.json(&["discard", id(&second)]), "invalid_request"), "follow-up");
     assert_error(&world.run("fake", json!("review"), &[follow[0], follow[1], "--diff", "HEAD"]), "invalid_request");
     world.errand(&["apply", id(&second)]).ok();
     assert_eq!(world.read("first"), "2\n", "what was applied before is no conflict");
-    world.errand(&["discard", id(&second)]).ok();
+    world.errand(&["discard", id(&third)]).ok();
     let fresh = turn(&world, shell("cat second"), &[follow[0], follow[1], "--access", "write"]);
     assert_eq!((&fresh["output"], changed(&fresh)), (&json!("2\n."), vec![]));
 
-    assert_eq!(world.json(&["gc", "--older-than", "0s"])["removed"], 5);
+    assert_eq!(world.json(&["gc", "--older-than", "0s"])["removed"], 0, "the fork counts from the applied turn");
+    let forks_next = turn(&world, "more", &["--continue", id(&fork)]);
+    assert_eq!(changed(&forks_next), ["forked"]);
+
+    let late = turn(&world, shell("touch late"), &follow);
+    let late_fork = turn(&world, "more", &["--fork", id(&late)]);
+    world.errand(&["discard", id(&late), id(&forks_next)]).ok();
+    assert_eq!(world.json(&["gc", "--older-than", "0s"])["removed"], 9);
     assert_error(&world.run("fake", json!("x"), &follow), "not_found");
-    assert_eq!(changed(&turn(&world, "more", &["--continue", id(&fork)])), ["first", "forked"]);
+    assert_eq!(changed(&turn(&world, "more", &["--continue", id(&late_fork)])), ["late"]);
 }
 
 #[test]

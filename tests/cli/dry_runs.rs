@@ -8,7 +8,6 @@ use crate::support::*;
 const PROVIDERS: [&str; 6] = ["claude_code", "codex", "copilot", "gemini_copilot", "dsh", "opencode"];
 
 #[test]
-#[cfg(target_os = "linux")]
 fn each_provider_at_each_access_level() {
     let world = World::new();
     let programs = ["claude", "codex", "copilot", "dsh", "opencode"]

@@ -73,6 +73,11 @@ fn attempts_are_compared_and_one_applied() {
     world.write("README.md", "A project.\n");
     assert_eq!(served.post("tasks/g-1/apply?check=true", Value::Null).json()["applied"], false);
     assert_eq!(world.read("README.md"), "A project.\n");
+    assert_holds(&served.open("tasks/g-1/files/patch?path=README.md").text(), "-A project.\n+Changed.\n");
+    served.open("tasks/g-1/files/diff?path=README.md&path=other").refused(400, "invalid_request");
+    assert_eq!(served.post("tasks/g-1/apply", json!({"branch": "fix"})).json()["branch"], "fix");
+    assert_eq!(served.post("tasks/g-1/apply", json!({"paths": ["README.md"]})).json()["files_changed"], 1);
+    assert_eq!(served.post("tasks/g-1/apply", json!({"undo": true})).json()["undone"], true);
     assert_eq!(served.post("tasks/g-1/apply", Value::Null).json()["files_changed"], 1);
     assert_eq!(world.read("README.md"), "Changed.\n");
 

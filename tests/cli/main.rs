@@ -14,6 +14,7 @@ mod context;
 mod conversations;
 mod dashboard_types;
 mod docs;
+#[cfg(target_os = "linux")]
 mod dry_runs;
 mod dsh_desktop;
 mod faults;

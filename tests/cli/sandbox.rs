@@ -273,7 +273,8 @@ fn in_its_copy_an_agent_commits_and_adds_packages_and_plants_nothing_in_git() {
     assert_eq!(seen(&next), "new Mine");
     assert_eq!(next["changes"]["files"][0]["path"], "file");
     assert_eq!(world.read("node_modules/old/index.js"), "<old>");
-    assert!(!world.read(&format!("{}/.git/config", first["changes"]["workspace"].as_str().unwrap())).contains("trap"));
+    let search = finish(world.program("grep").args(["-rl", "fsmonitor", "../.local/share/errand"]), b"");
+    assert_eq!((search.code, &*search.stdout), (1, ""));
 }
 
 #[test]

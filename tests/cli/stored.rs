@@ -220,7 +220,8 @@ fn a_released_workspace_is_shown_and_applied() {
 #[test]
 fn a_released_conversation_goes_on_in_its_thread_and_its_workspace() {
     let world = released_home();
-    let append = |line: &str| json!([{"run": ["sh", "-c", format!("cd {{dir}} && echo {line} >> turns.txt")]}]);
+    let append =
+        |line: &str| json!([{"run": ["sh", "-c", format!("cd {{dir}} && echo {line} >> turns.txt && echo done")]}]);
 
     let next = world.run("fake", append("second"), &["--continue", "kept", "--id", "next"]);
     assert_eq!(next["conversation_id"], world.json(&["show", "kept"])["conversation_id"], "{next}");

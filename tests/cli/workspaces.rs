@@ -3,7 +3,11 @@
 mod applying;
 mod changes;
 mod contents;
+mod disk;
+mod landing;
+mod model;
 mod permissions;
+mod repository;
 
 use std::path::{Path, PathBuf};
 
@@ -96,5 +100,12 @@ pub fn checkout(world: &World) -> Vec<(PathBuf, bool, Vec<u8>)> {
 }
 
 pub fn sites(world: &World) -> usize {
-    world.path("~/.local/share/errand/workspaces").read_dir().map_or(0, Iterator::count)
+    world
+        .path("~/.local/share/errand/workspaces")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_name() != "shared")
+        .count()
 }

@@ -148,6 +148,38 @@ def test_a_package_is_added_in_the_copy_alone(world, claude, manager):
     assert contents(world, manager.folders) == before
 
 
+@pytest.mark.parametrize(
+    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh"], indirect=True
+)
+def test_each_agent_adds_a_dependency_that_passes_the_tests_and_lands_on_a_branch(
+    world, manager, agent
+):
+    commit = "git commit -qam 'Add the newcomer'"
+    command = f"cd {world.repo} && {manager.add(NEW)} && {manager.greet(NEW)} && {commit}"
+    agent.api.script(call(agent.shell(command)), say("Done."))
+    flags = ("--access", "write", "--network", "packages", "--check", manager.greet(NEW))
+
+    result = agent.delegate("Add the package", *flags).ok().json
+    world.errand("apply", result["task_id"], "--branch", "newcomer").ok()
+
+    assert greeting(NEW) in agent.api.last.tool_results[-1]
+    assert result["check"]["state"] == "passed", result["check"]
+    assert world.git("log", "--format=%s", "..newcomer").strip() == "Add the newcomer"
+    for name in (manager.manifest, manager.lock_file):
+        assert NEW in world.git("show", f"newcomer:{name}")
+    assert world.git("status", "--short") == ""
+
+
+@pytest.mark.parametrize("manager", ["cargo"], indirect=True)
+def test_a_build_is_warm_until_its_source_changes(claude, manager):
+    build = manager.greet(INSTALLED) + " 2>&1"
+
+    _, (untouched, edited) = run_commands(claude, [build, f"echo >> src/lib.rs; {build}"])
+
+    assert greeting(INSTALLED) in untouched and "Compiling" not in untouched, untouched
+    assert "Compiling app" in edited and f"Compiling {INSTALLED}" not in edited, edited
+
+
 def test_without_network_only_the_installed_package_is_there(world, claude, manager):
     before = contents(world, manager.folders)
     commands = [manager.greet(INSTALLED), manager.add(NEW)]
@@ -199,7 +231,7 @@ def build_editable(folder, config_settings=None, metadata_directory=None):
 
 @pytest.mark.parametrize("manager", ["uv"], indirect=True)
 def test_uv_runs_the_copy_of_an_installed_project_without_network(world, claude, manager):
-    """To build it anew at the copy's path, uv would ask the registry for the build's needs."""
+    """To build it anew for the copy, uv would ask the registry for the build's needs."""
     world.write("pyproject.toml", world.path("pyproject.toml").read_text() + BUILD_SYSTEM)
     world.write("backend.py", BACKEND)
     world.write("src/app.py", "print('the checkout')\n")

@@ -48,15 +48,14 @@ def test_an_edit_lands_in_the_worktree_and_not_in_the_checkout(world, agent):
     agent.api.script(
         lambda request: call(agent.read_file(directory(request) / "draft.txt")),
         lambda request: call(agent.write_file(directory(request) / "new.txt", "by the agent\n")),
-        call(agent.write_file(world.repo / "stray.txt", "by the agent\n")),
         say("Written."),
     )
     result = agent.delegate("Add a file.", WRITE).json
 
+    assert directory(agent.api.requests[0]) == world.repo
     assert "not committed yet" in agent.api.requests[1].tool_results[-1]
     assert paths(result) == ["new.txt"], result
     assert (Path(result["changes"]["workspace"]) / "new.txt").read_text() == "by the agent\n"
-    assert len(agent.api.requests) >= 3
     assert world.git("status", "--short") == status
     world.errand("apply", result["task_id"]).ok()
     assert draft.with_name("new.txt").read_text() == "by the agent\n"
@@ -132,14 +131,15 @@ def test_a_check_has_no_network_no_keys_and_no_other_place_to_write(world, check
             "network": connect,
             "key": "grep -q made-up ~/.ssh/id_ed25519",
             "variable": 'test -n "$AMBIENT_TOKEN"',
-            "checkout": f"touch {world.repo}/planted",
-            "snapshot": "touch ../../git/planted",
+            "history": 'touch "$(cat .git/objects/info/alternates)/planted"',
+            "snapshot": "ls -d ~/.local/share/errand/workspaces/*/git",
             "workspace": "touch built",
             "temporary": "mktemp >/dev/null",
         }
         command = "; ".join(f"({how}) 2>/dev/null && echo {what}" for what, how in attempts.items())
         result = check(command, env={"AMBIENT_TOKEN": "ambient-secret"})
     assert result["check"]["output"].split() == ["workspace", "temporary"]
+    assert not world.path("built").exists()
 
 
 def test_a_check_is_bounded_and_leaves_no_process(world, check):

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::install::ParentArgs;
-use super::replies;
-use super::threads;
+use super::{changes, replies, threads};
 use crate::parents::DEFAULT_WAIT;
 use crate::router::Grouping;
 use crate::task::text::parse_name;
-use crate::task::{Interval, State, TaskOptions};
+use crate::task::{ApplyOptions, Interval, State, TaskOptions};
 
 /// Hand a task to another coding agent, under the logins you already have.
 #[derive(Parser)]
@@ -55,21 +54,19 @@ pub enum Command {
     Deny(replies::RequestArgs),
     /// Stop a task or group, and wait until its processes are gone
     Cancel(Id),
-    /// Print what a write task changed
+    /// Print what applying a write task would change
     Diff {
         #[command(flatten)]
         task: Id,
-        /// Only list the files
-        #[arg(long)]
-        stat: bool,
+        #[command(flatten)]
+        options: changes::DiffArgs,
     },
-    /// Bring a write task's changes into your files: all of them, or none
+    /// Bring a write task's changes into your files, or onto a branch
     Apply {
         #[command(flatten)]
         task: Id,
-        /// Only say whether it would work
-        #[arg(long, visible_alias = "dry-run")]
-        check: bool,
+        #[command(flatten)]
+        options: ApplyOptions,
     },
     /// Remove the workspaces of write tasks or groups
     Discard {

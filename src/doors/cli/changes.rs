@@ -1,44 +1,101 @@
 //! `diff`, `apply` and `discard`, and how changes and best-of-N comparisons are shown.
 
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+
 use serde_json::json;
 
 use super::output::{self, Output};
-use super::{Exit, caller};
-use crate::router::Router;
-use crate::task::{Changes, Check, CheckState, Result, TaskResult, text};
+use super::{Exit, caller, replies};
+use crate::planner::existing_directory;
+use crate::router::{DiffQuery, Router};
+use crate::task::{ApplyOptions, Changes, Check, CheckState, Code, Error, Result, TaskResult, text};
 
 const LISTED_FILES: usize = 20;
 const LISTED_OUTPUT_LINES: usize = 15;
 
-pub async fn diff(router: &Router, id: &str, is_stat: bool, output: Output) -> Result<Exit> {
+#[derive(clap::Args)]
+pub struct DiffArgs {
+    /// Only list the files
+    #[arg(long)]
+    stat: bool,
+    /// The exact bytes, binary files included, for `git apply`
+    #[arg(long, conflicts_with = "stat")]
+    patch: bool,
+    /// Where the project is now, if it has moved
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// Only these files and folders
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub async fn diff(router: &Router, id: &str, args: DiffArgs, output: Output) -> Result<Exit> {
     let records = router.records();
     let task = records.find(id)?;
-    let changes = Changes { trees: None, ..records.changes(&task).await? };
-    let diff = if is_stat { None } else { Some(records.diff(&task, 0, usize::MAX).await?.output) };
+    let caller = caller();
+    let moved = |cwd: &PathBuf| existing_directory(&router.paths().expand(cwd));
+    let query = DiffQuery { cwd: args.cwd.as_ref().map(moved).transpose()?, ..DiffQuery::new(args.paths, &caller) };
+    if args.patch {
+        if output.json {
+            return Err(Error::invalid("a patch is bytes, which JSON cannot hold", "Leave `--json` or `--patch` out."));
+        }
+        return print_patch(&records.patch(&task, &query, &caller).await?).map(|()| Exit::Success);
+    }
+    let (changes, diff) = if query.is_plain() {
+        let diff = records.diff(&task, &query, 0, if args.stat { 0 } else { usize::MAX }).await?.output;
+        (records.changes(&task).await?, diff)
+    } else {
+        let description = records.narrowed(&task, &query).await?;
+        (description.changes, description.diff)
+    };
+    let changes = Changes { trees: None, ..changes };
+    let diff = (!args.stat).then_some(diff);
     match diff {
         _ if output.json => {
             output::json(&json!({"task_id": task.id, "trust": "untrusted", "changes": changes, "diff": diff}))?
         }
         None => output::data(list(&changes, usize::MAX))?,
         Some(diff) if diff.is_empty() => output::note(list(&changes, LISTED_FILES)),
-        Some(diff) => output::raw(diff)?,
+        Some(diff) => {
+            output::raw(diff)?;
+            remarks(&changes, LISTED_FILES).for_each(output::note);
+        }
     }
     Ok(Exit::Success)
 }
 
-pub async fn apply(router: &Router, id: &str, is_check: bool, output: Output) -> Result<Exit> {
+/// On a terminal, an agent's control characters could hide a part of it.
+fn print_patch(patch: &[u8]) -> Result<()> {
+    if std::io::stdout().is_terminal() {
+        output::raw(text::visible(&String::from_utf8_lossy(patch)))
+    } else {
+        output::bytes(patch).map(drop)
+    }
+}
+
+pub async fn apply(router: &Router, id: &str, mut options: ApplyOptions, output: Output) -> Result<Exit> {
     let task = router.records().find(id)?;
-    let applied = router.apply(&task, &caller(), is_check).await?;
-    output.report(&applied, || {
-        let directory = applied.directory.display();
-        let verb = if is_check { "Would change" } else { "Changed" };
-        let summary = match applied.files_changed {
-            0 => format!("Nothing to change in {directory}."),
-            files => format!("{verb} {} in {directory}.", text::count(files, "file")),
-        };
-        applied.merged.iter().fold(summary, |text, path| format!("{text}\nmerged with your edits: {path}"))
-    })?;
-    Ok(Exit::Success)
+    let applied = loop {
+        match router.apply(&task, &caller(), &options).await {
+            Err(doubt) if doubt.code == Code::NeedsForce && !output.json && !options.check && is_confirmed(&doubt) => {
+                options.force = true;
+            }
+            outcome => break outcome?,
+        }
+    };
+    output.report(&applied, || [vec![applied.summary()], applied.details()].concat().join("\n"))?;
+    Ok(Exit::success_if(applied.conflicts.is_empty()))
+}
+
+fn is_confirmed(doubt: &Error) -> bool {
+    if !replies::is_person_at_terminal() {
+        return false;
+    }
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+    let _ = write!(std::io::stderr(), "So far {}.\nApply it all the same? [y/N] ", doubt.message);
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer).is_ok() && replies::is_yes(&answer)
 }
 
 pub async fn discard(router: &Router, ids: &[String], output: Output) -> Result<Exit> {
@@ -56,11 +113,17 @@ pub fn list(changes: &Changes, most_files: usize) -> String {
     if changes.files_changed > most_files {
         lines.push(format!("  and {} more", changes.files_changed - most_files));
     }
-    if !changes.ignored.is_empty() {
-        let ignored: Vec<&str> = changes.ignored.iter().take(most_files).map(String::as_str).collect();
-        lines.push(format!("  ignored by git, so never applied: {}", ignored.join(", ")));
+    if changes.commits > 0 {
+        lines.push(format!("  in {}, which `apply --branch` keeps", text::count(changes.commits, "commit")));
     }
+    lines.extend(remarks(changes, most_files).map(|remark| format!("  {remark}")));
     lines.join("\n")
+}
+
+fn remarks(changes: &Changes, most_names: usize) -> impl Iterator<Item = String> {
+    changes
+        .remarks()
+        .map(move |(remark, names)| format!("{remark}: {}", names[..names.len().min(most_names)].join(", ")))
 }
 
 /// The verdict and, unless it passed, the last lines that it printed.

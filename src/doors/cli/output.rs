@@ -54,8 +54,12 @@ pub fn raw(text: impl Display) -> Result<()> {
 /// Prints, and says whether anyone still reads. A reader such as `head` may leave, which is no error and
 /// changes no exit status.
 pub fn offer(text: impl Display) -> Result<bool> {
+    bytes(text.to_string().as_bytes())
+}
+
+pub fn bytes(bytes: &[u8]) -> Result<bool> {
     let mut stdout = std::io::stdout().lock();
-    match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
         written => written.map(|()| true).map_err(|cause| Error::internal("write to stdout", cause)),
     }

@@ -73,8 +73,10 @@ pub struct Attendant {
 
 impl Attendant {
     pub fn new() -> Self {
-        let is_there = std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && caller().is_person();
-        Self { keyboard: is_there.then(|| BufReader::new(tokio::io::stdin()).lines()), shown: HashSet::new() }
+        Self {
+            keyboard: is_person_at_terminal().then(|| BufReader::new(tokio::io::stdin()).lines()),
+            shown: HashSet::new(),
+        }
     }
 
     /// Deals with one new request. Returns whether there was one.
@@ -97,7 +99,7 @@ impl Attendant {
             line = keyboard.next_line() => {
                 let reply = match line.ok().flatten().unwrap_or_default().trim() {
                     answer if is_question && !answer.is_empty() => Reply::Answer(answer.into()),
-                    yes if ["y", "yes"].contains(&yes.to_lowercase().as_str()) => Reply::Approve,
+                    yes if is_yes(yes) => Reply::Approve,
                     _ => Reply::Deny,
                 };
                 if let Err(error) = router.reply(&task, &request.request_id, &reply, &caller()) {
@@ -112,6 +114,14 @@ impl Attendant {
         live.resume();
         Ok(true)
     }
+}
+
+pub fn is_person_at_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && caller().is_person()
+}
+
+pub fn is_yes(answer: &str) -> bool {
+    ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
 }
 
 /// What was typed before a question was shown is no answer to it.

@@ -7,15 +7,18 @@ use super::{Exit, install};
 use crate::config::Setting;
 use crate::router::{Checkup, Router};
 use crate::task::{Code, Result, text};
+use crate::workspace::DiskUse;
 
 pub async fn doctor(router: &Router, only: &[String], output: Output) -> Result<Exit> {
     let checkups = router.check_up(only).await?;
     let parents = if only.is_empty() { router.check_parents()? } else { Vec::new() };
     let paths = router.paths();
+    let disk = router.disk_use();
     let value = json!({
         "version": env!("CARGO_PKG_VERSION"),
         "config": paths.config_file,
         "state": paths.state,
+        "disk": disk,
         "providers": checkups,
         "parents": parents,
     });
@@ -25,11 +28,24 @@ pub async fn doctor(router: &Router, only: &[String], output: Output) -> Result<
             ("errand", env!("CARGO_PKG_VERSION").into()),
             ("config", format!("{}{absent}", paths.config_file.display())),
             ("state", paths.state.display().to_string()),
+            ("disk", describe_disk(&disk)),
         ]);
         let parents = only.is_empty().then(|| install::describe_parents(&parents));
         [own].into_iter().chain(checkups.iter().map(describe)).chain(parents).collect::<Vec<_>>().join("\n\n")
     })?;
     Ok(if install::all_work(&parents) { verdict(&checkups, only) } else { Exit::Failure })
+}
+
+fn describe_disk(disk: &DiskUse) -> String {
+    let size = |bytes| indicatif::HumanBytes(bytes).to_string();
+    let copies = if disk.idle_copies == 1 { "copy" } else { "copies" };
+    format!(
+        "{} of state, {} in workspaces, and {} in {} idle {copies} of projects; `errand gc` frees what is old",
+        size(disk.state_bytes),
+        size(disk.workspace_bytes),
+        size(disk.shared_bytes),
+        disk.idle_copies
+    )
 }
 
 fn describe(checkup: &Checkup) -> String {

@@ -141,7 +141,7 @@ pub async fn gc(router: &Router, age: Interval, is_dry_run: bool, output: Output
     let mut text = format!("{verb} {} that ended before {}.", text::count(removed, "task"), text::local_time(before));
     let mut value = json!({"removed": removed, "dry_run": is_dry_run});
     if !kept.is_empty() {
-        text += &format!("\nKept until you apply or discard their changes: {}", kept.join(" "));
+        text += &format!("\nKept until you apply or discard what they hold: {}", kept.join(" "));
         value["kept"] = json!(kept);
     }
     output.report(&value, || text)?;

@@ -7,8 +7,8 @@ use utoipa::IntoParams;
 
 use super::Shared;
 use super::tasks::TaskDetails;
-use super::wire::{Path, Query};
-use crate::task::{Applied, Caller, Result};
+use super::wire::{Body, Path, Query};
+use crate::task::{Applied, ApplyOptions, Caller, Result};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -19,17 +19,21 @@ pub struct ApplyQuery {
     check: bool,
 }
 
-/// Bring a task's changes into its directory, all of them or none.
+/// Bring a task's changes into its directory or onto a branch, or take them back.
 #[utoipa::path(post, path = "/api/agents/tasks/{id}/apply", params(("id" = String, Path), ApplyQuery),
+    request_body = Option<ApplyOptions>,
     responses((status = 200, description = "What was applied", body = Applied)))]
 pub async fn apply(
     State(app): Shared,
     Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
     Query(query): Query<ApplyQuery>,
+    Body(options): Body<Option<ApplyOptions>>,
 ) -> Result<Json<Applied>> {
     let task = app.router.records().find(&id)?;
-    app.router.apply(&task, &caller, query.check).await.map(Json)
+    let mut options = options.unwrap_or_default();
+    options.check |= query.check;
+    app.router.apply(&task, &caller, &options).await.map(Json)
 }
 
 /// Remove a task's workspace. Its result and diff stay.

@@ -40,7 +40,7 @@ fn status(code: Code) -> StatusCode {
         Unauthorized => StatusCode::UNAUTHORIZED,
         ForeignOrigin | DirectoryNotAllowed | AccessNotAllowed | DepthExceeded => StatusCode::FORBIDDEN,
         NotFound => StatusCode::NOT_FOUND,
-        IdConflict | TooLate | ThreadBusy | ApplyConflict => StatusCode::CONFLICT,
+        IdConflict | TooLate | ThreadBusy | ApplyConflict | NeedsForce => StatusCode::CONFLICT,
         InputTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         QueueFull | RateLimited | BudgetExhausted | QuotaExhausted => StatusCode::TOO_MANY_REQUESTS,
         InvalidConfig | StorageFailed | Internal => StatusCode::INTERNAL_SERVER_ERROR,
@@ -58,7 +58,7 @@ fn malformed(cause: impl std::fmt::Display) -> Error {
 
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
-/// JSON, whatever `Content-Type` says, since `curl -d` claims to send a form.
+/// JSON, whatever `Content-Type` says, since `curl -d` claims to send a form. No body is `null`.
 pub struct Body<T>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
@@ -94,6 +94,8 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
         if is_malformed {
             return Err(malformed("the body is not UTF-8"));
         }
-        Json::from_bytes(json.as_bytes()).map(|json| Self(json.0)).map_err(malformed)
+        Json::from_bytes(if json.is_empty() { b"null" } else { json.as_bytes() })
+            .map(|json| Self(json.0))
+            .map_err(malformed)
     }
 }

@@ -11,12 +11,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::elicitation::{Forms, Returned};
 use super::params::{
-    ApplyParams, CancelParams, ListParams, ReadParams, ReadablePart, SendParams, StatusParams, SubagentParams,
-    WaitParams, parse,
+    ListParams, ReadParams, ReadablePart, SendParams, StatusParams, SubagentParams, TaskParams, WaitParams, parse,
 };
 use super::render;
 use super::tools::SUBAGENT_PREFIX;
-use crate::router::{Filter, Following, Part, Router, UsageQuery};
+use crate::router::{DiffQuery, Filter, Following, Part, Router, UsageQuery, page_of};
 use crate::task::limits::PAGE_BYTES;
 use crate::task::{Caller, Error, Request, RequestHead, Result, SteerMessage, Task, TaskOptions, TaskResult};
 
@@ -48,7 +47,7 @@ impl Call<'_> {
             "task_wait" => return self.task_wait(parse(arguments)?, returned).await.map(Some),
             "task_send" => self.task_send(parse(arguments)?).await?,
             "task_read" => self.task_read(parse(arguments)?).await?,
-            "task_apply" => self.task_apply(parse(arguments)?).await?,
+            "task_apply" => self.task_apply(arguments).await?,
             "task_cancel" => self.task_cancel(parse(arguments)?).await?,
             "task_list" => self.task_list(parse(arguments)?).await?,
             "router_status" => self.router_status(parse(arguments)?).await?,
@@ -123,7 +122,7 @@ impl Call<'_> {
     }
 
     async fn task_read(&self, params: ReadParams) -> Result<CallToolResult> {
-        let ReadParams { task_id, part, offset } = params;
+        let ReadParams { task_id, part, offset, paths } = params;
         let records = self.router.records();
         Ok(match part {
             ReadablePart::History => {
@@ -134,12 +133,20 @@ impl Call<'_> {
             ReadablePart::Answer => {
                 let task = records.find(&task_id)?;
                 let page = records.read(&task, Part::Answer, offset, PAGE_BYTES)?;
-                render::page(&task, Part::Answer, &page)
+                render::page(&task, part, &page)
             }
             ReadablePart::Diff => {
                 let task = records.find(&task_id)?;
-                let page = records.diff(&task, offset, PAGE_BYTES).await?;
-                render::page(&task, Part::Diff, &page)
+                let page = records.diff(&task, &DiffQuery::new(paths, &self.caller), offset, PAGE_BYTES).await?;
+                render::page(&task, part, &page)
+            }
+            ReadablePart::Patch => {
+                let task = records.find(&task_id)?;
+                let patch = records.patch(&task, &DiffQuery::new(paths, &self.caller), &self.caller).await?;
+                let patch = String::from_utf8(patch).map_err(|_| {
+                    Error::invalid("the patch is not UTF-8", "Read the diff, or call task_apply with `branch`.")
+                })?;
+                render::page(&task, part, &page_of(&patch, offset, PAGE_BYTES)?)
             }
             ReadablePart::Events => {
                 let task = records.find(&task_id)?;
@@ -153,13 +160,14 @@ impl Call<'_> {
         })
     }
 
-    async fn task_apply(&self, params: ApplyParams) -> Result<CallToolResult> {
-        let task = self.router.records().find(&params.task_id)?;
-        let applied = self.router.apply(&task, &self.caller, params.check).await?;
+    async fn task_apply(&self, mut arguments: JsonObject) -> Result<CallToolResult> {
+        let TaskParams { task_id } = parse(arguments.remove_entry("task_id").into_iter().collect())?;
+        let task = self.router.records().find(&task_id)?;
+        let applied = self.router.apply(&task, &self.caller, &parse(arguments)?).await?;
         Ok(render::applied(&applied))
     }
 
-    async fn task_cancel(&self, params: CancelParams) -> Result<CallToolResult> {
+    async fn task_cancel(&self, params: TaskParams) -> Result<CallToolResult> {
         let tasks = self.router.records().find_all(&[params.task_id])?;
         let tasks = self.router.cancel_all(tasks).await?;
         let mut reply = self.show_all(tasks).await?;

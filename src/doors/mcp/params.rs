@@ -48,14 +48,18 @@ pub struct ReadParams {
     /// The last page's next_offset
     #[serde(default)]
     pub offset: usize,
+    #[serde(default)]
+    #[schema(value_type = Vec<String>)]
+    pub paths: Vec<PathBuf>,
 }
 
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadablePart {
     #[default]
     Answer,
     Diff,
+    Patch,
     Events,
     History,
 }
@@ -72,17 +76,8 @@ pub struct SendParams {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct CancelParams {
+pub struct TaskParams {
     pub task_id: String,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ApplyParams {
-    pub task_id: String,
-    /// Only test it
-    #[serde(default)]
-    pub check: bool,
 }
 
 #[derive(Deserialize, ToSchema)]

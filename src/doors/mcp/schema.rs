@@ -54,6 +54,12 @@ impl InputSchema {
         Self { properties: properties.into_iter().flatten().map(plain).collect(), required }
     }
 
+    /// With the fields of another type, none of which is required.
+    pub fn and<T: ToSchema>(mut self) -> Self {
+        self.properties.extend(Self::of::<T>().properties);
+        self
+    }
+
     pub fn property(&mut self, name: &str) -> &mut PlainProperty {
         let found = self.properties.iter_mut().find(|(known, _)| known == name);
         &mut found.expect("the tools name only their own fields").1

@@ -2,14 +2,12 @@
 
 use rmcp::model::{MetaObject, Tool, ToolAnnotations};
 
-use super::params::{
-    ApplyParams, CancelParams, ListParams, ReadParams, SendParams, StatusParams, SubagentParams, WaitParams,
-};
+use super::params::{ListParams, ReadParams, SendParams, StatusParams, SubagentParams, TaskParams, WaitParams};
 use super::schema::InputSchema;
 use crate::config::{Config, DEMO, InPlace};
 use crate::parents::recognition::ALWAYS_LOAD;
 use crate::router::{ProviderStatus, Router};
-use crate::task::{Access, Caller, Request, Result};
+use crate::task::{Access, ApplyOptions, Caller, Request, Result};
 
 pub const SUBAGENT_PREFIX: &str = "subagent_";
 
@@ -46,13 +44,13 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
         tool(
             "task_cancel",
             "Stop a task. Its answer so far is kept.",
-            InputSchema::of::<CancelParams>(),
+            InputSchema::of::<TaskParams>(),
             reading().read_only(false).destructive(false).idempotent(true),
         ),
         tool(
             "task_apply",
-            "Bring a write task's changes into the user's files: all, or none on a conflict.",
-            InputSchema::of::<ApplyParams>(),
+            "Bring a write task's changes into the user's files: all or paths, or none on a conflict.",
+            InputSchema::of::<TaskParams>().and::<ApplyOptions>(),
             reading().read_only(false).destructive(true),
         ),
         tool("task_list", "List tasks of all sessions, newest first.", InputSchema::of::<ListParams>(), reading()),

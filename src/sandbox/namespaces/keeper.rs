@@ -14,14 +14,13 @@ use super::kernel::{self, IdentityMaps};
 use super::mounts::{self, Mount, MountMaker, at};
 use super::rooms::RoomBuilder;
 use super::server::CommandServer;
-use super::{KeeperOrder, KeeperReply, SOCKET, frames};
+use super::{KeeperOrder, KeeperReply, SOCKET, copy_mount, frames};
 use crate::host::{self, alarm, process};
 use crate::sandbox::{CommandRoom, Exposure, View};
 
 /// A part of the project, mounted once for both rooms. What is mounted on it later appears in both.
 pub struct StagedPart {
     pub path: PathBuf,
-    pub exposure: Exposure,
     pub staged_at: PathBuf,
 }
 
@@ -110,24 +109,19 @@ fn report(socket: &UnixStream, outcome: io::Result<Vec<OwnedFd>>) {
 fn stage(project: &View, maker: &MountMaker) -> io::Result<Vec<StagedPart>> {
     let mut parts: Vec<StagedPart> = Vec::new();
     for (path, exposure) in &project.0 {
-        // A layered folder may appear at two paths, and its changes take only one mount.
-        let twin = parts.iter().find(|part| matches!(exposure, Exposure::Layered { .. }) && part.exposure == *exposure);
-        let staged_at = match twin {
-            Some(twin) => twin.staged_at.clone(),
-            None => {
-                let place = maker.stage.join(format!("part-{}", parts.len()));
-                stage_part(path, exposure, maker, &place).map_err(at(path))?;
-                place
-            }
-        };
-        parts.push(StagedPart { path: path.clone(), exposure: exposure.clone(), staged_at });
+        let staged_at = maker.stage.join(format!("part-{}", parts.len()));
+        stage_part(path, exposure, maker, &staged_at).map_err(at(path))?;
+        parts.push(StagedPart { path: path.clone(), staged_at });
     }
     Ok(parts)
 }
 
 fn stage_part(path: &Path, exposure: &Exposure, maker: &MountMaker, place: &Path) -> io::Result<()> {
-    let mount = if *exposure == Exposure::ReadOnly { maker.steady_read_only(path) } else { maker.make(path, exposure) };
-    mount?.put_at(place)?;
+    match exposure {
+        Exposure::Copy(copy) => copy_mount::stage(path, copy, maker, place)?,
+        Exposure::ReadOnly => maker.steady_read_only(path)?.put_at(place)?,
+        _ => maker.make(path, exposure)?.put_at(place)?,
+    }
     Ok(rustix::mount::mount_change(place, MountPropagationFlags::SHARED | MountPropagationFlags::REC)?)
 }
 
@@ -137,7 +131,6 @@ fn refresh(parts: &[StagedPart], masks: &View, maker: &MountMaker) -> io::Result
         let _ = mounts::forget_lookups(&part.staged_at);
     }
     for (path, mask) in &masks.0 {
-        // Each part around it, since a deeper one may be a layer that stands elsewhere too.
         for part in parts {
             let Ok(inside) = path.strip_prefix(&part.path) else { continue };
             let place: PathBuf = part.staged_at.iter().chain(inside).collect();

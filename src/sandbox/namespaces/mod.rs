@@ -7,6 +7,7 @@
 //!
 //! The keeper makes the namespaces and is the only process that can still mount in them.
 
+mod copy_mount;
 mod frames;
 mod keeper;
 mod kernel;

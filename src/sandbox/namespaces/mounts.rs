@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, FileType};
@@ -104,12 +105,12 @@ impl MountMaker {
             Exposure::Writable => Mount::of(path),
             Exposure::Text(text) => self.file_with(text.as_bytes())?.read_only(),
             Exposure::Copied => self.file_with(&fs::read(path)?),
-            Exposure::Throwaway => self.throwaway(&[path]),
-            Exposure::Layered { lower, changes, keeps_new_changes: true } => {
-                self.overlay(&[lower], Some(changes)).or_else(|_| self.throwaway(&[lower]))
-            }
-            Exposure::Layered { lower, changes, .. } if changes.exists() => self.throwaway(&[changes, lower]),
-            Exposure::Layered { lower, .. } => self.throwaway(&[lower]),
+            Exposure::Throwaway => self.throwaway_overlay(&[path]).or_else(|cause| {
+                // A file, or a folder with mounts in it, takes no overlay.
+                tracing::debug!("{} is read-only, since it takes no overlay: {cause}", path.display());
+                Mount::of(path)?.read_only()
+            }),
+            Exposure::Copy(_) => Err(io::Error::other("a copy belongs to both rooms")),
         }
     }
 
@@ -120,20 +121,15 @@ impl MountMaker {
         self.overlay(&[path, &empty], None).or_else(|_| Mount::of(path)?.read_only())
     }
 
-    /// Not every file system can hold an overlay's changes. A file, or a folder with mounts in it, takes no overlay.
-    fn throwaway(&self, lower: &[&Path]) -> io::Result<Mount> {
-        let bottom = lower[lower.len() - 1];
-        let name = text::digest(bottom.as_os_str().as_encoded_bytes());
-        self.overlay(lower, Some(&self.changes.join(&name)))
-            .or_else(|_| self.overlay(lower, Some(&self.stage.join(&name))))
-            .or_else(|cause| {
-                tracing::debug!("{} is read-only, since it takes no overlay: {cause}", bottom.display());
-                Mount::of(bottom)?.read_only()
-            })
+    /// Not every file system can hold an overlay's changes. Then they are kept in memory.
+    pub fn throwaway_overlay(&self, lower: &[&Path]) -> io::Result<Mount> {
+        let name = text::digest(lower[0].as_os_str().as_encoded_bytes());
+        let with_changes_in = |folder: &Path| self.overlay(lower, Some((&folder.join(&name), &folder.join("work"))));
+        with_changes_in(&self.changes).or_else(|_| with_changes_in(&self.stage))
     }
 
-    /// The topmost layer comes first.
-    fn overlay(&self, lower: &[&Path], changes: Option<&Path>) -> io::Result<Mount> {
+    /// The topmost layer comes first. `changes` is the folder for them, and a scratch folder beside it.
+    pub fn overlay(&self, lower: &[&Path], changes: Option<(&Path, &Path)>) -> io::Result<Mount> {
         // By descriptor, so that no name needs escaping.
         let mut open = Vec::new();
         let mut name = |folder: &Path| {
@@ -143,17 +139,28 @@ impl MountMaker {
             io::Result::Ok(name)
         };
         let layers = lower.iter().map(|folder| name(folder)).collect::<io::Result<Vec<_>>>()?.join(":");
-        let Some(changes) = changes else { return Mount::new("overlay", &[("lowerdir", &layers), ("userxattr", "")]) };
+        let Some((changes, scratch)) = changes else {
+            return Mount::new("overlay", &[("lowerdir", &layers), ("userxattr", "")]);
+        };
         // Without `volatile`, the end of a sandbox would sync the whole disk. It spoils its work folder for another mount.
-        let work = changes.with_file_name("work").join(host::random_id());
+        let work = scratch.join(host::random_id());
         fs::create_dir_all(changes)?;
         fs::create_dir_all(&work)?;
         let upper = name(changes)?;
-        let work = name(&work)?;
-        Mount::new(
-            "overlay",
-            &[("lowerdir", &layers), ("upperdir", &upper), ("workdir", &work), ("userxattr", ""), ("volatile", "")],
-        )
+        let work_name = name(&work)?;
+        let options = [
+            ("lowerdir", &*layers),
+            ("upperdir", &upper),
+            ("workdir", &work_name),
+            ("userxattr", ""),
+            ("volatile", ""),
+        ];
+        let mount = Mount::new("overlay", &options);
+        // The kernel makes these closed to all, and the user could not remove what a killed task has left.
+        for folder in ["work", "work/incompat", "work/incompat/volatile"] {
+            let _ = fs::set_permissions(work.join(folder), PermissionsExt::from_mode(0o700));
+        }
+        mount
     }
 
     fn file_with(&self, contents: &[u8]) -> io::Result<Mount> {

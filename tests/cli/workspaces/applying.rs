@@ -43,9 +43,9 @@ fn a_conflict_changes_nothing_and_names_every_file() {
     let before = checkout(&world);
     for flags in [&["--check"][..], &[]] {
         let refusal = world.errand(&[&["apply", "--json", id(&result)], flags].concat());
-        let expected = "nothing was applied; conflicts: binary (changed on both sides), edited (changed here, deleted by the task), \
+        let expected = "nothing was applied; conflicts: binary (changed on both sides, and not text), edited (changed here, deleted by the task), \
              file/inner (a file is in the way), folder (exists here already), removed (deleted here, changed by the task), \
-             same-line (changed on both sides), twice (exists here already) ";
+             same-line (changed on both sides at line 1), twice (exists here already) ";
         assert_holds(&assert_error(&refusal.json(), "apply_conflict"), expected);
         assert_eq!((refusal.code, checkout(&world)), (2, before.clone()));
     }
@@ -56,13 +56,16 @@ fn nothing_is_written_through_a_symlink_or_into_git() {
     let world = world_with("");
     by_hand(
         &world,
-        "mkdir ../outside docs; echo 1 > docs/page; echo 1 > ../outside/page; ln -s ../outside ignored
+        "mkdir ../outside docs; echo 1 > docs/page; echo 1 > ../outside/page
          mv .git store; echo 'gitdir: store' > .git; printf 'ignored\nstore\n' > .gitignore",
     );
     let behind_a_link = edit(&world, ": > .gitignore; mkdir ignored; touch ignored/planted", &[]);
-    let into_git = edit(&world, ": > .gitignore; mkdir -p store/hooks; touch store/hooks/pre-commit", &[]);
+    let into_git = edit(&world, "mkdir -p moved/hooks; touch moved/hooks/pre-commit", &[]);
     let moved_since = edit(&world, "echo 2 > docs/page", &[]);
-    by_hand(&world, "rm -r docs; ln -s ../outside docs");
+    by_hand(
+        &world,
+        "rm -r docs; ln -s ../outside docs; ln -s ../outside ignored; mv store moved; echo 'gitdir: moved' > .git",
+    );
     let before = (checkout(&world), files(&world.path("~/outside"), "nothing"));
     for (result, why) in
         [(behind_a_link, "behind a symlink"), (into_git, "git's own files"), (moved_since, "docs/page")]

@@ -47,8 +47,11 @@ lines'"#,
     );
 
     let git_files = files(&world.path(".git"), "nothing");
+    let mut in_workspace = files(&root(&result), ".git");
     assert_eq!(world.json(&["apply", id(&result)])["files_changed"], expected.len());
-    assert_eq!(files(&world.repo, ".git"), files(&root(&result), ".git"));
+    in_workspace.push(("README.md".into(), false, b"A project.\n".into()));
+    in_workspace.sort();
+    assert_eq!(files(&world.repo, ".git"), in_workspace);
     assert_eq!(files(&world.path(".git"), "nothing"), git_files);
     assert!(!world.path("emptied").exists());
     assert_eq!(world.json(&["apply", id(&result)])["files_changed"], 0);

@@ -20,10 +20,13 @@ fn a_copy_has_uncommitted_and_untracked_files_and_leaves_the_repository_alone() 
     let before = checkout(&world);
     let seen =
         look(&world, &format!("{LIST}; cat staged assumed new; git status --short; git log --format=%s main"), &[]);
-    assert_eq!(seen, "./.gitignore ./README.md ./assumed ./new ./staged\n3\n4\n5\nChange\nChange\n");
+    assert_eq!(
+        seen,
+        "./.gitignore ./README.md ./assumed ./new ./private ./staged\n3\n4\n5\n D gone\nMM staged\n?? new\nChange\nChange\n"
+    );
 
-    let result = edit(&world, "echo more >> new; git status --short; git diff | tail -1", &[]);
-    assert_eq!(output(&result), " M new\n+more\ndone\n");
+    let result = edit(&world, "echo more >> new; git stash list", &[]);
+    assert_eq!(output(&result), "done\n");
     assert_eq!(changed(&result), ["modified new"]);
     assert_eq!(checkout(&world), before);
     let workspaces = world.path("~/.local/share/errand/workspaces");
@@ -35,7 +38,7 @@ fn a_copy_has_uncommitted_and_untracked_files_and_leaves_the_repository_alone() 
 fn the_dry_run_shows_the_workspace_and_makes_none() {
     let world = world_with("");
     let plan = world.run("fake", json!("edit"), &[WRITE, "--dry-run"]);
-    assert_eq!(plan["cwd"], plan["workspace"]);
+    assert_eq!(plan["cwd"], json!(world.repo));
     assert_holds(plan["workspace"].as_str().unwrap(), "/.local/share/errand/workspaces/");
     assert_eq!(plan["workspace_holds"], format!("a copy of {}", world.repo.display()));
     assert!(!world.path("~/.local").exists());
@@ -110,7 +113,10 @@ fn submodules_and_nested_repositories_are_plain_folders() {
     );
     assert_eq!(look(&world, "cat used/code", &["--ref=HEAD"]), "1\n");
     let result = edit(&world, &format!("{LIST}; echo 4 >> used/code; echo 5 >> nested/file"), &[]);
-    assert_eq!(output(&result), "./.gitmodules ./README.md ./nested/file ./used/.gitignore ./used/code\ndone\n");
+    assert_eq!(
+        output(&result),
+        "./.gitmodules ./README.md ./nested/file ./used/.gitignore ./used/code ./used/junk\ndone\n"
+    );
     world.errand(&["apply", id(&result)]).ok();
     assert_eq!((world.read("used/code"), world.read("nested/file")), ("2\n4\n".into(), "3\n5\n".into()));
 }
@@ -127,7 +133,7 @@ fn every_kind_of_directory_can_be_copied_and_applied_to() {
     );
     for folder in ["unborn", "long", "shallow", "plain", "project/build"] {
         let result =
-            edit(&world, &format!("{LIST}; git log >/dev/null; echo 2 >> file"), &[&format!("--cwd=~/{folder}")]);
+            edit(&world, &format!("{LIST}; git log --all >/dev/null; echo 2 >> file"), &[&format!("--cwd=~/{folder}")]);
         assert_eq!((output(&result), changed(&result)), ("./file\ndone\n", vec!["modified file".into()]), "{folder}");
         world.errand(&["apply", id(&result)]).ok();
         assert_eq!(world.read(&format!("~/{folder}/file")), "1\n2\n");
@@ -214,7 +220,7 @@ fn dependency_folders_are_there_and_stay_out_of_the_changes() {
     let before = checkout(&world);
     let result = edit(
         &world,
-        "test ! -e .env; git status --short; echo 5 > packages/core/index.js
+        "test ! -e .env; echo 5 > packages/core/index.js
          cat node_modules/left/index.js packages/core/node_modules/inner/index.js .venv/bin/python node_modules/@own/core/index.js
          touch node_modules/.cache/built; printf '!node_modules\n!.venv\n' > .gitignore",
         &[],

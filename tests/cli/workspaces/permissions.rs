@@ -193,7 +193,7 @@ fn a_parent_goes_on_only_in_a_workspace_that_holds_nothing_hidden_from_it() {
     let mut narrow = codex_with(&world, &[(root, "read"), (repo, "deny"), (sub, "write")]);
     let look = "cat file ../closed/file";
     for flags in [&["--cwd=sub"][..], &["--cwd=sub", "--in-place"]] {
-        let persons = edit(&world, "true", flags);
+        let persons = edit(&world, "echo 1 >> notes", flags);
         for (how, access) in [("continue_from", "read"), ("continue_from", "write"), ("fork", "read")] {
             for parent in [&mut denied, &mut narrow] {
                 let refusal = outcome(&world, parent, look, json!({how: id(&persons), "access": access}));
@@ -201,7 +201,12 @@ fn a_parent_goes_on_only_in_a_workspace_that_holds_nothing_hidden_from_it() {
             }
         }
     }
-    let own = outcome(&world, &mut denied, look, json!({"provider": "fake", "access": "write", "cwd": sub}));
+    let own = outcome(
+        &world,
+        &mut denied,
+        &format!("touch own; {look}"),
+        json!({"provider": "fake", "access": "write", "cwd": sub}),
+    );
     let next = outcome(&world, &mut denied, look, json!({"continue_from": id(&own), "access": "read"}));
     assert_eq!([output(&own), output(&next)], ["open\ndone\n"; 2]);
 }

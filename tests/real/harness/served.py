@@ -69,8 +69,9 @@ class Served:
                 {"count": tasks, "now": now},
             )
             [newest] = store.execute("SELECT max(seq) FROM tasks").fetchone()
-            request = json.dumps({"prompt": "A long task."}).encode()
-            store.execute("INSERT INTO texts VALUES (?, 'request', 0, ?)", (newest, request))
+            spec = {"version": 2, "head": {"prompt": "A long task."}, "options": {}}
+            stored = (newest, json.dumps(spec).encode())
+            store.execute("INSERT INTO texts VALUES (?, 'spec', 0, ?)", stored)
             store.execute(
                 MANY + "INSERT INTO events (task, at, kind, text) SELECT :task, :now,"
                 " iif(n % 4 = 1, 'tool', 'text'), iif(n % 4 = 1, 'Read step ' || n || '.',"
