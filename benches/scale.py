@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -201,12 +202,14 @@ def add_history(door: Door, count: int) -> None:
 
 def report_worktree(rounds: int) -> None:
     sizes = []
+    first: list[float] = []
     for count in (5_000, 50_000):
         with instant_world() as world:
             fill_repository(world, count)
             doors = open_doors(world)
-            taken = [time_worktree(door, min(rounds, 2)) for door in doors]
-            sizes.append([*taken, time_turns(world, min(rounds, 2))])
+            first.append(timed(partial(doors[0].run, order(), access="write")))
+            taken = [time_worktree(door, min(rounds, 3)) for door in doors]
+            sizes.append([*taken, time_turns(world, min(rounds, 3))])
     pairs = list(zip(*sizes, strict=True))
     rows = [
         [
@@ -215,6 +218,7 @@ def report_worktree(rounds: int) -> None:
         ]
         for name in sizes[0][0]
     ]
+    rows.append(["The project's first `write` task, which makes the copy", growth(*first)])
     title = f"A repository of 50,000 files (ms, {HEAD})"
     print_table(title, ["", *(door.name for door in doors), Acp.name], rows)
 
@@ -237,6 +241,10 @@ def time_worktree(door: Door, rounds: int) -> dict[str, float]:
     tasks: list[str] = []
     trees = (world.root / f"tree-{door.name}-{number}" for number in range(rounds))
 
+    def start() -> float:
+        asked = time.time()
+        return (float(door.run(order(stamp=True), access="write")["output"]) - asked) * 1000
+
     def write() -> None:
         tasks.append(
             door.run(order(write=f"new-{door.name}-{len(tasks)}.txt"), access="write")["task_id"]
@@ -245,6 +253,9 @@ def time_worktree(door: Door, rounds: int) -> dict[str, float]:
     return {
         "`git worktree add` alone": typical(
             lambda: world.git("worktree", "add", "--detach", next(trees)), rounds
+        ),
+        "A `write` task, until its agent has the prompt": statistics.median(
+            start() for _ in range(rounds)
         ),
         WRITE: typical(write, rounds),
         "Apply it": typical(lambda: door.apply(tasks.pop()), rounds),

@@ -12,7 +12,7 @@ use super::mirror::{CopyManifest, FileRole};
 use super::names;
 use super::site::{self, Site, Snapshot, WorkspaceState};
 use super::tree::{self, Renames, TreeEdits};
-use super::walk::{self, FolderOwner, KnownPaths};
+use super::walk::{self, FolderOwner, IgnoreRules};
 use crate::task::limits::IGNORED_PATHS;
 use crate::task::{Changes, Error, Result, Trees};
 
@@ -72,9 +72,11 @@ impl Site<'_> {
         let excluded = self.snapshot()?.excluded;
         let set_apart = loan.ignored.iter().map(Path::new).chain(excluded.iter().map(PathBuf::as_path));
         let written: HashSet<&OsStr> = loan.written.iter().map(OsString::as_os_str).collect();
-        let known = KnownPaths::new(manifest.files.keys().chain(&loan.written).map(OsString::as_os_str), set_apart);
         let git = self.git().await?;
-        let found = walk::walk(&root, &known, FolderOwner::Agent, Some(&git.in_work_tree(&root))).await?;
+        let over_root = git.in_work_tree(&root);
+        let known = manifest.files.keys().chain(&loan.written).map(OsString::as_os_str);
+        let found =
+            walk::walk(&root, FolderOwner::Agent, Some(&IgnoreRules::new(&over_root, known, set_apart))).await?;
 
         let mut ignored = found.ignored;
         let mut changed = Vec::new();

@@ -3,13 +3,14 @@
 //! Files keep their modes and times, so that the user's build output is as fresh for the copy as for them. git reads
 //! only the copy, which holds still.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
+use foldhash::HashMap;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use serde::{Deserialize, Serialize};
 
@@ -19,8 +20,8 @@ use super::ignored::{self, Furnishing, IgnoredFiles};
 use super::pool::Pool;
 use super::project::Project;
 use super::site::Site;
-use super::tree::{self, TreeEdits};
-use super::walk::{self, FolderOwner, KnownPaths, Stamp};
+use super::tree::{self, FileVersion, Renames, TreeEdits};
+use super::walk::{self, FolderOwner, Stamp};
 use crate::task::Result;
 
 pub(super) const FILES: &str = "files";
@@ -52,6 +53,17 @@ pub(super) struct CopiedFile {
     pub source: Option<Stamp>,
     pub copy: Option<Stamp>,
     pub role: FileRole,
+    /// What the present update has found out.
+    #[serde(skip)]
+    is_intact: bool,
+    #[serde(skip)]
+    is_wanted: bool,
+}
+
+impl CopiedFile {
+    pub fn new(source: Option<Stamp>, copy: Option<Stamp>, role: FileRole) -> Self {
+        Self { source, copy, role, is_intact: false, is_wanted: false }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -97,21 +109,14 @@ impl Site<'_> {
         let git = self.git_at(&pool.repository()).await?;
         let folder = self.copy_folder();
         pool.lend(&folder)?;
-        let listing = project.list(&git, excluded).await?;
+        let head = project.user.as_ref().and_then(|user| user.head.as_deref());
+        let (listing, mut manifest) = tokio::try_join!(project.list(&git, excluded), inspect(&git, &folder, head))?;
         let mut ignored = ignored::choose(self.workspace, listing.ignored, excluded, furnishing, &folder);
         let original =
             |(path, stamp)| WantedFile { path, role: FileRole::Recorded, source: FileSource::Original(stamp) };
         let mut wanted: Vec<WantedFile> = listing.files.into_iter().map(original).collect();
         wanted.append(&mut ignored.copied);
-
         let origin = project.root.as_deref().unwrap_or(&folder);
-        let head = project.user.as_ref().and_then(|user| user.head.as_deref());
-        let mut manifest = CopyManifest::read(&folder).unwrap_or_default();
-        if let Some(tree) = &manifest.tree
-            && !is_whole(&git, tree, head).await?
-        {
-            manifest = CopyManifest::default();
-        }
         let mut left_out = update(&git, &mut manifest, &folder, origin, &wanted).await?;
         left_out.extend(listing.unreadable);
         left_out.append(&mut ignored.too_large);
@@ -121,11 +126,43 @@ impl Site<'_> {
     }
 }
 
-/// The tree borrows objects, which the user's `git gc` may have dropped since it was made.
+/// The copy's manifest, with each file marked that is still as it says. Whatever else is there is removed,
+/// so it does not matter what an earlier task or a power cut did to the copy.
+async fn inspect(git: &Git, folder: &Path, head: Option<&str>) -> Result<CopyManifest> {
+    let mut manifest = CopyManifest::read(folder).unwrap_or_default();
+    if let Some(tree) = &manifest.tree
+        && !is_whole(git, tree, head).await.unwrap_or(false)
+    {
+        manifest = CopyManifest::default();
+    }
+    let root = folder.join(FILES);
+    fs::create_dir_all(&root).at(&root)?;
+    let found = walk::walk(&root, FolderOwner::Agent, None).await?;
+    let mut strays = [found.unrecordable, found.empty_folders].concat();
+    for (path, stamp) in found.files {
+        match manifest.files.get_mut(&path) {
+            Some(copied) if copied.copy == Some(stamp) => copied.is_intact = true,
+            _ => strays.push(path.into()),
+        }
+    }
+    strays.iter().try_for_each(|stray| files::remove_with_empty_folders(&root, stray))?;
+    Ok(manifest)
+}
+
+/// The tree borrows objects. Those that the user's commit does not hold may have gone with their `git gc`.
 async fn is_whole(git: &Git, tree: &str, head: Option<&str>) -> Result<bool> {
-    let committed = head.map(|head| format!("^{head}^{{tree}}"));
-    let arguments = ["rev-list", "--objects", "--quiet", tree].into_iter().chain(committed.as_deref());
-    Ok(git.output(&arguments.collect::<Vec<_>>(), 0).await?.succeeded())
+    let uncommitted: Vec<FileVersion> = match head {
+        Some(head) => {
+            tree::compare(git, head, tree, Renames::Split).await?.into_iter().filter_map(|entry| entry.after).collect()
+        }
+        None => tree::list(git, tree).await?,
+    };
+    if uncommitted.is_empty() {
+        return Ok(true);
+    }
+    let ids: String = uncommitted.iter().map(|version| format!("{}\n", version.id)).collect();
+    let answers = git.lines(&["cat-file", "--batch-check=%(objectname)"], ids.as_bytes()).await?;
+    Ok(!answers.iter().any(|answer| answer.ends_with("missing")))
 }
 
 /// Returns the files that had to be left out.
@@ -138,7 +175,7 @@ async fn update(
 ) -> Result<Vec<PathBuf>> {
     let root = folder.join(FILES);
     let mut edits = TreeEdits::default();
-    let outdated = clear_outdated(manifest, &root, wanted, &mut edits.removed).await?;
+    let outdated = clear_outdated(manifest, &root, wanted, &mut edits.removed)?;
     if outdated.is_empty() && edits.removed.is_empty() && manifest.tree.is_some() {
         return Ok(Vec::new());
     }
@@ -167,36 +204,31 @@ async fn update(
     Ok(left_out)
 }
 
-/// Takes all out of the copy and its manifest that is not as wanted, whatever an earlier task did to it.
+/// Takes all out of the copy and its manifest that is not as wanted.
 /// Returns the files that are to be copied, and adds those that leave the tree to `unrecorded`.
-async fn clear_outdated<'w>(
+fn clear_outdated<'w>(
     manifest: &mut CopyManifest,
     root: &Path,
     wanted: &'w [WantedFile],
     unrecorded: &mut Vec<PathBuf>,
 ) -> Result<Vec<&'w WantedFile>> {
-    fs::create_dir_all(root).at(root)?;
-    let known = KnownPaths::new(manifest.files.keys().map(OsString::as_os_str), []);
-    let found = walk::walk(root, &known, FolderOwner::Agent, None).await?;
-    for stray in found.ignored.iter().chain(&found.unrecordable).chain(&found.empty_folders) {
-        files::remove_with_empty_folders(root, stray)?;
-    }
-    let stamps: HashMap<&OsStr, Stamp> = found.files.iter().map(|(path, stamp)| (path.as_os_str(), *stamp)).collect();
-    let is_current = |file: &&WantedFile| {
-        let FileSource::Original(source) = file.source else { return false };
-        let stamp = stamps.get(file.path.as_os_str()).copied();
-        let copied = manifest.files.get(&file.path).filter(|copied| copied.role == file.role);
-        stamp.is_some() && copied.is_some_and(|copied| copied.source == Some(source) && copied.copy == stamp)
-    };
-    let (current, outdated): (Vec<_>, Vec<_>) = wanted.iter().partition(is_current);
-    if current.len() < manifest.files.len() {
-        let current: HashSet<&OsString> = current.iter().map(|file| &file.path).collect();
-        for (path, copied) in manifest.files.extract_if(|path, _| !current.contains(path)) {
-            if stamps.contains_key(path.as_os_str()) {
-                files::remove_with_empty_folders(root, path.as_ref())?;
+    let mut outdated = Vec::new();
+    for file in wanted {
+        match (manifest.files.get_mut(&file.path), &file.source) {
+            (Some(copied), FileSource::Original(source))
+                if copied.source == Some(*source) && copied.role == file.role =>
+            {
+                copied.is_wanted = copied.is_intact;
+                outdated.extend((!copied.is_intact).then_some(file));
             }
-            unrecorded.extend((copied.role == FileRole::Recorded).then(|| path.into()));
+            _ => outdated.push(file),
         }
+    }
+    for (path, copied) in manifest.files.extract_if(|_, copied| !copied.is_wanted) {
+        if copied.is_intact {
+            files::remove_with_empty_folders(root, path.as_ref())?;
+        }
+        unrecorded.extend((copied.role == FileRole::Recorded).then(|| path.into()));
     }
     Ok(outdated)
 }
@@ -205,7 +237,7 @@ fn copy(file: &WantedFile, origin: &Path, root: &Path) -> io::Result<CopyOutcome
     let place = root.join(&file.path);
     let copied = |source| {
         let copy = Some(Stamp::of(&place.symlink_metadata()?));
-        Ok(CopyOutcome::Copied(CopiedFile { source, copy, role: file.role }))
+        Ok(CopyOutcome::Copied(CopiedFile::new(source, copy, file.role)))
     };
     if let FileSource::LinkTo(target) = &file.source {
         symlink(target, &place)?;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::files::At;
 use super::git::{Git, GitProgram, fields};
 use super::names;
-use super::walk::{self, FolderOwner, KnownPaths, Walked};
+use super::walk::{self, FolderOwner, IgnoreRules, Walked};
 use crate::host;
 use crate::task::{Error, Result, Source, Workspace, text};
 
@@ -131,14 +131,15 @@ async fn list_work_tree(git: &Git, root: &Path, excluded: &[PathBuf]) -> Result<
     let tracked = git.bytes(&["ls-files", "-z"], &[]).await?;
     let is_shown = |file: &&OsStr| !excluded.iter().any(|path| Path::new(file).starts_with(path));
     let tracked = fields(&tracked).map(OsStr::from_bytes).filter(is_shown);
-    let known = KnownPaths::new(tracked, excluded.iter().map(PathBuf::as_path));
-    walk::walk(root, &known, FolderOwner::User, Some(git)).await
+    let rules = IgnoreRules::new(git, tracked, excluded.iter().map(PathBuf::as_path));
+    walk::walk(root, FolderOwner::User, Some(&rules)).await
 }
 
 /// No git says which files belong to such a project, so each that looks like a secret counts as ignored.
 async fn list_plain_folder(own_git: &Git, root: &Path, excluded: &[PathBuf]) -> Result<Walked> {
-    let known = KnownPaths::new([], excluded.iter().map(PathBuf::as_path));
-    let mut listing = walk::walk(root, &known, FolderOwner::User, Some(&own_git.in_work_tree(root))).await?;
+    let git = own_git.in_work_tree(root);
+    let rules = IgnoreRules::new(&git, [], excluded.iter().map(PathBuf::as_path));
+    let mut listing = walk::walk(root, FolderOwner::User, Some(&rules)).await?;
     let secrets = listing.files.extract_if(.., |(path, _)| names::looks_secret(root, path.as_ref()));
     listing.ignored.extend(secrets.map(|(path, _)| PathBuf::from(path)));
     if listing.files.iter().map(|(_, stamp)| stamp.bytes).sum::<u64>() > LARGEST_PLAIN_FOLDER {

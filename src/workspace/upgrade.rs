@@ -39,7 +39,7 @@ impl Site<'_> {
         files::remove(&index.with_added_extension("lock"))?;
         let after = git.over(&self.workspace.folder(), &index).text(&["write-tree"]).await?;
         if !self.workspace.is_in_place() {
-            let unverified = || CopiedFile { source: None, copy: None, role: FileRole::Recorded };
+            let unverified = || CopiedFile::new(None, None, FileRole::Recorded);
             let listed = tree::list(git, &after).await?.into_iter();
             let files = listed.map(|version| (version.path.into(), unverified())).collect();
             CopyManifest { tree: Some(after.clone()), files }.write(&self.copy_folder())?;

@@ -1,6 +1,5 @@
 //! Looks at every file of a folder once, and asks git only about the names that are new.
 
-use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
@@ -8,6 +7,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{io, thread};
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::files::{self, At};
@@ -47,18 +47,24 @@ impl Stamp {
     }
 }
 
-/// The paths about which git need not be asked.
-pub struct KnownPaths<'a> {
+/// Tells a project's files from the ignored ones.
+pub struct IgnoreRules<'a> {
+    /// Over the root. It is not asked about the known files and their folders.
+    git: &'a Git,
     files: HashSet<&'a OsStr>,
     folders: HashSet<&'a OsStr>,
     /// Whatever else is in these counts as ignored.
     set_apart: HashSet<&'a Path>,
 }
 
-impl<'a> KnownPaths<'a> {
-    pub fn new(files: impl IntoIterator<Item = &'a OsStr>, set_apart: impl IntoIterator<Item = &'a Path>) -> Self {
+impl<'a> IgnoreRules<'a> {
+    pub fn new(
+        git: &'a Git,
+        files: impl IntoIterator<Item = &'a OsStr>,
+        set_apart: impl IntoIterator<Item = &'a Path>,
+    ) -> Self {
         let files: HashSet<&OsStr> = files.into_iter().collect();
-        let mut folders = HashSet::new();
+        let mut folders = HashSet::default();
         for file in &files {
             let mut rest = file.as_bytes();
             while let Some(slash) = memchr::memrchr(b'/', rest) {
@@ -68,7 +74,7 @@ impl<'a> KnownPaths<'a> {
                 }
             }
         }
-        Self { files, folders, set_apart: set_apart.into_iter().collect() }
+        Self { git, files, folders, set_apart: set_apart.into_iter().collect() }
     }
 }
 
@@ -101,14 +107,14 @@ struct FolderContents {
     unknown: Vec<(PathBuf, Option<Stamp>)>,
 }
 
-/// `rules` is git over the root. Without it, every unknown name counts as ignored.
-pub async fn walk(root: &Path, known: &KnownPaths<'_>, owner: FolderOwner, rules: Option<&Git>) -> Result<Walked> {
+/// Without `rules`, nothing is ignored.
+pub async fn walk(root: &Path, owner: FolderOwner, rules: Option<&IgnoreRules<'_>>) -> Result<Walked> {
     let mut walked = Walked::default();
     let mut pending = vec![PathBuf::new()];
     while !pending.is_empty() {
         let mut undecided = Vec::new();
         while !pending.is_empty() {
-            let read = in_parallel(&pending, |folder| read_folder(root, folder, known, owner)).await;
+            let read = in_parallel(&pending, |folder| read_folder(root, folder, owner, rules)).await;
             for (folder, contents) in std::mem::take(&mut pending).into_iter().zip(read) {
                 match contents {
                     Ok(FolderContents { settled, known_folders, unknown }) => {
@@ -125,7 +131,9 @@ pub async fn walk(root: &Path, known: &KnownPaths<'_>, owner: FolderOwner, rules
                 }
             }
         }
-        pending = decide(undecided, rules, &mut walked).await?;
+        if let Some(rules) = rules {
+            pending = decide(undecided, rules.git, &mut walked).await?;
+        }
     }
     Ok(walked)
 }
@@ -138,15 +146,12 @@ struct UndecidedFolder {
 }
 
 /// Returns the folders that are to be read next.
-async fn decide(undecided: Vec<UndecidedFolder>, rules: Option<&Git>, walked: &mut Walked) -> Result<Vec<PathBuf>> {
+async fn decide(undecided: Vec<UndecidedFolder>, git: &Git, walked: &mut Walked) -> Result<Vec<PathBuf>> {
     let names = |one: &UndecidedFolder| -> Vec<PathBuf> {
         one.unknown.iter().map(|(path, _)| path).chain(&one.new_file).cloned().collect()
     };
     let asked: Vec<PathBuf> = undecided.iter().flat_map(names).collect();
-    let ignored: HashSet<PathBuf> = match rules {
-        Some(git) => git.ignored_by_rules(&asked).await?.into_iter().collect(),
-        None => asked.into_iter().collect(),
-    };
+    let ignored: HashSet<PathBuf> = git.ignored_by_rules(&asked).await?.into_iter().collect();
     let mut folders = Vec::new();
     for one in undecided {
         if one.new_file.is_some() && names(&one).iter().all(|path| ignored.contains(path)) {
@@ -164,11 +169,16 @@ async fn decide(undecided: Vec<UndecidedFolder>, rules: Option<&Git>, walked: &m
     Ok(folders)
 }
 
-fn read_folder(root: &Path, folder: &Path, known: &KnownPaths, owner: FolderOwner) -> io::Result<FolderContents> {
+fn read_folder(
+    root: &Path,
+    folder: &Path,
+    owner: FolderOwner,
+    rules: Option<&IgnoreRules>,
+) -> io::Result<FolderContents> {
     let place = root.join(folder);
     let mut contents = FolderContents::default();
     let settled = &mut contents.settled;
-    let is_new = folder != Path::new("") && !known.folders.contains(folder.as_os_str());
+    let is_new = folder != Path::new("") && rules.is_some_and(|known| !known.folders.contains(folder.as_os_str()));
     if owner == FolderOwner::Agent {
         files::give_owner_access(&place, &place.symlink_metadata()?)?;
     } else if is_new && host::is_work_tree(&place) {
@@ -182,7 +192,9 @@ fn read_folder(root: &Path, folder: &Path, known: &KnownPaths, owner: FolderOwne
     for entry in entries {
         let entry = entry?;
         let name = entry.file_name();
-        let path = folder.join(&name);
+        // `join` would allocate twice.
+        let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.len());
+        path.extend([folder.as_os_str(), &name]);
         let Some(found) = files::unless_missing(entry.metadata())? else { continue };
         let kind = found.file_type();
         if owner == FolderOwner::Agent && (kind.is_fifo() || kind.is_socket()) {
@@ -197,6 +209,13 @@ fn read_folder(root: &Path, folder: &Path, known: &KnownPaths, owner: FolderOwne
             files::give_owner_access(&entry.path(), &found)?;
         }
         let stamp = (!kind.is_dir()).then(|| Stamp::of(&found));
+        let Some(known) = rules else {
+            match stamp {
+                Some(stamp) => settled.files.push((path.into(), stamp)),
+                None => contents.known_folders.push(path),
+            }
+            continue;
+        };
         let is_listed = known.files.contains(path.as_os_str());
         // A submodule is listed as a file is.
         let is_submodule = is_listed && owner == FolderOwner::User;

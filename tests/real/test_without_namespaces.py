@@ -263,3 +263,24 @@ def test_the_dry_run_says_what_is_missing(agent):
         assert part in shown
     refusal = agent.delegate("Work", "--network", "packages").json
     assert refusal["error"]["code"] == "unsupported"
+
+
+@only("claude_code")
+def test_a_copy_has_the_ignored_files_and_its_commits_land(world, agent, secrets):
+    world.write(".gitignore", ".env\ngenerated\nnode_modules\n")
+    world.write("generated/schema", "small\n")
+    for number in range(600):
+        world.write(f"node_modules/large/{number}", "large\n")
+    work = (
+        "cat generated/schema node_modules/large/7 .env; git branch --show-current;"
+        " echo new >new.txt && git add new.txt && git commit -qm Mine"
+    )
+    agent.api.script(shell(agent, work), say("Done."))
+
+    result = agent.delegate("Work", "--access", "write").ok().json
+    world.errand("apply", result["task_id"], "--branch", "fix").ok()
+
+    told = agent.api.last.tool_results[-1]
+    assert "small\nlarge\n" in told and world.git("branch", "--show-current").strip() in told, told
+    assert SECRET not in everything_sent(agent)
+    assert world.git("log", "--format=%s", "..fix").strip() == "Mine"

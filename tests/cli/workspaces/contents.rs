@@ -4,6 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 
+/// A copy cannot cover a project that holds an agent's login.
+const AT_ANOTHER_PATH: &str = "providers.claude_code.state_dirs = ['~/project/.login']";
 const LIST: &str = "find . -name .git -prune -o ! -type d -print | LC_ALL=C sort | xargs";
 
 #[test]
@@ -209,7 +211,14 @@ fn no_hook_or_filter_runs_and_filtered_files_are_as_the_user_sees_them() {
 
 #[test]
 fn dependency_folders_are_there_and_stay_out_of_the_changes() {
-    let world = world_with("");
+    for config in ["", AT_ANOTHER_PATH] {
+        [1, 600].into_iter().for_each(|files| check_dependency_folders(config, files));
+    }
+}
+
+fn check_dependency_folders(config: &str, installed_files: usize) {
+    let world = world_with(config);
+    by_hand(&world, &format!("mkdir -p node_modules/many; cd node_modules/many; seq {installed_files} | xargs touch"));
     by_hand(
         &world,
         "printf 'node_modules/\n.env\n' > .gitignore; echo KEY=1 > .env
@@ -222,7 +231,7 @@ fn dependency_folders_are_there_and_stay_out_of_the_changes() {
         &world,
         "test ! -e .env; echo 5 > packages/core/index.js
          cat node_modules/left/index.js packages/core/node_modules/inner/index.js .venv/bin/python node_modules/@own/core/index.js
-         touch node_modules/.cache/built; printf '!node_modules\n!.venv\n' > .gitignore",
+         mkdir -p node_modules/.cache; touch node_modules/.cache/built; printf '!node_modules\n!.venv\n' > .gitignore",
         &[],
     );
     assert_eq!(output(&result), "1\n2\n3\n5\ndone\n");
@@ -266,7 +275,11 @@ fn a_folder_that_merely_holds_ignored_files_is_not_taken_for_dependencies() {
 
 #[test]
 fn editable_installs_import_the_workspaces_code() {
-    let world = world_with("providers.fake.commands = true");
+    ["", AT_ANOTHER_PATH].into_iter().for_each(check_editable_install);
+}
+
+fn check_editable_install(config: &str) {
+    let world = world_with(config);
     world.write(
         "~/finder.py",
         "import importlib.util, sys
