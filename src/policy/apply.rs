@@ -49,6 +49,8 @@ pub struct Destination {
     pub branch_change: Option<[Option<String>; 2]>,
     /// Another attempt at the same task that has been applied.
     pub applied_rival: Option<String>,
+    /// For a task that was applied before and is no longer in the files: a later one that may have taken it out.
+    pub applied_since: Option<String>,
 }
 
 pub fn doubts_about_files(changes: &Changes, destination: Destination) -> Vec<String> {
@@ -58,6 +60,9 @@ pub fn doubts_about_files(changes: &Changes, destination: Destination) -> Vec<St
         doubts.push(format!("it started on {then}, and the project is now on {now}"));
     }
     doubts.extend(destination.applied_rival.map(|id| format!("{id}, another attempt at it, is applied already")));
+    doubts.extend(
+        destination.applied_since.map(|id| format!("it was applied before, and {id} may have taken it out again")),
+    );
     if changes.set_aside.iter().any(|name| name.starts_with("stash@")) {
         doubts
             .push("the agent left work in git's stash, which may include yours and which only `--branch` takes".into());

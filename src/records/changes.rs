@@ -127,7 +127,16 @@ impl TaskRecords<'_> {
 
     async fn holds_work(self, task: &Task) -> Result<bool> {
         match task.decision {
-            None => Ok(!self.changes(task).await?.is_empty()),
+            None => {
+                // Whatever is checked out today may happen to have the same files.
+                let changes = self.changes(task).await?;
+                let history = self.context.store()?.apply_history(ended_workspace(task)?, task.seq)?;
+                let is_changed = changes.trees.as_ref().is_some_and(|trees| history.own_base(trees) != trees.after);
+                Ok(is_changed
+                    || changes.files_changed > 0
+                    || !changes.set_aside.is_empty()
+                    || names::has_own_ignored_files(&changes))
+            }
             Some(Decision::Applied) if task.workspace.as_ref().is_some_and(workspace::exists) => {
                 let store = self.context.store()?;
                 let changes = store.changes(task.seq)?.unwrap_or_default();

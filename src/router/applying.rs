@@ -8,8 +8,8 @@ use crate::planner::Planner;
 use crate::policy::apply::{self, Destination};
 use crate::records::{copy_of, gone};
 use crate::task::{
-    Applied, ApplyOptions, ApplyRecord, ApplyUndo, BranchApply, Caller, Changes, Decision, Error, FilesApply, Result,
-    Task, Trees, Workspace,
+    Applied, ApplyHistory, ApplyOptions, ApplyRecord, ApplyUndo, BranchApply, Caller, Changes, Decision, Error,
+    FilesApply, Result, Task, Trees, Workspace,
 };
 use crate::workspace::{self, BranchRequest, LockedTarget, OnConflict, Review, Selection, Site, log_untidy};
 use crate::{host, planner};
@@ -146,14 +146,10 @@ impl Applying<'_> {
         let seq = self.task.seq;
         let history = self.router.context.store()?.apply_history(self.workspace, seq)?;
         let standing = self.site.standing(&history, root).await?;
-        if history.has_landed() {
-            // A later task may be what put the files back as they were.
-            let is_latest =
-                !history.is_superseded() && !self.router.context.store()?.has_later_apply(self.workspace, seq)?;
-            if !is_latest || standing.iter().any(|apply| apply.turn == seq) {
-                self.task.decision.ok_or_else(|| later_turn_applied(self.task))?;
-                return Ok(Applied { directory: root.to_owned(), ..Applied::default() });
-            }
+        let is_in_project = history.has_landed() && standing.iter().any(|apply| apply.turn == seq);
+        if history.is_superseded() || is_in_project {
+            self.task.decision.ok_or_else(|| later_turn_applied(self.task))?;
+            return Ok(Applied { directory: root.to_owned(), ..Applied::default() });
         }
         let review = Review { trees: self.trees, history: &history, target: Some(root), selection };
         let landing = self.site.pending(&review, root).await?;
@@ -161,7 +157,7 @@ impl Applying<'_> {
         let applied = landing.foresee(root, self.on_conflict())?;
         if applied.files_changed > 0 {
             let mut doubts = self.doubts_about_work()?;
-            doubts.extend(apply::doubts_about_files(self.changes, self.destination().await?));
+            doubts.extend(apply::doubts_about_files(self.changes, self.destination(&history).await?));
             apply::refuse_doubts(&doubts, self.options)?;
         }
         if self.options.check {
@@ -241,9 +237,15 @@ impl Applying<'_> {
         Ok(apply::doubts_about_work(self.task, self.router.context.store()?.check(self.task.seq)?.as_ref()))
     }
 
-    async fn destination(&self) -> Result<Destination> {
+    async fn destination(&self, history: &ApplyHistory) -> Result<Destination> {
         let applied_rival = self.router.context.store()?.applied_rival(self.workspace)?.map(|rival| rival.id);
-        Ok(Destination { branch_change: self.site.branch_change(self.target.root()).await?, applied_rival })
+        let later = self.router.context.store()?.later_apply(self.workspace, self.task.seq)?;
+        let applied_since = later.filter(|_| history.has_landed()).map(|later| later.id);
+        Ok(Destination {
+            branch_change: self.site.branch_change(self.target.root()).await?,
+            applied_rival,
+            applied_since,
+        })
     }
 
     fn store(&self, records: &[ApplyRecord]) -> Result<()> {

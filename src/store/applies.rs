@@ -55,20 +55,28 @@ impl Store {
         for task in self.tasks_at_site(workspace)? {
             let is_rival =
                 task.workspace.as_ref().is_some_and(|other| is_member(other) && other.slot != workspace.slot);
-            let changed_files =
-                |record: &ApplyRecord| matches!(record, ApplyRecord::Files(apply) if apply.base != apply.landed);
-            if is_member(workspace) && is_rival && self.applies(task.seq)?.iter().any(changed_files) {
+            if is_member(workspace) && is_rival && self.has_changed_files(&task)? {
                 return Ok(Some(task));
             }
         }
         Ok(None)
     }
 
-    /// Whether a later task in the same project has been applied.
-    pub fn has_later_apply(&self, workspace: &Workspace, seq: i64) -> Result<bool> {
-        let sql = "SELECT EXISTS (SELECT 1 FROM tasks JOIN texts ON task = seq WHERE seq > ? AND part = 'applies' \
-                   AND workspace ->> 'origin' = ? ->> 'origin')";
-        self.value(sql, params![seq, to_json(workspace)])
+    /// A later task in the same project that has changed the user's files.
+    pub fn later_apply(&self, workspace: &Workspace, seq: i64) -> Result<Option<Task>> {
+        let sql = "WHERE seq > ? AND workspace_id IS NOT NULL AND workspace ->> 'origin' = ? ->> 'origin' ORDER BY seq";
+        for task in self.select(sql, params![seq, to_json(workspace)])? {
+            if self.has_changed_files(&task)? {
+                return Ok(Some(task));
+            }
+        }
+        Ok(None)
+    }
+
+    fn has_changed_files(&self, task: &Task) -> Result<bool> {
+        let changed_files =
+            |record: &ApplyRecord| matches!(record, ApplyRecord::Files(apply) if apply.base != apply.landed);
+        Ok(self.applies(task.seq)?.iter().any(changed_files))
     }
 }
 

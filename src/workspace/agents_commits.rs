@@ -5,78 +5,85 @@ use std::fs;
 use std::path::Path;
 
 use super::files::{self, At};
-use super::site::Site;
+use super::git::Git;
+use super::site::{Site, Snapshot};
 use crate::task::limits::NAMED_FILES;
 use crate::task::{Result, SetAsideWork, text};
 
+/// The commit and the name of a branch or tag.
+const NAMED_COMMIT: &str =
+    "--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(refname:lstrip=2)";
+
 #[derive(Default)]
 pub(super) struct AgentsCommits {
-    /// Its HEAD, if that has new commits.
+    /// Its HEAD, if that has commits of the task's.
     pub tip: Option<String>,
     pub count: usize,
     pub set_aside: Vec<SetAsideWork>,
 }
 
+impl AgentsCommits {
+    /// It is named as work that was set aside, so that the workspace stays.
+    fn unread(name: &str) -> Self {
+        Self { set_aside: vec![SetAsideWork { name: name.into(), commit: None }], ..Self::default() }
+    }
+}
+
 impl Site<'_> {
-    /// A repository that cannot be read is named as work that was set aside, so that the workspace stays.
-    pub(super) async fn collect_commits(&self, are_files_unchanged: bool) -> AgentsCommits {
-        let mut commits = self.read_commits().await.unwrap_or_else(|error| {
+    /// `earlier_tip` is that of the turn before.
+    pub(super) async fn collect_commits(&self, snapshot: &Snapshot, earlier_tip: Option<&str>) -> AgentsCommits {
+        self.read_commits(snapshot, earlier_tip).await.unwrap_or_else(|error| {
             tracing::warn!("the agent's repository cannot be read: {}", error.code);
-            let unread = SetAsideWork { name: "its damaged repository".into(), commit: None };
-            AgentsCommits { set_aside: vec![unread], ..AgentsCommits::default() }
-        });
-        // Whatever those commits did, the files no longer show it.
-        if are_files_unchanged && commits.tip.is_some() {
-            commits.set_aside.push(SetAsideWork { name: "HEAD".into(), commit: commits.tip.clone() });
-        }
-        commits
+            AgentsCommits::unread("its damaged repository")
+        })
     }
 
-    async fn read_commits(&self) -> Result<AgentsCommits> {
-        let Some(repository) = self.disarm_agents_repository()? else { return Ok(AgentsCommits::default()) };
+    async fn read_commits(&self, snapshot: &Snapshot, earlier_tip: Option<&str>) -> Result<AgentsCommits> {
+        let disarmed = self.disarm_agents_repository()?;
+        let root = self.workspace.root();
         let has_objects =
-            files::files_at(&repository, "objects".as_ref()).any(|file| !file.starts_with("objects/info"));
-        if !has_objects {
+            files::files_at(&root, ".git/objects".as_ref()).any(|file| !file.starts_with(".git/objects/info"));
+        if earlier_tip.is_none() && !has_objects {
             return Ok(AgentsCommits::default());
         }
+        let Some(repository) = disarmed else { return Ok(AgentsCommits::unread("a repository of its own")) };
         let git = self.git_at(&repository).await?;
-        let list_branches = ["for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"];
-        let list_stash = ["rev-list", "--walk-reflogs", "refs/stash", "--"];
-        let (head, branches, has_stash) =
-            tokio::try_join!(git.commit("HEAD"), git.lines(&list_branches, &[]), git.commit("refs/stash"))?;
-        let stash = if has_stash.is_some() { git.lines(&list_stash, &[]).await? } else { Vec::new() };
-        let stash = stash.iter().enumerate().map(|(number, commit)| format!("{commit} stash@{{{number}}}"));
-        let named: Vec<String> = stash.chain(branches).collect();
-        let named: Vec<(&str, &str)> = named.iter().filter_map(|line| line.split_once(' ')).collect();
+        let (head, named) = tokio::try_join!(git.commit("HEAD"), named_commits(&git, &repository))?;
 
         let first = fs::read_to_string(self.first_commits_file()).at(&self.first_commits_file())?;
         let known: String = first.lines().map(|commit| format!("^{commit}\n")).collect();
         let range = |tips: &[&str]| tips.iter().map(|tip| format!("{tip}\n")).collect::<String>() + &known;
+        // The user may have dropped one of the commits that it began with.
         let list_new = ["rev-list", "--ignore-missing", "--parents", "--stdin"];
         let on_head = git.lines(&list_new, range(head.as_deref().as_slice()).as_bytes()).await?;
-        let tips: Vec<&str> = named.iter().map(|(commit, _)| *commit).chain(head.as_deref()).collect();
+        let tips: Vec<&str> = named.iter().map(|(commit, _)| commit.as_str()).chain(head.as_deref()).collect();
         let new = git.lines(&list_new, range(&tips).as_bytes()).await?;
-        if new.is_empty() {
-            return Ok(AgentsCommits::default());
+        if !new.is_empty() {
+            // The agent wrote these objects, so each is checked on its way in.
+            let list_objects = ["rev-list", "--ignore-missing", "--objects", "--no-object-names", "--stdin"];
+            let objects = git.bytes(&list_objects, range(&tips).as_bytes()).await?;
+            let pack = git.bytes(&["pack-objects", "--quiet", "--stdout"], &objects).await?;
+            self.git().await?.bytes(&["index-pack", "--stdin", "--fsck-objects"], &pack).await?;
         }
 
-        // The agent wrote these objects, so each is checked on its way in.
-        let list_objects = ["rev-list", "--ignore-missing", "--objects", "--no-object-names", "--stdin"];
-        let objects = git.bytes(&list_objects, range(&tips).as_bytes()).await?;
-        let pack = git.bytes(&["pack-objects", "--quiet", "--stdout"], &objects).await?;
-        self.git().await?.bytes(&["index-pack", "--stdin", "--strict"], &pack).await?;
-
-        let ids = |lines: &'_ [String]| -> HashSet<String> {
+        let ids = |lines: &[String]| -> HashSet<String> {
             lines.iter().filter_map(|line| line.split(' ').next()).map(String::from).collect()
         };
         // An agent that began a history of its own has no commits to put on the user's.
         let is_unrelated = !first.is_empty() && on_head.iter().any(|line| !line.contains(' '));
-        let elsewhere = if is_unrelated { ids(&new) } else { &ids(&new) - &ids(&on_head) };
-        let set_aside = named.iter().filter(|(commit, _)| elsewhere.contains(*commit)).take(NAMED_FILES);
+        let mut elsewhere = if is_unrelated { ids(&new) } else { &ids(&new) - &ids(&on_head) };
+        let set_aside = named.iter().filter(|(commit, _)| elsewhere.remove(commit)).take(NAMED_FILES);
         let work =
-            |(commit, name): &(&str, &str)| SetAsideWork { name: text::label(name), commit: Some((*commit).into()) };
-        let count = if is_unrelated { 0 } else { on_head.len() };
-        Ok(AgentsCommits { tip: head.filter(|_| count > 0), count, set_aside: set_aside.map(work).collect() })
+            |(commit, name): &(String, String)| SetAsideWork { name: text::label(name), commit: Some(commit.clone()) };
+        let mut commits = AgentsCommits { set_aside: set_aside.map(work).collect(), ..AgentsCommits::default() };
+        // An earlier turn's commits are no longer new once the user has them on a branch.
+        commits.tip = head.filter(|head| !is_unrelated && (!on_head.is_empty() || Some(head.as_str()) == earlier_tip));
+        if let Some(tip) = &commits.tip {
+            let since = snapshot.head.as_ref().map(|start| format!("^{start}"));
+            let count = ["rev-list", "--count", "--first-parent", tip].into_iter().chain(since.as_deref());
+            commits.count = git.text(&count.collect::<Vec<_>>()).await?.parse().unwrap_or(on_head.len());
+        }
+        Ok(commits)
     }
 
     /// Writes the commits that `base` lacks, with their files, into another repository's folder of objects.
@@ -89,4 +96,25 @@ impl Site<'_> {
         receiver.set_variable("GIT_OBJECT_DIRECTORY", objects);
         receiver.bytes(&["unpack-objects", "-q"], &pack).await.map(drop)
     }
+}
+
+/// Each stash entry, branch and tag, and each detached HEAD that the agent has left, with a name.
+async fn named_commits(git: &Git, repository: &Path) -> Result<Vec<(String, String)>> {
+    let mut named = Vec::new();
+    if git.commit("refs/stash").await?.is_some() {
+        let stash = git.lines(&["rev-list", "--walk-reflogs", "refs/stash", "--"], &[]).await?;
+        named.extend(stash.into_iter().enumerate().map(|(number, commit)| (commit, format!("stash@{{{number}}}"))));
+    }
+    let refs = git.lines(&["for-each-ref", NAMED_COMMIT, "refs/heads", "refs/tags"], &[]).await?;
+    named
+        .extend(refs.iter().filter_map(|line| line.split_once(' ')).map(|(commit, name)| (commit.into(), name.into())));
+    let moves = fs::read(repository.join("logs/HEAD")).unwrap_or_default();
+    for line in String::from_utf8_lossy(&moves).lines() {
+        let left = line.split_once("\tcheckout: moving from ").and_then(|(_, rest)| rest.split(' ').next());
+        if let Some(commit) = left.filter(|left| left.len() >= 40 && left.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        {
+            named.push((commit.to_owned(), format!("detached {}", &commit[..7])));
+        }
+    }
+    Ok(named)
 }

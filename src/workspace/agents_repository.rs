@@ -1,5 +1,6 @@
 //! The `.git` of a copy: a repository of the agent's own, in the state of the user's, and with none of their hooks.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -10,6 +11,7 @@ use super::git::{Git, fields, nul_separated};
 use super::mirror::Mirror;
 use super::project::UsersRepository;
 use super::site::{self, ALTERNATES, Site, Snapshot};
+use super::tree::{self, Renames};
 use crate::task::{Result, Source, Trees, text};
 
 /// The settings that say what the repository and its files are like. None names a program.
@@ -68,41 +70,32 @@ impl Site<'_> {
         resumed: Option<&Trees>,
     ) -> Result<()> {
         let project = &mirror.project;
+        let Some(user) = &project.user else { return Ok(()) };
         let draft = self.agents_repository().with_extension("draft");
         for earlier in [&draft, &self.agents_repository(), &self.history_link()] {
             files::remove(earlier)?;
         }
-        let users_objects = project.user.as_ref().map(|user| user.objects.clone());
-        let history = snapshot.own_history.clone().or(users_objects).unwrap_or(mirror.pool.objects());
-        symlink(history, self.history_link()).at(&self.history_link())?;
-
-        let mut settings = OWN_SETTINGS.to_owned();
-        let mut refs = Vec::new();
-        if let Some(user) = &project.user {
-            let list_refs = [&["for-each-ref", "--format=%(objectname) %(refname)"], REFS].concat();
-            let described;
-            (described, refs) = tokio::try_join!(describing_settings(&user.git), user.git.lines(&list_refs, &[]))?;
-            settings += &described;
-            for name in ["shallow", "info/attributes"] {
-                user.shared_file(name).map_or(Ok(()), |contents| files::write(&draft.join(name), contents))?;
-            }
+        symlink(&user.objects, self.history_link()).at(&self.history_link())?;
+        let list_refs = [&["for-each-ref", "--format=%(objectname) %(refname)"], REFS].concat();
+        let (settings, refs) = tokio::try_join!(describing_settings(&user.git), user.git.lines(&list_refs, &[]))?;
+        for name in ["shallow", "info/attributes"] {
+            user.shared_file(name).map_or(Ok(()), |contents| files::write(&draft.join(name), contents))?;
         }
         let first_commits = refs.iter().filter_map(|line| line.split(' ').next()).chain(snapshot.head.as_deref());
         files::write(&self.first_commits_file(), first_commits.collect::<Vec<_>>().join("\n"))?;
 
         let tip = resumed.and_then(|trees| trees.tip.as_ref());
         let commit = tip.or(snapshot.head.as_ref());
-        let branch = match &snapshot.checked_out {
-            Some(checked_out) => checked_out.branch.as_deref(),
-            None => snapshot.own_history.as_ref().map(|_| "main"),
-        };
+        let branch = snapshot.checked_out.as_ref().and_then(|checked_out| checked_out.branch.as_deref());
         let head = branch.map(|branch| format!("ref: refs/heads/{branch}")).or(commit.cloned()).unwrap_or_default();
         if let Some((branch, commit)) = branch.zip(commit) {
             files::write(&draft.join("refs/heads").join(branch), format!("{commit}\n"))?;
         }
         files::write(&draft.join("packed-refs"), refs.iter().map(|line| format!("{line}\n")).collect::<String>())?;
-        files::write(&draft.join("info/exclude"), project.ignore_rules())?;
-        site::make_repository(&draft, project.object_format(), &settings, &head)?;
+        // An older commit's rules may not cover what the user's do today.
+        let of_today = if self.workspace.source == Source::Current { &[][..] } else { &mirror.ignored.all };
+        files::write(&draft.join("info/exclude"), [project.ignore_rules(), ignore_rules(of_today).into()].concat())?;
+        site::make_repository(&draft, project.object_format(), &(settings + OWN_SETTINGS), &head)?;
         site::borrow_objects(&draft, &self.history_link())?;
         fs::copy(draft.join("config"), self.first_config_file()).at(&draft)?;
 
@@ -110,23 +103,31 @@ impl Site<'_> {
             self.export_commits(std::slice::from_ref(tip), snapshot.head.as_deref(), &draft.join("objects")).await?;
         }
         let git = self.git_at(&draft).await?.over(&self.copy_folder(), &draft.join("index"));
-        match (&project.user, commit) {
-            (Some(user), _) if resumed.is_none() && self.workspace.source == Source::Current => {
-                copy_work_tree_state(user, &draft)?;
+        let mut lacking = [&snapshot.excluded[..], &mirror.left_out].concat();
+        if resumed.is_none() && self.workspace.source == Source::Current {
+            copy_work_tree_state(user, &draft)?;
+        } else if let Some(commit) = commit {
+            git.text(&["read-tree", commit]).await?;
+            if let Some(head) = snapshot.head.as_ref().filter(|_| user.own_folder.join("info/sparse-checkout").exists())
+            {
+                let differing = tree::compare(self.git().await?, head, &snapshot.tree, Renames::Split).await?;
+                lacking.extend(
+                    differing.iter().filter(|entry| entry.after.is_none()).map(|entry| entry.path().to_owned()),
+                );
             }
-            (_, Some(commit)) => git.text(&["read-tree", "--no-sparse-checkout", commit]).await.map(drop)?,
-            (_, None) => {}
         }
-        overlook(&git, &[&snapshot.excluded[..], &mirror.left_out].concat()).await?;
+        overlook(&git, &lacking).await?;
         fs::rename(&draft, self.agents_repository()).at(&draft)
     }
 
     /// Takes all out of the lent copy's `.git` that could make git run a program or read another file.
-    /// Returns its path, unless the agent has removed it.
+    /// Returns its path, unless the agent has removed it, or has made it where errand made none.
     pub(super) fn disarm_agents_repository(&self) -> Result<Option<PathBuf>> {
         let repository = self.workspace.root().join(".git");
-        if !files::is_real_folder(&repository) || !self.first_config_file().exists() {
+        if !files::is_real_folder(&repository) {
             return files::remove(&repository).map(|()| None);
+        } else if !self.first_config_file().exists() {
+            return Ok(None);
         }
         files::open_up(&repository)?;
         let entries = walkdir::WalkDir::new(&repository).into_iter().flatten();
@@ -156,6 +157,13 @@ async fn describing_settings(user: &Git) -> Result<String> {
     Ok(text::without_url_credentials(&settings))
 }
 
+/// The paths as lines of an ignore file.
+fn ignore_rules(paths: &[PathBuf]) -> String {
+    let escape = |c: char| (!c.is_alphanumeric() && c != '/').then_some('\\').into_iter().chain([c]);
+    let names = paths.iter().filter_map(|path| path.to_str()).filter(|name| !name.contains('\n'));
+    names.map(|name| format!("\n/{}\n", name.chars().flat_map(escape).collect::<String>())).collect()
+}
+
 fn copy_work_tree_state(user: &UsersRepository, repository: &Path) -> Result<()> {
     let mut below = files::Below::new(&user.own_folder);
     for file in WORK_TREE_STATE.iter().flat_map(|pattern| crate::host::matching(&user.own_folder, pattern)) {
@@ -176,7 +184,8 @@ async fn overlook(git: &Git, lacking: &[PathBuf]) -> Result<()> {
         return Ok(());
     }
     let tracked = git.bytes(&["ls-files", "-z"], &[]).await?;
-    let is_lacking = |file: &PathBuf| lacking.iter().any(|path| file.starts_with(path));
+    let lacking: HashSet<&Path> = lacking.iter().map(PathBuf::as_path).collect();
+    let is_lacking = |file: &PathBuf| file.ancestors().any(|step| lacking.contains(step));
     let files: Vec<PathBuf> = fields(&tracked).map(super::git::path).filter(is_lacking).collect();
     // It refuses a file that is in conflict, which then does show as deleted.
     let _ = git.bytes(&["update-index", "--skip-worktree", "-z", "--stdin"], &nul_separated(&files)).await;

@@ -1,6 +1,6 @@
 //! Puts a turn's changes on a new branch of the user's repository. No working file is touched, and no hook runs.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::files;
@@ -109,27 +109,15 @@ impl Site<'_> {
     async fn choose_files(&self, plan: &mut PlannedBranch, changes: &[DiffEntry], trees: &Trees) -> Result<()> {
         let git = self.git().await?;
         let empty = tree::of(git, Vec::new()).await?;
-        let base = plan.base.as_ref().unwrap_or(&empty);
+        let base = &plan.base.clone().unwrap_or(empty.clone());
         let committed = tree::compare(git, base, plan.parent.as_ref().unwrap_or(&empty), Renames::Split).await?;
         let in_base = by_path(tree::list(git, base).await?);
         refuse_submodules(&plan.changed, &in_base)?;
-        if !committed.is_empty() {
-            let mut in_workspace = by_path(tree::list(git, &trees.after).await?);
-            let excluded = self.snapshot()?.excluded;
-            for entry in &committed {
-                let path = entry.path();
-                let is_users_deletion =
-                    entry.after.is_none() && !excluded.iter().any(|hidden| path.starts_with(hidden));
-                match (in_workspace.remove(path), &entry.before) {
-                    (None, Some(before))
-                        if !is_users_deletion && !plan.changed.iter().any(|changed| changed == path) =>
-                    {
-                        plan.restored.push(before.clone());
-                    }
-                    (version, _) => drop(plan.files.insert(path.to_owned(), version)),
-                }
-            }
-        }
+        let changed: HashSet<PathBuf> = plan.changed.iter().cloned().collect();
+        let (reviewed, unreviewed): (Vec<_>, Vec<_>) =
+            committed.into_iter().partition(|entry| changed.contains(entry.path()));
+        plan.files.extend(reviewed.iter().map(|entry| (entry.path().to_owned(), None)));
+        self.settle_unreviewed(plan, unreviewed, trees).await?;
 
         let is_open = |change: &&DiffEntry| change.paths().all(|path| !plan.files.contains_key(path));
         let open: Vec<&DiffEntry> = changes.iter().filter(is_open).collect();
@@ -154,6 +142,39 @@ impl Site<'_> {
             plan.files.insert(after.path.clone(), results.remove(&after.path).or(Some(after.clone())));
         }
         refuse_filtered(&plan.user.git, &plan.files).await
+    }
+
+    /// A committed change that is not in the diff stays only if it is the user's own, as the task found it.
+    async fn settle_unreviewed(&self, plan: &mut PlannedBranch, entries: Vec<DiffEntry>, trees: &Trees) -> Result<()> {
+        let Some(tip) = plan.parent.as_ref().filter(|_| !entries.is_empty()) else { return Ok(()) };
+        let git = self.git().await?;
+        let users = by_path(tree::list(git, &trees.before).await?);
+        let excluded = self.snapshot()?.excluded;
+        let committed = entries.iter().filter_map(|entry| entry.after.clone());
+        let committed: Vec<FileVersion> = committed.filter(|version| users.contains_key(&version.path)).collect();
+        let scratch = files::scratch()?;
+        let mut user = plan.user.git.clone();
+        user.set_variable(
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+            tree::quoted(self.repository().join("objects").as_os_str()),
+        );
+        check_out(&user, tip, &committed, scratch.path()).await?;
+        let as_checked_out = UsersFiles::read(git, scratch.path(), entries.iter().map(DiffEntry::path)).await?.versions;
+        for entry in entries {
+            let path = entry.path().to_owned();
+            let is_users = match (&entry.after, users.get(&path)) {
+                (None, None) => !excluded.iter().any(|hidden| path.starts_with(hidden)),
+                (Some(after), Some(users)) => after == users || as_checked_out.get(&path) == Some(users),
+                _ => false,
+            };
+            match entry.before {
+                _ if is_users => plan.outcome.merged.push(files::show(&path)),
+                Some(before) => plan.restored.push(before),
+                None => drop(plan.files.insert(path, None)),
+            }
+        }
+        plan.outcome.merged.truncate(NAMED_FILES);
+        Ok(())
     }
 
     pub async fn make_branch(&self, plan: &PlannedBranch, request: &BranchRequest<'_>) -> Result<BranchApply> {

@@ -14,7 +14,7 @@ use super::site::{self, Site, Snapshot, WorkspaceState};
 use super::tree::{self, Renames, TreeEdits};
 use super::walk::{self, FolderOwner, IgnoreRules};
 use crate::task::limits::IGNORED_PATHS;
-use crate::task::{Changes, Error, Result, Trees};
+use crate::task::{Changes, Error, Result, SetAsideWork, Trees};
 
 pub struct Collection {
     /// All but the list of files, which depends on the user's own. Its names may hold secrets.
@@ -51,7 +51,7 @@ impl Site<'_> {
             state.changes.trees = Some(Trees { after, ..Trees::unchanged(&snapshot.tree) });
         } else if let Some(loan) = self.loan()? {
             let mut found = self.scan(&loan).await?;
-            state.changes = self.sum_up(&mut found, &loan, &snapshot).await?;
+            state.changes = self.sum_up(&mut found, &loan, &snapshot, state.trees()).await?;
             scan = Some(found);
         }
         let Trees { before, after, .. } = state.trees();
@@ -70,7 +70,7 @@ impl Site<'_> {
         let manifest = CopyManifest::read(&self.copy_folder())
             .ok_or_else(|| Error::internal("read the workspace", "the list of its files is damaged"))?;
         let excluded = self.snapshot()?.excluded;
-        let set_apart = loan.ignored.iter().map(Path::new).chain(excluded.iter().map(PathBuf::as_path));
+        let set_apart = loan.set_apart.iter().map(Path::new).chain(excluded.iter().map(PathBuf::as_path));
         let written: HashSet<&OsStr> = loan.written.iter().map(OsString::as_os_str).collect();
         let git = self.git().await?;
         let over_root = git.in_work_tree(&root);
@@ -108,26 +108,25 @@ impl Site<'_> {
         Ok(CopyScan { tree, leftovers: unrecordable.chain(ignored.iter().cloned()).collect(), ignored })
     }
 
-    async fn sum_up(&self, scan: &mut CopyScan, loan: &Loan, snapshot: &Snapshot) -> Result<Changes> {
+    async fn sum_up(&self, scan: &mut CopyScan, loan: &Loan, snapshot: &Snapshot, earlier: &Trees) -> Result<Changes> {
         let root = self.workspace.root();
         let git = self.git().await?;
+        let mut commits = self.collect_commits(snapshot, earlier.tip.as_deref()).await;
         let entries = tree::compare(git, &snapshot.tree, &scan.tree, Renames::Found).await?;
-        let moved = self.moved_into_ignored(&entries, &scan.ignored, snapshot).await?;
-        let moved_paths: Vec<PathBuf> = moved.iter().map(|version| version.path.clone()).collect();
-        scan.tree = tree::edit(git, Some(&scan.tree), &TreeEdits { removed: Vec::new(), written: moved }).await?;
+        let mut adopted = self.moved_into_ignored(&entries, &scan.ignored, snapshot).await?;
+        adopted.extend(self.committed_though_ignored(commits.tip.as_deref(), &scan.ignored, snapshot).await?);
+        let adopted_paths: HashSet<PathBuf> = adopted.iter().map(|version| version.path.clone()).collect();
+        scan.tree = tree::edit(git, Some(&scan.tree), &TreeEdits { removed: Vec::new(), written: adopted }).await?;
         let present = entries.iter().filter_map(|entry| entry.after.as_ref()).map(|version| &version.path);
-        let private = site::private_modes(&root, present.chain(&moved_paths).map(PathBuf::as_path));
+        let private = site::private_modes(&root, present.chain(&adopted_paths).map(PathBuf::as_path));
 
-        let is_in_users_build =
-            |path: &Path| loan.ignored.iter().any(|users| path.starts_with(users)) && names::is_build_output(path);
-        let holds_a_file = |path: &Path| files::files_at(&root, path).any(|file| !moved_paths.contains(&file));
-        let listed = scan.ignored.iter().filter(|path| !names::is_cache(path) && !is_in_users_build(path));
-        let show = |path: &PathBuf| files::show(path) + if root.join(path).is_dir() { "/" } else { "" };
-        let mut ignored: Vec<String> = listed.filter(|path| holds_a_file(path)).map(show).collect();
+        let mut ignored = list_ignored(&root, &scan.ignored, &adopted_paths, loan);
         let truncated = ignored.len() > IGNORED_PATHS;
         ignored.truncate(IGNORED_PATHS);
-
-        let commits = self.collect_commits(snapshot.tree == scan.tree).await;
+        // Whatever those commits did, the files no longer show it.
+        if snapshot.tree == scan.tree && commits.tip.is_some() {
+            commits.set_aside.push(SetAsideWork { name: "HEAD".into(), commit: commits.tip.clone() });
+        }
         let set_aside = commits.set_aside.iter().map(|work| work.name.clone()).collect();
         let trees = Trees {
             before: snapshot.tree.clone(),
@@ -161,6 +160,23 @@ impl Site<'_> {
         self.hand_back(mirror)?;
         Ok(tree)
     }
+}
+
+/// The ignored files that are worth a word. One of the user's build folders stands for all that changed in it, and
+/// their installed packages are not named.
+fn list_ignored(root: &Path, ignored: &[PathBuf], adopted: &HashSet<PathBuf>, loan: &Loan) -> Vec<String> {
+    let mut listed = Vec::new();
+    for path in ignored.iter().filter(|path| !names::is_cache(path)) {
+        let users_build =
+            loan.ignored.iter().map(Path::new).find(|users| path.starts_with(users) && names::is_build_output(users));
+        let holds_a_file = || files::files_at(root, path).any(|file| !adopted.contains(&file));
+        if !users_build.is_some_and(names::is_dependency_folder) && holds_a_file() {
+            let named = users_build.unwrap_or(path);
+            listed.push(files::show(named) + if root.join(named).is_dir() { "/" } else { "" });
+        }
+    }
+    listed.dedup();
+    listed
 }
 
 /// A link to the copy's own path would lead nowhere once the copy is gone.

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::collect::{Collection, CopyScan};
 use super::files::{self, At, Below};
-use super::ignored::Furnishing;
+use super::ignored::{Furnishing, IgnoredFiles};
 use super::mirror::{self, FILES, Mirror};
 use super::pool::Pool;
 use super::site::{self, Site};
@@ -24,6 +24,7 @@ use super::{names, python};
 use crate::host;
 use crate::task::{Changes, Error, Result};
 
+pub(super) const COPY: &str = ".errand-copy";
 const LOAN: &str = "loan.json";
 
 /// What a lent copy holds beyond its manifest.
@@ -33,8 +34,10 @@ pub(super) struct Loan {
     pub pool: Option<PathBuf>,
     /// The workspace's files that are not the user's present ones.
     pub written: Vec<OsString>,
-    /// The user's ignored paths, which stay out of the changes whatever happens to the ignore rules.
+    /// The user's ignored paths.
     pub ignored: Vec<OsString>,
+    /// Those that are large or made by a build. They stay out of the changes, whatever happens to the ignore rules.
+    pub set_apart: Vec<OsString>,
 }
 
 /// What the sandbox must add to a copy.
@@ -50,7 +53,7 @@ pub struct CopyExtras {
 
 impl Site<'_> {
     pub(super) fn copy_folder(&self) -> PathBuf {
-        self.workspace.folder().join(".errand-copy")
+        self.workspace.folder().join(COPY)
     }
 
     pub(super) fn loan(&self) -> Result<Option<Loan>> {
@@ -104,7 +107,10 @@ impl Site<'_> {
             self.make_agents_repository(&mirror, &self.snapshot()?, Some(trees)).await?;
         }
         let copy = self.copy_folder().join(FILES);
-        let written = tree::switch(self.git().await?, &copy, &mirror.tree, &trees.after).await?;
+        let written = tree::switch(self.git().await?, &copy, &mirror.tree, &trees.after).await.map_err(|error| {
+            error
+                .hint("git may have pruned the commit that this began from. Apply or discard it, and start a new task.")
+        })?;
         for (path, mode) in written.iter().filter_map(|path| Some((path, trees.private.of(path)?))) {
             fs::set_permissions(copy.join(path), PermissionsExt::from_mode(mode)).at(path)?;
         }
@@ -117,7 +123,10 @@ impl Site<'_> {
         }
         let names = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
         let pool = Some(mirror.pool.folder.clone());
-        self.save_loan(&Loan { pool, written: names(&written), ignored: names(&mirror.ignored.all) })?;
+        let IgnoredFiles { all, borrowed, .. } = &mirror.ignored;
+        let set_apart =
+            all.iter().filter(|path| names::is_build_output(path)).chain(borrowed).map(OsString::from).collect();
+        self.save_loan(&Loan { pool, written: names(&written), ignored: names(all), set_apart })?;
         self.move_in()?;
         let root = self.workspace.root();
         let mut below = Below::new(&root);

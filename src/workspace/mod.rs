@@ -9,6 +9,7 @@
 //! A tree records the bytes on disk, with no line-ending conversion and no filter, and with submodules as plain
 //! folders. So the copy, the diff and the merge all deal in what the user sees.
 
+mod adopted;
 mod agents_commits;
 mod agents_repository;
 mod apply;
@@ -25,7 +26,6 @@ pub(crate) mod journal;
 mod landing;
 mod merge;
 mod mirror;
-mod moved;
 pub mod names;
 mod pool;
 mod project;

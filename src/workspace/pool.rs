@@ -116,7 +116,7 @@ pub async fn sweep_shared(program: &GitProgram, workspaces: &Path, moment: Syste
             continue;
         }
         drop(lock);
-        let mut needed: Vec<String> = borrowers.iter().flat_map(|site| site::snapshot_objects(site)).collect();
+        let mut needed: Vec<String> = borrowers.iter().flat_map(|site| site::borrowed_trees(site)).collect();
         needed.extend(copies.iter().filter_map(|(_, copy)| CopyManifest::read(copy)?.tree));
         let arguments = ["prune", "--expire=1.day.ago", "--"].into_iter().chain(needed.iter().map(String::as_str));
         // It fails, and removes nothing, once the user's repository is gone.

@@ -118,10 +118,14 @@ impl Project {
         };
         while let Some(folder) = listing.work_trees.pop() {
             let inner_root = root.join(&folder);
-            let git = self.program.open(&inner_root).await?;
             let inside = excluded.iter().filter_map(|path| path.strip_prefix(&folder).ok());
             let excluded: Vec<PathBuf> = inside.map(Path::to_owned).collect();
-            listing.absorb(list_work_tree(&git, &inner_root, &excluded).await?, &folder);
+            let list = async { list_work_tree(&self.program.open(&inner_root).await?, &inner_root, &excluded).await };
+            match list.await {
+                Ok(inner) => listing.absorb(inner, &folder),
+                // Such as a work tree whose repository is gone. Nothing says which of its files are ignored.
+                Err(_) => listing.unreadable.push(folder),
+            }
         }
         Ok(listing)
     }

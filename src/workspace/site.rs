@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
+use super::copy::COPY;
 use super::files::{self, At, unless_missing};
 use super::git::{Git, GitProgram};
+use super::mirror::CopyManifest;
 use super::project::Project;
 use super::upgrade;
 use crate::task::{Changes, PrivateModes, Result, Source, Trees, Workspace};
@@ -32,14 +34,11 @@ pub struct Site<'a> {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Snapshot {
     pub tree: String,
-    /// The commit that was checked out. A folder that is no repository gets one of errand's.
+    /// The commit that was checked out, or that the request named.
     #[serde(default)]
     pub head: Option<String>,
     #[serde(default)]
     pub checked_out: Option<CheckedOut>,
-    /// The objects that such a commit of errand's is among.
-    #[serde(default)]
-    pub own_history: Option<PathBuf>,
     /// What no tree may hold, from the root.
     pub excluded: Vec<PathBuf>,
     /// In place: they were there before, whatever happens to the ignore rules.
@@ -182,12 +181,10 @@ pub(super) fn borrows(site: &Path, objects: &Path) -> bool {
     borrowed_objects(&site.join(REPOSITORY)).iter().any(|folder| folder == objects)
 }
 
-/// The objects from which all of a site's snapshot can be reached.
-pub(super) fn snapshot_objects(site: &Path) -> Vec<String> {
-    let Ok(Snapshot { tree, head, own_history, .. }) = files::read_json(&site.join(SNAPSHOT)) else {
-        return Vec::new();
-    };
-    own_history.and(head).into_iter().chain([tree]).collect()
+/// The trees that a site needs from its pool: its snapshot, and what each copy that it has borrowed started with.
+pub(super) fn borrowed_trees(site: &Path) -> impl Iterator<Item = String> + use<> {
+    let snapshot = files::read_json(&site.join(SNAPSHOT)).ok().map(|snapshot: Snapshot| snapshot.tree);
+    files::entries(site).filter_map(|slot| CopyManifest::read(&slot.join(COPY))?.tree).chain(snapshot)
 }
 
 /// Whether the workspace has its snapshot, and has not been removed since.

@@ -64,12 +64,10 @@ impl Site<'_> {
             tree: mirror.tree.clone(),
             head: None,
             checked_out: None,
-            own_history: None,
             excluded,
             ignored: Vec::new(),
             left_out: mirror.left_out.iter().take(IGNORED_PATHS).map(|path| files::show(path)).collect(),
         };
-        let shared = self.git_at(&mirror.pool.repository()).await?;
         match (&mirror.project.user, &self.workspace.source) {
             (Some(user), Source::Commit(commit)) => {
                 snapshot.tree = self.record_commit(&user.git, commit, &snapshot.excluded).await?;
@@ -80,11 +78,7 @@ impl Site<'_> {
                 snapshot.head = user.head.clone();
                 snapshot.checked_out = Some(CheckedOut { branch: user.branch.clone() });
             }
-            (None, _) => {
-                let commit = ["commit-tree", "--no-gpg-sign", "-m", "The files at the start of the task", &mirror.tree];
-                snapshot.head = Some(shared.text(&commit).await?);
-                snapshot.own_history = Some(mirror.pool.objects());
-            }
+            (None, _) => {}
         }
         if self.workspace.is_in_place() {
             let unrecorded = mirror.ignored.all.iter().chain(&mirror.left_out);
@@ -107,13 +101,15 @@ impl Site<'_> {
     /// Writes out a commit, line endings included, with the submodules that are at hand. Returns its files.
     async fn export(&self, git: &Git, origin: &Path, commit: &str, target: &Path) -> Result<Vec<PathBuf>> {
         let scratch = files::scratch()?;
-        let check_out = ["read-tree", "--reset", "-u", "--no-sparse-checkout", commit];
-        git.over(target, &scratch.path().join("index")).text(&check_out).await?;
+        let mut checkout = git.in_work_tree(target);
+        checkout.set_variable("GIT_INDEX_FILE", scratch.path().join("index"));
+        checkout.text(&["read-tree", "--reset", "-u", commit]).await?;
         let mut files = Vec::new();
         for entry in tree::list(git, commit).await? {
             let origin = origin.join(&entry.path);
             if entry.mode != EntryMode::Submodule {
-                files.push(entry.path);
+                // A sparse checkout leaves some out.
+                files.extend(target.join(&entry.path).symlink_metadata().is_ok().then_some(entry.path));
             } else if host::is_work_tree(&origin) {
                 let submodule = self.program.open(&origin).await?;
                 if submodule.commit(&entry.id).await?.is_some() {

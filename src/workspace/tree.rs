@@ -165,7 +165,7 @@ pub async fn of_both_sides(git: &Git, entries: &[&DiffEntry]) -> Result<[String;
 }
 
 /// A name in git's C style, which holds any bytes.
-fn quoted(name: &OsStr) -> String {
+pub fn quoted(name: &OsStr) -> String {
     let mut text = String::from('"');
     for byte in name.as_bytes() {
         if (b' '..=b'~').contains(byte) && !b"\"\\".contains(byte) {

@@ -62,15 +62,13 @@ impl Site<'_> {
         }
         let mut snapshot = self.snapshot()?;
         snapshot.excluded.retain(|path| !released.dependencies.contains(path));
-        snapshot.head = Some(released.commit.clone());
         if self.workspace.is_repository {
+            snapshot.head = Some(released.commit.clone());
             let show = ["show", "--no-patch", "--format=%s%n%P", &released.commit];
             let about = self.git().await?.lines(&show, &[]).await.unwrap_or_default();
             if about.first().is_some_and(|subject| subject == UNCOMMITTED) {
                 snapshot.head = about.get(1).filter(|parent| !parent.is_empty()).cloned();
             }
-        } else {
-            snapshot.own_history = Some(self.repository().join("objects"));
         }
         fields.extend(serde_json::json!(snapshot).as_object().cloned().unwrap_or_default());
         files::write_json(&self.snapshot_file(), &fields)?;

@@ -9,10 +9,13 @@
 //! No folder is a mount of its own, so a build can remove it. A folder that is only in the copy can be renamed.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::fs::{CWD, FileType, Mode};
+use rustix::io::Errno;
 
 use super::mounts::{Mount, MountMaker};
 use crate::sandbox::{CopyLayers, Exposure};
@@ -20,10 +23,21 @@ use crate::sandbox::{CopyLayers, Exposure};
 /// An overlay leaves this on a folder that was made anew, and it would cover the project's.
 const OPAQUE: &str = "user.overlay.opaque";
 
-pub fn stage(project: &Path, copy: &CopyLayers, maker: &MountMaker, place: &Path) -> io::Result<()> {
+/// It covers name by name, so it has to follow what the user adds to the project while the task runs.
+pub struct ProjectFilter {
+    project: PathBuf,
+    folder: PathBuf,
+    borrowed: BTreeSet<PathBuf>,
+    /// The folders that hold the borrowed paths, at any depth.
+    on_the_way: BTreeSet<PathBuf>,
+    /// Readable once one of those has a new name.
+    pub news: OwnedFd,
+}
+
+pub fn stage(project: &Path, copy: &CopyLayers, maker: &MountMaker, place: &Path) -> io::Result<Option<ProjectFilter>> {
     if !copy.borrowed.is_empty() {
         match layered(project, copy, maker) {
-            Ok(mount) => return mount.put_at(place),
+            Ok((mount, filter)) => return mount.put_at(place).map(|()| Some(filter)),
             Err(cause) => tracing::debug!("the ignored folders get mounts of their own: {cause}"),
         }
     }
@@ -33,31 +47,53 @@ pub fn stage(project: &Path, copy: &CopyLayers, maker: &MountMaker, place: &Path
         // The task may have put something else there.
         let _ = maker.make(&project.join(folder), &Exposure::Throwaway)?.put_at(&place.join(folder));
     }
-    Ok(())
+    Ok(None)
 }
 
 /// It fails if the project has mounts in it, or the copy is on a file system such as NFS.
-fn layered(project: &Path, copy: &CopyLayers, maker: &MountMaker) -> io::Result<Mount> {
-    let filter = maker.stage.join("filter");
-    let borrowed: BTreeSet<&Path> = copy.borrowed.iter().map(AsRef::as_ref).collect();
-    let on_the_way: BTreeSet<&Path> = borrowed.iter().flat_map(|path| path.ancestors().skip(1)).collect();
-    for folder in &on_the_way {
-        fs::create_dir_all(filter.join(folder))?;
+fn layered(project: &Path, copy: &CopyLayers, maker: &MountMaker) -> io::Result<(Mount, ProjectFilter)> {
+    let filter = ProjectFilter {
+        project: project.to_owned(),
+        folder: maker.stage.join("filter"),
+        borrowed: copy.borrowed.iter().cloned().collect(),
+        on_the_way: copy.borrowed.iter().flat_map(|path| path.ancestors().skip(1)).map(Path::to_owned).collect(),
+        news: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?,
+    };
+    for folder in &filter.on_the_way {
+        fs::create_dir_all(filter.folder.join(folder))?;
+        inotify::add_watch(&filter.news, project.join(folder), WatchFlags::CREATE | WatchFlags::MOVED_TO)?;
         let in_copy = copy.files.join(folder);
         if crate::host::resolve(&in_copy).is_some_and(|real| real == in_copy) {
             let _ = rustix::fs::removexattr(in_copy, OPAQUE);
         }
-        for entry in fs::read_dir(project.join(folder))? {
-            let path = folder.join(entry?.file_name());
-            if !borrowed.contains(&*path) && !on_the_way.contains(&*path) {
+    }
+    filter.cover()?;
+    let mount = if copy.keeps_changes {
+        maker.overlay(&[&filter.folder, project], Some((&copy.files, &copy.scratch)))?
+    } else {
+        maker.throwaway_overlay(&[&copy.files, &filter.folder, project])?
+    };
+    Ok((mount, filter))
+}
+
+impl ProjectFilter {
+    /// Covers each name that is there now.
+    pub fn cover(&self) -> io::Result<()> {
+        while rustix::io::read(&self.news, &mut [0; 4096]).is_ok() {}
+        for folder in &self.on_the_way {
+            // The user may have removed it.
+            for entry in fs::read_dir(self.project.join(folder)).into_iter().flatten().flatten() {
+                let path = folder.join(entry.file_name());
+                if self.borrowed.contains(&path) {
+                    continue;
+                }
                 // To an overlay, this device means that there is nothing of that name below.
-                rustix::fs::mknodat(CWD, filter.join(path), FileType::CharacterDevice, Mode::empty(), 0)?;
+                match rustix::fs::mknodat(CWD, self.folder.join(path), FileType::CharacterDevice, Mode::empty(), 0) {
+                    Ok(()) | Err(Errno::EXIST) => {}
+                    Err(cause) => return Err(cause.into()),
+                }
             }
         }
-    }
-    if copy.keeps_changes {
-        maker.overlay(&[&filter, project], Some((&copy.files, &copy.scratch)))
-    } else {
-        maker.throwaway_overlay(&[&copy.files, &filter, project])
+        Ok(())
     }
 }

@@ -6,15 +6,17 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use rustix::event::{PollFd, PollFlags};
 use rustix::mount::MountPropagationFlags;
 use rustix::process::{Signal, WaitOptions};
 use rustix::thread::UnshareFlags;
 
+use super::copy_mount::{self, ProjectFilter};
 use super::kernel::{self, IdentityMaps};
 use super::mounts::{self, Mount, MountMaker, at};
 use super::rooms::RoomBuilder;
 use super::server::CommandServer;
-use super::{KeeperOrder, KeeperReply, SOCKET, copy_mount, frames};
+use super::{KeeperOrder, KeeperReply, SOCKET, frames};
 use crate::host::{self, alarm, process};
 use crate::sandbox::{CommandRoom, Exposure, View};
 
@@ -22,6 +24,7 @@ use crate::sandbox::{CommandRoom, Exposure, View};
 pub struct StagedPart {
     pub path: PathBuf,
     pub staged_at: PathBuf,
+    filter: Option<ProjectFilter>,
 }
 
 /// The body of `errand __sandbox`. Stdin is the supervisor's socket, and stdout the one for the commands' room.
@@ -78,10 +81,25 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
     drop((listener, room_report));
     rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(agent_room_maker), WaitOptions::empty()))?;
 
-    while let Ok((masks, _)) = frames::receive(supervisor) {
+    let filter = parts.iter().find_map(|part| part.filter.as_ref());
+    loop {
+        if let Some(filter) = filter {
+            cover_until_ordered(filter, supervisor)?;
+        }
+        let Ok((masks, _)) = frames::receive(supervisor) else { return Ok(()) };
         report(supervisor, refresh(&parts, &masks, &maker).map(|()| Vec::new()));
     }
-    Ok(())
+}
+
+fn cover_until_ordered(filter: &ProjectFilter, supervisor: &UnixStream) -> io::Result<()> {
+    loop {
+        let mut sources = [PollFd::new(supervisor, PollFlags::IN), PollFd::new(&filter.news, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| rustix::event::poll(&mut sources, None))?;
+        filter.cover()?;
+        if !sources[0].revents().is_empty() {
+            return Ok(());
+        }
+    }
 }
 
 fn run_command_room(builder: &RoomBuilder, room: &CommandRoom, listener: UnixListener, room_report: UnixStream) -> ! {
@@ -110,19 +128,21 @@ fn stage(project: &View, maker: &MountMaker) -> io::Result<Vec<StagedPart>> {
     let mut parts: Vec<StagedPart> = Vec::new();
     for (path, exposure) in &project.0 {
         let staged_at = maker.stage.join(format!("part-{}", parts.len()));
-        stage_part(path, exposure, maker, &staged_at).map_err(at(path))?;
-        parts.push(StagedPart { path: path.clone(), staged_at });
+        let filter = stage_part(path, exposure, maker, &staged_at).map_err(at(path))?;
+        parts.push(StagedPart { path: path.clone(), staged_at, filter });
     }
     Ok(parts)
 }
 
-fn stage_part(path: &Path, exposure: &Exposure, maker: &MountMaker, place: &Path) -> io::Result<()> {
+fn stage_part(path: &Path, exposure: &Exposure, maker: &MountMaker, place: &Path) -> io::Result<Option<ProjectFilter>> {
+    let mut filter = None;
     match exposure {
-        Exposure::Copy(copy) => copy_mount::stage(path, copy, maker, place)?,
+        Exposure::Copy(copy) => filter = copy_mount::stage(path, copy, maker, place)?,
         Exposure::ReadOnly => maker.steady_read_only(path)?.put_at(place)?,
         _ => maker.make(path, exposure)?.put_at(place)?,
     }
-    Ok(rustix::mount::mount_change(place, MountPropagationFlags::SHARED | MountPropagationFlags::REC)?)
+    rustix::mount::mount_change(place, MountPropagationFlags::SHARED | MountPropagationFlags::REC)?;
+    Ok(filter)
 }
 
 fn refresh(parts: &[StagedPart], masks: &View, maker: &MountMaker) -> io::Result<()> {

@@ -134,8 +134,7 @@ fn every_kind_of_directory_can_be_copied_and_applied_to() {
          for folder in unborn long shallow plain project/build; do echo 1 > $folder/file; done",
     );
     for folder in ["unborn", "long", "shallow", "plain", "project/build"] {
-        let result =
-            edit(&world, &format!("{LIST}; git log --all >/dev/null; echo 2 >> file"), &[&format!("--cwd=~/{folder}")]);
+        let result = edit(&world, &format!("{LIST}; echo 2 >> file"), &[&format!("--cwd=~/{folder}")]);
         assert_eq!((output(&result), changed(&result)), ("./file\ndone\n", vec!["modified file".into()]), "{folder}");
         world.errand(&["apply", id(&result)]).ok();
         assert_eq!(world.read(&format!("~/{folder}/file")), "1\n2\n");

@@ -77,3 +77,27 @@ fn new_ignored_files_outlast_an_apply_and_gc_unless_a_build_made_them() {
     world.errand(&["discard", id(&result)]).ok();
     assert_eq!(world.json(&["gc", "--older-than=0s"])["removed"], 1);
 }
+
+#[test]
+fn gc_takes_nothing_that_a_running_follow_up_needs() {
+    let world = world_with("");
+    let first = edit(&world, "touch one", &[]);
+    world.write("later", "the user's");
+    let script = json!([{"touch": "running"}, {"await": "go"}, shell("touch two; echo done")]);
+    let second = world.start("fake", script, &["--continue", id(&first)]);
+    world.wait_for("running");
+    by_hand(&world, "find ~/.local/share/errand/workspaces/shared/*/git/objects -type f | xargs touch -t 200001010000");
+    world.errand(&["gc"]).ok();
+    world.release("go");
+    assert_eq!(changed(&world.json(&["wait", &second])), ["added one", "added two"]);
+}
+
+#[test]
+fn what_a_task_wrote_in_the_users_build_folder_is_named_and_stays_until_gc() {
+    let world = world_with("");
+    by_hand(&world, "echo build > .gitignore; mkdir build; touch build/old");
+    let result = edit(&world, "echo 1 > build/report", &[]);
+    assert_eq!(result["changes"]["ignored"], json!(["build/"]));
+    assert!(root(&result).join("build/report").exists());
+    assert_eq!(world.json(&["gc", "--older-than=0s"])["removed"], 1);
+}

@@ -63,7 +63,7 @@ fn applying_again_changes_nothing() {
     apply(&world, &first, &[]);
     let second = follow(&world, &first, "rm debug; sed -i s/BAD/3/ list");
     apply(&world, &second, &[]);
-    assert_eq!(apply(&world, &first, &[])["files_changed"], 0);
+    assert_holds(&refusal(&world, &first, &[], "needs_force"), "applied before");
 
     let third = edit(&world, "sed -i '10a import' list", &[]);
     apply(&world, &third, &[]);
@@ -79,12 +79,12 @@ fn a_file_that_moved_to_an_ignored_path_moves_there() {
         &world,
         "printf 'archive\nbuild\n' > .gitignore; git add .; git commit -qm Rules; seq 3 > notes; seq 4 > plan; seq 5 > draft",
     );
-    let script = "mkdir archive build; mv notes archive/old; echo 5 >> plan; mv plan archive; mv draft README.md build";
+    let script = "mkdir archive build; mv notes archive/old; echo 5 >> plan; mv plan archive; echo 6 >> draft; mv draft README.md build";
     apply(&world, &edit(&world, script, &[]), &[]);
     world.errand(&["gc", "--older-than=0s"]).ok();
     assert_eq!(
         by_hand(&world, "ls * | xargs; cat archive/old archive/plan build/draft | wc -l"),
-        "archive: old plan build: draft\n13\n"
+        "archive: old plan build: draft\n14\n"
     );
 }
 
@@ -177,7 +177,7 @@ fn a_branch_has_the_agents_commits_and_touches_nothing_else() {
     assert!(!world.path("~/sprung").exists());
     assert_eq!((files(&world.repo, ".git"), std::fs::read(world.path(".git/index")).unwrap()), working);
     assert_eq!(world.git(&["log", "--format=%s", "main..fix/count"]), "Count on\nAdd two\nAdd one\n");
-    assert_eq!(world.git(&["diff", "--name-only", "main", "fix/count"]), "list.txt\none\ntwo\n");
+    assert_eq!(world.git(&["diff", "--name-only", "main", "fix/count"]), "dist\nlist.txt\none\ntwo\n");
     assert_eq!(world.git(&["show", "fix/count:list.txt"]), "1\n2\n3\n4\n5\n6\n7\n8\nnine\n");
     world.git(&["fsck", "--strict"]);
     assert_holds(&refusal(&world, &result, &["--branch=fix/count"], "invalid_request"), "exists already");
@@ -185,8 +185,30 @@ fn a_branch_has_the_agents_commits_and_touches_nothing_else() {
 
     let next = follow(&world, &result, "git log -1 --format=%s; cat two");
     assert_eq!(output(&next), "Add two\n2\ndone\n");
+    assert_eq!(next["changes"]["commits"], 2, "they are still the task's");
     assert_eq!(apply(&world, &result, &["--undo"])["undone"], true);
     assert_eq!(world.git(&["branch"]), "* main\n");
+}
+
+#[test]
+fn a_branch_ends_with_nothing_that_is_neither_in_the_diff_nor_named_as_the_users() {
+    let world = world_with("");
+    by_hand(&world, "echo mine > draft; echo secret > notes");
+    let script = "mv notes /tmp; echo other > notes; echo trap > unseen; touch new; git add .; git commit -qm All
+                  rm unseen; mv /tmp/notes .";
+    let result = edit(&world, script, &[]);
+    assert_eq!(changed(&result), ["added new"]);
+    assert_eq!(apply(&world, &result, &["--branch=fix"])["merged"], json!(["draft"]));
+    assert_eq!(world.git(&["diff", "--name-only", "main", "fix"]), "draft\nnew\n");
+}
+
+#[test]
+fn a_task_stays_although_another_branch_happens_to_have_its_files() {
+    let world = world_with("");
+    let result = edit(&world, "git rm -q README.md; git commit -qm Drop", &[]);
+    by_hand(&world, "git checkout -qb other; git rm -q README.md; git commit -qm Likewise");
+    assert_eq!(pending(&world, &result), [""; 0]);
+    assert_eq!(world.json(&["gc", "--older-than=0s"])["kept"], json!([id(&result)]));
 }
 
 #[test]

@@ -100,6 +100,56 @@ fn a_partial_clone_stays_one_and_its_address_loses_its_password() {
 }
 
 #[test]
+fn a_sparse_partial_clone_takes_a_ref_and_commits() {
+    let world = world_with("");
+    by_hand(
+        &world,
+        "mkdir kept; echo 1 > kept/file; git add .; git commit -qm One; git config uploadpack.allowFilter true
+         git clone -qn --filter=blob:none \"file://$PWD\" ../partial; cd ../partial
+         git sparse-checkout set --no-cone /kept/; git checkout -q",
+    );
+    for (flags, branch) in [(&["--cwd=~/partial"][..], "now"), (&["--cwd=~/partial", "--ref=HEAD"], "then")] {
+        let result =
+            edit(&world, "git status --short; echo 2 > kept/file; git commit -qam Two; echo 3 > kept/file", flags);
+        assert_eq!((output(&result), &result["changes"]["commits"]), ("done\n", &json!(1)), "{result}");
+        world.errand(&["apply", id(&result), "--branch", branch]).ok();
+        let differing = by_hand(&world, &format!("git -C ../partial diff --name-only main {branch}"));
+        assert_eq!(differing, "kept/file\n");
+    }
+}
+
+#[test]
+fn a_nested_work_tree_without_its_repository_is_left_out_by_name() {
+    let world = world_with("");
+    world.write("old/.git", "gitdir: /nowhere\n");
+    assert_eq!(edit(&world, "touch new", &[])["changes"]["left_out"], json!(["old"]));
+}
+
+#[test]
+fn commits_on_a_head_that_was_left_or_in_a_repository_of_the_agents_own_are_kept() {
+    let world = world_with("");
+    let left = edit(&world, "touch new; git add new; git commit -qm Mine; git checkout -q main", &["--ref=HEAD"]);
+    assert_holds(left["changes"]["set_aside"][0].as_str().unwrap(), "detached");
+    let own = edit(&world, "test ! -e .git; git init -q; git commit -q --allow-empty -m Mine", &["--blank"]);
+    assert_eq!(world.json(&["gc", "--older-than=0s"])["kept"], json!([id(&left), id(&own)]));
+    assert_eq!(output(&edit(&world, "git log --format=%s", &["--continue", id(&own)])), "Mine\ndone\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn what_the_user_adds_while_a_task_runs_stays_out_of_it() {
+    let world = world_with("");
+    by_hand(&world, LARGE_BUILD);
+    let script = json!([shell("true"), {"touch": "running"}, {"await": "go"}, shell("ls -A; cat .env || true")]);
+    let task = world.start("fake", script, &[WRITE]);
+    world.wait_for("running");
+    by_hand(&world, "echo secret > .env; mkdir later");
+    world.release("go");
+    let result = world.json(&["wait", &task]);
+    assert!(output(&result).starts_with(".git\n.gitignore\nREADME.md\ntarget\ncat: "), "{result}");
+}
+
+#[test]
 fn a_file_that_is_being_written_fails_no_task() {
     let world = world_with("");
     world.write("database", vec![0; 4 << 20]);

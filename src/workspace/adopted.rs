@@ -1,4 +1,4 @@
-//! A file that a task moved to an ignored path would look deleted, and `apply` would remove its only copy.
+//! The ignored files that belong to a task's changes all the same.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,34 @@ use super::{files, names};
 use crate::task::Result;
 
 impl Site<'_> {
-    /// The new ignored files that have the contents or the name of a deleted one. They belong to the changes.
+    /// The new ones that the agent has committed.
+    pub(super) async fn committed_though_ignored(
+        &self,
+        tip: Option<&str>,
+        ignored: &[PathBuf],
+        snapshot: &Snapshot,
+    ) -> Result<Vec<FileVersion>> {
+        let Some((head, tip)) = snapshot.head.as_deref().zip(tip) else { return Ok(Vec::new()) };
+        let git = self.git().await?;
+        let root = self.workspace.root();
+        let ignored: HashSet<&Path> = ignored.iter().map(PathBuf::as_path).collect();
+        let mut below = files::Below::new(&root);
+        let mut paths = Vec::new();
+        for added in tree::compare(git, head, tip, Renames::Split).await?.into_iter().filter_map(|entry| entry.after) {
+            let is_ignored = added.path.ancestors().any(|step| ignored.contains(step));
+            if is_ignored && self.is_new(&added.path, snapshot) && below.file(&added.path)?.is_some() {
+                paths.push(added.path);
+            }
+        }
+        tree::store(git, &root, &paths).await
+    }
+
+    fn is_new(&self, path: &Path, snapshot: &Snapshot) -> bool {
+        let is_users = self.workspace.copied_from().is_some_and(|origin| origin.join(path).exists());
+        !is_users && !snapshot.excluded.iter().any(|excluded| path.starts_with(excluded))
+    }
+
+    /// The new ones with the contents or the name of a deleted file, whose only copy `apply` would otherwise remove.
     pub(super) async fn moved_into_ignored(
         &self,
         entries: &[DiffEntry],
@@ -28,11 +55,9 @@ impl Site<'_> {
         let sizes: HashSet<u64> = sizes.iter().filter_map(|size| size.parse().ok()).filter(|size| *size > 0).collect();
         let old_names: HashSet<_> = deleted.iter().filter_map(|version| version.path.file_name()).collect();
         let has_old_name = |path: &Path| path.file_name().is_some_and(|name| old_names.contains(name));
-        let is_users = |path: &Path| self.workspace.copied_from().is_some_and(|origin| origin.join(path).exists());
-        let is_excluded = |path: &Path| snapshot.excluded.iter().any(|excluded| path.starts_with(excluded));
         let may_be_moved = |path: &PathBuf| {
             let has_old_size = root.join(path).symlink_metadata().is_ok_and(|found| sizes.contains(&found.len()));
-            (has_old_size || has_old_name(path)) && !is_users(path) && !is_excluded(path)
+            (has_old_size || has_old_name(path)) && self.is_new(path, snapshot)
         };
         let candidates: Vec<PathBuf> =
             ignored.iter().flat_map(|path| files::files_at(&root, path)).filter(may_be_moved).collect();
@@ -42,13 +67,11 @@ impl Site<'_> {
 
         let uncommitted = self.uncommitted_objects(snapshot).await?;
         let is_moved = |found: &FileVersion| {
-            let has_old_contents = deleted.iter().any(|old| old.id == found.id);
             // A build copies files too, so its output counts only for what git's history lacks.
-            if names::is_build_output(&found.path) {
-                has_old_contents && uncommitted.as_ref().is_none_or(|objects| objects.contains(&found.id))
-            } else {
-                has_old_contents || has_old_name(&found.path)
-            }
+            let is_precious = |old: &FileVersion| uncommitted.as_ref().is_none_or(|objects| objects.contains(&old.id));
+            let is_output = names::is_build_output(&found.path);
+            let is_alike = |old: &FileVersion| old.id == found.id || old.path.file_name() == found.path.file_name();
+            deleted.iter().any(|old| is_alike(old) && (!is_output || is_precious(old)))
         };
         let found = tree::hash(git, &root, &candidates).await?;
         let moved: Vec<PathBuf> = found.into_iter().filter(is_moved).map(|version| version.path).collect();
@@ -57,7 +80,7 @@ impl Site<'_> {
 
     /// The contents of the files that the user had not committed. `None` if they had no commit.
     async fn uncommitted_objects(&self, snapshot: &Snapshot) -> Result<Option<HashSet<String>>> {
-        let Some(head) = snapshot.head.as_ref().filter(|_| snapshot.own_history.is_none()) else { return Ok(None) };
+        let Some(head) = &snapshot.head else { return Ok(None) };
         let entries = tree::compare(self.git().await?, head, &snapshot.tree, Renames::Split).await?;
         Ok(Some(entries.into_iter().filter_map(|entry| entry.after).map(|version| version.id).collect()))
     }
