@@ -43,6 +43,9 @@ pub fn random_id() -> String {
 /// Where an absolute path leads, symlinks followed, even if its last parts do not exist yet.
 /// `None` if that cannot be known, as behind a dangling link.
 pub fn resolve(path: &Path) -> Option<PathBuf> {
+    if symlinks::is_direct(path) {
+        return Some(path.components().collect());
+    }
     let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
     let rest = path.strip_prefix(existing).ok()?;
     let mut resolved = existing.canonicalize().ok()?;
@@ -83,8 +86,22 @@ pub async fn blocking_between_awaits<T>(work: impl Future<Output = T>) -> T {
     std::future::poll_fn(|context| blocking(|| work.as_mut().poll(context))).await
 }
 
-/// The paths that a glob matches below a folder.
+/// The paths that a glob matches below a folder, in order. The glob has no `**`.
+///
+/// `glob::glob` would look at each folder on the way two or three times, starting from the root.
 pub fn matching(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    let whole = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
-    glob::glob(&whole).into_iter().flatten().flatten()
+    let mut found = vec![folder.to_owned()];
+    for part in pattern.split('/') {
+        if glob::Pattern::escape(part) == part {
+            found.iter_mut().for_each(|path| path.push(part));
+            continue;
+        }
+        let names = glob::Pattern::new(part).unwrap_or_default();
+        let entries = found.iter().filter_map(|folder| std::fs::read_dir(folder).ok()).flatten().flatten();
+        let matches = entries.filter(|entry| names.matches(&entry.file_name().to_string_lossy()));
+        found = matches.map(|entry| entry.path()).collect();
+    }
+    found.retain(|path| path.symlink_metadata().is_ok());
+    found.sort();
+    found.into_iter()
 }

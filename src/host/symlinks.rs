@@ -20,6 +20,23 @@ pub fn links_along(root: &Path, path: &Path) -> Vec<(PathBuf, PathBuf)> {
     links
 }
 
+/// Whether an absolute path is known to pass no symlink and no `..`, as far as it exists. That takes one call, where
+/// `canonicalize` takes one for each part.
+#[cfg(target_os = "linux")]
+pub(super) fn is_direct(path: &Path) -> bool {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    if !path.is_absolute() || path.components().any(|part| part == Component::ParentDir) {
+        return false;
+    }
+    let opened = openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    matches!(opened, Ok(_) | Err(rustix::io::Errno::NOENT))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn is_direct(_path: &Path) -> bool {
+    false
+}
+
 fn walk(root: &Path, path: &Path, links: &mut Vec<(PathBuf, PathBuf)>) -> Option<PathBuf> {
     let mut reached = PathBuf::from("/");
     let mut rest = path.to_owned();
@@ -71,7 +88,10 @@ pub fn follow_links(private: &[PathBuf]) -> Vec<PathBuf> {
 
 /// The backups and drafts of a JSON file, such as `.claude.json.backup.1`. A lock is a folder, and holds nothing.
 fn copies(file: &Path) -> Vec<PathBuf> {
-    let Some(name) = file.to_str().filter(|name| name.ends_with(".json")) else { return Vec::new() };
-    let found = glob::glob(&format!("{}.*", glob::Pattern::escape(name))).into_iter().flatten().flatten();
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    if !name.ends_with(".json") {
+        return Vec::new();
+    }
+    let found = super::matching(&file.with_file_name(""), &format!("{}.*", glob::Pattern::escape(&name)));
     found.filter(|copy| copy.is_file()).collect()
 }
