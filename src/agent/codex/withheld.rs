@@ -7,11 +7,22 @@ use super::rpc::METHOD_NOT_FOUND;
 use crate::task::Access;
 
 const INVALID_REQUEST: i64 = -32600;
+const NOT_FOUND: i64 = -32004;
+/// Where a repository keeps its skills.
+const SKILLS_FOLDER: &str = "/.agents/skills";
 
 #[derive(Deserialize)]
 struct ExecServerRequest {
     id: Value,
     method: ExecServerMethod,
+    #[serde(default)]
+    params: ExecServerParams,
+}
+
+#[derive(Default, Deserialize)]
+struct ExecServerParams {
+    #[serde(default)]
+    path: String,
 }
 
 #[derive(Deserialize)]
@@ -19,6 +30,12 @@ enum ExecServerMethod {
     /// The look for a repository's skills, which `$name` in a prompt would bring in. Ten take fifty more requests.
     #[serde(rename = "fs/walk")]
     FindSkills,
+    /// Each turn begins with one for the [`SKILLS_FOLDER`], and waits for the answer.
+    #[serde(rename = "fs/getMetadata")]
+    Inspect,
+    /// Asks to be told when that folder appears.
+    #[serde(rename = "fs/watchMissing")]
+    WatchForSkills,
     /// Asks for MCP servers in the room's own Codex config, which any command can write.
     #[serde(rename = "environmentConfig/read")]
     ReadConfig,
@@ -29,17 +46,19 @@ enum ExecServerMethod {
 
 /// `None` for a message that goes to the server.
 pub fn reply_to(message: &str, access: Access) -> Option<Value> {
-    let ExecServerRequest { id, method } = serde_json::from_str(message).ok()?;
+    let ExecServerRequest { id, method, params } = serde_json::from_str(message).ok()?;
     let refusal = |code: i64, message: &str| json!({"id": id, "error": {"code": code, "message": message}});
     match method {
         ExecServerMethod::FindSkills => {
             Some(json!({"id": id, "result": {"entries": [], "errors": [], "truncated": false}}))
         }
+        ExecServerMethod::Inspect if params.path.ends_with(SKILLS_FOLDER) => Some(refusal(NOT_FOUND, "not found")),
+        ExecServerMethod::WatchForSkills => Some(json!({"id": id, "result": {"watching": false}})),
         ExecServerMethod::ReadConfig => Some(refusal(METHOD_NOT_FOUND, "not supported")),
         // The sandbox would throw the change away, and the model would take it for made.
         ExecServerMethod::ChangeFile if access < Access::Write => {
             Some(refusal(INVALID_REQUEST, "this task may not edit files"))
         }
-        ExecServerMethod::ChangeFile => None,
+        ExecServerMethod::Inspect | ExecServerMethod::ChangeFile => None,
     }
 }
