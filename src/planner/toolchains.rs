@@ -114,13 +114,13 @@ impl ToolchainSearch<'_> {
     pub fn secrets_in(&self, toolchains: &[PathBuf]) -> Vec<PathBuf> {
         let mut found = Vec::new();
         for toolchain in toolchains {
-            let files = entries(toolchain).chain(entries(&toolchain.join("bin"))).map(|entry| entry.path());
-            found.extend(
-                files.filter(|file| {
-                    secrets::is_secret_file_name(&file.file_name().unwrap_or_default().to_string_lossy())
-                }),
-            );
-            found.extend(INSTALLED_SECRETS.iter().flat_map(|pattern| host::matching(toolchain, pattern)));
+            let files = entries(toolchain).chain(entries(&toolchain.join("bin")));
+            let suspects = files.filter(|file| secrets::is_secret_file_name(&file.file_name().to_string_lossy()));
+            found.extend(suspects.map(|file| file.path()));
+            // It holds packages by the hundred, and no tool's settings.
+            if !toolchain.ends_with("node_modules") {
+                found.extend(INSTALLED_SECRETS.iter().flat_map(|pattern| host::matching(toolchain, pattern)));
+            }
         }
         found.retain(|file| file.is_file());
         found.iter().filter_map(|file| file.canonicalize().ok()).collect()

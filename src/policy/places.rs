@@ -182,8 +182,9 @@ fn moved_by<'a>(
     paths: &Paths,
 ) -> PathBuf {
     let by = |(variable, usual): (&str, &str)| {
+        let value = environments.iter().find_map(|environment| environment.get(variable))?;
         let rest = Path::new(entry).strip_prefix(usual).ok()?;
-        let mut place = paths.expand(environments.iter().find_map(|environment| environment.get(variable))?);
+        let mut place = paths.expand(value);
         place.extend(rest);
         place.is_absolute().then_some(place)
     };

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use walkdir::WalkDir;
 
 use crate::config::{Paths, Provider, SkillSearch};
-use crate::host::Environment;
+use crate::host::{self, Environment};
 use crate::planner::{SETTINGS_ENDINGS, has_ending, paths_named_in};
 use crate::policy::{Launch, Plan, places};
 use crate::task::text;
@@ -48,7 +48,6 @@ enum StartFileVersion {
 
 /// Everything on disk that an agent reads once, as it starts: its program, its settings and login,
 /// and which directory it stands in. The task's files are read when the task asks for them.
-#[derive(Clone)]
 pub struct StartingPoint {
     pub launch: Launch,
     directory: Option<PathBuf>,
@@ -72,9 +71,8 @@ impl StartingPoint {
     }
 
     /// `None` if there is too much to keep track of. A slow disk holds up no other request.
-    pub async fn start_files(&self) -> Option<Vec<StartFile>> {
-        let own = self.clone();
-        tokio::task::spawn_blocking(move || own.read_start_files()).await.ok()?
+    pub fn start_files(&self) -> Option<Vec<StartFile>> {
+        host::blocking(|| self.read_start_files())
     }
 
     fn read_start_files(&self) -> Option<Vec<StartFile>> {

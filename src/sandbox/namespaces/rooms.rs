@@ -228,14 +228,12 @@ impl<'a> RoomBuilder<'a> {
         let scratch = self.order.folder.parent().unwrap_or(&self.order.folder);
         let listed = std::env::split_paths(&self.order.plan.agent_path)
             .chain(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
+        let mut seen = BTreeSet::new();
         let mut programs = Vec::new();
-        for folder in
-            listed.filter_map(|folder| folder.canonicalize().ok()).filter(|folder| !folder.starts_with(scratch))
-        {
-            for program in relay::relayed_names().map(|name| folder.join(name)) {
-                if !programs.contains(&program) && rustix::fs::access(&program, rustix::fs::Access::EXEC_OK).is_ok() {
-                    programs.push(program);
-                }
+        for folder in listed.filter_map(|folder| folder.canonicalize().ok()) {
+            if !folder.starts_with(scratch) && seen.insert(folder.clone()) {
+                let named = relay::relayed_names().map(|name| folder.join(name));
+                programs.extend(named.filter(|file| rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()));
             }
         }
         let real_shells = Path::new(REAL_SHELLS).join(&self.order.id);
