@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::Router;
 use super::start_files::{StartFile, StartingPoint};
 use crate::context::lock;
+use crate::policy::spec::TaskSpec;
 use crate::policy::{Launch, Plan};
 use crate::supervisor::{self, Handle};
 use crate::task::{Caller, Result, Task, TaskOptions};
@@ -49,18 +50,32 @@ impl Router {
         }
     }
 
-    /// A supervisor that has been told the plans: the provider's spare if it fits them, or else a new one.
-    pub(super) async fn supervisor_for(&self, task_id: &str, plans: &[Plan]) -> Result<Handle> {
+    /// A supervisor to start while the task is planned, unless a spare may serve it. If the task is refused, it exits.
+    /// A failure is left for [`Self::supervisor_for`] to report, after planning has had its say.
+    pub(super) async fn early_supervisor(&self, spec: &TaskSpec) -> Option<Handle> {
+        let provider = &spec.candidates.first()?.provider.name;
+        if self.spares.get().is_some_and(|pool| lock(pool).contains_key(provider)) {
+            return None;
+        }
+        self.context.prepare_store().ok()?;
+        Handle::spawn(&self.context.paths, &self.context.ambient).await.ok()
+    }
+
+    /// A supervisor that has been told the plans: the provider's spare if it fits them, or else `early` or a new one.
+    pub(super) async fn supervisor_for(&self, task_id: &str, plans: &[Plan], early: Option<Handle>) -> Result<Handle> {
         let plan = &plans[0];
         if plan.launch.may_start_early()
             && let Some(mut spare) = self.spares.get().and_then(|pool| lock(pool).remove(&plan.provider))
             && let Some(start) = self.starting_point(plan)
-            && start.start_files().await.is_some_and(|start_files| spare.fits(&start.launch, &start_files))
+            && start.start_files().is_some_and(|start_files| spare.fits(&start.launch, &start_files))
             && spare.supervisor.claim(task_id, plans).await
         {
             return Ok(spare.supervisor);
         }
-        let mut supervisor = Handle::spawn(&self.context.paths, &self.context.ambient).await?;
+        let mut supervisor = match early {
+            Some(supervisor) => supervisor,
+            None => Handle::spawn(&self.context.paths, &self.context.ambient).await?,
+        };
         supervisor.prepare(task_id, plans).await?;
         Ok(supervisor)
     }
@@ -84,7 +99,7 @@ impl Router {
         tokio::spawn(async move {
             let launch = &start.launch;
             let ensure = async || {
-                let Some(start_files) = start.start_files().await else { return };
+                let Some(start_files) = start.start_files() else { return };
                 let is_there = |spare: &WaitingSpare| spare.fits(launch, &start_files) && spare.supervisor.is_waiting();
                 if lock(&pool).get(&provider).is_some_and(is_there) {
                     return;

@@ -108,7 +108,8 @@ impl Router {
             }
         }
         let specs = self.specify_all(&planner, &members, spelled, follow_up).await?;
-        let planned = planner.plan_all(&specs).await?;
+        let (mut early, planned) = tokio::join!(biased; self.early_supervisor(&specs[0]), planner.plan_all(&specs));
+        let planned = planned?;
         planned.iter().try_for_each(|one| self.check_rate(&one.plans[0].provider))?;
         let plans = || planned.iter().flat_map(|one| &one.plans);
         if plans().any(|plan| !plan.terms.budgets.is_empty()) {
@@ -121,7 +122,7 @@ impl Router {
         let mut supervisors = Vec::new();
         for (number, one) in (1..).zip(&planned) {
             let task_id = if is_group { format!("{id}-{number}") } else { id.clone() };
-            let supervisor = self.supervisor_for(&task_id, &one.plans).await?;
+            let supervisor = self.supervisor_for(&task_id, &one.plans, early.take()).await?;
             supervisors.push((task_id, supervisor));
         }
         let secrets = Secrets::new(plans().flat_map(|plan| plan.launch.secrets.clone()));

@@ -43,6 +43,11 @@ impl Store {
         Ok(self.select("WHERE id = ?", [id])?.pop())
     }
 
+    /// Has SQLite read the schema now, which it otherwise does in a task's first query.
+    pub fn warm_up(&self) -> Result<()> {
+        self.task_with_id("").map(drop)
+    }
+
     /// The supervisor of every task.
     pub fn supervisors(&self) -> Result<std::collections::HashSet<String>> {
         Ok(self.rows("SELECT supervisor FROM tasks", [], |row| row.get(0))?.into_iter().collect())

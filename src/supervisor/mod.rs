@@ -114,6 +114,7 @@ async fn serve(context: &SupervisorContext) -> Result<()> {
     };
     let (mut door, mut bell) = inherited().map_err(|cause| Error::internal("take over the door's sockets", cause))?;
     let store = Store::open(&context.paths)?;
+    store.warm_up()?;
     let (order, spare) = match next_order(&mut door).await {
         Some(Order::Warm(launch, limits)) => {
             spare::wait(context, &store, *launch, &limits, &mut door, &mut bell).await.unzip()
