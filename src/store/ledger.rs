@@ -13,7 +13,7 @@ pub(super) const USAGE_COLUMNS: &str =
     "input_tokens, output_tokens, cached_tokens, nano_credits, micro_usd, is_estimate, incomplete";
 
 /// Everything that the current launch has spent so far. It replaces what was written before.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Charges {
     pub account: String,
     pub project: String,

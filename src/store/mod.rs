@@ -102,6 +102,8 @@ impl Store {
         // On macOS a plain sync stops at the drive's cache.
         connection.pragma_update(None, "fullfsync", true)?;
         connection.set_prepared_statement_cache_capacity(64);
+        // Otherwise SQLite compiles a statement anew whenever a value that it looks up in an index changes.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         Ok(Self { connection, directory: paths.state.clone(), file, is_for_door: false })
     }
 

@@ -263,8 +263,10 @@ impl<'a> AttemptMachine<'a> {
             }
             Update::SpentInAll { model, total } => {
                 let model = self.model_or_current(model);
+                let before = self.spending.charges_so_far();
                 self.spending.meter.raise_total(&model, total);
-                self.is_write_urgent = true;
+                // A total mostly repeats what the responses have reported.
+                self.is_write_urgent |= self.spending.charges_so_far() != before;
                 return self.check_cap();
             }
             Update::Uncounted => self.spending.has_uncounted = true,
