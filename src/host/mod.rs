@@ -105,3 +105,55 @@ pub fn matching(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> +
     found.sort();
     found.into_iter()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    fn folder_with(files: &[&str]) -> (tempfile::TempDir, PathBuf) {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for file in files.iter().map(|name| root.join(name)) {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "").unwrap();
+        }
+        (folder, root)
+    }
+
+    #[test]
+    fn a_path_resolves_through_links_as_far_as_it_exists() {
+        let (_folder, root) = folder_with(&["real/file"]);
+        symlink("real", root.join("link")).unwrap();
+        symlink("missing", root.join("dangling")).unwrap();
+        for (path, expected) in [
+            ("real/./file", Some("real/file")),
+            ("real/new/file", Some("real/new/file")),
+            ("link", Some("real")),
+            ("link/new/file", Some("real/new/file")),
+            ("real/../link/file", Some("real/file")),
+            ("new/../link", None),
+            ("dangling", None),
+            ("dangling/file", None),
+        ] {
+            assert_eq!(resolve(&root.join(path)), expected.map(|real| root.join(real)), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_glob_matches_hidden_and_linked_folders_and_only_what_exists() {
+        let (_folder, root) = folder_with(&["[a]/.hidden/etc/rc", "[a]/one/etc/rc", "[a]/two/etc/other", "[a]/file"]);
+        let root = root.join("[a]");
+        symlink("one", root.join("other")).unwrap();
+        for (pattern, expected) in [
+            ("*/etc/rc", &[".hidden/etc/rc", "one/etc/rc", "other/etc/rc"][..]),
+            ("t*/*/other", &["two/etc/other"]),
+            ("file", &["file"]),
+            ("missing/*", &[]),
+        ] {
+            let expected: Vec<PathBuf> = expected.iter().map(|path| root.join(path)).collect();
+            assert_eq!(matching(&root, pattern).collect::<Vec<_>>(), expected, "{pattern}");
+        }
+    }
+}

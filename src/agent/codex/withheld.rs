@@ -15,14 +15,9 @@ const SKILLS_FOLDER: &str = "/.agents/skills";
 struct ExecServerRequest {
     id: Value,
     method: ExecServerMethod,
+    /// Of any shape, since a request that cannot be read would be passed on.
     #[serde(default)]
-    params: ExecServerParams,
-}
-
-#[derive(Default, Deserialize)]
-struct ExecServerParams {
-    #[serde(default)]
-    path: String,
+    params: Value,
 }
 
 #[derive(Deserialize)]
@@ -48,11 +43,12 @@ enum ExecServerMethod {
 pub fn reply_to(message: &str, access: Access) -> Option<Value> {
     let ExecServerRequest { id, method, params } = serde_json::from_str(message).ok()?;
     let refusal = |code: i64, message: &str| json!({"id": id, "error": {"code": code, "message": message}});
+    let names_skills = params["path"].as_str().is_some_and(|path| path.ends_with(SKILLS_FOLDER));
     match method {
         ExecServerMethod::FindSkills => {
             Some(json!({"id": id, "result": {"entries": [], "errors": [], "truncated": false}}))
         }
-        ExecServerMethod::Inspect if params.path.ends_with(SKILLS_FOLDER) => Some(refusal(NOT_FOUND, "not found")),
+        ExecServerMethod::Inspect if names_skills => Some(refusal(NOT_FOUND, "not found")),
         ExecServerMethod::WatchForSkills => Some(json!({"id": id, "result": {"watching": false}})),
         ExecServerMethod::ReadConfig => Some(refusal(METHOD_NOT_FOUND, "not supported")),
         // The sandbox would throw the change away, and the model would take it for made.
@@ -60,5 +56,26 @@ pub fn reply_to(message: &str, access: Access) -> Option<Value> {
             Some(refusal(INVALID_REQUEST, "this task may not edit files"))
         }
         ExecServerMethod::Inspect | ExecServerMethod::ChangeFile => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_is_answered_or_passed_on() {
+        for (method, params, is_answered) in [
+            ("fs/getMetadata", json!({"path": "file:///project/.agents/skills"}), true),
+            ("fs/getMetadata", json!({"path": "file:///project/.agents/skills/one/SKILL.md"}), false),
+            ("fs/watchMissing", json!({"missing": ["file:///project/.agents/skills"]}), true),
+            ("fs/readFile", json!({"path": "file:///project/file"}), false),
+            // No shape of params gets a request past its refusal.
+            ("fs/writeFile", json!({"path": {"uri": "file:///project/file"}}), true),
+            ("environmentConfig/read", Value::Null, true),
+        ] {
+            let request = json!({"id": 1, "method": method, "params": params}).to_string();
+            assert_eq!(reply_to(&request, Access::Read).is_some(), is_answered, "{request}");
+        }
     }
 }
