@@ -179,7 +179,11 @@ impl Child {
             Err(_) => tokio::select! {
                 biased;
                 message = self.messages.recv() => message,
-                Some(()) = OptionFuture::from(self.tree.as_mut().map(Tree::reap_until_exit)) => return None,
+                Some(()) = OptionFuture::from(self.tree.as_mut().map(Tree::reap_until_exit)) => {
+                    // Its processes were killed with the agent's, which must not pass for a failure of its own.
+                    self.sandbox = None;
+                    return None;
+                }
                 Some(()) = OptionFuture::from(self.start_clock.as_mut().map(start_limit_passed)) => {
                     let message = format!("the agent did not answer its handshake within {} s", START_LIMIT.as_secs());
                     return Some(Message::Ended(Err(Error::new(Code::Stalled, message))));
