@@ -43,6 +43,9 @@ pub fn random_id() -> String {
 /// Where an absolute path leads, symlinks followed, even if its last parts do not exist yet.
 /// `None` if that cannot be known, as behind a dangling link.
 pub fn resolve(path: &Path) -> Option<PathBuf> {
+    if symlinks::is_direct(path) {
+        return Some(path.components().collect());
+    }
     let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
     let rest = path.strip_prefix(existing).ok()?;
     let mut resolved = existing.canonicalize().ok()?;
@@ -86,8 +89,74 @@ pub async fn blocking_between_awaits<T>(work: impl Future<Output = T>) -> T {
     std::future::poll_fn(|context| blocking(|| work.as_mut().poll(context))).await
 }
 
-/// The paths that a glob matches below a folder.
+/// The paths that a glob matches below a folder, in order. The glob has no `**`.
+///
+/// `glob::glob` would look at each folder on the way two or three times, starting from the root.
 pub fn matching(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    let whole = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
-    glob::glob(&whole).into_iter().flatten().flatten()
+    let mut found = vec![folder.to_owned()];
+    for part in pattern.split('/') {
+        if glob::Pattern::escape(part) == part {
+            found.iter_mut().for_each(|path| path.push(part));
+            continue;
+        }
+        let names = glob::Pattern::new(part).unwrap_or_default();
+        let entries = found.iter().filter_map(|folder| std::fs::read_dir(folder).ok()).flatten().flatten();
+        let matches = entries.filter(|entry| names.matches(&entry.file_name().to_string_lossy()));
+        found = matches.map(|entry| entry.path()).collect();
+    }
+    found.retain(|path| path.symlink_metadata().is_ok());
+    found.sort();
+    found.into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    fn folder_with(files: &[&str]) -> (tempfile::TempDir, PathBuf) {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for file in files.iter().map(|name| root.join(name)) {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "").unwrap();
+        }
+        (folder, root)
+    }
+
+    #[test]
+    fn a_path_resolves_through_links_as_far_as_it_exists() {
+        let (_folder, root) = folder_with(&["real/file"]);
+        symlink("real", root.join("link")).unwrap();
+        symlink("missing", root.join("dangling")).unwrap();
+        for (path, expected) in [
+            ("real/./file", Some("real/file")),
+            ("real/new/file", Some("real/new/file")),
+            ("link", Some("real")),
+            ("link/new/file", Some("real/new/file")),
+            ("real/../link/file", Some("real/file")),
+            ("new/../link", None),
+            ("dangling", None),
+            ("dangling/file", None),
+        ] {
+            assert_eq!(resolve(&root.join(path)), expected.map(|real| root.join(real)), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_glob_matches_hidden_and_linked_folders_and_only_what_exists() {
+        let (_folder, root) = folder_with(&["[a]/.hidden/etc/rc", "[a]/one/etc/rc", "[a]/two/etc/other", "[a]/file"]);
+        let root = root.join("[a]");
+        symlink("one", root.join("other")).unwrap();
+        for (pattern, expected) in [
+            ("*/etc/rc", &[".hidden/etc/rc", "one/etc/rc", "other/etc/rc"][..]),
+            ("t*/*/other", &["two/etc/other"]),
+            ("file", &["file"]),
+            ("missing/*", &[]),
+        ] {
+            let expected: Vec<PathBuf> = expected.iter().map(|path| root.join(path)).collect();
+            assert_eq!(matching(&root, pattern).collect::<Vec<_>>(), expected, "{pattern}");
+        }
+    }
 }
