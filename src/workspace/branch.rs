@@ -189,7 +189,7 @@ impl Site<'_> {
         std::fs::create_dir(&folder).map_err(|cause| Error::internal("make a folder", cause))?;
         let written: Vec<FileVersion> = plan.files.values().flatten().cloned().collect();
         tree::write_out(self.git().await?, &folder, &written).await?;
-        let mut git = plan.user.git.bound_to(&plan.user.own_folder).over(&folder, &scratch.path().join("index"));
+        let mut git = plan.user.git.over(&folder, &scratch.path().join("index"));
         git.text(&["read-tree", plan.parent.as_deref().unwrap_or("--empty")]).await?;
         let gone: Vec<PathBuf> =
             plan.files.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path.clone()).collect();

@@ -150,7 +150,7 @@ impl Git {
         self.set("user.email", "errand@localhost");
     }
 
-    /// The same repository, named so that git need not look around for it.
+    /// The same settings, with another repository.
     pub(super) fn bound_to(&self, repository: &Path) -> Self {
         let mut git = self.clone();
         git.set_variable("GIT_DIR", repository);
@@ -160,11 +160,12 @@ impl Git {
     /// The same repository, with another work tree.
     pub(super) fn in_work_tree(&self, work_tree: &Path) -> Self {
         let mut git = self.clone();
-        git.set_variable("GIT_WORK_TREE", work_tree);
-        // One that finds its repository by looking around has to stay where it is.
-        if git.environment.contains_key("GIT_DIR") {
-            git.directory = work_tree.to_owned();
+        // Found by looking around, its path would be relative, and git would lose its packs on the way over.
+        if !git.environment.contains_key("GIT_DIR") {
+            git.set_variable("GIT_DIR", host::work_tree(&self.directory).unwrap_or(&self.directory).join(".git"));
         }
+        git.set_variable("GIT_WORK_TREE", work_tree);
+        git.directory = work_tree.to_owned();
         git
     }
 
