@@ -14,7 +14,7 @@ pub const CONFIG_VARIABLE: &str = "ERRAND_CONFIG";
 pub const STATE_VARIABLE: &str = "ERRAND_STATE_DIR";
 
 /// Where errand keeps its files.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Paths {
     pub home: PathBuf,
     pub config_file: PathBuf,

@@ -227,7 +227,7 @@ pub enum Vendor {
 }
 
 /// Where an agent looks for skills as it starts.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SkillSearch {
     /// How many levels below a `skills` folder. At zero, it loads none.

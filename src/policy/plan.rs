@@ -96,11 +96,6 @@ pub struct Turn {
 }
 
 impl Launch {
-    /// Whether a spare may start it before there is a task.
-    pub fn may_start_early(&self) -> bool {
-        self.access < Access::Write && self.purpose == Purpose::OneShot && self.has_process()
-    }
-
     pub fn has_process(&self) -> bool {
         let reads_files = self.purpose.is_history_query() && self.capabilities.history == HistorySource::Files;
         self.capabilities.hosting == Hosting::StartedByErrand && !reads_files
@@ -124,6 +119,14 @@ impl Plan {
         self.launch.cap_args = cap.iter().filter_map(arguments).flatten().collect();
         self.turn.is_capped = !cap.0.is_empty();
         self.terms.cap = cap;
+    }
+
+    /// Whether a spare may start it before there is a task.
+    pub fn may_start_early(&self) -> bool {
+        self.workspace_plan.is_none()
+            && self.launch.access < Access::Write
+            && self.launch.purpose == Purpose::OneShot
+            && self.launch.has_process()
     }
 
     pub fn dry_run(&self, ambient: &Environment) -> DryRun {

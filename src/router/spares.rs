@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use tokio::task::JoinHandle;
+
 use super::Router;
 use super::start_files::{StartFile, StartingPoint};
 use crate::context::lock;
+use crate::policy::Plan;
 use crate::policy::spec::TaskSpec;
-use crate::policy::{Launch, Plan};
 use crate::supervisor::{self, Handle};
 use crate::task::{Caller, Result, Task, TaskOptions};
 
@@ -21,15 +23,17 @@ pub type Pool = Arc<Mutex<HashMap<String, WaitingSpare>>>;
 
 pub struct WaitingSpare {
     supervisor: Handle,
-    launch: Launch,
+    start: Arc<StartingPoint>,
     /// Taken before the agent started.
     start_files: Vec<StartFile>,
 }
 
-impl WaitingSpare {
-    fn fits(&self, launch: &Launch, start_files: &[StartFile]) -> bool {
-        self.launch == *launch && self.start_files == start_files
-    }
+/// What is begun for a task while it is planned.
+pub enum EarlyWork {
+    /// If the task is refused, it exits.
+    Supervisor(Handle),
+    /// A look at what the provider's spare has read at its start.
+    SpareCheck(Arc<StartingPoint>, JoinHandle<Option<Vec<StartFile>>>),
 }
 
 impl Router {
@@ -50,31 +54,42 @@ impl Router {
         }
     }
 
-    /// A supervisor to start while the task is planned, unless a spare may serve it. If the task is refused, it exits.
     /// A failure is left for [`Self::supervisor_for`] to report, after planning has had its say.
-    pub(super) async fn early_supervisor(&self, spec: &TaskSpec) -> Option<Handle> {
+    pub(super) async fn early_work(&self, spec: &TaskSpec) -> Option<EarlyWork> {
         let provider = &spec.candidates.first()?.provider.name;
-        if self.spares.get().is_some_and(|pool| lock(pool).contains_key(provider)) {
-            return None;
+        if let Some(start) = self.spares.get().and_then(|pool| Some(lock(pool).get(provider)?.start.clone())) {
+            let checked = start.clone();
+            return Some(EarlyWork::SpareCheck(start, tokio::task::spawn_blocking(move || checked.read_start_files())));
         }
         self.context.prepare_store().ok()?;
-        Handle::spawn(&self.context.paths, &self.context.ambient).await.ok()
+        Handle::spawn(&self.context.paths, &self.context.ambient).await.ok().map(EarlyWork::Supervisor)
     }
 
-    /// A supervisor that has been told the plans: the provider's spare if it fits them, or else `early` or a new one.
-    pub(super) async fn supervisor_for(&self, task_id: &str, plans: &[Plan], early: Option<Handle>) -> Result<Handle> {
+    /// A supervisor that has been told the plans: the provider's spare if it fits them, or else an early or a new one.
+    pub(super) async fn supervisor_for(
+        &self,
+        task_id: &str,
+        plans: &[Plan],
+        mut early: Option<EarlyWork>,
+    ) -> Result<Handle> {
         let plan = &plans[0];
-        if plan.launch.may_start_early()
+        if plan.may_start_early()
             && let Some(mut spare) = self.spares.get().and_then(|pool| lock(pool).remove(&plan.provider))
-            && let Some(start) = self.starting_point(plan)
-            && start.start_files().is_some_and(|start_files| spare.fits(&start.launch, &start_files))
-            && spare.supervisor.claim(task_id, plans).await
+            && self.starting_point(plan).as_ref() == Some(&spare.start)
         {
-            return Ok(spare.supervisor);
+            let start_files = match &mut early {
+                Some(EarlyWork::SpareCheck(start, check)) if Arc::ptr_eq(start, &spare.start) => {
+                    check.await.ok().flatten()
+                }
+                _ => spare.start.start_files(),
+            };
+            if start_files == Some(spare.start_files) && spare.supervisor.claim(task_id, plans).await {
+                return Ok(spare.supervisor);
+            }
         }
         let mut supervisor = match early {
-            Some(supervisor) => supervisor,
-            None => Handle::spawn(&self.context.paths, &self.context.ambient).await?,
+            Some(EarlyWork::Supervisor(supervisor)) => supervisor,
+            _ => Handle::spawn(&self.context.paths, &self.context.ambient).await?,
         };
         supervisor.prepare(task_id, plans).await?;
         Ok(supervisor)
@@ -88,10 +103,10 @@ impl Router {
         if limits.max == 0 {
             return lock(&pool).clear();
         }
-        if !plan.launch.may_start_early() {
+        if !plan.may_start_early() {
             return;
         }
-        let Some(start) = self.starting_point(plan) else { return };
+        let Some(start) = self.starting_point(plan).map(Arc::new) else { return };
         let paths = self.context.paths.clone();
         let ambient = self.context.ambient.clone();
         let provider = plan.provider.clone();
@@ -100,7 +115,9 @@ impl Router {
             let launch = &start.launch;
             let ensure = async || {
                 let Some(start_files) = start.start_files() else { return };
-                let is_there = |spare: &WaitingSpare| spare.fits(launch, &start_files) && spare.supervisor.is_waiting();
+                let is_there = |spare: &WaitingSpare| {
+                    spare.start == start && spare.start_files == start_files && spare.supervisor.is_waiting()
+                };
                 if lock(&pool).get(&provider).is_some_and(is_there) {
                     return;
                 }
@@ -108,7 +125,7 @@ impl Router {
                 let Ok(mut supervisor) = Handle::spawn(&paths, &ambient).await else { return };
                 if supervisor.warm(launch.clone(), limits.clone()).await.is_ok() {
                     lock(&pool)
-                        .insert(provider.clone(), WaitingSpare { supervisor, launch: launch.clone(), start_files });
+                        .insert(provider.clone(), WaitingSpare { supervisor, start: start.clone(), start_files });
                 }
             };
             let Some(running) = running else { return ensure().await };
@@ -117,7 +134,7 @@ impl Router {
             if !has_ended {
                 // The running agent may yet write its settings or renew its login, which makes the spare stale.
                 supervisor::exited(&paths, &running).await;
-                if lock(&pool).get(&provider).is_some_and(|spare| spare.launch == *launch) {
+                if lock(&pool).get(&provider).is_some_and(|spare| spare.start.launch == *launch) {
                     ensure().await;
                 }
             }

@@ -48,6 +48,7 @@ enum StartFileVersion {
 
 /// Everything on disk that an agent reads once, as it starts: its program, its settings and login,
 /// and which directory it stands in. The task's files are read when the task asks for them.
+#[derive(PartialEq)]
 pub struct StartingPoint {
     pub launch: Launch,
     directory: Option<PathBuf>,
@@ -75,7 +76,7 @@ impl StartingPoint {
         host::blocking(|| self.read_start_files())
     }
 
-    fn read_start_files(&self) -> Option<Vec<StartFile>> {
+    pub fn read_start_files(&self) -> Option<Vec<StartFile>> {
         let launch = &self.launch;
         let mut files: BTreeSet<PathBuf> =
             self.watched.iter().flat_map(|file| paths_named_in(file, &self.paths)).collect();

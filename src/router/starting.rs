@@ -108,7 +108,7 @@ impl Router {
             }
         }
         let specs = self.specify_all(&planner, &members, spelled, follow_up).await?;
-        let (mut early, planned) = tokio::join!(biased; self.early_supervisor(&specs[0]), planner.plan_all(&specs));
+        let (mut early, planned) = tokio::join!(biased; self.early_work(&specs[0]), planner.plan_all(&specs));
         let planned = planned?;
         planned.iter().try_for_each(|one| self.check_rate(&one.plans[0].provider))?;
         let plans = || planned.iter().flat_map(|one| &one.plans);

@@ -163,13 +163,9 @@ impl Job<'_> {
 
     /// The spare's agent if it is this very launch, or else a new one. Either way, the project's secrets are hidden.
     pub async fn agent_for(&mut self, launch: &Launch) -> Result<Child> {
-        if let Some(spare) = self.spare.take_if(|spare| spare.launch == *launch) {
-            let mut child = spare.child;
-            if self.unless_cancelled(child.mask_secrets()).await == Ok(true) {
-                debug!("using the spare's agent");
-                return Ok(child);
-            }
-            child.stop().await;
+        if let Some(spare) = self.spare.take_if(|spare| spare.is_ready && spare.launch == *launch) {
+            debug!("using the spare's agent");
+            return Ok(spare.child);
         }
         self.dismiss_spare().await;
         let mut child = self.unless_cancelled(Child::start(self.context, launch)).await?;

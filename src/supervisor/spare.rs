@@ -21,6 +21,8 @@ use crate::store::Store;
 pub struct Spare {
     pub launch: Launch,
     pub child: Child,
+    /// Whether its sandbox shows the project as it is now, without secrets.
+    pub is_ready: bool,
 }
 
 /// Starts the agent and waits for a task. `None` once the owner is gone, the spare has idled too long
@@ -50,7 +52,9 @@ pub async fn wait(
     match order {
         Some(order) if is_enrolled && !store.is_gone() && context.has_bell() => {
             let _ = door.write_all(b"\n").await;
-            Some((order, Spare { launch, child }))
+            // Meanwhile the door stores the task.
+            let is_ready = child.mask_secrets().await == Ok(true);
+            Some((order, Spare { launch, child, is_ready }))
         }
         _ => {
             tracing::debug!("the spare leaves unused");
