@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::agent_places::AgentSearch;
 use super::finder::{PathFinder, outermost};
-use super::toolchains::ToolchainSearch;
+use super::toolchains::{InstalledTools, ToolchainSearch};
 use super::{Planner, project};
 use crate::agent::{self, DenyScope};
 use crate::host::locate::Program;
@@ -120,27 +120,33 @@ impl Planner<'_> {
         private.extend(host::resolve(&paths.workspaces));
         let broad = BroadFolders { home: &home, guarded: private.clone() };
         let search = ToolchainSearch { environment, paths, system: &system, broad: &broad };
-        let agent = AgentSearch {
+        let agent_search = AgentSearch {
             provider,
             program: subject.program,
             setup: subject.setup,
             ambient,
             private: &private,
             toolchains: &search,
-        }
-        .places(finder);
+        };
+        // These are most of a plan's time, and neither needs the other.
+        let (agent, tool_settings, tools) = std::thread::scope(|scope| {
+            let tools = scope.spawn(|| search.installed_tools());
+            let agent = agent_search.places(finder);
+            let tool_settings = search.settings(has_mounts, finder);
+            (agent, tool_settings, tools.join().expect("the search does not panic"))
+        });
+        let InstalledTools { mut toolchains, build_caches, finder: PathFinder { spellings } } = tools;
+        finder.spellings.extend(spellings);
+        toolchains.extend(search.git_ignore_files(&tool_settings, finder));
         let certificates =
             finder.all_existing(CERTIFICATES.iter().filter_map(|name| provider.env.get(*name).or(ambient.get(*name))));
-        let mut toolchains = search.toolchains(finder);
-        let tool_settings = search.settings(has_mounts, finder);
-        toolchains.extend(search.git_ignore_files(&tool_settings, finder));
 
         let mut found = Places::default();
         if *access == Access::None {
             closed.extend(subject.directory.filter(|directory| !broad.contains(directory)).map(Path::to_owned));
         } else {
             found = self.project_places(subject, &search, &toolchains, finder);
-            found.build_caches = search.build_caches(finder);
+            found.build_caches = build_caches;
             let in_project = subject
                 .spec
                 .directory()

@@ -26,8 +26,22 @@ pub(super) struct ToolchainSearch<'a> {
     pub broad: &'a BroadFolders<'a>,
 }
 
+pub(super) struct InstalledTools {
+    pub toolchains: Vec<PathBuf>,
+    pub build_caches: Vec<PathBuf>,
+    /// It has found them.
+    pub finder: PathFinder,
+}
+
 impl ToolchainSearch<'_> {
-    pub fn toolchains(&self, finder: &mut PathFinder) -> Vec<PathBuf> {
+    pub fn installed_tools(&self) -> InstalledTools {
+        let mut finder = PathFinder::default();
+        let toolchains = self.toolchains(&mut finder);
+        let build_caches = outermost(self.usual(BUILD_CACHES, BUILD_CACHE_VARIABLES, &mut finder));
+        InstalledTools { toolchains, build_caches, finder }
+    }
+
+    fn toolchains(&self, finder: &mut PathFinder) -> Vec<PathBuf> {
         let mut found = self.usual(TOOLCHAINS, TOOLCHAIN_VARIABLES, finder);
         let on_path = finder.all_existing(self.listed_in("PATH"));
         let own_folders: Vec<&PathBuf> = on_path
@@ -76,10 +90,6 @@ impl ToolchainSearch<'_> {
         }
         finder.existing(&link);
         Some(installation)
-    }
-
-    pub fn build_caches(&self, finder: &mut PathFinder) -> Vec<PathBuf> {
-        outermost(self.usual(BUILD_CACHES, BUILD_CACHE_VARIABLES, finder))
     }
 
     pub fn settings(&self, has_mounts: bool, finder: &mut PathFinder) -> View {
