@@ -114,6 +114,7 @@ proptest! {
                 shell: Shell::Own,
                 directory: Some(&directory),
                 workspace: None,
+                placement: crate::task::Placement::Apart,
                 has_check: false,
                 network: Default::default(),
                 environment: Default::default(),
