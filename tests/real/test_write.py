@@ -168,3 +168,16 @@ def test_a_failed_task_is_not_checked(world):
     agent.api.script(default=fail(400))
     result = agent.delegate("Fix it.", WRITE, "--check=true").json
     assert (result["state"], result["check"]["state"]) == ("failed", "not_run")
+
+
+def test_a_project_with_a_mount_in_it_has_its_large_ignored_folder(world, check):
+    """As in a container with a volume for packages. No overlay can lie over such a project."""
+    world.write(".gitignore", "node_modules\n")
+    world.path("node_modules").mkdir()
+    fill = "mount -t tmpfs none node_modules && (cd node_modules && seq 600 | xargs touch)"
+    script = f'#!/bin/sh\nexec unshare -rm sh -c \'{fill} && exec "$@"\' sh {world.binary} "$@"\n'
+    world.binary = world.write(world.root / "errand", script, 0o755)
+
+    result = check("touch node_modules/new && ls node_modules | wc -l")
+
+    assert result["check"]["output"] == "601\n", result

@@ -109,8 +109,8 @@ fn a_sparse_partial_clone_takes_a_ref_and_commits() {
          git sparse-checkout set --no-cone /kept/; git checkout -q",
     );
     for (flags, branch) in [(&["--cwd=~/partial"][..], "now"), (&["--cwd=~/partial", "--ref=HEAD"], "then")] {
-        let result =
-            edit(&world, "git status --short; echo 2 > kept/file; git commit -qam Two; echo 3 > kept/file", flags);
+        let script = format!("git status --short; echo 2 > kept/file; git commit -qam {branch}; echo 3 > kept/file");
+        let result = edit(&world, &script, flags);
         assert_eq!((output(&result), &result["changes"]["commits"]), ("done\n", &json!(1)), "{result}");
         world.errand(&["apply", id(&result), "--branch", branch]).ok();
         let differing = by_hand(&world, &format!("git -C ../partial diff --name-only main {branch}"));
