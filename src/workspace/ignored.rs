@@ -128,7 +128,7 @@ impl IgnoredSurvey<'_> {
         let is_in_project = place.starts_with(self.origin);
         let hides = |hidden: &PathBuf| place.starts_with(hidden) && !(is_in_project && self.origin.starts_with(hidden));
         let is_secret = place.strip_prefix(self.origin).is_ok_and(|inside| names::looks_secret(self.origin, inside));
-        let is_named = || self.named.iter().any(|named| place.starts_with(named) && named != self.origin);
+        let is_named = || self.named.iter().any(|named| named.starts_with(place));
         !self.hidden.iter().any(hides) && !place.ends_with(".git") && (!is_secret || is_named())
     }
 

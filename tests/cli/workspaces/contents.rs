@@ -324,3 +324,16 @@ fn build_caches_are_private_unless_the_user_made_them_writable() {
     assert_eq!((&result["check"]["state"], world.read("~/.cache/uv/log")), (&json!("passed"), "built\n".repeat(2)));
     assert!(!world.path("~/.cache/go-build").exists());
 }
+
+#[test]
+fn a_secret_is_in_the_copy_only_if_it_is_named_itself() {
+    let world = world_with("");
+    by_hand(
+        &world,
+        "mkdir -p ../outer/inner/sub; cd ../outer/inner; git init -q; echo .env > .gitignore; touch .env sub/.env",
+    );
+    let find = |added: &str| {
+        look(&world, "find . -name .env", &["--cwd=~/outer/inner", &format!("--add-dir=~/outer/{added}")])
+    };
+    assert_eq!(["inner/.env", "inner/sub", ""].map(find), ["./.env\n", "", ""]);
+}
