@@ -352,14 +352,14 @@ def test_a_worktree_and_a_writable_folder_that_holds_hidden_paths(world, codex):
         worktree="touch new",
         git="git status",
         folder="touch ~/.config/new",
-        checkout=f"touch {world.repo}/new",
         config=f"grep writable_dirs {world.config_file}",
     )
     codex.api.script(call(tries))
 
     result = codex.delegate("Edit", "--access", "write").ok().json
 
-    assert worked(codex.api.last.tool_results[0], 5) == {"worktree", "git", "folder"}
+    assert worked(codex.api.last.tool_results[0], 4) == {"worktree", "git", "folder"}
+    assert not world.path("new").exists()
     assert [file["path"] for file in result["changes"]["files"]] == ["new"]
     assert {path.name for path in world.path("~/.config").iterdir()} == {"errand", "new"}
 

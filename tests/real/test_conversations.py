@@ -59,7 +59,7 @@ def test_conversations_never_cross_and_a_fork_holds_no_later_turn(world, agent):
 
     # A follow-up that may write gets a worktree, and the limits are those of this turn.
     world.write("photo.png", "").write_bytes(base64.b64decode(PNG))
-    outside = world.path("outside.txt")
+    outside = world.path("~/outside.txt")
 
     def write(request):
         directory = request.text.rpartition("The task's directory is ")[2].partition(". You")[0]
@@ -70,7 +70,7 @@ def test_conversations_never_cross_and_a_fork_holds_no_later_turn(world, agent):
     built = agent.delegate("Build a nest", *flags).ok().json
     assert [file["path"] for file in built["changes"]["files"]] == ["nest.txt"]
     assert PNG in agent.api.last.text and "Seen: stork." in agent.api.last.text
-    assert not outside.exists()
+    assert not outside.exists() and not world.path("nest.txt").exists()
 
     # Without its thread, the conversation does not go on.
     requests = len(agent.api.requests)
