@@ -62,6 +62,7 @@ def spending_world() -> Iterator[World]:
         provider = {
             "command": [*instant_command()[:-1], str(agent), str(journal)],
             "state_dirs": [str(journal.parent)],
+            "readable_dirs": [str(agent.parent.parent)],
             "meter": {"tokens": "per_response"},
             "task_cap": {"tokens": CAP},
             "daily_cap": {"tokens": 10**12},

@@ -120,6 +120,9 @@ async fn serve_network(rooms: Arc<dyn Sandbox>, plan: NetworkPlan, link: Link) {
 }
 
 fn failure(cause: io::Error) -> Error {
+    if matches!(cause.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) {
+        return Error::new(Code::AgentCrashed, "a process of errand's sandbox was killed").hint("Try the task again.");
+    }
     Error::new(Code::Unsupported, format!("errand's sandbox could not be set up: {cause}")).hint(NAMESPACES_HINT)
 }
 

@@ -180,8 +180,7 @@ async fn reply(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
     socket.set_nonblocking(true)?;
     tokio::net::UnixStream::from_std(socket.try_clone()?)?.readable().await?;
     socket.set_nonblocking(false)?;
-    let (reply, files): (KeeperReply, _) =
-        frames::receive(socket).map_err(|_| io::Error::other("its process has ended"))?;
+    let (reply, files): (KeeperReply, _) = frames::receive(socket).map_err(|_| io::ErrorKind::BrokenPipe)?;
     reply.map_err(io::Error::other)?;
     Ok(files)
 }

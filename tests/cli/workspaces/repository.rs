@@ -3,6 +3,7 @@
 use super::*;
 
 /// Too many files to be copied, so the sandbox shows the user's own.
+#[cfg(target_os = "linux")]
 const LARGE_BUILD: &str = "echo target > .gitignore; mkdir -p target/deep; (cd target/deep; seq 600 | xargs touch)";
 
 #[cfg(target_os = "linux")]
