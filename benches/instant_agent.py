@@ -50,7 +50,7 @@ def call_tool(name: str) -> None:
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}})
     headers = {header["name"]: header["value"] for header in server["headers"]}
     headers |= {"Content-Type": "application/json", "Content-Length": len(body)}
-    headers |= {"Accept": "application/json, text/event-stream"}
+    headers |= {"Accept": "application/json, text/event-stream", "Host": address}
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     connection = _socket.socket()
     connection.connect((host, int(port)))
@@ -97,7 +97,7 @@ def serve(take_turn: Callable[[str, Any], str], usage: Any = None) -> None:
             case "initialize":
                 result = {"protocolVersion": 1, "agentCapabilities": ABILITIES}
             case "session/new" | "session/fork":
-                servers[:] = request["params"]["mcpServers"]
+                servers[:] = request["params"].get("mcpServers", [])
                 result = {"sessionId": os.urandom(8).hex()}
             case "session/list":
                 thread = {"cwd": request["params"]["cwd"], "title": "A thread"}
