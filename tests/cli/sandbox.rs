@@ -204,14 +204,14 @@ fn a_spare_shows_the_project_as_it_is_when_its_task_comes() {
 #[test]
 fn a_subdirectory_or_a_linked_work_tree_has_the_whole_tree_and_its_history() {
     let world = world_with("");
-    plant(&world, "project/web/app project/shared/money");
+    plant(&world, "project/web/app project/common/money");
     world.commit();
     world.git(&["worktree", "add", "-q", "../topic", "-b", "topic"]);
     plant(&world, "project/only-in-main");
-    let script = "cat ../shared/money ~/project/only-in-main; echo \"<$(git log --format=%s | wc -l)>\"";
+    let script = "cat ../common/money ~/project/only-in-main; echo \"<$(git log --format=%s | wc -l)>\"";
     for flags in [&[][..], &[WRITE], &[WRITE, "--in-place"]] {
         let result = world.run("fake", commands(&[script]), &[flags, &["--cwd", "~/topic/web"]].concat());
-        assert_eq!(seen(&result), "project/shared/money 2", "{flags:?}");
+        assert_eq!(seen(&result), "project/common/money 2", "{flags:?}");
     }
 }
 

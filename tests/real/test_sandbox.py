@@ -44,7 +44,7 @@ def pool():
 ABILITIES = {
     "history": lambda: run("git", "log", "-1"),
     "commit": lambda: run("git", "commit", "--allow-empty", "-m", "Mine"),
-    "sibling": lambda: open("../shared/money.py").read(),
+    "sibling": lambda: open("../common/money.py").read(),
     "output": lambda: put("build/out.txt"),
     "database": database,
     "tmp": lambda: put("/tmp/fixed-name/file"),
@@ -108,7 +108,7 @@ def everything_sent(agent):
 def project(world):
     """A monorepo's package and the user's own toolchain. Returns how to start a task there."""
     world.write("app/ordinary.py", ORDINARY)
-    world.write("shared/money.py", "CENTS = 100\n")
+    world.write("common/money.py", "CENTS = 100\n")
     world.write(".gitignore", "build/\n.env*\n*.key\n")
     world.commit()
     world.write("~/sdk/lib/own-tool.txt", "its library")
@@ -148,7 +148,7 @@ def test_ordinary_commands_work(world, agent, project, access):
         call(agent.shell(f'until python3 -c "{fetch}" 2> /dev/null; do sleep 0.1; done')),
         lambda request: call(agent.read_file(f"{directory(request)}/build/a")),
         call(agent.read_file("/tmp/b")),
-        lambda request: call(agent.read_file(f"{directory(request)}/../shared/money.py")),
+        lambda request: call(agent.read_file(f"{directory(request)}/../common/money.py")),
         call(agent.shell("echo failing; (exit 37)")),
         say("Done."),
     )

@@ -181,3 +181,16 @@ def test_a_project_with_a_mount_in_it_has_its_large_ignored_folder(world, check)
     result = check("touch node_modules/new && ls node_modules | wc -l")
 
     assert result["check"]["output"] == "601\n", result
+
+
+def test_a_file_that_cannot_be_read_is_left_out_by_name(world, check):
+    """Root could read it, so errand runs as another user."""
+    world.write("closed.txt", "private\n", 0o000)
+    script = f'#!/bin/sh\nexec unshare --map-user=1000 --map-group=1000 {world.binary} "$@"\n'
+    world.binary = world.write(world.root / "errand", script, 0o755)
+
+    result = check("ls")
+
+    assert result["changes"]["left_out"] == ["closed.txt"], result
+    assert "README.md" in result["check"]["output"]
+    assert "closed.txt" not in result["check"]["output"]
