@@ -270,6 +270,12 @@
 
 /**
  * @typedef {{
+ *   tasks: Task[],
+ * }} RelatedTasks
+ */
+
+/**
+ * @typedef {{
  *   by: Grouping,
  *   rows: ReportRow[],
  *   since: string,
@@ -362,12 +368,15 @@
  *   decision?: Decision | null,
  *   description: string,
  *   finished_at?: string | null,
+ *   follows?: string | null,
  *   group_id?: string | null,
  *   model?: string | null,
+ *   network?: string[],
  *   parent: string,
  *   pid?: number | null,
  *   provider: string,
  *   replayed?: boolean,
+ *   retry_of?: string | null,
  *   started_at?: string | null,
  *   state: State,
  *   task_id: string,

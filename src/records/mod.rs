@@ -93,6 +93,11 @@ impl<'a> TaskRecords<'a> {
         Ok(self.follow(&tasks)?.tasks)
     }
 
+    /// The task with its other turns, forks and retries, oldest first.
+    pub fn related(self, task: &Task) -> Result<Vec<Task>> {
+        self.context.store()?.related(task)
+    }
+
     pub fn follow(self, tasks: &[Task]) -> Result<Following<'a>> {
         let mut watcher = Watcher::new(&self.context.paths);
         let tasks = watcher.observe(&*self.context.store()?, tasks)?;

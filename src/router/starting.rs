@@ -39,13 +39,13 @@ impl Router {
     /// Accepts the task, or one for each of its `providers`: all or none. From then on they need nothing
     /// of this process.
     pub async fn start_all(&self, request: Request, caller: &Caller) -> Result<Vec<Task>> {
-        self.submit(request, FollowUp::Plain, caller).await
+        self.submit(request, FollowUp::Plain, None, caller).await
     }
 
     /// Starts the request as the conversation's next turn, with the conversation's options.
     pub async fn start_turn(&self, conversation: &Conversation, request: Request, caller: &Caller) -> Result<Task> {
         let options = self.conversations().next_turn(conversation, request.options.images, caller)?;
-        let mut tasks = self.submit(Request { head: request.head, options }, FollowUp::InSession, caller).await?;
+        let mut tasks = self.submit(Request { head: request.head, options }, FollowUp::InSession, None, caller).await?;
         Ok(tasks.remove(0))
     }
 
@@ -94,7 +94,13 @@ impl Router {
         Ok(specs)
     }
 
-    async fn submit(&self, request: Request, follow_up: FollowUp, caller: &Caller) -> Result<Vec<Task>> {
+    async fn submit(
+        &self,
+        request: Request,
+        follow_up: FollowUp,
+        retry_of: Option<&Task>,
+        caller: &Caller,
+    ) -> Result<Vec<Task>> {
         let is_group = !request.head.providers.is_empty();
         let named_id = request.head.id.clone();
         let spelled = request.options.cwd.clone();
@@ -134,6 +140,7 @@ impl Router {
                 id: task_id,
                 supervisor: &supervisor.id,
                 group_id: is_group.then_some(&id),
+                retry_of,
                 description: title(&head, &secrets),
                 head,
                 spec: &specs[at],
@@ -181,8 +188,9 @@ impl Router {
         let Request { head, options } = self.context.store()?.request(task.seq)?;
         // A provider that was picked for the user stays the same, so that the code goes to no other vendor.
         let was_route = !task.outcome.attempts.is_empty();
-        let provider = head.provider.clone().or((!was_route).then_some(task.provider));
-        self.start(Request { head: RequestHead { id: None, provider, ..head }, options }, caller).await
+        let provider = head.provider.clone().or((!was_route).then(|| task.provider.clone()));
+        let request = Request { head: RequestHead { id: None, provider, ..head }, options };
+        Ok(self.submit(request, FollowUp::Plain, Some(&task), caller).await?.remove(0))
     }
 
     /// Holds back a parent that is stuck in a loop. Counted in this process only.

@@ -16,6 +16,7 @@ pub struct NewTask<'a> {
     pub id: &'a str,
     pub supervisor: &'a str,
     pub group_id: Option<&'a str>,
+    pub retry_of: Option<&'a Task>,
     pub head: RequestHead,
     pub spec: &'a TaskSpec,
     pub description: String,
@@ -91,6 +92,7 @@ impl Store {
             self.put_text(seq, Part::Places, &to_json(&new.places))?;
         }
         self.take_turn(seq, new.spec)?;
+        self.relate(seq, new.spec, new.retry_of)?;
         let mut failover = new.failover;
         for plan in new.plans {
             self.assign(seq, plan, &Outcome { attempts: failover.passed_over.clone(), ..Outcome::default() })?;
@@ -156,10 +158,11 @@ impl Store {
         self.assign_conversation(seq, plan)?;
         let access = <&str>::from(plan.turn.access);
         let workspace = plan.workspace_plan.as_ref().map(|workspace_plan| to_json(&workspace_plan.workspace));
+        let network = to_json(&plan.launch.confinement.network.allowed);
         self.execute(
             "UPDATE tasks SET provider = ?, pool = ?, model = ?, access = ?, outcome = ?, started_at = NULL, pid = NULL, \
-             workspace = coalesce(?, workspace) WHERE seq = ?",
-            params![plan.provider, plan.terms.pool, plan.model, access, to_json(outcome), workspace, seq],
+             workspace = coalesce(?, workspace), network = ? WHERE seq = ?",
+            params![plan.provider, plan.terms.pool, plan.model, access, to_json(outcome), workspace, network, seq],
         )
         .map(drop)
     }

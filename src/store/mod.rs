@@ -9,6 +9,7 @@ mod ledger;
 mod notifier;
 mod options;
 mod progress;
+mod relations;
 mod report;
 mod spec;
 mod tasks;

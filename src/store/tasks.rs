@@ -10,7 +10,7 @@ use crate::task::{Code, Error, Result, State, Task, text};
 
 const SELECT: &str = "SELECT seq, id, supervisor, state, provider, model, access, cwd, description, parent, \
                       created_at, started_at, finished_at, pid, cap, outcome, group_id, workspace, decision, \
-                      conversation, replayed FROM tasks";
+                      conversation, replayed, follows, retry_of, network FROM tasks";
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
@@ -172,5 +172,8 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         decision: row.get::<_, Option<EnumName<_>>>(18)?.map(|name| name.0),
         conversation_id: row.get("conversation")?,
         replayed: row.get("replayed")?,
+        follows: row.get("follows")?,
+        retry_of: row.get("retry_of")?,
+        network: row.get::<_, Json<_>>("network")?.0,
     })
 }

@@ -93,6 +93,16 @@ pub struct Task {
     /// It follows a task that was not kept, and got that one's prompt and answer as text.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub replayed: bool,
+    /// The task that it continues, forks or replays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follows: Option<String>,
+    /// The task that it runs again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<String>,
+    /// What its commands may reach unasked.
+    #[serde(skip_serializing_if = "Network::is_off")]
+    #[schema(value_type = Vec<String>, required = false)]
+    pub network: Network,
 }
 
 impl Task {

@@ -2,6 +2,7 @@
 
 pub mod client;
 mod guards;
+mod related;
 
 use client::{MCP_HEADERS, Served};
 use rustix::process::Signal;

@@ -7,7 +7,7 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
 
 use super::wire::Refusal;
-use super::{changes, files, guard, replies, reports, stream, tasks};
+use super::{changes, files, guard, related, replies, reports, stream, tasks};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -20,6 +20,7 @@ use super::{changes, files, guard, replies, reports, stream, tasks};
         tasks::retry,
         tasks::dry_run,
         tasks::group,
+        related::related,
         replies::send,
         replies::approve,
         replies::deny,
