@@ -6,9 +6,11 @@ use crate::support::*;
 #[test]
 fn turns_forks_replays_and_retries_name_their_source() {
     let world = World::new();
+    let can = json!({"agentCapabilities": {"loadSession": true, "sessionCapabilities": {"fork": {}}}});
+    world.configure(&format!("[providers.fake]\n{}", fake_options(&[("hello", can)])));
     let served = Served::new(&world);
     let run = |id: &str, flags: &[&str]| {
-        let result = world.run("claude_code", json!([{"say": "Done"}]), &[&["--id", id], flags].concat());
+        let result = world.run("fake", json!("Hello"), &[&["--id", id], flags].concat());
         assert_eq!(result["state"], "succeeded", "{result}");
     };
     run("first", &["--keep"]);
