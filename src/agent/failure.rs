@@ -1,6 +1,8 @@
 //! Types the failures that agents report. Only what came on a protocol's error channel belongs here:
 //! an answer that talks about a quota is still an answer.
 
+use serde_json::Value;
+
 use crate::task::{Code, Error, Result};
 
 /// The supervisor adds the exit status and the agent's last words.
@@ -25,7 +27,34 @@ pub fn from_api(status: Option<i64>, message: &str) -> Error {
         _ if says(&["context length", "context window", "prompt is too long"]) => Code::InputTooLarge,
         _ => Code::AgentError,
     };
-    Error::new(code, message)
+    Error::new(code, in_words(message))
+}
+
+/// Some agents pass on the body of the API's response. This puts what such JSON says in its place.
+pub fn in_words(message: &str) -> String {
+    let Some(start) = message.find('{') else { return message.into() };
+    let (before, rest) = message.split_at(start);
+    let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+    match values.next().and_then(Result::ok).as_ref().and_then(wording) {
+        Some(words) => format!("{before}{words}{}", &rest[values.byte_offset()..]),
+        None => message.into(),
+    }
+}
+
+/// An error's text, with its code if that is a name. A gateway may have wrapped its upstream's error in its own.
+fn wording(body: &Value) -> Option<String> {
+    if let Value::String(text) = body {
+        return (!text.trim().is_empty()).then(|| in_words(text));
+    }
+    let says = |field: &str| wording(body.get(field)?);
+    if body["error"].is_object() {
+        return says("error");
+    }
+    let words = ["message", "error_description", "detail", "details", "error"].into_iter().find_map(says)?;
+    match ["code", "type", "error"].into_iter().find_map(|field| body[field].as_str()) {
+        Some(name) if !words.contains(name) && !name.contains('{') => Some(format!("{words} ({name})")),
+        _ => Some(words),
+    }
 }
 
 /// Counts how often in a row a login was refused. Agents retry that for minutes, like any other failure.
@@ -78,6 +107,22 @@ pub fn takes_no_images(who: &str) -> Error {
 mod tests {
     use super::*;
     use crate::policy::failover::may_fail_over;
+
+    #[test]
+    fn a_response_body_becomes_its_words() {
+        for (reported, shown) in [
+            (r#"{"type":"error","error":{"type":"bad_request","message":"No \"x\"."}}"#, r#"No "x". (bad_request)"#),
+            (r#"API Error: 500 {"error":{"code":500,"message":"Down"}}, id: 7"#, "API Error: 500 Down, id: 7"),
+            (r#"{"error":{"message":"{\"error\":{\"message\":\"Inner\"}}"}}"#, "Inner"),
+            (r#"{"detail":"Not for this plan"}"#, "Not for this plan"),
+            (r#"{"error":"invalid_grant","error_description":"Expired"}"#, "Expired (invalid_grant)"),
+            (r#"Internal error ({"details":"No disk"})"#, "Internal error (No disk)"),
+            (r#"Unknown {"a":1}"#, r#"Unknown {"a":1}"#),
+            ("expected `{`", "expected `{`"),
+        ] {
+            assert_eq!(from_api(None, reported).message, shown);
+        }
+    }
 
     #[test]
     fn only_a_status_moves_a_route() {

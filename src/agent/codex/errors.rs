@@ -27,7 +27,7 @@ pub fn from_turn(error: &CodexTurnError) -> Error {
         Some(CodexErrorKind::RateLimitExceeded) => Code::RateLimited,
         _ => return failure::from_api(status, &message),
     };
-    Error::new(code, message)
+    Error::new(code, failure::in_words(&message))
 }
 
 /// Whether the API turned the request down, so that it cost nothing.
