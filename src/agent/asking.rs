@@ -12,20 +12,27 @@ pub enum Ask {
     Permission(ToolCall, Value),
     /// The agent has already allowed itself all that its access does, so only a person can allow this.
     Exception(ToolCall, Value),
-    /// With suggested answers.
-    Question(ToolCall, String, Vec<String>),
+    Question(ToolCall, AgentQuestion),
 }
 
 /// A question in the form that Claude Code and Codex share.
-#[derive(Deserialize)]
-pub(super) struct AgentQuestion {
+#[serde_with::serde_as]
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentQuestion {
     pub question: String,
-    options: Option<Vec<SuggestedAnswer>>,
+    #[serde(default)]
+    #[serde_as(as = "serde_with::DefaultOnNull")]
+    pub options: Vec<SuggestedAnswer>,
+    #[serde(default)]
+    #[serde_as(as = "serde_with::DefaultOnNull")]
+    pub multi_select: bool,
 }
 
 #[derive(Deserialize)]
-struct SuggestedAnswer {
-    label: String,
+pub struct SuggestedAnswer {
+    pub label: String,
+    pub description: Option<String>,
 }
 
 impl Link {
@@ -45,8 +52,7 @@ impl Link {
                     break;
                 }
             };
-            let options = asked.options.into_iter().flatten().map(|option| option.label).collect();
-            match self.ask(Ask::Question(call.clone(), asked.question, options)).await {
+            match self.ask(Ask::Question(call.clone(), asked)).await {
                 Reply::Answer(answer) => answers.push((question, answer)),
                 Reply::Approve | Reply::Deny => break,
             }

@@ -30,28 +30,44 @@ pub struct Pending {
     pub detail: String,
     /// Suggested answers to a question.
     pub options: Vec<String>,
+    /// What each of `options` means, in their order. Empty for one that the agent did not describe.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub option_descriptions: Vec<String>,
+    /// The answer may name several options, with commas between them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub multi_select: bool,
     /// When silence becomes a rejection.
     #[schema(value_type = String, format = DateTime)]
     pub expires_at: Timestamp,
 }
 
 impl Pending {
-    /// Shortens the detail, and says so.
+    /// Shortens the detail and the descriptions, and says so.
     pub fn bound(&mut self, most_bytes: usize) {
         if self.detail.len() > most_bytes {
             self.detail = format!("{}\n[The rest is too long to show.]", text::cut(&self.detail, most_bytes));
+        }
+        let share = most_bytes / self.option_descriptions.len().max(1);
+        for description in self.option_descriptions.iter_mut().filter(|description| description.len() > share) {
+            *description = format!("{}…", text::cut(description, share));
         }
     }
 
     /// For a person. The agent's lines are indented, so that none passes for errand's.
     pub fn describe(&self, provider: &str) -> String {
-        let options = self.options.iter().map(|option| format!("- {option}"));
-        let lines = self.detail.lines().map(String::from).chain(options);
+        let mut said = self.detail.trim_end_matches('\n').to_owned();
+        for (at, option) in self.options.iter().enumerate() {
+            said += &format!("\n- {option}");
+            if let Some(description) = self.option_descriptions.get(at).filter(|text| !text.is_empty()) {
+                said += &format!(": {}", description.replace('\n', "\n  "));
+            }
+        }
         let heading = match self.kind {
             RequestKind::Permission => format!("{provider} asks to use {}:", self.tool),
             RequestKind::Question => format!("{provider} asks:"),
         };
-        lines.fold(heading, |text, line| format!("{text}\n    {line}"))
+        let described = said.lines().fold(heading, |text, line| format!("{text}\n    {line}"));
+        if self.multi_select { described + "\nSeveral may be chosen, with commas between them." } else { described }
     }
 }
 
@@ -81,4 +97,25 @@ pub struct SteerMessage {
     pub interrupt: bool,
     /// Makes the message the answer to this question.
     pub request_id: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_question_is_described_with_what_its_options_mean() {
+        let mut question: Pending = serde_json::from_value(json!({
+            "request_id": "r", "kind": "question", "call": "c", "tool": "ask", "tool_kind": "other",
+            "detail": "Which?", "options": ["A", "B", "C"], "expires_at": "2030-01-01T00:00:00Z",
+            "option_descriptions": ["One\nTwo", "", "x".repeat(100)], "multi_select": true,
+        }))
+        .unwrap();
+        question.bound(30);
+
+        let lines = ["p asks:", "Which?", "- A: One", "  Two", "- B", "- C: xxxxxxxxxx…"].join("\n    ");
+        assert_eq!(question.describe("p"), lines + "\nSeveral may be chosen, with commas between them.");
+    }
 }

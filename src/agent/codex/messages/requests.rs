@@ -63,4 +63,5 @@ pub struct CodexQuestion {
 #[derive(Deserialize, Serialize)]
 pub struct CodexSuggestedAnswer {
     pub label: String,
+    pub description: Option<String>,
 }
