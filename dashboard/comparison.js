@@ -1,38 +1,37 @@
 /** The attempts of a best-of-N group, side by side. */
 
-import { cancelButton, decisionButtons } from './actions.js';
+import { cancelButton } from './actions.js';
 import { get, groupPath, taskPath } from './api.js';
-import { changesView } from './changes.js';
+import { changesKey, changesView } from './changes.js';
+import { Decision } from './decision.js';
 import { fill, h, redraw } from './dom.js';
-import { cost, plural } from './format.js';
+import { attemptNumber, cost, plural } from './format.js';
 import { coalesce, listen } from './live.js';
 import { badge, checkBadge, diffSize, facts, problemBox, took } from './parts.js';
+import { answerView } from './turns.js';
 
 /** @import {Group, TaskDetails} from './types.js' */
 
 /** @type {(until: AbortSignal, id: string) => HTMLElement} */
 export function comparison(until, id) {
   const heading = h('header', 'heading');
-  const outcome = h('div', 'alerts');
   const columns = h('div', 'attempts');
-  const page = h('section', 'comparison', heading, outcome, columns);
+  const page = h('section', 'comparison', heading, columns);
+  /** @type {Map<string, AttemptColumn>} */
+  const attempts = new Map();
 
   const load = async () => {
     /** @type {Group} */
     const { tasks } = await get(groupPath(id));
     const { description } = tasks[0].task;
-    redraw(heading, tasks.length, () => [
+    const ids = tasks.map(({ task_id }) => task_id);
+    redraw(heading, ids, () => [
       h('h1', {}, description),
       h('span', 'tag', `best of ${tasks.length}`),
     ]);
-    redraw(columns, tasks.length, () =>
-      tasks.map(() => h('article', {}, h('div', 'card'), h('div'))),
-    );
-    tasks.forEach((details, at) => {
-      const [card, changes] = columns.children[at].children;
-      redraw(card, details, () => drawCard(details, outcome));
-      redraw(changes, [details.task.finished_at], () => details.changes && changesView(details));
-    });
+    for (const each of ids) attempts.set(each, attempts.get(each) ?? new AttemptColumn(each));
+    redraw(columns, ids, () => ids.map((each) => attempts.get(each)?.element));
+    await Promise.all(tasks.map((details) => attempts.get(details.task_id)?.update(details)));
   };
   const refresh = coalesce(load, 500, (problem) => fill(page, problemBox(problem)));
   listen(until, refresh);
@@ -40,11 +39,49 @@ export function comparison(until, id) {
   return page;
 }
 
-/** @type {(details: TaskDetails, outcome: Element) => import('./dom.js').Child[]} */
-function drawCard(details, outcome) {
-  const { task, changes, check, error, usage, output } = details;
+class AttemptColumn {
+  #summary = h('div', 'summary');
+  #answer = h('div', { class: 'answer', tabindex: '0' });
+  #cancel = h('div', 'buttons');
+  #outcome = h('div');
+  #changes = h('div');
+  #decision;
+
+  /** @param {string} id */
+  constructor(id) {
+    this.#decision = new Decision(id, this.#outcome);
+    const controls = [this.#cancel, this.#decision.element, this.#outcome];
+    const card = h('div', 'card', this.#summary, this.#answer, controls);
+    this.element = h('article', {}, card, this.#changes);
+  }
+
+  /** @param {TaskDetails} details */
+  async update(details) {
+    const { task, changes } = details;
+    redraw(this.#summary, details, () => drawSummary(details));
+    redraw(this.#answer, [task.finished_at], () => answerView(details));
+    redraw(
+      this.#cancel,
+      [task.finished_at],
+      () => !task.finished_at && cancelButton(task, this.#outcome),
+    );
+    redraw(
+      this.#changes,
+      changesKey(details),
+      () => changes && changesView(details, this.#decision.choice),
+    );
+    await this.#decision.update(details);
+  }
+}
+
+/** @param {TaskDetails} details */
+function drawSummary({ task, changes, check, error, usage }) {
   const size = changes && [`${plural(changes.files_changed, 'file')} `, diffSize(changes)];
-  const link = h('a', { href: `#/${taskPath(task.task_id)}` }, task.provider);
+  const link = h(
+    'a',
+    { href: `#/${taskPath(task.task_id)}` },
+    `${attemptNumber(task)}. ${task.provider}`,
+  );
   return [
     h('header', 'row', h('h2', {}, link), h('span', 'muted grow', task.model), badge(task.state)),
     facts([
@@ -55,11 +92,5 @@ function drawCard(details, outcome) {
       ['Decision', changes?.decision],
     ]),
     error && problemBox(error),
-    h('div', { class: 'said answer', tabindex: '0' }, output, details.truncated && '…'),
-    h(
-      'div',
-      'buttons',
-      task.finished_at ? decisionButtons(details, outcome) : cancelButton(task, outcome),
-    ),
   ];
 }

@@ -1,6 +1,13 @@
-/** Building elements. Strings only ever become text nodes. */
+/** Building elements. Strings only ever become text nodes, and read in the order that they have. */
 
 /** @typedef {Node | string | false | null | undefined} Child */
+
+/** Embeddings, overrides and isolates, which would reorder a command, a name or a line of code. */
+const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
+
+/** @param {string} character An invisible one. */
+export const signOf = (character) =>
+  `<U+${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}>`;
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -26,9 +33,14 @@ export function h(tag, attributes = {}, ...children) {
  */
 export function fill(parent, children) {
   parent.replaceChildren();
-  for (const child of [children].flat()) if (child) parent.append(child);
+  for (const child of [children].flat()) {
+    if (child) parent.append(typeof child === 'string' ? inOrder(child) : child);
+  }
   return parent;
 }
+
+/** @param {string} text */
+export const inOrder = (text) => text.replace(REORDERING, signOf);
 
 /** @type {WeakMap<Element, string>} */
 const drawnFrom = new WeakMap();
@@ -50,12 +62,12 @@ export function redraw(parent, data, draw) {
  * @template Item
  * @param {Item[]} items
  * @param {number} portion
- * @param {(item: Item) => Node} draw
+ * @param {(items: Item[]) => Node[]} draw
  * @returns {Node[]}
  */
 export function inPortions(items, portion, draw) {
   const rest = items.slice(portion);
   const more = h('button', 'more', `Show more (${rest.length} left)`);
   more.addEventListener('click', () => more.replaceWith(...inPortions(rest, portion, draw)));
-  return [...items.slice(0, portion).map(draw), ...(rest.length ? [more] : [])];
+  return [...draw(items.slice(0, portion)), ...(rest.length ? [more] : [])];
 }

@@ -1,6 +1,6 @@
 /** Numbers and times, for people. Unknown is never shown as zero. */
 
-/** @import {Unit, UsageFigures} from './types.js' */
+/** @import {Task, Unit, UsageFigures} from './types.js' */
 
 export const UNKNOWN = '–';
 
@@ -73,3 +73,9 @@ export function cost(usage) {
   const unit = units.find((each) => spent(usage, each) !== null);
   return unit ? marked(usage, unit) + (unit === 'usd' ? '' : ` ${unit}`) : 'unknown';
 }
+
+/**
+ * A member of a group has the group's id, a dash and its number.
+ * @param {Task} task
+ */
+export const attemptNumber = ({ task_id }) => task_id.slice(task_id.lastIndexOf('-') + 1);

@@ -2,6 +2,7 @@
 
 import { fill, h } from './dom.js';
 import * as format from './format.js';
+import { guard } from './settling.js';
 
 /** @import {Problem} from './api.js' */
 /** @import {Child} from './dom.js' */
@@ -33,7 +34,7 @@ export const prose = (text) =>
 export const problemBox = ({ code, message, hint = '' }) =>
   h(
     'div',
-    { class: 'notice problem', role: 'alert' },
+    { class: 'notice problem', role: 'alert', 'data-code': code },
     h('strong', {}, format.words(code)),
     h('p', {}, message),
     h('p', 'muted', prose(hint)),
@@ -54,10 +55,16 @@ export const facts = (pairs) =>
     pairs.flatMap(([name, value]) => (value ? [h('dt', {}, name), h('dd', {}, value)] : [])),
   );
 
+const CLOCKS = {
+  duration: format.duration,
+  age: format.age,
+  countdown: (/** @type {number} */ ms) => format.duration(-ms),
+};
+
 /**
- * The time since a moment, which `tick` keeps current.
+ * The time since a moment or until it, which `tick` keeps current.
  * @param {string} since
- * @param {'duration' | 'age'} style
+ * @param {keyof typeof CLOCKS} style
  */
 export function clock(since, style) {
   const element = h('time', { datetime: since, 'data-clock': style, title: format.moment(since) });
@@ -71,7 +78,7 @@ export function tick() {
 
 /** @param {HTMLTimeElement} element */
 function setClock(element) {
-  const show = element.dataset.clock === 'age' ? format.age : format.duration;
+  const show = CLOCKS[/** @type {keyof typeof CLOCKS} */ (element.dataset.clock)];
   const text = show(Date.now() - Date.parse(element.dateTime));
   if (element.textContent !== text) element.textContent = text;
 }
@@ -85,21 +92,40 @@ export function took({ started_at, finished_at }) {
 }
 
 /**
- * A button that is disabled while its work runs. What the work returns, or its refusal, is shown
- * in `outcome`.
+ * A button that does something. It takes no click while it is new in its place, or while its work
+ * runs. What the work returns, or its refusal, is shown in `outcome`.
  * @param {string} label
  * @param {Element} outcome
- * @param {() => Promise<string | undefined>} work
+ * @param {() => Promise<Child | void>} work
  */
 export function action(label, outcome, work, look = '') {
   const click = async () => {
-    button.disabled = true;
-    const done = (/** @type {string | undefined} */ text) =>
-      text && h('div', { class: 'notice', role: 'status' }, text);
-    fill(outcome, await work().then(done, problemBox));
-    button.disabled = false;
+    if (button.ariaBusy) return;
+    button.ariaBusy = 'true';
+    const result = await work().catch(problemBox);
+    const isText = result && typeof result === 'string';
+    fill(outcome, isText ? h('div', { class: 'notice', role: 'status' }, result) : result || null);
+    button.ariaBusy = null;
   };
   const button = h('button', { type: 'button', class: look, click }, label);
+  return guard(button);
+}
+
+const COPIED_MS = 1500;
+
+/** @type {(label: string, text: () => Promise<string>) => HTMLElement} */
+export function copyButton(label, text) {
+  const click = async () => {
+    // Safari allows a copy only if it begins within the click.
+    const blob = text().then((all) => new Blob([all], { type: 'text/plain' }));
+    const copied = navigator.clipboard.write([new ClipboardItem({ 'text/plain': blob })]);
+    button.dataset.result = await copied.then(
+      () => 'Copied',
+      () => 'Failed',
+    );
+    setTimeout(() => delete button.dataset.result, COPIED_MS);
+  };
+  const button = h('button', { type: 'button', class: 'copy', click }, label);
   return button;
 }
 

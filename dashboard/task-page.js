@@ -1,56 +1,89 @@
-/** One task: its transcript or changes in the middle, and its facts on the right. */
+/** One task: its transcript or changes in the middle, what it asks and is told below, its facts beside. */
 
-import { cancelButton, decisionButtons, retryButton } from './actions.js';
+import { cancelButton, retryButton } from './actions.js';
 import { file, get, groupPath, taskPath } from './api.js';
-import { changesView } from './changes.js';
+import { changesKey, changesView } from './changes.js';
+import { Composer } from './composer.js';
+import { Decision } from './decision.js';
 import { fill, h, redraw } from './dom.js';
-import * as format from './format.js';
+import { attemptNumber } from './format.js';
 import { coalesce, listen } from './live.js';
-import { action, badge, checkBadge, clock, diffSize, facts, problemBox, took } from './parts.js';
-import { requestBox } from './requests.js';
+import { badge, clock, copyButton, diffSize, problemBox } from './parts.js';
+import { Requests } from './requests.js';
+import { SidePanel } from './side-panel.js';
 import { Transcript } from './transcript.js';
+import { opening, relativeLinks } from './turns.js';
 
 /** @import {Child} from './dom.js' */
-/** @import {TaskDetails, EventPage} from './types.js' */
-
-const SHOWN_PROMPT_CHARACTERS = 20_000;
+/** @import {EventPage, RelatedTasks, Task, TaskDetails, TaskOptions} from './types.js' */
 
 /** @type {(until: AbortSignal, id: string, tab?: string) => HTMLElement} */
-export function taskPage(until, id, tab) {
-  const heading = h('header', 'heading');
+export function taskPage(until, id, tab = 'transcript') {
+  const title = h('div', 'row grow');
+  const buttons = h('div', 'buttons');
+  const relatives = h('nav', { class: 'relatives', 'aria-label': 'Related tasks' });
   const tabs = h('nav', 'tabs');
-  /** What needs the person's attention, above everything else. */
   const alerts = h('div', 'alerts');
-  const requests = h('div', 'alerts');
   const outcome = h('div', 'alerts');
   const body = h('div', 'body');
   const pulse = h('div', 'pulse');
-  const side = h('aside', { class: 'side', 'aria-label': 'Details' });
-  const page = h(
+  const decision = new Decision(id, outcome);
+  const requests = new Requests();
+  const composer = new Composer(id);
+  const side = new SidePanel();
+  const above = [
+    h('header', 'heading', title, buttons),
+    relatives,
+    h('div', 'toolbar', tabs, decision.element),
+    alerts,
+    outcome,
+  ];
+  const below = h(
     'div',
-    'task',
-    h('section', {}, heading, tabs, alerts, requests, outcome, body, pulse),
-    side,
+    { class: 'below', hidden: true },
+    pulse,
+    requests.element,
+    composer.element,
   );
+  const layout = h('div', 'layout', h('div', 'above', above), body, below, side.element);
+  const page = h('div', { class: 'task', 'data-tab': tab }, layout);
 
+  /** @type {TaskOptions | undefined} */
+  let options;
   const load = async () => {
     if (until.aborted) return;
-    /** @type {TaskDetails} */
-    const details = await get(taskPath(id));
+    const path = taskPath(id);
+    /** @type {[TaskDetails, RelatedTasks, TaskOptions]} */
+    const [details, { tasks: related }, given] = await Promise.all([
+      get(path),
+      get(`${path}/related`),
+      // A task is shown also if what it was asked cannot be read.
+      options ?? get(`${path}/options`).catch(() => ({})),
+    ]);
+    options = given;
     const { task, error, changes, pending = [] } = details;
     if (until.aborted) return;
     // The address may hold just the start of the id.
     if (task.task_id !== id) return location.replace(`#/${taskPath(task.task_id)}`);
     document.title = `${task.description} · errand`;
-    redraw(heading, [task.state, changes], () => drawHeading(details, outcome));
+    redraw(title, task.state, () => drawTitle(task));
+    redraw(buttons, [task.finished_at], () => drawButtons(details, outcome));
+    drawRelatives(relatives, task, related);
     redraw(tabs, [changes], () => drawTabs(details, tab));
     redraw(alerts, error, () => error && error.code !== 'cancelled' && problemBox(error));
-    redraw(requests, pending, () => pending.map((request) => requestBox(task, request, outcome)));
-    redraw(side, details, () => drawSide(details, outcome));
-    if (tab === 'changes') redraw(body, [task.finished_at], () => changesView(details));
-    else redraw(body, id, () => new Transcript(id, prompt(id), until).element);
-    if (task.finished_at) fill(pulse, null);
+    below.hidden = false;
+    requests.update(task, pending);
+    composer.update(task, options, related);
+    side.update(details, options);
+    if (tab === 'changes') {
+      redraw(body, changesKey(details), () => changesView(details, decision.choice));
+    } else {
+      const openAt = task.state === 'succeeded' ? 'answer' : 'end';
+      redraw(body, id, () => new Transcript(id, opening(task, related), openAt, until).element);
+    }
+    if (task.finished_at || pending.length) fill(pulse, null);
     else if (!pulse.hasChildNodes()) showPulse(await lastEventTime(id));
+    await decision.update(details);
   };
   const showPulse = (/** @type {string} */ at) =>
     fill(pulse, [h('span', 'dot'), 'Last activity ', clock(at, 'duration'), ' ago']);
@@ -71,112 +104,41 @@ async function lastEventTime(id) {
   return events[events.length - 1].at;
 }
 
-/** @param {string} id */
-function prompt(id) {
-  const element = h('div', 'prompt');
-  const cut = (/** @type {string} */ text) =>
-    text.length > SHOWN_PROMPT_CHARACTERS ? `${text.slice(0, SHOWN_PROMPT_CHARACTERS)}…` : text;
-  file(id, 'prompt')
-    .then(async (response) => cut(await response.text()), problemBox)
-    .then((shown) => fill(element, shown));
-  return element;
+/** @param {Task} task */
+function drawTitle(task) {
+  const { group_id, description, state } = task;
+  const attempt = group_id && h('span', 'tag', `attempt ${attemptNumber(task)}`);
+  return [h('h1', { title: description }, description), attempt, badge(state)];
 }
 
 /** @type {(details: TaskDetails, outcome: Element) => Child[]} */
-function drawHeading(details, outcome) {
-  const { task } = details;
-  const buttons = task.finished_at
-    ? [retryButton(task, outcome), ...decisionButtons(details, outcome)]
-    : [cancelButton(task, outcome)];
-  const title = h('h1', { title: task.description }, task.description);
-  return [title, badge(task.state), h('div', 'buttons', buttons)];
+function drawButtons({ task, output }, outcome) {
+  if (!task.finished_at) return [cancelButton(task, outcome)];
+  const answer = async () => (await file(task.task_id, 'answer')).text();
+  return [retryButton(task, outcome), output && copyButton('Copy answer', answer)];
 }
 
-/** @type {(details: TaskDetails, tab?: string) => Child[]} */
+/** @type {(bar: HTMLElement, task: Task, related: Task[]) => void} */
+function drawRelatives(bar, task, related) {
+  const isNew = !bar.hasChildNodes();
+  const states = related.map(({ task_id, state }) => [task_id, state]);
+  redraw(bar, states, () => relativeLinks(task, related));
+  if (isNew)
+    bar.querySelector('[aria-current]')?.scrollIntoView({ inline: 'center', block: 'nearest' });
+}
+
+/** @type {(details: TaskDetails, tab: string) => Child[]} */
 function drawTabs({ task, changes }, tab) {
   const page = `#/${taskPath(task.task_id)}`;
-  /** @type {(href: string, isCurrent: boolean, ...label: Child[]) => HTMLElement} */
-  const link = (href, isCurrent, ...label) =>
-    h('a', { href, 'aria-current': isCurrent && 'page' }, label);
+  /** @type {(name: string, href: string, ...label: Child[]) => HTMLElement} */
+  const link = (name, href, ...label) =>
+    h('a', { href, 'data-tab': name, 'aria-current': name === tab && 'page' }, label);
   return [
-    link(page, tab !== 'changes', 'Transcript'),
+    link('transcript', page, 'Transcript'),
     task.access === 'write' &&
-      link(`${page}/changes`, tab === 'changes', 'Changes', changes && diffSize(changes)),
-    task.group_id && link(`#/${groupPath(task.group_id)}`, false, 'Compare attempts'),
+      link('changes', `${page}/changes`, 'Changes', changes && diffSize(changes)),
+    // Only where the side panel has no room.
+    link('details', `${page}/details`, 'Details'),
+    task.group_id && link('group', `#/${groupPath(task.group_id)}`, 'Compare attempts'),
   ];
-}
-
-/** @type {(details: TaskDetails, outcome: Element) => Child[]} */
-function drawSide({ task, usage, denied, attempts, changes, check }, outcome) {
-  /** @type {(title: string, ...content: (Child | Child[])[]) => HTMLElement} */
-  const group = (title, ...content) => h('section', {}, h('h2', {}, title), ...content);
-  const code = (/** @type {string | null} */ text) => text && h('code', {}, text);
-  const known = (/** @type {number | null} */ value = null) =>
-    value !== null && format.count(value);
-  const files = ['prompt', task.finished_at && 'answer', changes && 'diff', 'log'];
-  return [
-    group(
-      'Agent',
-      facts([
-        ['Provider', task.provider],
-        ['Model', task.model],
-        ['Access', task.access],
-        ['Directory', task.cwd?.split(/(?=\/)/).flatMap((part) => [part, h('wbr')])],
-        ...(attempts ?? []).map(
-          ({ provider, error }) =>
-            /** @type {[string, Child]} */ (['Passed over', `${provider}: ${error.message}`]),
-        ),
-      ]),
-    ),
-    group(
-      'Run',
-      facts([
-        ['Task', code(task.task_id)],
-        ['Started by', task.parent],
-        ['Created', format.moment(task.created_at)],
-        [task.finished_at ? 'Took' : 'Running for', took(task)],
-        ['Process', code(task.pid ? String(task.pid) : null)],
-        ['Check', check && checkBadge(check)],
-        ['Changes', changes && (changes.decision ?? format.plural(changes.files_changed, 'file'))],
-      ]),
-    ),
-    group(
-      'Cost',
-      h('p', 'figure', format.cost({ ...usage, incomplete: false })),
-      usage.incomplete &&
-        h('p', 'muted note', task.finished_at ? 'At least; not all was reported.' : 'So far.'),
-      usage.usd_is_estimate && h('p', 'muted note', 'List price, paid by a subscription.'),
-      facts([
-        ['Input', known(usage.input_tokens)],
-        ['Cached', known(usage.cached_tokens)],
-        ['Output', known(usage.output_tokens)],
-        ['Credits', known(usage.credits)],
-      ]),
-    ),
-    denied.length > 0 &&
-      group(
-        'Denied',
-        denied.map(({ tool, detail }) =>
-          h('p', 'denial', h('strong', {}, tool), ' ', code(detail)),
-        ),
-      ),
-    group(
-      'Download',
-      h(
-        'div',
-        'buttons',
-        files.map((name) => name && action(name, outcome, () => download(task.task_id, name))),
-      ),
-    ),
-  ];
-}
-
-/**
- * A plain link could not carry the key.
- * @type {(id: string, name: string) => Promise<undefined>}
- */
-async function download(id, name) {
-  const href = URL.createObjectURL(await (await file(id, name)).blob());
-  h('a', { href, download: name === 'diff' ? `${id}.diff` : `${id}-${name}.txt` }).click();
-  URL.revokeObjectURL(href);
 }

@@ -4,18 +4,27 @@
  */
 
 import { get, taskPath } from './api.js';
-import { Blocks } from './blocks.js';
+import { Blocks, isWithinText, MARKDOWN_CHARACTERS } from './blocks.js';
 import { fill, h } from './dom.js';
 import { coalesce, listen } from './live.js';
 import { problemBox } from './parts.js';
+import { Pinning } from './pinning.js';
 
 /** @import {EventPage, Event as TaskEvent} from './types.js' */
+
+/** @typedef {Omit<EventPage, 'cursor'>} Page */
+/** @typedef {'start' | 'answer' | 'end'} Landmark */
 
 /** Three of the API's pages, so that dropping a third makes room for one. */
 const MOST_EVENTS = 1500;
 const MOST_CHARACTERS = 200_000;
 /** How near an edge of the window the reader is when the next page is fetched. */
 const MARGIN_PIXELS = 600;
+/** @type {Page} */
+const NO_EVENTS = { events: [], has_more: false };
+
+/** @param {TaskEvent[]} events */
+const characters = (events) => events.reduce((sum, event) => sum + event.text.length, 0);
 
 export class Transcript {
   /** @type {TaskEvent[]} */
@@ -29,16 +38,16 @@ export class Transcript {
    * @type {TaskEvent[] | undefined}
    */
   #arrived;
-  /** @type {'start' | 'end' | undefined} */
-  #jump = 'end';
-  #blocks = new Blocks();
+  /** @type {Landmark | undefined} */
+  #jump;
+  #pinning;
+  #blocks = new Blocks(false);
   #lines = h('div', 'lines', this.#blocks.element);
   #scroller = h('div', {
     class: 'scroller',
     tabindex: '0',
     role: 'region',
     'aria-label': 'Transcript',
-    scroll: () => this.#onScroll(),
   });
   #toStart = h('button', { hidden: true, click: () => this.#jumpTo('start') }, '↑ Start');
   #toEnd = h('button', { hidden: true, click: () => this.#jumpTo('end') }, '↓ Latest');
@@ -53,14 +62,17 @@ export class Transcript {
   /**
    * @param {string} id
    * @param {HTMLElement} opening Shown before the first event.
+   * @param {Landmark} openAt
    * @param {AbortSignal} until
    */
-  constructor(id, opening, until) {
+  constructor(id, opening, openAt, until) {
     this.path = `${taskPath(id)}/events`;
     this.opening = opening;
     this.until = until;
     this.#lines.prepend(opening);
     this.#scroller.append(this.#lines);
+    this.#pinning = new Pinning(this.#scroller, this.#lines, () => this.#isCurrent, until);
+    this.#scroller.addEventListener('scroll', () => this.#onScroll());
     listen(until, ({ name, event }) => {
       if (name !== 'ready' && event?.task_id !== id) return;
       if (!event || (this.#arrived?.push(event) ?? 0) > MOST_EVENTS / 3) this.#arrived = undefined;
@@ -68,72 +80,76 @@ export class Transcript {
       queueMicrotask(this.#fetch);
       this.#hasLater = true;
     });
+    this.#jumpTo(openAt);
+  }
+
+  /** @param {Landmark} landmark */
+  #jumpTo(landmark) {
+    this.#jump = landmark;
     this.#fetch();
   }
 
-  /** @param {'start' | 'end'} edge */
-  #jumpTo(edge) {
-    this.#jump = edge;
-    this.#fetch();
-  }
-
-  #below() {
-    const { scrollHeight, scrollTop, clientHeight } = this.#scroller;
-    return scrollHeight - scrollTop - clientHeight;
-  }
-
-  #wantsLater = () => this.#hasLater && this.#below() < MARGIN_PIXELS;
+  #wantsLater = () => this.#hasLater && this.#pinning.below < MARGIN_PIXELS;
   #wantsEarlier = () => this.#hasEarlier && this.#scroller.scrollTop < MARGIN_PIXELS;
 
   #onScroll() {
     this.#toStart.hidden = !this.#hasEarlier;
-    this.#toEnd.hidden = this.#below() < MARGIN_PIXELS / 4;
+    this.#toEnd.hidden = this.#pinning.isFollowing || this.#pinning.below < MARGIN_PIXELS / 4;
     if (this.#wantsLater() || this.#wantsEarlier()) this.#fetch();
   }
 
   async #fetchWhatLacks() {
     if (this.until.aborted) return;
-    if (this.#jump) await this.#fetchEdge(this.#jump);
+    if (this.#jump) await this.#fetchAround(this.#jump);
     else if (this.#wantsLater()) await this.#fetchLater();
     else if (this.#wantsEarlier()) await this.#fetchEarlier();
     this.#onScroll();
   }
 
-  /** @param {'start' | 'end'} edge */
-  async #fetchEdge(edge) {
-    const isEnd = edge === 'end';
+  /** @param {Landmark} landmark */
+  async #fetchAround(landmark) {
     this.#hasLater = false;
     this.#arrived = undefined;
-    /** @type {EventPage} */
-    const page = await get(this.path, isEnd ? { before: Number.MAX_SAFE_INTEGER } : {});
-    if (this.#jump === edge) this.#jump = undefined;
-    this.#hasLater ||= !isEnd && page.has_more;
-    this.#isCurrent = isEnd || !page.has_more;
-    this.#show(page.events, isEnd && page.has_more);
-    this.#scroller.scrollTop = isEnd ? this.#scroller.scrollHeight : 0;
+    /** @type {Page} */
+    const later =
+      landmark === 'end'
+        ? NO_EVENTS
+        : await get(this.path, { from_answer: String(landmark === 'answer') });
+    const border = later.events[0]?.cursor ?? Number.MAX_SAFE_INTEGER;
+    const earlier = landmark === 'start' ? NO_EVENTS : await this.#pageBefore(border);
+    if (this.#jump === landmark) this.#jump = undefined;
+    this.#hasLater ||= later.has_more;
+    this.#isCurrent = !later.has_more;
+    this.#show(earlier.events.concat(later.events), earlier.has_more);
+
+    this.#scroller.scrollTop = 0;
+    const answer = later.events.find(({ kind }) => kind === 'text');
+    if (landmark === 'start') this.#pinning.pinTo(undefined);
+    else this.#pinning.pinTo(answer ? () => this.#blocks.anchors.get(answer.cursor) : 'end');
   }
 
   async #fetchLater() {
-    const wasCurrent = this.#isCurrent;
     this.#hasLater = false;
     const page = await this.#pageAfter(this.#events.at(-1)?.cursor ?? 0);
-    const follows = wasCurrent && this.#below() < 4;
+    this.#pinning.noticeReader();
     this.#hasLater ||= page.has_more;
     const events = this.#events.concat(page.events);
     const surplus = this.#surplus(events, (near) => near[0]);
     if (surplus) {
-      this.#show(events.slice(surplus), true);
+      // A text is kept whole where it can be.
+      const border = events.findLastIndex((event, at) => at <= surplus && !isWithinText(event));
+      this.#show(events.slice(border > 0 ? border : surplus), true);
     } else {
       this.#events = events;
-      for (const event of page.events) this.#blocks.add(event);
+      this.#blocks.add(page.events);
     }
     this.#isCurrent = !page.has_more;
     // Paging through a flood would fall ever further behind.
-    if (follows && page.has_more) this.#jump = 'end';
-    if (follows) this.#scroller.scrollTop = this.#scroller.scrollHeight;
+    if (this.#pinning.isFollowing && page.has_more) this.#jump = 'end';
+    this.#pinning.restore();
   }
 
-  /** @type {(cursor: number) => Promise<Omit<EventPage, 'cursor'>>} */
+  /** @type {(cursor: number) => Promise<Page>} */
   async #pageAfter(cursor) {
     const arrived = this.#arrived;
     this.#arrived = [];
@@ -148,13 +164,32 @@ export class Transcript {
     }
   }
 
+  /**
+   * It begins in the midst of a text only if that is too long to be shown as Markdown.
+   * @type {(cursor: number) => Promise<Page>}
+   */
+  async #pageBefore(cursor) {
+    /** @type {TaskEvent[]} */
+    let events = [];
+    do {
+      /** @type {EventPage} */
+      const page = await get(this.path, { before: events[0]?.cursor ?? cursor });
+      events = page.events.concat(events);
+      if (!page.has_more) return { events, has_more: false };
+      const border = events.findIndex((event) => !isWithinText(event));
+      if (border >= 0) return { events: events.slice(border), has_more: true };
+    } while (characters(events) < MARKDOWN_CHARACTERS);
+    return { events, has_more: true };
+  }
+
   async #fetchEarlier() {
-    /** @type {EventPage} */
-    const page = await get(this.path, { before: this.#events[0].cursor });
+    const page = await this.#pageBefore(this.#events[0].cursor);
+    this.#pinning.noticeReader();
     const events = page.events.concat(this.#events);
     const surplus = this.#surplus(events.toReversed(), (near) => near.at(-1));
     if (surplus) [this.#hasLater, this.#isCurrent, this.#arrived] = [true, false, undefined];
     this.#show(events.slice(0, events.length - surplus), page.has_more);
+    this.#pinning.restore();
   }
 
   /**
@@ -164,8 +199,7 @@ export class Transcript {
    * @param {(near: number[]) => number | undefined} firstToKeep
    */
   #surplus(events, firstToKeep) {
-    const characters = events.reduce((sum, event) => sum + event.text.length, 0);
-    if (events.length <= MOST_EVENTS && characters <= MOST_CHARACTERS) return 0;
+    if (events.length <= MOST_EVENTS && characters(events) <= MOST_CHARACTERS) return 0;
     const kept = firstToKeep(this.#cursorsWithin(2 * MARGIN_PIXELS));
     const third = Math.floor(events.length / 3);
     return events.findIndex((event) => event.cursor === kept) >= third ? third : 0;
@@ -187,12 +221,13 @@ export class Transcript {
    * @type {(events: TaskEvent[], hasEarlier: boolean) => void}
    */
   #show(events, hasEarlier) {
-    const [cursor] = this.#cursorsWithin(0);
+    // The first may be in a text that is about to get its start, and so another shape.
+    const cursor = this.#cursorsWithin(0).at(-1) ?? 0;
     const place = () => this.#blocks.anchors.get(cursor)?.getBoundingClientRect().top;
     const before = place();
 
-    const blocks = new Blocks();
-    for (const event of events) blocks.add(event);
+    const blocks = new Blocks(hasEarlier);
+    blocks.add(events);
     this.#blocks.element.replaceWith(blocks.element);
     [this.#blocks, this.#events, this.#hasEarlier] = [blocks, events, hasEarlier];
     this.opening.hidden = hasEarlier;

@@ -132,7 +132,7 @@ def test_a_busy_transcript_is_followed_with_no_gap_or_repeat(world, claude, page
     waiting.release()
 
     see(page, ".state", "succeeded")
-    assert page.locator(".said.text").last.text_content() == text
+    assert page.locator(".said.text").last.text_content() == text.strip()
     assert page.locator(".state").last.bounding_box()["y"] < page.viewport_size["height"]
 
 
@@ -141,8 +141,9 @@ def test_markup_stays_text_and_a_diff_is_applied(world, served, claude, page):
     claude.api.script(edit(claude, name, f"{MARKUP}\n"), say(MARKUP))
     page.goto(claude.delegate(MARKUP, "--access=write").ok().json["dashboard_url"])
 
-    for place in ("h1", "[role=option]", ".prompt", ".said.text"):
+    for place in ("h1", "[role=option]", ".prompt"):
         see(page, place, MARKUP)
+    see(page, ".said.text", MARKUP.replace("&amp;", "&"))
     assert not page.locator(".frame img, .frame b").count()
     with page.expect_download() as download:
         press(page, "answer")

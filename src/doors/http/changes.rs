@@ -1,14 +1,16 @@
 //! Deciding on what a `write` task changed.
 
+use std::path::PathBuf;
+
 use axum::extract::State;
 use axum::{Extension, Json};
-use serde::Deserialize;
-use utoipa::IntoParams;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use super::tasks::TaskDetails;
 use super::wire::{Body, Path, Query};
-use crate::task::{Applied, ApplyOptions, Caller, Result};
+use crate::task::{Applied, ApplyOptions, ApplyRecord, Caller, Result};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +36,36 @@ pub async fn apply(
     let mut options = options.unwrap_or_default();
     options.check |= query.check;
     app.router.apply(&task, &caller, &options).await.map(Json)
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PastApplies {
+    /// Oldest first. `undo` takes the last one back.
+    applies: Vec<PastApply>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PastApply {
+    #[schema(value_type = String)]
+    directory: PathBuf,
+    /// Without one, it changed the working files.
+    branch: Option<String>,
+}
+
+/// List the applies of a task that can be taken back.
+#[utoipa::path(get, path = "/api/agents/tasks/{id}/applies", params(("id" = String, Path)),
+    responses((status = 200, description = "The applies", body = PastApplies)))]
+pub async fn applies(State(app): Shared, Path(id): Path<String>) -> Result<Json<PastApplies>> {
+    let records = app.router.records();
+    let shown = |record| match record {
+        ApplyRecord::Files(apply) => Some(PastApply { directory: apply.undo?.directory, branch: None }),
+        ApplyRecord::Branch(apply) => {
+            let branch = apply.branches.into_iter().next().map(|made| made.name);
+            Some(PastApply { directory: apply.directory, branch })
+        }
+    };
+    let applies = records.undoable_applies(&records.find(&id)?)?;
+    Ok(Json(PastApplies { applies: applies.into_iter().filter_map(shown).collect() }))
 }
 
 /// Remove a task's workspace. Its result and diff stay.

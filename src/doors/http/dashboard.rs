@@ -24,6 +24,7 @@ fn file(name: &str) -> Result<impl IntoResponse + use<>> {
         Some("html") => "text/html; charset=utf-8",
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
+        Some("txt") => "text/plain; charset=utf-8",
         Some("svg") => "image/svg+xml",
         _ => return Err(no_such_route()),
     };

@@ -32,6 +32,9 @@ pub struct PageQuery {
     cursor: Option<i64>,
     /// Instead, the last events before this one.
     before: Option<i64>,
+    /// Instead, the events from the start of the agent's last text.
+    #[serde(default)]
+    from_answer: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -52,13 +55,16 @@ pub async fn events(
     Path(id): Path<String>,
     Query(query): Query<PageQuery>,
 ) -> Result<Json<EventPage>> {
-    let (span, from): (fn(i64) -> Span, _) = match (query.cursor, query.before) {
-        (cursor, None) => (Span::After, cursor.unwrap_or(0)),
-        (None, Some(before)) => (Span::Before, before),
-        _ => return Err(Error::invalid("both `cursor` and `before` were given", "Page in one direction.")),
-    };
     let records = app.router.records();
     let task = records.find(&id)?;
+    let (span, from): (fn(i64) -> Span, _) = match (query.cursor, query.before, query.from_answer) {
+        (cursor, None, false) => (Span::After, cursor.unwrap_or(0)),
+        (None, Some(before), false) => (Span::Before, before),
+        (None, None, true) => (Span::After, records.cursor_before_answer(&task)?),
+        _ => {
+            return Err(Error::invalid("`cursor`, `before` and `from_answer` exclude each other", "Give one of them."));
+        }
+    };
     let mut events = records.events_in(Some(&task), span(from), HTTP_PAGE_BYTES)?;
     // The store counts plain text, and escaping makes that longer.
     let mut bytes = PAGE_ENVELOPE_BYTES;
