@@ -1,13 +1,14 @@
-/** The attempts of a best-of-N group, side by side. */
+/** The attempts of a group side by side, and above them what they found if it is a review. */
 
 import { cancelButton } from './actions.js';
 import { get, groupPath, taskPath } from './api.js';
 import { changesKey, changesView } from './changes.js';
 import { Decision } from './decision.js';
 import { fill, h, redraw } from './dom.js';
+import { findingsView } from './findings.js';
 import { attemptNumber, cost, plural } from './format.js';
 import { coalesce, listen } from './live.js';
-import { badge, checkBadge, diffSize, facts, problemBox, took } from './parts.js';
+import { checkBadge, diffSize, facts, outcomeBadge, problemBox, took } from './parts.js';
 import { answerView } from './turns.js';
 
 /** @import {Group, TaskDetails} from './types.js' */
@@ -16,19 +17,22 @@ import { answerView } from './turns.js';
 export function comparison(until, id) {
   const heading = h('header', 'heading');
   const columns = h('div', 'attempts');
-  const page = h('section', 'comparison', heading, columns);
+  const findings = h('div');
+  const page = h('section', 'comparison', heading, findings, columns);
   /** @type {Map<string, AttemptColumn>} */
   const attempts = new Map();
 
   const load = async () => {
     /** @type {Group} */
     const { tasks } = await get(groupPath(id));
-    const { description } = tasks[0].task;
+    const { description, is_review } = tasks[0].task;
     const ids = tasks.map(({ task_id }) => task_id);
     redraw(heading, ids, () => [
       h('h1', {}, description),
-      h('span', 'tag', `best of ${tasks.length}`),
+      h('span', 'tag', is_review ? plural(tasks.length, 'reviewer') : `best of ${tasks.length}`),
     ]);
+    const ends = tasks.map(({ task }) => task.finished_at);
+    if (is_review) redraw(findings, ends, () => findingsView(id));
     for (const each of ids) attempts.set(each, attempts.get(each) ?? new AttemptColumn(each));
     redraw(columns, ids, () => ids.map((each) => attempts.get(each)?.element));
     await Promise.all(tasks.map((details) => attempts.get(details.task_id)?.update(details)));
@@ -59,7 +63,7 @@ class AttemptColumn {
   async update(details) {
     const { task, changes } = details;
     redraw(this.#summary, details, () => drawSummary(details));
-    redraw(this.#answer, [task.finished_at], () => answerView(details));
+    redraw(this.#answer, [task.finished_at], () => !task.is_review && answerView(details));
     redraw(
       this.#cancel,
       [task.finished_at],
@@ -75,7 +79,8 @@ class AttemptColumn {
 }
 
 /** @param {TaskDetails} details */
-function drawSummary({ task, changes, check, error, usage }) {
+function drawSummary(details) {
+  const { task, changes, check, error, usage } = details;
   const size = changes && [`${plural(changes.files_changed, 'file')} `, diffSize(changes)];
   const link = h(
     'a',
@@ -83,7 +88,13 @@ function drawSummary({ task, changes, check, error, usage }) {
     `${attemptNumber(task)}. ${task.provider}`,
   );
   return [
-    h('header', 'row', h('h2', {}, link), h('span', 'muted grow', task.model), badge(task.state)),
+    h(
+      'header',
+      'row',
+      h('h2', {}, link),
+      h('span', 'muted grow', task.model),
+      outcomeBadge(details),
+    ),
     facts([
       ['Check', check && checkBadge(check)],
       ['Changes', size],

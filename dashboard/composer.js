@@ -107,7 +107,6 @@ export class Composer {
         access: chosen,
         // These hold for one turn, and the person has no other way to give them again here.
         approvals: options.approvals,
-        check: chosen === 'write' ? options.check : undefined,
         cap: options.cap,
         timeout: options.timeout,
       };

@@ -6,18 +6,29 @@ import { guard } from './settling.js';
 
 /** @import {Problem} from './api.js' */
 /** @import {Child} from './dom.js' */
-/** @import {Check, Task} from './types.js' */
+/** @import {Check, Task, TaskDetails} from './types.js' */
 
 /** @param {string} state */
 export const stateDot = (state) => h('span', { class: 'dot', 'data-state': state });
 
 /** @param {string} state */
-export const badge = (state) =>
-  h('span', { class: 'badge', 'data-state': state }, stateDot(state), format.words(state));
+export const badge = (state, label = state) =>
+  h('span', { class: 'badge', 'data-state': state }, stateDot(state), format.words(label));
+
+/**
+ * Work that has not passed its check must not read as a success.
+ * @param {TaskDetails} details
+ */
+export const outcomeBadge = ({ state, check }) =>
+  state === 'succeeded' && check && check.state !== 'passed'
+    ? badge('failed', `check ${check.state}`)
+    : badge(state);
 
 /** @param {Check} check */
-export const checkBadge = ({ state, exit_code }) =>
-  h('span', 'row', badge(state), Boolean(exit_code) && h('span', 'muted', `exit ${exit_code}`));
+export function checkBadge({ state, exit_code, tries = 0 }) {
+  const notes = [exit_code && `exit ${exit_code}`, tries > 1 && `try ${tries}`].filter(Boolean);
+  return h('span', 'row', badge(state), h('span', 'muted', notes.join(', ')));
+}
 
 /** @param {{added: number, removed: number}} size */
 export const diffSize = ({ added, removed }) =>
@@ -39,6 +50,17 @@ export const problemBox = ({ code, message, hint = '' }) =>
     h('p', {}, message),
     h('p', 'muted', prose(hint)),
   );
+
+/**
+ * Returns the element at once, and fills it with what is loaded, or with why that failed.
+ * @type {(element: HTMLElement, load: () => Promise<Child | Child[]>) => HTMLElement}
+ */
+export function onceLoaded(element, load) {
+  load()
+    .catch(problemBox)
+    .then((shown) => fill(element, shown));
+  return element;
+}
 
 /** @type {(title: string, text: string, ...more: Child[]) => HTMLElement} */
 export const empty = (title, text, ...more) =>

@@ -51,7 +51,7 @@ export class SidePanel {
 }
 
 /** @type {(details: TaskDetails, options: TaskOptions) => HTMLElement} */
-function agentFacts({ task, attempts = [] }, options) {
+function agentFacts({ task, attempts = [], not_attached = [] }, options) {
   const network = task.network?.join(', ') || 'none';
   const readable = options.add_dir ?? [];
   /** @type {[string, Child][]} */
@@ -63,6 +63,7 @@ function agentFacts({ task, attempts = [] }, options) {
     'Agent',
     facts([
       ['Provider', task.provider],
+      ['Role', options.role],
       ['Model', task.model],
       ['Effort', options.effort],
       ['Access', task.access],
@@ -71,6 +72,7 @@ function agentFacts({ task, attempts = [] }, options) {
       ['Approvals', options.approvals],
       ['Directory', task.cwd && path(task.cwd)],
       ['Also reads', readable.length > 0 && readable.map(path)],
+      ['Not attached', not_attached.length > 0 && not_attached.map(path)],
       ...passedOver,
     ]),
   );

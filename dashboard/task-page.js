@@ -6,9 +6,10 @@ import { changesKey, changesView } from './changes.js';
 import { Composer } from './composer.js';
 import { Decision } from './decision.js';
 import { fill, h, redraw } from './dom.js';
+import { findingsView } from './findings.js';
 import { attemptNumber } from './format.js';
 import { coalesce, listen } from './live.js';
-import { badge, clock, copyButton, diffSize, problemBox } from './parts.js';
+import { clock, copyButton, diffSize, outcomeBadge, problemBox } from './parts.js';
 import { Requests } from './requests.js';
 import { SidePanel } from './side-panel.js';
 import { Transcript } from './transcript.js';
@@ -18,7 +19,7 @@ import { opening, relativeLinks } from './turns.js';
 /** @import {EventPage, RelatedTasks, Task, TaskDetails, TaskOptions} from './types.js' */
 
 /** @type {(until: AbortSignal, id: string, tab?: string) => HTMLElement} */
-export function taskPage(until, id, tab = 'transcript') {
+export function taskPage(until, id, namedTab) {
   const title = h('div', 'row grow');
   const buttons = h('div', 'buttons');
   const relatives = h('nav', { class: 'relatives', 'aria-label': 'Related tasks' });
@@ -46,10 +47,11 @@ export function taskPage(until, id, tab = 'transcript') {
     composer.element,
   );
   const layout = h('div', 'layout', h('div', 'above', above), body, below, side.element);
-  const page = h('div', { class: 'task', 'data-tab': tab }, layout);
+  const page = h('div', { class: 'task', 'data-tab': namedTab }, layout);
 
   /** @type {TaskOptions | undefined} */
   let options;
+  let tab = namedTab;
   const load = async () => {
     if (until.aborted) return;
     const path = taskPath(id);
@@ -66,7 +68,8 @@ export function taskPage(until, id, tab = 'transcript') {
     // The address may hold just the start of the id.
     if (task.task_id !== id) return location.replace(`#/${taskPath(task.task_id)}`);
     document.title = `${task.description} · errand`;
-    redraw(title, task.state, () => drawTitle(task));
+    tab ??= firstTab(task);
+    redraw(title, task.state, () => drawTitle(details));
     redraw(buttons, [task.finished_at], () => drawButtons(details, outcome));
     drawRelatives(relatives, task, related);
     redraw(tabs, [changes], () => drawTabs(details, tab));
@@ -77,6 +80,8 @@ export function taskPage(until, id, tab = 'transcript') {
     side.update(details, options);
     if (tab === 'changes') {
       redraw(body, changesKey(details), () => changesView(details, decision.choice));
+    } else if (tab === 'findings') {
+      redraw(body, [task.finished_at], () => findingsView(id));
     } else {
       const openAt = task.state === 'succeeded' ? 'answer' : 'end';
       redraw(body, id, () => new Transcript(id, opening(task, related), openAt, until).element);
@@ -104,11 +109,20 @@ async function lastEventTime(id) {
   return events[events.length - 1].at;
 }
 
-/** @param {Task} task */
-function drawTitle(task) {
-  const { group_id, description, state } = task;
-  const attempt = group_id && h('span', 'tag', `attempt ${attemptNumber(task)}`);
-  return [h('h1', { title: description }, description), attempt, badge(state)];
+/**
+ * A reviewer's answer is JSON, which its findings show better.
+ * @param {Task} task
+ */
+const firstTab = (task) =>
+  task.is_review && task.state === 'succeeded' ? 'findings' : 'transcript';
+
+/** @param {TaskDetails} details */
+function drawTitle(details) {
+  const { task } = details;
+  const { group_id, description } = task;
+  const member = task.is_review ? 'reviewer' : 'attempt';
+  const attempt = group_id && h('span', 'tag', `${member} ${attemptNumber(task)}`);
+  return [h('h1', { title: description }, description), attempt, outcomeBadge(details)];
 }
 
 /** @type {(details: TaskDetails, outcome: Element) => Child[]} */
@@ -127,18 +141,24 @@ function drawRelatives(bar, task, related) {
     bar.querySelector('[aria-current]')?.scrollIntoView({ inline: 'center', block: 'nearest' });
 }
 
-/** @type {(details: TaskDetails, tab: string) => Child[]} */
+/** @type {(details: TaskDetails, tab?: string) => Child[]} */
 function drawTabs({ task, changes }, tab) {
   const page = `#/${taskPath(task.task_id)}`;
   /** @type {(name: string, href: string, ...label: Child[]) => HTMLElement} */
   const link = (name, href, ...label) =>
     h('a', { href, 'data-tab': name, 'aria-current': name === tab && 'page' }, label);
   return [
-    link('transcript', page, 'Transcript'),
+    task.is_review && link('findings', `${page}/findings`, 'Findings'),
+    link('transcript', `${page}/transcript`, 'Transcript'),
     task.access === 'write' &&
       link('changes', `${page}/changes`, 'Changes', changes && diffSize(changes)),
     // Only where the side panel has no room.
     link('details', `${page}/details`, 'Details'),
-    task.group_id && link('group', `#/${groupPath(task.group_id)}`, 'Compare attempts'),
+    task.group_id &&
+      link(
+        'group',
+        `#/${groupPath(task.group_id)}`,
+        task.is_review ? 'All reviewers' : 'Compare attempts',
+      ),
   ];
 }

@@ -1,9 +1,9 @@
 /** A task among its relatives: the turns before and after it, its forks and its retries. */
 
 import { file, get, taskPath } from './api.js';
-import { fill, h } from './dom.js';
+import { h } from './dom.js';
 import { Markdown } from './markdown.js';
-import { problemBox, stateDot } from './parts.js';
+import { onceLoaded, stateDot } from './parts.js';
 
 /** @import {Child} from './dom.js' */
 /** @import {Task, TaskDetails} from './types.js' */
@@ -92,21 +92,13 @@ export function opening(task, related) {
 function prompt(id) {
   const cut = (/** @type {string} */ text) =>
     text.length > SHOWN_PROMPT_CHARACTERS ? `${text.slice(0, SHOWN_PROMPT_CHARACTERS)}…` : text;
-  return onceLoaded('prompt', async () => cut(await (await file(id, 'prompt')).text()));
+  return onceLoaded(h('div', 'prompt'), async () => cut(await (await file(id, 'prompt')).text()));
 }
 
 /** @param {string} id */
-const answer = (id) => onceLoaded('said', async () => answerView(await get(taskPath(id))));
+const answer = (id) =>
+  onceLoaded(h('div', 'said'), async () => answerView(await get(taskPath(id))));
 
 /** @param {TaskDetails} details */
 export const answerView = ({ output, truncated }) =>
   new Markdown().show(truncated ? `${output}…` : output);
-
-/** @type {(look: string, load: () => Promise<Child>) => HTMLElement} */
-function onceLoaded(look, load) {
-  const element = h('div', look);
-  load()
-    .catch(problemBox)
-    .then((shown) => fill(element, shown));
-  return element;
-}

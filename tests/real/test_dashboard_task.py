@@ -183,9 +183,9 @@ def test_a_task_is_steered_followed_up_forked_and_retried(world, claude, page, v
     message = page.get_by_label("Message")
     first.wait_until_reached()
 
-    message.fill("In French")
+    message.fill(steering := "In French\n" + "and slowly, " * 30 + "please.")
     message.press("Enter")
-    see(page, ".sent", "In French")
+    assert see(page, ".sent", "In French").inner_text() == steering
     first.release()
     second.wait_until_reached()
     assert "In French" in claude.api.last.text
@@ -522,3 +522,41 @@ def test_a_vendors_error_is_shown_in_words(world, page, visit):
 
     assert result["error"]["message"] == 'The "size" is wrong. (invalid_request_error)'
     see(page, ".problem", result["error"]["message"])
+
+
+def test_a_role_and_the_tries_of_a_check_are_shown(world, claude, page, visit):
+    world.write("~/.config/errand/roles/mender.md", "Mend things.\n")
+    claude.api.script(call(claude.shell("echo new > new")), default=say("Done."))
+    result = claude.delegate("Mend.", WRITE, "--role=mender", "--check=false").json
+    visit(result["task_id"])
+
+    see(page, ".heading .badge", "check failed")
+    see(page, ".side", "Rolemender")
+    see(page, ".side", "exit 1, try 3")
+    assert page.locator(".said.notice", has_text="goes back to the agent").count() == 2
+
+
+def test_a_reviews_findings_are_shown_merged_and_by_reviewer(world, served, claude, page):
+    world.write("app.py", "def half(n):\n    return n / 0\n")
+    fault = {"path": "app.py", "line": 2, "severity": "high", "title": f"By zero {MARKUP}"}
+    astray = {"path": "gone.py", "line": 9, "severity": "low", "title": "Elsewhere"}
+    findings = [each | {"detail": "Use `2`."} for each in (fault, astray)]
+    answer = {"summary": "It **breaks**.", "findings": findings}
+    claude.api.script(default=call(ToolCall("StructuredOutput", answer)))
+    world.agent("codex").api.script(default=fail(400))
+    reviewers = ("-p", "claude_code", "-p", "claude_code", "-p", "codex")
+    world.errand("review", "--base=HEAD", "--id=look", *reviewers)
+    page.goto(f"{served.url}/agents#/groups/look")
+
+    first = see(page, ".finding", MARKUP)
+    see(first, ".file-title", "app.py:2")
+    assert first.locator(".file-title").inner_text().count("claude_code") == 2
+    see(first, ".snippet", "return n / 0")
+    see(first, ".markdown code", "2")
+    see(see(page, ".finding", "Elsewhere"), ".tag", "not found in what was reviewed")
+    see(page, ".findings .notice", "codex (failed)")
+
+    see(page, ".attempts h2 a", "1.").click()
+    see(page, ".heading", "reviewer 1")
+    see(page, ".findings strong", "breaks")
+    see(page, ".findings h2", "2 findings")
