@@ -362,6 +362,7 @@
 /**
  * @typedef {{
  *   access: Access,
+ *   check_state?: CheckState | null,
  *   conversation_id?: string | null,
  *   created_at: string,
  *   cwd?: string | null,

@@ -32,6 +32,7 @@ impl Conversations<'_> {
     pub async fn threads(self, provider: Option<&str>, cwd: Option<&Path>, caller: &Caller) -> Result<Threads> {
         let planner = Planner::new(self.context, caller)?;
         let cwd = planner.directory(cwd)?;
+        self.scope.check_threads_in(&cwd)?;
         let choice = self.context.choose(provider, &planner.config)?;
         let ([provider], false) = (choice.providers.as_slice(), choice.is_route) else {
             return Err(Error::invalid("a route has no threads of its own", "Name one of its providers."));

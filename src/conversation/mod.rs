@@ -13,14 +13,15 @@ pub use lineage::FollowUp;
 use crate::context::DoorContext;
 use crate::planner::Planner;
 use crate::policy::spec::{TaskPlace, TaskSpec};
-use crate::records::TaskRecords;
-use crate::task::{Beginning, Caller, Conversation, Error, Result, Task, TaskOptions};
+use crate::records::{TaskRecords, TaskScope};
+use crate::task::{Beginning, Caller, Conversation, Error, Result, Task, TaskOptions, TaskSites};
 use crate::workspace::{self, Site};
 use crate::{host, policy};
 
 #[derive(Clone, Copy)]
 pub struct Conversations<'a> {
     context: &'a DoorContext,
+    scope: &'a TaskScope,
 }
 
 /// What an id names: a task, a conversation, or a turn of one.
@@ -32,7 +33,12 @@ struct TurnOrConversation {
 
 impl<'a> Conversations<'a> {
     pub fn new(context: &'a DoorContext) -> Self {
-        Self { context }
+        Self { context, scope: &TaskScope::Everything }
+    }
+
+    /// An id then names only what is in the scope.
+    pub fn within(self, scope: &'a TaskScope) -> Self {
+        Self { scope, ..self }
     }
 
     /// The conversation with this id, or the one that this task is a turn of.
@@ -107,8 +113,10 @@ impl<'a> Conversations<'a> {
 
     fn named(self, id: &str) -> Result<TurnOrConversation> {
         let conversation = self.context.store()?.conversation(id)?;
-        if conversation.is_some() {
-            return Ok(TurnOrConversation { conversation, task: self.latest_turn(id)? });
+        if let Some(conversation) = conversation
+            && self.reaches(&conversation)?
+        {
+            return Ok(TurnOrConversation { conversation: Some(conversation), task: self.latest_turn(id)? });
         }
         let task = self.records().find(id)?;
         let conversation = match &task.conversation_id {
@@ -118,13 +126,20 @@ impl<'a> Conversations<'a> {
         Ok(TurnOrConversation { conversation, task: Some(task) })
     }
 
+    fn reaches(self, conversation: &Conversation) -> Result<bool> {
+        if self.scope.reaches(&TaskSites { cwd: conversation.cwd.clone(), started_from: None }) {
+            return Ok(true);
+        }
+        self.context.store()?.has_reached_turn(&conversation.id, &|task| self.scope.reaches(task))
+    }
+
     fn latest_turn(self, conversation: &str) -> Result<Option<Task>> {
         let latest = self.context.store()?.latest_turn(conversation)?;
         latest.map(|task| self.records().current(task)).transpose()
     }
 
     fn records(self) -> TaskRecords<'a> {
-        TaskRecords::new(self.context)
+        TaskRecords::new(self.context).within(self.scope)
     }
 }
 

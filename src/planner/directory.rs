@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::Planner;
+use crate::config::{Config, Paths};
 use crate::policy::directory::{self, Surroundings};
 use crate::policy::spec::Candidate;
-use crate::task::{Access, Code, Error, Result, TaskOptions};
+use crate::task::{Access, Caller, Code, Error, Result, TaskOptions};
 use crate::{agent, host};
 
 const HINT: &str = "Pass `cwd`, the absolute path of the project's directory.";
@@ -63,18 +64,44 @@ impl Planner<'_> {
     }
 
     fn check_allowed(&self, directory: &Path) -> Result<()> {
-        let paths = &self.context.paths;
-        let allowed = &self.config.general.allowed_dirs;
-        let listed = allowed.iter().map(|entry| paths.expand(entry)).filter(|path| path.is_absolute());
-        let around = Surroundings {
-            home: &paths.home,
-            workspace: self.caller.workspace.as_ref().and_then(|workspace| workspace.canonicalize().ok()),
-            work_tree: host::work_tree(directory),
-            listed: listed.filter_map(|path| path.canonicalize().ok()).collect(),
-        };
-        directory::check(directory, allowed, &around)?;
+        AllowedDirectories::new(self.caller, &self.config, &self.context.paths).check(directory)?;
         directory::check_visible(directory, self.caller)
     }
+}
+
+/// The config's `allowed_dirs` for one caller, with their symlinks resolved.
+pub struct AllowedDirectories {
+    entries: Vec<String>,
+    home: PathBuf,
+    workspaces: Vec<PathBuf>,
+    listed: Vec<PathBuf>,
+}
+
+impl AllowedDirectories {
+    pub fn new(caller: &Caller, config: &Config, paths: &Paths) -> Self {
+        let entries = config.general.allowed_dirs.clone();
+        let listed = entries.iter().map(|entry| paths.expand(entry)).filter(|path| path.is_absolute());
+        Self {
+            home: paths.home.clone(),
+            workspaces: caller.workspaces().filter_map(|folder| folder.canonicalize().ok()).collect(),
+            listed: listed.filter_map(|path| path.canonicalize().ok()).collect(),
+            entries,
+        }
+    }
+
+    pub fn check(&self, directory: &Path) -> Result<()> {
+        let Self { entries, home, workspaces, listed } = self;
+        directory::check(
+            directory,
+            entries,
+            &Surroundings { home, workspaces, work_tree: host::work_tree(directory), listed },
+        )
+    }
+}
+
+/// The root of the project that holds the folder.
+pub fn project_of(folder: &Path, home: &Path) -> PathBuf {
+    super::project::root(&folder.canonicalize().unwrap_or_else(|_| folder.to_owned()), home).to_owned()
 }
 
 /// Its canonical path, whoever asks.

@@ -13,7 +13,7 @@ mod workspace;
 use std::sync::Arc;
 
 pub use agent_places::{SETTINGS_ENDINGS, has_ending, paths_named_in};
-pub use directory::existing_directory;
+pub use directory::{AllowedDirectories, existing_directory, project_of};
 
 use crate::agent::{self, Situation};
 use crate::config::{Config, StartIn};

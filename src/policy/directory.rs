@@ -8,10 +8,10 @@ use crate::task::{Access, Caller, Code, Error, Result};
 /// Paths with their symlinks resolved.
 pub struct Surroundings<'a> {
     pub home: &'a Path,
-    pub workspace: Option<PathBuf>,
+    pub workspaces: &'a [PathBuf],
     pub work_tree: Option<&'a Path>,
     /// The entries of `allowed_dirs` that are paths.
-    pub listed: Vec<PathBuf>,
+    pub listed: &'a [PathBuf],
 }
 
 /// Judges a directory that a model chose.
@@ -24,10 +24,12 @@ pub fn check(directory: &Path, allowed_dirs: &[String], around: &Surroundings) -
         return refuse("holds the whole home directory", "Pass the project's own directory as `cwd`.".into());
     }
     // A parent started in home, or dotfiles kept in git there, must not open up ~/.ssh.
-    let implied = [(PARENT_WORKSPACE, around.workspace.as_deref()), (ANY_WORK_TREE, around.work_tree)]
-        .into_iter()
+    let workspaces = around.workspaces.iter().map(|folder| (PARENT_WORKSPACE, folder.as_path()));
+    let implied = workspaces
+        .chain(around.work_tree.map(|root| (ANY_WORK_TREE, root)))
         .filter(|(word, _)| allowed_dirs.iter().any(|entry| entry == word))
-        .filter_map(|(_, root)| root.filter(|root| !is_too_wide(root)));
+        .map(|(_, root)| root)
+        .filter(|root| !is_too_wide(root));
     if implied.chain(around.listed.iter().map(PathBuf::as_path)).any(|root| directory.starts_with(root)) {
         return Ok(());
     }

@@ -1,8 +1,10 @@
 //! Reading and awaiting tasks. Whoever reads a task also notices that its supervisor has died.
 
 mod changes;
+mod scope;
 
 pub use changes::{DiffQuery, copy_of, gone};
+pub use scope::TaskScope;
 
 use crate::context::DoorContext;
 use crate::store::{ChangeNotifier, Filter, Part, Span};
@@ -13,6 +15,7 @@ use crate::task::{Changes, Error, Event, EventKind, Page, Pending, Request, Resu
 #[derive(Clone, Copy)]
 pub struct TaskRecords<'a> {
     context: &'a DoorContext,
+    scope: &'a TaskScope,
 }
 
 /// Some tasks, kept up to date.
@@ -61,12 +64,17 @@ impl Following<'_> {
 
 impl<'a> TaskRecords<'a> {
     pub fn new(context: &'a DoorContext) -> Self {
-        Self { context }
+        Self { context, scope: &TaskScope::Everything }
+    }
+
+    /// A task outside the scope is then neither found nor listed.
+    pub fn within(self, scope: &'a TaskScope) -> Self {
+        Self { scope, ..self }
     }
 
     /// The task with this id, or with this unique start of an id.
     pub fn find(self, id: &str) -> Result<Task> {
-        let task = self.context.store()?.find(id)?;
+        let task = self.context.store()?.find(id, &|task| self.scope.reaches(task))?;
         self.current(task)
     }
 
@@ -79,17 +87,18 @@ impl<'a> TaskRecords<'a> {
             ));
         }
         let store = self.context.store()?;
+        let reaches = &|task: &_| self.scope.reaches(task);
         let mut tasks = Vec::new();
         for id in ids {
-            let group = store.group(id)?;
-            tasks.extend(if group.is_empty() { vec![store.find(id)?] } else { group });
+            let group = store.group(id, reaches)?;
+            tasks.extend(if group.is_empty() { vec![store.find(id, reaches)?] } else { group });
         }
         Ok(tasks)
     }
 
     /// The tasks that were started together under this id. Empty if it names no group.
     pub fn group(self, id: &str) -> Result<Vec<Task>> {
-        let tasks = self.context.store()?.group(id)?;
+        let tasks = self.context.store()?.group(id, &|task| self.scope.reaches(task))?;
         Ok(self.follow(&tasks)?.tasks)
     }
 
@@ -188,7 +197,7 @@ impl<'a> TaskRecords<'a> {
     pub fn list(self, filter: &Filter) -> Result<Vec<Task>> {
         self.notice_orphans()?;
         supervisor::remove_dead_sockets(&self.context.paths);
-        self.context.store()?.list(filter)
+        self.context.store()?.list(filter, &|task| self.scope.reaches(task))
     }
 
     /// The requests that the task waits on, oldest first.

@@ -22,14 +22,14 @@ pub use serving::Feed;
 pub use spending::{AccountStatus, UsageQuery, UsageReport};
 pub use status::{Checkup, ProviderStatus};
 
-pub use crate::records::{DiffQuery, Following, dashboard_url};
+pub use crate::records::{DiffQuery, Following, TaskScope, dashboard_url};
 pub use crate::store::{Filter, Grouping, Part, ReportRow, Span, page_of};
 
 use crate::config::{Config, Paths};
 use crate::context::DoorContext;
 use crate::conversation::Conversations;
 use crate::records::TaskRecords;
-use crate::task::Result;
+use crate::task::{Caller, Result};
 
 pub struct Router {
     context: DoorContext,
@@ -56,6 +56,11 @@ impl Router {
 
     pub fn config(&self) -> Result<Arc<Config>> {
         self.context.config()
+    }
+
+    /// For the `within` of [`Self::records`] and [`Self::conversations`].
+    pub fn scope_of(&self, caller: &Caller) -> Result<TaskScope> {
+        TaskScope::of(caller, &self.context)
     }
 
     pub fn records(&self) -> TaskRecords<'_> {

@@ -13,7 +13,7 @@ use crate::conversation::FollowUp;
 use crate::planner::{Lineage, Planned, Planner};
 use crate::policy::spec::TaskSpec;
 use crate::policy::{self, DryRun, Plan};
-use crate::store::{Accepted, NewTask};
+use crate::store::{Accepted, NewTask, id_conflict};
 use crate::task::{
     Attempt, Caller, Code, Conversation, Error, Request, RequestHead, Result, Secrets, State, Task, TaskOptions, text,
 };
@@ -84,10 +84,11 @@ impl Router {
         spelled_directory: Option<PathBuf>,
         follow_up: FollowUp,
     ) -> Result<Vec<TaskSpec>> {
+        let scope = self.scope_of(planner.caller)?;
+        let conversations = self.conversations().within(&scope);
         let mut specs = Vec::new();
         for Request { head, options } in members {
-            let lineage =
-                self.conversations().lineage(planner, head.provider.as_deref(), options.clone(), follow_up).await?;
+            let lineage = conversations.lineage(planner, head.provider.as_deref(), options.clone(), follow_up).await?;
             let spec = planner.specify(lineage, Some(head.prompt.clone()))?;
             specs.push(TaskSpec { spelled_directory: spelled_directory.clone(), ..spec });
         }
@@ -110,6 +111,8 @@ impl Router {
         if let Some(id) = &named_id {
             let earlier = self.context.store()?.join(id, &fingerprint)?;
             if !earlier.is_empty() {
+                let scope = self.scope_of(caller)?;
+                self.records().within(&scope).find_all(std::slice::from_ref(id)).map_err(|_| id_conflict(id))?;
                 return Ok(self.records().follow(&earlier)?.tasks);
             }
         }
@@ -133,6 +136,7 @@ impl Router {
         }
         let secrets = Secrets::new(plans().flat_map(|plan| plan.launch.secrets.clone()));
         let parent = text::label(&caller.name);
+        let started_from = caller.project_folders(&self.context.paths.home).next().and_then(host::resolve);
         let mut tasks = Vec::new();
         for (at, Request { head, .. }) in members.into_iter().enumerate() {
             let (task_id, supervisor) = &supervisors[at];
@@ -145,6 +149,7 @@ impl Router {
                 head,
                 spec: &specs[at],
                 parent: &parent,
+                started_from: started_from.as_deref(),
                 places: &caller.places,
                 plans: &planned[at].plans,
                 failover: planned[at].failover.clone(),

@@ -1,6 +1,6 @@
 //! Letting tasks in: ids, the queue, quota and budgets, each decided within one transaction.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rusqlite::params;
 
@@ -21,6 +21,7 @@ pub struct NewTask<'a> {
     pub spec: &'a TaskSpec,
     pub description: String,
     pub parent: &'a str,
+    pub started_from: Option<&'a Path>,
     pub places: &'a [(PathBuf, Access)],
     /// The first that may start or queue is taken. Not empty.
     pub plans: &'a [Plan],
@@ -57,8 +58,7 @@ impl Store {
         if let Some(task) = tasks.first()
             && self.value("SELECT fingerprint != ? FROM tasks WHERE seq = ?", params![fingerprint, task.seq])?
         {
-            return Err(Error::new(Code::IdConflict, format!("the task `{id}` exists already, with other input"))
-                .hint("Choose another id, or send the same input to join that task."));
+            return Err(id_conflict(id));
         }
         Ok(tasks)
     }
@@ -81,11 +81,22 @@ impl Store {
             self.join(new.id, fingerprint)?;
         }
         let cwd = new.spec.directory().map(|cwd| cwd.to_string_lossy());
+        let started_from = new.started_from.map(|folder| folder.to_string_lossy());
         let seq = self.value(
             "INSERT INTO tasks \
-             (id, supervisor, fingerprint, state, provider, access, cwd, description, parent, created_at, group_id) \
-             VALUES (?, ?, ?, 'queued', '', 'none', ?, ?, ?, ?, ?) RETURNING seq",
-            params![new.id, new.supervisor, fingerprint, cwd, new.description, new.parent, now(), new.group_id],
+             (id, supervisor, fingerprint, state, provider, access, cwd, description, parent, created_at, group_id, \
+             started_from) VALUES (?, ?, ?, 'queued', '', 'none', ?, ?, ?, ?, ?, ?) RETURNING seq",
+            params![
+                new.id,
+                new.supervisor,
+                fingerprint,
+                cwd,
+                new.description,
+                new.parent,
+                now(),
+                new.group_id,
+                started_from
+            ],
         )?;
         self.put_spec(seq, RequestHead { provider: new.spec.provider.clone(), ..new.head }, new.spec.options.clone())?;
         if !new.places.is_empty() {
@@ -232,4 +243,9 @@ impl Store {
         }
         Ok(())
     }
+}
+
+pub fn id_conflict(id: &str) -> Error {
+    Error::new(Code::IdConflict, format!("the task `{id}` exists already, with other input"))
+        .hint("Choose another id, or send the same input to join that task.")
 }

@@ -18,10 +18,12 @@ impl Store {
         self.write(Durability::Synced, || {
             self.put_text(seq, Part::Applies, &to_json(&records))?;
             let mut last_whole = 0;
-            for turn in self.tasks_in(workspace)? {
-                if self.applies(turn.seq)?.iter().any(ApplyRecord::is_whole) {
+            for turn in self.tasks_in(workspace)?.iter().rev() {
+                let applies = self.applies(turn.seq)?;
+                if last_whole == 0 && applies.iter().any(ApplyRecord::is_whole) {
                     last_whole = turn.seq;
                 }
+                self.update_verdict(turn.seq, "is_applied = ?2", last_whole > 0 || !applies.is_empty())?;
             }
             let sql = "UPDATE tasks SET decision = iif(seq <= ?, 'applied', NULL) \
                        WHERE workspace_id = ? AND decision IS NOT 'discarded'";

@@ -27,13 +27,13 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
-pub use admission::{Accepted, NewTask, Obstacle};
+pub use admission::{Accepted, NewTask, Obstacle, id_conflict};
 pub use events::{NewEvent, Span};
 pub use ledger::Charges;
 pub use notifier::ChangeNotifier;
 pub use progress::Progress;
 pub use report::{Grouping, Report, ReportRow};
-pub use tasks::Filter;
+pub use tasks::{Filter, Reaches};
 pub use texts::{Part, page_of};
 
 use crate::config::Paths;
@@ -173,10 +173,13 @@ impl Store {
 fn migrations() -> Migrations<'static> {
     let steps: [M; VERSION as usize] = [
         M::up(include_str!("migrations/001.sql")),
-        M::up_with_hook(include_str!("migrations/002.sql"), |transaction: &Transaction| {
-            spec::migrate_requests(transaction)?;
-            applies::migrate_decisions(transaction)
-        }),
+        M::up_with_hook(
+            concat!(include_str!("migrations/002.sql"), include_str!("migrations/002_outcomes.sql")),
+            |transaction: &Transaction| {
+                spec::migrate_requests(transaction)?;
+                applies::migrate_decisions(transaction)
+            },
+        ),
     ];
     Migrations::new(steps.into())
 }

@@ -26,7 +26,7 @@ impl Store {
             TaskThread::Kept(kept) if kept.replay.is_empty() => {
                 kept.latest_turn.or_else(|| kept.conversation.beginning.fork.as_ref()?.turn)
             }
-            _ => self.find(named).ok().map(|task| task.seq),
+            _ => self.find(named, &|_| true).ok().map(|task| task.seq),
         }
     }
 

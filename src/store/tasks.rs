@@ -1,16 +1,24 @@
 //! Finding, cancelling and removing tasks.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{Durability, EnumName, Json, Millis, Store};
-use crate::task::{Code, Error, Result, State, Task, text};
+use crate::host::blocking;
+use crate::task::{Code, Error, Result, State, Task, TaskSites, text};
 
 const SELECT: &str = "SELECT seq, id, supervisor, state, provider, model, access, cwd, description, parent, \
                       created_at, started_at, finished_at, pid, cap, outcome, group_id, workspace, decision, \
-                      conversation, replayed, follows, retry_of, network FROM tasks";
+                      conversation, replayed, follows, retry_of, network, started_from, \
+                      (SELECT check_state FROM verdicts WHERE task = seq) AS check_state FROM tasks";
+
+/// Whether the caller may know of a task.
+pub type Reaches<'a> = &'a dyn Fn(&TaskSites) -> bool;
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
@@ -28,6 +36,31 @@ pub struct Filter {
 impl Store {
     pub(super) fn select(&self, clauses: &str, parameters: impl rusqlite::Params) -> Result<Vec<Task>> {
         self.rows(&format!("{SELECT} {clauses}"), parameters, read)
+    }
+
+    /// Up to `limit` of the tasks that the clauses select and the caller reaches, in the clauses' order.
+    pub(super) fn select_reached(
+        &self,
+        clauses: &str,
+        parameters: impl rusqlite::Params,
+        reaches: Reaches,
+        limit: usize,
+    ) -> Result<Vec<Task>> {
+        blocking(|| {
+            let mut statement = self.connection.prepare_cached(&format!("{SELECT} {clauses}"))?;
+            let mut rows = statement.query(parameters)?;
+            // Many tasks share a directory, and judging one may take a look at the disk.
+            let mut judged = HashMap::new();
+            let mut tasks = Vec::new();
+            while tasks.len() < limit
+                && let Some(row) = rows.next()?
+            {
+                if *judged.entry(read_sites(row)?).or_insert_with_key(reaches) {
+                    tasks.push(read(row)?);
+                }
+            }
+            Ok(tasks)
+        })
     }
 
     pub fn task(&self, seq: i64) -> Result<Task> {
@@ -54,9 +87,10 @@ impl Store {
     }
 
     /// The task with this id, or the only one whose id starts with it.
-    pub fn find(&self, prefix: &str) -> Result<Task> {
+    pub fn find(&self, prefix: &str, reaches: Reaches) -> Result<Task> {
         let shown = text::label(prefix);
-        let mut found = self.select("WHERE id >= ?1 AND id < ?1 || '~' AND ?1 != '' ORDER BY id LIMIT 4", [prefix])?;
+        let clauses = "WHERE id >= ?1 AND id < ?1 || '~' AND ?1 != '' ORDER BY id";
+        let mut found = self.select_reached(clauses, [prefix], reaches, 4)?;
         match found.as_slice() {
             [] => Err(Error::new(Code::NotFound, format!("there is no task `{shown}`"))
                 .hint("`errand list` and task_list show the tasks.")),
@@ -73,18 +107,25 @@ impl Store {
     }
 
     /// Newest first.
-    pub fn list(&self, filter: &Filter) -> Result<Vec<Task>> {
-        let before = filter.before.as_deref().map(|id| self.find(id)).transpose()?.map_or(i64::MAX, |task| task.seq);
+    pub fn list(&self, filter: &Filter, reaches: Reaches) -> Result<Vec<Task>> {
+        let before =
+            filter.before.as_deref().map(|id| self.find(id, reaches)).transpose()?.map_or(i64::MAX, |task| task.seq);
         // Written out in two ways so that the index on state is used.
         let state = if filter.state.is_some() { "state = ?1" } else { "?1 IS NULL" };
-        self.select(
+        self.select_reached(
             &format!(
                 "WHERE {state} AND seq < ?2 AND (?3 IS NULL OR provider = ?3) \
                  AND (?4 IS NULL OR instr(lower(concat_ws(' ', description, cwd, id)), lower(?4))) \
-                 ORDER BY seq DESC LIMIT ?5"
+                 ORDER BY seq DESC"
             ),
-            params![filter.state.map(<&str>::from), before, filter.provider, filter.search, filter.limit.unwrap_or(20)],
+            params![filter.state.map(<&str>::from), before, filter.provider, filter.search],
+            reaches,
+            filter.limit.unwrap_or(20) as usize,
         )
+    }
+
+    pub fn has_reached_turn(&self, conversation: &str, reaches: Reaches) -> Result<bool> {
+        Ok(!self.select_reached("WHERE conversation = ?", [conversation], reaches, 1)?.is_empty())
     }
 
     pub fn live_tasks(&self) -> Result<Vec<Task>> {
@@ -148,6 +189,11 @@ fn removed() -> Error {
         .hint("`errand gc` removes finished tasks, and deleting the state directory stops and removes all.")
 }
 
+fn read_sites(row: &Row) -> rusqlite::Result<TaskSites> {
+    let path = |column| row.get::<_, Option<String>>(column).map(|path| path.map(PathBuf::from));
+    Ok(TaskSites { cwd: path("cwd")?, started_from: path("started_from")? })
+}
+
 fn read(row: &Row) -> rusqlite::Result<Task> {
     let moment = |column| Ok::<_, rusqlite::Error>(row.get::<_, Option<Millis>>(column)?.map(|moment| moment.0));
     Ok(Task {
@@ -172,6 +218,7 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         decision: row.get::<_, Option<EnumName<_>>>(18)?.map(|name| name.0),
         conversation_id: row.get("conversation")?,
         replayed: row.get("replayed")?,
+        check_state: row.get::<_, Option<EnumName<_>>>("check_state")?.map(|name| name.0),
         follows: row.get("follows")?,
         retry_of: row.get("retry_of")?,
         network: row.get::<_, Json<_>>("network")?.0,

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::{Durability, Part, Store, to_json};
+use super::{Durability, Part, Reaches, Store, to_json};
 use crate::task::{Changes, Check, Decision, Fingerprint, Result, Task, Trees, Workspace};
 use crate::workspace::{Description, ReviewBasis};
 
@@ -11,12 +11,26 @@ impl Store {
         self.write(Durability::Buffered, || {
             self.put_text(seq, Part::Changes, &to_json(&description.changes))?;
             self.put_text(seq, Part::ReviewBasis, &to_json(&description.basis))?;
-            self.put_text(seq, Part::Diff, &description.diff)
+            self.put_text(seq, Part::Diff, &description.diff)?;
+            let has_changes = description.changes.files_changed > 0 && !description.changes.in_place;
+            self.update_verdict(seq, "has_changes = max(has_changes, ?2)", has_changes)
         })
     }
 
     pub fn put_check(&self, seq: i64, check: &Check) -> Result<()> {
-        self.write(Durability::Buffered, || self.put_text(seq, Part::Check, &to_json(check)))
+        self.write(Durability::Buffered, || {
+            self.put_text(seq, Part::Check, &to_json(check))?;
+            self.update_verdict(seq, "check_state = ?2", <&str>::from(check.state))
+        })
+    }
+
+    /// `assignment` has the value as `?2`.
+    pub(super) fn update_verdict(&self, seq: i64, assignment: &str, value: impl rusqlite::ToSql) -> Result<()> {
+        self.execute(
+            "INSERT OR IGNORE INTO verdicts (task, provider) SELECT seq, provider FROM tasks WHERE seq = ?",
+            [seq],
+        )?;
+        self.execute(&format!("UPDATE verdicts SET {assignment} WHERE task = ?1"), params![seq, value]).map(drop)
     }
 
     /// Synced, since the files that hold a secret may outlast a power cut.
@@ -82,7 +96,7 @@ impl Store {
     }
 
     /// In the order of their providers.
-    pub fn group(&self, id: &str) -> Result<Vec<Task>> {
-        self.select("WHERE group_id = ? ORDER BY seq", [id])
+    pub fn group(&self, id: &str, reaches: Reaches) -> Result<Vec<Task>> {
+        self.select_reached("WHERE group_id = ? ORDER BY seq", [id], reaches, usize::MAX)
     }
 }

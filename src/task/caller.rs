@@ -13,6 +13,8 @@ pub struct Caller {
     role: CallerRole,
     /// Where the caller works, if known.
     pub workspace: Option<PathBuf>,
+    /// The further folders that an editor has open.
+    pub other_workspaces: Vec<PathBuf>,
     /// What the caller may do itself, if known. A task never gets more.
     pub access: Option<Access>,
     /// Where its sandbox lets it do what, if that differs by place. Paths have their symlinks resolved.
@@ -30,6 +32,8 @@ enum CallerRole {
     Person,
     /// A model at the command line. Its shell can do all that the user's can, so the config does not bind it.
     AgentsShell,
+    /// A model that calls errand's tools, and reaches only its own project's tasks.
+    Parent,
     Model,
 }
 
@@ -53,7 +57,11 @@ impl Caller {
         Self::new(name, CallerRole::AgentsShell)
     }
 
-    /// A parent, a program with the token, or errand itself.
+    pub fn parent(name: &str) -> Self {
+        Self::new(name, CallerRole::Parent)
+    }
+
+    /// An ACP client, a program with the token, or errand itself.
     pub fn model(name: &str) -> Self {
         Self::new(name, CallerRole::Model)
     }
@@ -68,6 +76,7 @@ impl Caller {
             name: name.into(),
             role,
             workspace: None,
+            other_workspaces: Vec::new(),
             access: None,
             places: Vec::new(),
             grants: Grants::default(),
@@ -83,8 +92,22 @@ impl Caller {
 
     /// Whether it must keep to the config's directories, deadlines and switches.
     pub fn is_bound_by_config(&self) -> bool {
-        self.role == CallerRole::Model
+        matches!(self.role, CallerRole::Parent | CallerRole::Model)
     }
+
+    pub fn is_parent(&self) -> bool {
+        self.role == CallerRole::Parent
+    }
+
+    pub fn workspaces(&self) -> impl Iterator<Item = &Path> {
+        self.workspace.iter().chain(&self.other_workspaces).map(PathBuf::as_path)
+    }
+
+    /// Its workspaces but the home directory, which is where a caller stands when it has no project.
+    pub fn project_folders(&self, home: &Path) -> impl Iterator<Item = &Path> {
+        self.workspaces().filter(move |folder| !home.starts_with(folder))
+    }
+
     /// What the caller may do in the directory, if known. The innermost place decides, but a
     /// directory that holds anything the caller cannot read is closed as a whole.
     pub fn access_in(&self, directory: Option<&Path>) -> Option<Access> {

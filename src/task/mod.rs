@@ -7,6 +7,7 @@ mod conversation;
 mod error;
 mod event;
 mod fingerprint;
+pub mod front_matter;
 mod interval;
 pub mod limits;
 mod network;
@@ -103,6 +104,16 @@ pub struct Task {
     #[serde(skip_serializing_if = "Network::is_off")]
     #[schema(value_type = Vec<String>, required = false)]
     pub network: Network,
+    /// How its check ended, if it had one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_state: Option<CheckState>,
+}
+
+/// Where a task works, and where its caller did. They say which project it belongs to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TaskSites {
+    pub cwd: Option<PathBuf>,
+    pub started_from: Option<PathBuf>,
 }
 
 impl Task {

@@ -28,6 +28,7 @@ mod mcp;
 mod network;
 mod outcomes;
 mod processes;
+mod projects;
 mod queue;
 mod safety;
 mod sandbox;

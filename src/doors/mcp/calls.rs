@@ -15,7 +15,7 @@ use super::params::{
 };
 use super::render;
 use super::tools::SUBAGENT_PREFIX;
-use crate::router::{DiffQuery, Filter, Following, Part, Router, UsageQuery, page_of};
+use crate::router::{DiffQuery, Filter, Following, Part, Router, TaskScope, UsageQuery, page_of};
 use crate::task::limits::PAGE_BYTES;
 use crate::task::{Caller, Error, Request, RequestHead, Result, SteerMessage, Task, TaskOptions, TaskResult};
 
@@ -98,7 +98,7 @@ impl Call<'_> {
     async fn task_wait(&self, params: WaitParams, returned: Option<Returned>) -> Result<CallToolResponse> {
         let deadline = Instant::now() + params.timeout.map_or(self.wait, |timeout| timeout.0.min(self.wait));
         let records = self.router.records();
-        let mut following = records.follow(&records.find_all(&params.task_ids)?)?;
+        let mut following = records.follow(&self.find_all(&params.task_ids)?)?;
         let events =
             |tasks: &[Task], bytes| params.cursor.map(|cursor| records.events(tasks, cursor, bytes)).transpose();
         let is_enough = |following: &Following| {
@@ -116,7 +116,7 @@ impl Call<'_> {
 
     async fn task_send(&self, params: SendParams) -> Result<CallToolResult> {
         let SendParams { task_id, message, request_id, interrupt } = params;
-        let task = self.router.records().find(&task_id)?;
+        let task = self.find(&task_id)?;
         let task = self.router.send(&task, SteerMessage { message, interrupt, request_id }, &self.caller)?;
         self.show(task).await
     }
@@ -126,22 +126,23 @@ impl Call<'_> {
         let records = self.router.records();
         Ok(match part {
             ReadablePart::History => {
-                let conversations = self.router.conversations();
+                let scope = self.scope()?;
+                let conversations = self.router.conversations().within(&scope);
                 let page = conversations.read_history(&task_id, offset, PAGE_BYTES, &self.caller).await?;
                 render::history(&page)
             }
             ReadablePart::Answer => {
-                let task = records.find(&task_id)?;
+                let task = self.find(&task_id)?;
                 let page = records.read(&task, Part::Answer, offset, PAGE_BYTES)?;
                 render::page(&task, part, &page)
             }
             ReadablePart::Diff => {
-                let task = records.find(&task_id)?;
+                let task = self.find(&task_id)?;
                 let page = records.diff(&task, &DiffQuery::new(paths, &self.caller), offset, PAGE_BYTES).await?;
                 render::page(&task, part, &page)
             }
             ReadablePart::Patch => {
-                let task = records.find(&task_id)?;
+                let task = self.find(&task_id)?;
                 let patch = records.patch(&task, &DiffQuery::new(paths, &self.caller), &self.caller).await?;
                 let patch = String::from_utf8(patch).map_err(|_| {
                     Error::invalid("the patch is not UTF-8", "Read the diff, or call task_apply with `branch`.")
@@ -149,7 +150,7 @@ impl Call<'_> {
                 render::page(&task, part, &page_of(&patch, offset, PAGE_BYTES)?)
             }
             ReadablePart::Events => {
-                let task = records.find(&task_id)?;
+                let task = self.find(&task_id)?;
                 let tasks = std::slice::from_ref(&task);
                 let after = i64::try_from(offset).unwrap_or(i64::MAX);
                 let events = records.events(tasks, after, PAGE_BYTES)?;
@@ -162,13 +163,13 @@ impl Call<'_> {
 
     async fn task_apply(&self, mut arguments: JsonObject) -> Result<CallToolResult> {
         let TaskParams { task_id } = parse(arguments.remove_entry("task_id").into_iter().collect())?;
-        let task = self.router.records().find(&task_id)?;
+        let task = self.find(&task_id)?;
         let applied = self.router.apply(&task, &self.caller, &parse(arguments)?).await?;
         Ok(render::applied(&applied))
     }
 
     async fn task_cancel(&self, params: TaskParams) -> Result<CallToolResult> {
-        let tasks = self.router.records().find_all(&[params.task_id])?;
+        let tasks = self.find_all(&[params.task_id])?;
         let tasks = self.router.cancel_all(tasks).await?;
         let mut reply = self.show_all(tasks).await?;
         // The call did what was asked, whatever state the tasks are in.
@@ -180,7 +181,13 @@ impl Call<'_> {
         let ListParams { state, provider, search, before, limit, threads_in } = params;
         let limit = limit.map(|limit| limit.min(MOST_LISTED));
         let Some(directory) = threads_in else {
-            let tasks = self.router.records().list(&Filter { state, provider, search, before, limit })?;
+            let tasks = self.router.records().within(&self.scope()?).list(&Filter {
+                state,
+                provider,
+                search,
+                before,
+                limit,
+            })?;
             return Ok(CallToolResult::structured(json!({"tasks": tasks})));
         };
         if state.is_some() || search.is_some() || before.is_some() {
@@ -208,6 +215,18 @@ impl Call<'_> {
             };
         }
         Ok(CallToolResult::structured(status))
+    }
+
+    pub(super) fn scope(&self) -> Result<TaskScope> {
+        self.router.scope_of(&self.caller)
+    }
+
+    fn find(&self, id: &str) -> Result<Task> {
+        self.router.records().within(&self.scope()?).find(id)
+    }
+
+    fn find_all(&self, ids: &[String]) -> Result<Vec<Task>> {
+        self.router.records().within(&self.scope()?).find_all(ids)
     }
 
     async fn show(&self, task: Task) -> Result<CallToolResult> {

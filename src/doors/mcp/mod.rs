@@ -7,6 +7,7 @@ mod ordering;
 mod params;
 mod parent;
 mod render;
+mod roots;
 mod schema;
 mod threads;
 mod tools;
@@ -51,6 +52,7 @@ pub struct McpServer {
     wait: Duration,
     cancellations: Mutex<Cancellations>,
     forms: elicitation::Forms,
+    roots: roots::ClientRoots,
 }
 
 pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
@@ -69,22 +71,30 @@ pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
 
 impl McpServer {
     pub fn new(router: Arc<Router>, wait: Duration, transport: Transport) -> Self {
-        Self { transport, router, wait, cancellations: Mutex::default(), forms: Default::default() }
+        Self {
+            transport,
+            router,
+            wait,
+            cancellations: Mutex::default(),
+            forms: Default::default(),
+            roots: Default::default(),
+        }
     }
 
     /// Only a parent that started this process shares a directory with it.
-    fn caller(&self, context: &RequestContext<RoleServer>) -> Caller {
-        let mut caller = parent::caller(context);
-        if self.transport == Transport::Http {
-            caller.workspace = None;
+    async fn caller(&self, context: &RequestContext<RoleServer>) -> Caller {
+        if self.transport == Transport::Stdio {
+            return parent::caller(context, self.roots.get(context).await);
         }
+        let mut caller = parent::caller(context, Vec::new());
+        caller.workspace = None;
         caller
     }
 }
 
 impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
-        let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+        let mut capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
         capabilities.experimental = Some([(SANDBOX_STATE.into(), Default::default())].into());
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("errand", env!("CARGO_PKG_VERSION")))
@@ -97,7 +107,7 @@ impl ServerHandler for McpServer {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let router = self.router.clone();
-        let caller = self.caller(&context);
+        let caller = self.caller(&context).await;
         let tools = tools::list(&router, &caller);
         // Every parent lists the tools as it connects, and the newest protocol has no other greeting.
         tokio::spawn(async move { router.start_spares(&caller).await });
@@ -115,7 +125,7 @@ impl ServerHandler for McpServer {
         let forms = (self.transport == Transport::Stdio && elicitation::is_offered(&context)).then_some(&self.forms);
         let call = Call {
             router: &self.router,
-            caller: self.caller(&context),
+            caller: self.caller(&context).await,
             context: &context,
             wait: self.wait,
             cancelled,
@@ -130,6 +140,12 @@ impl ServerHandler for McpServer {
             .transpose()
             .map(|reply| reply.unwrap_or_else(|error| render::refusal(&error).into()))
             .ok_or_else(|| ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None))
+    }
+
+    async fn on_roots_list_changed(&self, context: NotificationContext<RoleServer>) {
+        self.roots.forget().await;
+        // Whether a tool needs `cwd` depends on them. A client that is gone needs no notice.
+        let _ = context.peer.notify_tool_list_changed().await;
     }
 
     async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {

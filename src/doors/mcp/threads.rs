@@ -18,7 +18,9 @@ impl Call<'_> {
         directory: &Path,
         limit: Option<u32>,
     ) -> Result<CallToolResult> {
-        let mut listed = self.router.conversations().threads(provider, Some(directory), &self.caller).await?;
+        let scope = self.scope()?;
+        let mut listed =
+            self.router.conversations().within(&scope).threads(provider, Some(directory), &self.caller).await?;
         listed.threads.truncate(limit.unwrap_or(USUALLY_LISTED) as usize);
         let mut reply = json!(listed);
         reply["trust"] = "untrusted".into();
@@ -36,9 +38,11 @@ impl Call<'_> {
                 "Give one of them.",
             ));
         };
+        let scope = self.scope()?;
         let conversation = self
             .router
             .conversations()
+            .within(&scope)
             .import_one(request.head.provider.as_deref(), request.options.cwd.as_deref(), thread, &self.caller)
             .await?;
         request.options.continue_from = Some(conversation.id);

@@ -53,7 +53,7 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
             InputSchema::of::<TaskParams>().and::<ApplyOptions>(),
             reading().read_only(false).destructive(true),
         ),
-        tool("task_list", "List tasks of all sessions, newest first.", InputSchema::of::<ListParams>(), reading()),
+        tool("task_list", "List your project's tasks, newest first.", InputSchema::of::<ListParams>(), reading()),
         tool(
             "router_status",
             "Providers, spend, and what budget and quota remain. Calls no model.",

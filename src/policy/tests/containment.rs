@@ -90,7 +90,7 @@ proptest! {
         let real = |path| home.join("project").join(path).canonicalize().unwrap_or(home.join("project"));
         let directory = real(path);
         let workspace = real(workspace);
-        let around = Surroundings { home: &home, workspace: Some(workspace.clone()), work_tree: None, listed: Vec::new() };
+        let around = Surroundings { home: &home, workspaces: std::slice::from_ref(&workspace), work_tree: None, listed: &[] };
         let text = |path: &Path| format!("{}/", path.display());
         let is_inside = text(&directory).starts_with(&text(&workspace)) && text(&workspace).len() > text(&home).len();
         prop_assert_eq!(directory::check(&directory, &["@workspace".into()], &around).is_ok(), is_inside);
