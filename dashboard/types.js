@@ -46,6 +46,14 @@
 
 /**
  * @typedef {{
+ *   diff?: string | null,
+ *   not_attached?: string[],
+ *   role?: string | null,
+ * }} Attached
+ */
+
+/**
+ * @typedef {{
  *   error: Error,
  *   provider: string,
  * }} Attempt
@@ -84,6 +92,7 @@
  *   exit_code?: number | null,
  *   output: string,
  *   state: CheckState,
+ *   tries?: number,
  *   truncated: boolean,
  * }} Check
  */
@@ -108,7 +117,7 @@
  */
 
 /**
- * @typedef {{
+ * @typedef {Attached & {
  *   access: Access,
  *   cap: Cap,
  *   cap_enforced_by: string[],
@@ -179,6 +188,20 @@
 
 /**
  * @typedef {{
+ *   also?: OtherView[],
+ *   anchored: boolean,
+ *   code?: string | null,
+ *   detail: string,
+ *   line?: number | null,
+ *   path: string,
+ *   reviewers: string[],
+ *   severity: Severity,
+ *   title: string,
+ * }} Finding
+ */
+
+/**
+ * @typedef {{
  *   tasks: TaskDetails[],
  * }} Group
  */
@@ -196,6 +219,16 @@
 
 /**
  * @typedef {string} Interval
+ */
+
+/**
+ * @typedef {{
+ *   detail: string,
+ *   line?: number | null,
+ *   reviewer: string,
+ *   severity: Severity,
+ *   title: string,
+ * }} OtherView
  */
 
 /**
@@ -258,6 +291,7 @@
  * @typedef {{
  *   default_provider?: string | null,
  *   providers: ProviderStatus[],
+ *   roles: Role[],
  *   routes: Record<string, string[]>,
  * }} Providers
  */
@@ -285,7 +319,7 @@
  */
 
 /**
- * @typedef {UsageFigures & {
+ * @typedef {UsageFigures & VerdictCounts & {
  *   tasks: number,
  * } & Record<string, unknown>} ReportRow
  */
@@ -298,6 +332,7 @@
  *   blank?: boolean,
  *   cap?: Cap | null,
  *   check?: string | null,
+ *   check_retries?: number | null,
  *   continue_from?: string | null,
  *   cwd?: string | null,
  *   description?: string | null,
@@ -316,6 +351,7 @@
  *   provider?: string | null,
  *   providers?: string[],
  *   ref?: string | null,
+ *   role?: string | null,
  *   timeout?: Interval | null,
  *   web?: boolean,
  * }} Request
@@ -323,6 +359,61 @@
 
 /**
  * @typedef {"permission" | "question"} RequestKind
+ */
+
+/**
+ * @typedef {{
+ *   add_dir?: string[],
+ *   base?: string | null,
+ *   cap?: Cap | null,
+ *   cwd?: string | null,
+ *   effort?: string | null,
+ *   focus?: string | null,
+ *   id?: string | null,
+ *   model?: string | null,
+ *   network?: string[],
+ *   paths?: string[],
+ *   providers?: string[],
+ *   role?: string | null,
+ *   staged?: boolean,
+ *   timeout?: Interval | null,
+ * }} ReviewRequest
+ */
+
+/**
+ * @typedef {{
+ *   directory: string,
+ *   findings: Finding[],
+ *   more_findings?: number,
+ *   review_id: string,
+ *   reviewed: string,
+ *   summaries: ReviewSummary[],
+ *   tasks: TaskResult[],
+ *   trust: string,
+ * }} ReviewResult
+ */
+
+/**
+ * @typedef {{
+ *   reviewer: string,
+ *   summary: string,
+ * }} ReviewSummary
+ */
+
+/**
+ * @typedef {{
+ *   access?: Access | null,
+ *   description: string,
+ *   effort?: string | null,
+ *   file: string,
+ *   model?: string | null,
+ *   name: string,
+ *   provider?: string | null,
+ * }} Role
+ */
+
+/**
+ * @typedef {"low" | "medium" | "high"} Severity
  */
 
 /**
@@ -371,6 +462,7 @@
  *   finished_at?: string | null,
  *   follows?: string | null,
  *   group_id?: string | null,
+ *   is_review?: boolean,
  *   model?: string | null,
  *   network?: string[],
  *   parent: string,
@@ -404,10 +496,12 @@
  *   conversation_id?: string | null,
  *   dashboard_url?: string | null,
  *   denied: Denial[],
+ *   diff?: string | null,
  *   duration_ms?: number | null,
  *   error?: Error | null,
  *   group_id?: string | null,
  *   model?: string | null,
+ *   not_attached?: string[],
  *   pending?: Pending[],
  *   provider: string,
  *   replayed?: boolean,
@@ -442,6 +536,15 @@
  * @typedef {Report & {
  *   accounts: AccountStatus[],
  * }} UsageReport
+ */
+
+/**
+ * @typedef {{
+ *   changed: number,
+ *   changes_applied: number,
+ *   checked: number,
+ *   checks_passed: number,
+ * }} VerdictCounts
  */
 
 export {};

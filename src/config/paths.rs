@@ -42,6 +42,10 @@ impl Paths {
         self.state.join("errand.db")
     }
 
+    pub fn roles(&self) -> PathBuf {
+        self.config_file.with_file_name("roles")
+    }
+
     /// Holds one socket for each live supervisor.
     pub fn sockets(&self) -> PathBuf {
         self.state.join("run")

@@ -64,6 +64,13 @@ pub struct Provider {
 
     pub model: Option<String>,
     pub effort: Option<String>,
+    /// For a task that names none.
+    pub role: Option<String>,
+    /// The folders of the user's own agent files, each of which is a role.
+    #[serde(default)]
+    pub role_dirs: Vec<String>,
+    #[serde(default = "usual_check_retries")]
+    pub check_retries: u32,
     /// With none, the adapter sets the model through its protocol. `{}` stands for the value.
     pub model_args: Vec<String>,
     pub effort_args: Vec<String>,
@@ -136,6 +143,10 @@ pub struct Provider {
     pub task_cap: Cap,
     pub daily_cap: Cap,
     pub monthly_cap: Cap,
+}
+
+fn usual_check_retries() -> u32 {
+    2
 }
 
 /// In `launch_args`: the place of `args`.

@@ -6,7 +6,9 @@ use crate::policy::conversation::{self, Inheritance};
 use crate::policy::spec::{KeptThread, TaskPlace, TaskThread, WorkspaceStart};
 use crate::store::Part;
 use crate::task::limits::PROMPT_BYTES;
-use crate::task::{Access, Beginning, Conversation, Exchange, ForkPoint, Result, Source, Task, TaskOptions, Workspace};
+use crate::task::{
+    Access, Beginning, Caller, Conversation, Exchange, ForkPoint, Result, Source, Task, TaskOptions, Workspace,
+};
 use crate::{host, policy, workspace};
 
 /// How a follow-up was asked for.
@@ -74,7 +76,7 @@ impl Conversations<'_> {
             None => TaskPlace::Fresh(WorkspaceStart::of(&options)?),
         };
         let turn = NextTurn { provider: Some(&inherited.provider), options: &options, place: &place, named_access };
-        let thread = self.thread_after(&turn, source, previous.as_ref())?;
+        let thread = self.thread_after(&turn, source, previous.as_ref(), planner.caller)?;
         let lineage = Lineage { provider: Some(inherited.provider), options, place, thread };
         self.check_turn(&lineage)?;
         Ok(lineage)
@@ -99,6 +101,16 @@ impl Conversations<'_> {
                 Inheritance { provider, cwd, options: beginning.options, workspace: beginning.workspace }
             }
         };
+        if let Some((task, workspace)) =
+            previous.filter(|task| task.access < Access::Write).zip(inherited.workspace.as_ref())
+        {
+            // A question in between does not end the check.
+            let turns = self.context.store()?.tasks_in(workspace)?;
+            if let Some(writer) = turns.iter().rfind(|turn| turn.seq < task.seq && turn.access == Access::Write) {
+                let TaskOptions { check, check_retries, .. } = self.context.store()?.request(writer.seq)?.options;
+                inherited.options = TaskOptions { check, check_retries, ..inherited.options };
+            }
+        }
         let chosen = match source {
             Some(source) => self.context.store()?.access_ceiling(&source.id)?,
             None => None,
@@ -114,9 +126,10 @@ impl Conversations<'_> {
         turn: &NextTurn,
         source: Option<Conversation>,
         previous: Option<&Task>,
+        caller: &Caller,
     ) -> Result<TaskThread> {
         let Some(source) = source else {
-            let replay = self.replay_of(previous.expect("an id names a task or a conversation"))?;
+            let replay = self.replay_of(previous.expect("an id names a task or a conversation"), caller)?;
             return if turn.options.keep { begin(turn, None, replay) } else { Ok(TaskThread::OneShot { replay }) };
         };
         let store = self.context.store()?;
@@ -131,8 +144,11 @@ impl Conversations<'_> {
             return Ok(thread);
         }
         let reached = store.last_reached(&source.id, i64::MAX)?.map(|(seq, _)| store.task(seq)).transpose()?;
+        let reached_role =
+            reached.as_ref().map(|task| store.request(task.seq)).transpose()?.map(|asked| asked.options.role);
         Ok(TaskThread::Kept(Box::new(KeptThread {
             purpose: conversation::purpose(&source, reached.is_some())?,
+            has_role: reached_role.is_some_and(|role| role == turn.options.role),
             has_notes: reached.is_some_and(|task| task.access > Access::None),
             named_access: turn.named_access,
             conversation: source,
@@ -142,13 +158,17 @@ impl Conversations<'_> {
     }
 
     /// What was said in a task that was not kept, and in those that it followed.
-    fn replay_of(self, task: &Task) -> Result<Vec<Exchange>> {
+    fn replay_of(self, task: &Task, caller: &Caller) -> Result<Vec<Exchange>> {
         let store = self.context.store()?;
         let mut said = vec![store.request(task.seq)?.head.prompt];
         said.extend(store.steer_messages(task.seq, 0)?.into_iter().map(|steer| steer.message));
         let answer = store.page(task, Part::Answer, 0, PROMPT_BYTES + 8)?.output;
         let mut replay = store.replayed(task.seq)?;
-        replay.push(Exchange { prompt: said.join("\n\n"), answer });
+        replay.push(Exchange { prompt: said.join("\n\n"), answer, diff: store.attached_diff(task.seq)? });
+        if !caller.reads_all_of(store.places(task.seq)?) {
+            // Each was taken for a caller from whom less is hidden.
+            replay.iter_mut().for_each(|exchange| exchange.diff = None);
+        }
         Ok(replay)
     }
 
@@ -213,6 +233,7 @@ fn begin(turn: &NextTurn, fork: Option<ForkPoint>, replay: Vec<Exchange>) -> Res
         purpose,
         latest_turn: None,
         has_notes: false,
+        has_role: false,
         named_access: turn.named_access,
         replay,
     })))

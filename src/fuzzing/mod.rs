@@ -39,7 +39,9 @@ pub static PLAN: LazyLock<Plan> = LazyLock::new(|| {
     let options = TaskOptions::default();
     let spec = TaskSpec {
         provider: None,
-        candidates: vec![Candidate::new(provider, crate::agent::capabilities(provider), &options, &caller).unwrap()],
+        candidates: vec![
+            Candidate::new(provider, crate::agent::capabilities(provider), None, &options, &caller).unwrap(),
+        ],
         is_route: false,
         prompt: Some(String::new()),
         options,

@@ -115,11 +115,21 @@ impl SupervisedProcesses {
     /// Signals every member, and says whether there was one.
     pub fn signal(&mut self, signal: Signal) -> bool {
         let members = self.members();
-        for pid in members.iter().filter_map(|pid| rustix::process::Pid::from_raw(pid.as_u32().cast_signed())) {
-            // It may have exited since.
-            let _ = rustix::process::kill_process(pid, signal);
-        }
+        send(&members, signal);
         !members.is_empty()
+    }
+
+    /// Stops every member until the returned value is dropped.
+    pub fn pause(mut self) -> PausedProcesses {
+        let mut paused = PausedProcesses(HashSet::new());
+        loop {
+            // One may have forked just before it was stopped.
+            let running: Vec<Pid> = self.members().into_iter().filter(|pid| paused.0.insert(*pid)).collect();
+            if running.is_empty() {
+                return paused;
+            }
+            send(&running, Signal::STOP);
+        }
     }
 
     /// Kills until no member is left. Returns false if one outlasts that, stuck in the kernel or another user's.
@@ -133,6 +143,21 @@ impl SupervisedProcesses {
             std::thread::sleep(Duration::from_millis(2));
         }
         true
+    }
+}
+
+pub struct PausedProcesses(HashSet<Pid>);
+
+impl Drop for PausedProcesses {
+    fn drop(&mut self) {
+        send(&self.0, Signal::CONT);
+    }
+}
+
+fn send<'a>(processes: impl IntoIterator<Item = &'a Pid>, signal: Signal) {
+    for pid in processes.into_iter().filter_map(|pid| rustix::process::Pid::from_raw(pid.as_u32().cast_signed())) {
+        // It may have exited since.
+        let _ = rustix::process::kill_process(pid, signal);
     }
 }
 

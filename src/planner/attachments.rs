@@ -1,57 +1,22 @@
-//! Gathers what a prompt carries from the task's directory: its diff and its instruction files.
+//! Gathers the instruction files that a prompt carries from the task's directory.
 
 use std::path::Path;
 
 use super::Planner;
 use crate::host;
-use crate::policy::deny_rules::{DenyPatterns, DenyRules, RuledPath};
-use crate::policy::hidden::HiddenPaths;
+use crate::policy::deny_rules::{DenyRules, RuledPath};
 use crate::policy::spec::TaskSpec;
-use crate::task::{Error, Result};
+use crate::task::Result;
 use crate::workspace::{self, Instructions};
 
-#[derive(Default)]
-pub(super) struct Attachments {
-    pub diff: Option<String>,
-    pub instructions: Vec<Instructions>,
-}
-
 impl Planner<'_> {
-    pub(super) async fn attachments(&self, spec: &TaskSpec) -> Result<Attachments> {
-        let Some(directory) = spec.directory() else { return Ok(Attachments::default()) };
-        let is_in_copy =
-            spec.place.workspace().is_some_and(|workspace| workspace.counterpart(Some(directory)) != directory);
-        let rules = host::blocking(|| self.rules_of_all_candidates(spec))?;
-        let diff = match &spec.options.diff {
-            Some(_) if is_in_copy => {
-                return Err(Error::invalid(
-                    "this follow-up works in a copy, and `diff` would show your checkout",
-                    "Leave it out, or put the output of `errand diff` in the prompt.",
-                ));
-            }
-            Some(revision) => Some(self.diff(directory, revision, &rules).await?),
-            None => None,
-        };
-        Ok(Attachments { diff, instructions: host::blocking(|| self.instructions(directory, &rules)) })
-    }
-
-    /// Any candidate of a route may get the prompt. One whose rules cannot be read gets no plan, and says why there.
-    fn rules_of_all_candidates(&self, spec: &TaskSpec) -> Result<DenyPatterns> {
+    pub(super) fn instructions(&self, spec: &TaskSpec) -> Result<Vec<Instructions>> {
+        let Some(directory) = spec.directory() else { return Ok(Vec::new()) };
         let mut all = DenyRules::default();
         for rules in spec.candidates.iter().flat_map(|candidate| self.deny_rules(spec, candidate)) {
             all.unreadable.extend(rules.unreadable);
         }
-        all.compile()
-    }
-
-    async fn diff(&self, directory: &Path, revision: &str, rules: &DenyPatterns) -> Result<String> {
-        let hidden = self.hidden_paths().left_out_of_diff(directory)?;
-        let git = self.context.git()?.open(directory).await?;
-        let denied_around = |file: &Path| rules.unreadable_around(directory, file).map(Path::to_owned);
-        workspace::diff(git, revision, &hidden, rules.has_any().then_some(&denied_around)).await
-    }
-
-    fn instructions(&self, directory: &Path, rules: &DenyPatterns) -> Vec<Instructions> {
+        let rules = all.compile()?;
         // Most directories have few such files or none, so the hidden paths are looked up only for one.
         let hidden = std::cell::LazyCell::new(|| self.hidden_paths());
         let work_tree = host::work_tree(directory);
@@ -59,12 +24,6 @@ impl Planner<'_> {
             let is_denied = rules.forbids_reading(RuledPath::File(file));
             self.caller.may_read(file) && !is_denied && !hidden.hides(file, directory, work_tree)
         };
-        workspace::instructions(directory, &self.context.paths.home, may_read)
-    }
-
-    fn hidden_paths(&self) -> HiddenPaths {
-        let mut paths = self.private_paths();
-        paths.extend(self.caller.closed_places());
-        HiddenPaths(paths)
+        Ok(workspace::instructions(directory, &self.context.paths.home, may_read))
     }
 }

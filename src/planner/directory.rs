@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::Planner;
 use crate::config::{Config, Paths};
+use crate::host;
 use crate::policy::directory::{self, Surroundings};
-use crate::policy::spec::Candidate;
 use crate::task::{Access, Caller, Code, Error, Result, TaskOptions};
-use crate::{agent, host};
 
 const HINT: &str = "Pass `cwd`, the absolute path of the project's directory.";
 
@@ -15,10 +14,8 @@ impl Planner<'_> {
     /// Makes `cwd` canonical and known to be allowed. A task that reads nothing may go without one.
     pub fn with_directory(&self, provider: Option<&str>, options: TaskOptions) -> Result<TaskOptions> {
         let providers = self.context.choose(provider, &self.config)?.providers;
-        let reads = |provider| {
-            let candidate = Candidate::new(provider, agent::capabilities(provider), &options, self.caller);
-            candidate.is_ok_and(|candidate| candidate.access > Access::None)
-        };
+        let reads =
+            |provider| self.candidate(provider, &options).is_ok_and(|candidate| candidate.access > Access::None);
         let is_needed =
             options.cwd.is_some() || options.diff.is_some() || (!options.blank && providers.into_iter().any(reads));
         let cwd = match self.directory(options.cwd.as_deref()) {

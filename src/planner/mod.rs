@@ -3,10 +3,12 @@
 mod agent_places;
 mod attachments;
 mod confinement;
+mod diff;
 mod directory;
 mod finder;
 mod images;
 mod project;
+mod roles;
 mod toolchains;
 mod workspace;
 
@@ -14,9 +16,10 @@ use std::sync::Arc;
 
 pub use agent_places::{SETTINGS_ENDINGS, has_ending, paths_named_in};
 pub use directory::{AllowedDirectories, existing_directory, project_of};
+pub use roles::Roles;
 
 use crate::agent::{self, Situation};
-use crate::config::{Config, StartIn};
+use crate::config::{Config, Provider, StartIn};
 use crate::context::DoorContext;
 use crate::host;
 use crate::policy::failover::Failover;
@@ -24,8 +27,8 @@ use crate::policy::spec::{Candidate, TaskPlace, TaskSpec, TaskThread, WorkspaceS
 use crate::policy::workspace_plan::{self, WorkspacePlan};
 use crate::policy::{self, Facts, Plan};
 use crate::sandbox::Machine;
-use crate::task::{Access, Caller, Placement, Request, Result, TaskOptions, Workspace};
-use attachments::Attachments;
+use crate::task::{Access, AttachedDiff, Caller, Placement, Request, Result, Secrets, TaskOptions, Workspace};
+use crate::workspace::Instructions;
 use confinement::Subject;
 
 /// Works for one caller, under one reading of the config.
@@ -61,6 +64,12 @@ pub struct Planned {
     pub failover: Failover,
 }
 
+/// What planning makes of the specs of one request.
+pub struct PlannedGroup {
+    pub diff: Option<AttachedDiff>,
+    pub members: Vec<Result<Planned>>,
+}
+
 /// Where a new workspace would go. The members of a group share a site, and so one snapshot.
 #[derive(Clone, Copy)]
 struct WorkspaceSlot<'a> {
@@ -79,14 +88,43 @@ impl<'a> Planner<'a> {
         let mut members = Vec::new();
         for request in workspace_plan::members(request)? {
             policy::check_request(&request)?;
-            let Request { head, options } = request;
-            let options = match options.earlier() {
-                Some(_) => options,
-                None => self.with_directory(head.provider.as_deref(), options)?,
-            };
+            let Request { mut head, mut options } = request;
+            if options.earlier().is_none() {
+                if head.provider.is_none() {
+                    head.provider = self.provider_of_role(options.role.as_deref())?;
+                }
+                options = self.with_directory(head.provider.as_deref(), options)?;
+            }
             members.push(Request { head, options });
         }
         Ok(members)
+    }
+
+    /// The provider or route of a task that names none.
+    pub fn default_provider(&self, role: Option<&str>) -> Result<String> {
+        match self.provider_of_role(role)?.or(self.config.general.default_provider.clone()) {
+            Some(named) => Ok(named),
+            None => Ok(self.context.choose(None, &self.config)?.providers[0].name.clone()),
+        }
+    }
+
+    fn provider_of_role(&self, role: Option<&str>) -> Result<Option<String>> {
+        let Some(name) = role else { return Ok(None) };
+        Ok(Roles::find(&self.config, self.context).named(name)?.provider)
+    }
+
+    fn candidate(&self, provider: &Provider, options: &TaskOptions) -> Result<Candidate> {
+        let named = options.role.as_ref().or(provider.role.as_ref());
+        let role = named.map(|name| Roles::find(&self.config, self.context).named(name)).transpose()?;
+        Candidate::new(provider, agent::capabilities(provider), role, options, self.caller)
+    }
+
+    /// Those that the config gives to any provider.
+    pub fn known_secrets(&self) -> Secrets {
+        let providers = self.config.providers.iter();
+        Secrets::new(
+            providers.flat_map(|provider| policy::environment::configured_secrets(provider, &self.context.ambient)),
+        )
     }
 
     pub fn specify(&self, lineage: Lineage, prompt: Option<String>) -> Result<TaskSpec> {
@@ -95,7 +133,7 @@ impl<'a> Planner<'a> {
             TaskOptions { images: self.image_sources(&options), add_dir: self.added_paths(&options)?, ..options };
         let images = host::blocking(|| self.read_images(&options.images))?;
         let choice = self.context.choose(provider.as_deref(), &self.config)?;
-        let candidate = |provider| Candidate::new(provider, agent::capabilities(provider), &options, self.caller);
+        let candidate = |provider| self.candidate(provider, &options);
         let candidates = choice.providers.into_iter().map(candidate).collect::<Result<_>>()?;
         Ok(TaskSpec {
             provider,
@@ -112,24 +150,27 @@ impl<'a> Planner<'a> {
 
     /// The first plan for an agent that has no task yet.
     pub async fn plan_without_task(&self, lineage: Lineage) -> Result<Plan> {
-        let spec = self.specify(lineage, None)?;
-        let site = host::random_id();
-        let mut planned = self.plan(&spec, WorkspaceSlot { site: &site, number: 1 }).await?;
-        Ok(planned.plans.remove(0))
+        let mut planned = self.plan_all(&[self.specify(lineage, None)?]).await?;
+        Ok(planned.remove(0).plans.remove(0))
     }
 
-    /// Plans specs whose workspaces share one snapshot.
     pub async fn plan_all(&self, specs: &[TaskSpec]) -> Result<Vec<Planned>> {
-        let site = host::random_id();
-        let mut planned = Vec::new();
-        for (number, spec) in (1..).zip(specs) {
-            planned.push(self.plan(spec, WorkspaceSlot { site: &site, number }).await?);
-        }
-        Ok(planned)
+        self.plan_each(specs).await?.members.into_iter().collect()
     }
 
-    async fn plan(&self, spec: &TaskSpec, slot: WorkspaceSlot<'_>) -> Result<Planned> {
-        let attachments = self.attachments(spec).await?;
+    /// Plans specs that share one diff, and whose workspaces share one snapshot.
+    pub async fn plan_each(&self, specs: &[TaskSpec]) -> Result<PlannedGroup> {
+        let diff = self.diff(specs).await?;
+        let site = host::random_id();
+        let mut members = Vec::new();
+        for (number, spec) in (1..).zip(specs) {
+            members.push(self.plan(spec, WorkspaceSlot { site: &site, number }, diff.as_ref()).await);
+        }
+        Ok(PlannedGroup { diff, members })
+    }
+
+    async fn plan(&self, spec: &TaskSpec, slot: WorkspaceSlot<'_>, diff: Option<&AttachedDiff>) -> Result<Planned> {
+        let instructions = host::blocking(|| self.instructions(spec))?;
         for candidate in &spec.candidates {
             workspace_plan::check_options(spec, candidate, self.caller, &self.config)?;
             policy::reach::check_options(&spec.options, candidate)?;
@@ -148,7 +189,10 @@ impl<'a> Planner<'a> {
 
         let outcomes = spec.candidates.iter().map(|candidate| {
             let workspace_plan = if candidate.access >= least_access { workspace_plan.clone() } else { None };
-            (candidate.provider.name.as_str(), self.plan_candidate(spec, candidate, workspace_plan, &attachments))
+            (
+                candidate.provider.name.as_str(),
+                self.plan_candidate(spec, candidate, workspace_plan, &instructions, diff),
+            )
         });
         let mut failover = Failover::new(spec.is_route);
         let plans = host::blocking(|| failover.keep_usable(outcomes))?;
@@ -160,7 +204,8 @@ impl<'a> Planner<'a> {
         spec: &TaskSpec,
         candidate: &Candidate,
         mut workspace_plan: Option<WorkspacePlan>,
-        attachments: &Attachments,
+        instructions: &[Instructions],
+        diff: Option<&AttachedDiff>,
     ) -> Result<Plan> {
         let Candidate { provider, access, .. } = candidate;
         let DoorContext { ambient, paths, .. } = self.context;
@@ -193,7 +238,8 @@ impl<'a> Planner<'a> {
             placement,
         };
         let confinement = self.confine(&subject, &machine)?;
-        if let Some(WorkspacePlan { furnishing, .. }) = &mut workspace_plan {
+        if let Some(WorkspacePlan { furnishing, check, .. }) = &mut workspace_plan {
+            *check = self.plan_check(spec, candidate);
             furnishing.placement = placement;
             furnishing.named.clone_from(&confinement.secrets.named);
         }
@@ -205,8 +251,8 @@ impl<'a> Planner<'a> {
             setup,
             directory,
             workspace_plan: workspace_plan.as_ref(),
-            instructions: &attachments.instructions,
-            diff: attachments.diff.as_deref(),
+            instructions,
+            diff,
         };
         policy::plan(spec, candidate, self.caller, &self.config, facts)
     }

@@ -33,10 +33,16 @@ impl Planner<'_> {
         };
         workspace_plan::check_copy(&workspace, self.caller)?;
         hidden.extend(self.caller.closed_places());
-        let timeout = self.config.general.check_timeout;
-        let check = spec.options.check.clone().map(|command| CheckPlan { command, timeout });
         let furnishing = Furnishing { placement: Placement::Apart, hidden, named: Vec::new() };
-        Ok(WorkspacePlan { directory: spec.directory().map(Path::to_owned), workspace, git, furnishing, check })
+        Ok(WorkspacePlan { directory: spec.directory().map(Path::to_owned), workspace, git, furnishing, check: None })
+    }
+
+    pub(super) fn plan_check(&self, spec: &TaskSpec, candidate: &Candidate) -> Option<CheckPlan> {
+        Some(CheckPlan {
+            command: spec.options.check.clone()?,
+            timeout: self.config.general.check_timeout,
+            retries: spec.options.check_retries.unwrap_or(candidate.provider.check_retries),
+        })
     }
 
     /// A copy covers its project only where nothing else of the sandbox's has to be mounted in there.

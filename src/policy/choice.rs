@@ -1,7 +1,9 @@
 //! Whether a request is well formed, which providers it may go to, and with what access.
 
+use std::path::Path;
+
 use crate::config::{Config, DEMO, Provider};
-use crate::task::limits::{LABEL_BYTES, PROMPT_BYTES};
+use crate::task::limits::{CHECK_RETRIES, LABEL_BYTES, PROMPT_BYTES};
 use crate::task::{Access, Caller, Code, Error, Request, RequestHead, Result, TaskOptions, text};
 
 const LONGEST_ID: usize = 128;
@@ -25,8 +27,13 @@ pub fn check_request(request: &Request) -> Result<()> {
 }
 
 pub fn check_options(options: &TaskOptions) -> Result<()> {
-    let names =
-        [("model", &options.model), ("effort", &options.effort), ("diff", &options.diff), ("ref", &options.revision)];
+    let names = [
+        ("model", &options.model),
+        ("effort", &options.effort),
+        ("diff", &options.diff),
+        ("ref", &options.revision),
+        ("role", &options.role),
+    ];
     for (field, value) in names {
         if let Some(value) = value.as_deref().filter(|value| !is_name(value)) {
             return Err(Error::invalid(
@@ -40,6 +47,9 @@ pub fn check_options(options: &TaskOptions) -> Result<()> {
     }
     if let Some(schema) = &options.output_schema {
         super::schema::compile(schema)?;
+    }
+    if options.check_retries > Some(CHECK_RETRIES) {
+        return Err(Error::invalid("`check_retries` is too high", format!("Give 0 to {CHECK_RETRIES}.")));
     }
     if options.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
         return Err(Error::invalid("the timeout is zero", "Give one such as 5m; every task has a deadline."));
@@ -97,9 +107,14 @@ pub fn choose<'a>(
     })
 }
 
-pub(super) fn access(options: &TaskOptions, caller: &Caller, provider: &Provider) -> Result<Access> {
-    let ceiling = caller.access_in(options.cwd.as_deref()).unwrap_or(Access::Write);
-    let access = options.access.unwrap_or(provider.default_access.min(provider.max_access).min(ceiling));
+pub(super) fn access(
+    asked: Option<Access>,
+    directory: Option<&Path>,
+    caller: &Caller,
+    provider: &Provider,
+) -> Result<Access> {
+    let ceiling = caller.access_in(directory).unwrap_or(Access::Write);
+    let access = asked.unwrap_or(provider.default_access.min(provider.max_access).min(ceiling));
     let refuse = |message: String, hint: String| Err(Error::new(Code::AccessNotAllowed, message).hint(hint));
     if access > ceiling {
         return refuse(

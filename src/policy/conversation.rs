@@ -52,6 +52,10 @@ pub fn inherit(
     if access == Some(Access::None) {
         handed_on.add_dir.clear();
     }
+    if access < Some(Access::Write) {
+        handed_on.check = None;
+        handed_on.check_retries = None;
+    }
     let options = TaskOptions { cwd, access, ..asked.inheriting(&handed_on) };
     match &earlier.workspace {
         Some(workspace) => stay_in(options, workspace),

@@ -5,6 +5,7 @@ pub mod apply;
 pub mod approvals;
 pub mod budget;
 pub mod capabilities;
+pub mod check_loop;
 mod choice;
 pub mod confinement;
 pub mod conversation;
@@ -24,6 +25,7 @@ pub mod places;
 mod plan;
 mod prompt;
 pub mod reach;
+pub mod review;
 pub mod schema;
 pub mod secrets;
 pub mod spec;
@@ -47,7 +49,7 @@ pub use prompt::{steering, task_in};
 use crate::config::{Config, LoginRenewal, Provider, StartIn};
 use crate::host::Environment;
 use crate::host::locate::Program;
-use crate::task::{Access, Caller, Cap, Code, Error, Interval, Result, TaskOptions};
+use crate::task::{Access, AttachedDiff, Caller, Cap, Code, Error, Interval, Result, TaskOptions};
 use crate::workspace::Instructions;
 use confinement::{Confinement, FileToolPaths, Shell};
 use spec::{Candidate, TaskSpec};
@@ -65,7 +67,7 @@ pub struct Facts<'a> {
     pub directory: Option<&'a Path>,
     pub workspace_plan: Option<&'a WorkspacePlan>,
     pub instructions: &'a [Instructions],
-    pub diff: Option<&'a str>,
+    pub diff: Option<&'a AttachedDiff>,
 }
 
 /// What the user's saved settings in a vendor's own config add to a launch.
@@ -144,7 +146,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         launched_model: if has_model_flag { model.cloned() } else { None },
         model: if has_model_flag { None } else { model.cloned() },
         effort: if provider.effort_args.is_empty() { effort.cloned() } else { None },
-        prompt: prompt::compose(spec, *access, directory, &facts)?,
+        prompt: prompt::compose(spec, candidate, directory, &facts)?,
         images: spec.images.clone(),
         directory: directory.map(Path::to_owned),
         access: *access,
@@ -208,6 +210,11 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         cap_args: provider.cap_args.clone(),
         expects: Expectations::of(provider, facts.ambient),
         enforced_by,
+        attached: plan::Attached {
+            role: candidate.role.as_ref().map(|role| role.file.display().to_string()),
+            diff: facts.diff.map(AttachedDiff::summary),
+            not_attached: facts.diff.map(AttachedDiff::left_out).unwrap_or_default(),
+        },
     };
     plan.set_cap(plan.terms.cap.clone());
     Ok(plan)

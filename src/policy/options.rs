@@ -63,7 +63,7 @@ impl Menu<'_> {
         }
         super::check_options(&self.options)?;
         for provider in &self.providers {
-            Candidate::new(provider, (self.capabilities_of)(provider), &self.options, caller)?;
+            Candidate::new(provider, (self.capabilities_of)(provider), None, &self.options, caller)?;
         }
         Ok(())
     }

@@ -170,7 +170,7 @@ pub fn moved(entry: &str, environments: &[&Environment], paths: &Paths) -> PathB
 }
 
 /// Likewise, for one of a provider's own places.
-fn moved_for(provider: &Provider, entry: &str, environments: &[&Environment], paths: &Paths) -> PathBuf {
+pub fn moved_for(provider: &Provider, entry: &str, environments: &[&Environment], paths: &Paths) -> PathBuf {
     let own = provider.home_env.iter().map(|(variable, usual)| (variable.as_str(), usual.as_str()));
     moved_by(own.chain(MOVES.iter().copied()), entry, environments, paths)
 }

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::budget::Terms;
 use super::capabilities::{Capabilities, HistorySource, Hosting};
 use super::confinement::Confinement;
-use super::workspace_plan::WorkspacePlan;
+use super::workspace_plan::{CheckPlan, WorkspacePlan};
 use crate::config::{LoginRenewal, Metering, Protocol, Provider, StartIn};
 use crate::host::Environment;
 use crate::task::{Access, Cap, Code, Error, Image, Interval, Purpose, Result, Secrets, Unit};
@@ -37,6 +37,22 @@ pub struct Plan {
     pub(super) cap_args: BTreeMap<Unit, Vec<String>>,
     pub expects: Expectations,
     pub enforced_by: Vec<String>,
+    #[serde(skip)]
+    pub(super) attached: Attached,
+}
+
+/// What the prompt carries beside the task, in words.
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+pub struct Attached {
+    /// The role's file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// The changes that the diff only names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub not_attached: Vec<String>,
 }
 
 /// The part of a plan that is fixed once the agent's process starts. It says nothing of the task.
@@ -150,8 +166,12 @@ impl Plan {
             workspace: self.workspace_plan.as_ref().map(|workspace_plan| workspace_plan.workspace.root()),
             workspace_holds: self.workspace_plan.as_ref().map(WorkspacePlan::describe),
             check: self.workspace_plan.as_ref().and_then(|workspace_plan| workspace_plan.check.as_ref()).map(|check| {
-                format!("{}, in the sandbox of the agent's commands, within {}", check.command, check.timeout)
+                let CheckPlan { command, timeout, retries } = check;
+                format!(
+                    "{command}, in the sandbox of the agent's commands, within {timeout}, with up to {retries} retries"
+                )
             }),
+            attached: self.attached.clone(),
             access: self.turn.access,
             enforced_by: self.enforced_by.clone(),
             env_kept: self.launch.environment.keys().cloned().collect(),
@@ -188,6 +208,8 @@ pub struct DryRun {
     pub workspace_holds: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
+    #[serde(flatten)]
+    pub attached: Attached,
     pub access: Access,
     pub enforced_by: Vec<String>,
     pub env_kept: Vec<String>,

@@ -7,7 +7,7 @@ use super::capabilities::Capabilities;
 use super::{approvals, choice};
 use crate::config::Provider;
 use crate::task::{
-    Access, Caller, Conversation, Error, Exchange, Image, Purpose, Result, Source, TaskOptions, Workspace,
+    Access, Caller, Conversation, Error, Exchange, Image, Purpose, Result, Role, Source, TaskOptions, Workspace,
 };
 
 pub struct TaskSpec {
@@ -43,19 +43,29 @@ pub struct Candidate {
     pub access: Access,
     /// Whether its requests go to a person.
     pub asks: bool,
+    pub role: Option<Role>,
 }
 
 impl Candidate {
-    /// The one place where a task's access is decided.
+    /// The one place where a task's access is decided. A role's settings rank between the options and the provider's.
     pub fn new(
         provider: &Provider,
         capabilities: Capabilities,
+        role: Option<Role>,
         options: &TaskOptions,
         caller: &Caller,
     ) -> Result<Self> {
-        let access = choice::access(options, caller, provider)?;
+        let asked = options.access.or(role.as_ref().and_then(|role| role.access));
+        let access = choice::access(asked, options.cwd.as_deref(), caller, provider)?;
         let asks = approvals::asks(options, caller, provider, &capabilities, access)?;
-        Ok(Self { provider: provider.clone(), capabilities, access, asks })
+        let mut provider = provider.clone();
+        // One vendor's model means nothing to another.
+        let is_for_provider = |name: &String| *name == provider.name || Some(name) == provider.extends.as_ref();
+        if let Some(role) = role.as_ref().filter(|role| role.provider.as_ref().is_none_or(is_for_provider)) {
+            provider.model = role.model.clone().or(provider.model);
+            provider.effort = role.effort.clone().or(provider.effort);
+        }
+        Ok(Self { provider, capabilities, access, asks, role })
     }
 }
 
@@ -158,6 +168,8 @@ pub struct KeptThread {
     pub latest_turn: Option<i64>,
     /// The thread has been given the project's notes.
     pub has_notes: bool,
+    /// And the instructions of the task's role.
+    pub has_role: bool,
     /// The access that a follow-up asked for, and so did not inherit.
     pub named_access: Option<Access>,
     pub replay: Vec<Exchange>,
@@ -186,6 +198,10 @@ impl TaskThread {
             Self::Kept(kept) => &kept.replay,
             Self::Consulted { .. } => &[],
         }
+    }
+
+    pub fn has_role(&self) -> bool {
+        matches!(self, Self::Kept(kept) if kept.has_role)
     }
 
     pub fn has_notes(&self) -> bool {

@@ -25,6 +25,8 @@ pub struct WorkspacePlan {
 pub struct CheckPlan {
     pub command: String,
     pub timeout: Interval,
+    /// How often a failure goes back to the agent.
+    pub retries: u32,
 }
 
 impl WorkspacePlan {
@@ -45,10 +47,10 @@ pub fn members(mut request: Request) -> Result<Vec<Request>> {
     let member = |name| {
         let mut member = request.clone();
         member.head.provider = Some(name);
-        member
+        with_own_model(member)
     };
     match providers.len() {
-        0 => Ok(vec![request]),
+        0 => Ok(vec![with_own_model(request)]),
         _ if request.head.provider.is_some() => {
             Err(Error::invalid("both `provider` and `providers` were given", "Give one of them."))
         }
@@ -61,6 +63,15 @@ pub fn members(mut request: Request) -> Result<Vec<Request>> {
         )),
         _ => Ok(providers.into_iter().map(member).collect()),
     }
+}
+
+/// Reads a provider that is given as `NAME:MODEL`.
+fn with_own_model(mut request: Request) -> Request {
+    if let Some((name, model)) = request.head.provider.as_deref().and_then(|named| named.split_once(':')) {
+        request.options.model = Some(model.to_owned());
+        request.head.provider = Some(name.to_owned());
+    }
+    request
 }
 
 /// Refuses each option that would have no effect with this candidate, or that the caller may not use.
@@ -76,6 +87,12 @@ pub fn check_options(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, co
         return Err(Error::invalid(
             format!("`{option}` needs `write` access, and this task of {name} has `{access}`"),
             format!("Ask for `write`, or leave `{option}` out."),
+        ));
+    }
+    if spec.options.check_retries.is_some() && spec.options.check.is_none() {
+        return Err(Error::invalid(
+            "`check_retries` needs a `check`",
+            "Name the command, or leave `check_retries` out.",
         ));
     }
     if let Some(command) = &spec.options.check {

@@ -9,7 +9,7 @@ pub use scope::TaskScope;
 use crate::context::DoorContext;
 use crate::store::{ChangeNotifier, Filter, Part, Span};
 use crate::supervisor::{self, Watcher};
-use crate::task::limits::TASKS_PER_WAIT;
+use crate::task::limits::{INLINE_DIFF_BYTES, TASKS_PER_WAIT};
 use crate::task::{Changes, Error, Event, EventKind, Page, Pending, Request, Result, State, Task, TaskResult};
 
 #[derive(Clone, Copy)]
@@ -141,6 +141,7 @@ impl<'a> TaskRecords<'a> {
         let share = most_bytes / pending.len().max(1);
         pending.iter_mut().for_each(|request| request.bound(share));
         let mut changes = None;
+        let mut diff = None;
         let mut check = None;
         if task.state.is_final() && task.workspace.is_some() {
             // A workspace that git cannot read must not withhold the answer. `errand diff` says what is wrong.
@@ -148,11 +149,24 @@ impl<'a> TaskRecords<'a> {
             changes = if is_known { self.changes(&task).await.ok() } else { None };
             changes = changes.map(|changes| Changes { trees: None, ..changes });
             changes.iter_mut().for_each(|changes| changes.bound(most_bytes / 4));
+            if changes.as_ref().is_some_and(|changes| changes.files_changed > 0 && changes.decision.is_none()) {
+                let page = self.read(&task, Part::Diff, 0, INLINE_DIFF_BYTES.min(most_bytes / 2))?;
+                diff = (!page.truncated).then_some(page.output);
+            }
             check = self.context.store()?.check(task.seq)?;
             check.iter_mut().for_each(|check| check.bound(most_bytes / 8));
         }
         let dashboard_url = self.server_url().map(|server| dashboard_url(&server, &format!("#/tasks/{}", task.id)));
-        Ok(TaskResult { changes, check, pending, dashboard_url, ..TaskResult::new(task, page, usage) })
+        let not_attached = self.context.store()?.diff_summary(task.seq)?.left_out;
+        Ok(TaskResult {
+            changes,
+            diff,
+            check,
+            not_attached,
+            pending,
+            dashboard_url,
+            ..TaskResult::new(task, page, usage)
+        })
     }
 
     pub async fn results(self, tasks: Vec<Task>, most_bytes: usize) -> Result<Vec<TaskResult>> {

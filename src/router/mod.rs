@@ -6,6 +6,7 @@ mod cleanup;
 mod discarding;
 mod messages;
 mod parents;
+mod reviews;
 mod serving;
 mod spares;
 pub(crate) mod spending;

@@ -10,12 +10,13 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use super::Router;
 use crate::context::lock;
 use crate::conversation::FollowUp;
-use crate::planner::{Lineage, Planned, Planner};
+use crate::planner::{Lineage, Planned, PlannedGroup, Planner};
 use crate::policy::spec::TaskSpec;
 use crate::policy::{self, DryRun, Plan};
-use crate::store::{Accepted, NewTask, id_conflict};
+use crate::store::{Accepted, NewTask, StoredDiff, id_conflict};
 use crate::task::{
-    Attempt, Caller, Code, Conversation, Error, Request, RequestHead, Result, Secrets, State, Task, TaskOptions, text,
+    Access, Attempt, Caller, Code, Conversation, Error, Request, RequestHead, Result, Secrets, State, Task,
+    TaskOptions, text,
 };
 use crate::{host, workspace};
 
@@ -113,14 +114,15 @@ impl Router {
             if !earlier.is_empty() {
                 let scope = self.scope_of(caller)?;
                 self.records().within(&scope).find_all(std::slice::from_ref(id)).map_err(|_| id_conflict(id))?;
+                self.check_same_diff(&planner, id, &earlier).await?;
                 return Ok(self.records().follow(&earlier)?.tasks);
             }
         }
         let specs = self.specify_all(&planner, &members, spelled, follow_up).await?;
-        let (mut early, planned) = tokio::join!(biased; self.early_work(&specs[0]), planner.plan_all(&specs));
-        let planned = planned?;
-        planned.iter().try_for_each(|one| self.check_rate(&one.plans[0].provider))?;
-        let plans = || planned.iter().flat_map(|one| &one.plans);
+        let (mut early, planned) = tokio::join!(biased; self.early_work(&specs[0]), planner.plan_each(&specs));
+        let PlannedGroup { diff, members: planned } = planned?;
+        let planned = self.within_rates(planned, &specs[0])?;
+        let plans = || planned.iter().flatten().flat_map(|one| &one.plans);
         if plans().any(|plan| !plan.terms.budgets.is_empty()) {
             // A dead task's reservation must not count against this one. A queued task has none.
             self.records().notice_orphans_among(|task| task.state != State::Queued)?;
@@ -131,10 +133,15 @@ impl Router {
         let mut supervisors = Vec::new();
         for (number, one) in (1..).zip(&planned) {
             let task_id = if is_group { format!("{id}-{number}") } else { id.clone() };
-            let supervisor = self.supervisor_for(&task_id, &one.plans, early.take()).await?;
+            let supervisor = match one {
+                Ok(one) => Some(self.supervisor_for(&task_id, &one.plans, early.take()).await?),
+                Err(_) => None,
+            };
             supervisors.push((task_id, supervisor));
         }
         let secrets = Secrets::new(plans().flat_map(|plan| plan.launch.secrets.clone()));
+        let diff = diff.map(|diff| StoredDiff::new(diff, &secrets));
+        let never_started = host::random_id();
         let parent = text::label(&caller.name);
         let started_from = caller.project_folders(&self.context.paths.home).next().and_then(host::resolve);
         let mut tasks = Vec::new();
@@ -142,7 +149,7 @@ impl Router {
             let (task_id, supervisor) = &supervisors[at];
             tasks.push(NewTask {
                 id: task_id,
-                supervisor: &supervisor.id,
+                supervisor: supervisor.as_ref().map_or(&never_started, |supervisor| &supervisor.id),
                 group_id: is_group.then_some(&id),
                 retry_of,
                 description: title(&head, &secrets),
@@ -151,8 +158,8 @@ impl Router {
                 parent: &parent,
                 started_from: started_from.as_deref(),
                 places: &caller.places,
-                plans: &planned[at].plans,
-                failover: planned[at].failover.clone(),
+                diff: diff.as_ref(),
+                planned: &planned[at],
             });
         }
         let accepted =
@@ -161,13 +168,51 @@ impl Router {
         match accepted? {
             Accepted::New(tasks) => {
                 for (one, task) in planned.iter().zip(&tasks) {
-                    self.replace_spare(&one.plans[0], Some(task));
+                    one.iter().for_each(|one| self.replace_spare(&one.plans[0], Some(task)));
                 }
                 self.await_snapshot(&tasks).await?;
                 Ok(tasks)
             }
             Accepted::Joined(tasks) => Ok(self.records().follow(&tasks)?.tasks),
         }
+    }
+
+    /// Only a review goes on without one of its members.
+    fn within_rates(&self, planned: Vec<Result<Planned>>, spec: &TaskSpec) -> Result<Vec<Result<Planned>>> {
+        let refuse_early = |planned: &[Result<Planned>]| match planned.iter().find_map(|one| one.as_ref().err()) {
+            Some(refusal) if spec.options.review.is_none() || planned.iter().all(Result::is_err) => {
+                Err(refusal.clone())
+            }
+            _ => Ok(()),
+        };
+        refuse_early(&planned)?;
+        let within_rate = |one: Planned| self.check_rate(&one.plans[0].provider).map(|()| one);
+        let planned: Vec<_> = planned.into_iter().map(|one| one.and_then(within_rate)).collect();
+        refuse_early(&planned).map(|()| planned)
+    }
+
+    /// The same words about other changes are other input.
+    async fn check_same_diff(&self, planner: &Planner<'_>, id: &str, earlier: &[Task]) -> Result<()> {
+        let Some(then) = self.context.store()?.diff_summary(earlier[0].seq)?.digest else { return Ok(()) };
+        match planner.diff(&self.specs_of(planner, earlier)?).await {
+            Ok(Some(now)) if now.digest() == then => Ok(()),
+            Err(error) if error.code != Code::InvalidRequest => Err(error),
+            _ => {
+                Err(Error { message: format!("the task `{id}` exists already, with another diff"), ..id_conflict(id) }
+                    .hint(format!("Choose another id. `errand show {id}` has the earlier result.")))
+            }
+        }
+    }
+
+    /// Stored tasks as far as their diff depends on them.
+    pub(super) fn specs_of(&self, planner: &Planner, tasks: &[Task]) -> Result<Vec<TaskSpec>> {
+        let specify = |task: &Task| {
+            let Request { head, options } = self.context.store()?.request(task.seq)?;
+            let TaskOptions { cwd, diff, review, .. } = options;
+            let options = TaskOptions { cwd, diff, review, access: Some(Access::None), ..TaskOptions::default() };
+            planner.specify(Lineage::fresh(head.provider.as_deref(), options)?, None)
+        };
+        tasks.iter().map(specify).collect()
     }
 
     async fn await_snapshot(&self, tasks: &[Task]) -> Result<()> {

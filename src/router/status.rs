@@ -7,10 +7,10 @@ use utoipa::ToSchema;
 
 use super::Router;
 use crate::config::{DEMO, Provider, Setting};
-use crate::planner::{Lineage, Planner};
+use crate::planner::{Lineage, Planner, Roles};
 use crate::policy::{self, Model, Payer};
 use crate::supervisor::Handle;
-use crate::task::{Access, Caller, Cap, Error, Result, TaskOptions};
+use crate::task::{Access, Caller, Cap, Error, Result, Role, TaskOptions};
 use crate::workspace::{self, DiskUse};
 
 /// A provider, as far as can be told without starting it.
@@ -30,6 +30,8 @@ pub struct ProviderStatus {
     pub task_cap: Cap,
     #[serde(skip)]
     pub takes_preset: bool,
+    #[serde(skip)]
+    pub has_commands: bool,
 }
 
 /// What a provider's handshake showed.
@@ -63,9 +65,14 @@ impl Router {
                 account: provider.account().into(),
                 task_cap: provider.task_cap.clone(),
                 takes_preset: crate::agent::capabilities(provider).takes_preset,
+                has_commands: provider.commands != Some(false),
             }
         };
         Ok(self.config()?.providers.iter().filter(|provider| provider.enabled).map(status).collect())
+    }
+
+    pub fn roles(&self) -> Result<Vec<Role>> {
+        Ok(Roles::find(&*self.config()?, &self.context).list())
     }
 
     pub fn disk_use(&self) -> DiskUse {

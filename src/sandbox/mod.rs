@@ -40,6 +40,9 @@ pub trait Sandbox: Send + Sync {
     /// Runs a program in the commands' room, with that room's variables and in the task's directory.
     fn command(&self, words: &[String]) -> io::Result<Command>;
 
+    /// Kills all that runs in the commands' room, where that has processes of its own.
+    fn ending_commands(&self) -> Option<Command>;
+
     /// A shell that runs in the agent's room, where every other leads to the commands' room.
     fn real_shell(&self) -> PathBuf;
 

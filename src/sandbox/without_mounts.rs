@@ -116,6 +116,10 @@ impl Sandbox for RuleSandbox {
         self.wrap(&self.command_rules(room), words, &self.command_environment(room), &room.directory)
     }
 
+    fn ending_commands(&self) -> Option<Command> {
+        None
+    }
+
     fn real_shell(&self) -> PathBuf {
         "/bin/sh".into()
     }

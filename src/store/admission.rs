@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::params;
 
-use super::{Durability, Json, NewEvent, Part, Store, now, to_json};
+use super::{Durability, Json, NewEvent, Part, Store, StoredDiff, now, to_json};
+use crate::planner::Planned;
 use crate::policy::Plan;
 use crate::policy::budget::{self, Grant, Shortage, Terms};
-use crate::policy::failover::Failover;
 use crate::policy::spec::TaskSpec;
 use crate::task::limits::QUEUED_PER_PROVIDER;
 use crate::task::{Access, Attempt, Cap, Code, Error, EventKind, Outcome, RequestHead, Result, State, Task};
@@ -23,10 +23,9 @@ pub struct NewTask<'a> {
     pub parent: &'a str,
     pub started_from: Option<&'a Path>,
     pub places: &'a [(PathBuf, Access)],
-    /// The first that may start or queue is taken. Not empty.
-    pub plans: &'a [Plan],
-    /// With the route's providers that were passed over already.
-    pub failover: Failover,
+    pub diff: Option<&'a StoredDiff>,
+    /// Of its plans, the first that may start or queue is taken.
+    pub planned: &'a Result<Planned>,
 }
 
 pub enum Accepted {
@@ -64,6 +63,7 @@ impl Store {
     }
 
     /// Stores a task, or all of a group, as running or queued. A refusal leaves nothing behind.
+    /// A reviewer that cannot start is stored as failed, as long as another can.
     /// The fingerprint tells whether a second request with this id is the same one.
     pub fn accept(&self, id: &str, fingerprint: &str, tasks: Vec<NewTask>) -> Result<Accepted> {
         self.write(Durability::Synced, || {
@@ -71,7 +71,11 @@ impl Store {
             if !earlier.is_empty() {
                 return Ok(Accepted::Joined(earlier));
             }
-            tasks.into_iter().map(|new| self.insert(new, fingerprint)).collect::<Result<_>>().map(Accepted::New)
+            let tasks: Vec<Task> = tasks.into_iter().map(|new| self.insert(new, fingerprint)).collect::<Result<_>>()?;
+            match tasks[0].outcome.error.clone() {
+                Some(refusal) if tasks.iter().all(|task| task.state.is_final()) => Err(refusal),
+                _ => Ok(Accepted::New(tasks)),
+            }
         })
     }
 
@@ -82,10 +86,11 @@ impl Store {
         }
         let cwd = new.spec.directory().map(|cwd| cwd.to_string_lossy());
         let started_from = new.started_from.map(|folder| folder.to_string_lossy());
+        let is_review = new.spec.options.review.is_some();
         let seq = self.value(
             "INSERT INTO tasks \
              (id, supervisor, fingerprint, state, provider, access, cwd, description, parent, created_at, group_id, \
-             started_from) VALUES (?, ?, ?, 'queued', '', 'none', ?, ?, ?, ?, ?, ?) RETURNING seq",
+             started_from, is_review) VALUES (?, ?, ?, 'queued', '', 'none', ?, ?, ?, ?, ?, ?, ?) RETURNING seq",
             params![
                 new.id,
                 new.supervisor,
@@ -95,7 +100,8 @@ impl Store {
                 new.parent,
                 now(),
                 new.group_id,
-                started_from
+                started_from,
+                is_review
             ],
         )?;
         self.put_spec(seq, RequestHead { provider: new.spec.provider.clone(), ..new.head }, new.spec.options.clone())?;
@@ -104,8 +110,25 @@ impl Store {
         }
         self.take_turn(seq, new.spec)?;
         self.relate(seq, new.spec, new.retry_of)?;
-        let mut failover = new.failover;
-        for plan in new.plans {
+        new.diff.map_or(Ok(()), |diff| self.put_attached_diff(seq, diff))?;
+        match new.planned.as_ref().map_err(Error::clone).and_then(|planned| self.start_or_queue(seq, planned)) {
+            Err(refusal) if is_review && refusal.code != Code::StorageFailed => self.refuse(seq, new.spec, refusal)?,
+            outcome => outcome?,
+        }
+        self.task(seq)
+    }
+
+    fn refuse(&self, seq: i64, spec: &TaskSpec, refusal: Error) -> Result<()> {
+        let outcome = to_json(&Outcome { error: Some(refusal), ..Outcome::default() });
+        let sql =
+            "UPDATE tasks SET state = 'failed', provider = ?, model = ?, outcome = ?, finished_at = ? WHERE seq = ?";
+        self.execute(sql, params![spec.candidates[0].provider.name, spec.options.model, outcome, now(), seq])?;
+        self.note_state(seq, State::Failed)
+    }
+
+    fn start_or_queue(&self, seq: i64, planned: &Planned) -> Result<()> {
+        let mut failover = planned.failover.clone();
+        for plan in &planned.plans {
             self.assign(seq, plan, &Outcome { attempts: failover.passed_over.clone(), ..Outcome::default() })?;
             let admission = self.admission(seq, &plan.terms, plan.model.as_deref());
             let Some(admission) = failover.judge(&plan.provider, admission)? else { continue };
@@ -113,8 +136,7 @@ impl Store {
                 self.check_queue(&plan.terms)?;
                 self.note_state(seq, State::Queued)?;
             }
-            self.record_admission(seq, &plan.terms, &admission)?;
-            return self.task(seq);
+            return self.record_admission(seq, &plan.terms, &admission);
         }
         Err(failover.exhausted())
     }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod applies;
+mod attached_diff;
 mod conversations;
 mod events;
 mod inbox;
@@ -28,6 +29,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
 pub use admission::{Accepted, NewTask, Obstacle, id_conflict};
+pub use attached_diff::StoredDiff;
 pub use events::{NewEvent, Span};
 pub use ledger::Charges;
 pub use notifier::ChangeNotifier;

@@ -45,15 +45,39 @@ pub struct ReportRow {
     #[serde(flatten)]
     #[schema(value_type = UsageFigures)]
     pub usage: Usage,
+    #[serde(flatten)]
+    pub verdicts: VerdictCounts,
     #[serde(skip)]
     last_task: i64,
+    #[serde(skip)]
+    last_judged: i64,
+}
+
+/// How the work of `write` tasks fared.
+#[derive(Clone, Copy, Debug, Default, Serialize, ToSchema)]
+pub struct VerdictCounts {
+    /// Tasks whose check ran to a verdict.
+    pub checked: u64,
+    pub checks_passed: u64,
+    /// Tasks that left changes in a copy.
+    pub changed: u64,
+    /// Those of which some are applied, to the files or to a branch.
+    pub changes_applied: u64,
 }
 
 impl ReportRow {
     /// A task's rows arrive together, so it is counted once however many models it used.
-    fn add(&mut self, task: i64, usage: Usage) {
+    fn add(&mut self, task: i64, usage: Usage, verdict: Option<VerdictCounts>) {
         self.tasks += u64::from(std::mem::replace(&mut self.last_task, task) != task);
         self.usage += usage;
+        if let Some(verdict) = verdict
+            && std::mem::replace(&mut self.last_judged, task) != task
+        {
+            self.verdicts.checked += verdict.checked;
+            self.verdicts.checks_passed += verdict.checks_passed;
+            self.verdicts.changed += verdict.changed;
+            self.verdicts.changes_applied += verdict.changes_applied;
+        }
     }
 }
 
@@ -67,7 +91,9 @@ impl Store {
         let column = if by == Grouping::Day { "launched_at".into() } else { by.to_string() };
         // The index finds the first task, and the rest is one pass over the table in its own order.
         let sql = format!(
-            "SELECT {USAGE_COLUMNS}, task, {column} FROM ledger \
+            "SELECT {USAGE_COLUMNS}, task, {column}, check_state IN ('passed', 'failed', 'timed_out') IS TRUE, \
+             check_state IS 'passed', has_changes, has_changes AND is_applied \
+             FROM ledger LEFT JOIN verdicts USING (task, provider) \
              WHERE task >= (SELECT min(task) FROM ledger INDEXED BY ledger_by_time WHERE launched_at >= ?1) \
              AND +launched_at >= ?1 AND +launched_at < ?2 ORDER BY task"
         );
@@ -82,8 +108,18 @@ impl Store {
             };
             let task = row.get(7)?;
             let usage = read_usage(row)?;
-            groups.entry(key).or_default().add(task, usage);
-            total.add(task, usage);
+            let count = |column| row.get::<_, bool>(column).map(u64::from);
+            let verdict = match row.get::<_, Option<bool>>(11)? {
+                Some(_) => Some(VerdictCounts {
+                    checked: count(9)?,
+                    checks_passed: count(10)?,
+                    changed: count(11)?,
+                    changes_applied: count(12)?,
+                }),
+                None => None,
+            };
+            groups.entry(key).or_default().add(task, usage, verdict);
+            total.add(task, usage, verdict);
         }
         let rows =
             groups.into_iter().map(|(key, row)| ReportRow { key: [(by.to_string(), key)].into(), ..row }).collect();

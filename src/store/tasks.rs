@@ -14,7 +14,7 @@ use crate::task::{Code, Error, Result, State, Task, TaskSites, text};
 
 const SELECT: &str = "SELECT seq, id, supervisor, state, provider, model, access, cwd, description, parent, \
                       created_at, started_at, finished_at, pid, cap, outcome, group_id, workspace, decision, \
-                      conversation, replayed, follows, retry_of, network, started_from, \
+                      conversation, replayed, follows, retry_of, network, started_from, is_review, \
                       (SELECT check_state FROM verdicts WHERE task = seq) AS check_state FROM tasks";
 
 /// Whether the caller may know of a task.
@@ -219,6 +219,7 @@ fn read(row: &Row) -> rusqlite::Result<Task> {
         conversation_id: row.get("conversation")?,
         replayed: row.get("replayed")?,
         check_state: row.get::<_, Option<EnumName<_>>>("check_state")?.map(|name| name.0),
+        is_review: row.get("is_review")?,
         follows: row.get("follows")?,
         retry_of: row.get("retry_of")?,
         network: row.get::<_, Json<_>>("network")?.0,

@@ -15,6 +15,10 @@ const PIECE_BYTES: usize = 64 * 1024;
 #[strum(serialize_all = "snake_case")]
 pub enum Part {
     Spec,
+    /// The user's changes that went with the prompt, without secrets.
+    AttachedDiff,
+    /// The digest of those as they were taken, and what of them was only named.
+    DiffSummary,
     Answer,
     /// As it is shown, without secrets and control characters.
     Diff,

@@ -1,92 +1,247 @@
-//! Runs the user's check command in a workspace. It runs an agent's code, so it gets the sandbox of that agent's commands.
+//! Runs the user's check between an agent's turns, in the room of that agent's commands.
+//!
+//! Each run starts from the agent's files, with nothing else running, and what it writes is undone.
 
-use std::io;
+use std::cell::RefCell;
+use std::io::{self, Seek, Write};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
-use tokio::process::Child;
+use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::SupervisorContext;
 use super::confined::{self, RunningSandbox};
-use super::job::Job;
 use crate::agent::Link;
 use crate::host::process;
-use crate::host::supervised::SupervisedProcesses;
+use crate::host::supervised::{self, SupervisedProcesses};
 use crate::policy::Plan;
-use crate::policy::workspace_plan::CheckPlan;
+use crate::policy::workspace_plan::{CheckPlan, WorkspacePlan};
+use crate::sandbox::Sandbox;
 use crate::task::limits::CHECK_OUTPUT_BYTES;
-use crate::task::{Check, CheckState, Code, Error, Result, Scrubber, Secrets};
+use crate::task::{Check, CheckState, Error, Result, Scrubber, Secrets, WorkspaceSecrets};
+use crate::workspace::{Checkpoint, Site, WayBack, log_untidy};
 
 /// For the output that is still in the pipe once every writer is gone.
 const DRAIN_LIMIT: Duration = Duration::from_secs(1);
 
-pub async fn run(job: &mut Job<'_>, plan: &Plan, planned: &CheckPlan, secrets: Secrets) -> Result<Check> {
-    job.notice(format!("checking with {}", planned.command))?;
-    let check = Check::not_run(&planned.command);
-    let started = Instant::now();
-    let RunningCheck { mut child, pipe, mut processes, _sandbox } =
-        match job.unless_cancelled(start(job.context, plan, planned)).await {
-            Ok(running) => running,
-            Err(cause) if cause.code == Code::Cancelled => return Ok(Check { state: CheckState::Cancelled, ..check }),
-            Err(cause) => return Ok(Check { output: format!("errand could not start it: {cause}"), ..check }),
+pub struct Checker<'a> {
+    context: &'a SupervisorContext,
+    plan: &'a Plan,
+    workspace_plan: &'a WorkspacePlan,
+    planned: &'a CheckPlan,
+    secrets: WorkspaceSecrets,
+    agents_rooms: Option<Arc<dyn Sandbox>>,
+    /// For an agent that errand did not start, and that therefore has none.
+    own_sandbox: OnceCell<RunningSandbox>,
+    /// It counts as cancelled while it runs, since that is what it is if the run is dropped.
+    latest: RefCell<Check>,
+    /// Set while the copy may hold what a check wrote.
+    checkpoint: RefCell<Option<Checkpoint>>,
+}
+
+/// What is left of an attempt's checks.
+pub struct CheckOutcome {
+    pub check: Check,
+    /// What the copy is to go back to, once the agent has stopped.
+    pub checkpoint: Option<Checkpoint>,
+}
+
+impl<'a> Checker<'a> {
+    /// `None` if the plan has no check.
+    pub fn new(
+        context: &'a SupervisorContext,
+        plan: &'a Plan,
+        secrets: WorkspaceSecrets,
+        agents_rooms: Option<Arc<dyn Sandbox>>,
+    ) -> Option<Self> {
+        let workspace_plan = plan.workspace_plan.as_ref()?;
+        let planned = workspace_plan.check.as_ref()?;
+        Some(Self {
+            context,
+            plan,
+            workspace_plan,
+            planned,
+            secrets,
+            agents_rooms,
+            own_sandbox: OnceCell::new(),
+            latest: Check::not_run(&planned.command).into(),
+            checkpoint: None.into(),
+        })
+    }
+
+    /// Dropping the future ends the command.
+    pub async fn run(&self) -> Check {
+        let tries = self.latest.borrow().tries + 1;
+        let fresh = Check { tries, ..Check::not_run(&self.planned.command) };
+        self.latest.replace(Check { state: CheckState::Cancelled, ..fresh.clone() });
+        if let Err(cause) = self.run_from_checkpoint().await {
+            self.latest.replace(Check { output: format!("errand could not start it: {cause}"), ..fresh });
+        }
+        self.scrubbed_check()
+    }
+
+    async fn run_from_checkpoint(&self) -> Result<()> {
+        let rooms = self.rooms().await?;
+        end_commands(rooms).await;
+        self.checkpoint.replace(self.while_paused(self.site().checkpoint()).await?);
+
+        let failure = |cause| Error::internal("start the check", cause);
+        let started = Instant::now();
+        let (mut running, pipe) = start(rooms, &self.planned.command).map_err(failure)?;
+        tracing::debug!(pid = running.child.id(), "started the check");
+        let scrubber = Scrubber::new(Secrets::new(self.secrets.known.clone()));
+        let mut tail = OutputTail { pipe, scrubber, check: &self.latest };
+        let (state, exit_code) = tokio::select! {
+            biased;
+            () = sleep(self.planned.timeout.0) => (CheckState::TimedOut, None),
+            status = running.child.wait() => match status.ok().and_then(|status| status.code()) {
+                Some(0) => (CheckState::Passed, Some(0)),
+                code => (CheckState::Failed, code),
+            },
+            never = async { tail.read().await; std::future::pending().await } => never,
         };
-    tracing::debug!(pid = child.id(), "started the check");
-    let mut tail = Tail { pipe, scrubber: Scrubber::new(secrets), check };
-    let (state, exit_code) = tokio::select! {
-        biased;
-        _ = job.cancellation() => (CheckState::Cancelled, None),
-        () = sleep(planned.timeout.0) => (CheckState::TimedOut, None),
-        status = child.wait() => match status.ok().and_then(|status| status.code()) {
-            Some(0) => (CheckState::Passed, Some(0)),
-            code => (CheckState::Failed, code),
-        },
-        never = async { tail.read().await; std::future::pending().await } => never,
-    };
-    tracing::debug!(?state, exit_code, "the check ended");
-    processes.kill();
-    let _ = timeout(DRAIN_LIMIT, tail.read()).await;
-    let rest = tail.scrubber.finish();
-    tail.keep(&rest);
-    Ok(Check { state, exit_code, duration_ms: started.elapsed().as_millis() as u64, ..tail.check })
+        tracing::debug!(?state, exit_code, "the check ended");
+        let duration_ms = started.elapsed().as_millis() as u64;
+        drop(running);
+        end_commands(rooms).await;
+        let _ = timeout(DRAIN_LIMIT, tail.read()).await;
+        let rest = tail.scrubber.finish();
+        tail.keep(&rest);
+        self.latest.replace_with(|check| Check { state, exit_code, duration_ms, ..check.clone() });
+        Ok(())
+    }
+
+    /// Before the agent goes on. What cannot be undone stays among its changes, and the next check sees it.
+    pub async fn undo(&self) {
+        let Some(checkpoint) = self.checkpoint.take() else { return };
+        let undo = async {
+            let WayBack { removed_files, their_folders, archive } =
+                self.while_paused(self.site().way_back_to(&checkpoint)).await?;
+            for (line, input) in [
+                ("xargs -0 rm -f --", removed_files),
+                ("xargs -0 rmdir -p --", their_folders),
+                ("tar -xmof -", archive),
+            ] {
+                if !input.is_empty() {
+                    self.run_at_root(line, &input).await?;
+                }
+            }
+            Ok(())
+        };
+        log_untidy(undo.await);
+    }
+
+    pub fn finish(self) -> CheckOutcome {
+        if self.own_sandbox.initialized()
+            && let Ok(mut processes) = SupervisedProcesses::adopt(&self.context.id)
+        {
+            processes.kill();
+        }
+        CheckOutcome { check: self.scrubbed_check(), checkpoint: self.checkpoint.take() }
+    }
+
+    /// An earlier turn's secrets are known only by their fingerprints, which take a whole text.
+    fn scrubbed_check(&self) -> Check {
+        let mut check = self.latest.borrow().clone();
+        check.output = self.secrets.scrub(&check.output);
+        check.bound(CHECK_OUTPUT_BYTES);
+        check
+    }
+
+    async fn rooms(&self) -> Result<&dyn Sandbox> {
+        if let Some(rooms) = &self.agents_rooms {
+            return Ok(&**rooms);
+        }
+        let start = async || {
+            let mut confinement = self.plan.launch.confinement.clone();
+            confined::settle(&mut confinement, self.context, &[])
+                .map_err(|cause| Error::internal("start the check", cause))?;
+            // Nobody hears this link, so a host that is not granted is refused.
+            let (link, _) = Link::new(Default::default());
+            let mut sandbox = RunningSandbox::start(&confinement, &self.context.scratch, &link).await?;
+            sandbox.mask_secrets().await?;
+            Ok::<_, Error>(sandbox)
+        };
+        Ok(&*self.own_sandbox.get_or_try_init(start).await?.rooms)
+    }
+
+    /// A running process could swap a folder for a symlink while errand reads the copy.
+    async fn while_paused<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let processes =
+            SupervisedProcesses::adopt(&self.context.id).map_err(|cause| Error::internal("pause the agent", cause))?;
+        let _paused = processes.pause();
+        work.await.map_err(|error| self.secrets.scrub_error(error))
+    }
+
+    async fn run_at_root(&self, line: &str, input: &[u8]) -> Result<()> {
+        let WorkspacePlan { workspace, furnishing, .. } = self.workspace_plan;
+        let root = workspace.seen_path(workspace.origin.as_deref(), furnishing.placement);
+        let words = ["/bin/sh", "-c", &format!("cd \"$0\" && {line}"), &root.to_string_lossy()].map(String::from);
+        let rooms = self.rooms().await?;
+        let run = async {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(input)?;
+            file.rewind()?;
+            let mut command = rooms.command(&words)?;
+            command.stdin(file);
+            run_quietly(command).await
+        };
+        run.await.map_err(|cause| Error::internal("undo the check's writes", cause))
+    }
+
+    fn site(&self) -> Site<'_> {
+        Site::new(&self.workspace_plan.workspace, &self.workspace_plan.git)
+    }
 }
 
+/// A server that the agent left running would hold the check's port, or answer it with old code.
+async fn end_commands(rooms: &dyn Sandbox) {
+    if let Some(command) = rooms.ending_commands() {
+        // A room that is gone has none.
+        let _ = run_quietly(command).await;
+    }
+}
+
+async fn run_quietly(mut command: Command) -> io::Result<()> {
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    process::tie_to_parent(&mut command);
+    tokio::process::Command::from(command).kill_on_drop(true).status().await.map(drop)
+}
+
+/// Dropping it kills the command, and all that it started.
 struct RunningCheck {
-    child: Child,
-    pipe: pipe::Receiver,
-    processes: SupervisedProcesses,
-    _sandbox: RunningSandbox,
+    child: tokio::process::Child,
+    pid: u32,
 }
 
-async fn start(context: &SupervisorContext, plan: &Plan, planned: &CheckPlan) -> Result<RunningCheck> {
-    let failure = |cause| Error::internal("start the check", cause);
-    let processes = SupervisedProcesses::adopt(&context.id).map_err(failure)?;
-    let mut confinement = plan.launch.confinement.clone();
-    confined::settle(&mut confinement, context, &[]).map_err(failure)?;
-    // Nobody hears this link, so a host that is not granted is refused.
-    let (link, _) = Link::new(Default::default());
-    let mut sandbox = RunningSandbox::start(&confinement, &context.scratch, &link).await?;
-    sandbox.mask_secrets().await?;
-    let spawn = || {
-        let mut command = sandbox.rooms.command(&["/bin/sh", "-c", &planned.command].map(String::from))?;
-        let (reader, writer) = io::pipe()?;
-        command.stdout(writer.try_clone()?).stderr(writer);
-        process::tie_to_parent(&mut command);
-        Ok((tokio::process::Command::from(command).spawn()?, pipe::Receiver::from_owned_fd(reader.into())?))
-    };
-    let (child, pipe) = spawn().map_err(failure)?;
-    Ok(RunningCheck { child, pipe, processes, _sandbox: sandbox })
+impl Drop for RunningCheck {
+    fn drop(&mut self) {
+        supervised::kill_family(self.pid);
+    }
+}
+
+fn start(rooms: &dyn Sandbox, line: &str) -> io::Result<(RunningCheck, pipe::Receiver)> {
+    let mut command = rooms.command(&["/bin/sh", "-c", line].map(String::from))?;
+    let (reader, writer) = io::pipe()?;
+    command.stdout(writer.try_clone()?).stderr(writer);
+    process::tie_to_parent(&mut command);
+    let child = tokio::process::Command::from(command).spawn()?;
+    let pid = child.id().ok_or(io::ErrorKind::NotFound)?;
+    Ok((RunningCheck { child, pid }, pipe::Receiver::from_owned_fd(reader.into())?))
 }
 
 /// Keeps the end of the output, scrubbed before it is cut.
-struct Tail {
+struct OutputTail<'a> {
     pipe: pipe::Receiver,
     scrubber: Scrubber,
-    check: Check,
+    check: &'a RefCell<Check>,
 }
 
-impl Tail {
+impl OutputTail<'_> {
     async fn read(&mut self) {
         let mut decoder = encoding_rs::UTF_8.new_decoder();
         let mut buffer = vec![0; 16 * 1024];
@@ -99,8 +254,10 @@ impl Tail {
         }
     }
 
-    fn keep(&mut self, safe: &str) {
-        self.check.output.push_str(safe);
-        self.check.bound(CHECK_OUTPUT_BYTES);
+    /// Twice what is shown, so that this cut splits no secret in the part that is.
+    fn keep(&self, safe: &str) {
+        let mut check = self.check.borrow_mut();
+        check.output.push_str(safe);
+        check.bound(2 * CHECK_OUTPUT_BYTES);
     }
 }

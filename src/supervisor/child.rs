@@ -19,6 +19,7 @@ use crate::agent::toolbox::ShellTool;
 use crate::agent::{self, AgentProcess, Link, Message, RenewalWatch, Start, Steering};
 use crate::policy::confinement::Confinement;
 use crate::policy::{Handshake, Launch};
+use crate::sandbox::Sandbox;
 use crate::task::{Code, Error, Result};
 
 /// From the start to the handshake.
@@ -49,6 +50,8 @@ pub struct Child {
     renewal: RenewalWatch,
     /// Runs from the start until the handshake.
     start_clock: Option<AwakeClock>,
+    /// While errand runs programs of its own, it must collect no child, and the sandbox must outlast the agent.
+    pub is_reaping_held: bool,
 }
 
 /// What an attempt needs to know of its agent.
@@ -115,6 +118,7 @@ impl Child {
             steering,
             renewal,
             start_clock: Some(AwakeClock::start()),
+            is_reaping_held: false,
         })
     }
 
@@ -129,6 +133,10 @@ impl Child {
                 _ => "/".into(),
             },
         }
+    }
+
+    pub fn rooms(&self) -> Option<Arc<dyn Sandbox>> {
+        self.sandbox.as_ref().map(|sandbox| sandbox.rooms.clone())
     }
 
     /// See [`RunningSandbox::scan_ahead`].
@@ -179,7 +187,7 @@ impl Child {
             Err(_) => tokio::select! {
                 biased;
                 message = self.messages.recv() => message,
-                Some(()) = OptionFuture::from(self.tree.as_mut().map(Tree::reap_until_exit)) => {
+                Some(()) = OptionFuture::from(self.tree.as_mut().map(Tree::reap_until_exit)), if !self.is_reaping_held => {
                     // Its processes were killed with the agent's, which must not pass for a failure of its own.
                     self.sandbox = None;
                     return None;

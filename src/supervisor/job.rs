@@ -51,11 +51,13 @@ impl Job<'_> {
             {
                 child.stop().await;
             }
+            let (check, before_check) =
+                ending.checked.take().map(|checked| (checked.check, checked.checkpoint)).unzip();
             let mut collected = None;
             if let Some(workspace_plan) = &plan.workspace_plan {
                 let progress = std::mem::take(&mut ending.progress);
                 self.write_until_stored(|store| store.record(seq, &progress)).await?;
-                collected = self.collect(&plan, workspace_plan).await;
+                collected = self.collect(&plan, workspace_plan, before_check.flatten()).await;
             }
             let changes = collected.as_ref().map(|found| found.as_ref().map(|found| &found.description.changes));
             if let Some(reported) = &ending.reported_error
@@ -74,8 +76,8 @@ impl Job<'_> {
             if let Some(workspace_plan) = &plan.workspace_plan
                 && let Some(collected) = collected
             {
-                let closed = self.close_workspace(&task, &plan, workspace_plan, collected, ending.error.clone()).await;
-                ending.error = closed.unwrap_or_else(|failure| ending.error.or(Some(failure)));
+                let closed = self.close_workspace(&task, workspace_plan, collected, check).await;
+                ending.error = ending.error.or(closed.err());
             }
             self.finish(ending).await?;
             if plan.workspace_plan.is_some() {

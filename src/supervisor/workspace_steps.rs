@@ -1,12 +1,11 @@
-//! What a workspace adds to a job: a copy before the agent, and its changes and check after.
+//! What a workspace adds to a job: a copy before the agent, and its changes after.
 
-use super::job::{Job, cancelled};
-use super::{check, confined};
+use super::confined;
+use super::job::Job;
 use crate::policy::Plan;
 use crate::policy::workspace_plan::WorkspacePlan;
-use crate::store::{NewEvent, Progress};
-use crate::task::{Access, Check, CheckState, Error, EventKind, Result, State, Task, WorkspaceSecrets, text};
-use crate::workspace::{Collection, Description, Site, log_untidy};
+use crate::task::{Access, Check, Error, Result, State, Task, WorkspaceSecrets};
+use crate::workspace::{Checkpoint, Collection, Description, Site, log_untidy};
 use crate::{host, workspace};
 
 /// A turn's changes, and the copy in which they were found.
@@ -31,7 +30,7 @@ impl Job<'_> {
             mirror.take().map_or(Ok(()), |mirror| site.hand_back(mirror))?;
         }
         let task = self.wait_for_turn(plan).await?;
-        self.store_fingerprints(plan, workspace_plan)?;
+        self.store_fingerprints(plan)?;
         if workspace.is_in_place() {
             // What the user did during the wait is not the agent's doing.
             self.unless_cancelled(site.take_snapshot(furnishing)).await?;
@@ -46,21 +45,29 @@ impl Job<'_> {
 
     /// Before the agent can write a secret down, so that any process can redact it. The site's earlier
     /// fingerprints are stored again, since `gc` may remove the task that a fork came from.
-    fn store_fingerprints(&self, plan: &Plan, workspace_plan: &WorkspacePlan) -> Result<()> {
-        let fingerprints = self.workspace_secrets(plan, workspace_plan)?.into_fingerprints(host::random_id);
+    fn store_fingerprints(&self, plan: &Plan) -> Result<()> {
+        let fingerprints = self.workspace_secrets(plan)?.into_fingerprints(host::random_id);
         if fingerprints.is_empty() {
             return Ok(());
         }
         self.store.put_fingerprints(self.seq, &fingerprints)
     }
 
-    fn workspace_secrets(&self, plan: &Plan, workspace_plan: &WorkspacePlan) -> Result<WorkspaceSecrets> {
-        let fingerprints = self.store.fingerprints(&workspace_plan.workspace)?;
+    pub(super) fn workspace_secrets(&self, plan: &Plan) -> Result<WorkspaceSecrets> {
+        let fingerprints = match &plan.workspace_plan {
+            Some(workspace_plan) => self.store.fingerprints(&workspace_plan.workspace)?,
+            None => Vec::new(),
+        };
         Ok(WorkspaceSecrets { known: plan.launch.secrets.clone(), fingerprints })
     }
 
     /// Only once the agent has stopped. A turn that only reads has no result, and gives its copy back at once.
-    pub(super) async fn collect(&mut self, plan: &Plan, workspace_plan: &WorkspacePlan) -> Option<Result<TurnResult>> {
+    pub(super) async fn collect(
+        &mut self,
+        plan: &Plan,
+        workspace_plan: &WorkspacePlan,
+        before_check: Option<Checkpoint>,
+    ) -> Option<Result<TurnResult>> {
         if plan.launch.access < Access::Write {
             self.put_away(workspace_plan, None).await;
             return None;
@@ -69,7 +76,10 @@ impl Job<'_> {
         let workspace = &workspace_plan.workspace;
         let collect = async {
             let site = site(workspace_plan);
-            let secrets = self.workspace_secrets(plan, workspace_plan)?;
+            let secrets = self.workspace_secrets(plan)?;
+            if let Some(checkpoint) = before_check {
+                site.roll_back(&checkpoint).await.map_err(|error| secrets.scrub_error(error))?;
+            }
             let collection = site.collect().await.map_err(|error| secrets.scrub_error(error))?;
             let history = self.store.apply_history(workspace, self.seq)?;
             let description = site.describe_all(collection.changes.clone(), &history, &secrets).await?;
@@ -79,31 +89,22 @@ impl Job<'_> {
         Some(collect.await.map_err(|error: Error| error.hint(hint)))
     }
 
-    /// Stores the changes, checks them if the agent succeeded, and gives the copy back. Returns the task's error.
+    /// Stores the changes, and gives the copy back.
     pub(super) async fn close_workspace(
         &mut self,
         task: &Task,
-        plan: &Plan,
         workspace_plan: &WorkspacePlan,
         result: Result<TurnResult>,
-        mut error: Option<Error>,
-    ) -> Result<Option<Error>> {
+        check: Option<Check>,
+    ) -> Result<()> {
         let seq = self.seq;
-        if let Some(planned) = &workspace_plan.check {
-            self.write_until_stored(|store| store.put_check(seq, &Check::not_run(&planned.command))).await?;
+        if let Some(check) = check.or(workspace_plan.check.as_ref().map(|planned| Check::not_run(&planned.command))) {
+            self.write_until_stored(|store| store.put_check(seq, &check)).await?;
         }
-        // The changes come first, so that nothing the check builds is among them.
         let TurnResult { description, collection } = result?;
         self.write_until_stored(|store| store.put_changes(seq, &description)).await?;
-        let Description { changes, secrets, .. } = description;
-        let mut collection = Some(collection);
-        if let Some(planned) = workspace_plan.check.as_ref().filter(|_| error.is_none()) {
-            collection = None;
-            let check = check::run(self, plan, planned, secrets).await?;
-            self.write_until_stored(|store| store.put_check(seq, &check)).await?;
-            error = (check.state == CheckState::Cancelled).then(cancelled);
-        }
-        self.put_away(workspace_plan, collection).await;
+        let changes = description.changes;
+        self.put_away(workspace_plan, Some(collection)).await;
 
         let site = site(workspace_plan);
         let is_untouched =
@@ -113,7 +114,7 @@ impl Job<'_> {
         if is_untouched && !is_wanted && !changes.in_place {
             log_untidy(site.spend(&changes).await);
         }
-        Ok(error)
+        Ok(())
     }
 
     /// A copy that stays lent loses nothing. The next turn or `gc` deals with it.
@@ -125,13 +126,6 @@ impl Job<'_> {
     /// Once nobody waits for the task any more.
     pub(super) fn remove_spare_copies(&self) {
         log_untidy(workspace::remove_spare_copies(&self.context.paths.workspaces));
-    }
-
-    pub(super) fn notice(&mut self, text: String) -> Result<()> {
-        let event = NewEvent::new(EventKind::Notice, text::label(&text));
-        self.store.record(self.seq, &Progress { events: vec![event], ..Progress::default() })?;
-        self.bell.ring();
-        Ok(())
     }
 }
 

@@ -93,6 +93,9 @@ impl Purpose {
 pub struct Exchange {
     pub prompt: String,
     pub answer: String,
+    /// What was attached to the prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<super::AttachedDiff>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,6 +5,19 @@ const MIB: usize = 1024 * KIB;
 
 /// A prompt together with its attached diff.
 pub const PROMPT_BYTES: usize = MIB;
+/// The patches of an attached diff together, which must leave a model room to work.
+pub const ATTACHED_DIFF_BYTES: usize = 256 * KIB;
+pub const ATTACHED_FILE_BYTES: usize = 100 * KIB;
+pub const ATTACHED_FILES: usize = 1000;
+/// Further files that an attached diff leaves out are counted by folder.
+pub const NAMED_BESIDE_DIFF: usize = 300;
+pub const COMMIT_MESSAGE_BYTES: usize = 32 * KIB;
+/// A diff up to this size is part of a `write` task's result.
+pub const INLINE_DIFF_BYTES: usize = 8 * KIB;
+pub const CHECK_RETRIES: u32 = 20;
+pub const ROLE_BYTES: usize = 64 * KIB;
+/// Of one reviewer.
+pub const FINDINGS: usize = 200;
 /// A repository's instruction files, together.
 pub const INSTRUCTION_BYTES: usize = 64 * KIB;
 pub const IMAGE_BYTES: usize = 5 * MIB;

@@ -2,6 +2,7 @@
 
 mod apply;
 mod approvals;
+mod attached_diff;
 mod caller;
 mod conversation;
 mod error;
@@ -14,6 +15,8 @@ mod network;
 mod options;
 mod request;
 mod result;
+mod review;
+mod role;
 mod scrub;
 mod spend;
 pub mod text;
@@ -29,6 +32,7 @@ use utoipa::ToSchema;
 
 pub use apply::{Applied, ApplyHistory, ApplyOptions, ApplyRecord, ApplyUndo, BranchApply, FilesApply, MadeBranch};
 pub use approvals::{Approvals, Pending, Reply, RequestKind, SteerMessage};
+pub use attached_diff::{AttachedDiff, Comparison, DiffContent, DiffFile, DiffTarget, LineSource, Omission};
 pub use caller::{Caller, Grants};
 pub use conversation::{
     Beginning, Conversation, Entry, Exchange, ForkPoint, History, Image, NativeThread, Position, Purpose,
@@ -41,6 +45,8 @@ pub use network::{HostPattern, Network, NetworkGrant, is_loopback_host, loopback
 pub use options::{OptionName, TaskOptions};
 pub use request::{Request, RequestHead};
 pub use result::{Page, TaskResult};
+pub use review::{Finding, OtherView, ReviewRequest, ReviewResult, ReviewScope, ReviewSummary, Severity};
+pub use role::Role;
 pub use scrub::{Scrubber, Secrets};
 pub use spend::{Cap, PlanWindow, Spend, Unit, Usage, UsageFigures};
 pub use tool_server::ToolServer;
@@ -107,6 +113,10 @@ pub struct Task {
     /// How its check ended, if it had one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check_state: Option<CheckState>,
+    /// It is one reviewer's part of a review.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub is_review: bool,
 }
 
 /// Where a task works, and where its caller did. They say which project it belongs to.
@@ -149,6 +159,14 @@ pub enum State {
 impl State {
     pub fn is_final(self) -> bool {
         !matches!(self, Self::Queued | Self::Running | Self::Waiting | Self::Cancelling)
+    }
+
+    /// Work that does not pass its check must not read as a success.
+    pub fn in_words(self, check: Option<CheckState>) -> String {
+        match check {
+            Some(check) if self == Self::Succeeded && check != CheckState::Passed => format!("check {check}"),
+            _ => self.to_string(),
+        }
     }
 
     /// The state in which a task ends with this error, so that the two can never disagree.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use utoipa::ToSchema;
 
-use super::{Access, Approvals, Cap, Interval, NetworkGrant, text};
+use super::{Access, Approvals, Cap, Interval, NetworkGrant, ReviewScope, text};
 
 // A field's comment goes into the schemas, which every parent pays for in context. Its `help` is for people.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema, clap::Args)]
@@ -40,9 +40,17 @@ pub struct TaskOptions {
     #[arg(long, help = "Under write: start in an empty directory")]
     pub blank: bool,
 
-    /// With write: a command to run afterwards
-    #[arg(long, value_name = "COMMAND", help = "Under write: run this in the workspace afterwards, in the sandbox")]
+    /// With write: a command it must make pass
+    #[arg(long, value_name = "COMMAND", help = "Under write: a command that the work must pass, run in the sandbox")]
     pub check: Option<String>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[arg(long, value_name = "N", help = "How often a failed check goes back to the agent [default: 2]")]
+    pub check_retries: Option<u32>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[arg(long, value_name = "NAME", help = "Take instructions and settings from a role; `errand roles` lists them")]
+    pub role: Option<String>,
 
     #[schema(value_type = Option<String>)]
     #[arg(long, value_name = "DIR", help = "The task's directory [default: the current one]")]
@@ -54,9 +62,19 @@ pub struct TaskOptions {
     #[arg(long, help = "The reasoning effort, such as low or high")]
     pub effort: Option<String>,
 
-    /// Attach git diff against this, e.g. HEAD
-    #[arg(long, value_name = "REV", help = "Attach the directory's changes against this revision, new files included")]
+    /// Attach the changes since this git ref
+    #[arg(
+        long,
+        value_name = "REV",
+        help = "Attach the changes since the branch left this revision, uncommitted ones too"
+    )]
     pub diff: Option<String>,
+
+    /// Only a review's own request sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore, value_type = Option<Object>)]
+    #[arg(skip)]
+    pub review: Option<ReviewScope>,
 
     /// More folders to read
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -136,14 +154,17 @@ impl TaskOptions {
             add_dir: if self.add_dir.is_empty() { earlier.add_dir.clone() } else { self.add_dir },
             network: if self.network.is_empty() { earlier.network.clone() } else { self.network },
             web: self.web || earlier.web,
+            role: self.role.or(earlier.role.clone()),
+            check: self.check.or(earlier.check.clone()),
+            check_retries: self.check_retries.or(earlier.check_retries),
             // The directory and the workspace belong to the conversation.
             cwd: self.cwd,
             revision: self.revision,
             in_place: self.in_place,
             blank: self.blank,
             // The rest holds for one turn.
-            check: self.check,
             diff: self.diff,
+            review: self.review,
             output_schema: self.output_schema,
             approvals: self.approvals,
             timeout: self.timeout,

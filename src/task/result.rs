@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Attempt, Changes, Check, Denial, Error, Pending, State, Task, Usage, UsageFigures};
+use super::{Attempt, Changes, Check, CheckState, Denial, Error, Pending, State, Task, Usage, UsageFigures};
 
 /// The one result that every door returns.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -24,8 +24,15 @@ pub struct TaskResult {
     pub usage: Usage,
     /// Only for a `write` task that has ended.
     pub changes: Option<Changes>,
+    /// Those changes, if they are few.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
+    /// The user's changes that the attached diff only named.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub not_attached: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,9 +76,24 @@ impl TaskResult {
             pending: Vec::new(),
             usage,
             changes: None,
+            diff: None,
             check: None,
+            not_attached: Vec::new(),
             attempts: task.outcome.attempts,
             dashboard_url: None,
         }
+    }
+
+    /// The agent did its work, and that passed its check if it had one.
+    pub fn is_success(&self) -> bool {
+        self.state == State::Succeeded && !self.has_unpassed_check()
+    }
+
+    pub fn state_in_words(&self) -> String {
+        self.state.in_words(self.check.as_ref().map(|check| check.state))
+    }
+
+    pub fn has_unpassed_check(&self) -> bool {
+        self.check.as_ref().is_some_and(|check| check.state != CheckState::Passed)
     }
 }

@@ -30,6 +30,12 @@ pub fn visible(text: &str) -> String {
     text.char_indices().map(sign).collect()
 }
 
+/// The start of a line of code, with its spaces.
+pub fn code_line(code: &str) -> String {
+    let code = code.trim_end();
+    visible(cut(code, LABEL_BYTES)) + if code.len() > LABEL_BYTES { "…" } else { "" }
+}
+
 /// Wraps the text in tags that it cannot close: their name holds a digest of the text itself.
 pub fn fence(name: &str, text: &str) -> String {
     let tag = format!("{name}-{}", &digest(text.as_bytes())[..20]);

@@ -277,7 +277,7 @@ impl fmt::Display for FileChange {
     }
 }
 
-/// How the user's check command fared in a workspace. It has no bearing on the task's state.
+/// How the user's check command fared in a workspace. The task's state does not depend on it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Check {
     pub command: String,
@@ -287,6 +287,9 @@ pub struct Check {
     /// The end of its stdout and stderr.
     pub output: String,
     pub truncated: bool,
+    /// How often it was run. The rest is about the last time.
+    #[serde(default)]
+    pub tries: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr, ToSchema)]
@@ -305,7 +308,7 @@ impl Check {
     pub fn not_run(command: &str) -> Self {
         let command = command.into();
         let output = String::new();
-        Self { command, state: CheckState::NotRun, exit_code: None, duration_ms: 0, output, truncated: false }
+        Self { command, state: CheckState::NotRun, exit_code: None, duration_ms: 0, output, truncated: false, tries: 0 }
     }
 
     /// Keeps at most this much of the output's end.
@@ -319,8 +322,9 @@ impl Check {
 impl fmt::Display for Check {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.exit_code {
-            Some(code @ 1..) => write!(formatter, "{} (exit {code})", self.state),
-            _ => write!(formatter, "{}", self.state),
+            Some(code @ 1..) => write!(formatter, "{} (exit {code})", self.state)?,
+            _ => write!(formatter, "{}", self.state)?,
         }
+        if self.tries > 1 { write!(formatter, " at try {}", self.tries) } else { Ok(()) }
     }
 }

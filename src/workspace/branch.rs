@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::files;
-use super::git::{Git, fields, nul_separated};
+use super::git::{Git, nul_separated};
 use super::landing::{self, Fit, Selection, UsersFiles};
 use super::project::UsersRepository;
 use super::site::{self, Site};
@@ -289,10 +289,9 @@ fn refuse_submodules(changed: &[PathBuf], in_base: &HashMap<PathBuf, FileVersion
 /// errand runs no filter, and a commit without it would hold what LFS or git-crypt is there to keep out.
 async fn refuse_filtered(user: &Git, files: &BTreeMap<PathBuf, Option<FileVersion>>) -> Result<()> {
     let paths: Vec<PathBuf> = files.values().flatten().map(|version| version.path.clone()).collect();
-    let listed = user.bytes(&["check-attr", "-z", "--stdin", "filter"], &nul_separated(&paths)).await?;
-    let listed: Vec<&[u8]> = fields(&listed).collect();
-    match listed.chunks_exact(3).find(|answer| ![&b"unspecified"[..], b"unset"].contains(&answer[2])) {
-        Some(answer) => Err(cannot_commit(&super::git::path(answer[0]), "needs a filter of git's, such as LFS")),
+    let filters = user.attributes(&paths, ["filter"]).await?;
+    match paths.iter().zip(filters).find(|(_, [filter])| filter.as_ref().is_some_and(|name| name != "false")) {
+        Some((path, _)) => Err(cannot_commit(path, "needs a filter of git's, such as LFS")),
         None => Ok(()),
     }
 }

@@ -151,8 +151,8 @@ impl Site<'_> {
         fs::rename(&copy, &root).at(&root)
     }
 
-    /// Gives the copy back once nothing runs in it. Without the `collection`, something has run since that, and
-    /// what it did to files that git does not ignore is undone.
+    /// Gives the copy back once nothing runs in it. Without a `collection`, what has been done since the last
+    /// one to files that git does not ignore is undone.
     pub async fn put_away(&self, collection: Option<Collection>) -> Result<()> {
         if !site::exists(self.workspace) {
             return Ok(());

@@ -14,7 +14,7 @@ use super::site::Site;
 use super::tree::{self, DiffEntry, FIND_RENAMES, Renames};
 use super::walk::Stamp;
 use crate::task::limits::{DIFF_BYTES, NAMED_FILES};
-use crate::task::{ApplyHistory, Changes, FileChange, FileStatus, Result, Secrets, WorkspaceSecrets, text};
+use crate::task::{ApplyHistory, Changes, FileChange, Result, WorkspaceSecrets, text};
 
 const DIFF_TREE: [&str; 6] = ["diff-tree", "-r", FIND_RENAMES[0], FIND_RENAMES[1], "--no-ext-diff", "--no-textconv"];
 const FILE_HEADER: &[u8] = b"diff --git ";
@@ -25,8 +25,6 @@ pub struct Description {
     pub changes: Changes,
     pub diff: String,
     pub basis: ReviewBasis,
-    /// What they were scrubbed of, which a check could print too.
-    pub secrets: Secrets,
 }
 
 /// A digest of what a description depends on. While that stays, it need not be worked out again.
@@ -67,8 +65,7 @@ impl Site<'_> {
         secrets: &WorkspaceSecrets,
     ) -> Result<Description> {
         let Some(trees) = changes.trees.clone() else {
-            let secrets = secrets.found_in(&[]);
-            return Ok(Description { changes, diff: String::new(), basis: ReviewBasis::default(), secrets });
+            return Ok(Description { changes, diff: String::new(), basis: ReviewBasis::default() });
         };
         let review =
             Review { trees: &trees, history, target: self.users_directory(), selection: &Selection::default() };
@@ -90,7 +87,7 @@ impl Site<'_> {
         for name in names {
             *name = secrets.scrub(name);
         }
-        Ok(Description { changes, diff: secrets.scrub(&patch), basis, secrets })
+        Ok(Description { changes, diff: secrets.scrub(&patch), basis })
     }
 
     /// With any secrets still in them.
@@ -167,14 +164,8 @@ async fn shown_trees(git: &Git, landing: &Landing) -> Result<[String; 2]> {
 }
 
 fn file_change(entry: &DiffEntry, [added, removed]: [Option<u64>; 2]) -> FileChange {
-    let (status, old_path) = match (&entry.before, &entry.after) {
-        (Some(before), Some(after)) if before.path != after.path => {
-            (FileStatus::Renamed, Some(files::show(&before.path)))
-        }
-        (Some(_), Some(_)) => (FileStatus::Modified, None),
-        (None, _) => (FileStatus::Added, None),
-        (_, None) => (FileStatus::Deleted, None),
-    };
+    let status = entry.status();
+    let old_path = entry.old_path().map(files::show);
     FileChange { path: files::show(entry.path()), status, old_path, added, removed }
 }
 

@@ -105,6 +105,7 @@ impl GitProgram {
             environment: self.environment.clone(),
             directory: directory.to_owned(),
             settings: 0,
+            filter_keys: Vec::new(),
         };
         // A partial clone would fetch through a configured command.
         git.set_variable("GIT_ALLOW_PROTOCOL", "");
@@ -124,6 +125,8 @@ pub struct Git {
     environment: Environment,
     directory: PathBuf,
     settings: usize,
+    /// The keys of the filters that the config has, and that are turned off.
+    filter_keys: Vec<String>,
 }
 
 impl Git {
@@ -141,8 +144,36 @@ impl Git {
                 Some(hook) if key.starts_with("hook.") => self.set(&format!("{hook}.enabled"), "false"),
                 _ => self.set(key, if key.ends_with(".required") { "false" } else { "" }),
             }
+            self.filter_keys.push(key.to_owned());
         }
         Ok(())
+    }
+
+    /// Whether the user's own git would run a filter of this name on what it stores.
+    pub(super) fn has_filter(&self, name: &str) -> bool {
+        ["clean", "process"].iter().any(|key| self.filter_keys.contains(&format!("filter.{name}.{key}")))
+    }
+
+    /// For each path, the value of each attribute. One that is only set is `true`, and one that is unset `false`.
+    pub(super) async fn attributes<const N: usize>(
+        &self,
+        paths: &[PathBuf],
+        names: [&str; N],
+    ) -> Result<Vec<[Option<String>; N]>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let listed =
+            self.bytes(&[&["check-attr", "-z", "--stdin"], &names[..]].concat(), &nul_separated(paths)).await?;
+        let value = |word: &[u8]| match word {
+            b"unspecified" => None,
+            b"set" => Some("true".into()),
+            b"unset" => Some("false".into()),
+            other => Some(String::from_utf8_lossy(other).into_owned()),
+        };
+        // Each answer is a path, a name and a value.
+        let values: Vec<_> = listed.split(|byte| *byte == 0).skip(2).step_by(3).map(value).collect();
+        Ok(values.as_chunks().0.to_vec())
     }
 
     pub(super) fn act_as_errand(&mut self) {
@@ -209,7 +240,7 @@ impl Git {
     }
 
     /// For a command that says "none" by its status.
-    async fn answer(&self, arguments: &[&str]) -> Result<Option<String>> {
+    pub(super) async fn answer(&self, arguments: &[&str]) -> Result<Option<String>> {
         let output = self.output(arguments, SMALL_OUTPUT).await?;
         match output.code() {
             Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())),

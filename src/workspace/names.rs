@@ -74,6 +74,10 @@ const OUTPUT_ENDINGS: &[&str] = &[".egg-info", ".o", ".class", ".tsbuildinfo", "
 /// Tools leave these as they run, and nobody asks for them.
 const CACHES: &[&str] =
     &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".gradle", ".turbo", ".eslintcache"];
+/// Tools write these, and they are tracked all the same.
+const GENERATED_FILES: &[&str] =
+    &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "packages.lock.json", "go.sum"];
+const GENERATED_ENDINGS: &[&str] = &[".lock", ".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py"];
 const MOST_BUNDLE_BYTES: u64 = 4 << 20;
 
 /// Whether an ignored file or folder, given from the project's root, is kept from agents.
@@ -93,6 +97,11 @@ pub fn is_dependency_folder(path: &Path) -> bool {
 
 pub fn is_cache(path: &Path) -> bool {
     names(path).any(|name| CACHES.contains(&name))
+}
+
+pub fn is_generated_file(path: &Path) -> bool {
+    let name = names(path).last().unwrap_or_default();
+    GENERATED_FILES.contains(&name) || GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// Whether a tool can make it again, or it lies in such a folder.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{self, At};
 use super::git::{Git, failure, fields, path};
-use crate::task::Result;
+use crate::task::{FileStatus, Result};
 
 /// One empty file is not the renaming of another.
 pub const FIND_RENAMES: [&str; 2] = ["--find-renames", "--no-rename-empty"];
@@ -77,6 +77,20 @@ impl DiffEntry {
     /// Its latest name.
     pub fn path(&self) -> &Path {
         self.paths().last().expect("a change has a side")
+    }
+
+    /// Its earlier name, if it was renamed.
+    pub fn old_path(&self) -> Option<&Path> {
+        self.paths().next().filter(|first| *first != self.path())
+    }
+
+    pub fn status(&self) -> FileStatus {
+        match (&self.before, &self.after) {
+            (None, _) => FileStatus::Added,
+            (_, None) => FileStatus::Deleted,
+            _ if self.old_path().is_some() => FileStatus::Renamed,
+            _ => FileStatus::Modified,
+        }
     }
 }
 
@@ -150,6 +164,29 @@ pub async fn edit(git: &Git, base: Option<&str>, edits: &TreeEdits) -> Result<St
     let listed = git.lines(&["fast-import", "--quiet"], script.as_bytes()).await?.concat();
     let id = listed.strip_prefix("040000 tree ").ok_or_else(|| failure("fast-import", &listed))?;
     Ok(id.trim_end().to_owned())
+}
+
+/// The id of the tree with nothing in it, which every repository knows.
+pub async fn empty(git: &Git) -> Result<String> {
+    git.text(&["hash-object", "-t", "tree", "--stdin"]).await
+}
+
+/// The contents of each named blob, or `None` where the name is of something else or of nothing.
+pub async fn read_objects(git: &Git, names: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let printed = git.bytes(&["cat-file", "--batch=%(objectsize) %(objecttype)"], names.join("\n").as_bytes()).await?;
+    let mut rest = printed.as_slice();
+    let mut next = || {
+        let (header, body) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
+        rest = body;
+        let (size, kind) = str::from_utf8(header).ok()?.trim_end().rsplit_once(' ')?;
+        let contents = body.get(..size.parse().ok().filter(|_| kind != "missing")?)?;
+        rest = body.get(contents.len() + 1..)?;
+        (kind == "blob").then(|| contents.to_vec())
+    };
+    Ok(names.iter().map(|_| next()).collect())
 }
 
 /// A tree of these files alone.

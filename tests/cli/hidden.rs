@@ -45,13 +45,13 @@ fn sent(world: &World, flags: &[&str]) -> String {
 #[test]
 fn a_diff_leaves_out_hidden_files_and_names_those_that_changed() {
     let world = dotfiles();
-    assert!(!sent(&world, &["--diff=HEAD"]).contains("left out"));
+    assert!(!sent(&world, &["--diff=HEAD"]).contains("may hold keys"));
 
     world.write("gh/hosts.yml", format!("new {KEY}\n"));
     world.write("gcloud/untracked.db", KEY);
     world.write("gh-dash/config.yml", "a neighbour\n");
     let prompt = sent(&world, &["--diff=HEAD"]);
-    for part in ["+second", "+a neighbour", "[errand left out the changes to gcloud, gh, which"] {
+    for part in ["+second", "+a neighbour", "\ngcloud (may hold keys or logins)\ngh (may"] {
         assert_holds(&prompt, part);
     }
 
@@ -72,7 +72,10 @@ fn a_diff_leaves_out_both_names_of_a_file_that_moved_into_or_out_of_hiding() {
     world.git(&["commit", "-qm", "Add a token"]);
     std::fs::rename(world.path("token.txt"), world.path("gh/token")).unwrap();
     world.git(&["mv", "gh/hosts.yml", "hosts.old"]);
-    assert_holds(&sent(&world, &["--diff=HEAD"]), "the changes to gh, hosts.old, token.txt,");
+    assert_holds(
+        &sent(&world, &["--diff=HEAD"]),
+        &["gh", "hosts.old", "token.txt"].map(|name| format!("{name} (may hold keys or logins)\n")).concat(),
+    );
 }
 
 #[test]

@@ -37,8 +37,8 @@ fn debug_tells_each_step_of_a_task_and_none_of_its_words() {
         "the agent answered its handshake",
         "to=Running",
         "the turn ended",
-        "closing the agent's stdin",
         "the check ended",
+        "closing the agent's stdin",
         "the task ended",
     ] {
         rest = rest.split_once(step).unwrap_or_else(|| panic!("`{step}` is missing or out of order:\n{log}")).1;

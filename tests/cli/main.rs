@@ -5,7 +5,9 @@ mod support;
 
 mod acp;
 mod approvals;
+mod attached_diff;
 mod best_of;
+mod check_loop;
 mod codex;
 mod commands;
 mod config;
@@ -30,6 +32,8 @@ mod outcomes;
 mod processes;
 mod projects;
 mod queue;
+mod review;
+mod roles;
 mod safety;
 mod sandbox;
 mod schema;

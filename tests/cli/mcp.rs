@@ -67,19 +67,43 @@ fn tools_are_plain_truthful_and_only_for_installed_providers() {
     let read_only = |name: &str| {
         tools.iter().find(|tool| tool["name"] == name).map(|tool| tool["annotations"]["readOnlyHint"] == true)
     };
-    for name in [
-        "subagent_claude_code",
-        "subagent_fake",
-        "subagent_demo",
-        "task_wait",
-        "task_read",
-        "task_list",
-        "router_status",
-    ] {
+    for name in
+        ["subagent_claude_code", "subagent_fake", "review", "task_wait", "task_read", "task_list", "router_status"]
+    {
         assert_eq!(read_only(name), Some(true), "{name}");
     }
     assert_eq!((read_only("task_cancel"), read_only("subagent_copilot")), (Some(false), None));
+    assert_eq!(read_only("subagent_demo"), None);
     tools.iter().for_each(|tool| assert_plain(&tool["inputSchema"]));
+}
+
+#[test]
+fn the_tools_of_all_agents_fit_in_ten_kilobytes_and_say_that_agents_edit_and_test() {
+    let world = World::new();
+    let installed = |name| format!("providers.{name} = {{ enabled = true, command = [{:?}] }}\n", fake_agent());
+    let agents = ["codex", "copilot", "dsh", "opencode"].map(installed).concat();
+    world.configure(&format!("{agents}providers.fake.enabled = false"));
+    for number in 0..40 {
+        world.write(&format!("~/.config/errand/roles/specialist-{number}.md"), "Be thorough.");
+    }
+    for client in ["claude-code", "dsh-mcp-client"] {
+        let tools = Mcp::connect(&mut world.command(&["mcp"]), client).tools();
+        let described = |name: &str| tools.iter().find(|tool| tool["name"] == name).unwrap().to_string();
+        assert_holds(&described("subagent_gemini_copilot"), "It can run tests, and with write edit a copy");
+        assert_holds(&described("review"), "one of: specialist-0, specialist-1, ");
+        assert!(json!(tools).to_string().len() <= 10_000, "{} bytes: {}", json!(tools).to_string().len(), json!(tools));
+    }
+    let instructions = world.mcp(&[]).hello["instructions"].as_str().unwrap().to_owned();
+    assert_holds(&instructions[..250], "run tests and edit");
+}
+
+#[test]
+fn demo_is_offered_only_where_there_is_no_agent() {
+    let world = World::new();
+    assert_eq!(world.mcp(&[]).call("subagent_demo", json!({"prompt": "hi"}))["state"], "succeeded");
+    assert!(!json!(world.mcp(&[]).tools()).to_string().contains("demo"));
+    world.configure("providers.fake.enabled = false\nproviders.claude_code.enabled = false");
+    assert_eq!(world.mcp(&[]).tools()[0]["name"], "subagent_demo");
 }
 
 #[test]
@@ -214,7 +238,7 @@ fn failures_and_refusals_are_complete_in_text_alone() {
     );
     for (tool, arguments, part) in [
         ("subagent_fake", json!({}), "prompt"),
-        ("subagent_fake", json!({"prompt": "hi", "access": "write"}), "unknown field `access`"),
+        ("subagent_fake", json!({"prompt": "hi", "in_place": true}), "unknown field `in_place`"),
         ("task_start", json!({"provider": "fake", "prompt": "hi", "timeout": "2h"}), "providers.fake.timeout"),
         ("task_start", json!({"provider": "fake", "prompt": "hi", "access": "write"}), "max_access"),
         ("task_wait", json!({"task_ids": "one"}), "task_ids"),

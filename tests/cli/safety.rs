@@ -204,8 +204,6 @@ fn a_diff_that_cannot_be_had_is_refused_and_a_first_one_works() {
     assert_error(&world.run("fake", json!("r"), &["--diff", "nosuch"]), "git_failed");
     assert_error(&world.run("fake", json!("r"), &["--diff=--output=x"]), "invalid_request");
     assert_error(&world.run("fake", json!("r"), &["--diff", "HEAD", "--cwd", "~"]), "invalid_request");
-    world.write("big.txt", "line\n".repeat(300_000));
-    assert_error(&world.run("fake", json!("r"), &["--diff", "HEAD"]), "input_too_large");
     assert_eq!(world.records().len(), 0);
 
     world.write("~/fresh/first.txt", "first\n");

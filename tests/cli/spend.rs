@@ -412,7 +412,8 @@ fn reports_add_up_by_any_key_and_outlive_gc() {
         .call("subagent_claude_code", json!({"prompt": json!([{"spend": {"usd": 0.25}}, {"say": "a"}]).to_string()}));
     assert_eq!(world.json(&["gc", "--older-than", "0s"])["removed"], 2);
 
-    let total = json!({"tasks": 2, "input_tokens": 300, "output_tokens": 30, "cached_tokens": null, "credits": 3.5, "usd": 0.25, "usd_is_estimate": true, "incomplete": false});
+    let total = json!({"tasks": 2, "input_tokens": 300, "output_tokens": 30, "cached_tokens": null, "credits": 3.5, "usd": 0.25, "usd_is_estimate": true, "incomplete": false,
+        "checked": 0, "checks_passed": 0, "changed": 0, "changes_applied": 0});
     for (by, keys) in [
         ("provider", json!(["claude_code", "copilot"])),
         ("model", json!(["=cmd|x", "opus", "small"])),
@@ -427,8 +428,8 @@ fn reports_add_up_by_any_key_and_outlive_gc() {
     assert_eq!(
         world.errand(&["usage", "--since", "1h", "--by", "model", "--csv"]).stdout.lines().take(2).collect::<Vec<_>>(),
         [
-            "model,tasks,input_tokens,output_tokens,cached_tokens,credits,usd,usd_is_estimate,incomplete",
-            "'=cmd|x,1,100,10,,2.0,,false,false"
+            "model,tasks,input_tokens,output_tokens,cached_tokens,credits,usd,usd_is_estimate,incomplete,checked,checks_passed,changed,changes_applied",
+            "'=cmd|x,1,100,10,,2.0,,false,false,0,0,0,0"
         ]
     );
     assert_error(&world.json(&["usage", "--since", "01/02/2026"]), "invalid_request");

@@ -34,7 +34,7 @@ def check(world):
 
     def run(command, *flags, **options):
         arguments = ("run", "--json", "-p", "demo", WRITE, "--check", command, *flags, "Wait.")
-        return world.errand(*arguments, **options).ok().json
+        return world.errand(*arguments, "--check-retries=0", **options).json
 
     return run
 
@@ -67,12 +67,13 @@ def test_of_two_attempts_one_passes_its_check_and_is_applied(world):
     script_writing(world.agent("claude_code"), "answer", "41\n")
     script_writing(world.agent("codex"), "answer", "42\n")
     both = ("-p", "claude_code", "-p", "codex", "--id=fix")
-    shown = world.errand("run", *both, WRITE, "--check=sh test.sh", "Find the answer.").ok()
+    shown = world.errand("run", *both, WRITE, "--check=sh test.sh", "Find the answer.")
 
-    assert re.search(r"fix-1 +claude_code +succeeded +failed \(exit 1\) +1 file", shown.stdout)
+    assert shown.code == 1
+    assert re.search(r"fix-1 +claude_code +succeeded +failed \(exit 1\) at try 3 +1 file", shown.stdout)
     assert re.search(r"fix-2 +codex +succeeded +passed +1 file, \+1 -0 +[\d.]+s +\S", shown.stdout)
     assert "got 41" in shown.stderr
-    for result in world.errand("wait", "--json", "fix").ok().json["tasks"]:
+    for result in world.errand("wait", "--json", "fix").json["tasks"]:
         assert paths(result) == ["answer"]
         assert not (Path(result["changes"]["workspace"]) / "built.out").exists()
     assert world.git("status", "--short") == ""

@@ -13,7 +13,7 @@ use crate::task::{ApplyOptions, Interval, State, TaskOptions};
 
 /// Hand a task to another coding agent, under the logins you already have.
 #[derive(Parser)]
-#[command(name = "errand", version, after_help = "Exit status: 0 success, 1 the task did not succeed, 2 refused.")]
+#[command(name = "errand", version, after_help = "Exit status: 0 success, 1 the task or its check failed, 2 refused.")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -26,6 +26,8 @@ pub struct Cli {
 pub enum Command {
     /// Run a task, and print its answer
     Run(Box<Run>),
+    /// Have one or more agents review your branch and uncommitted work
+    Review(Box<super::review::ReviewArgs>),
     /// List tasks, newest first
     List(List),
     /// Show a task and its result, or compare the tasks of a group
@@ -96,6 +98,8 @@ pub enum Command {
     Doctor(ProviderArgs),
     /// List the models that agents offer
     Models(ProviderArgs),
+    /// List the roles that `--role` takes
+    Roles,
     /// Report spend, budgets and plan windows
     Usage(UsageArgs),
     /// Show each setting and where it came from
@@ -154,7 +158,7 @@ pub struct Run {
     /// The task; text that is piped in is attached to it. With -, stdin is the task
     pub prompt: String,
     /// A provider or route; repeat it to compare several [default: default_provider, or the first agent installed]
-    #[arg(short, long)]
+    #[arg(short, long, value_name = "NAME[:MODEL]")]
     pub provider: Vec<String>,
     #[command(flatten)]
     pub options: TaskOptions,

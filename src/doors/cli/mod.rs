@@ -10,6 +10,7 @@ mod live;
 mod output;
 mod replies;
 mod request;
+mod review;
 mod run;
 mod serve;
 mod setup;
@@ -104,6 +105,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
     let server_router = Router::open_with_valid_config;
     match command {
         Command::Run(run) => run::run(&router()?, *run, output).await,
+        Command::Review(args) => review::review(&router()?, *args, output).await,
         Command::Retry { task, background } => run::retry(&router()?, &task.id, background, output).await,
         Command::Wait { ids, timeout } => run::wait(&router()?, &ids, timeout, output).await,
         Command::List(list) => tasks::list(&router()?, list, output),
@@ -127,6 +129,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
             output::data(crate::config::TEMPLATE.trim_end()).map(|()| Exit::Success)
         }
         Command::Config { prefix, .. } => setup::config(&router()?, prefix.as_deref(), output),
+        Command::Roles => setup::roles(&router()?, output),
         Command::Usage(usage) => usage::usage(&router()?, usage, output),
         Command::Install { target, wait } => install::install(&router()?, target, wait, output),
         Command::Uninstall(target) => install::uninstall(&router()?, target, output),

@@ -6,9 +6,9 @@ use super::args::Run;
 use super::live::Live;
 use super::output::{self, Output};
 use super::replies::Attendant;
-use super::{Exit, caller, changes, dry_run, request};
+use super::{Exit, caller, changes, dry_run, request, review};
 use crate::router::{Following, Router};
-use crate::task::{Error, Interval, Result, State, Task, TaskResult};
+use crate::task::{Error, Interval, Result, Task, TaskResult};
 
 pub async fn run(router: &Router, run: Run, output: Output) -> Result<Exit> {
     let is_dry_run = run.dry_run;
@@ -39,22 +39,30 @@ pub async fn wait(router: &Router, ids: &[String], timeout: Option<Interval>, ou
     }
     let was_live = live.is_shown();
     drop(live);
-    conclude(router, following.tasks, was_live, output).await
+    conclude(router, WatchedTasks { tasks: following.tasks, was_live }, output).await
 }
 
-async fn attend(
-    router: &Router,
-    tasks: &[Task],
-    background: bool,
-    mut interrupts: Signal,
-    output: Output,
-) -> Result<Exit> {
+async fn attend(router: &Router, tasks: &[Task], background: bool, interrupts: Signal, output: Output) -> Result<Exit> {
     if background {
         let results = router.records().results(tasks.to_vec(), usize::MAX).await?;
         let ids = || tasks.iter().map(|task| task.id.as_str()).collect::<Vec<_>>().join("\n");
         output.report(&output::one_or_all(&results), ids)?;
         return Ok(Exit::success_if(results.iter().all(|result| result.error.is_none())));
     }
+    match until_ended(router, tasks, interrupts).await? {
+        Some(ended) => conclude(router, ended, output).await,
+        None => Ok(Exit::Failure),
+    }
+}
+
+pub struct WatchedTasks {
+    pub tasks: Vec<Task>,
+    /// Their progress was shown meanwhile.
+    was_live: bool,
+}
+
+/// Ctrl-C cancels them. A second one gives up the wait, and leaves the rest to their supervisors.
+pub async fn until_ended(router: &Router, tasks: &[Task], mut interrupts: Signal) -> Result<Option<WatchedTasks>> {
     let mut following = router.records().follow(tasks)?;
     let mut live = Live::new();
     let tasks = tokio::select! {
@@ -64,31 +72,31 @@ async fn attend(
             tokio::select! {
                 biased;
                 tasks = router.cancel_all(following.tasks) => tasks?,
-                // The supervisors finish the job.
-                _ = interrupts.recv() => return Ok(Exit::Failure),
+                _ = interrupts.recv() => return Ok(None),
             }
         }
     };
-    let was_live = live.is_shown();
-    drop(live);
-    conclude(router, tasks, was_live, output).await
+    Ok(Some(WatchedTasks { tasks, was_live: live.is_shown() }))
 }
 
-async fn conclude(router: &Router, tasks: Vec<Task>, was_live: bool, output: Output) -> Result<Exit> {
+async fn conclude(router: &Router, WatchedTasks { tasks, was_live }: WatchedTasks, output: Output) -> Result<Exit> {
+    if let Some(review) = router.review_of(&tasks, usize::MAX, &caller()).await? {
+        return review::report(&review, output);
+    }
     let results = router.records().results(tasks, usize::MAX).await?;
     if output.json {
         output::json(&output::one_or_all(&results))?;
     } else {
         print_results(&results, was_live)?;
     }
-    Ok(Exit::success_if(results.iter().all(|result| result.state == State::Succeeded)))
+    Ok(Exit::success_if(results.iter().all(TaskResult::is_success)))
 }
 
 fn print_results(results: &[TaskResult], was_live: bool) -> Result<()> {
     let is_several = results.len() > 1;
     for result in results {
         if is_several {
-            output::data(format_args!("== {} ({}): {}", result.task_id, result.provider, result.state))?;
+            output::data(format_args!("== {} ({}): {}", result.task_id, result.provider, result.state_in_words()))?;
         }
         print_result(result, was_live)?;
     }
@@ -124,6 +132,7 @@ fn print_result(result: &TaskResult, was_live: bool) -> Result<()> {
     if !was_live {
         result.denied.iter().for_each(|denial| output::note(format_args!("denied: {} {}", denial.tool, denial.detail)));
     }
+    diff_note(result).into_iter().for_each(output::note);
     if result.page.truncated {
         output::note("The answer passed 8 MiB, and the rest was not stored.");
     }
@@ -135,12 +144,19 @@ fn print_result(result: &TaskResult, was_live: bool) -> Result<()> {
     if let Some(conversation) = &result.conversation_id {
         output::note(format_args!("To go on: errand run --continue {conversation} PROMPT"));
     }
-    if was_live || result.state != State::Succeeded {
-        output::note(format_args!("task {} ({}): {}; {}", result.task_id, result.provider, result.state, result.usage));
+    if was_live || !result.is_success() {
+        let state = result.state_in_words();
+        output::note(format_args!("task {} ({}): {state}; {}", result.task_id, result.provider, result.usage));
     }
     Ok(())
 }
 
-fn interrupts() -> Result<Signal> {
+/// What the agent was not sent of the user's changes.
+pub fn diff_note(result: &TaskResult) -> Option<String> {
+    (!result.not_attached.is_empty())
+        .then(|| format!("Named, and not sent in the diff:\n  {}", result.not_attached.join("\n  ")))
+}
+
+pub fn interrupts() -> Result<Signal> {
     signal(SignalKind::interrupt()).map_err(|cause| Error::internal("listen for Ctrl-C", cause))
 }

@@ -6,6 +6,7 @@ use super::output::{self, Output};
 use super::{Exit, install};
 use crate::config::Setting;
 use crate::router::{Checkup, Router};
+use crate::task::Role;
 use crate::task::{Code, Result, text};
 use crate::workspace::DiskUse;
 
@@ -102,5 +103,21 @@ pub fn config(router: &Router, prefix: Option<&str>, output: Output) -> Result<E
     output.report(&json!({"file": router.paths().config_file, "settings": settings}), || {
         lines.collect::<Vec<_>>().join("\n")
     })?;
+    Ok(Exit::Success)
+}
+
+pub fn roles(router: &Router, output: Output) -> Result<Exit> {
+    let roles = router.roles()?;
+    if roles.is_empty() && !output.json {
+        output::note(format_args!("No roles. Each Markdown file in {} is one.", router.paths().roles().display()));
+        return Ok(Exit::Success);
+    }
+    let row = |role: &Role| {
+        let access = role.access.map(|access| access.to_string());
+        let settings = [role.provider.clone(), role.model.clone(), access].map(Option::unwrap_or_default);
+        [role.name.clone()].into_iter().chain(settings).chain([role.description.clone()])
+    };
+    let header = ["ROLE", "PROVIDER", "MODEL", "ACCESS", "DESCRIPTION"];
+    output.report(&json!({"roles": roles}), || output::table(&header, roles.iter().map(row)))?;
     Ok(Exit::Success)
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::args::List;
 use super::output::{self, Output};
-use super::{Exit, changes};
+use super::{Exit, caller, changes, review};
 use crate::doors::log::LogPrinter;
 use crate::router::{Filter, Router, Swept};
 use crate::task::limits::PAGE_BYTES;
@@ -23,7 +23,7 @@ pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
         let description = text::cut(&task.description, LISTED_DESCRIPTION_BYTES).to_owned();
         [
             task.id.clone(),
-            task.state.to_string(),
+            task.state.in_words(task.check_state),
             task.provider.clone(),
             text::local_time(task.created_at),
             task.duration_ms().map(duration).unwrap_or_default(),
@@ -37,7 +37,11 @@ pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
 
 pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
     let records = router.records();
-    let group = records.results(records.group(id)?, usize::MAX).await?;
+    let group = records.group(id)?;
+    if let Some(review) = router.review_of(&group, usize::MAX, &caller()).await? {
+        return review::report(&review, output).map(|_| Exit::Success);
+    }
+    let group = records.results(group, usize::MAX).await?;
     if !group.is_empty() {
         output.report(&json!({"tasks": group}), || changes::comparison(&group))?;
         if !output.json
@@ -60,7 +64,7 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
         let summary = output::fields([
             ("task", task.id.clone()),
             ("about", task.description.clone()),
-            ("state", task.state.to_string()),
+            ("state", result.state_in_words()),
             ("notice", queue_notice.unwrap_or_default()),
             ("provider", task.provider.clone()),
             ("model", task.model.clone().unwrap_or_default()),

@@ -37,6 +37,8 @@ fn describe(UsageReport { report, accounts }: &UsageReport) -> String {
             cell(spend.output_tokens.map(|count| indicatif::HumanCount(count.unsigned_abs()).to_string())),
             cell(spend.nano_credits.map(|count| format!("{:.2}", Unit::Credits.to_amount(count)))),
             cell(spend.micro_usd.map(|count| format!("{estimate}{}", Unit::Usd.show(count)))),
+            share(row.verdicts.checks_passed, row.verdicts.checked),
+            share(row.verdicts.changes_applied, row.verdicts.changed),
         ]
     };
     let span = format!(
@@ -46,7 +48,16 @@ fn describe(UsageReport { report, accounts }: &UsageReport) -> String {
     );
     let mut parts = vec![format!("Nothing was spent {span}.")];
     if !report.rows.is_empty() {
-        let header = [&report.by.to_string().to_uppercase(), "TASKS", "INPUT", "OUTPUT", "CREDITS", "USD"];
+        let header = [
+            &report.by.to_string().to_uppercase(),
+            "TASKS",
+            "INPUT",
+            "OUTPUT",
+            "CREDITS",
+            "USD",
+            "CHECKS PASSED",
+            "APPLIED",
+        ];
         let rows = report.rows.iter().map(|each| row(key(each), each)).chain([row("total", &report.total)]);
         let signs = [
             (true, "- unknown"),
@@ -60,6 +71,10 @@ fn describe(UsageReport { report, accounts }: &UsageReport) -> String {
         parts.push(output::table(&["ACCOUNT", "LIMIT", "USED", "", "RESETS"], accounts.iter().flat_map(limit_rows)));
     }
     parts.join("\n\n")
+}
+
+fn share(some: u64, all: u64) -> String {
+    if all == 0 { String::new() } else { format!("{some} of {all}") }
 }
 
 fn limit_rows(status: &AccountStatus) -> Vec<[String; 5]> {

@@ -11,6 +11,7 @@ mod openapi;
 mod related;
 mod replies;
 mod reports;
+mod reviews;
 mod stream;
 mod tasks;
 mod wire;
@@ -99,6 +100,8 @@ fn routes(app: &Arc<App>, wait: Duration) -> axum::Router {
         .route("/tasks/{id}/events", get(stream::events))
         .route("/tasks/{id}/files/{name}", get(files::file))
         .route("/groups/{id}", get(tasks::group))
+        .route("/reviews", post(reviews::start_review))
+        .route("/reviews/{id}", get(reviews::show_review))
         .route("/dry-run", post(tasks::dry_run))
         .route("/stream", get(stream::stream))
         .route("/usage", get(reports::usage))

@@ -7,7 +7,7 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
 
 use super::wire::Refusal;
-use super::{changes, files, guard, related, replies, reports, stream, tasks};
+use super::{changes, files, guard, related, replies, reports, reviews, stream, tasks};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -21,6 +21,8 @@ use super::{changes, files, guard, related, replies, reports, stream, tasks};
         tasks::dry_run,
         tasks::group,
         related::related,
+        reviews::start_review,
+        reviews::show_review,
         replies::send,
         replies::approve,
         replies::deny,

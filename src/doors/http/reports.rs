@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::Shared;
 use super::wire::Query;
 use crate::router::{ProviderStatus, UsageQuery, UsageReport};
-use crate::task::Result;
+use crate::task::{Result, Role};
 
 #[derive(Serialize, ToSchema)]
 pub struct Providers {
@@ -18,6 +18,7 @@ pub struct Providers {
     /// Each route's providers, in order.
     routes: BTreeMap<String, Vec<String>>,
     default_provider: Option<String>,
+    roles: Vec<Role>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -33,7 +34,7 @@ pub async fn usage(State(app): Shared, Query(query): Query<UsageQuery>) -> Resul
     app.scan(move |router| router.usage(&query)).await.map(Json)
 }
 
-/// List the enabled providers and the routes. It starts no agent.
+/// List the enabled providers, the routes and the roles. It starts no agent.
 #[utoipa::path(get, path = "/api/agents/providers",
     responses((status = 200, description = "Providers and routes", body = Providers)))]
 pub async fn providers(State(app): Shared) -> Result<Json<Providers>> {
@@ -42,6 +43,7 @@ pub async fn providers(State(app): Shared) -> Result<Json<Providers>> {
         providers: app.router.providers()?,
         routes: general.routes.iter().map(|(name, route)| (name.clone(), route.providers.clone())).collect(),
         default_provider: general.default_provider.clone(),
+        roles: app.router.roles()?,
     }))
 }
 

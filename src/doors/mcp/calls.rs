@@ -11,13 +11,17 @@ use tokio_util::sync::CancellationToken;
 
 use super::elicitation::{Forms, Returned};
 use super::params::{
-    ListParams, ReadParams, ReadablePart, SendParams, StatusParams, SubagentParams, TaskParams, WaitParams, parse,
+    BranchParams, ListParams, ReadParams, ReadablePart, SendParams, StatusParams, SubagentParams, TaskParams,
+    WaitParams, parse,
 };
 use super::render;
 use super::tools::SUBAGENT_PREFIX;
 use crate::router::{DiffQuery, Filter, Following, Part, Router, TaskScope, UsageQuery, page_of};
 use crate::task::limits::PAGE_BYTES;
-use crate::task::{Caller, Error, Request, RequestHead, Result, SteerMessage, Task, TaskOptions, TaskResult};
+use crate::task::{
+    ApplyOptions, Caller, Error, Request, RequestHead, Result, ReviewRequest, SteerMessage, Task, TaskOptions,
+    TaskResult,
+};
 
 /// What all the answers of one `task_wait` may take together. Parents cut or spill results not far above.
 const WAIT_BYTES: usize = 2 * PAGE_BYTES;
@@ -45,6 +49,8 @@ impl Call<'_> {
         let reply = match tool {
             "task_start" => self.task_start(self.start_request(arguments).await?).await?,
             "task_wait" => return self.task_wait(parse(arguments)?, returned).await.map(Some),
+            "review" => return self.review(parse(arguments)?, returned).await.map(Some),
+            "task_branch" => self.task_branch(parse(arguments)?).await?,
             "task_send" => self.task_send(parse(arguments)?).await?,
             "task_read" => self.task_read(parse(arguments)?).await?,
             "task_apply" => self.task_apply(arguments).await?,
@@ -66,10 +72,11 @@ impl Call<'_> {
         returned: Option<Returned>,
     ) -> Result<CallToolResponse> {
         let deadline = Instant::now() + self.wait;
-        let SubagentParams { prompt, description, cwd, model, diff, run_in_background } = params;
+        let SubagentParams { prompt, description, cwd, model, effort, role, access, check, diff, run_in_background } =
+            params;
         let request = Request {
             head: RequestHead { provider: Some(provider.into()), prompt, description, ..RequestHead::default() },
-            options: TaskOptions { cwd, model, diff, ..TaskOptions::default() },
+            options: TaskOptions { cwd, model, effort, role, access, check, diff, ..TaskOptions::default() },
         };
         // With a form, the client repeats the call that has started the task.
         let task = match &returned {
@@ -89,6 +96,28 @@ impl Call<'_> {
         self.show(if self.cancelled.is_cancelled() { self.router.cancel(task).await? } else { task })
             .await
             .map(Into::into)
+    }
+
+    async fn review(&self, review: ReviewRequest, returned: Option<Returned>) -> Result<CallToolResponse> {
+        let deadline = Instant::now() + self.wait;
+        let tasks = match &returned {
+            Some(Returned { task, .. }) => self.find_all(Vec::from_iter(task.group_id.clone()).as_slice())?,
+            None => {
+                self.router.start_all(self.router.review_request(review, &self.caller).await?, &self.caller).await?
+            }
+        };
+        let mut following = self.router.records().follow(&tasks)?;
+        if let Some(form) =
+            self.attend(&mut following, deadline, returned, |following| Ok(following.all_ended())).await?
+        {
+            return Ok(form.into());
+        }
+        let tasks = if self.cancelled.is_cancelled() {
+            self.router.cancel_all(following.tasks).await?
+        } else {
+            following.tasks
+        };
+        self.show_all(tasks).await.map(Into::into)
     }
 
     async fn task_start(&self, request: Request) -> Result<CallToolResult> {
@@ -111,6 +140,11 @@ impl Call<'_> {
             return Ok(form.into());
         }
         let events = events(&following.tasks, PAGE_BYTES / 2)?;
+        if events.is_none()
+            && let Some(review) = self.show_review(&following.tasks).await?
+        {
+            return Ok(review.into());
+        }
         Ok(render::several(&self.results(following.tasks).await?, events.as_deref().zip(params.cursor)).into())
     }
 
@@ -168,6 +202,17 @@ impl Call<'_> {
         Ok(render::applied(&applied))
     }
 
+    /// errand chooses the name, since a parent calls this unasked.
+    async fn task_branch(&self, params: BranchParams) -> Result<CallToolResult> {
+        let task = self.find(&params.task_id)?;
+        let options = ApplyOptions {
+            branch: Some(format!("errand/{}", task.id)),
+            force: params.force,
+            ..ApplyOptions::default()
+        };
+        Ok(render::applied(&self.router.apply(&task, &self.caller, &options).await?))
+    }
+
     async fn task_cancel(&self, params: TaskParams) -> Result<CallToolResult> {
         let tasks = self.find_all(&[params.task_id])?;
         let tasks = self.router.cancel_all(tasks).await?;
@@ -204,6 +249,7 @@ impl Call<'_> {
         let mut status = json!({
             "providers": self.router.providers()?,
             "routes": self.router.config()?.general.routes,
+            "roles": self.router.roles()?,
             "usage": self.router.usage(&UsageQuery { since, until, by })?,
         });
         if let Some(provider) = provider {
@@ -235,10 +281,22 @@ impl Call<'_> {
 
     /// A task, or the members of a group.
     async fn show_all(&self, tasks: Vec<Task>) -> Result<CallToolResult> {
+        if let Some(review) = self.show_review(&tasks).await? {
+            return Ok(review);
+        }
         Ok(match self.results(tasks).await?.as_slice() {
             [result] if result.group_id.is_none() => render::one(result),
             results => render::several(results, None),
         })
+    }
+
+    /// The findings stand in for the answers, which `task_read` has.
+    async fn show_review(&self, tasks: &[Task]) -> Result<Option<CallToolResult>> {
+        let Some(mut review) = self.router.review_of(tasks, PAGE_BYTES / tasks.len(), &self.caller).await? else {
+            return Ok(None);
+        };
+        review.bound(PAGE_BYTES + PAGE_BYTES / 2);
+        Ok(Some(render::review(review)))
     }
 
     async fn results(&self, tasks: Vec<Task>) -> Result<Vec<TaskResult>> {

@@ -9,18 +9,21 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::router::Grouping;
-use crate::task::{Error, Interval, Result, State};
+use crate::task::{Access, Error, Interval, Result, State};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SubagentParams {
-    /// The whole task; it sees nothing else
     pub prompt: String,
     pub description: Option<String>,
     #[schema(value_type = Option<String>)]
     pub cwd: Option<PathBuf>,
     pub model: Option<String>,
-    /// Attach git diff against this, e.g. HEAD
+    pub effort: Option<String>,
+    pub role: Option<String>,
+    pub access: Option<Access>,
+    pub check: Option<String>,
+    /// A git ref
     pub diff: Option<String>,
     #[serde(default)]
     pub run_in_background: bool,
@@ -35,7 +38,7 @@ pub struct WaitParams {
     pub any: bool,
     /// At most this long, such as 0s
     pub timeout: Option<Interval>,
-    /// Also return events after this, as soon as there are any. Start at 0
+    /// Also wait for events after this. Start at 0
     pub cursor: Option<i64>,
 }
 
@@ -76,6 +79,14 @@ pub struct SendParams {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+pub struct BranchParams {
+    pub task_id: String,
+    #[serde(default)]
+    pub force: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct TaskParams {
     pub task_id: String,
 }
@@ -99,7 +110,7 @@ pub struct ListParams {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StatusParams {
-    /// Also check this one's login, list its models and show its dry run
+    /// Also show its login, models and dry run
     pub provider: Option<String>,
     #[schema(value_type = Option<String>)]
     pub cwd: Option<PathBuf>,

@@ -69,6 +69,11 @@ impl InputSchema {
         self.property(name).description = Some(description.into());
     }
 
+    /// For fields whose names say enough to a model.
+    pub fn undescribe(&mut self, names: &[&str]) {
+        names.iter().for_each(|name| self.property(name).description = None);
+    }
+
     pub fn add_text(&mut self, name: &str, description: &str) {
         self.properties.push((name.into(), PlainProperty { kind: "string".into(), ..PlainProperty::default() }));
         self.describe(name, description);

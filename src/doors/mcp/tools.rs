@@ -2,61 +2,80 @@
 
 use rmcp::model::{MetaObject, Tool, ToolAnnotations};
 
-use super::params::{ListParams, ReadParams, SendParams, StatusParams, SubagentParams, TaskParams, WaitParams};
+use super::params::{
+    BranchParams, ListParams, ReadParams, SendParams, StatusParams, SubagentParams, TaskParams, WaitParams,
+};
 use super::schema::InputSchema;
 use crate::config::{Config, DEMO, InPlace};
 use crate::parents::recognition::ALWAYS_LOAD;
 use crate::router::{ProviderStatus, Router};
-use crate::task::{Access, ApplyOptions, Caller, Request, Result};
+use crate::task::{Access, ApplyOptions, Caller, Request, Result, ReviewRequest, Role};
 
 pub const SUBAGENT_PREFIX: &str = "subagent_";
+const ROLE_NAMES_BYTES: usize = 200;
+
+/// What the tools depend on. An option that nothing here can use is left out.
+struct Offer<'a> {
+    providers: Vec<ProviderStatus>,
+    config: &'a Config,
+    caller: &'a Caller,
+    role_names: Option<String>,
+}
 
 pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
     let mut providers = router.providers()?;
     providers.retain(|provider| provider.installed);
-    let may_write = providers.iter().any(|provider| provider.max_access == Access::Write);
-    let mut tools: Vec<Tool> = providers.iter().map(|provider| subagent(provider, caller)).collect();
+    // A parent would take it for an agent.
+    if providers.iter().any(|provider| provider.name != DEMO) {
+        providers.retain(|provider| provider.name != DEMO);
+    }
+    let offer = Offer { providers, config: &*router.config()?, caller, role_names: role_names(&router.roles()?) };
+    let mut tools: Vec<Tool> = offer.providers.iter().map(|provider| offer.subagent(provider)).collect();
+    let mut apply = InputSchema::of::<TaskParams>().and::<ApplyOptions>();
+    apply.undescribe(&["merge", "cwd", "branch"]);
     tools.extend([
+        always_loaded(tool(
+            "review",
+            "Have other agents review the branch and uncommitted work. Returns their merged findings.",
+            offer.review_schema(),
+            delegating(false),
+        )),
         tool(
             "task_start",
-            "Start a task and return its id at once; collect it with task_wait. It outlives this session.",
-            start_schema(&providers, &*router.config()?, caller, may_write),
-            delegating(may_write),
+            "Start a task and return its id at once, for task_wait.",
+            offer.start_schema(),
+            delegating(offer.may_write()),
         ),
         always_loaded(tool(
             "task_wait",
-            "Wait for tasks to end and return their results. Call again while any is running.",
+            "Wait for tasks' results. Call again while any is running.",
             InputSchema::of::<WaitParams>(),
             reading(),
         )),
-        tool(
-            "task_read",
-            "Read a page of a task's answer, diff, events or conversation history.",
-            InputSchema::of::<ReadParams>(),
-            reading(),
-        ),
+        tool("task_read", "Read a page of a task.", InputSchema::of::<ReadParams>(), reading()),
         tool(
             "task_send",
             "Steer a running task, or answer its question (request_id).",
             InputSchema::of::<SendParams>(),
-            reading().read_only(false).destructive(false),
+            harmless(),
         ),
-        tool(
-            "task_cancel",
-            "Stop a task. Its answer so far is kept.",
-            InputSchema::of::<TaskParams>(),
-            reading().read_only(false).destructive(false).idempotent(true),
-        ),
-        tool(
+        tool("task_cancel", "Stop a task.", InputSchema::of::<TaskParams>(), harmless().idempotent(true)),
+        always_loaded(tool(
             "task_apply",
-            "Bring a write task's changes into the user's files: all or paths, or none on a conflict.",
-            InputSchema::of::<TaskParams>().and::<ApplyOptions>(),
-            reading().read_only(false).destructive(true),
+            "Bring a write task's changes into the user's files.",
+            apply,
+            harmless().destructive(true),
+        )),
+        tool(
+            "task_branch",
+            "Put a write task's changes on a new git branch.",
+            InputSchema::of::<BranchParams>(),
+            harmless(),
         ),
-        tool("task_list", "List your project's tasks, newest first.", InputSchema::of::<ListParams>(), reading()),
+        tool("task_list", "List your project's tasks.", InputSchema::of::<ListParams>(), reading()),
         tool(
             "router_status",
-            "Providers, spend, and what budget and quota remain. Calls no model.",
+            "Providers, roles, pass rates and budgets.",
             InputSchema::of::<StatusParams>(),
             reading(),
         ),
@@ -64,54 +83,100 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
     Ok(tools)
 }
 
-/// An option that nothing here can use is left out.
-fn start_schema(providers: &[ProviderStatus], config: &Config, caller: &Caller, may_write: bool) -> InputSchema {
-    let mut schema = InputSchema::of::<Request>();
-    let names = providers.iter().map(|provider| &provider.name).chain(config.general.routes.keys());
-    schema.property("provider").choices = Some(names.cloned().collect());
-    schema.describe("cwd", describe_cwd(caller));
-    schema.add_text("thread_id", "From task_list: import and continue it");
-    // A model can neither turn approvals on nor raise a cap.
-    schema.remove(&["approvals"]);
-    schema.describe("cap", "Lowers the spending cap");
-    if may_write {
-        schema.describe("access", "write edits a copy of cwd");
-    } else {
-        schema.property("access").choices = Some(vec![Access::None.to_string(), Access::Read.to_string()]);
-        schema.remove(&["ref", "blank", "check"]);
+/// As many as have room. `None` if there is no role.
+pub fn role_names(roles: &[Role]) -> Option<String> {
+    let names = roles.iter().map(|role| role.name.as_str()).collect::<Vec<_>>().join(", ");
+    match crate::task::text::cut(&names, ROLE_NAMES_BYTES) {
+        "" => None,
+        all if all.len() == names.len() => Some(names),
+        start => Some(format!("{}, and more in router_status", start.rsplit_once(", ").map_or("", |(whole, _)| whole))),
     }
-    if !may_write || config.general.in_place == InPlace::Never {
-        schema.remove(&["in_place"]);
-    }
-    let enabled = || config.providers.iter().filter(|provider| provider.enabled);
-    if enabled().all(|provider| provider.network.is_off()) {
-        schema.remove(&["network"]);
-    }
-    // Where the config allows it, it is on already.
-    schema.remove(&["web"]);
-    if !providers.iter().any(|provider| provider.takes_preset) {
-        schema.remove(&["preset"]);
-    }
-    schema
 }
 
-fn subagent(provider: &ProviderStatus, caller: &Caller) -> Tool {
-    let ProviderStatus { name, description, default_access, .. } = provider;
-    let who = if description.is_empty() { name } else { description };
-    let may = match default_access {
-        Access::None => "It has no tools: put all it needs in the prompt.",
-        Access::Read => "It can read cwd, and changes nothing.",
-        Access::Write => "It can edit a copy of cwd.",
-    };
-    let mut schema = InputSchema::of::<SubagentParams>();
-    schema.describe("cwd", describe_cwd(caller));
-    if caller.workspace.is_none() && *default_access > Access::None {
-        schema.required.push("cwd".into());
+impl Offer<'_> {
+    fn may_write(&self) -> bool {
+        self.providers.iter().any(|provider| provider.max_access == Access::Write)
     }
-    let summary = if name == DEMO { format!("{who}.") } else { format!("Delegate a task to {who}. {may}") };
-    let tool =
-        tool(&format!("{SUBAGENT_PREFIX}{name}"), &summary, schema, delegating(*default_access == Access::Write));
-    if name == DEMO { tool } else { always_loaded(tool) }
+
+    fn provider_names(&self) -> Vec<String> {
+        let providers = self.providers.iter().map(|provider| &provider.name);
+        providers.chain(self.config.general.routes.keys()).cloned().collect()
+    }
+
+    /// Leaves out `role` if there is none, and asks for `cwd` if the caller has no workspace.
+    fn fit_to_caller(&self, schema: &mut InputSchema, needs_directory: bool) {
+        if self.role_names.is_none() {
+            schema.remove(&["role"]);
+        }
+        if self.caller.workspace.is_none() {
+            schema.describe("cwd", "Absolute");
+            schema.required.extend(needs_directory.then(|| "cwd".into()));
+        }
+    }
+
+    fn start_schema(&self) -> InputSchema {
+        let mut schema = InputSchema::of::<Request>();
+        schema.property("provider").choices = Some(self.provider_names());
+        self.fit_to_caller(&mut schema, false);
+        schema.add_text("thread_id", "From task_list");
+        // A model can neither turn approvals on nor raise a cap. Where the config allows `web`, it is on already.
+        schema.remove(&["approvals", "web"]);
+        schema.undescribe(&["prompt", "preset", "add_dir", "output_schema", "check", "diff"]);
+        schema.describe("cap", "Lowers the cap");
+        if !self.may_write() {
+            schema.property("access").choices = Some(vec![Access::None.to_string(), Access::Read.to_string()]);
+            schema.remove(&["ref", "blank", "check", "check_retries"]);
+        }
+        if !self.may_write() || self.config.general.in_place == InPlace::Never {
+            schema.remove(&["in_place"]);
+        }
+        if self.config.providers.iter().all(|provider| !provider.enabled || provider.network.is_off()) {
+            schema.remove(&["network"]);
+        }
+        if !self.providers.iter().any(|provider| provider.takes_preset) {
+            schema.remove(&["preset"]);
+        }
+        schema
+    }
+
+    fn review_schema(&self) -> InputSchema {
+        let mut schema = InputSchema::of::<ReviewRequest>();
+        schema.remove(&["model", "effort", "add_dir", "network", "timeout", "cap", "id"]);
+        schema.undescribe(&["focus"]);
+        schema.describe("providers", "Each as in subagent_NAME: NAME or NAME:MODEL");
+        self.fit_to_caller(&mut schema, true);
+        // Once, in a tool that every parent has loaded.
+        if let Some(names) = &self.role_names {
+            schema.describe("role", &format!("In any tool, one of: {names}"));
+        }
+        schema
+    }
+
+    /// It counts as reading even with `write`, which goes to a copy.
+    fn subagent(&self, provider: &ProviderStatus) -> Tool {
+        let ProviderStatus { name, description, default_access, max_access, .. } = provider;
+        let who = if description.is_empty() { name } else { description };
+        let mut schema = InputSchema::of::<SubagentParams>();
+        self.fit_to_caller(&mut schema, *default_access > Access::None);
+        let may = match (max_access, provider.has_commands) {
+            (Access::None, _) => "It has no tools: put all it needs in the prompt.",
+            (Access::Read, true) => "It can read and run tests.",
+            (Access::Read, false) => "It can read.",
+            (Access::Write, true) => "It can run tests, and with write edit a copy until check passes.",
+            (Access::Write, false) => "It can read, and with write edit a copy.",
+        };
+        if *max_access < Access::Write {
+            schema.remove(&["access"]);
+        }
+        if *max_access < Access::Write || !provider.has_commands {
+            schema.remove(&["check"]);
+        }
+        let tool_name = format!("{SUBAGENT_PREFIX}{name}");
+        if name == DEMO {
+            return tool(&tool_name, &format!("{who}."), schema, delegating(false));
+        }
+        always_loaded(tool(&tool_name, &format!("Delegate to {who}. {may}"), schema, delegating(false)))
+    }
 }
 
 fn always_loaded(tool: Tool) -> Tool {
@@ -132,10 +197,6 @@ fn reading() -> ToolAnnotations {
     ToolAnnotations::new().read_only(true).open_world(false)
 }
 
-fn describe_cwd(caller: &Caller) -> &'static str {
-    if caller.workspace.is_some() {
-        "Default: your workspace"
-    } else {
-        "Absolute path of your session's working directory. Always pass it"
-    }
+fn harmless() -> ToolAnnotations {
+    reading().read_only(false).destructive(false)
 }

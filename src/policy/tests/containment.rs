@@ -108,7 +108,7 @@ proptest! {
             let places = Places { home: "/home".into(), project: vec![root.into()], writable, closed, ..Places::default() };
             let provider = CONFIG.provider("copilot").unwrap().clone();
             let capabilities = crate::agent::capabilities(&provider);
-            let candidate = Candidate { provider, capabilities, access: Access::Read, asks: false };
+            let candidate = Candidate { role: None, provider, capabilities, access: Access::Read, asks: false };
             let task = ConfinedTask {
                 candidate: &candidate,
                 shell: Shell::Own,

@@ -37,7 +37,7 @@ fn caller(who: &str) -> Caller {
 fn plan(config: &Config, provider: &str, caller: &Caller, options: TaskOptions) -> Result<Plan> {
     check_options(&options)?;
     let provider = choose(Some(provider), config, |_| true)?.providers[0];
-    let candidate = Candidate::new(provider, agent::capabilities(provider), &options, caller)?;
+    let candidate = Candidate::new(provider, agent::capabilities(provider), None, &options, caller)?;
     let spec = TaskSpec {
         provider: None,
         candidates: vec![candidate.clone()],

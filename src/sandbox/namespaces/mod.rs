@@ -136,6 +136,11 @@ impl Sandbox for NamespaceSandbox {
         Ok(command)
     }
 
+    /// The kernel spares the sender and the room's process 1.
+    fn ending_commands(&self) -> Option<Command> {
+        self.command(&["/bin/sh", "-c", "kill -9 -1"].map(String::from)).ok()
+    }
+
     fn real_shell(&self) -> PathBuf {
         match self.order.plan.commands {
             Some(_) => Path::new(REAL_SHELLS).join(&self.order.id).join("sh"),

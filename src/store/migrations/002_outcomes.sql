@@ -1,5 +1,6 @@
 -- The directory in which the task's caller worked.
 ALTER TABLE tasks ADD COLUMN started_from TEXT;
+ALTER TABLE tasks ADD COLUMN is_review INTEGER NOT NULL DEFAULT 0;
 
 -- How a `write` task's work fared. Like the ledger, it outlives the task.
 CREATE TABLE verdicts (

@@ -16,6 +16,8 @@ pub fn log_event(event: &AttemptEvent) {
         AttemptEvent::MustStop(reason) => debug!(reason = %reason.code, "the task must stop"),
         AttemptEvent::Woke => debug!("the machine has slept"),
         AttemptEvent::Validated(_) => debug!("the answer was held against the schema"),
+        AttemptEvent::Checked(check) => debug!(state = %check.state, "the work was checked"),
+        AttemptEvent::CheckUndone => debug!("what the check wrote is undone"),
         // These come every second or more often.
         AttemptEvent::StoreChanged => trace!("looking at the store"),
         AttemptEvent::TimerDue => trace!("a timer is due"),

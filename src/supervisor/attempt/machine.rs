@@ -1,9 +1,9 @@
 //! An attempt as a state machine. It knows no process and reads no clock.
 //!
 //! ```text
-//! Starting ──> AwaitingLedger ──> Running <──> Validating
-//!     │              │               │             │
-//!     │              │               └─> Stopping <┘
+//! Starting ──> AwaitingLedger ──> Running <──> Validating ──> Checking ──> UndoingCheck ──> Running
+//!     │              │               │             │                  │              │
+//!     │              │               └─> Stopping <┴──────────────────┴──────────────┘
 //!     └──────────────┴──────> Over <────────┘
 //! ```
 
@@ -17,7 +17,8 @@ use super::AttemptEnd;
 use super::spending::Spending;
 use super::timers::{Timer, Timers};
 use crate::agent::{Message, Update};
-use crate::policy::{Handshake, Plan, Turn};
+use crate::policy::workspace_plan::CheckPlan;
+use crate::policy::{Handshake, Plan, Turn, check_loop};
 use crate::store::{Progress, Store};
 use crate::supervisor::calls::Calls;
 use crate::supervisor::child::ChildTraits;
@@ -26,7 +27,7 @@ use crate::supervisor::history_query::is_plain;
 use crate::supervisor::inbox::TaskInbox;
 use crate::supervisor::structured::{SchemaReview, SchemaVerdict};
 use crate::supervisor::transcript::{Transcript, scrub_error};
-use crate::task::{Code, Error, EventKind, PlanWindow, Position, Purpose, Result, Secrets, Task};
+use crate::task::{Check, Code, Error, EventKind, PlanWindow, Position, Purpose, Result, Secrets, Task};
 
 /// How long events gather before they are written.
 const WRITE_DELAY: Duration = Duration::from_millis(25);
@@ -42,6 +43,8 @@ pub enum AttemptEvent {
     /// The machine has slept.
     Woke,
     Validated(SchemaVerdict),
+    Checked(Check),
+    CheckUndone,
 }
 
 #[derive(Debug, PartialEq)]
@@ -54,6 +57,10 @@ pub enum AttemptEffect {
         schema: Value,
         answer: String,
     },
+    /// [`AttemptEvent::Checked`] must follow, unless an interruption does.
+    RunCheck,
+    /// Likewise [`AttemptEvent::CheckUndone`].
+    UndoCheck,
 }
 
 type PromptReply = oneshot::Sender<Result<Option<String>>>;
@@ -66,9 +73,19 @@ enum Phase {
     Running,
     /// The turn is over, and the adapter waits to hear whether its answer fits the schema.
     Validating(PromptReply),
+    /// Or whether its work passes the check.
+    Checking(PromptReply),
+    /// It gets this prompt once the files are its own again.
+    UndoingCheck(PromptReply, String),
     /// The agent has been interrupted, and may still report its last usage.
     Stopping(Error),
     Over(AttemptOutcome),
+}
+
+impl Phase {
+    fn is_between_turns(&self) -> bool {
+        matches!(self, Self::Validating(_) | Self::Checking(_) | Self::UndoingCheck(..))
+    }
 }
 
 enum AttemptOutcome {
@@ -92,6 +109,9 @@ pub struct AttemptMachine<'a> {
     calls: Calls,
     inbox: TaskInbox<'a>,
     schema_review: SchemaReview,
+    /// The check has run since the agent's last turn.
+    is_checked: bool,
+    failed_checks: u32,
     /// A message began another turn, and the agent has said nothing since.
     owes_answer: bool,
     unwritten: Progress,
@@ -121,6 +141,8 @@ impl<'a> AttemptMachine<'a> {
             spending: Spending::new(task, plan),
             calls: Calls::default(),
             schema_review: SchemaReview::default(),
+            is_checked: false,
+            failed_checks: 0,
             owes_answer: false,
             unwritten: Progress { pid: child.pid, ..Progress::default() },
             is_write_urgent: false,
@@ -161,7 +183,9 @@ impl<'a> AttemptMachine<'a> {
         match event {
             AttemptEvent::Agent(message) => self.hear(message),
             // A message stays unread, which keeps the inbox from closing before it has become a prompt.
-            AttemptEvent::StoreChanged if matches!(self.phase, Phase::Validating(_)) => Ok(()),
+            AttemptEvent::StoreChanged if self.phase.is_between_turns() => {
+                self.inbox.pass_replies(&mut self.calls, &mut self.transcript)
+            }
             AttemptEvent::StoreChanged => self.inbox.look(&mut self.calls, &mut self.transcript),
             AttemptEvent::MustStop(reason) => Err(reason),
             AttemptEvent::TimerDue => self.timers.take_due(self.now).map_or(Ok(()), |timer| self.on_timer(timer)),
@@ -173,9 +197,27 @@ impl<'a> AttemptMachine<'a> {
             AttemptEvent::Validated(verdict) => {
                 self.on_verdict(verdict);
                 // A message that was left unread goes into the turn that corrects the answer.
-                self.inbox.look(&mut self.calls, &mut self.transcript)
+                self.look_once_running()
+            }
+            AttemptEvent::Checked(check) => {
+                self.on_check(&check);
+                self.look_once_running()
+            }
+            AttemptEvent::CheckUndone => {
+                match std::mem::replace(&mut self.phase, Phase::Running) {
+                    Phase::UndoingCheck(reply, prompt) => answer_adapter(reply, Ok(Some(prompt))),
+                    other => self.phase = other,
+                }
+                self.look_once_running()
             }
         }
+    }
+
+    fn look_once_running(&mut self) -> Result<()> {
+        if self.phase.is_between_turns() {
+            return Ok(());
+        }
+        self.inbox.look(&mut self.calls, &mut self.transcript)
     }
 
     fn on_timer(&mut self, timer: Timer) -> Result<()> {
@@ -332,7 +374,7 @@ impl<'a> AttemptMachine<'a> {
                 self.phase = Phase::Validating(reply);
             }
             (Ok(None), None) => self.accept_answer(reply),
-            (next, _) => answer_adapter(reply, next),
+            (next, _) => self.go_on(reply, next),
         }
     }
 
@@ -349,14 +391,53 @@ impl<'a> AttemptMachine<'a> {
         match std::mem::replace(&mut self.phase, Phase::Running) {
             Phase::Validating(reply) => match self.schema_review.retry_prompt(verdict, &mut self.transcript) {
                 Ok(None) => self.accept_answer(reply),
-                next => answer_adapter(reply, next),
+                next => self.go_on(reply, next),
             },
             other => self.phase = other,
         }
     }
 
-    /// Ends the conversation with the agent, unless a message has just come.
+    fn on_check(&mut self, check: &Check) {
+        let reply = match std::mem::replace(&mut self.phase, Phase::Running) {
+            Phase::Checking(reply) => reply,
+            other => return self.phase = other,
+        };
+        self.is_checked = true;
+        match self.planned_check().and_then(|planned| check_loop::feedback(planned, check, self.failed_checks)) {
+            Some(feedback) => {
+                self.failed_checks += 1;
+                self.transcript.note(EventKind::Notice, None, &format!("the check goes back to the agent: {check}"));
+                self.go_on(reply, Ok(Some(feedback)));
+            }
+            None => self.accept_answer(reply),
+        }
+    }
+
+    fn planned_check(&self) -> Option<&'a CheckPlan> {
+        self.plan.workspace_plan.as_ref()?.check.as_ref()
+    }
+
+    fn go_on(&mut self, reply: PromptReply, next: Result<Option<String>>) {
+        match next {
+            Ok(Some(prompt)) if self.is_checked => {
+                self.is_checked = false;
+                self.effects.push(AttemptEffect::UndoCheck);
+                self.phase = Phase::UndoingCheck(reply, prompt);
+            }
+            next => answer_adapter(reply, next),
+        }
+    }
+
+    /// Has the work checked, and then ends the conversation with the agent, unless a message has just come.
     fn accept_answer(&mut self, reply: PromptReply) {
+        if let Some(planned) =
+            self.planned_check().filter(|_| !self.is_checked && !self.transcript.answer().trim().is_empty())
+        {
+            self.transcript.note(EventKind::Notice, None, &format!("checking with {}", planned.command));
+            self.effects.push(AttemptEffect::RunCheck);
+            self.phase = Phase::Checking(reply);
+            return;
+        }
         match self.inbox.close() {
             Ok(true) => answer_adapter(reply, Ok(None)),
             Ok(false) => self.choose_next_prompt(reply),
@@ -369,7 +450,7 @@ impl<'a> AttemptMachine<'a> {
         match self.phase {
             Phase::Stopping(_) | Phase::Over(_) => return,
             Phase::Starting | Phase::AwaitingLedger(..) => return self.finish(AttemptOutcome::Stopped(reason)),
-            Phase::Running | Phase::Validating(_) => {}
+            Phase::Running | Phase::Validating(_) | Phase::Checking(_) | Phase::UndoingCheck(..) => {}
         }
         debug!(reason = %reason.code, "interrupting the agent");
         // No lock may delay the stop. The task's end closes its requests too.
@@ -413,9 +494,9 @@ impl<'a> AttemptMachine<'a> {
         self.timers.set(Timer::Write, self.now);
     }
 
-    /// A running tool and the wait for a person are no stall.
+    /// A running tool or check and the wait for a person are no stall.
     fn watch_for_stall(&mut self) {
-        let is_waiting = !self.calls.are_idle() || self.inbox.expiry().is_some();
+        let is_waiting = !self.calls.are_idle() || self.inbox.expiry().is_some() || self.phase.is_between_turns();
         if is_waiting || matches!(self.phase, Phase::Stopping(_)) {
             self.timers.clear(Timer::Stall);
         } else {
@@ -491,7 +572,7 @@ impl<'a> AttemptMachine<'a> {
         let error = error.map(|error| self.plan.expects.advise(scrub_error(error, &self.secrets)));
         self.gather_progress();
         let progress = Progress { charges: self.spending.final_charges(error.as_ref()), ..self.unwritten };
-        AttemptEnd { error, reported_error: None, answer, answer_cut, progress, child: None }
+        AttemptEnd { error, reported_error: None, answer, answer_cut, progress, child: None, checked: None }
     }
 }
 

@@ -9,9 +9,11 @@ mod spending;
 mod tests;
 mod timers;
 
-use futures::future::OptionFuture;
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, OptionFuture};
 use tokio::task::JoinHandle;
 
+use super::check::{CheckOutcome, Checker};
 use super::child::Child;
 use super::clock::AwakeClock;
 use super::job::Job;
@@ -30,6 +32,7 @@ pub struct AttemptEnd {
     /// What is not written yet.
     pub progress: Progress,
     pub child: Option<Child>,
+    pub checked: Option<CheckOutcome>,
 }
 
 impl AttemptEnd {
@@ -41,11 +44,16 @@ impl AttemptEnd {
             answer_cut: false,
             progress: Progress::default(),
             child: None,
+            checked: None,
         }
     }
 }
 
 pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> AttemptEnd {
+    let secrets = match job.workspace_secrets(plan) {
+        Ok(secrets) => secrets,
+        Err(error) => return AttemptEnd::without_agent(error),
+    };
     let mut child = match job.agent_for(&plan.launch).await {
         Ok(child) => child,
         Err(error) => return AttemptEnd::without_agent(plan.expects.advise(error)),
@@ -53,8 +61,11 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> AttemptEnd {
     let mut machine = AttemptMachine::new(&job.store, task, plan, child.traits());
     let mut clock = AwakeClock::start();
     let mut validation: Option<JoinHandle<SchemaVerdict>> = None;
+    let checker = Checker::new(job.context, plan, secrets, child.rooms());
+    let mut checking: Option<LocalBoxFuture<AttemptEvent>> = None;
 
     while !machine.is_over() {
+        child.is_reaping_held = checking.is_some();
         let event = tokio::select! {
             biased;
             () = clock.sleep_until(machine.next_timer()) => {
@@ -68,12 +79,27 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> AttemptEnd {
                 validation = None;
                 AttemptEvent::Validated(verdict.unwrap_or(SchemaVerdict::TookTooLong))
             }
+            Some(event) = OptionFuture::from(checking.as_mut()) => {
+                checking = None;
+                event
+            }
             message = child.next() => AttemptEvent::Agent(message),
         };
         event_log::log_event(&event);
         for effect in machine.handle(event, clock.now()) {
             match effect {
-                AttemptEffect::Interrupt => child.interrupt(),
+                AttemptEffect::Interrupt => {
+                    checking = None;
+                    child.interrupt();
+                }
+                AttemptEffect::RunCheck => {
+                    checking = checker.as_ref().map(|checker| checker.run().map(AttemptEvent::Checked).boxed_local());
+                }
+                AttemptEffect::UndoCheck => {
+                    checking = checker
+                        .as_ref()
+                        .map(|checker| checker.undo().map(|()| AttemptEvent::CheckUndone).boxed_local());
+                }
                 AttemptEffect::WakeWaiters => job.bell.ring(),
                 AttemptEffect::Validate { schema, answer } => {
                     validation = Some(tokio::spawn(structured::validate(schema, answer)));
@@ -82,9 +108,11 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> AttemptEnd {
         }
     }
 
+    drop(checking);
+    let checked = checker.map(Checker::finish);
     let reported_error = machine.error().cloned();
     if let Some(error) = machine.agent_error() {
         *error = child.explain(error.clone()).await;
     }
-    AttemptEnd { reported_error, child: Some(child), ..machine.end() }
+    AttemptEnd { reported_error, child: Some(child), checked, ..machine.end() }
 }

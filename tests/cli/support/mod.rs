@@ -191,6 +191,18 @@ impl World {
         self.records().iter().flatten().filter_map(prompt).collect()
     }
 
+    /// Runs a command that starts one fake, and returns the first prompt of that one.
+    #[track_caller]
+    pub fn prompt_of(&self, arguments: &[&str]) -> String {
+        self.wait_until_nothing_runs();
+        let files = std::fs::read_dir(self.path("~/.fake")).unwrap().map(|entry| entry.unwrap().path());
+        files
+            .filter(|path| path.extension() == Some("jsonl".as_ref()))
+            .for_each(|path| std::fs::remove_file(path).unwrap());
+        let ran = self.errand(arguments);
+        self.prompts().into_iter().next().unwrap_or_else(|| panic!("no agent got a prompt: {ran:?}"))
+    }
+
     /// The live processes whose HOME is this world's.
     pub fn processes(&self) -> Vec<Process> {
         use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, UpdateKind::Always};

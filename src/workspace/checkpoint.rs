@@ -1,0 +1,63 @@
+//! A copy's files as they were before a check, so that nothing the check writes is among the agent's changes.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::collect::CopyScan;
+use super::files;
+use super::git::nul_separated;
+use super::site::Site;
+use super::tree::{self, Renames, TreeEdits};
+use crate::task::Result;
+
+pub struct Checkpoint(CopyScan);
+
+/// What takes a copy back to a checkpoint, in forms that `xargs -0` and `tar` read.
+pub struct WayBack {
+    pub removed_files: Vec<u8>,
+    /// Those that may be empty afterwards.
+    pub their_folders: Vec<u8>,
+    pub archive: Vec<u8>,
+}
+
+/// Nothing may be running in the copy during any of these.
+impl Site<'_> {
+    /// `None` for the user's own files, in which nothing is undone.
+    pub async fn checkpoint(&self) -> Result<Option<Checkpoint>> {
+        match self.loan()? {
+            Some(loan) => Ok(Some(Checkpoint(self.scan(&loan).await?))),
+            None => Ok(None),
+        }
+    }
+
+    /// For a copy that a sandbox still has mounted, and that can therefore be changed only from inside that.
+    /// Ignored files stay, since the next check builds on them.
+    pub async fn way_back_to(&self, Checkpoint(then): &Checkpoint) -> Result<WayBack> {
+        let git = &mut self.git().await?.clone();
+        git.set("tar.umask", "022");
+        let now = self.checkpoint().await?.map_or(then.tree.clone(), |Checkpoint(now)| now.tree);
+        let entries = tree::compare(git, &now, &then.tree, Renames::Split).await?;
+        let TreeEdits { mut removed, written } = entries.iter().collect();
+        // The archive replaces the others.
+        removed.retain(|path| !written.iter().any(|version| version.path == *path));
+        let folders: BTreeSet<PathBuf> = removed.iter().filter_map(|path| path.parent()).map(PathBuf::from).collect();
+        let folders: Vec<PathBuf> = folders.into_iter().rev().filter(|folder| folder.file_name().is_some()).collect();
+        let archive = match written.is_empty() {
+            true => Vec::new(),
+            false => git.bytes(&["archive", "--format=tar", &tree::of(git, written).await?], &[]).await?,
+        };
+        Ok(WayBack { removed_files: nul_separated(&removed), their_folders: nul_separated(&folders), archive })
+    }
+
+    /// For a copy that no sandbox shows any more.
+    pub async fn roll_back(&self, Checkpoint(then): &Checkpoint) -> Result<()> {
+        let Some(Checkpoint(now)) = self.checkpoint().await? else { return Ok(()) };
+        let root = self.workspace.root();
+        let was_there =
+            |path: &&PathBuf| then.leftovers.iter().any(|old| path.starts_with(old) || old.starts_with(path));
+        for path in now.leftovers.iter().filter(|path| !was_there(path)) {
+            files::remove(&root.join(path))?;
+        }
+        tree::switch(self.git().await?, &root, &now.tree, &then.tree).await.map(drop)
+    }
+}
