@@ -1,18 +1,21 @@
 //! Reading and awaiting tasks. Whoever reads a task also notices that its supervisor has died.
 
 mod changes;
+mod scope;
 
 pub use changes::{DiffQuery, copy_of, gone};
+pub use scope::TaskScope;
 
 use crate::context::DoorContext;
 use crate::store::{ChangeNotifier, Filter, Part, Span};
 use crate::supervisor::{self, Watcher};
-use crate::task::limits::TASKS_PER_WAIT;
+use crate::task::limits::{INLINE_DIFF_BYTES, TASKS_PER_WAIT};
 use crate::task::{Changes, Error, Event, EventKind, Page, Pending, Request, Result, State, Task, TaskResult};
 
 #[derive(Clone, Copy)]
 pub struct TaskRecords<'a> {
     context: &'a DoorContext,
+    scope: &'a TaskScope,
 }
 
 /// Some tasks, kept up to date.
@@ -61,12 +64,17 @@ impl Following<'_> {
 
 impl<'a> TaskRecords<'a> {
     pub fn new(context: &'a DoorContext) -> Self {
-        Self { context }
+        Self { context, scope: &TaskScope::Everything }
+    }
+
+    /// A task outside the scope is then neither found nor listed.
+    pub fn within(self, scope: &'a TaskScope) -> Self {
+        Self { scope, ..self }
     }
 
     /// The task with this id, or with this unique start of an id.
     pub fn find(self, id: &str) -> Result<Task> {
-        let task = self.context.store()?.find(id)?;
+        let task = self.context.store()?.find(id, &|task| self.scope.reaches(task))?;
         self.current(task)
     }
 
@@ -79,17 +87,18 @@ impl<'a> TaskRecords<'a> {
             ));
         }
         let store = self.context.store()?;
+        let reaches = &|task: &_| self.scope.reaches(task);
         let mut tasks = Vec::new();
         for id in ids {
-            let group = store.group(id)?;
-            tasks.extend(if group.is_empty() { vec![store.find(id)?] } else { group });
+            let group = store.group(id, reaches)?;
+            tasks.extend(if group.is_empty() { vec![store.find(id, reaches)?] } else { group });
         }
         Ok(tasks)
     }
 
     /// The tasks that were started together under this id. Empty if it names no group.
     pub fn group(self, id: &str) -> Result<Vec<Task>> {
-        let tasks = self.context.store()?.group(id)?;
+        let tasks = self.context.store()?.group(id, &|task| self.scope.reaches(task))?;
         Ok(self.follow(&tasks)?.tasks)
     }
 
@@ -132,6 +141,7 @@ impl<'a> TaskRecords<'a> {
         let share = most_bytes / pending.len().max(1);
         pending.iter_mut().for_each(|request| request.bound(share));
         let mut changes = None;
+        let mut diff = None;
         let mut check = None;
         if task.state.is_final() && task.workspace.is_some() {
             // A workspace that git cannot read must not withhold the answer. `errand diff` says what is wrong.
@@ -139,11 +149,24 @@ impl<'a> TaskRecords<'a> {
             changes = if is_known { self.changes(&task).await.ok() } else { None };
             changes = changes.map(|changes| Changes { trees: None, ..changes });
             changes.iter_mut().for_each(|changes| changes.bound(most_bytes / 4));
+            if changes.as_ref().is_some_and(|changes| changes.files_changed > 0 && changes.decision.is_none()) {
+                let page = self.read(&task, Part::Diff, 0, INLINE_DIFF_BYTES.min(most_bytes / 2))?;
+                diff = (!page.truncated).then_some(page.output);
+            }
             check = self.context.store()?.check(task.seq)?;
             check.iter_mut().for_each(|check| check.bound(most_bytes / 8));
         }
         let dashboard_url = self.server_url().map(|server| dashboard_url(&server, &format!("#/tasks/{}", task.id)));
-        Ok(TaskResult { changes, check, pending, dashboard_url, ..TaskResult::new(task, page, usage) })
+        let not_attached = self.context.store()?.diff_summary(task.seq)?.left_out;
+        Ok(TaskResult {
+            changes,
+            diff,
+            check,
+            not_attached,
+            pending,
+            dashboard_url,
+            ..TaskResult::new(task, page, usage)
+        })
     }
 
     pub async fn results(self, tasks: Vec<Task>, most_bytes: usize) -> Result<Vec<TaskResult>> {
@@ -188,7 +211,7 @@ impl<'a> TaskRecords<'a> {
     pub fn list(self, filter: &Filter) -> Result<Vec<Task>> {
         self.notice_orphans()?;
         supervisor::remove_dead_sockets(&self.context.paths);
-        self.context.store()?.list(filter)
+        self.context.store()?.list(filter, &|task| self.scope.reaches(task))
     }
 
     /// The requests that the task waits on, oldest first.
