@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 pub use asking::Ask;
 pub use launcher::Launcher;
 pub use renewal::{RenewalPermit, RenewalWatch};
-pub use settings::{DenyScope, Situation, deny_rules, vendor_setup};
+pub use settings::{DenyScope, Situation, deny_rules, instruction_sources, vendor_setup};
 pub use steering::Steering;
 pub use wire::Wire;
 

@@ -1,5 +1,5 @@
 //! Reads the user's saved settings in a vendor's own config. Never a login, and of a repository's only the
-//! deny rules.
+//! deny rules and which instruction files count.
 
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
@@ -12,7 +12,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{acp, claude, codex, dsh};
-use crate::config::{Paths, Provider, Vendor};
+use crate::config::{InstructionSources, Paths, Provider, Vendor};
 use crate::host::locate::Program;
 use crate::host::{self, Environment};
 use crate::policy::deny_rules::{DenyRules, PathRule, RuleEffect, RuleList};
@@ -96,7 +96,7 @@ impl DenyScope<'_> {
     }
 }
 
-/// What the bare agent would refuse to read or edit there. Nothing else is taken from a repository's settings.
+/// What the bare agent would refuse to read or edit there. No permission is taken from a repository's settings.
 pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     let mut rules = match scope.provider.vendor_settings {
         // DSH has no rules about paths.
@@ -118,6 +118,18 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
         lists.iter_mut().for_each(add_real_paths);
     }
     Ok(rules)
+}
+
+/// Where the bare agent would look for instructions: its manifest's places, with what its settings add or turn off.
+pub fn instruction_sources(scope: &DenyScope) -> Result<InstructionSources> {
+    let mut sources = scope.provider.instructions.clone();
+    match scope.provider.vendor_settings {
+        None | Some(Vendor::Copilot | Vendor::Dsh) => {}
+        Some(Vendor::Claude) => claude::adjust_instructions(scope, &mut sources)?,
+        Some(Vendor::Codex) => codex::adjust_instructions(scope, &mut sources)?,
+        Some(Vendor::Opencode) => acp::opencode::adjust_instructions(scope, &mut sources)?,
+    }
+    Ok(sources)
 }
 
 /// A sandbox knows files by their real paths, and a rule may name them through a symlink.

@@ -10,6 +10,7 @@ use crate::host::locate::{self, Program};
 use crate::host::{self, Environment};
 use crate::policy::VendorSetup;
 use crate::policy::confinement::AgentPlaces;
+use crate::policy::notes::Notes;
 use crate::policy::places::{self, NAME_SERVICES, is_within};
 
 /// The endings of files in which agents keep settings, instructions, plugins and logins.
@@ -26,6 +27,7 @@ pub(super) struct AgentSearch<'a> {
     pub provider: &'a Provider,
     pub program: Option<&'a Program>,
     pub setup: &'a VendorSetup,
+    pub notes: &'a Notes,
     pub ambient: &'a Environment,
     pub private: &'a [PathBuf],
     pub toolchains: &'a ToolchainSearch<'a>,
@@ -109,6 +111,7 @@ impl AgentSearch<'_> {
             *script = self.toolchains.installation(script).unwrap_or(script.clone());
         }
         named.extend(finder.all_existing(&watched));
+        named.extend(finder.all_existing(self.notes.places_of_agents_own()));
         named.extend(finder.all_existing(NAME_SERVICES));
         if self.provider.keep_env.iter().any(|name| name == host::BUS_VARIABLE) {
             named.extend(finder.all_existing(host::session_bus(self.ambient)));

@@ -1,5 +1,6 @@
 //! Gathers the facts that policy needs to confine a task.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::agent_places::AgentSearch;
@@ -13,6 +14,7 @@ use crate::policy::confinement::{self, ConfinedTask, Confinement, Places, Shell}
 use crate::policy::deny_rules::{DenyPatterns, DenyRules, RuledPath};
 use crate::policy::environment::{self, CERTIFICATES};
 use crate::policy::network::NetworkPlan;
+use crate::policy::notes::Notes;
 use crate::policy::places::{self, SYSTEM, SYSTEM_SECRETS, is_within};
 use crate::policy::spec::{Candidate, TaskSpec};
 use crate::policy::toolchains::{BroadFolders, SEARCH_VARIABLES};
@@ -27,6 +29,7 @@ pub(super) struct Subject<'a> {
     pub candidate: &'a Candidate,
     pub program: Option<&'a Program>,
     pub setup: &'a VendorSetup,
+    pub notes: &'a Notes,
     pub shell: Shell,
     /// In the workspace, if there is one.
     pub directory: Option<&'a Path>,
@@ -124,6 +127,7 @@ impl Planner<'_> {
             provider,
             program: subject.program,
             setup: subject.setup,
+            notes: subject.notes,
             ambient,
             private: &private,
             toolchains: &search,
@@ -230,6 +234,8 @@ impl Planner<'_> {
         };
         let searched: Vec<PathBuf> = search.named_by(variables, finder).into_iter().filter(is_new).collect();
         places.added.extend(searched);
+        let for_notes: BTreeSet<&PathBuf> = subject.notes.places().collect();
+        places.added.extend(outermost(finder.all_existing(for_notes)));
         places.added.retain(|path| self.caller.may_read(path));
         places.writable = listed(&provider.writable_dirs).iter().filter_map(|path| finder.resolved(path)).collect();
         places.writable.retain(|path| self.caller.may_read(path) && path != Path::new("/tmp"));

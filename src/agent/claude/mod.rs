@@ -2,6 +2,7 @@
 
 pub mod adapter;
 mod history;
+mod instructions;
 mod messages;
 mod requests;
 mod route;
@@ -16,6 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 pub use history::query_history;
+pub use instructions::adjust_instructions;
 pub use rules::deny_rules;
 pub use settings::setup;
 

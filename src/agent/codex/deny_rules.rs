@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::agent::DenyScope;
 use crate::policy::deny_rules::{DenyRules, RuleList};
@@ -58,7 +59,7 @@ enum CodexPathAccess {
 /// A repository's file adds what is denied with it in force, and so can take back nothing.
 pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     let mut files = Vec::new();
-    for file in places::listed(&USERS_FILES.map(String::from), scope.provider, scope.ambient, scope.paths) {
+    for file in users_files(scope) {
         files.extend(read(&file)?);
     }
     let mut unreadable = denied_patterns(&files, scope)?;
@@ -75,7 +76,11 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
 }
 
 /// A broken file is an error, since it may hold deny rules.
-fn read(file: &Path) -> Result<Option<CodexPermissions>> {
+pub(super) fn users_files(scope: &DenyScope) -> Vec<PathBuf> {
+    places::listed(&USERS_FILES.map(String::from), scope.provider, scope.ambient, scope.paths)
+}
+
+pub(super) fn read<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
     let broken = |cause: &str| {
         Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display()))
             .hint("Correct or remove that file.")

@@ -8,6 +8,7 @@ mod environment;
 mod errors;
 mod exec_server;
 mod history;
+mod instructions;
 mod launch;
 mod login;
 mod messages;
@@ -28,6 +29,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 pub use deny_rules::deny_rules;
+pub use instructions::adjust_instructions;
 pub use launch::setup;
 
 use super::{AgentProcess, Launcher, Link, Start, Update};

@@ -1,8 +1,10 @@
 //! OpenCode's dialect of ACP. Its usage and its errors come from errand's plugin, in notifications that are open to
 //! every agent.
 
+mod instructions;
 mod rules;
 
+pub use instructions::adjust_instructions;
 pub use rules::{deny_rules, setup};
 
 use super::dialect::Quirks;

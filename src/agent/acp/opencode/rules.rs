@@ -155,7 +155,7 @@ fn read_all(files: &[PathBuf]) -> Result<Vec<Vec<OpenCodeRule>>> {
     Ok(all)
 }
 
-fn user_files(scope: &DenyScope) -> Vec<PathBuf> {
+pub(super) fn user_files(scope: &DenyScope) -> Vec<PathBuf> {
     let own = scope.home("XDG_CONFIG_HOME", "~/.config").join("opencode");
     let mut files = vec![own.join("config.json")];
     files.extend(scope.named_path("OPENCODE_CONFIG"));
@@ -166,7 +166,7 @@ fn user_files(scope: &DenyScope) -> Vec<PathBuf> {
     files
 }
 
-fn repository_files(scope: &DenyScope) -> Vec<PathBuf> {
+pub(super) fn repository_files(scope: &DenyScope) -> Vec<PathBuf> {
     let way_up = scope.directory.ancestors().take_while(|folder| folder.starts_with(scope.root));
     let folders = way_up.flat_map(|folder| [folder.to_owned(), folder.join(".opencode")]);
     folders.flat_map(|folder| CONFIG_NAMES.map(|name| folder.join(name))).collect()
