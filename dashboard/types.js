@@ -270,6 +270,12 @@
 
 /**
  * @typedef {{
+ *   tasks: Task[],
+ * }} RelatedTasks
+ */
+
+/**
+ * @typedef {{
  *   by: Grouping,
  *   rows: ReportRow[],
  *   since: string,
@@ -356,18 +362,22 @@
 /**
  * @typedef {{
  *   access: Access,
+ *   check_state?: CheckState | null,
  *   conversation_id?: string | null,
  *   created_at: string,
  *   cwd?: string | null,
  *   decision?: Decision | null,
  *   description: string,
  *   finished_at?: string | null,
+ *   follows?: string | null,
  *   group_id?: string | null,
  *   model?: string | null,
+ *   network?: string[],
  *   parent: string,
  *   pid?: number | null,
  *   provider: string,
  *   replayed?: boolean,
+ *   retry_of?: string | null,
  *   started_at?: string | null,
  *   state: State,
  *   task_id: string,

@@ -13,7 +13,7 @@ use crate::conversation::FollowUp;
 use crate::planner::{Lineage, Planned, Planner};
 use crate::policy::spec::TaskSpec;
 use crate::policy::{self, DryRun, Plan};
-use crate::store::{Accepted, NewTask};
+use crate::store::{Accepted, NewTask, id_conflict};
 use crate::task::{
     Attempt, Caller, Code, Conversation, Error, Request, RequestHead, Result, Secrets, State, Task, TaskOptions, text,
 };
@@ -39,13 +39,13 @@ impl Router {
     /// Accepts the task, or one for each of its `providers`: all or none. From then on they need nothing
     /// of this process.
     pub async fn start_all(&self, request: Request, caller: &Caller) -> Result<Vec<Task>> {
-        self.submit(request, FollowUp::Plain, caller).await
+        self.submit(request, FollowUp::Plain, None, caller).await
     }
 
     /// Starts the request as the conversation's next turn, with the conversation's options.
     pub async fn start_turn(&self, conversation: &Conversation, request: Request, caller: &Caller) -> Result<Task> {
         let options = self.conversations().next_turn(conversation, request.options.images, caller)?;
-        let mut tasks = self.submit(Request { head: request.head, options }, FollowUp::InSession, caller).await?;
+        let mut tasks = self.submit(Request { head: request.head, options }, FollowUp::InSession, None, caller).await?;
         Ok(tasks.remove(0))
     }
 
@@ -84,17 +84,24 @@ impl Router {
         spelled_directory: Option<PathBuf>,
         follow_up: FollowUp,
     ) -> Result<Vec<TaskSpec>> {
+        let scope = self.scope_of(planner.caller)?;
+        let conversations = self.conversations().within(&scope);
         let mut specs = Vec::new();
         for Request { head, options } in members {
-            let lineage =
-                self.conversations().lineage(planner, head.provider.as_deref(), options.clone(), follow_up).await?;
+            let lineage = conversations.lineage(planner, head.provider.as_deref(), options.clone(), follow_up).await?;
             let spec = planner.specify(lineage, Some(head.prompt.clone()))?;
             specs.push(TaskSpec { spelled_directory: spelled_directory.clone(), ..spec });
         }
         Ok(specs)
     }
 
-    async fn submit(&self, request: Request, follow_up: FollowUp, caller: &Caller) -> Result<Vec<Task>> {
+    async fn submit(
+        &self,
+        request: Request,
+        follow_up: FollowUp,
+        retry_of: Option<&Task>,
+        caller: &Caller,
+    ) -> Result<Vec<Task>> {
         let is_group = !request.head.providers.is_empty();
         let named_id = request.head.id.clone();
         let spelled = request.options.cwd.clone();
@@ -104,6 +111,8 @@ impl Router {
         if let Some(id) = &named_id {
             let earlier = self.context.store()?.join(id, &fingerprint)?;
             if !earlier.is_empty() {
+                let scope = self.scope_of(caller)?;
+                self.records().within(&scope).find_all(std::slice::from_ref(id)).map_err(|_| id_conflict(id))?;
                 return Ok(self.records().follow(&earlier)?.tasks);
             }
         }
@@ -127,6 +136,7 @@ impl Router {
         }
         let secrets = Secrets::new(plans().flat_map(|plan| plan.launch.secrets.clone()));
         let parent = text::label(&caller.name);
+        let started_from = caller.project_folders(&self.context.paths.home).next().and_then(host::resolve);
         let mut tasks = Vec::new();
         for (at, Request { head, .. }) in members.into_iter().enumerate() {
             let (task_id, supervisor) = &supervisors[at];
@@ -134,10 +144,12 @@ impl Router {
                 id: task_id,
                 supervisor: &supervisor.id,
                 group_id: is_group.then_some(&id),
+                retry_of,
                 description: title(&head, &secrets),
                 head,
                 spec: &specs[at],
                 parent: &parent,
+                started_from: started_from.as_deref(),
                 places: &caller.places,
                 plans: &planned[at].plans,
                 failover: planned[at].failover.clone(),
@@ -181,8 +193,9 @@ impl Router {
         let Request { head, options } = self.context.store()?.request(task.seq)?;
         // A provider that was picked for the user stays the same, so that the code goes to no other vendor.
         let was_route = !task.outcome.attempts.is_empty();
-        let provider = head.provider.clone().or((!was_route).then_some(task.provider));
-        self.start(Request { head: RequestHead { id: None, provider, ..head }, options }, caller).await
+        let provider = head.provider.clone().or((!was_route).then(|| task.provider.clone()));
+        let request = Request { head: RequestHead { id: None, provider, ..head }, options };
+        Ok(self.submit(request, FollowUp::Plain, Some(&task), caller).await?.remove(0))
     }
 
     /// Holds back a parent that is stuck in a loop. Counted in this process only.

@@ -7,6 +7,7 @@ mod conversation;
 mod error;
 mod event;
 mod fingerprint;
+pub mod front_matter;
 mod interval;
 pub mod limits;
 mod network;
@@ -93,6 +94,26 @@ pub struct Task {
     /// It follows a task that was not kept, and got that one's prompt and answer as text.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub replayed: bool,
+    /// The task that it continues, forks or replays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follows: Option<String>,
+    /// The task that it runs again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<String>,
+    /// What its commands may reach unasked.
+    #[serde(skip_serializing_if = "Network::is_off")]
+    #[schema(value_type = Vec<String>, required = false)]
+    pub network: Network,
+    /// How its check ended, if it had one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_state: Option<CheckState>,
+}
+
+/// Where a task works, and where its caller did. They say which project it belongs to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TaskSites {
+    pub cwd: Option<PathBuf>,
+    pub started_from: Option<PathBuf>,
 }
 
 impl Task {
