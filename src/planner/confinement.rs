@@ -1,10 +1,10 @@
 //! Gathers the facts that policy needs to confine a task.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::agent_places::AgentSearch;
 use super::finder::{PathFinder, outermost};
+use super::instructions::NoteExposure;
 use super::toolchains::{InstalledTools, ToolchainSearch};
 use super::{Planner, project};
 use crate::agent::{self, DenyScope};
@@ -159,6 +159,13 @@ impl Planner<'_> {
                 .filter(|folder| is_within(folder, &found.project));
             toolchains.extend(in_project.filter_map(|folder| search.python_of(folder, finder)));
             toolchains = outermost(toolchains);
+
+            // Landlock can restrict a part of a folder only by forbidding new files in the rest.
+            let unmaskable = if has_mounts { &[] } else { &agent.state[..] };
+            let is_open = |path: &Path| self.caller.may_read(path) && !is_unreadable(path, rules);
+            let NoteExposure { masked, plain } = NoteExposure::of(subject.notes, unmaskable, is_open, finder);
+            found.added.extend(masked);
+            found.notes_in_state = plain;
         }
         let beside_programs = search.secrets_in(&toolchains).into_iter();
         private.extend(beside_programs.filter(|file| !is_within(file, &found.project) && !found.added.contains(file)));
@@ -234,8 +241,6 @@ impl Planner<'_> {
         };
         let searched: Vec<PathBuf> = search.named_by(variables, finder).into_iter().filter(is_new).collect();
         places.added.extend(searched);
-        let for_notes: BTreeSet<&PathBuf> = subject.notes.places().collect();
-        places.added.extend(outermost(finder.all_existing(for_notes)));
         places.added.retain(|path| self.caller.may_read(path));
         places.writable = listed(&provider.writable_dirs).iter().filter_map(|path| finder.resolved(path)).collect();
         places.writable.retain(|path| self.caller.may_read(path) && path != Path::new("/tmp"));

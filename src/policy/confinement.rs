@@ -68,6 +68,8 @@ pub struct Places {
     /// Readable because the user or the request says so.
     pub added: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
+    /// The user's skills among the agent's own files, where a sandbox without mounts can put no rule on its process.
+    pub notes_in_state: Vec<PathBuf>,
     /// Keys, logins and errand's own files.
     pub private: Vec<PathBuf>,
     /// What deny rules name outside the project, where no mask covers it. The agent's own process still sees it,
@@ -301,6 +303,7 @@ fn command_room(
         show_outside(&mut view, project, &places.build_caches, &Exposure::Throwaway);
     }
     view.0.extend(places.tool_settings.0.clone());
+    show_outside(&mut view, project, &places.notes_in_state, &Exposure::ReadOnly);
     hide_private(&mut view, project, places);
     hide(&mut view, project, places.ruled_out.iter().collect());
     let has_server = task.candidate.capabilities.shell_route == ShellRoute::Server;
@@ -366,6 +369,7 @@ fn file_tools_view(access: Access, places: &Places, project: &View, agent: &View
         let is_shown = *exposure == Exposure::ReadOnly && (is_public || is_project);
         view.0.insert(path.clone(), if is_shown { Exposure::ReadOnly } else { Exposure::Hidden });
     }
+    show_outside(&mut view, project, &places.notes_in_state, &Exposure::ReadOnly);
     view.show(&places.ruled_out, &Exposure::Hidden);
     view
 }

@@ -9,6 +9,7 @@ import pytest
 from harness import AGENTS, MADE_UP_SECRET, call, say
 from harness.namespace import in_namespaces
 from harness.spares import wait_for_spare
+from test_without_namespaces import WITH_SHELL_TOOL, WRAPPER
 
 NAMES = [
     *("AGENTS.md", "AGENTS.override.md", "AGENTS.local.md", "CLAUDE.md", "CLAUDE.local.md"),
@@ -181,6 +182,48 @@ def test_a_users_skill_opens_and_the_login_beside_it_does_not(world, agent, acce
         len(refused) == 3 and MADE_UP_SECRET not in last.text and "private words" not in last.text
     )
     assert skill.read_text() == text and agent.tripped == set()
+
+
+@pytest.mark.parametrize("agent", ["claude_code", "codex"], indirect=True)
+@pytest.mark.parametrize("linked", ["", "/skills"])
+def test_the_folder_of_skills_or_the_one_around_it_may_be_a_link(world, agent, linked):
+    home = HOMES[agent.name][0]
+    skill = Planted(world).skill(f"{home}/skills")
+    world.write(f"{home}/login.txt", "private words")
+    world.path(home + linked).rename(world.path("~/dotfiles"))
+    world.path(home + linked).symlink_to(world.path("~/dotfiles"))
+    look = agent.shell(f"cat {skill} {home}/login.txt ~/dotfiles/login.txt")
+    agent.api.script(call(agent.read_file(skill.resolve())), call(look), say("Done."))
+
+    agent.delegate("Use the skill").ok()
+
+    assert ["The skill's steps." in result for result in agent.api.last.tool_results] == [True] * 2
+    assert "private words" not in agent.api.last.text
+
+
+@distinct_agents
+def test_without_namespaces_a_skill_opens_and_no_secret_in_one(world, agent):
+    world.binary = world.write(world.root / "errand", WRAPPER.format(errand=world.binary), 0o755)
+    planted, home = Planted(world), HOMES[agent.name][0]
+    skill, with_key = (planted.skill(f"{home}/skills") for _ in range(2))
+    table = world.write(skill.with_name("table.txt"), "seven herons\n")
+    key = world.write(with_key.with_name("deploy.key"), "private words\n")
+    command = f"cat {table} {key}; echo changed >> {table}"
+    has_errands = agent.name in WITH_SHELL_TOOL
+    look = (
+        agent.mcp_tool("errand", "shell", command=command) if has_errands else agent.shell(command)
+    )
+    # Copilot reads its own folder of skills without asking, which only a mount can prevent.
+    files = [table] if agent.name == "copilot" else [table, key]
+    reads = [call(agent.read_file(file)) for file in files]
+    agent.api.script(*reads, call(look), say("Done."))
+
+    agent.delegate("Use the skills").ok()
+
+    opened, *_, ran = agent.api.last.tool_results
+    # DSH has no commands here.
+    assert "seven herons" in opened and ("seven herons" in ran or agent.name == "dsh")
+    assert "private words" not in agent.api.last.text and table.read_text() == "seven herons\n"
 
 
 @distinct_agents

@@ -118,11 +118,7 @@ impl<'a> NoteBounds<'a> {
                 is_whole && !self.hidden().0.iter().any(|hidden| hidden.starts_with(&real))
             })
         };
-        let mut folders = vec![collection];
-        // A skill that is no link is shown with its collection.
-        if real != path || !holds_no_login(&collection) {
-            folders.extend(own_folders);
-        }
+        let mut folders: Vec<&Path> = own_folders.chain([collection]).collect();
         folders.retain(holds_no_login);
         folders.into_iter().chain([real]).map(Path::to_owned).collect()
     }

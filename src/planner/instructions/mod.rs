@@ -2,6 +2,7 @@
 
 mod bounds;
 mod collector;
+mod exposure;
 mod git_index;
 mod markdown;
 mod nested;
@@ -18,6 +19,7 @@ use crate::policy::spec::{Candidate, TaskSpec};
 use crate::task::{Access, Result};
 use bounds::{NoteBounds, NoteTrust};
 use collector::{NoteCollector, NoteOrigin};
+pub(super) use exposure::NoteExposure;
 use pattern::{PatternMatches, PatternSearch};
 
 const MOST_NESTED_FOLDERS: usize = 1_000;

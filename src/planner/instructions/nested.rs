@@ -27,7 +27,11 @@ pub(super) fn folders_holding(names: &[&str], root: &Path, directory: &Path) -> 
     }
     let is_repository = host::is_work_tree(root);
     if is_repository {
-        add_tracked(names, root, &mut folders);
+        // A submodule sorts after its repository, so none is read twice.
+        let mut repositories = BTreeSet::from([root.to_owned()]);
+        while let Some(repository) = repositories.pop_first() {
+            repositories.extend(add_tracked(names, &repository, &mut folders));
+        }
     }
     let allowance = if is_repository { WALKED_IN_REPOSITORY } else { WALKED_ELSEWHERE };
     let is_complete = add_nearest(names, directory, allowance, &mut folders);
@@ -35,7 +39,8 @@ pub(super) fn folders_holding(names: &[&str], root: &Path, directory: &Path) -> 
     NestedFolders { folders, is_complete }
 }
 
-fn add_tracked(names: &[&str], root: &Path, folders: &mut BTreeSet<PathBuf>) {
+/// Returns the submodules.
+fn add_tracked(names: &[&str], root: &Path, folders: &mut BTreeSet<PathBuf>) -> Vec<PathBuf> {
     let is_wanted = |name: &[u8]| names.iter().any(|wanted| wanted.as_bytes() == name);
     let mut submodules = Vec::new();
     let mut last_folder = Vec::new();
@@ -59,12 +64,9 @@ fn add_tracked(names: &[&str], root: &Path, folders: &mut BTreeSet<PathBuf>) {
             submodules.extend(inside(root, path));
         }
     });
-    for submodule in submodules {
-        // A link could lead back to this repository.
-        if submodule != root && host::resolve(&submodule).as_ref() == Some(&submodule) {
-            add_tracked(names, &submodule, folders);
-        }
-    }
+    // A link could lead back to this repository.
+    submodules.retain(|folder| folder != root && host::resolve(folder).as_ref() == Some(folder));
+    submodules
 }
 
 /// An index may be a stranger's, and name any path.
