@@ -119,6 +119,7 @@
  *   env_dropped: string[],
  *   env_kept: string[],
  *   env_of_commands: string[],
+ *   instructions: ListedNote[],
  *   max_concurrent: number,
  *   model?: string | null,
  *   prompt_bytes: number,
@@ -196,6 +197,18 @@
 
 /**
  * @typedef {string} Interval
+ */
+
+/**
+ * @typedef {{
+ *   delivery: NoteDelivery,
+ *   detail?: string | null,
+ *   path: string,
+ * }} ListedNote
+ */
+
+/**
+ * @typedef {"sent" | "cut" | "named" | "offered" | "read_by_agent" | "sent_earlier" | "left_out" | "not_searched"} NoteDelivery
  */
 
 /**

@@ -1,5 +1,6 @@
 //! The user's config on top of the embedded manifests. Nothing in a task's directory is ever read here.
 
+mod instructions;
 mod latest;
 mod layers;
 mod paths;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use instructions::{InstructionName, InstructionSources};
 pub use latest::LatestConfig;
 pub use layers::{Setting, default_task_cap};
 pub use paths::{CONFIG_VARIABLE, Paths, STATE_VARIABLE};

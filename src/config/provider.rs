@@ -48,6 +48,7 @@ pub struct Provider {
     /// Variables that move the agent's folders, each with the usual place.
     pub home_env: BTreeMap<String, String>,
     pub skills: SkillSearch,
+    pub instructions: super::InstructionSources,
     /// Set for an agent whose login has a refresh token that works once.
     pub login_renewal: Option<LoginRenewal<String>>,
     /// Those of `state_dirs` that are files with no login in them. The agent gets a copy, which is thrown away.

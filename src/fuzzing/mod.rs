@@ -31,7 +31,7 @@ pub static PLAN: LazyLock<Plan> = LazyLock::new(|| {
         setup,
         directory,
         workspace_plan: None,
-        instructions: &[],
+        notes: &Default::default(),
         diff: None,
     };
     let caller = Caller::model("");

@@ -1,19 +1,18 @@
-//! Gathers what a prompt carries from the task's directory: its diff and its instruction files.
+//! Gathers what a prompt carries from the task's directory: its diff.
 
 use std::path::Path;
 
 use super::Planner;
 use crate::host;
-use crate::policy::deny_rules::{DenyPatterns, DenyRules, RuledPath};
+use crate::policy::deny_rules::{DenyPatterns, DenyRules};
 use crate::policy::hidden::HiddenPaths;
 use crate::policy::spec::TaskSpec;
 use crate::task::{Error, Result};
-use crate::workspace::{self, Instructions};
+use crate::workspace;
 
 #[derive(Default)]
 pub(super) struct Attachments {
     pub diff: Option<String>,
-    pub instructions: Vec<Instructions>,
 }
 
 impl Planner<'_> {
@@ -21,7 +20,6 @@ impl Planner<'_> {
         let Some(directory) = spec.directory() else { return Ok(Attachments::default()) };
         let is_in_copy =
             spec.place.workspace().is_some_and(|workspace| workspace.counterpart(Some(directory)) != directory);
-        let rules = host::blocking(|| self.rules_of_all_candidates(spec))?;
         let diff = match &spec.options.diff {
             Some(_) if is_in_copy => {
                 return Err(Error::invalid(
@@ -29,10 +27,13 @@ impl Planner<'_> {
                     "Leave it out, or put the output of `errand diff` in the prompt.",
                 ));
             }
-            Some(revision) => Some(self.diff(directory, revision, &rules).await?),
+            Some(revision) => {
+                let rules = host::blocking(|| self.rules_of_all_candidates(spec))?;
+                Some(self.diff(directory, revision, &rules).await?)
+            }
             None => None,
         };
-        Ok(Attachments { diff, instructions: host::blocking(|| self.instructions(directory, &rules)) })
+        Ok(Attachments { diff })
     }
 
     /// Any candidate of a route may get the prompt. One whose rules cannot be read gets no plan, and says why there.
@@ -49,17 +50,6 @@ impl Planner<'_> {
         let git = self.context.git()?.open(directory).await?;
         let denied_around = |file: &Path| rules.unreadable_around(directory, file).map(Path::to_owned);
         workspace::diff(git, revision, &hidden, rules.has_any().then_some(&denied_around)).await
-    }
-
-    fn instructions(&self, directory: &Path, rules: &DenyPatterns) -> Vec<Instructions> {
-        // Most directories have few such files or none, so the hidden paths are looked up only for one.
-        let hidden = std::cell::LazyCell::new(|| self.hidden_paths());
-        let work_tree = host::work_tree(directory);
-        let may_read = |file: &Path| {
-            let is_denied = rules.forbids_reading(RuledPath::File(file));
-            self.caller.may_read(file) && !is_denied && !hidden.hides(file, directory, work_tree)
-        };
-        workspace::instructions(directory, &self.context.paths.home, may_read)
     }
 
     fn hidden_paths(&self) -> HiddenPaths {

@@ -6,6 +6,7 @@ mod confinement;
 mod directory;
 mod finder;
 mod images;
+mod instructions;
 mod project;
 mod toolchains;
 mod workspace;
@@ -182,7 +183,9 @@ impl<'a> Planner<'a> {
             ambient,
             paths,
         })?;
+        let notes = self.notes(spec, candidate, attachments.diff.as_deref())?;
         let subject = Subject {
+            notes: &notes,
             spec,
             candidate,
             program: program.as_ref(),
@@ -205,7 +208,7 @@ impl<'a> Planner<'a> {
             setup,
             directory,
             workspace_plan: workspace_plan.as_ref(),
-            instructions: &attachments.instructions,
+            notes: &notes,
             diff: attachments.diff.as_deref(),
         };
         policy::plan(spec, candidate, self.caller, &self.config, facts)

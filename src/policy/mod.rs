@@ -18,6 +18,7 @@ pub mod limits_in_words;
 pub mod login;
 pub mod meter;
 pub mod network;
+pub mod notes;
 pub mod options;
 pub mod permission;
 pub mod places;
@@ -48,7 +49,6 @@ use crate::config::{Config, LoginRenewal, Provider, StartIn};
 use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::task::{Access, Caller, Cap, Code, Error, Interval, Result, TaskOptions};
-use crate::workspace::Instructions;
 use confinement::{Confinement, FileToolPaths, Shell};
 use spec::{Candidate, TaskSpec};
 use workspace_plan::WorkspacePlan;
@@ -64,7 +64,7 @@ pub struct Facts<'a> {
     /// Resolved and allowed, at the path where the task sees it. A task without tools or a diff needs none.
     pub directory: Option<&'a Path>,
     pub workspace_plan: Option<&'a WorkspacePlan>,
-    pub instructions: &'a [Instructions],
+    pub notes: &'a notes::Notes,
     pub diff: Option<&'a str>,
 }
 
@@ -194,6 +194,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         files: provider.files().chain(facts.setup.files).collect(),
         withheld: facts.setup.withheld,
         login_renewal: facts.setup.login_renewal,
+        own_notes: facts.notes.digest_of_agents_own(),
     };
     let mut plan = Plan {
         provider: provider.name.clone(),
@@ -208,6 +209,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         cap_args: provider.cap_args.clone(),
         expects: Expectations::of(provider, facts.ambient),
         enforced_by,
+        instructions: facts.notes.listed(),
     };
     plan.set_cap(plan.terms.cap.clone());
     Ok(plan)

@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use super::budget::Terms;
 use super::capabilities::{Capabilities, HistorySource, Hosting};
 use super::confinement::Confinement;
+use super::notes::ListedNote;
 use super::workspace_plan::WorkspacePlan;
 use crate::config::{LoginRenewal, Metering, Protocol, Provider, StartIn};
 use crate::host::Environment;
@@ -37,6 +38,7 @@ pub struct Plan {
     pub(super) cap_args: BTreeMap<Unit, Vec<String>>,
     pub expects: Expectations,
     pub enforced_by: Vec<String>,
+    pub(super) instructions: Vec<ListedNote>,
 }
 
 /// The part of a plan that is fixed once the agent's process starts. It says nothing of the task.
@@ -65,6 +67,8 @@ pub struct Launch {
     pub withheld: Vec<String>,
     pub servers: super::tools::Servers,
     pub login_renewal: Option<LoginRenewal<PathBuf>>,
+    /// A digest of the instruction files that the agent reads by itself, so that no spare fits once they change.
+    pub(super) own_notes: String,
 }
 
 /// The task, as an adapter gets it.
@@ -163,6 +167,7 @@ impl Plan {
             stall_timeout: self.stall_timeout,
             max_concurrent: self.terms.max_concurrent,
             prompt_bytes: self.turn.prompt.len(),
+            instructions: self.instructions.clone(),
         }
     }
 }
@@ -199,6 +204,7 @@ pub struct DryRun {
     pub stall_timeout: Interval,
     pub max_concurrent: u32,
     pub prompt_bytes: usize,
+    pub instructions: Vec<ListedNote>,
 }
 
 /// What an agent says of itself before it gets a task.

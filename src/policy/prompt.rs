@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::spec::TaskSpec;
 use super::workspace_plan::WorkspacePlan;
-use super::{Facts, limits_in_words, schema};
+use super::{Facts, limits_in_words, notes, schema};
 use crate::task::limits::PROMPT_BYTES;
 use crate::task::text::fence;
 use crate::task::{Access, Code, Error, Exchange, Placement, Result};
@@ -28,9 +28,10 @@ pub fn compose(spec: &TaskSpec, access: Access, directory: Option<&Path>, facts:
         let limits = limits_in_words::for_the_model(&facts.confinement, access, directory, &spec.options.add_dir);
         parts.push(format!("{DIRECTORY}{limits}"));
         if !spec.place.is_blank() {
-            parts.extend(about_project(spec, facts));
+            parts.extend(about_project(facts));
         }
     }
+    parts.extend(facts.notes.in_words(facts.workspace_plan));
     parts.extend(replay(spec.thread.replay(), attached_bytes)?);
     if let (Some(revision), Some(diff)) = (&spec.options.diff, facts.diff) {
         parts.push(format!("{CHANGES}{revision}:\n{}", fence("diff", diff)));
@@ -40,8 +41,8 @@ pub fn compose(spec: &TaskSpec, access: Access, directory: Option<&Path>, facts:
     Ok(parts.join("\n\n"))
 }
 
-/// What the workspace is a copy of, and the project's notes.
-fn about_project(spec: &TaskSpec, facts: &Facts) -> Vec<String> {
+/// What the workspace is a copy of.
+fn about_project(facts: &Facts) -> Vec<String> {
     let copy = facts.workspace_plan.filter(|plan| !plan.workspace.is_in_place());
     let mut parts = Vec::new();
     if let Some(WorkspacePlan { workspace, furnishing, .. }) = copy
@@ -55,14 +56,6 @@ fn about_project(spec: &TaskSpec, facts: &Facts) -> Vec<String> {
                 origin.display()
             ),
         });
-    }
-    if spec.thread.has_notes() {
-        return parts;
-    }
-    for file in facts.instructions {
-        let seen = copy.map(|copy| copy.workspace.seen_path(Some(&file.path), copy.furnishing.placement));
-        let path = seen.unwrap_or(file.path.clone());
-        parts.push(format!("The project's notes for agents, from {}:\n{}", path.display(), fence("notes", &file.text)));
     }
     parts
 }
@@ -87,8 +80,9 @@ pub fn steering(message: &str) -> String {
 
 /// The user's own words in a text that [`compose`] or [`steering`] may have made.
 pub fn task_in(prompt: &str) -> &str {
-    let has_preamble =
-        [DIRECTORY, REPLAY, CHANGES, schema::INSTRUCTION].iter().any(|opening| prompt.starts_with(opening));
+    let has_preamble = [DIRECTORY, notes::USERS_NOTES, REPLAY, CHANGES, schema::INSTRUCTION]
+        .iter()
+        .any(|opening| prompt.starts_with(opening));
     if has_preamble && let Some((_, task)) = prompt.split_once(&format!("\n\n{TASK}")) {
         return task;
     }

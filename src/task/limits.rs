@@ -5,8 +5,6 @@ const MIB: usize = 1024 * KIB;
 
 /// A prompt together with its attached diff.
 pub const PROMPT_BYTES: usize = MIB;
-/// A repository's instruction files, together.
-pub const INSTRUCTION_BYTES: usize = 64 * KIB;
 pub const IMAGE_BYTES: usize = 5 * MIB;
 pub const IMAGE_BYTES_PER_TASK: usize = 16 * MIB;
 pub const IMAGES_PER_TASK: usize = 16;

@@ -21,6 +21,7 @@ mod faults;
 mod hidden;
 mod http;
 mod install;
+mod instructions;
 mod limits;
 mod logging;
 mod logins;

@@ -23,8 +23,7 @@ const VENDORS_PLACES: &[&str] = &[
     "config/provider.rs",
     // The same programs as callers.
     "parents/",
-    // File names that are conventions: instructions, and logins that no agent may read.
-    "workspace/instructions.rs",
+    // The names of logins that no agent may read.
     "policy/places.rs",
 ];
 

@@ -254,7 +254,7 @@ def test_settings_count_as_an_editor_saves_them(world, agent):
     assert look(agent, plant(world, "a", "b")) == {"b"}
 
 
-def test_a_prompt_carries_nothing_that_any_candidate_of_a_route_may_not_read(world):
+def test_a_routes_diff_obeys_every_candidates_rules_and_its_notes_their_own_agents(world):
     first, second = world.agent("claude_code"), world.agent("opencode")
     world.configure(routes={"both": {"providers": [first.name, second.name]}})
     deny(first, "closed/**")
@@ -265,7 +265,7 @@ def test_a_prompt_carries_nothing_that_any_candidate_of_a_route_may_not_read(wor
 
     world.errand("run", "-p", "both", "--diff=HEAD", "Review").ok()
 
-    assert seen(first, [*names, "AGENTS.md", "CLAUDE.md"]) == {"free", "CLAUDE.md"}
+    assert seen(first, [*names, "AGENTS.md", "CLAUDE.md"]) == {"free", "AGENTS.md", "CLAUDE.md"}
     assert "left out the changes to closed, prod.env" in first.api.last.text
 
 

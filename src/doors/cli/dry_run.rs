@@ -49,6 +49,7 @@ fn describe(plan: &DryRun) -> String {
         ("deadline", format!("{}, or {} without activity", plan.timeout, plan.stall_timeout)),
         ("at once", format!("{} tasks", plan.max_concurrent)),
         ("prompt", format!("{} bytes, on stdin", plan.prompt_bytes)),
+        ("instructions", plan.instructions.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")),
         ("env kept", plan.env_kept.join(" ")),
         ("env of commands", plan.env_of_commands.join(" ")),
         ("env dropped", plan.env_dropped.join(" ")),

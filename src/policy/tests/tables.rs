@@ -58,7 +58,7 @@ fn plan(config: &Config, provider: &str, caller: &Caller, options: TaskOptions) 
         setup: Default::default(),
         directory: spec.directory(),
         workspace_plan: None,
-        instructions: &[],
+        notes: &Default::default(),
         diff: None,
     };
     crate::policy::plan(&spec, &candidate, caller, config, facts)
