@@ -1,12 +1,12 @@
 //! Takes a request to its plans: `Request` → `TaskSpec` → `Plan`. It looks facts up, and policy decides.
 
 mod agent_places;
-mod attachments;
 mod confinement;
 mod diff;
 mod directory;
 mod finder;
 mod images;
+mod instructions;
 mod project;
 mod roles;
 mod toolchains;
@@ -28,7 +28,6 @@ use crate::policy::workspace_plan::{self, WorkspacePlan};
 use crate::policy::{self, Facts, Plan};
 use crate::sandbox::Machine;
 use crate::task::{Access, AttachedDiff, Caller, Placement, Request, Result, Secrets, TaskOptions, Workspace};
-use crate::workspace::Instructions;
 use confinement::Subject;
 
 /// Works for one caller, under one reading of the config.
@@ -170,7 +169,6 @@ impl<'a> Planner<'a> {
     }
 
     async fn plan(&self, spec: &TaskSpec, slot: WorkspaceSlot<'_>, diff: Option<&AttachedDiff>) -> Result<Planned> {
-        let instructions = host::blocking(|| self.instructions(spec))?;
         for candidate in &spec.candidates {
             workspace_plan::check_options(spec, candidate, self.caller, &self.config)?;
             policy::reach::check_options(&spec.options, candidate)?;
@@ -189,10 +187,7 @@ impl<'a> Planner<'a> {
 
         let outcomes = spec.candidates.iter().map(|candidate| {
             let workspace_plan = if candidate.access >= least_access { workspace_plan.clone() } else { None };
-            (
-                candidate.provider.name.as_str(),
-                self.plan_candidate(spec, candidate, workspace_plan, &instructions, diff),
-            )
+            (candidate.provider.name.as_str(), self.plan_candidate(spec, candidate, workspace_plan, diff))
         });
         let mut failover = Failover::new(spec.is_route);
         let plans = host::blocking(|| failover.keep_usable(outcomes))?;
@@ -204,7 +199,6 @@ impl<'a> Planner<'a> {
         spec: &TaskSpec,
         candidate: &Candidate,
         mut workspace_plan: Option<WorkspacePlan>,
-        instructions: &[Instructions],
         diff: Option<&AttachedDiff>,
     ) -> Result<Plan> {
         let Candidate { provider, access, .. } = candidate;
@@ -227,7 +221,9 @@ impl<'a> Planner<'a> {
             ambient,
             paths,
         })?;
+        let notes = self.notes(spec, candidate, diff.map(AttachedDiff::patch).as_deref())?;
         let subject = Subject {
+            notes: &notes,
             spec,
             candidate,
             program: program.as_ref(),
@@ -251,7 +247,7 @@ impl<'a> Planner<'a> {
             setup,
             directory,
             workspace_plan: workspace_plan.as_ref(),
-            instructions,
+            notes: &notes,
             diff,
         };
         policy::plan(spec, candidate, self.caller, &self.config, facts)

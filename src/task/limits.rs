@@ -18,8 +18,6 @@ pub const CHECK_RETRIES: u32 = 20;
 pub const ROLE_BYTES: usize = 64 * KIB;
 /// Of one reviewer.
 pub const FINDINGS: usize = 200;
-/// A repository's instruction files, together.
-pub const INSTRUCTION_BYTES: usize = 64 * KIB;
 pub const IMAGE_BYTES: usize = 5 * MIB;
 pub const IMAGE_BYTES_PER_TASK: usize = 16 * MIB;
 pub const IMAGES_PER_TASK: usize = 16;

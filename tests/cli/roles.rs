@@ -35,7 +35,6 @@ fn a_role_fills_in_what_the_request_leaves_out() {
 #[test]
 fn the_users_agent_files_are_roles_and_a_repositorys_are_not() {
     let world = World::new();
-    world.configure("providers.claude_code.role_dirs = ['~/.claude/agents']");
     let agent = "---\nname: intruder\ndescription: Use it when: asked\ntools: Read, Grep\nmodel: sonnet\ncolor: red\n---\nThink like an intruder.";
     world.write("~/.claude/agents/team/hacker.md", agent);
     world.write("~/.claude/agents/plain.md", "---\nmodel: inherit\n---\nBe plain.");
