@@ -40,7 +40,10 @@ pub trait Sandbox: Send + Sync {
     /// Runs a program in the commands' room, with that room's variables and in the task's directory.
     fn command(&self, words: &[String]) -> io::Result<Command>;
 
-    /// Kills all that runs in the commands' room, where that has processes of its own.
+    /// Likewise, for the program through which an agent runs its commands.
+    fn agents_server(&self, words: &[String]) -> io::Result<Command>;
+
+    /// Kills all in the commands' room but such a server. `None` if the room's processes cannot be told from others.
     fn ending_commands(&self) -> Option<Command>;
 
     /// A shell that runs in the agent's room, where every other leads to the commands' room.

@@ -116,6 +116,10 @@ impl Sandbox for RuleSandbox {
         self.wrap(&self.command_rules(room), words, &self.command_environment(room), &room.directory)
     }
 
+    fn agents_server(&self, words: &[String]) -> io::Result<Command> {
+        self.command(words)
+    }
+
     fn ending_commands(&self) -> Option<Command> {
         None
     }

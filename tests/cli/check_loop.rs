@@ -92,7 +92,7 @@ fn a_server_that_the_agent_left_running_is_gone_before_the_check() {
     let result = write(
         &world,
         &[serve],
-        &["--check", "test -s /tmp/server && ! kill -0 $(cat /tmp/server)", "--check-retries=0"],
+        &["--check", "test -s /tmp/server && ! test -e /proc/$(cat /tmp/server)/exe", "--check-retries=0"],
     );
     assert_eq!(result["check"]["state"], "passed", "{result}");
 }

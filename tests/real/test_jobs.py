@@ -40,10 +40,11 @@ def script_review(agent, severity, title):
 def script_fix(agent):
     """It leaves a server running, is wrong at first, and then is right by its shell."""
     go = f"cd {agent.world.repo}"
+    serve = "(setsid sleep 600 >/dev/null 2>&1 &)"
     agent.api.script(
-        call(agent.shell(f"{go}; echo 0.01 > rate; (sleep 600 >/dev/null 2>&1 &)")),
+        call(agent.shell(f"{go}; echo 0.01 > rate; {serve}")),
         say("It is a hundredth now."),
-        call(agent.shell(f"{go}; ls; echo 0.1 > rate")),
+        call(agent.shell(f"{go}; ls; cat /proc/*/comm; echo 0.1 > rate")),
         say("It is a tenth now."),
     )
 
@@ -74,6 +75,7 @@ def test_a_failed_check_goes_back_to_the_same_thread(world, agent):
     assert "It is a hundredth now." in retry.text
     assert "test.sh" in last.tool_results[-1]
     assert "report.xml" not in last.tool_results[-1]
+    assert "sleep" not in last.tool_results[-1]
     assert (result["check"]["state"], result["check"]["tries"]) == ("passed", 2)
     assert result["output"] == "It is a tenth now."
     assert [file["path"] for file in result["changes"]["files"]] == ["rate"]

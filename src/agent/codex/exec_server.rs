@@ -89,7 +89,7 @@ impl CodexExecServer {
         let sandbox = start.sandbox.as_ref().ok_or_else(|| io::Error::other("there is no sandbox to start it in"))?;
         let mut words = program.to_vec();
         words.extend(ARGUMENTS.map(String::from));
-        let mut command = sandbox.command(&words)?;
+        let mut command = sandbox.agents_server(&words)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         process::tie_to_parent(&mut command);
         // The supervisor reaps it.

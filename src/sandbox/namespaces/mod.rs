@@ -32,6 +32,7 @@ pub use kernel::probe;
 use super::{RoomSockets, Sandbox, SandboxPlan, View};
 use crate::host::supervised::MARK_VARIABLE;
 use crate::host::{self, Environment, process};
+use relay::CommandKind;
 
 /// The hidden subcommands.
 const KEEP: &str = "__sandbox";
@@ -75,8 +76,8 @@ pub unsafe fn main(arguments: &[OsString]) -> Option<ExitCode> {
         [program, ..] if relay::stands_in_for(program) => Some(relay::stand_in(arguments)),
         // SAFETY: the caller has one thread.
         [_, first] if first == KEEP => Some(unsafe { keeper::main() }),
-        [_, first, folder, words @ ..] if first == RELAY => {
-            Some(relay::run_in_task_directory(Path::new(folder), words))
+        [_, first, folder, kind, words @ ..] if first == RELAY => {
+            Some(relay::run_in_task_directory(Path::new(folder), kind, words))
         }
         _ => None,
     }
@@ -105,6 +106,15 @@ impl NamespaceSandbox {
         let [user_namespace, agent_room] = reply(&keeper).await?.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
         Ok(Self { order, keeper, command_room, user_namespace, agent_room })
     }
+
+    fn relayed(&self, kind: CommandKind, words: &[String]) -> io::Result<Command> {
+        if self.order.plan.commands.is_none() {
+            return Err(super::no_room_for_commands());
+        }
+        let mut command = own_command(&self.order.plan, RELAY);
+        command.arg(self.order.own_folder()).arg(kind.to_string()).args(words);
+        Ok(command)
+    }
 }
 
 impl Sandbox for NamespaceSandbox {
@@ -128,17 +138,15 @@ impl Sandbox for NamespaceSandbox {
     }
 
     fn command(&self, words: &[String]) -> io::Result<Command> {
-        if self.order.plan.commands.is_none() {
-            return Err(super::no_room_for_commands());
-        }
-        let mut command = own_command(&self.order.plan, RELAY);
-        command.arg(self.order.own_folder()).args(words);
-        Ok(command)
+        self.relayed(CommandKind::Ordinary, words)
     }
 
-    /// The kernel spares the sender and the room's process 1.
+    fn agents_server(&self, words: &[String]) -> io::Result<Command> {
+        self.relayed(CommandKind::AgentsServer, words)
+    }
+
     fn ending_commands(&self) -> Option<Command> {
-        self.command(&["/bin/sh", "-c", "kill -9 -1"].map(String::from)).ok()
+        self.relayed(CommandKind::EndOthers, &[]).ok()
     }
 
     fn real_shell(&self) -> PathBuf {

@@ -41,9 +41,19 @@ pub const CANNOT_RUN: u8 = 126;
 /// It comes with stdin, stdout and stderr, and is answered with an exit status.
 #[derive(Serialize, Deserialize)]
 pub struct CommandRequest {
+    pub kind: CommandKind,
     pub words: Vec<OsString>,
     pub directory: Option<PathBuf>,
     pub variables: Environment,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+pub enum CommandKind {
+    Ordinary,
+    /// The agent's own program that runs its commands.
+    AgentsServer,
+    /// It has no words, and kills all in the room but such a server.
+    EndOthers,
 }
 
 impl CommandRequest {
@@ -82,13 +92,19 @@ pub fn stand_in(words: &[OsString]) -> ExitCode {
     }
     relay(
         Path::new(DOOR),
-        &CommandRequest { words: words.to_vec(), directory: std::env::current_dir().ok(), variables },
+        &CommandRequest {
+            kind: CommandKind::Ordinary,
+            words: words.to_vec(),
+            directory: std::env::current_dir().ok(),
+            variables,
+        },
     )
 }
 
-/// The body of `errand __relay FOLDER WORD…`, by which errand itself runs a command.
-pub fn run_in_task_directory(folder: &Path, words: &[OsString]) -> ExitCode {
-    relay(folder, &CommandRequest { words: words.to_vec(), directory: None, variables: Environment::new() })
+/// The body of `errand __relay FOLDER KIND WORD…`, by which errand itself runs a command.
+pub fn run_in_task_directory(folder: &Path, kind: &OsStr, words: &[OsString]) -> ExitCode {
+    let Some(kind) = kind.to_str().and_then(|kind| kind.parse().ok()) else { return ExitCode::from(CANNOT_RUN) };
+    relay(folder, &CommandRequest { kind, words: words.to_vec(), directory: None, variables: Environment::new() })
 }
 
 /// Two things belong to the agent itself. One is a script that its room may run, which no command can have written.

@@ -14,13 +14,15 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
-use super::relay::{CANNOT_RUN, CommandRequest};
+use super::relay::{CANNOT_RUN, CommandKind, CommandRequest};
 use super::{frames, kernel};
 use crate::host::process;
 use crate::sandbox::{CommandRoom, View};
 
 /// From SIGTERM to SIGKILL, for a command whose relay has gone.
 const TERM_GRACE: Duration = Duration::from_millis(500);
+/// A process may fork while it is being killed, or be stuck in the kernel.
+const KILL_ROUNDS: usize = 2000;
 /// A shell reports an end by a signal as this plus its number.
 const SIGNALLED: i32 = 128;
 
@@ -30,11 +32,12 @@ pub struct CommandServer<'a> {
     /// Each command that runs, with its relay.
     running: Mutex<HashMap<Pid, UnixStream>>,
     started: Condvar,
+    agents_server: Mutex<Option<Pid>>,
 }
 
 impl<'a> CommandServer<'a> {
     pub fn new(room: &'a CommandRoom, agent_view: &'a View) -> Self {
-        Self { room, agent_view, running: Mutex::default(), started: Condvar::new() }
+        Self { room, agent_view, running: Mutex::default(), started: Condvar::new(), agents_server: Mutex::default() }
     }
 
     pub fn run(&self, listener: UnixListener) {
@@ -49,6 +52,10 @@ impl<'a> CommandServer<'a> {
 
     fn serve(&self, mut relay: &UnixStream) -> io::Result<()> {
         let (request, files): (CommandRequest, _) = frames::receive(relay)?;
+        if request.kind == CommandKind::EndOthers {
+            kill_all_but(*self.agents_server.lock().unwrap_or_else(PoisonError::into_inner));
+            return frames::send(relay, &0_u8, &[]);
+        }
         let files: [OwnedFd; 3] = files.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
         let mut complaints = File::from(files[2].try_clone()?);
         let command = match self.start(&request, files, relay) {
@@ -63,6 +70,9 @@ impl<'a> CommandServer<'a> {
             }
         };
         drop(complaints);
+        if request.kind == CommandKind::AgentsServer {
+            *self.agents_server.lock().unwrap_or_else(PoisonError::into_inner) = Some(command);
+        }
         // A relay says no more, so this returns when it has ended.
         let _ = relay.read(&mut [0]);
         if self.running().contains_key(&command) {
@@ -129,11 +139,37 @@ impl<'a> CommandServer<'a> {
     }
 }
 
+/// The room's own, since it has its own /proc.
+fn processes() -> impl Iterator<Item = Pid> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+}
+
+/// Spares a process group, since a launcher may stand before the server. Returns once the others' ports are free.
+fn kill_all_but(spared: Option<Pid>) {
+    let is_spared =
+        |pid: Pid| pid.is_init() || (spared.is_some() && rustix::process::getpgid(Some(pid)).ok() == spared);
+    // One that has ended, and that its parent has not collected, has no program.
+    let is_alive = |pid: Pid| {
+        !std::fs::read_link(format!("/proc/{}/exe", pid.as_raw_pid()))
+            .is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound)
+    };
+    for _ in 0..KILL_ROUNDS {
+        let others: Vec<Pid> = processes().filter(|pid| !is_spared(*pid) && is_alive(*pid)).collect();
+        if others.is_empty() {
+            return;
+        }
+        for pid in others {
+            // It may have ended since.
+            let _ = rustix::process::kill_process(pid, Signal::KILL);
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
 /// An interactive shell gives each job a process group of its own.
 fn signal_session(leader: Pid, signal: Signal) {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let processes = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-    for member in processes.filter(|pid| session_of(*pid) == leader.as_raw_pid()) {
+    for member in processes().filter(|pid| session_of(*pid) == leader.as_raw_pid()) {
         // It may have ended since.
         let _ = rustix::process::kill_process(member, signal);
     }
