@@ -266,7 +266,7 @@ def test_a_routes_diff_obeys_every_candidates_rules_and_its_notes_their_own_agen
     world.errand("run", "-p", "both", "--diff=HEAD", "Review").ok()
 
     assert seen(first, [*names, "AGENTS.md", "CLAUDE.md"]) == {"free", "AGENTS.md", "CLAUDE.md"}
-    assert "left out the changes to closed, prod.env" in first.api.last.text
+    assert "closed (may hold keys or logins)\nprod.env (may hold" in first.api.last.text
 
 
 @only("claude_code", "opencode")
