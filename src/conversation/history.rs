@@ -12,8 +12,8 @@ use crate::store;
 use crate::supervisor::{Findings, Handle};
 use crate::task::limits::EVENT_BYTES_PER_TASK;
 use crate::task::{
-    Access, Beginning, Caller, Code, Conversation, Error, EventKind, History, NativeThread, Page, Purpose, Result,
-    Task, TaskOptions, text,
+    Access, Beginning, Caller, Code, Conversation, Entry, Error, EventKind, History, NativeThread, Page, Purpose,
+    Result, Task, TaskOptions, text,
 };
 
 /// The threads that one agent has for one directory.
@@ -40,7 +40,6 @@ impl Conversations<'_> {
         let mut threads = self.consult(&provider.name, listing, caller).await?.threads;
         for thread in &mut threads {
             if let Some(bound) = self.context.store()?.conversation_on(provider.account(), &thread.thread_id)? {
-                // The agent would name it after errand's preamble.
                 thread.conversation_id = Some(bound.id);
                 thread.title = bound.title;
             }
@@ -133,6 +132,12 @@ impl Conversations<'_> {
             for event in events {
                 match event.kind {
                     EventKind::State | EventKind::Log => {}
+                    EventKind::Retry => {
+                        // What the model had said of the failed response is void.
+                        let is_void = |entry: &mut Entry| matches!(entry.kind, EventKind::Text | EventKind::Reasoning);
+                        while history.events.pop_back_if(is_void).is_some() {}
+                        history.add(event.into());
+                    }
                     // The event holds only the start of the message.
                     EventKind::Sent => history.push(event.kind, None, messages.next().unwrap_or(event.text)),
                     _ => history.add(event.into()),

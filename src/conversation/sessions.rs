@@ -7,6 +7,7 @@ use crate::agent;
 use crate::config::{Config, Provider};
 use crate::planner::Planner;
 use crate::policy::options::{self, Menu};
+use crate::policy::spec::KeptThread;
 use crate::policy::{Model, tools, workspace_plan};
 use crate::task::{Access, Caller, Code, Conversation, Error, OptionName, Result, Task, TaskOptions, Workspace, text};
 
@@ -124,6 +125,19 @@ impl Conversations<'_> {
         let options = self.options(conversation)?;
         let in_place = options.access == Some(Access::Write) && self.edits_in_place(conversation, caller)?;
         Ok(TaskOptions { continue_from: Some(conversation.id.clone()), in_place, images, ..options })
+    }
+
+    /// Whether these options leave a model or an effort to the default, where the thread may have had another.
+    pub(super) fn returns_to_default(self, thread: &KeptThread, options: &TaskOptions) -> Result<bool> {
+        let store = self.context.store()?;
+        let Some((reached, _)) = store.last_reached(&thread.conversation.id, i64::MAX)? else {
+            // An imported or forked thread brings its own.
+            return Ok(thread.purpose.thread().is_some());
+        };
+        let earlier = store.request(reached)?.options;
+        let drops_model = earlier.model.is_some() && options.model.is_none();
+        let drops_effort = earlier.effort.is_some() && options.effort.is_none();
+        Ok(drops_model || drops_effort)
     }
 
     async fn open_with(

@@ -75,7 +75,9 @@ impl Transcript {
 
     /// Adds an event that names a tool call.
     pub fn note_call(&mut self, kind: EventKind, call: &ToolCall) {
-        self.note(kind, Some(&call.id), &format!("{} {}", call.name, call.detail));
+        // A secret of several lines is recognised only as it stands.
+        let detail = self.scrub(text::cut(&call.detail, SLICE_BYTES));
+        self.note(kind, Some(&call.id), &text::call_label(&call.name, &detail));
         if !self.is_full
             && let Some(event) = self.pending.last_mut()
         {

@@ -383,6 +383,42 @@ fn a_cancel_or_a_close_counts_when_the_client_hangs_up_at_once() {
 }
 
 #[test]
+fn a_client_that_cannot_rejoin_has_its_turns_cancelled_when_it_goes() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "fake", &["--cancel-on-disconnect"]);
+    editor.create();
+    let ours = json!({"taskId": "left", "description": "A few words"});
+    editor.begin_with(json!([{"touch": "held"}, {"await": "never"}]), ours);
+    world.wait_for("held");
+
+    editor.hang_up();
+
+    assert_eq!(world.json(&["wait", "left"])["state"], "cancelled");
+    assert_eq!(world.json(&["list"])["tasks"][0]["description"], "A few words");
+}
+
+#[test]
+fn a_response_that_is_retried_is_retracted_and_left_out_of_errand_s_record() {
+    let world = world_with("");
+    let mut editor = Editor::connect(&world, "fake", &[]);
+    let id = editor.create()["sessionId"].clone();
+    let params = json!({"message": "busy", "willRetry": true});
+    let retry = json!({"send": {"jsonrpc": "2.0", "method": "_errand/api_error", "params": params}});
+    let usage = json!({"send": {"jsonrpc": "2.0", "method": "_errand/usage", "params": {}}});
+    let script = json!([retry, {"say": "Void."}, retry, usage, {"say": "Kept."}, {"await": "go"}]);
+    let turn = editor.begin(script);
+    editor.rpc.next_where(|message| ours(&message["params"]["update"])["retracts"] == true);
+
+    let history = world.json(&["history", id.as_str().unwrap()]);
+
+    assert_eq!(history["from_agent"], false);
+    assert!(!history["events"].as_array().unwrap().iter().any(|event| event["text"] == "Void."), "{history}");
+    world.release("go");
+    editor.rpc.reply(turn);
+    assert!(!editor.updates().iter().any(|update| ours(update)["retracts"] == true));
+}
+
+#[test]
 fn a_closed_session_has_stopped_and_can_be_loaded_again() {
     let world = world_with("");
     let mut editor = Editor::connect(&world, "fake", &[]);

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ToolCall, call, hold, lab, say, wait_until
+from harness import ToolCall, call, cut, hold, lab, say, wait_until
 
 PNG = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAE"
@@ -217,3 +217,78 @@ def test_a_command_s_output_arrives_while_it_runs(world, agent):
     *_, last, end = updates(running.wait().ok(), "tool_call_update")
     assert last["content"][0]["content"]["text"].count("late") == 1
     assert end["status"] == "completed"
+    [started] = updates(running.wait(), "tool_call")
+    assert "echo early" in started["title"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "model", "effort"),
+    [
+        ("claude_code", "haiku", "low"),
+        ("copilot", "gpt-5.4", "low"),
+        ("opencode", "mock/other-model", "default"),
+    ],
+    indirect=["agent"],
+)
+def test_default_means_the_default_whatever_the_thread_last_ran_on(world, agent, model, effort):
+    editor = Editor(world, "-p", agent.name)
+    session = editor.open("new")
+
+    def turn(**options):
+        for name, value in options.items():
+            editor.request(
+                "session/set_config_option", sessionId=session, configId=name, value=value
+            )
+        editor.prompt(session, "Hello")
+        return agent.api.last.model, agent.api.last.effort
+
+    defaults = turn()
+    assert turn(model=model, effort=effort) != defaults
+    assert turn(model="default", effort="default") == defaults
+    assert turn() == defaults
+    turn(effort=effort)
+    assert turn(effort="default") == defaults
+    assert agent.api.last.text.count("Hello") >= 6
+
+
+def shown_after_retractions(editor):
+    chunks = [one for one in editor.updates if one["sessionUpdate"] == "agent_message_chunk"]
+    marks = [at for at, one in enumerate(chunks) if "retracts" in json.dumps(one.get("_meta"))]
+    kept = chunks[max(marks, default=-1) + 1 :]
+    return "".join(one["content"]["text"] for one in kept)
+
+
+@pytest.mark.parametrize("agent", ["codex", "copilot", "opencode"], indirect=True)
+def test_a_response_that_broke_off_is_retracted(world, agent):
+    agent.api.script(cut("A false start"), say("The answer."))
+    editor = Editor(world, "-p", agent.name)
+
+    editor.prompt(editor.open("new"), "Hello")
+
+    assert shown_after_retractions(editor) == "The answer."
+
+
+def test_a_response_that_claude_code_asks_for_again_in_silence_is_retracted(world, monkeypatch):
+    claude = world.agent("claude_code")
+    error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    overload = f"event: error\ndata: {json.dumps(error)}\n\n"
+    monkeypatch.setattr(claude.api.wire, "closing", lambda *_: [overload])
+    claude.api.script(say("A false start"), say("The answer."))
+    editor = Editor(world, "-p", "claude_code")
+
+    editor.prompt(editor.open("new"), "Hello")
+
+    assert "A false start" in json.dumps(editor.updates)
+    assert shown_after_retractions(editor) == "The answer."
+
+
+def test_a_call_of_a_tool_that_the_agent_lacks_is_shown_once(world):
+    claude = world.agent("claude_code")
+    claude.api.script(call(claude.write_file(world.path("nest.txt"), "twigs")), say("Done."))
+    editor = Editor(world, "-p", "claude_code", "--access", "read")
+
+    editor.prompt(editor.open("new"), "Build the nest")
+
+    calls = [one for one in editor.updates if "toolCallId" in one]
+    assert [one["sessionUpdate"] for one in calls].count("tool_call") == 1
+    assert calls[-1]["_meta"]["errand"]["denied"]

@@ -42,14 +42,35 @@ pub async fn apply(client: &AcpClient<'_>, session: &AcpSession, turn: &Turn) ->
         after_change = Some(set_model(client, session, model).await?);
     }
     if let Some(effort) = &turn.effort {
-        // Another model may come with other efforts.
-        let offered = after_change.as_ref().filter(|reply| reply.offer.config_options.is_some());
-        let option = option(offered.unwrap_or(&session.opened), EFFORT).ok_or_else(|| {
+        let option = option(latest_offer(session, after_change.as_ref()), EFFORT).ok_or_else(|| {
             Error::new(Code::Unsupported, "this agent and model take no effort").hint("Leave the effort out.")
         })?;
         set(client, &session.id, &option.id, effort).await?;
     }
     Ok(turn.model.clone().or(current_model(&session.opened).map(String::from)))
+}
+
+pub fn has_choices(session: &SessionReply) -> bool {
+    current_model(session).is_some() || current_value(session, EFFORT).is_some()
+}
+
+/// Gives a turn that names no model or no effort those of this session.
+pub async fn fill_in(client: &AcpClient<'_>, session: &AcpSession, turn: &mut Turn) -> Result<()> {
+    let mut after_change = None;
+    match &turn.model {
+        // Each model has a default effort of its own.
+        Some(model) => after_change = Some(set_model(client, session, model).await?),
+        None => turn.model = current_model(&session.opened).map(String::from),
+    }
+    if turn.effort.is_none() {
+        turn.effort = current_value(latest_offer(session, after_change.as_ref()), EFFORT).map(String::from);
+    }
+    Ok(())
+}
+
+/// Another model may come with other efforts.
+fn latest_offer<'a>(session: &'a AcpSession, after_change: Option<&'a SessionReply>) -> &'a SessionReply {
+    after_change.filter(|reply| reply.offer.config_options.is_some()).unwrap_or(&session.opened)
 }
 
 async fn set_model(client: &AcpClient<'_>, session: &AcpSession, model: &str) -> Result<SessionReply> {
@@ -98,10 +119,13 @@ async fn set(
 }
 
 fn current_model(session: &SessionReply) -> Option<&str> {
-    match option(session, MODEL).map(|option| &option.kind) {
-        Some(SessionConfigKind::Select(select)) => Some(&select.current_value.0),
-        Some(_) => None,
-        None => session.models.as_ref()?.current_model_id.as_deref(),
+    current_value(session, MODEL).or_else(|| session.models.as_ref()?.current_model_id.as_deref())
+}
+
+fn current_value<'a>(session: &'a SessionReply, name: &str) -> Option<&'a str> {
+    match &option(session, name)?.kind {
+        SessionConfigKind::Select(select) => Some(&select.current_value.0),
+        _ => None,
     }
 }
 

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 use super::messages::SessionReply;
 use super::{AcpClient, options};
 use crate::agent::{Start, Update, failure};
+use crate::policy::Turn;
 use crate::policy::conversation::REPLAY_HINT;
 use crate::task::limits::LISTED_THREADS;
 use crate::task::{Code, Error, NativeThread, Position, Purpose, Result};
@@ -83,6 +84,23 @@ impl AcpClient<'_> {
             options::restore_defaults(self, &session).await?;
         }
         Ok(session)
+    }
+
+    /// A session keeps its model and effort, and ACP has no way to unset them. A new one shows what the defaults are.
+    pub(super) async fn choose_defaults(
+        &self,
+        start: &Start,
+        can: &AgentCapabilities,
+        session: &AcpSession,
+        turn: &mut Turn,
+    ) -> Result<()> {
+        if !turn.restores_defaults || !options::has_choices(&session.opened) {
+            return Ok(());
+        }
+        let fresh = new_session(self.call(NewSessionRequest::new(&start.directory)).await?)?;
+        options::fill_in(self, &fresh, turn).await?;
+        self.forget(can, &fresh).await;
+        Ok(())
     }
 
     /// Just before the prompt, since agents do not keep a session that has had none.

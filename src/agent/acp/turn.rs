@@ -146,7 +146,8 @@ impl AcpTurnReader {
             && let Some(UpdateNotification { update }) = parse_or_log(method, params, &self.link)
             && let AcpUpdate::UsageUpdate { cost: Some(cost) } = update
         {
-            self.earlier_cost = cost.amount;
+            // A new session that was opened beside it has cost nothing.
+            self.earlier_cost = self.earlier_cost.max(cost.amount);
         }
     }
 
@@ -159,13 +160,15 @@ impl AcpTurnReader {
     }
 
     fn read_api_error(&mut self, error: ApiErrorNotification) {
+        // A response's last words can arrive after its failure, which is told again as the retry begins.
+        let has_late_words = self.api_error.is_some() && self.has_spoken;
         self.api_error = Some(match error.kind {
             Some(ApiErrorKind::RateLimited) => Error::new(Code::RateLimited, &error.message),
             Some(ApiErrorKind::QuotaExhausted) => Error::new(Code::QuotaExhausted, &error.message),
             Some(ApiErrorKind::Other) | None => failure::from_api(error.status, &error.message),
         });
         let will_retry = error.will_retry == Some(true);
-        if will_retry {
+        if will_retry || has_late_words {
             self.link.report(Update::Retrying(error.message));
         }
         // Without a status, nothing shows that the request was turned down.
@@ -246,6 +249,9 @@ impl AcpTurnReader {
         }
         let id = call.id.clone();
         let is_command = call.kind == ToolKind::Execute;
+        if is_command && awaits_arguments(&fields) {
+            return;
+        }
         self.link.report(Update::ToolStarted(call));
         match fields.status {
             Some(OrNewer::Known(ToolCallStatus::Completed)) => self.end_tool(id, fields, true),
@@ -366,6 +372,13 @@ impl AcpTurnReader {
             OrNewer::Newer(reason) => Err(failure::cut_short(&reason)),
         }
     }
+}
+
+/// An agent may announce a call by its tool's name alone, while the model still writes the arguments.
+fn awaits_arguments(fields: &AcpToolCall) -> bool {
+    let is_pending = fields.status == Some(OrNewer::Known(ToolCallStatus::Pending));
+    let has_bare_name = fields.title.as_ref().is_some_and(|title| !title.contains(' '));
+    is_pending && has_bare_name && fields.raw_input.is_object() && tool_detail(&fields.raw_input).is_none()
 }
 
 fn tool_kind(word: &str) -> ToolKind {

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::messages::{
@@ -37,6 +37,14 @@ pub fn arguments(purpose: &Purpose, home: &Path) -> Result<Vec<String>> {
         }
         _ => vec!["--no-session-persistence".into()],
     })
+}
+
+/// A resumed session goes on with its last model, unless a flag names another. It does not keep its effort.
+pub async fn restore_default_model(wire: &mut Wire, turn: &Turn) -> Result<()> {
+    if turn.restores_defaults && turn.launched_model.is_none() {
+        super::control::<IgnoredAny>(wire, ControlCommand::SetModel { model: "default" }).await?;
+    }
+    Ok(())
 }
 
 /// A killed process leaves its entry behind, and its pid may be another's by now.

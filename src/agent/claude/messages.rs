@@ -104,6 +104,7 @@ pub enum ApiStreamEvent {
 
 #[derive(Deserialize)]
 pub struct ResponseStart {
+    pub id: Option<String>,
     pub model: Option<String>,
     pub usage: Option<ApiUsage>,
 }
@@ -170,6 +171,8 @@ pub enum ClaudeErrorKind {
 
 #[derive(Deserialize)]
 pub struct MessageBody {
+    /// The API's id for a response.
+    pub id: Option<String>,
     #[serde(default, deserialize_with = "text_or_blocks")]
     pub content: Vec<MessageBlock>,
 }
@@ -305,6 +308,8 @@ pub enum ControlCommand {
     GetUsage { skip_behaviors: bool },
     /// Answered with [`SetServersReply`].
     McpSetServers { servers: Map<String, Value> },
+    /// Answered with nothing. An alias costs no model request.
+    SetModel { model: &'static str },
     /// Answered, in effect, by the turn's result.
     Interrupt { cancel_queued: bool },
 }

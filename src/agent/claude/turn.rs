@@ -23,6 +23,8 @@ pub struct ClaudeTurnReader {
     calls: VecDeque<ToolCall>,
     /// The model of the response being streamed.
     model: Option<String>,
+    /// The id of the response whose stream has begun and not yet ended or been retried.
+    streaming: Option<String>,
     /// The current response's text, from whole blocks.
     current: String,
     /// Responses that hit the output limit and are being continued. The result leaves them out.
@@ -42,6 +44,7 @@ impl ClaudeTurnReader {
             link,
             calls: VecDeque::new(),
             model: None,
+            streaming: None,
             current: String::new(),
             continued: String::new(),
             is_streamed: false,
@@ -88,8 +91,24 @@ impl ClaudeTurnReader {
         if status.is_none() {
             self.link.report(Update::Uncounted);
         }
-        self.link.report(Update::Retrying(cause.clone()));
+        self.restart_response(cause.clone());
         self.refusals.note_retry(failure::from_api(status, &cause))
+    }
+
+    fn restart_response(&mut self, cause: String) {
+        self.streaming = None;
+        self.is_streamed = false;
+        self.link.report(Update::Retrying(cause));
+        if self.continued.is_empty() {
+            self.link.report(Update::NewMessage);
+        }
+    }
+
+    /// After an error within a stream, Claude Code asks again and announces no retry. Only the new id shows it.
+    fn note_response_id(&mut self, id: Option<&str>) {
+        if id.is_some() && self.streaming.is_some() && id != self.streaming.as_deref() {
+            self.restart_response("the response broke off".into());
+        }
     }
 
     /// A response whose stream ends before its `message_delta` never tells its output.
@@ -103,6 +122,8 @@ impl ClaudeTurnReader {
         match event {
             ApiStreamEvent::MessageStart { message } => {
                 self.note_dropped_response();
+                self.note_response_id(message.id.as_deref());
+                self.streaming = message.id;
                 self.is_response_open = true;
                 self.refusals.note_response();
                 self.model = message.model;
@@ -125,6 +146,7 @@ impl ClaudeTurnReader {
             }
             ApiStreamEvent::MessageDelta { delta, usage } => {
                 self.is_response_open = false;
+                self.streaming = None;
                 match delta.stop_reason {
                     Some(ApiStopReason::MaxTokens) => append(&mut self.continued, std::mem::take(&mut self.current)),
                     Some(ApiStopReason::ToolUse) => self.continued.clear(),
@@ -142,6 +164,7 @@ impl ClaudeTurnReader {
         if self.api_error.is_some() {
             return;
         }
+        self.note_response_id(assistant.message.id.as_deref());
         for block in assistant.message.content {
             match block {
                 MessageBlock::ToolUse { id, name, input } => {

@@ -38,6 +38,7 @@ pub struct Setup {
     /// Of a new session.
     pub options: TaskOptions,
     pub grants: Grants,
+    pub cancel_on_disconnect: bool,
 }
 
 struct Door {
@@ -184,6 +185,7 @@ impl Door {
                 "sessionCapabilities": {"list": {}, "resume": {}, "fork": {}, "close": {}},
             },
             "authMethods": [],
+            "_meta": wire::meta(json!({"limits": prompt::limits()})),
         })
     }
 

@@ -1,9 +1,10 @@
 //! A prompt's content blocks as a request.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::wire::{ErrandMeta, parse};
+use crate::task::limits::{IMAGE_BYTES, IMAGE_BYTES_PER_TASK, IMAGES_PER_TASK, LINE_BYTES, PROMPT_BYTES};
 use crate::task::{Error, Request, RequestHead, Result, TaskOptions, text};
 
 #[derive(Deserialize)]
@@ -29,8 +30,19 @@ struct Resource {
     mime_type: Option<String>,
 }
 
+/// What one prompt may hold, for a client that adds context of its own.
+pub fn limits() -> Value {
+    json!({
+        "textBytes": PROMPT_BYTES,
+        "images": IMAGES_PER_TASK,
+        "imageBytes": IMAGE_BYTES,
+        "totalImageBytes": IMAGE_BYTES_PER_TASK,
+        "lineBytes": LINE_BYTES,
+    })
+}
+
 pub fn request(params: Value) -> Result<Request> {
-    let id = ErrandMeta::of(&params)?.task_id;
+    let ErrandMeta { task_id: id, description, .. } = ErrandMeta::of(&params)?;
     let mut words = Vec::new();
     let mut attached = Vec::new();
     let mut images = Vec::new();
@@ -61,7 +73,7 @@ pub fn request(params: Value) -> Result<Request> {
         prompt = "See the attached image.".into();
     }
     Ok(Request {
-        head: RequestHead { prompt, id, ..RequestHead::default() },
+        head: RequestHead { prompt, id, description, ..RequestHead::default() },
         options: TaskOptions { images, ..TaskOptions::default() },
     })
 }

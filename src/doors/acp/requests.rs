@@ -83,7 +83,7 @@ fn permission(request: &Pending, described: &str, updates: &Updates) -> Value {
     json!({
         "toolCall": {
             "toolCallId": updates.call_id(call),
-            "title": text::label(&format!("{tool} {detail}")),
+            "title": text::call_label(tool, detail),
             "kind": tool_kind,
             "content": shown(described),
             "rawInput": {"tool": tool, "detail": detail},

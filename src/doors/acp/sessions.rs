@@ -174,6 +174,7 @@ impl Door {
             "conversationId": conversation.id,
             "provider": conversation.provider,
             "threadId": conversation.thread,
+            "awaitsFork": conversation.thread.is_none() && conversation.beginning.fork.is_some(),
             "inPlace": self.router.conversations().edits_in_place(conversation, &caller)?,
             "runningTaskId": running.as_ref().map(|task| &task.id),
             "mcpServers": {"passed": caller.mcp_servers.keys().collect::<Vec<_>>(), "withheld": withheld},

@@ -102,6 +102,9 @@ impl Door {
                         cancelled?;
                     }
                     () = self.hung_up.cancelled() => {
+                        if self.setup.cancel_on_disconnect {
+                            self.router.cancel(task.clone()).await?;
+                        }
                         return Err(Error::internal("stream the turn", "the client has gone"));
                     }
                     (request, reply) = requests.next_reply() => self.pass_on(session, task, &request, &reply, &updates),

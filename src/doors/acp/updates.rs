@@ -15,17 +15,33 @@ pub struct Updates<'a> {
     prompts: usize,
     /// The output so far of each call that has not ended, since an update replaces a call's content.
     open: BTreeMap<String, String>,
+    /// A call that failed may turn out to have been denied.
+    last_ended: Option<String>,
     /// The text that was sent, without white space, which agents trim and add as they join an answer.
     said: String,
+    /// Where in `said` the text begins that no tool call or message has followed. A retry voids that text.
+    open_text_from: usize,
 }
 
 impl<'a> Updates<'a> {
     pub fn new(peer: &'a Peer, session: &'a str, task: Option<&'a Task>) -> Self {
-        Self { peer, session, task, prompts: 0, open: BTreeMap::new(), said: String::new() }
+        Self {
+            peer,
+            session,
+            task,
+            prompts: 0,
+            open: BTreeMap::new(),
+            last_ended: None,
+            said: String::new(),
+            open_text_from: 0,
+        }
     }
 
     pub fn send(&mut self, Entry { kind, call, tool_kind, text }: &Entry) {
         let call = self.call_id(call.as_deref().unwrap_or_default());
+        if matches!(kind, EventKind::Prompt | EventKind::Sent | EventKind::Tool) {
+            self.open_text_from = self.said.len();
+        }
         match kind {
             EventKind::Prompt => {
                 self.end_calls();
@@ -39,8 +55,11 @@ impl<'a> Updates<'a> {
             }
             EventKind::Reasoning => self.update(chunk("agent_thought_chunk", text)),
             EventKind::Notice => self.notice(text),
-            // Clients show a thought as activity, and keep it out of the answer.
-            EventKind::Retry => self.update(chunk("agent_thought_chunk", &format!("\n{text}\n"))),
+            EventKind::Retry => {
+                self.retract_open_text();
+                // Clients show a thought as activity, and keep it out of the answer.
+                self.update(chunk("agent_thought_chunk", &format!("\n{text}\n")));
+            }
             EventKind::Tool => self.begin_call(&call, *tool_kind, text),
             EventKind::ToolOutput => {
                 let Some(output) = self.open.get_mut(&call) else { return };
@@ -48,10 +67,16 @@ impl<'a> Updates<'a> {
                 let content = shown(output);
                 self.update_call(&call, json!({"content": content, "_meta": meta(json!({"outputDelta": text}))}));
             }
-            EventKind::ToolEnd => self.end_call(&call, json!({"status": text})),
+            EventKind::ToolEnd => {
+                self.end_call(&call, json!({"status": text}));
+                self.last_ended = Some(call);
+            }
             EventKind::Denied => {
-                self.begin_call(&call, *tool_kind, text);
-                self.end_call(&call, json!({"status": "failed", "_meta": meta(json!({"denied": true}))}));
+                if self.last_ended.as_ref() != Some(&call) {
+                    self.begin_call(&call, *tool_kind, text);
+                }
+                self.open.remove(&call);
+                self.update_call(&call, json!({"status": "failed", "_meta": meta(json!({"denied": true}))}));
             }
             EventKind::State | EventKind::Log | EventKind::Asked | EventKind::Replied => {}
         }
@@ -66,8 +91,17 @@ impl<'a> Updates<'a> {
 
     /// errand's own words, as a paragraph of their own.
     pub fn notice(&self, text: &str) {
-        let mut update = chunk("agent_message_chunk", &format!("\n\n{text}\n\n"));
-        update["_meta"] = meta(json!({"notice": true}));
+        self.update(notice_chunk(text));
+    }
+
+    /// ACP cannot take text back. So a client is told in words, and in `_meta` if it can remove the text.
+    fn retract_open_text(&mut self) {
+        if self.said.len() == self.open_text_from {
+            return;
+        }
+        self.said.truncate(self.open_text_from);
+        let mut update = notice_chunk("[The response broke off here, and starts again.]");
+        update["_meta"]["errand"]["retracts"] = true.into();
         self.update(update);
     }
 
@@ -118,6 +152,12 @@ impl<'a> Updates<'a> {
 
 fn chunk(kind: &str, text: &str) -> Value {
     json!({"sessionUpdate": kind, "content": {"type": "text", "text": text}})
+}
+
+fn notice_chunk(text: &str) -> Value {
+    let mut update = chunk("agent_message_chunk", &format!("\n\n{text}\n\n"));
+    update["_meta"] = meta(json!({"notice": true}));
+    update
 }
 
 /// A text as a tool call's content.

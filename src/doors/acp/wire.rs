@@ -49,6 +49,7 @@ pub fn meta(ours: Value) -> Value {
 #[serde(rename_all = "camelCase")]
 pub struct ErrandMeta {
     pub task_id: Option<String>,
+    pub description: Option<String>,
     pub depth: Option<u32>,
 }
 

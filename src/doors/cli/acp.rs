@@ -29,11 +29,17 @@ pub struct Acp {
     /// Under write: edit a session's directory itself, not a copy of it
     #[arg(long)]
     in_place: bool,
+    /// Cancel the running turns when the client goes away, for a client that cannot rejoin them
+    #[arg(long)]
+    cancel_on_disconnect: bool,
 }
 
 impl From<Acp> for Setup {
-    fn from(Acp { provider, model, effort, access, approvals, allow_mcp, in_place }: Acp) -> Self {
+    fn from(
+        Acp { provider, model, effort, access, approvals, allow_mcp, in_place, cancel_on_disconnect }: Acp,
+    ) -> Self {
         let grants = Grants { in_place, approvals: true, mcp_servers: allow_mcp };
-        Self { provider, options: TaskOptions { model, effort, access, approvals, ..TaskOptions::default() }, grants }
+        let options = TaskOptions { model, effort, access, approvals, ..TaskOptions::default() };
+        Self { provider, options, grants, cancel_on_disconnect }
     }
 }
