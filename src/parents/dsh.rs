@@ -24,6 +24,22 @@ const DESCRIPTION: &str = "The standard agent, which can also hand tasks to othe
 /// Where the standard preset is among DSH's packages: as a folder's list of rows, or, later, as a patch.
 const STANDARD_FOLDER: &str = "node_modules/@deepseek-ai/dsh/config/agent-presets/standard/agent.cordis.yml";
 const STANDARD_PATCH: &str = "node_modules/@deepseek-ai/dsh-web-app/presets/standard.patch.yml";
+/// The list of workspaces that `dsh web` keeps, from DSH's home.
+const WORKSPACES_FILE: &str = "storages/workspace.json";
+
+/// DSH refuses to open a session whose preset is gone, and cannot give it another.
+pub const UNINSTALL_WARNING: &str = "DSH sessions on the Errand preset cannot go on without it, and others need \
+    another model if theirs is Codex, Claude Code or Copilot. Nothing of them is deleted: `errand install dsh` \
+    brings them back.";
+
+/// The innermost workspace around the directory, of those that the user has added to `dsh web`.
+pub fn workspace_around(directory: &Path, context: &SetupContext) -> Option<PathBuf> {
+    let text = disk::read(&home(context).ok()?.join(WORKSPACES_FILE)).ok()??;
+    let stored: Value = serde_json::from_str(&text).ok()?;
+    let workspaces = stored["tables"]["workspaces"].as_object()?.values();
+    let paths: Vec<&Path> = workspaces.filter_map(|workspace| workspace["path"].as_str()).map(Path::new).collect();
+    directory.ancestors().find(|folder| paths.contains(folder)).map(PathBuf::from)
+}
 
 pub fn home(context: &SetupContext) -> Result<PathBuf> {
     context.first_path(&["$DSH_HOME", "~/.dsh"])

@@ -35,6 +35,7 @@ fn show(report: &InstallReport, if_unchanged: &str, output: Output) -> Result<Ex
         if !report.dry_run && !report.files.is_empty() {
             lines.push(report.next.clone());
         }
+        lines.extend(report.warning.map(|warning| format!("warning: {warning}")));
         lines.join("\n")
     })?;
     Ok(Exit::Success)
