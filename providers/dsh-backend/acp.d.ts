@@ -19,7 +19,7 @@ export interface Listener {
   answer?(request: Question, withdrawn: AbortSignal): Promise<object>;
 }
 
-export type Update = Extra<{ notice: true; outputDelta: string; denied: true }> &
+export type Update = Extra<{ notice: true; retracts: true; outputDelta: string; denied: true }> &
   (
     | { sessionUpdate: 'user_message_chunk'; content: { text: string } }
     | { sessionUpdate: 'agent_message_chunk' | 'agent_thought_chunk'; content: { text: string } }
@@ -30,6 +30,10 @@ export type Update = Extra<{ notice: true; outputDelta: string; denied: true }> 
 export type ConfigOption = { id: string; currentValue: string; options: { value: string }[] };
 export type Content =
   { type: 'text'; text: string } | { type: 'image'; mimeType: string; data: string };
+export type Limits = Record<
+  'textBytes' | 'images' | 'imageBytes' | 'totalImageBytes' | 'lineBytes',
+  number
+>;
 export type ListedSession = {
   sessionId: string;
   cwd: string;
@@ -46,7 +50,7 @@ export type Model = { id: string; description?: string; efforts?: string[]; is_d
 export type OpenSession = {
   sessionId: string;
   configOptions: ConfigOption[];
-  _meta: { errand: { conversationId: string } };
+  _meta: { errand: { conversationId: string; awaitsFork: boolean } };
 };
 export type PermissionRequest = { toolCall: { rawInput: { tool: string; detail: string } } };
 export type PromptResponse = {

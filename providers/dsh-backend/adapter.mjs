@@ -70,9 +70,9 @@ export class Adapter {
       throw new Failure('unsupported', cause, 'It compacts its thread by itself.');
     }
     let turn = this.#turns.get(agent.id);
-    if (!turn?.isOpen || turn.door !== door) {
+    if (!turn?.goesOnWith(door)) {
       turn?.stop();
-      turn = new Turn(this.#ctx, agent, door, request, turn?.ended);
+      turn = new Turn(this.#ctx, agent, door, request, turn);
       this.#turns.set(agent.id, turn);
     }
     return turn.step(request);

@@ -112,6 +112,17 @@ async function fork(door, place, [{ conversation, task }, ...earlier], answered)
   });
 }
 
+/**
+ * Whether a prompt failed for want of the session's thread. An agent that cannot fork says so only
+ * at the branch's first turn.
+ * @param {Failure} failure
+ * @param {OpenSession} open
+ */
+export function isThreadLost({ code }, open) {
+  if (code === 'resume_failed') return true;
+  return code === 'unsupported' && open._meta.errand.awaitsFork;
+}
+
 /** @param {string} cause */
 export function rebindRequired(cause) {
   const nextStep = `No new thread was started. Run /${REBIND_COMMAND} to go on in a new one.`;

@@ -4,7 +4,7 @@ import { SERVER_NAME } from './tool-server.mjs';
 
 /** @import { Update } from './acp.js' */
 /** @import { Chunk } from './dsh-api.js' */
-/** @typedef {{index: number, type: 'text' | 'reasoning', text: string}} Prose */
+/** @typedef {{index: number, type: 'text' | 'reasoning', text: string, isEnded?: true}} Prose */
 
 /** Each agent names an MCP tool in its own way, but all begin with the server's name there. */
 const DSH_TOOL = new RegExp(`^(other |mcp__)?errand_${SERVER_NAME}[-_.]`);
@@ -16,6 +16,8 @@ export class Blocks {
   #calls = new Map();
   /** @type {{kind: string, block: Prose} | undefined} What more of the same kind continues. */
   #open;
+  /** @type {Prose[]} The answer's blocks since the last tool call, which a retry voids. */
+  #answer = [];
 
   /**
    * @param {Update} update
@@ -25,6 +27,7 @@ export class Blocks {
     const own = update._meta?.errand;
     switch (update.sessionUpdate) {
       case 'agent_message_chunk':
+        if (own?.retracts) return yield* this.#retract();
         return yield* this.#continue(
           own?.notice ? 'notice' : 'answer',
           'text',
@@ -33,6 +36,7 @@ export class Blocks {
       case 'agent_thought_chunk':
         return yield* this.#continue('thought', 'reasoning', update.content.text);
       case 'tool_call': {
+        this.#answer = [];
         // DSH draws a card for its own tools. Cards have no live output, but reasoning rows do.
         if (DSH_TOOL.test(update.title)) return;
         const block = yield* this.#start('reasoning');
@@ -43,7 +47,9 @@ export class Blocks {
         const block = this.#calls.get(update.toolCallId);
         if (block && own?.outputDelta) yield append(block, own.outputDelta);
         if (block && update.status === 'failed') {
-          yield append(block, own?.denied ? '\n[denied]' : '\n[failed]');
+          // A row that is folded shows only its first line.
+          yield endAs(block, `${own?.denied ? '[denied]' : '[failed]'} ${block.text}`);
+          this.#calls.delete(update.toolCallId);
         }
       }
     }
@@ -54,8 +60,8 @@ export class Blocks {
    * @returns {Generator<Chunk>}
    */
   *end(calls) {
-    for (const { index, type, text } of this.prose) {
-      yield { type: 'block-end', index, block: { type, text } };
+    for (const block of this.prose) {
+      if (!block.isEnded) yield endAs(block, block.text);
     }
     for (const [offset, call] of calls.entries()) {
       const index = this.prose.length + offset;
@@ -73,8 +79,20 @@ export class Blocks {
    * @returns {Generator<Chunk>}
    */
   *#continue(kind, type, text) {
-    if (this.#open?.kind !== kind) this.#open = { kind, block: yield* this.#start(type) };
-    yield append(this.#open.block, text);
+    if (this.#open?.kind === kind) return yield append(this.#open.block, text);
+    // A folded row would show only the empty line.
+    const opening = text.replace(/^\n+/, '');
+    if (!opening) return;
+    const block = yield* this.#start(type);
+    this.#open = { kind, block };
+    if (kind === 'answer') this.#answer.push(block);
+    yield append(block, opening);
+  }
+
+  /** @returns {Generator<Chunk>} */
+  *#retract() {
+    for (const block of this.#answer.splice(0)) yield endAs(block, '');
+    this.#open = undefined;
   }
 
   /**
@@ -88,6 +106,18 @@ export class Blocks {
     yield { type: 'block-start', index: block.index, blockType: type };
     return block;
   }
+}
+
+/**
+ * DSH shows and keeps this text, in place of what was streamed.
+ * @param {Prose} block
+ * @param {string} text
+ * @returns {Chunk}
+ */
+function endAs(block, text) {
+  block.text = text;
+  block.isEnded = true;
+  return { type: 'block-end', index: block.index, block: { type: block.type, text } };
 }
 
 /**

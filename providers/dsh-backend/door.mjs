@@ -6,11 +6,13 @@ import { Failure } from './failure.mjs';
 import { Peer } from './peer.mjs';
 import { SERVER_NAME } from './tool-server.mjs';
 
-/** @import { Listener, Methods, Model } from './acp.js' */
+/** @import { Limits, Listener, Methods, Model } from './acp.js' */
 /** @typedef {{command: string, env: Record<string, string>}} Launch */
-/** @typedef {{peer: Peer, end: () => void}} Connection */
+/** @typedef {{peer: Peer, limits: Limits, end: () => void}} Connection */
 
 const STDERR_KEPT = 2000;
+/** Room for what JSON-RPC puts around the parameters. */
+const ENVELOPE_BYTES = 256;
 const INITIALIZE = {
   protocolVersion: 1,
   clientCapabilities: { elicitation: { form: {} } },
@@ -45,8 +47,18 @@ export class Door {
    * @returns {Promise<Methods[Method]>}
    */
   async request(method, params) {
-    this.#connection ??= this.#connect();
-    return ask(await this.#connection, method, params);
+    const { peer, limits } = await this.#connected();
+    // A longer line would end the connection, and with it every session's turn.
+    if (Buffer.byteLength(JSON.stringify(params)) + ENVELOPE_BYTES > limits.lineBytes) {
+      const cause = `the message is over ${limits.lineBytes >> 20} MiB`;
+      throw new Failure('input_too_large', cause, 'Send less text, or fewer or smaller images.');
+    }
+    return ask(peer, method, params);
+  }
+
+  /** What one prompt may hold. */
+  async limits() {
+    return (await this.#connected()).limits;
   }
 
   /** @param {string} sessionId */
@@ -72,10 +84,17 @@ export class Door {
     connection?.end();
   }
 
+  #connected() {
+    this.#connection ??= this.#connect();
+    return this.#connection;
+  }
+
   /** @returns {Promise<Connection>} */
   async #connect() {
     const { command, env } = this.#launch;
     const flags = ['-p', this.provider, '--in-place', '--allow-mcp', SERVER_NAME];
+    // DSH could not show a turn that went on without it.
+    flags.push('--cancel-on-disconnect');
     const child = spawn(command, ['acp', ...flags], {
       cwd: homedir(),
       env: { ...process.env, ...env },
@@ -104,18 +123,17 @@ export class Door {
       'elicitation/create': (params, withdrawn) =>
         this.listeners.get(params.sessionId)?.answer?.(params, withdrawn) ?? { action: 'cancel' },
     });
-    const connection = { peer, end: () => child.stdin.end() };
-    await ask(connection, 'initialize', INITIALIZE);
-    return connection;
+    const hello = await ask(peer, 'initialize', INITIALIZE);
+    return { peer, limits: hello._meta.errand.limits, end: () => child.stdin.end() };
   }
 }
 
 /**
- * @param {Connection} connection
+ * @param {Peer} peer
  * @param {string} method
  * @param {object} params
  */
-async function ask({ peer }, method, params) {
+async function ask(peer, method, params) {
   const { result, error } = await peer.request(method, params);
   if (!error) return result;
   if (error.data?.code) throw new Failure(error.data.code, error.data.message, error.data.hint);

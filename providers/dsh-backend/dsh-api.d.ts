@@ -1,7 +1,8 @@
 // The part of DSH's plugin API that this plugin uses. Types only: it is not installed.
 
 export interface Context {
-  effect(start: () => () => Promise<void>): void;
+  effect(start: () => () => unknown): void;
+  inject(services: ['webServer'], use: (scope: Context & { webServer: WebServer }) => void): void;
   get<Name extends keyof Optional>(name: Name): Optional[Name] | undefined;
   on(name: 'session/event', listener: (session: Session, event: SessionEvent) => void): void;
   agentPresets: {
@@ -75,12 +76,15 @@ export type SessionEvent = { seq: number } & (
   | { type: 'assistant/chunk'; data: { chunk: Chunk } }
   | { type: 'assistant/message'; data: { message: Message } }
   | { type: 'command/run'; data: { name: string } }
-  | { type: 'turn/end' }
+  | { type: 'plan/mode'; data: { active: boolean } }
+  | { type: 'step/start' | 'turn/start' }
+  | { type: 'turn/end'; data: TurnEnd }
   | { type: 'user/message'; data: Message }
 );
 
 export type Block =
-  | { type: 'text' | 'reasoning'; text: string }
+  | { type: 'text'; text: string }
+  | { type: 'reasoning'; text: string }
   | { type: 'image'; attachment: Image }
   | { type: 'tool-call'; id: string; name: string; arguments: string }
   | { type: 'tool-result'; toolCallId: string; content: Block[]; isError?: boolean };
@@ -103,8 +107,10 @@ export type Message = {
   source: { kind: string; provider?: string; errand?: Binding; [other: string]: unknown };
 };
 export type ToolSchema = { name: string; description: string; parameters: object };
+export type TurnEnd = { reason: { kind: string; error?: { code: string } } };
 
 type Asked = { agent: Agent; signal: AbortSignal };
 type CommandResult = { kind: 'success'; text: string };
-type Image = { mediaType: string };
+type Image = { mediaType: string; bytes: number };
 type SessionHeader = { id: string; cwd?: string; agentPreset?: string; delegationDepth?: number };
+type WebServer = { tapIndex(change: (html: string) => string): () => void };

@@ -5,6 +5,7 @@ import { Adapter } from './adapter.mjs';
 import { REBIND_COMMAND } from './binding.mjs';
 import { Door } from './door.mjs';
 import { importCommand } from './import.mjs';
+import { keepLinesInApprovals } from './permissions.mjs';
 
 /** @import { Launch } from './door.mjs' */
 /** @import { Context } from './dsh-api.js' */
@@ -35,6 +36,8 @@ export function apply(ctx, config) {
   ctx.on('session/event', (session, event) => {
     if (event.type === 'turn/end') adapter.endTurn(session.id);
   });
+  keepLinesInApprovals(ctx);
+  quitOnHangUp();
 
   for (const door of doors) ctx.commands.register(importCommand(ctx, door));
   ctx.commands.register({
@@ -43,4 +46,14 @@ export function apply(ctx, config) {
     // DSH logs the command, and bindings from before it no longer count.
     handler: () => ({ kind: 'success', text: 'Your next message starts a new thread.' }),
   });
+}
+
+/**
+ * DSH stops its turns and saves them on SIGTERM, but dies at once when its terminal is closed.
+ * The listener is never removed: a terminal hangs up twice, and a second signal cuts DSH's exit short.
+ */
+function quitOnHangUp() {
+  if (process.listenerCount('SIGHUP') > 0) return;
+  process.on('SIGHUP', () => {});
+  process.once('SIGHUP', () => process.kill(process.pid, 'SIGTERM'));
 }

@@ -5,17 +5,21 @@
 
 /** errand has no level without a sandbox. */
 const WRITING_MODES = ['workspace-write', 'danger-full-access'];
+const APPROVAL_STYLE =
+  '<style>[data-approval-scroll] { white-space: pre-wrap; overflow-wrap: anywhere }</style>';
 
 /**
  * The sandbox and the approval policy are read apart, and one that cannot be read is the strictest.
  * @param {Context} ctx
  * @param {Agent} agent
  * @param {ConfigOption[]} offered
+ * @param {boolean} isPlanning
  */
-export function permissionOptions(ctx, { session }, offered) {
+export function permissionOptions(ctx, { session }, offered, isPlanning) {
   const mode = readSafely(() => ctx.get('sandboxPolicy')?.resolve({ session }).mode);
   const policy = readSafely(() => ctx.get('approval')?.effectivePolicy(session));
-  const wanted = ['none', 'read', ...(WRITING_MODES.includes(mode ?? '') ? ['write'] : [])];
+  const mayWrite = WRITING_MODES.includes(mode ?? '') && !isPlanning;
+  const wanted = ['none', 'read', ...(mayWrite ? ['write'] : [])];
   const levels = offered.find(({ id }) => id === 'access')?.options ?? [];
   return {
     access: wanted.findLast((level) => levels.some(({ value }) => value === level)) ?? 'none',
@@ -33,6 +37,18 @@ function readSafely(read) {
 }
 
 /**
+ * DSH's panel joins lines, so a comment would seem to take in the command below it. That goes for
+ * the requests of DSH's own tools too.
+ * @param {Context} ctx
+ */
+export function keepLinesInApprovals(ctx) {
+  ctx.inject(['webServer'], (scope) => {
+    const addStyle = (/** @type {string} */ html) => html.replace('</head>', `${APPROVAL_STYLE}$&`);
+    scope.effect(() => scope.webServer.tapIndex(addStyle));
+  });
+}
+
+/**
  * @param {Context} ctx
  * @param {Agent} agent
  * @param {PermissionRequest} request
@@ -40,7 +56,8 @@ function readSafely(read) {
  */
 export async function askApproval(ctx, agent, { toolCall }, signal) {
   const { tool, detail } = toolCall.rawInput;
-  const reason = `${tool}: ${detail}`;
+  // The mark tells the end of a line from a long line's wrap.
+  const reason = `${tool}:\n${detail.replaceAll('\n', ' ⏎\n')}`;
   const outcome = await ctx.get('approval')?.request({ agent, toolName: tool, reason, signal });
   const optionId = outcome === 'allowed-once' ? 'allow' : 'reject';
   return { outcome: { outcome: 'selected', optionId } };

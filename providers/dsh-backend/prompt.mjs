@@ -2,34 +2,179 @@
 
 import { bindingOf, isUnanswered, threadEvents } from './binding.mjs';
 
-/** @import { Content } from './acp.js' */
+/** @import { Content, Limits } from './acp.js' */
 /** @import { Door } from './door.mjs' */
-/** @import { Block, Context, Session, SessionEvent } from './dsh-api.js' */
+/** @import { Block, Context, Message, Session, SessionEvent, TurnEnd } from './dsh-api.js' */
+
+/** Of earlier text. More would crowd the model's context. */
+const EARLIER_BYTES = 256 * 1024;
+/** A turn ends so when the user stops it, or when DSH ends in the middle of it. */
+const STOPS = ['aborted', 'interrupted'];
+/** With these codes, errand refuses a prompt for what it holds. */
+const REFUSALS = ['input_too_large', 'invalid_request', 'unsupported'];
+/** A model's API that cannot read an image fails the turn like any other fault. */
+const IMAGE_FAULTS = [...REFUSALS, 'agent_error'];
+
+const STOPPED = textBlock(
+  '<note>The user stopped a turn here. If you have seen its request, take that as withdrawn.</note>',
+);
+const LEFT_OUT = textBlock('<note>Some earlier messages or images are left out.</note>');
+const LOST_IMAGE = textBlock('<note>An image is left out here.</note>');
 
 /**
- * What the session has gained since the agent last had the word. That includes other models' turns.
- * @param {Context} ctx
+ * What the session has gained since the agent last had the word: this step's messages, after as
+ * much of the earlier ones as fits. Nothing earlier can get the prompt refused.
  * @param {Session} session
  * @param {Door} door
+ * @param {Block[]} notes The plugin's own, which come last.
  */
-export function unheard(ctx, session, door) {
+export async function unheard(session, door, notes = []) {
   const { events } = session;
   const heard = threadEvents(session, door).findLast((event) => !isUnanswered(event, events));
-  return toContent(ctx, events.slice((heard?.seq ?? -1) + 1).flatMap(spoken));
+  const from = (heard?.seq ?? -1) + 1;
+  const step = Math.max(
+    from,
+    events.findLastIndex(({ type }) => type === 'step/start'),
+  );
+  const messages = events.slice(step).flatMap(messageOf);
+  const current = [...messages.flatMap(({ content }) => content), ...notes];
+  const earlier = retell(events.slice(from, step));
+  return [...fit(earlier, current, await door.limits()), ...current];
 }
 
 /**
- * @param {SessionEvent} event
- * @returns {Block[]}
+ * The user's own words in the current turn, without the context that DSH adds.
+ * @param {Session} session
  */
-function spoken(event) {
-  if (event.type === 'user/message') return bindingOf(event) ? [] : event.data.content;
-  if (event.type !== 'assistant/message') return [];
-  return event.data.message.content.flatMap((block) =>
-    block.type === 'text'
-      ? { type: 'text', text: `<earlier_answer>\n${block.text}\n</earlier_answer>` }
-      : [],
+export function typedWords({ events }) {
+  const turn = events.slice(events.findLastIndex(({ type }) => type === 'turn/start'));
+  const blocks = turn
+    .flatMap(messageOf)
+    .filter(isTyped)
+    .flatMap(({ content }) => content);
+  return blocks.find((block) => block.type === 'text')?.text;
+}
+
+/**
+ * Other models' turns, and the messages of turns that failed through no fault of theirs.
+ * @param {SessionEvent[]} events
+ */
+function retell(events) {
+  /** @type {Block[]} */
+  let answered = [];
+  /** @type {Message[]} */
+  let open = [];
+  for (const event of events) {
+    open.push(...messageOf(event));
+    if (event.type === 'assistant/message') {
+      answered.push(...open.splice(0).flatMap(asEarlier), ...earlierAnswer(event.data.message));
+    }
+    if (event.type !== 'turn/end') continue;
+    const isStop = STOPS.includes(event.data.reason.kind) || failedWith(event.data, ['cancelled']);
+    if (isStop && (answered.length > 0 || open.some(isTyped))) answered.push(STOPPED);
+    // DSH adds its own context only once, so that stays.
+    if (isStop || failedWith(event.data, REFUSALS)) open = open.filter((one) => !isTyped(one));
+    if (failedWith(event.data, IMAGE_FAULTS)) {
+      answered = withoutImages(answered);
+      open = open.map((message) => ({ ...message, content: withoutImages(message.content) }));
+    }
+  }
+  return [...answered, ...open.flatMap(({ content }) => content)];
+}
+
+/**
+ * The earlier blocks that there is room for beside the current ones. The latest are preferred.
+ * @param {Block[]} earlier
+ * @param {Block[]} current
+ * @param {Limits} limits
+ */
+function fit(earlier, current, limits) {
+  const images = current.filter((block) => block.type === 'image');
+  const texts = current.filter((block) => block.type === 'text');
+  let textRoom = Math.min(EARLIER_BYTES, limits.textBytes - bytesOf([LEFT_OUT, ...texts]));
+  let imageRoom = limits.totalImageBytes - bytesOf(images);
+  let imagesLeft = limits.images - images.length;
+  /** @type {Block[]} */
+  const kept = [];
+  for (const block of earlier.toReversed()) {
+    const bytes = bytesOf([block]);
+    if (block.type === 'image') {
+      if (imagesLeft <= 0 || bytes > Math.min(imageRoom, limits.imageBytes)) continue;
+      imagesLeft -= 1;
+      imageRoom -= bytes;
+    } else {
+      if (bytes > textRoom) continue;
+      textRoom -= bytes;
+    }
+    kept.push(block);
+  }
+  if (kept.length < earlier.length) kept.push(LEFT_OUT);
+  return kept.reverse();
+}
+
+/** @param {Block[]} blocks */
+function bytesOf(blocks) {
+  let bytes = 0;
+  for (const block of blocks) {
+    if (block.type === 'image') bytes += block.attachment.bytes;
+    // errand joins texts with a line break.
+    if (block.type === 'text') bytes += Buffer.byteLength(block.text) + 1;
+  }
+  return bytes;
+}
+
+/** @param {SessionEvent} event */
+function messageOf(event) {
+  return event.type === 'user/message' && !bindingOf(event) ? [event.data] : [];
+}
+
+/** @param {Message} message */
+function isTyped({ source }) {
+  return source.kind === 'user';
+}
+
+/**
+ * @param {TurnEnd} end
+ * @param {string[]} codes
+ */
+function failedWith({ reason }, codes) {
+  return codes.includes(reason.error?.code ?? '');
+}
+
+/** @param {Message} message */
+function asEarlier(message) {
+  if (!isTyped(message)) return message.content;
+  return message.content.map((block) =>
+    block.type === 'text' ? tagged('earlier_message', block.text) : block,
   );
+}
+
+/** @param {Message} message */
+function earlierAnswer({ content }) {
+  return content.flatMap((block) =>
+    block.type === 'text' && block.text ? tagged('earlier_answer', block.text) : [],
+  );
+}
+
+/** @param {Block[]} blocks */
+function withoutImages(blocks) {
+  return blocks.map((block) => (block.type === 'image' ? LOST_IMAGE : block));
+}
+
+/**
+ * @param {string} tag
+ * @param {string} text
+ */
+function tagged(tag, text) {
+  return textBlock(`<${tag}>\n${text}\n</${tag}>`);
+}
+
+/**
+ * @param {string} text
+ * @returns {Block}
+ */
+export function textBlock(text) {
+  return { type: 'text', text };
 }
 
 /**

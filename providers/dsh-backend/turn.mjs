@@ -2,22 +2,31 @@
 // the tool as it would for any model, and the next step hands the result to the waiting agent.
 
 import { randomUUID } from 'node:crypto';
-import { bindingNotice, openConversation, rebindRequired } from './binding.mjs';
+import { bindingNotice, isThreadLost, openConversation, rebindRequired } from './binding.mjs';
 import { Blocks } from './blocks.mjs';
 import { Failure } from './failure.mjs';
 import { askApproval, askQuestion, permissionOptions } from './permissions.mjs';
-import { toContent, unheard } from './prompt.mjs';
+import { isPlanning, PLANNING_NOTE, refusalInPlanMode } from './plan-mode.mjs';
+import { textBlock, toContent, typedWords, unheard } from './prompt.mjs';
 import { serveTools } from './tool-server.mjs';
 
 /** @import { OpenSession, PromptResponse, Update } from './acp.js' */
 /** @import { Door } from './door.mjs' */
-/** @import { Agent, Chunk, Context, Request } from './dsh-api.js' */
+/** @import { Agent, Block, Chunk, Context, Request } from './dsh-api.js' */
 /** @import { CallTool, ToolResult } from './tool-server.mjs' */
 /** @typedef {{id: string, name: string, arguments: string}} Call */
+
+const CUT_OFF = textBlock(
+  '<note>The user did not stop you: your turn was restarted, since the session entered or left ' +
+    'plan mode. Go on with it. Your last tool calls had run, with these results:</note>',
+);
 
 export class Turn {
   #ctx;
   #agent;
+  #isPlanning;
+  /** @type {Block[]} What the plugin adds to the prompt. */
+  #notes = [];
   /** @type {Update[]} */
   #updates = [];
   /** @type {Call[]} Not yet handed to DSH. */
@@ -34,13 +43,19 @@ export class Turn {
    * @param {Agent} agent
    * @param {Door} door
    * @param {Request} request
-   * @param {Promise<void>} [earlier] The session's last turn, which may still be stopping.
+   * @param {Turn} [earlier] The session's last turn, which may still be stopping.
    */
   constructor(ctx, agent, door, request, earlier) {
     this.#ctx = ctx;
     this.#agent = agent;
     this.door = door;
-    this.ended = this.#run(request, earlier)
+    this.#isPlanning = isPlanning(agent.session);
+    if (earlier?.isOpen && earlier.door === door) {
+      const results = earlier.#awaitedResults(request.messages);
+      this.#notes.push(CUT_OFF, ...results.flatMap(({ content }) => content));
+    }
+    if (this.#isPlanning) this.#notes.push(PLANNING_NOTE);
+    this.ended = this.#run(request, earlier?.ended)
       .then(completion, (error) => [failed(error)])
       .then((ending) => {
         this.#ending = ending;
@@ -50,6 +65,16 @@ export class Turn {
 
   /** Whether DSH's next step belongs to this turn. */
   isOpen = true;
+
+  /**
+   * A task keeps its access to its end, so plan mode's start or end takes a new one.
+   * @param {Door} door That of DSH's next step.
+   */
+  goesOnWith(door) {
+    return (
+      this.isOpen && this.door === door && this.#isPlanning === isPlanning(this.#agent.session)
+    );
+  }
 
   stop() {
     this.#stopped.abort();
@@ -94,7 +119,7 @@ export class Turn {
       const { sessionId } = open;
       try {
         await this.#configure(open, request);
-        return await this.#prompt(sessionId);
+        return await this.#prompt(open);
       } finally {
         this.door.listeners.delete(sessionId);
       }
@@ -108,7 +133,7 @@ export class Turn {
    * @param {Request} request
    */
   async #configure({ sessionId, configOptions }, { model, reasoningEffort }) {
-    const permissions = permissionOptions(this.#ctx, this.#agent, configOptions);
+    const permissions = permissionOptions(this.#ctx, this.#agent, configOptions, this.#isPlanning);
     const options = { ...permissions, model, effort: reasoningEffort ?? 'default' };
     for (const [configId, value] of Object.entries(options)) {
       const current = configOptions.find(({ id }) => id === configId)?.currentValue ?? 'default';
@@ -118,12 +143,13 @@ export class Turn {
     }
   }
 
-  /** @param {string} sessionId */
-  async #prompt(sessionId) {
+  /** @param {OpenSession} open */
+  async #prompt(open) {
+    const { sessionId } = open;
     const [ctx, agent, door] = [this.#ctx, this.#agent, this.door];
     const { session } = agent;
     const { signal } = this.#stopped;
-    const prompt = await unheard(ctx, session, door);
+    const prompt = await toContent(ctx, await unheard(session, door, this.#notes));
     const taskId = `dsh-${randomUUID()}`;
     signal.throwIfAborted();
     const notice = bindingNotice(door, {
@@ -149,17 +175,20 @@ export class Turn {
     });
     const cancel = () => door.cancel(sessionId);
     signal.addEventListener('abort', cancel);
-    const errand = { taskId, depth: session.header.delegationDepth };
+    const description = typedWords(session);
+    const errand = { taskId, description, depth: session.header.delegationDepth };
     return door
       .request('session/prompt', { sessionId, prompt, _meta: { errand } })
       .catch((error) => {
-        throw error.code === 'resume_failed' ? rebindRequired(error.reason) : error;
+        throw isThreadLost(error, open) ? rebindRequired(error.reason) : error;
       })
       .finally(() => signal.removeEventListener('abort', cancel));
   }
 
   /** @type {CallTool} */
-  #callTool = (name, input) => {
+  #callTool = async (name, input) => {
+    const refusal = this.#isPlanning && refusalInPlanMode(name);
+    if (refusal) return { content: [{ type: 'text', text: refusal }], isError: true };
     const id = `call-${randomUUID()}`;
     this.#calls.push({ id, name, arguments: JSON.stringify(input) });
     this.#wake();
@@ -170,15 +199,19 @@ export class Turn {
   async #returnResults(messages) {
     if (this.#waiting.size === 0) return;
     // What the user said meanwhile goes along with the first result.
-    const news = await unheard(this.#ctx, this.#agent.session, this.door);
-    for (const block of messages.flatMap(({ content }) => content)) {
-      if (block.type !== 'tool-result') continue;
-      const resolve = this.#waiting.get(block.toolCallId);
-      if (!resolve) continue;
-      this.#waiting.delete(block.toolCallId);
-      const content = [...(await toContent(this.#ctx, block.content)), ...news.splice(0)];
-      resolve({ content, isError: block.isError ?? false });
+    const news = await unheard(this.#agent.session, this.door);
+    for (const result of this.#awaitedResults(messages)) {
+      const content = await toContent(this.#ctx, [...result.content, ...news.splice(0)]);
+      this.#waiting.get(result.toolCallId)?.({ content, isError: result.isError ?? false });
+      this.#waiting.delete(result.toolCallId);
     }
+  }
+
+  /** @param {Request['messages']} messages */
+  #awaitedResults(messages) {
+    const blocks = messages.flatMap(({ content }) => content);
+    const results = blocks.filter((block) => block.type === 'tool-result');
+    return results.filter(({ toolCallId }) => this.#waiting.has(toolCallId));
   }
 }
 

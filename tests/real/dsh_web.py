@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import urllib.request
 import uuid
 from pathlib import Path
@@ -37,8 +38,8 @@ class DshServer:
 
         wait_until(has_address, "DSH to listen")
 
-    def restart(self) -> None:
-        self.host.process.terminate()
+    def restart(self, ended_by: signal.Signals = signal.SIGTERM) -> None:
+        self.host.process.send_signal(ended_by)
         self.host.wait()
         self._start(self.url.rpartition(":")[2])
 
@@ -70,8 +71,8 @@ class DshWeb(DshServer):
         page.goto(self.url)
         self.press("Continue")
 
-    def restart(self) -> None:
-        super().restart()
+    def restart(self, ended_by: signal.Signals = signal.SIGTERM) -> None:
+        super().restart(ended_by)
         self.page.reload()
 
     def button(self, name: str) -> Any:
@@ -125,6 +126,7 @@ class DshWeb(DshServer):
         wait_until(lambda: not self.sessions(running=True), "DSH to end its turn")
         self.button("Send message").wait_for()
 
-    def paste_image(self, png_base64: str) -> None:
-        self.page.locator("textarea").last.evaluate(PASTE, png_base64)
-        self.button("Remove image").wait_for()
+    def paste_image(self, png_base64: str, times: int = 1) -> None:
+        for pasted in range(times):
+            self.page.locator("textarea").last.evaluate(PASTE, png_base64)
+            self.page.get_by_role("button", name="Remove image").nth(pasted).wait_for()

@@ -4,17 +4,19 @@ The tests share one DSH, and each begins a session of its own.
 """
 
 import json
+import signal
 from pathlib import Path
 
 import psutil
 import pytest
 
 from dsh_web import DshWeb
-from harness import ToolCall, World, call, fail, hold, say, wait_until
+from harness import ToolCall, World, call, cut, fail, hold, say, wait_until
 from harness.served import chromium
 from test_conversations import PNG
 
 CODEX, CLAUDE, COPILOT = "Codex (OpenAI)", "Claude Code (Anthropic)", "GitHub Copilot CLI"
+AGENTS = [("codex", CODEX), ("claude_code", CLAUDE), ("copilot", COPILOT)]
 PLUGIN = Path(__file__).resolve().parents[2] / "providers/dsh-backend"
 
 # It answers only for its login: until then it might be renewing one, and a stop would wait.
@@ -190,7 +192,7 @@ def test_a_fork_passes_over_a_refused_turn_but_not_over_a_lost_one(world):
     assert printed.split() == ["forked", "rebind_required"]
 
 
-def test_a_message_that_was_stopped_before_the_agent_had_it_is_not_lost(web, world, codex):
+def test_a_message_that_was_stopped_before_any_output_is_withdrawn(web, world, codex):
     web.new_session(CODEX)
     exchange(web, codex, "crow")
     codex.configure(command=[str(world.write("~/mute", MUTE_CODEX, 0o755))])
@@ -203,7 +205,175 @@ def test_a_message_that_was_stopped_before_the_agent_had_it_is_not_lost(web, wor
         codex.configure(command=["codex"])
     web.wait_until_idle()
 
-    assert "A stopped message" in exchange(web, codex, "raven").text
+    assert "A stopped message" not in exchange(web, codex, "raven").text
+
+    # This one has reached the thread.
+    codex.api.script(held := hold())
+    web.send("Delete the build folder")
+    held.wait_until_reached()
+    web.press("Stop generating")
+    web.wait_until_idle()
+
+    _, since = exchange(web, codex, "chough").text.split("Delete the build folder")
+    assert "withdrawn" in since
+
+    codex.api.script(held := hold())
+    web.send("Cancelled elsewhere")
+    held.wait_until_reached()
+    world.errand("cancel", tasks(world)[0]["task_id"]).ok()
+    web.see("the task was cancelled")
+    assert exchange(web, codex, "jackdaw").text.count("Cancelled elsewhere") == 1
+
+    web.choose("Select model", "Model", CLAUDE)
+    told = exchange(web, world.agent("claude_code"), "magpie").text
+    assert "Find the chough" in told and "Delete the build folder" not in told
+
+
+def images(request):
+    return json.dumps(request.body).count(PNG)
+
+
+def test_a_refused_message_is_not_sent_again(web, world, codex):
+    web.new_session(CODEX)
+    web.paste_image(PNG, times=17)
+    web.send("Too many images")
+    web.see("a task takes up to 16 images")
+    request = exchange(web, codex, "sparrow")
+    assert images(request) == 0 and "Too many images" not in request.text
+
+    [session] = [one for one in web.sessions() if "Too many images" in json.dumps(one)]
+    long = [{"type": "text", "text": "Too much text\n" + "x" * (1 << 20)}]
+    web.ask("session.prompt", sessionId=session["sessionId"], mode="queue", content=long)
+    web.see("over 1 MiB")
+    assert "Too much text" not in exchange(web, codex, "dunnock").text
+
+    web.choose("Select model", "Model", CLAUDE)
+    request = exchange(web, world.agent("claude_code"), "linnet")
+    assert "Find the dunnock" in request.text and "Too m" not in request.text
+
+
+def test_another_agent_is_told_as_much_of_a_long_session_as_fits(web, world, codex):
+    web.new_session(CODEX)
+    web.paste_image(PNG, times=9)
+    exchange(web, codex, "siskin")
+    web.paste_image(PNG, times=9)
+    exchange(web, codex, "serin")
+    [session] = [one for one in web.sessions() if "Find the siskin" in json.dumps(one)]
+    for number in (1, 2):
+        codex.api.script(say(f"Read part {number}."))
+        long = [{"type": "text", "text": "x" * 600_000}]
+        web.ask("session.prompt", sessionId=session["sessionId"], mode="queue", content=long)
+        web.see(f"Read part {number}.")
+        web.wait_until_idle()
+
+    web.choose("Select model", "Model", CLAUDE)
+    web.paste_image(PNG)
+    request = exchange(web, world.agent("claude_code"), "twite")
+
+    assert images(request) == 16
+    assert "Read part 2." in request.text and "are left out" in request.text
+
+
+def test_the_default_model_comes_back(web, world):
+    claude = world.agent("claude_code")
+    web.new_session(CLAUDE)
+    default = exchange(web, claude, "martin").model
+    web.choose("Select model", "Model", "haiku")
+    assert "haiku" in exchange(web, claude, "swallow").model
+
+    web.choose("Select model", "Model", CLAUDE)
+
+    assert exchange(web, claude, "nightjar").model == default
+    listed = [task["description"] for task in tasks(world)[:3]]
+    assert listed == ["Find the nightjar", "Find the swallow", "Find the martin"]
+
+
+@pytest.mark.parametrize("ended_by", [signal.SIGHUP, signal.SIGKILL], ids=lambda one: one.name)
+def test_a_turn_ends_with_dsh(web, world, codex, ended_by):
+    web.new_session(CODEX)
+    exchange(web, codex, ended_by.name)
+    codex.api.script(held := hold("Halfway there"))
+    web.send("Keep editing")
+    web.see("Halfway there")
+
+    web.restart(ended_by)
+
+    held.wait_for_hang_up()
+    assert world.result(tasks(world)[0]["task_id"])["state"] == "cancelled"
+    web.open(f"Find the {ended_by.name}")
+    web.see("Halfway there" if ended_by == signal.SIGHUP else "Keep editing")
+    assert exchange(web, codex, "bittern").text.count("Keep editing") == 1
+
+
+def test_the_approval_panel_keeps_a_commands_lines(web, world, codex):
+    rule = 'prefix_rule(pattern=["/bin/bash"], decision="prompt")'
+    rules = world.write("~/.codex/rules/ask.rules", rule)
+    command = "echo safe # comment\nrm -rf build"
+    escalation = {"sandbox_permissions": "danger-full-access", "justification": "To tidy up"}
+    web.new_session(CODEX)
+    codex.api.script(
+        call(codex.shell(command)),
+        dsh_tool("bash", command=command, description="Tidy up", **escalation),
+        say("Left as it was."),
+    )
+
+    web.send("Tidy up")
+
+    for asker in ("shell", "To tidy up"):
+        panel = web.page.get_by_label("Approval details").filter(has_text=asker)
+        assert "\nrm -rf build" in panel.inner_text()
+        web.press("Reject")
+    web.see("Left as it was.")
+    web.see("# comment ⏎ rm -rf build")
+    web.wait_until_idle()
+    rules.unlink()
+
+
+@pytest.mark.parametrize(("name", "title"), AGENTS)
+def test_a_blocked_command_has_a_row_and_a_broken_response_has_none(web, world, name, title):
+    agent = world.agent(name)
+    web.new_session(title)
+    command = f"touch by-{name}; touch /etc/blocked"
+
+    exchange(web, agent, "knot", call(agent.shell(command), text="Trying."), cut("A false start"))
+
+    assert world.path(f"by-{name}").exists()
+    web.page.get_by_role("button", name=command).click()
+    web.see("Read-only file system")
+    web.see("Trying.")
+    web.see("retrying:")
+    assert "A false start" not in web.page.locator("body").inner_text()
+
+
+@pytest.mark.parametrize(("name", "title"), AGENTS)
+def test_plan_mode_holds_the_agent_to_read_until_its_plan_is_approved(web, world, name, title):
+    agent = world.agent(name)
+
+    def dshs(tool, **arguments):
+        if name == "codex":
+            return dsh_tool(tool, **arguments)
+        return call(agent.mcp_tool("errand_dsh", tool, **arguments))
+
+    early, late = world.path(f"early-{name}"), world.path(f"late-{name}")
+    web.new_session(title)
+    agent.api.script(
+        call(agent.shell(f"touch {early}")),
+        dshs("write", file_path=str(early), content="x"),
+        dshs("exit_plan_mode", plan="# Build a nest"),
+        call(agent.shell(f"touch {late}")),
+        say("Carried out."),
+    )
+
+    web.send("/plan Build a nest")
+
+    web.button("Approve").wait_for()
+    assert not early.exists()
+    assert "The session is in plan mode" in agent.api.last.text
+    web.press("Approve")
+    web.see("Carried out.")
+    web.wait_until_idle()
+    assert late.exists() and not early.exists()
+    assert "Plan approved" in agent.api.last.text
 
 
 def test_approvals_and_questions_go_to_dshs_user(web, world, codex):
@@ -352,7 +522,7 @@ def test_codex_has_subagents_of_its_own_kind_with_one_slot(web, world, codex):
     assert ran == [("codex", "succeeded")] * 3
 
 
-@pytest.mark.parametrize(("name", "title"), [("claude_code", CLAUDE), ("copilot", COPILOT)])
+@pytest.mark.parametrize(("name", "title"), AGENTS[1:])
 def test_the_other_agents_work_by_the_same_code(web, world, name, title):
     agent = world.agent(name)
     note = world.write(f"~/{name}.txt", f"a note for {name}")
@@ -369,6 +539,58 @@ def test_the_other_agents_work_by_the_same_code(web, world, name, title):
         web.see("rebind required")
     else:
         assert answered(exchange(web, agent, "rook"), "swift", "tern") == ["swift"]
+
+
+def test_a_fork_of_copilots_latest_turn_names_the_way_on(web, world):
+    copilot = world.agent("copilot")
+    web.new_session(COPILOT)
+    exchange(web, copilot, "dipper")
+    web.branch_at_first_turn()
+
+    web.send("Go on")
+
+    web.see("Run /errand-rebind")
+    web.send("/errand-rebind")
+    web.see("Your next message starts a new thread.")
+    assert "<earlier_answer>\nSeen: dipper." in exchange(web, copilot, "ouzel").text
+
+
+def test_the_errand_preset_works_in_a_workspace_that_is_no_repository(web, world):
+    dsh = world.agent("dsh")
+    notes, other = (world.write(f"~/{name}/a.txt", "").parent for name in ("notes", "other"))
+    workspace = web.ask("workspace.create", path=str(notes))["workspace"]["workspaceId"]
+    delegations = [
+        call(ToolCall("mcp__errand__subagent_claude_code", {"prompt": "Hi", "cwd": str(folder)}))
+        for folder in (notes, other)
+    ]
+    dsh.api.script(*delegations, say("Done."))
+    world.agent("claude_code").api.script(say("In the notes."))
+    session = web.ask("session.create", cwd=str(notes), agentPreset="errand")["sessionId"]
+    model = {"provider": "deepseek-official", "model": "deepseek-v4-flash"}
+    web.ask("session.selectModel", sessionId=session, **model)
+    earlier = len(dsh.api.requests)
+
+    go = [{"type": "text", "text": "Go"}]
+    web.ask("session.prompt", sessionId=session, mode="queue", content=go)
+
+    allowed, refused = dsh.api.wait_for_requests(earlier + 3)[-1].tool_results
+    web.ask("workspace.delete", workspaceId=workspace)
+    assert "In the notes." in allowed
+    assert "outside the allowed directories" in refused
+
+
+@pytest.mark.parametrize(("name", "title"), AGENTS[:2])
+def test_the_import_list_shows_the_users_words(web, world, name, title):
+    # errand forgets a conversation at `gc`, and the agent keeps its thread.
+    forgotten = {"ERRAND_STATE_DIR": str(world.root / "other-state")}
+    world.agent(name).delegate(f"Count the {name} geese", "--keep", env=forgotten).ok()
+    web.new_session(title)
+
+    web.send(f"/import-{name.replace('_', '-')}")
+
+    web.page.get_by_role("checkbox", name=f"Count the {name} geese").click()
+    web.press("Submit")
+    web.open(f"Count the {name} geese")
 
 
 def test_a_thread_of_plain_codex_is_imported_once_and_continued(web, world, codex):
