@@ -8,8 +8,10 @@ mod files;
 pub(crate) mod guard;
 mod mcp;
 mod openapi;
+mod related;
 mod replies;
 mod reports;
+mod reviews;
 mod stream;
 mod tasks;
 mod wire;
@@ -89,6 +91,7 @@ fn routes(app: &Arc<App>, wait: Duration) -> axum::Router {
         .route("/tasks/{id}", get(tasks::show))
         .route("/tasks/{id}/cancel", post(tasks::cancel))
         .route("/tasks/{id}/retry", post(tasks::retry))
+        .route("/tasks/{id}/related", get(related::related))
         .route("/tasks/{id}/send", post(replies::send))
         .route("/tasks/{id}/requests/{request}/approve", post(replies::approve))
         .route("/tasks/{id}/requests/{request}/deny", post(replies::deny))
@@ -97,6 +100,8 @@ fn routes(app: &Arc<App>, wait: Duration) -> axum::Router {
         .route("/tasks/{id}/events", get(stream::events))
         .route("/tasks/{id}/files/{name}", get(files::file))
         .route("/groups/{id}", get(tasks::group))
+        .route("/reviews", post(reviews::start_review))
+        .route("/reviews/{id}", get(reviews::show_review))
         .route("/dry-run", post(tasks::dry_run))
         .route("/stream", get(stream::stream))
         .route("/usage", get(reports::usage))

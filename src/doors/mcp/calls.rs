@@ -11,13 +11,17 @@ use tokio_util::sync::CancellationToken;
 
 use super::elicitation::{Forms, Returned};
 use super::params::{
-    ListParams, ReadParams, ReadablePart, SendParams, StatusParams, SubagentParams, TaskParams, WaitParams, parse,
+    BranchParams, ListParams, ReadParams, ReadablePart, SendParams, StatusParams, SubagentParams, TaskParams,
+    WaitParams, parse,
 };
 use super::render;
 use super::tools::SUBAGENT_PREFIX;
-use crate::router::{DiffQuery, Filter, Following, Part, Router, UsageQuery, page_of};
+use crate::router::{DiffQuery, Filter, Following, Part, Router, TaskScope, UsageQuery, page_of};
 use crate::task::limits::PAGE_BYTES;
-use crate::task::{Caller, Error, Request, RequestHead, Result, SteerMessage, Task, TaskOptions, TaskResult};
+use crate::task::{
+    ApplyOptions, Caller, Error, Request, RequestHead, Result, ReviewRequest, SteerMessage, Task, TaskOptions,
+    TaskResult,
+};
 
 /// What all the answers of one `task_wait` may take together. Parents cut or spill results not far above.
 const WAIT_BYTES: usize = 2 * PAGE_BYTES;
@@ -45,6 +49,8 @@ impl Call<'_> {
         let reply = match tool {
             "task_start" => self.task_start(self.start_request(arguments).await?).await?,
             "task_wait" => return self.task_wait(parse(arguments)?, returned).await.map(Some),
+            "review" => return self.review(parse(arguments)?, returned).await.map(Some),
+            "task_branch" => self.task_branch(parse(arguments)?).await?,
             "task_send" => self.task_send(parse(arguments)?).await?,
             "task_read" => self.task_read(parse(arguments)?).await?,
             "task_apply" => self.task_apply(arguments).await?,
@@ -66,10 +72,11 @@ impl Call<'_> {
         returned: Option<Returned>,
     ) -> Result<CallToolResponse> {
         let deadline = Instant::now() + self.wait;
-        let SubagentParams { prompt, description, cwd, model, diff, run_in_background } = params;
+        let SubagentParams { prompt, description, cwd, model, effort, role, access, check, diff, run_in_background } =
+            params;
         let request = Request {
             head: RequestHead { provider: Some(provider.into()), prompt, description, ..RequestHead::default() },
-            options: TaskOptions { cwd, model, diff, ..TaskOptions::default() },
+            options: TaskOptions { cwd, model, effort, role, access, check, diff, ..TaskOptions::default() },
         };
         // With a form, the client repeats the call that has started the task.
         let task = match &returned {
@@ -91,6 +98,28 @@ impl Call<'_> {
             .map(Into::into)
     }
 
+    async fn review(&self, review: ReviewRequest, returned: Option<Returned>) -> Result<CallToolResponse> {
+        let deadline = Instant::now() + self.wait;
+        let tasks = match &returned {
+            Some(Returned { task, .. }) => self.find_all(Vec::from_iter(task.group_id.clone()).as_slice())?,
+            None => {
+                self.router.start_all(self.router.review_request(review, &self.caller).await?, &self.caller).await?
+            }
+        };
+        let mut following = self.router.records().follow(&tasks)?;
+        if let Some(form) =
+            self.attend(&mut following, deadline, returned, |following| Ok(following.all_ended())).await?
+        {
+            return Ok(form.into());
+        }
+        let tasks = if self.cancelled.is_cancelled() {
+            self.router.cancel_all(following.tasks).await?
+        } else {
+            following.tasks
+        };
+        self.show_all(tasks).await.map(Into::into)
+    }
+
     async fn task_start(&self, request: Request) -> Result<CallToolResult> {
         self.show_all(self.router.start_all(request, &self.caller).await?).await
     }
@@ -98,7 +127,7 @@ impl Call<'_> {
     async fn task_wait(&self, params: WaitParams, returned: Option<Returned>) -> Result<CallToolResponse> {
         let deadline = Instant::now() + params.timeout.map_or(self.wait, |timeout| timeout.0.min(self.wait));
         let records = self.router.records();
-        let mut following = records.follow(&records.find_all(&params.task_ids)?)?;
+        let mut following = records.follow(&self.find_all(&params.task_ids)?)?;
         let events =
             |tasks: &[Task], bytes| params.cursor.map(|cursor| records.events(tasks, cursor, bytes)).transpose();
         let is_enough = |following: &Following| {
@@ -111,12 +140,17 @@ impl Call<'_> {
             return Ok(form.into());
         }
         let events = events(&following.tasks, PAGE_BYTES / 2)?;
+        if events.is_none()
+            && let Some(review) = self.show_review(&following.tasks).await?
+        {
+            return Ok(review.into());
+        }
         Ok(render::several(&self.results(following.tasks).await?, events.as_deref().zip(params.cursor)).into())
     }
 
     async fn task_send(&self, params: SendParams) -> Result<CallToolResult> {
         let SendParams { task_id, message, request_id, interrupt } = params;
-        let task = self.router.records().find(&task_id)?;
+        let task = self.find(&task_id)?;
         let task = self.router.send(&task, SteerMessage { message, interrupt, request_id }, &self.caller)?;
         self.show(task).await
     }
@@ -126,22 +160,23 @@ impl Call<'_> {
         let records = self.router.records();
         Ok(match part {
             ReadablePart::History => {
-                let conversations = self.router.conversations();
+                let scope = self.scope()?;
+                let conversations = self.router.conversations().within(&scope);
                 let page = conversations.read_history(&task_id, offset, PAGE_BYTES, &self.caller).await?;
                 render::history(&page)
             }
             ReadablePart::Answer => {
-                let task = records.find(&task_id)?;
+                let task = self.find(&task_id)?;
                 let page = records.read(&task, Part::Answer, offset, PAGE_BYTES)?;
                 render::page(&task, part, &page)
             }
             ReadablePart::Diff => {
-                let task = records.find(&task_id)?;
+                let task = self.find(&task_id)?;
                 let page = records.diff(&task, &DiffQuery::new(paths, &self.caller), offset, PAGE_BYTES).await?;
                 render::page(&task, part, &page)
             }
             ReadablePart::Patch => {
-                let task = records.find(&task_id)?;
+                let task = self.find(&task_id)?;
                 let patch = records.patch(&task, &DiffQuery::new(paths, &self.caller), &self.caller).await?;
                 let patch = String::from_utf8(patch).map_err(|_| {
                     Error::invalid("the patch is not UTF-8", "Read the diff, or call task_apply with `branch`.")
@@ -149,7 +184,7 @@ impl Call<'_> {
                 render::page(&task, part, &page_of(&patch, offset, PAGE_BYTES)?)
             }
             ReadablePart::Events => {
-                let task = records.find(&task_id)?;
+                let task = self.find(&task_id)?;
                 let tasks = std::slice::from_ref(&task);
                 let after = i64::try_from(offset).unwrap_or(i64::MAX);
                 let events = records.events(tasks, after, PAGE_BYTES)?;
@@ -162,13 +197,24 @@ impl Call<'_> {
 
     async fn task_apply(&self, mut arguments: JsonObject) -> Result<CallToolResult> {
         let TaskParams { task_id } = parse(arguments.remove_entry("task_id").into_iter().collect())?;
-        let task = self.router.records().find(&task_id)?;
+        let task = self.find(&task_id)?;
         let applied = self.router.apply(&task, &self.caller, &parse(arguments)?).await?;
         Ok(render::applied(&applied))
     }
 
+    /// errand chooses the name, since a parent calls this unasked.
+    async fn task_branch(&self, params: BranchParams) -> Result<CallToolResult> {
+        let task = self.find(&params.task_id)?;
+        let options = ApplyOptions {
+            branch: Some(format!("errand/{}", task.id)),
+            force: params.force,
+            ..ApplyOptions::default()
+        };
+        Ok(render::applied(&self.router.apply(&task, &self.caller, &options).await?))
+    }
+
     async fn task_cancel(&self, params: TaskParams) -> Result<CallToolResult> {
-        let tasks = self.router.records().find_all(&[params.task_id])?;
+        let tasks = self.find_all(&[params.task_id])?;
         let tasks = self.router.cancel_all(tasks).await?;
         let mut reply = self.show_all(tasks).await?;
         // The call did what was asked, whatever state the tasks are in.
@@ -180,7 +226,13 @@ impl Call<'_> {
         let ListParams { state, provider, search, before, limit, threads_in } = params;
         let limit = limit.map(|limit| limit.min(MOST_LISTED));
         let Some(directory) = threads_in else {
-            let tasks = self.router.records().list(&Filter { state, provider, search, before, limit })?;
+            let tasks = self.router.records().within(&self.scope()?).list(&Filter {
+                state,
+                provider,
+                search,
+                before,
+                limit,
+            })?;
             return Ok(CallToolResult::structured(json!({"tasks": tasks})));
         };
         if state.is_some() || search.is_some() || before.is_some() {
@@ -197,6 +249,7 @@ impl Call<'_> {
         let mut status = json!({
             "providers": self.router.providers()?,
             "routes": self.router.config()?.general.routes,
+            "roles": self.router.roles()?,
             "usage": self.router.usage(&UsageQuery { since, until, by })?,
         });
         if let Some(provider) = provider {
@@ -210,16 +263,40 @@ impl Call<'_> {
         Ok(CallToolResult::structured(status))
     }
 
+    pub(super) fn scope(&self) -> Result<TaskScope> {
+        self.router.scope_of(&self.caller)
+    }
+
+    fn find(&self, id: &str) -> Result<Task> {
+        self.router.records().within(&self.scope()?).find(id)
+    }
+
+    fn find_all(&self, ids: &[String]) -> Result<Vec<Task>> {
+        self.router.records().within(&self.scope()?).find_all(ids)
+    }
+
     async fn show(&self, task: Task) -> Result<CallToolResult> {
         Ok(render::one(&self.router.records().result(task, PAGE_BYTES).await?))
     }
 
     /// A task, or the members of a group.
     async fn show_all(&self, tasks: Vec<Task>) -> Result<CallToolResult> {
+        if let Some(review) = self.show_review(&tasks).await? {
+            return Ok(review);
+        }
         Ok(match self.results(tasks).await?.as_slice() {
             [result] if result.group_id.is_none() => render::one(result),
             results => render::several(results, None),
         })
+    }
+
+    /// The findings stand in for the answers, which `task_read` has.
+    async fn show_review(&self, tasks: &[Task]) -> Result<Option<CallToolResult>> {
+        let Some(mut review) = self.router.review_of(tasks, PAGE_BYTES / tasks.len(), &self.caller).await? else {
+            return Ok(None);
+        };
+        review.bound(PAGE_BYTES + PAGE_BYTES / 2);
+        Ok(Some(render::review(review)))
     }
 
     async fn results(&self, tasks: Vec<Task>) -> Result<Vec<TaskResult>> {
