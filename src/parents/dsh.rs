@@ -32,13 +32,12 @@ pub const UNINSTALL_WARNING: &str = "DSH sessions on the Errand preset cannot go
     another model if theirs is Codex, Claude Code or Copilot. Nothing of them is deleted: `errand install dsh` \
     brings them back.";
 
-/// The innermost workspace around the directory, of those that the user has added to `dsh web`.
-pub fn workspace_around(directory: &Path, context: &SetupContext) -> Option<PathBuf> {
+/// Those that the user has added to `dsh web`.
+pub fn workspaces(context: &SetupContext) -> Option<Vec<PathBuf>> {
     let text = disk::read(&home(context).ok()?.join(WORKSPACES_FILE)).ok()??;
     let stored: Value = serde_json::from_str(&text).ok()?;
     let workspaces = stored["tables"]["workspaces"].as_object()?.values();
-    let paths: Vec<&Path> = workspaces.filter_map(|workspace| workspace["path"].as_str()).map(Path::new).collect();
-    directory.ancestors().find(|folder| paths.contains(folder)).map(PathBuf::from)
+    Some(workspaces.filter_map(|workspace| workspace["path"].as_str()).map(PathBuf::from).collect())
 }
 
 pub fn home(context: &SetupContext) -> Result<PathBuf> {
