@@ -76,7 +76,12 @@ impl Conversations<'_> {
             None => TaskPlace::Fresh(WorkspaceStart::of(&options)?),
         };
         let turn = NextTurn { provider: Some(&inherited.provider), options: &options, place: &place, named_access };
-        let thread = self.thread_after(&turn, source, previous.as_ref(), planner.caller)?;
+        let mut thread = self.thread_after(&turn, source, previous.as_ref(), planner.caller)?;
+        if follow_up != FollowUp::Plain
+            && let TaskThread::Kept(kept) = &mut thread
+        {
+            kept.restores_defaults = self.returns_to_default(kept, &options)?;
+        }
         let lineage = Lineage { provider: Some(inherited.provider), options, place, thread };
         self.check_turn(&lineage)?;
         Ok(lineage)
@@ -150,6 +155,7 @@ impl Conversations<'_> {
             purpose: conversation::purpose(&source, reached.is_some())?,
             has_role: reached_role.is_some_and(|role| role == turn.options.role),
             has_notes: reached.is_some_and(|task| task.access > Access::None),
+            restores_defaults: false,
             named_access: turn.named_access,
             conversation: source,
             latest_turn,
@@ -234,6 +240,7 @@ fn begin(turn: &NextTurn, fork: Option<ForkPoint>, replay: Vec<Exchange>) -> Res
         latest_turn: None,
         has_notes: false,
         has_role: false,
+        restores_defaults: false,
         named_access: turn.named_access,
         replay,
     })))

@@ -62,6 +62,9 @@ pub struct InstallReport {
     pub changed: bool,
     pub files: Vec<Change>,
     pub next: String,
+    /// What stops working.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<&'static str>,
 }
 
 /// The parts that must be there, and those that must not.
@@ -84,7 +87,19 @@ pub fn uninstall(parent: Parent, dry_run: bool, context: &SetupContext) -> Resul
         unwanted.extend(dsh::parts_to_remove(context)?);
     }
     let next = "Sessions that are running keep errand until they restart.".into();
-    carry_out(parent, ParentSetup { wanted: Vec::new(), unwanted, next }, dry_run, context)
+    let mut report = carry_out(parent, ParentSetup { wanted: Vec::new(), unwanted, next }, dry_run, context)?;
+    if parent == Parent::Dsh && report.changed {
+        report.warning = Some(dsh::UNINSTALL_WARNING);
+    }
+    Ok(report)
+}
+
+/// The workspaces of a client whose calls do not say where it works.
+pub fn saved_workspaces(client: &str, context: &SetupContext) -> Vec<PathBuf> {
+    if recognition::starts_server_in_workspace(client) {
+        return Vec::new();
+    }
+    dsh::workspaces(context).unwrap_or_default()
 }
 
 fn setup(parent: Parent, wait: Option<Interval>, context: &SetupContext) -> Result<ParentSetup> {
@@ -119,7 +134,7 @@ fn carry_out(parent: Parent, setup: ParentSetup, dry_run: bool, context: &SetupC
         plan.commit(context.paths)?;
     }
     let changed = files.iter().any(|change| change.action != Action::Keep);
-    Ok(InstallReport { parent, dry_run, changed, files, next: setup.next })
+    Ok(InstallReport { parent, dry_run, changed, files, next: setup.next, warning: None })
 }
 
 impl SetupContext<'_> {

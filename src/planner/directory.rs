@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::Planner;
-use crate::config::{Config, Paths};
-use crate::host;
+use crate::config::Config;
+use crate::context::DoorContext;
 use crate::policy::directory::{self, Surroundings};
 use crate::task::{Access, Caller, Code, Error, Result, TaskOptions};
+use crate::{host, parents};
 
 const HINT: &str = "Pass `cwd`, the absolute path of the project's directory.";
 
@@ -61,7 +62,7 @@ impl Planner<'_> {
     }
 
     fn check_allowed(&self, directory: &Path) -> Result<()> {
-        AllowedDirectories::new(self.caller, &self.config, &self.context.paths).check(directory)?;
+        AllowedDirectories::new(self.caller, &self.config, self.context).check(directory)?;
         directory::check_visible(directory, self.caller)
     }
 }
@@ -75,12 +76,14 @@ pub struct AllowedDirectories {
 }
 
 impl AllowedDirectories {
-    pub fn new(caller: &Caller, config: &Config, paths: &Paths) -> Self {
+    pub fn new(caller: &Caller, config: &Config, context: &DoorContext) -> Self {
+        let DoorContext { paths, ambient, .. } = context;
+        let saved = parents::saved_workspaces(&caller.name, &parents::SetupContext { paths, ambient, config });
         let entries = config.general.allowed_dirs.clone();
         let listed = entries.iter().map(|entry| paths.expand(entry)).filter(|path| path.is_absolute());
         Self {
             home: paths.home.clone(),
-            workspaces: caller.workspaces().filter_map(|folder| folder.canonicalize().ok()).collect(),
+            workspaces: caller.workspaces().filter_map(|folder| folder.canonicalize().ok()).chain(saved).collect(),
             listed: listed.filter_map(|path| path.canonicalize().ok()).collect(),
             entries,
         }

@@ -146,6 +146,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         launched_model: if has_model_flag { model.cloned() } else { None },
         model: if has_model_flag { None } else { model.cloned() },
         effort: if provider.effort_args.is_empty() { effort.cloned() } else { None },
+        restores_defaults: matches!(&spec.thread, spec::TaskThread::Kept(kept) if kept.restores_defaults),
         prompt: prompt::compose(spec, candidate, directory, &facts)?,
         images: spec.images.clone(),
         directory: directory.map(Path::to_owned),

@@ -104,6 +104,8 @@ pub struct Turn {
     /// Set only when the launch did not already choose it.
     pub model: Option<String>,
     pub effort: Option<String>,
+    /// The thread may remember a model or an effort. What this turn does not choose must be as in a new thread.
+    pub restores_defaults: bool,
     /// For an agent that makes its own workspace: its preset, and the commit to start from.
     pub preset: Option<String>,
     pub revision: Option<String>,

@@ -170,6 +170,8 @@ pub struct KeptThread {
     pub has_notes: bool,
     /// And the instructions of the task's role.
     pub has_role: bool,
+    /// The thread may remember a model or an effort that this turn leaves to the default.
+    pub restores_defaults: bool,
     /// The access that a follow-up asked for, and so did not inherit.
     pub named_access: Option<Access>,
     pub replay: Vec<Exchange>,

@@ -22,7 +22,7 @@ impl TaskScope {
         let home = &context.paths.home;
         let projects: Vec<PathBuf> = caller.project_folders(home).map(|folder| project_of(folder, home)).collect();
         if projects.is_empty() {
-            return Ok(Self::Allowed(AllowedDirectories::new(caller, &*context.config()?, &context.paths)));
+            return Ok(Self::Allowed(AllowedDirectories::new(caller, &*context.config()?, context)));
         }
         Ok(Self::Projects(projects))
     }

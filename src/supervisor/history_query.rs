@@ -6,7 +6,7 @@ use super::SupervisorContext;
 use super::child::Child;
 use super::transcript::scrub_error;
 use crate::agent::{Message, Update};
-use crate::policy::Plan;
+use crate::policy::{Plan, task_in};
 use crate::task::limits::{EVENT_BYTES, LISTED_THREADS};
 use crate::task::{Entry, EventKind, History, NativeThread, Result, Secrets, text};
 
@@ -63,7 +63,7 @@ impl Findings {
     fn scrubbed(mut self, secrets: &Secrets) -> Self {
         self.threads.retain(|thread| is_plain(&thread.thread_id, secrets));
         for thread in &mut self.threads {
-            thread.title = text::label(&secrets.scrub(&thread.title));
+            thread.title = text::label(&secrets.scrub(task_in(&thread.title)));
         }
         for entry in &mut self.history.events {
             entry.call = entry.call.as_deref().map(|call| text::label(&secrets.scrub(call)));

@@ -18,6 +18,11 @@ pub fn label(text: &str) -> String {
     if line.len() > LABEL_BYTES { format!("{}…", cut(&line, LABEL_BYTES)) } else { line }
 }
 
+/// A tool call on one line. Line breaks are marked, or a comment would seem to take in the command below it.
+pub fn call_label(tool: &str, detail: &str) -> String {
+    label(&format!("{tool} {}", detail.trim().replace('\n', " ⏎ ")))
+}
+
 /// Replaces control characters with signs for them. Unlike stripping escapes, it hides no text from a reviewer.
 pub fn visible(text: &str) -> String {
     let sign = |(at, c): (usize, char)| match c {

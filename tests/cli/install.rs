@@ -313,7 +313,10 @@ fn dsh_web_gets_the_backend_plugin_with_the_enabled_providers() {
     assert_eq!(checkup(&world, "dsh")["status"], "outdated");
     world.errand(&["install", "dsh"]).ok();
     assert!(!older.exists());
-    world.errand(&["uninstall", "dsh"]).ok();
+    let warning = "warning: DSH sessions on the Errand preset cannot go on";
+    assert_holds(&world.errand(&["uninstall", "dsh", "--dry-run"]).ok().stdout, warning);
+    assert_holds(&world.errand(&["uninstall", "dsh"]).ok().stdout, warning);
+    assert_eq!(world.json(&["uninstall", "dsh"])["warning"], Value::Null);
     assert!(!world.path("~/.dsh").exists());
 }
 

@@ -155,6 +155,7 @@ impl AcpClient<'_> {
         let handshake = Handshake { version: agent.version, payer: Payer::Unknown, models: models.clone() };
         let mut turn = self.state.link.ready(handshake).await?;
         self.state.reader().dialect.quirks.prepare(&mut turn, &models);
+        self.choose_defaults(start, &can, &session, &mut turn).await?;
         let outcome = self.run(&session, &can, turn).await;
         if start.launch.purpose == Purpose::OneShot {
             self.forget(&can, &session).await;

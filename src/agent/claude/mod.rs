@@ -55,6 +55,7 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
         return Err(Error::new(Code::Unsupported, "Claude Code takes its model and effort as flags")
             .hint("Set `model_args` and `effort_args` for this provider, or let it extend claude_code."));
     }
+    history::restore_default_model(&mut wire, &turn).await?;
     let mut next = Some(history::content(&turn));
     while let Some(content) = next {
         say(&wire, &uuid::Uuid::new_v4().to_string(), content);
