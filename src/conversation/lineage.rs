@@ -48,7 +48,9 @@ impl Conversations<'_> {
             return Ok(lineage);
         };
         let is_fork = options.fork.is_some();
-        let named_access = options.access;
+        // What a role that is named now says, the follow-up has asked for.
+        let role = planner.role(options.role.as_deref())?;
+        let named_access = options.access.or(role.as_ref().and_then(|role| role.access));
         let TurnOrConversation { conversation: source, task: named_turn } = self.named(followed_id)?;
         let previous = match &source {
             Some(source) if !is_fork => self.latest_turn(&source.id)?,
@@ -61,7 +63,7 @@ impl Conversations<'_> {
         let source = source.map(|source| self.find(&source.id)).transpose()?;
 
         let mut inherited = self.inheritance(source.as_ref(), previous.as_ref(), named_turn.as_ref())?;
-        if follow_up != FollowUp::Plain {
+        if follow_up != FollowUp::Plain || role.is_some_and(|role| role.model.is_some() || role.effort.is_some()) {
             inherited.options.model = None;
             inherited.options.effort = None;
         }
@@ -69,7 +71,7 @@ impl Conversations<'_> {
             FollowUp::BranchInPlace => None,
             _ => self.workspace_after(inherited.workspace, previous.as_ref(), is_fork).await?,
         };
-        let options = inherit(planner, provider, options, &inherited)?;
+        let options = inherit(planner, provider, TaskOptions { access: named_access, ..options }, &inherited)?;
         let place = match inherited.workspace {
             Some(copy) if is_fork => TaskPlace::Forked(copy),
             Some(workspace) => TaskPlace::Inherited(workspace),
@@ -148,13 +150,10 @@ impl Conversations<'_> {
             }
             return Ok(thread);
         }
-        let reached = store.last_reached(&source.id, i64::MAX)?.map(|(seq, _)| store.task(seq)).transpose()?;
-        let reached_role =
-            reached.as_ref().map(|task| store.request(task.seq)).transpose()?.map(|asked| asked.options.role);
+        let reached = store.last_reached(&source.id, i64::MAX)?.map(|(seq, _)| seq);
         Ok(TaskThread::Kept(Box::new(KeptThread {
             purpose: conversation::purpose(&source, reached.is_some())?,
-            has_role: reached_role.is_some_and(|role| role == turn.options.role),
-            has_notes: reached.is_some_and(|task| task.access > Access::None),
+            told: reached.map(|seq| store.told(seq)).transpose()?.unwrap_or_default(),
             restores_defaults: false,
             named_access: turn.named_access,
             conversation: source,
@@ -238,8 +237,7 @@ fn begin(turn: &NextTurn, fork: Option<ForkPoint>, replay: Vec<Exchange>) -> Res
         conversation,
         purpose,
         latest_turn: None,
-        has_notes: false,
-        has_role: false,
+        told: Default::default(),
         restores_defaults: false,
         named_access: turn.named_access,
         replay,

@@ -54,8 +54,12 @@ pub struct SupervisedProcesses {
 
 impl SupervisedProcesses {
     pub fn marked(supervisor: &str) -> Self {
-        let mark = Some(format!("{MARK_VARIABLE}={supervisor}").into());
-        Self { mark, head: None, session: None, seen: HashSet::new() }
+        Self::with_variable(format!("{MARK_VARIABLE}={supervisor}"))
+    }
+
+    /// Those that have this `NAME=value`, and their descendants.
+    pub fn with_variable(mark: String) -> Self {
+        Self { mark: Some(mark.into()), head: None, session: None, seen: HashSet::new() }
     }
 
     /// Those under this process, in a session that its guard made. On Linux it adopts every orphan from here on.
@@ -117,6 +121,24 @@ impl SupervisedProcesses {
         let members = self.members();
         send(&members, signal);
         !members.is_empty()
+    }
+
+    /// Spares those whose command line ends with these arguments, but not their children.
+    pub fn kill_all_but(mut self, spared: Option<&[OsString]>) {
+        let mut killed = HashSet::new();
+        loop {
+            let mut members = self.members();
+            let mut system = system();
+            let details = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
+            system.refresh_processes_specifics(ProcessesToUpdate::Some(&members), false, details);
+            let is_spared =
+                |pid: Pid| spared.zip(system.process(pid)).is_some_and(|(words, one)| one.cmd().ends_with(words));
+            members.retain(|pid| !is_spared(*pid) && killed.insert(*pid));
+            if members.is_empty() {
+                return;
+            }
+            send(&members, Signal::KILL);
+        }
     }
 
     /// Stops every member until the returned value is dropped.

@@ -139,7 +139,8 @@ impl Planner<'_> {
             let tool_settings = search.settings(has_mounts, finder);
             (agent, tool_settings, tools.join().expect("the search does not panic"))
         });
-        let InstalledTools { mut toolchains, build_caches, finder: PathFinder { spellings } } = tools;
+        let InstalledTools { mut toolchains, build_caches, secrets, finder: PathFinder { spellings } } = tools;
+        let searched = toolchains.clone();
         finder.spellings.extend(spellings);
         toolchains.extend(search.git_ignore_files(&tool_settings, finder));
         let certificates =
@@ -167,7 +168,8 @@ impl Planner<'_> {
             found.added.extend(masked);
             found.notes_in_state = plain;
         }
-        let beside_programs = search.secrets_in(&toolchains).into_iter();
+        let further: Vec<PathBuf> = toolchains.iter().filter(|folder| !searched.contains(folder)).cloned().collect();
+        let beside_programs = secrets.into_iter().chain(search.secrets_in(&further));
         private.extend(beside_programs.filter(|file| !is_within(file, &found.project) && !found.added.contains(file)));
         let is_open = |path: &PathBuf| {
             let is_private = private.contains(path) || is_unreadable(path, rules);

@@ -27,7 +27,7 @@ use crate::policy::spec::{Candidate, TaskPlace, TaskSpec, TaskThread, WorkspaceS
 use crate::policy::workspace_plan::{self, WorkspacePlan};
 use crate::policy::{self, Facts, Plan};
 use crate::sandbox::Machine;
-use crate::task::{Access, AttachedDiff, Caller, Placement, Request, Result, Secrets, TaskOptions, Workspace};
+use crate::task::{Access, AttachedDiff, Caller, Placement, Request, Result, Role, Secrets, TaskOptions, Workspace};
 use confinement::Subject;
 
 /// Works for one caller, under one reading of the config.
@@ -107,14 +107,16 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn provider_of_role(&self, role: Option<&str>) -> Result<Option<String>> {
-        let Some(name) = role else { return Ok(None) };
-        Ok(Roles::find(&self.config, self.context).named(name)?.provider)
+    fn provider_of_role(&self, name: Option<&str>) -> Result<Option<String>> {
+        Ok(self.role(name)?.and_then(|role| role.provider))
+    }
+
+    pub fn role(&self, name: Option<&str>) -> Result<Option<Role>> {
+        name.map(|name| Roles::find(&self.config, self.context).named(name)).transpose()
     }
 
     fn candidate(&self, provider: &Provider, options: &TaskOptions) -> Result<Candidate> {
-        let named = options.role.as_ref().or(provider.role.as_ref());
-        let role = named.map(|name| Roles::find(&self.config, self.context).named(name)).transpose()?;
+        let role = self.role(options.role.as_deref().or(provider.role.as_deref()))?;
         Candidate::new(provider, agent::capabilities(provider), role, options, self.caller)
     }
 

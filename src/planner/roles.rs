@@ -68,6 +68,11 @@ impl<'a> Roles<'a> {
         roles
     }
 
+    /// Why each other file is no role.
+    pub fn problems(&self) -> Vec<Error> {
+        self.files.iter().filter_map(|file| file.read().err()).collect()
+    }
+
     /// A broken file of that name is an error, and never gives way to a later one.
     pub fn named(&self, name: &str) -> Result<Role> {
         for file in &self.files {
@@ -106,12 +111,16 @@ impl RoleFile<'_> {
             let known = "name, description, provider, model, effort and access";
             return Err(unusable(format!("it has the key `{}`, and a role's are {known}", text::label(key))));
         }
+        let (provider, own_model) = match keys.provider.as_deref().and_then(|named| named.split_once(':')) {
+            Some((provider, model)) => (Some(provider.to_owned()), Some(model.to_owned())),
+            None => (keys.provider, None),
+        };
         Ok(Role {
             name: text::label(&keys.name.unwrap_or_else(|| self.name())),
             description: text::label(&keys.description.unwrap_or_default()),
             file: self.path.clone(),
-            provider: keys.provider.or(self.owner.map(|provider| provider.name.clone())),
-            model: keys.model.filter(|model| model != INHERIT),
+            provider: provider.or(self.owner.map(|provider| provider.name.clone())),
+            model: own_model.or(keys.model).filter(|model| model != INHERIT),
             effort: keys.effort,
             access: keys.access,
             instructions: body.trim().to_owned(),

@@ -29,6 +29,8 @@ pub(super) struct ToolchainSearch<'a> {
 pub(super) struct InstalledTools {
     pub toolchains: Vec<PathBuf>,
     pub build_caches: Vec<PathBuf>,
+    /// What [`ToolchainSearch::secrets_in`] finds in the toolchains.
+    pub secrets: Vec<PathBuf>,
     /// It has found them.
     pub finder: PathFinder,
 }
@@ -38,7 +40,7 @@ impl ToolchainSearch<'_> {
         let mut finder = PathFinder::default();
         let toolchains = self.toolchains(&mut finder);
         let build_caches = outermost(self.usual(BUILD_CACHES, BUILD_CACHE_VARIABLES, &mut finder));
-        InstalledTools { toolchains, build_caches, finder }
+        InstalledTools { secrets: self.secrets_in(&toolchains), toolchains, build_caches, finder }
     }
 
     fn toolchains(&self, finder: &mut PathFinder) -> Vec<PathBuf> {

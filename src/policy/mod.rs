@@ -50,7 +50,7 @@ pub use prompt::{steering, task_in};
 use crate::config::{Config, LoginRenewal, Provider, StartIn};
 use crate::host::Environment;
 use crate::host::locate::Program;
-use crate::task::{Access, AttachedDiff, Caller, Cap, Code, Error, Interval, Result, TaskOptions};
+use crate::task::{Access, AttachedDiff, Caller, Cap, Code, Error, Interval, Result, Role, TaskOptions};
 use confinement::{Confinement, FileToolPaths, Shell};
 use spec::{Candidate, TaskSpec};
 use workspace_plan::WorkspacePlan;
@@ -212,6 +212,12 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         cap_args: provider.cap_args.clone(),
         expects: Expectations::of(provider, facts.ambient),
         enforced_by,
+        told: match &spec.thread {
+            spec::TaskThread::Kept(_) => {
+                facts.notes.digests().chain(candidate.role.as_ref().map(Role::digest)).collect()
+            }
+            _ => Vec::new(),
+        },
         attached: plan::Attached {
             role: candidate.role.as_ref().map(|role| role.file.display().to_string()),
             diff: facts.diff.map(AttachedDiff::summary),

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::spec::{TaskSpec, TaskThread};
 use super::workspace_plan::WorkspacePlan;
 use crate::task::text::{self, fence};
-use crate::task::{Access, Purpose};
+use crate::task::{Access};
 
 pub(super) const USERS_NOTES: &str = "The user's own notes for agents, from ";
 const PROJECTS_NOTES: &str = "The project's notes for agents, from ";
@@ -233,6 +233,10 @@ impl Notes {
         self.chosen.iter().map(list).collect()
     }
 
+    pub(super) fn digests(&self) -> impl Iterator<Item = String> {
+        self.chosen.iter().map(|chosen| chosen.note.digest())
+    }
+
     /// The parts of the prompt.
     pub(super) fn in_words(&self, workspace_plan: Option<&WorkspacePlan>) -> Vec<String> {
         let seen = &|path: &Path| match workspace_plan {
@@ -316,12 +320,7 @@ impl ChosenNote {
             NoteContent::LeftOut(_) => NoteDelivery::LeftOut,
             NoteContent::NotSearched(_) => NoteDelivery::NotSearched,
         };
-        // A turn without tools gets these too.
-        let is_for_any_turn =
-            note.owner == NoteOwner::User && matches!(&note.content, NoteContent::Text(text) if text.scopes.is_empty());
-        let has_had_a_turn = matches!(thread, TaskThread::Kept(kept)
-            if kept.latest_turn.is_some() && matches!(kept.purpose, Purpose::Resume(_)));
-        Self { is_known: thread.has_notes() || (is_for_any_turn && has_had_a_turn), note, delivery }
+        Self { is_known: thread.was_told(|| note.digest()), note, delivery }
     }
 
     fn is_in_list(&self) -> bool {
@@ -335,6 +334,16 @@ impl ChosenNote {
 }
 
 impl Note {
+    fn digest(&self) -> String {
+        let words = match &self.content {
+            NoteContent::Text(NoteText { text, .. }) | NoteContent::ReadByAgent(NoteText { text, .. }) => text,
+            NoteContent::Skill { description: words, .. }
+            | NoteContent::LeftOut(words)
+            | NoteContent::NotSearched(words) => words,
+        };
+        text::digest(format!("{}\n{words}", self.path.display()).as_bytes())
+    }
+
     /// A skill's name, or what a text applies to.
     fn heading(&self, seen: &dyn Fn(&Path) -> PathBuf) -> String {
         let in_words = |NoteScope { folder, globs }: &NoteScope| {

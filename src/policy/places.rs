@@ -1,6 +1,6 @@
 //! Where an agent's own files are, and where the user's secrets are.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::config::{Config, LoginRenewal, Paths, Provider};
 use crate::host::Environment;
@@ -189,4 +189,16 @@ fn moved_by<'a>(
         place.is_absolute().then_some(place)
     };
     moves.find_map(by).unwrap_or_else(|| paths.expand(entry))
+}
+
+/// Works `..` out from the words alone, as agents do.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for step in path.components() {
+        match step {
+            Component::ParentDir => drop(plain.pop()),
+            step => plain.push(step),
+        }
+    }
+    plain
 }

@@ -39,6 +39,8 @@ pub struct Plan {
     pub expects: Expectations,
     pub enforced_by: Vec<String>,
     pub(super) instructions: Vec<ListedNote>,
+    /// What a kept thread will have been given once it has this turn. See [`super::spec::KeptThread::told`].
+    pub told: Vec<String>,
     #[serde(skip)]
     pub(super) attached: Attached,
 }

@@ -37,7 +37,8 @@ pub fn compose(spec: &TaskSpec, candidate: &Candidate, directory: Option<&Path>,
     parts.extend(facts.notes.in_words(facts.workspace_plan));
     parts.extend(replay(spec.thread.replay(), attached_bytes)?);
     parts.extend(changes);
-    if let Some(role) = candidate.role.as_ref().filter(|role| !role.instructions.is_empty() && !spec.thread.has_role())
+    if let Some(role) =
+        candidate.role.as_ref().filter(|role| !role.instructions.is_empty() && !spec.thread.was_told(|| role.digest()))
     {
         parts.push(format!("{ROLE}\n{}", fence("role", &role.instructions)));
     }

@@ -1,11 +1,12 @@
 //! What a reviewer is asked, and how the answers of several become one list.
 
 use std::cmp::Reverse;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::places::without_dots;
 use crate::task::limits::{EXCERPT_BYTES, FINDINGS};
 use crate::task::{
     Access, AttachedDiff, Error, Finding, OtherView, Request, RequestHead, Result, ReviewRequest, ReviewScope,
@@ -89,17 +90,6 @@ fn narrowed_to(path: &str, subject: &ReviewSubject) -> Result<String> {
             "Name files and folders of the project.",
         )),
     }
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for step in path.components() {
-        match step {
-            Component::ParentDir => drop(plain.pop()),
-            step => plain.push(step),
-        }
-    }
-    plain
 }
 
 /// In the form that every vendor's structured output takes.

@@ -1,6 +1,7 @@
 //! A request once it is resolved: who may do it and with what access, where it works, and on which thread.
 //! It is made once and never changed.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::capabilities::Capabilities;
@@ -168,10 +169,8 @@ pub struct KeptThread {
     pub purpose: Purpose,
     /// The task is accepted only while this is still the conversation's latest turn.
     pub latest_turn: Option<i64>,
-    /// The thread has been given the project's notes.
-    pub has_notes: bool,
-    /// And the instructions of the task's role.
-    pub has_role: bool,
+    /// The digests of the instruction files and the role that the thread has been given.
+    pub told: BTreeSet<String>,
     /// The thread may remember a model or an effort that this turn leaves to the default.
     pub restores_defaults: bool,
     /// The access that a follow-up asked for, and so did not inherit.
@@ -204,11 +203,7 @@ impl TaskThread {
         }
     }
 
-    pub fn has_role(&self) -> bool {
-        matches!(self, Self::Kept(kept) if kept.has_role)
-    }
-
-    pub fn has_notes(&self) -> bool {
-        matches!(self, Self::Kept(kept) if kept.has_notes)
+    pub fn was_told(&self, digest: impl FnOnce() -> String) -> bool {
+        matches!(self, Self::Kept(kept) if kept.told.contains(&digest()))
     }
 }

@@ -167,6 +167,7 @@ impl Router {
         drop(supervisors);
         match accepted? {
             Accepted::New(tasks) => {
+                self.context.store()?.sync();
                 for (one, task) in planned.iter().zip(&tasks) {
                     one.iter().for_each(|one| self.replace_spare(&one.plans[0], Some(task)));
                 }
@@ -195,7 +196,7 @@ impl Router {
     async fn check_same_diff(&self, planner: &Planner<'_>, id: &str, earlier: &[Task]) -> Result<()> {
         let Some(then) = self.context.store()?.diff_summary(earlier[0].seq)?.digest else { return Ok(()) };
         match planner.diff(&self.specs_of(planner, earlier)?).await {
-            Ok(Some(now)) if now.digest() == then => Ok(()),
+            Ok(Some(now)) if now.digest == then => Ok(()),
             Err(error) if error.code != Code::InvalidRequest => Err(error),
             _ => {
                 Err(Error { message: format!("the task `{id}` exists already, with another diff"), ..id_conflict(id) }

@@ -75,6 +75,10 @@ impl Router {
         Ok(Roles::find(&*self.config()?, &self.context).list())
     }
 
+    pub fn unusable_roles(&self) -> Result<Vec<Error>> {
+        Ok(Roles::find(&*self.config()?, &self.context).problems())
+    }
+
     pub fn disk_use(&self) -> DiskUse {
         workspace::disk_use(&self.context.paths)
     }

@@ -43,8 +43,8 @@ pub trait Sandbox: Send + Sync {
     /// Likewise, for the program through which an agent runs its commands.
     fn agents_server(&self, words: &[String]) -> io::Result<Command>;
 
-    /// Kills all in the commands' room but such a server. `None` if the room's processes cannot be told from others.
-    fn ending_commands(&self) -> Option<Command>;
+    /// Kills all in the commands' room but such a server. Nothing may be collecting this process's children meanwhile.
+    fn end_commands(&self) -> BoxFuture<'_, io::Result<()>>;
 
     /// A shell that runs in the agent's room, where every other leads to the commands' room.
     fn real_shell(&self) -> PathBuf;

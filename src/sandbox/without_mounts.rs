@@ -1,8 +1,10 @@
 //! The two rooms under Landlock or Seatbelt, which can forbid a path but not replace it.
 
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use futures::future::BoxFuture;
@@ -10,6 +12,7 @@ use futures::future::BoxFuture;
 use super::private_settings::{self, PrivateSettings};
 use super::rules::{Permit, Reach, Rules};
 use super::{Backend, CommandRoom, Exposure, RoomSockets, Sandbox, SandboxPlan, View, seatbelt};
+use crate::host::supervised::SupervisedProcesses;
 use crate::host::{self, Environment, process};
 
 pub struct RuleSandbox {
@@ -20,6 +23,7 @@ pub struct RuleSandbox {
     masks: View,
     /// Landlock grants a folder with a mask in it entry by entry, and so knows no file that came later.
     folder_times: Vec<Option<SystemTime>>,
+    server_arguments: OnceLock<Vec<OsString>>,
 }
 
 impl RuleSandbox {
@@ -30,7 +34,8 @@ impl RuleSandbox {
         let folder_times = folder_times(&plan.project, &masks);
         let settings = PrivateSettings::write(&plan, &masks, folder.join(format!("settings-{}", host::random_id())))?;
         let own_program = std::env::current_exe()?;
-        let sandbox = Self { plan, folder, own_program, settings, masks, folder_times };
+        let sandbox =
+            Self { plan, folder, own_program, settings, masks, folder_times, server_arguments: OnceLock::new() };
         // Seatbelt does not nest.
         #[cfg(target_os = "linux")]
         if let Some(room) = &sandbox.plan.commands {
@@ -117,11 +122,15 @@ impl Sandbox for RuleSandbox {
     }
 
     fn agents_server(&self, words: &[String]) -> io::Result<Command> {
+        let _ = self.server_arguments.set(words.iter().skip(1).map(OsString::from).collect());
         self.command(words)
     }
 
-    fn ending_commands(&self) -> Option<Command> {
-        None
+    /// The room has no processes of its own here, so its commands are known by their HOME.
+    fn end_commands(&self) -> BoxFuture<'_, io::Result<()>> {
+        let mark = format!("HOME={}", self.folder.join("home").display());
+        SupervisedProcesses::with_variable(mark).kill_all_but(self.server_arguments.get().map(Vec::as_slice));
+        Box::pin(async { Ok(()) })
     }
 
     fn real_shell(&self) -> PathBuf {

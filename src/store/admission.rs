@@ -65,8 +65,9 @@ impl Store {
     /// Stores a task, or all of a group, as running or queued. A refusal leaves nothing behind.
     /// A reviewer that cannot start is stored as failed, as long as another can.
     /// The fingerprint tells whether a second request with this id is the same one.
+    /// [`Self::sync`] must follow before the caller is told.
     pub fn accept(&self, id: &str, fingerprint: &str, tasks: Vec<NewTask>) -> Result<Accepted> {
-        self.write(Durability::Synced, || {
+        self.write(Durability::Buffered, || {
             let earlier = self.join(id, fingerprint)?;
             if !earlier.is_empty() {
                 return Ok(Accepted::Joined(earlier));
@@ -189,6 +190,9 @@ impl Store {
 
     fn assign(&self, seq: i64, plan: &Plan, outcome: &Outcome) -> Result<()> {
         self.assign_conversation(seq, plan)?;
+        if !plan.told.is_empty() {
+            self.put_text(seq, Part::Told, &to_json(&plan.told))?;
+        }
         let access = <&str>::from(plan.turn.access);
         let workspace = plan.workspace_plan.as_ref().map(|workspace_plan| to_json(&workspace_plan.workspace));
         let network = to_json(&plan.launch.confinement.network.allowed);

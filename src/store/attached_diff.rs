@@ -22,7 +22,7 @@ pub struct DiffSummary {
 
 impl StoredDiff {
     pub fn new(mut diff: AttachedDiff, secrets: &Secrets) -> Self {
-        let digest = Some(diff.digest());
+        let digest = Some(diff.digest.clone());
         for file in &mut diff.files {
             if let DiffContent::Patch(patch) = &mut file.content {
                 *patch = secrets.scrub(patch);

@@ -67,6 +67,10 @@ impl Store {
     }
 
     /// The earlier turns that the task was told in its prompt.
+    pub fn told(&self, seq: i64) -> Result<std::collections::BTreeSet<String>> {
+        Ok(self.part(seq, Part::Told)?.unwrap_or_default())
+    }
+
     pub fn replayed(&self, seq: i64) -> Result<Vec<Exchange>> {
         Ok(self.part(seq, Part::Replayed)?.unwrap_or_default())
     }

@@ -29,7 +29,7 @@ impl Store {
         self.try_write(|| self.apply(seq, progress))
     }
 
-    /// Ends the task, with its answer, last events and settlement in one transaction.
+    /// Ends the task, with its answer, last events and settlement in one transaction. [`Self::sync`] must follow.
     pub fn finish(
         &self,
         seq: i64,
@@ -38,7 +38,7 @@ impl Store {
         answer_cut: bool,
         error: Option<Error>,
     ) -> Result<()> {
-        self.write(Durability::Synced, || {
+        self.write(Durability::Buffered, || {
             let task = self.task(seq)?;
             if task.state.is_final() {
                 return Ok(());
@@ -60,7 +60,18 @@ impl Store {
         let error = Error::new(Code::Orphaned, "the task's supervisor died, and the agent was stopped")
             .hint("`errand retry` starts it again. If this recurs, `errand logs` may say why.");
         let (answer, is_cut) = self.streamed_text(seq)?;
-        self.finish(seq, &Progress::default(), &answer, is_cut, Some(error))
+        self.finish(seq, &Progress::default(), &answer, is_cut, Some(error))?;
+        self.sync();
+        Ok(())
+    }
+
+    /// Makes all that is committed survive a power cut. Apart from the commit, it need hold nobody up: a disk may take
+    /// longer for it than an agent does to begin.
+    pub fn sync(&self) {
+        let log = self.directory.join("errand.db-wal");
+        if let Err(cause) = crate::host::blocking(|| std::fs::File::open(log)?.sync_data()) {
+            tracing::warn!("the store could not be synced to the disk: {cause}");
+        }
     }
 
     fn apply(&self, seq: i64, progress: &Progress) -> Result<()> {

@@ -19,6 +19,8 @@ pub enum Part {
     AttachedDiff,
     /// The digest of those as they were taken, and what of them was only named.
     DiffSummary,
+    /// For a kept turn, the digests of the instructions that its thread has.
+    Told,
     Answer,
     /// As it is shown, without secrets and control characters.
     Diff,

@@ -4,7 +4,6 @@
 
 use std::cell::RefCell;
 use std::io::{self, Seek, Write};
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +22,7 @@ use crate::policy::workspace_plan::{CheckPlan, WorkspacePlan};
 use crate::sandbox::Sandbox;
 use crate::task::limits::CHECK_OUTPUT_BYTES;
 use crate::task::{Check, CheckState, Error, Result, Scrubber, Secrets, WorkspaceSecrets};
-use crate::workspace::{Checkpoint, Site, WayBack, log_untidy};
+use crate::workspace::{Checkpoint, Site, log_untidy};
 
 /// For the output that is still in the pipe once every writer is gone.
 const DRAIN_LIMIT: Duration = Duration::from_secs(1);
@@ -85,11 +84,12 @@ impl<'a> Checker<'a> {
     }
 
     async fn run_from_checkpoint(&self) -> Result<()> {
+        let failure = |cause| Error::internal("start the check", cause);
         let rooms = self.rooms().await?;
-        end_commands(rooms).await;
+        // A server that the agent left running would hold the check's port, or answer it with old code.
+        rooms.end_commands().await.map_err(failure)?;
         self.checkpoint.replace(self.while_paused(self.site().checkpoint()).await?);
 
-        let failure = |cause| Error::internal("start the check", cause);
         let started = Instant::now();
         let (mut running, pipe) = start(rooms, &self.planned.command).map_err(failure)?;
         tracing::debug!(pid = running.child.id(), "started the check");
@@ -107,7 +107,8 @@ impl<'a> Checker<'a> {
         tracing::debug!(?state, exit_code, "the check ended");
         let duration_ms = started.elapsed().as_millis() as u64;
         drop(running);
-        end_commands(rooms).await;
+        // The verdict stands even if the room is gone.
+        let _ = rooms.end_commands().await;
         let _ = timeout(DRAIN_LIMIT, tail.read()).await;
         let rest = tail.scrubber.finish();
         tail.keep(&rest);
@@ -119,12 +120,12 @@ impl<'a> Checker<'a> {
     pub async fn undo(&self) {
         let Some(checkpoint) = self.checkpoint.take() else { return };
         let undo = async {
-            let WayBack { removed_files, their_folders, archive } =
-                self.while_paused(self.site().way_back_to(&checkpoint)).await?;
+            let way_back = self.while_paused(self.site().way_back_to(&checkpoint)).await?;
             for (line, input) in [
-                ("xargs -0 rm -f --", removed_files),
-                ("xargs -0 rmdir -p --", their_folders),
-                ("tar -xmof -", archive),
+                ("xargs -0 rm -f --", way_back.removed_files),
+                ("xargs -0 rmdir -p --", way_back.their_folders),
+                ("tar -xmof -", way_back.archive),
+                ("xargs -0 -n 2 chmod --", way_back.private_modes),
             ] {
                 if !input.is_empty() {
                     self.run_at_root(line, &input).await?;
@@ -188,7 +189,7 @@ impl<'a> Checker<'a> {
             file.rewind()?;
             let mut command = rooms.command(&words)?;
             command.stdin(file);
-            run_quietly(command).await
+            process::run_quietly(command).await
         };
         run.await.map_err(|cause| Error::internal("undo the check's writes", cause))
     }
@@ -196,20 +197,6 @@ impl<'a> Checker<'a> {
     fn site(&self) -> Site<'_> {
         Site::new(&self.workspace_plan.workspace, &self.workspace_plan.git)
     }
-}
-
-/// A server that the agent left running would hold the check's port, or answer it with old code.
-async fn end_commands(rooms: &dyn Sandbox) {
-    if let Some(command) = rooms.ending_commands() {
-        // A room that is gone has none.
-        let _ = run_quietly(command).await;
-    }
-}
-
-async fn run_quietly(mut command: Command) -> io::Result<()> {
-    command.stdout(Stdio::null()).stderr(Stdio::null());
-    process::tie_to_parent(&mut command);
-    tokio::process::Command::from(command).kill_on_drop(true).status().await.map(drop)
 }
 
 /// Dropping it kills the command, and all that it started.

@@ -98,11 +98,16 @@ impl Job<'_> {
         let code = error.as_ref().map(|error| tracing::field::display(error.code));
         debug!(state = %State::after(error.as_ref()), error = code, is_stored, "the task ended");
         self.bell.ring();
+        self.store.sync();
         if let Some(child) = child {
             child.stop().await;
         }
         self.dismiss_spare().await;
-        if is_stored { Ok(()) } else { self.write_until_stored(finish).await }
+        if !is_stored {
+            self.write_until_stored(finish).await?;
+            self.store.sync();
+        }
+        Ok(())
     }
 
     /// Tries a write until the store takes it, so that a full disk loses neither an answer nor a charge.

@@ -21,6 +21,8 @@ pub struct AttachedDiff {
     pub unnamed: Vec<(String, usize)>,
     /// How many changed files of the work tree lie outside the task's directory.
     pub outside: usize,
+    /// The same for the same change. A file that is only named counts by its id, or else by its time.
+    pub digest: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +49,9 @@ pub struct DiffFile {
     /// Its size in the work tree.
     pub bytes: Option<u64>,
     pub content: DiffContent,
+    /// Tells two states of a file that is only named apart.
+    #[serde(skip)]
+    pub version: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +81,12 @@ pub enum Omission {
     Repository,
     #[strum(to_string = "unreadable")]
     Unreadable,
+    #[strum(to_string = "no longer tracked, and still on disk")]
+    NoLongerTracked,
+    #[strum(to_string = "its name is not plain text")]
+    OddName,
+    #[strum(to_string = "this partial clone lacks its old text, which a `git diff` of yours would fetch")]
+    NotFetched,
     #[strum(to_string = "no room in the diff")]
     NoRoom,
 }
@@ -101,11 +112,6 @@ impl AttachedDiff {
         let outside =
             (self.outside > 0).then(|| format!("{} outside the task's directory", text::count(self.outside, "file")));
         named.chain(counted).chain(outside).collect()
-    }
-
-    /// The same for the same change. A file that is only named counts by its size.
-    pub fn digest(&self) -> String {
-        text::digest(serde_json::json!([self.files, self.unnamed, self.commits]).to_string().as_bytes())
     }
 
     /// Such as `3 files and 2 commits against main`.
@@ -165,7 +171,15 @@ impl fmt::Display for DiffFile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let from = self.old_path.as_ref().map_or(String::new(), |old| format!("{old} -> "));
         match (&self.content, self.bytes) {
-            (DiffContent::LeftOut(why @ (Omission::Hidden | Omission::PerhapsUnchanged)), _) => {
+            (
+                DiffContent::LeftOut(
+                    why @ (Omission::Hidden
+                    | Omission::PerhapsUnchanged
+                    | Omission::NoLongerTracked
+                    | Omission::Unreadable),
+                ),
+                _,
+            ) => {
                 write!(formatter, "{} ({why})", self.path)
             }
             (DiffContent::LeftOut(why), Some(bytes)) => {

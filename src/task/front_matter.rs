@@ -32,7 +32,9 @@ fn quote_prose(yaml: &str) -> String {
         let (key, value) = line.split_once(": ").filter(|_| line.starts_with(char::is_alphabetic))?;
         let value = value.trim();
         let is_prose = !value.starts_with(['"', '\'', '[', '{']) && value.contains(": ");
-        (is_prose || value.starts_with(['*', '@', '`'])).then(|| format!("{key}: {}", serde_json::Value::from(value)))
+        let has_tag = value.starts_with('[') && value.contains("] ") && !value.ends_with(']');
+        (is_prose || has_tag || value.starts_with(['*', '@', '`']))
+            .then(|| format!("{key}: {}", serde_json::Value::from(value)))
     };
     yaml.lines().map(|line| quote(line).unwrap_or_else(|| line.into()) + "\n").collect()
 }
@@ -53,6 +55,7 @@ mod tests {
             ("\u{feff}--- \r\nname: a\r\n---\r\nText", Some("a"), "Text"),
             ("---\nname: Use when: \"asked\"\n---", Some("Use when: \"asked\""), ""),
             ("---\nname: **/*.rs\n---\n", Some("**/*.rs"), ""),
+            ("---\nname: [New] reviews\n---\n", Some("[New] reviews"), ""),
             ("---\n---\nText", None, "Text"),
             ("---\nNever closed", None, "---\nNever closed"),
             ("Text", None, "Text"),

@@ -21,3 +21,9 @@ pub struct Role {
     #[serde(skip)]
     pub instructions: String,
 }
+
+impl Role {
+    pub fn digest(&self) -> String {
+        super::text::digest(self.instructions.as_bytes())
+    }
+}

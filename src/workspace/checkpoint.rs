@@ -6,11 +6,15 @@ use std::path::PathBuf;
 use super::collect::CopyScan;
 use super::files;
 use super::git::nul_separated;
-use super::site::Site;
-use super::tree::{self, Renames, TreeEdits};
-use crate::task::Result;
+use super::site::{self, Site};
+use super::tree::{self, DiffEntry, FileVersion, Renames, TreeEdits};
+use crate::task::{PrivateModes, Result};
 
-pub struct Checkpoint(CopyScan);
+pub struct Checkpoint {
+    scan: CopyScan,
+    /// Of the files that the agent changed. A tree cannot hold them.
+    private: PrivateModes,
+}
 
 /// What takes a copy back to a checkpoint, in forms that `xargs -0` and `tar` read.
 pub struct WayBack {
@@ -18,46 +22,61 @@ pub struct WayBack {
     /// Those that may be empty afterwards.
     pub their_folders: Vec<u8>,
     pub archive: Vec<u8>,
+    /// A mode and a file in turn.
+    pub private_modes: Vec<u8>,
 }
 
 /// Nothing may be running in the copy during any of these.
 impl Site<'_> {
     /// `None` for the user's own files, in which nothing is undone.
     pub async fn checkpoint(&self) -> Result<Option<Checkpoint>> {
-        match self.loan()? {
-            Some(loan) => Ok(Some(Checkpoint(self.scan(&loan).await?))),
-            None => Ok(None),
-        }
+        let Some(scan) = self.scan_lent().await? else { return Ok(None) };
+        let changed = tree::compare(self.git().await?, &self.snapshot()?.tree, &scan.tree, Renames::Split).await?;
+        let private = site::private_modes(&self.workspace.root(), changed.iter().map(DiffEntry::path));
+        Ok(Some(Checkpoint { scan, private }))
+    }
+
+    async fn scan_lent(&self) -> Result<Option<CopyScan>> {
+        let Some(loan) = self.loan()? else { return Ok(None) };
+        self.scan(&loan).await.map(Some)
     }
 
     /// For a copy that a sandbox still has mounted, and that can therefore be changed only from inside that.
     /// Ignored files stay, since the next check builds on them.
-    pub async fn way_back_to(&self, Checkpoint(then): &Checkpoint) -> Result<WayBack> {
+    pub async fn way_back_to(&self, Checkpoint { scan: then, private }: &Checkpoint) -> Result<WayBack> {
         let git = &mut self.git().await?.clone();
         git.set("tar.umask", "022");
-        let now = self.checkpoint().await?.map_or(then.tree.clone(), |Checkpoint(now)| now.tree);
+        let now = self.scan_lent().await?.map_or(then.tree.clone(), |now| now.tree);
         let entries = tree::compare(git, &now, &then.tree, Renames::Split).await?;
         let TreeEdits { mut removed, written } = entries.iter().collect();
         // The archive replaces the others.
         removed.retain(|path| !written.iter().any(|version| version.path == *path));
         let folders: BTreeSet<PathBuf> = removed.iter().filter_map(|path| path.parent()).map(PathBuf::from).collect();
         let folders: Vec<PathBuf> = folders.into_iter().rev().filter(|folder| folder.file_name().is_some()).collect();
+        let with_mode = |file: &FileVersion| Some([format!("{:o}", private.of(&file.path)?).into(), file.path.clone()]);
+        let private_modes = nul_separated(&written.iter().filter_map(with_mode).flatten().collect::<Vec<_>>());
         let archive = match written.is_empty() {
             true => Vec::new(),
             false => git.bytes(&["archive", "--format=tar", &tree::of(git, written).await?], &[]).await?,
         };
-        Ok(WayBack { removed_files: nul_separated(&removed), their_folders: nul_separated(&folders), archive })
+        Ok(WayBack {
+            removed_files: nul_separated(&removed),
+            their_folders: nul_separated(&folders),
+            archive,
+            private_modes,
+        })
     }
 
     /// For a copy that no sandbox shows any more.
-    pub async fn roll_back(&self, Checkpoint(then): &Checkpoint) -> Result<()> {
-        let Some(Checkpoint(now)) = self.checkpoint().await? else { return Ok(()) };
+    pub async fn roll_back(&self, Checkpoint { scan: then, private }: &Checkpoint) -> Result<()> {
+        let Some(now) = self.scan_lent().await? else { return Ok(()) };
         let root = self.workspace.root();
         let was_there =
             |path: &&PathBuf| then.leftovers.iter().any(|old| path.starts_with(old) || old.starts_with(path));
         for path in now.leftovers.iter().filter(|path| !was_there(path)) {
             files::remove(&root.join(path))?;
         }
-        tree::switch(self.git().await?, &root, &now.tree, &then.tree).await.map(drop)
+        let written = tree::switch(self.git().await?, &root, &now.tree, &then.tree).await?;
+        site::restore_modes(&root, &written, private)
     }
 }

@@ -8,7 +8,6 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -111,9 +110,7 @@ impl Site<'_> {
             error
                 .hint("git may have pruned the commit that this began from. Apply or discard it, and start a new task.")
         })?;
-        for (path, mode) in written.iter().filter_map(|path| Some((path, trees.private.of(path)?))) {
-            fs::set_permissions(copy.join(path), PermissionsExt::from_mode(mode)).at(path)?;
-        }
+        site::restore_modes(&copy, &written, &trees.private)?;
         let mut below = Below::new(&copy);
         for folder in mirror.empty_folders.iter().chain(&mirror.ignored.folders) {
             if !below.is_folder(folder)? {

@@ -39,7 +39,7 @@ mod walk;
 
 pub use apply::{LockedTarget, OnConflict};
 pub use branch::BranchRequest;
-pub use checkpoint::{Checkpoint, WayBack};
+pub use checkpoint::Checkpoint;
 pub use collect::Collection;
 pub use copy::{CopyExtras, log_untidy};
 pub use describe::{Description, ReviewBasis};

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,8 @@ const SNAPSHOT: &str = "git/snapshot.json";
 pub(super) const ALTERNATES: &str = "objects/info/alternates";
 
 /// `info/attributes` outranks every `.gitattributes`, so bytes are taken as they are and no diff is hidden.
-const PLAIN_BYTES: &str = "* -text -filter -ident -working-tree-encoding !eol !diff !merge\n";
+const PLAIN_BYTES: &str =
+    "* -text -filter -ident -working-tree-encoding -export-ignore -export-subst !eol !diff !merge\n";
 
 /// Everything that can be done with one workspace.
 pub struct Site<'a> {
@@ -231,4 +232,11 @@ pub(super) fn private_modes<'p>(root: &Path, paths: impl Iterator<Item = &'p Pat
         }
     }
     modes
+}
+
+pub(super) fn restore_modes(root: &Path, written: &[PathBuf], private: &PrivateModes) -> Result<()> {
+    for (path, mode) in written.iter().filter_map(|path| Some((path, private.of(path)?))) {
+        fs::set_permissions(root.join(path), PermissionsExt::from_mode(mode)).at(path)?;
+    }
+    Ok(())
 }

@@ -213,3 +213,45 @@ fn a_follow_up_knows_the_diff_that_was_reviewed() {
     let prompt = sent(&world, &["--continue", "second"]);
     assert_eq!((prompt.matches("+uncommitted").count(), prompt.contains("edited since")), (1, false));
 }
+
+#[test]
+fn a_change_to_a_file_that_is_only_named_is_other_input_too() {
+    let world = World::new();
+    let run = || world.run("fake", json!("Review"), &["--id", "review", "--diff", "HEAD"]);
+    shell(&world, "echo 1.2.4 > Cargo.lock; touch -d 2001-01-01 Cargo.lock");
+    assert_eq!(run()["state"], "succeeded");
+    world.write("Cargo.lock", "6.6.6\n");
+    assert_error(&run(), "id_conflict");
+}
+
+#[test]
+fn a_file_that_git_stops_tracking_is_a_change_and_a_secret_one_is_not_sent() {
+    let world = World::new();
+    shell(
+        &world,
+        "echo hunter2 > .env; git add .; git commit -qm Oops; git rm -q --cached .env README.md; echo .env > .gitignore",
+    );
+    shell(&world, "echo hunter3 > .env.local; git add -N .env.local");
+    let prompt = sent(&world, &["--diff=HEAD"]);
+    for part in ["-A project.", "README.md (no longer tracked", "\n.env (may hold", ".env.local (may hold"] {
+        assert_holds(&prompt, part);
+    }
+    assert!(!prompt.contains("hunter"), "{prompt}");
+}
+
+#[test]
+fn a_partial_clone_names_what_it_has_not_fetched() {
+    let world = World::new();
+    shell(
+        &world,
+        "seq 100 > old.txt; git add .; git commit -qm Old; git config uploadpack.allowFilter true
+         git switch -qc topic; echo edited > README.md; git mv old.txt new.txt; echo 101 >> new.txt; echo fresh > fresh.txt
+         git add .; git commit -qm Edit; git clone -q --filter=blob:none -b topic \"file://$PWD\" ../partial",
+    );
+    let flags = ["--diff=origin/main", "--cwd=~/partial"];
+    let prompt = sent(&world, &flags);
+    assert_holds(&prompt, "+fresh");
+    assert_holds(&prompt, "modified README.md (this partial clone lacks its old text");
+    world.git(&["-C", "../partial", "diff", "origin/main"]);
+    assert_holds(&sent(&world, &flags), "+edited");
+}

@@ -58,6 +58,7 @@ fn a_check_that_still_fails_is_no_success_at_any_door() {
     let reply =
         world.mcp(&[]).call_whole("subagent_fake", json!({"prompt": script, "access": "write", "check": IS_RIGHT}));
     assert_eq!(reply["isError"], true);
+    assert_eq!(world.mcp(&[]).call_whole("task_wait", json!({"task_ids": ["failing"]}))["isError"], true);
     assert_holds(reply["content"][0]["text"].as_str().unwrap(), "(fake): check failed");
     assert_error(&world.run("fake", json!("r"), &["--access=write", "--check-retries=1"]), "invalid_request");
 }
@@ -197,4 +198,25 @@ fn a_parent_fixes_in_two_calls_or_gets_a_branch() {
         &mcp.call("subagent_fake", json!({"prompt": "hi", "access": "write", "in_place": true})),
         "invalid_request",
     );
+}
+
+#[test]
+fn a_private_file_that_a_check_touches_stays_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let world = world();
+    let check = "echo junk >> private; echo '* export-ignore' >> .gitattributes; test -e done";
+    let result =
+        write(&world, &["echo '' > .gitattributes; umask 077; echo mine > private", "touch done"], &["--check", check]);
+    world.errand(&["apply", result["task_id"].as_str().unwrap()]).ok();
+    assert_eq!(world.read("private"), "mine\n");
+    assert_eq!(world.path("private").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn an_agent_that_exits_in_the_loop_loses_no_work() {
+    let world = world();
+    let script = json!([{"run": ["sh", "-c", "echo wrong > answer"]}, {"say": "one"}, {"end": {}}, {"exit": 3}]);
+    let result = world.run("fake", script, &["--access=write", "--check", "touch junk; false"]);
+    assert_error(&result, "agent_crashed");
+    assert_eq!((changed(&result), &result["check"]["state"]), (vec!["answer"], &json!("failed")));
 }

@@ -105,3 +105,14 @@ fn an_editor_that_starts_the_server_at_home_names_its_workspace_by_roots() {
     let tasks = editor.reply(call)["structuredContent"]["tasks"].take();
     assert_eq!((tasks.as_array().unwrap().len(), &tasks[0]["task_id"]), (1, &json!("other")));
 }
+
+#[test]
+fn an_editor_reaches_nothing_until_it_has_named_its_roots() {
+    let world = two_projects();
+    let mut editor = Mcp::spawn(world.command(&["mcp"]).current_dir(&world.home));
+    editor = editor.initialize("2025-11-25", "editor", json!({"roots": {}}));
+    assert_holds(&assert_error(&editor.call("task_list", json!({})), "invalid_request"), "which folders");
+    answer_roots(&mut editor, &[&world.repo]);
+    wait_until("the roots to be heard", || editor.call("task_list", json!({}))["error"].is_null());
+    assert_eq!(listed(&mut editor), ["project"]);
+}

@@ -61,6 +61,7 @@ fn the_branch_and_uncommitted_work_are_reviewed_unless_narrowed() {
     assert!(sent(&world, &["the rounding"]).ends_with("focus:\nthe rounding"));
     assert_holds(&world.errand(&["review", "--", "README.md"]).stderr, "those paths have no changes against main");
     assert_holds(&world.errand(&["review", "--", "../elsewhere"]).stderr, "is outside");
+    assert_holds(&world.errand(&["review", "--", "src", "typo.py"]).stderr, "there is no file or folder `typo.py`");
 }
 
 #[test]
@@ -80,6 +81,8 @@ fn the_default_branch_is_the_remotes_in_its_nearest_copy() {
     assert!(prompt.contains("+in-topic") && !prompt.contains("in-unpushed"), "{prompt}");
     world.write("draft", "draft\n");
     assert_holds(&sent(&world, &[]), "The changes against HEAD");
+    world.git(&["switch", "-qc", "another"]);
+    assert_holds(&world.errand(&["review"]).stderr, "cannot tell which branch");
 }
 
 #[test]
@@ -129,7 +132,7 @@ fn a_finding_shows_no_line_of_a_secret_and_no_escape() {
     let paths = [".env", "id_rsa", "../.ssh/key", &key, "keys/key", ".git/config", "src", "a\u{1b}[2J\nb"];
     let focus =
         reviewers(&world, &[("one", paths.iter().map(|path| finding(path, 1, "low", "\u{1b}[2Jtitle")).collect())], "");
-    let review = world.json(&["review", "-p", "one", "--id", "r", &focus]);
+    let review = world.errand(&["review", "--json", "-p", "one", "--id", "r", &focus, "--", "src"]).json();
     let findings = review["findings"].as_array().unwrap();
     assert!(
         findings.len() == paths.len() && findings.iter().all(|one| one["anchored"] == false && one["code"].is_null()),

@@ -100,3 +100,27 @@ fn each_provider_gets_its_own_model() {
     assert_eq!(settings(&world, &["-p", "claude_code:haiku"])[1], "haiku");
     assert_error(&plans(&world, &["-p", "claude_code:--help"]), "invalid_request");
 }
+
+#[test]
+fn a_role_that_a_follow_up_names_sets_its_access_and_model() {
+    let world = World::new();
+    world.write("~/.config/errand/roles/ask.md", "---\nprovider: claude_code:haiku\naccess: read\n---\n");
+    world.write("~/.config/errand/roles/broken.md", "---\naccess: all\n---\n");
+    world.run("claude_code", json!("Go"), &["--id=first", "--access=write", "--model=opus"]);
+    assert_eq!(settings(&world, &["--continue=first", "--role=ask"]), json!(["claude_code", "haiku", "read", false]));
+    assert_holds(&world.errand(&["roles"]).ok().stderr, "broken.md");
+}
+
+#[test]
+fn a_thread_is_told_the_rules_that_have_changed_since_its_last_turn() {
+    let world = World::new();
+    let can = json!({"agentCapabilities": {"loadSession": true}});
+    world.configure(&format!("[providers.fake]\n{}", fake_options(&[("hello", can)])));
+    world.write("AGENTS.md", "The first rule.");
+    world.run("fake", json!("Go"), &["--id=kept", "--keep"]);
+    world.write("CLAUDE.md", "The second rule.");
+    let told = || world.prompt_of(&["run", "--continue=kept", "Go"]);
+    let prompt = told();
+    assert!(prompt.contains("The second rule.") && !prompt.contains("The first rule."), "{prompt}");
+    assert!(!told().contains(" rule."));
+}

@@ -284,3 +284,16 @@ def test_a_copy_has_the_ignored_files_and_its_commits_land(world, agent, secrets
     assert "small\nlarge\n" in told and world.git("branch", "--show-current").strip() in told, told
     assert SECRET not in everything_sent(agent)
     assert world.git("log", "--format=%s", "..fix").strip() == "Mine"
+
+
+@only("claude_code", "codex")
+def test_what_an_agent_left_running_is_gone_before_its_check(agent):
+    tick = "(while :; do echo >> tick; done >/dev/null 2>&1 &); until test -s tick; do :; done"
+    run = agent.shell if agent.name == "codex" else lambda line: shell(agent, line).calls[0]
+    agent.api.script(call(run(tick)), say("Ticking."), call(run("touch fixed")), say("Fixed."))
+    # A loop that still ran would make the file anew.
+    check = "rm tick; seq 200000 >/dev/null; ! test -e tick && test -e fixed"
+    result = agent.delegate("Tick.", "--access=write", "--check", check).ok().json
+
+    assert (result["check"]["state"], result["check"]["tries"]) == ("passed", 2)
+    assert [file["path"] for file in result["changes"]["files"]] == ["fixed", "tick"]

@@ -108,6 +108,7 @@ pub fn config(router: &Router, prefix: Option<&str>, output: Output) -> Result<E
 
 pub fn roles(router: &Router, output: Output) -> Result<Exit> {
     let roles = router.roles()?;
+    router.unusable_roles()?.iter().for_each(|problem| output::note(&problem.message));
     if roles.is_empty() && !output.json {
         output::note(format_args!("No roles. Each Markdown file in {} is one.", router.paths().roles().display()));
         return Ok(Exit::Success);

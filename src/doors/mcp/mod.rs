@@ -83,13 +83,23 @@ impl McpServer {
     }
 
     /// Only a parent that started this process shares a directory with it.
-    async fn caller(&self, context: &RequestContext<RoleServer>) -> Caller {
-        if self.transport == Transport::Stdio {
-            return parent::caller(context, self.roots.get(context).await);
+    async fn caller(&self, context: &RequestContext<RoleServer>) -> Result<Caller> {
+        if self.transport == Transport::Http {
+            let mut caller = parent::caller(context, Vec::new());
+            caller.workspace = None;
+            return Ok(caller);
         }
-        let mut caller = parent::caller(context, Vec::new());
-        caller.workspace = None;
-        caller
+        let roots = self.roots.get(context).await;
+        let is_overdue = roots.is_none();
+        let caller = parent::caller(context, roots.unwrap_or_default());
+        // It would otherwise pass for a parent without a project, which reaches more.
+        if is_overdue && caller.project_folders(&self.router.paths().home).next().is_none() {
+            return Err(Error::invalid(
+                "your client has not yet said which folders it has open",
+                "Call again in a moment.",
+            ));
+        }
+        Ok(caller)
     }
 }
 
@@ -110,7 +120,7 @@ impl ServerHandler for McpServer {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let router = self.router.clone();
-        let caller = self.caller(&context).await;
+        let caller = self.caller(&context).await.unwrap_or_else(|_| parent::caller(&context, Vec::new()));
         let tools = tools::list(&router, &caller);
         // Every parent lists the tools as it connects, and the newest protocol has no other greeting.
         tokio::spawn(async move { router.start_spares(&caller).await });
@@ -126,17 +136,14 @@ impl ServerHandler for McpServer {
         ordering::until_first(&context).await;
         // Over HTTP, whoever holds the token could pose as a client with a user.
         let forms = (self.transport == Transport::Stdio && elicitation::is_offered(&context)).then_some(&self.forms);
-        let call = Call {
-            router: &self.router,
-            caller: self.caller(&context).await,
-            context: &context,
-            wait: self.wait,
-            cancelled,
-            forms,
-        };
         let returned = request.request_state.map(|key| self.forms.take_back(&key, request.input_responses.as_ref()));
         let arguments = request.arguments.unwrap_or_default();
-        let reply = async { call.dispatch(&request.name, arguments, returned.transpose()?).await }.await;
+        let reply = async {
+            let caller = self.caller(&context).await?;
+            let call = Call { router: &self.router, caller, context: &context, wait: self.wait, cancelled, forms };
+            call.dispatch(&request.name, arguments, returned.transpose()?).await
+        };
+        let reply = reply.await;
         lock(&self.cancellations).end(&context.id);
         // Clients hide protocol errors from the model, so a refusal is a result.
         reply
@@ -146,7 +153,7 @@ impl ServerHandler for McpServer {
     }
 
     async fn on_roots_list_changed(&self, context: NotificationContext<RoleServer>) {
-        self.roots.forget().await;
+        self.roots.forget();
         // Whether a tool needs `cwd` depends on them. A client that is gone needs no notice.
         let _ = context.peer.notify_tool_list_changed().await;
     }

@@ -36,7 +36,8 @@ pub fn several(results: &[TaskResult], events_after: Option<(&[Event], i64)>) ->
         structured["events"] = json!(events);
         structured["cursor"] = json!(cursor);
     }
-    reply(texts.join("\n\n"), structured, false)
+    let has_failed_check = |result: &TaskResult| result.error.is_none() && result.has_unpassed_check();
+    reply(texts.join("\n\n"), structured, results.iter().all(has_failed_check))
 }
 
 pub fn review(mut review: ReviewResult) -> CallToolResult {

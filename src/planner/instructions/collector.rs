@@ -10,6 +10,7 @@ use super::pattern::SKILL_FILE;
 use crate::config::{InstructionSources, Paths};
 use crate::host;
 use crate::policy::notes::{Note, NoteContent, NoteOwner, NoteScope, NoteText};
+use crate::policy::places::without_dots;
 use crate::task::text;
 
 /// Room for the front matter.
@@ -243,17 +244,4 @@ fn read_start(file: &Path, most_bytes: usize) -> io::Result<NoteText> {
         return Err(io::Error::other("it is not text"));
     }
     Ok(NoteText { text, is_whole: bytes.len() < most_bytes, scopes: Vec::new() })
-}
-
-/// Agents work `..` out from the words alone.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part == std::path::Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(part);
-        }
-    }
-    plain
 }

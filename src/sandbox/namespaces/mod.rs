@@ -145,8 +145,8 @@ impl Sandbox for NamespaceSandbox {
         self.relayed(CommandKind::AgentsServer, words)
     }
 
-    fn ending_commands(&self) -> Option<Command> {
-        self.relayed(CommandKind::EndOthers, &[]).ok()
+    fn end_commands(&self) -> BoxFuture<'_, io::Result<()>> {
+        Box::pin(async { process::run_quietly(self.relayed(CommandKind::EndOthers, &[])?).await })
     }
 
     fn real_shell(&self) -> PathBuf {

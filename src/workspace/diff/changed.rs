@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::{HiddenAround, comparison, diff_arguments, filters, patches};
+use super::{DIFF, HiddenAround, comparison, diff_arguments, filters, patches};
 use crate::host;
 use crate::task::limits::{ATTACHED_FILE_BYTES, ATTACHED_FILES};
 use crate::task::{Comparison, DiffContent, DiffFile, DiffTarget, FileStatus, Omission, Result};
@@ -35,6 +36,7 @@ pub(super) struct ChangedFile {
     pub entry: DiffEntry,
     pub is_untracked: bool,
     pub bytes: Option<u64>,
+    modified: Option<SystemTime>,
     pub omission: Option<Omission>,
 }
 
@@ -50,7 +52,7 @@ impl<'a> Checkout<'a> {
             for file in changed.iter_mut().filter(|file| file.omission.is_none()).skip(ATTACHED_FILES) {
                 file.omission = Some(Omission::NoRoom);
             }
-            let contents = patches::read(&self, &changed).await?;
+            let contents = patches::read(&self, &mut changed).await?;
 
             let own =
                 changed.iter().zip(contents).map(|(file, content)| (file.is_untracked, self.describe(file, content)));
@@ -74,15 +76,29 @@ impl<'a> Checkout<'a> {
         let mut git = self.git.clone();
         // Without it, a file that was only touched is listed.
         git.set("diff.autoRefreshIndex", "true");
+        let listed = match git.bytes(&arguments, &[]).await {
+            // A partial clone may lack the old text by which a renamed and edited file is known.
+            Err(_) => {
+                arguments.insert(DIFF.len(), "--find-renames=100%");
+                git.bytes(&arguments, &[]).await.map_err(|error| error.hint(self.fetching_hint()))?
+            }
+            Ok(listed) => listed,
+        };
         let mut below = Below::new(&self.directory);
         let mut changed = Vec::new();
-        for entry in tree::parse(&git.bytes(&arguments, &[]).await?) {
+        for entry in tree::parse(&listed) {
             let is_untracked = entry.before.is_none() && compared.contains(entry.path());
             changed.push(self.inspect(entry, is_untracked, &mut below));
         }
-        // A file that was taken out of the index and kept is in both lists.
         changed.extend(untracked);
         Ok(changed)
+    }
+
+    fn fetching_hint(&self) -> String {
+        format!(
+            "Check that `git diff --stat {}` works. In a partial clone, that also fetches what is missing.",
+            self.comparison.from
+        )
     }
 
     /// The smallest first.
@@ -93,6 +109,8 @@ impl<'a> Checkout<'a> {
         let mut arguments = [&UNTRACKED[..], &["-z", "--"]].concat();
         arguments.extend(self.paths.iter().map(String::as_str));
         let listed = self.git.bytes(&arguments, &[]).await?;
+        let dropped = if listed.is_empty() { Vec::new() } else { self.dropped_from_index().await? };
+        let dropped: BTreeSet<&[u8]> = fields(&dropped).collect();
         let mut below = Below::new(&self.directory);
         let mut untracked = Vec::new();
         for name in fields(&listed).filter(|name| !name.starts_with(b"../")) {
@@ -100,6 +118,8 @@ impl<'a> Checkout<'a> {
             let mut file = self.inspect(DiffEntry { before: None, after: Some(version) }, true, &mut below);
             if name.ends_with(b"/") {
                 file.omission = Some(Omission::Repository);
+            } else if dropped.contains(name) {
+                file.omission = Some(Omission::NoLongerTracked);
             }
             untracked.push(file);
         }
@@ -110,19 +130,41 @@ impl<'a> Checkout<'a> {
         Ok(untracked)
     }
 
+    /// Those that git calls deleted, whether or not they are on disk.
+    async fn dropped_from_index(&self) -> Result<Vec<u8>> {
+        let list = [
+            "diff-index",
+            "--cached",
+            "--relative",
+            "--name-only",
+            "-z",
+            "--diff-filter=D",
+            &self.comparison.from,
+            "--",
+        ];
+        self.git.bytes(&list, &[]).await
+    }
+
     fn inspect(&self, entry: DiffEntry, is_untracked: bool, below: &mut Below) -> ChangedFile {
-        let found = entry.after.as_ref().and_then(|after| below.file(&after.path).ok().flatten());
+        let looked_up = below.file(entry.path());
+        // git takes a file in a folder that it cannot enter for deleted.
+        let is_out_of_reach = looked_up.is_err() && self.comparison.to == DiffTarget::WorkTree;
+        let found = looked_up.ok().flatten().filter(|_| entry.after.is_some());
+        let modified = found.as_ref().and_then(|found| found.modified().ok());
         let bytes = found.as_ref().map(|found| found.len());
         let is_read_from_disk =
             self.comparison.to == DiffTarget::WorkTree && found.is_some_and(|found| found.is_file());
-        let omission = if is_read_from_disk && File::open(self.directory.join(entry.path())).is_err() {
-            Some(Omission::Unreadable)
-        } else if entry.before.is_none() && bytes > Some(ATTACHED_FILE_BYTES as u64) {
-            Some(Omission::Large)
-        } else {
-            None
-        };
-        ChangedFile { entry, is_untracked, bytes, omission }
+        let omission =
+            if is_out_of_reach || (is_read_from_disk && File::open(self.directory.join(entry.path())).is_err()) {
+                Some(Omission::Unreadable)
+            } else if entry.paths().any(|path| path.to_str().is_none()) {
+                Some(Omission::OddName)
+            } else if entry.before.is_none() && bytes > Some(ATTACHED_FILE_BYTES as u64) {
+                Some(Omission::Large)
+            } else {
+                None
+            };
+        ChangedFile { entry, is_untracked, bytes, modified, omission }
     }
 
     /// As empty files with no time, so that git reads each from the work tree. `git add` would refuse some.
@@ -142,12 +184,13 @@ impl<'a> Checkout<'a> {
     }
 
     /// Takes out the hidden files, and each that was renamed to or from one, since its other name would show the
-    /// same text. A new file that looks like a secret may only lack its ignore rule.
+    /// same text. A file that looks like a secret, and that comes or goes, may be one that git was never meant to have.
     fn take_hidden(&self, changed: &mut Vec<ChangedFile>) -> Vec<DiffFile> {
         let hidden_around = |path: &Path| (self.hidden_around)(&self.prefix.join(path));
         let is_hidden = |file: &mut ChangedFile| {
             file.entry.paths().any(|path| hidden_around(path).is_some())
-                || (file.is_untracked && names::looks_secret(&self.directory, file.entry.path()))
+                || (matches!(file.entry.status(), FileStatus::Added | FileStatus::Deleted)
+                    && names::looks_secret(&self.directory, file.entry.path()))
         };
         let mut hidden = BTreeSet::new();
         for file in changed.extract_if(.., is_hidden) {
@@ -200,13 +243,29 @@ impl<'a> Checkout<'a> {
     fn describe(&self, file: &ChangedFile, content: DiffContent) -> DiffFile {
         let show = |path: &Path| files::show(&self.prefix.join(path));
         let old_path = file.entry.old_path().map(show);
-        DiffFile { path: show(file.entry.path()), old_path, status: file.entry.status(), bytes: file.bytes, content }
+        let id = file.entry.after.as_ref().map(|after| after.id.trim_start_matches('0')).filter(|id| !id.is_empty());
+        let version = id.map_or_else(|| format!("{:?} {:?}", file.bytes, file.modified), String::from);
+        DiffFile {
+            path: show(file.entry.path()),
+            old_path,
+            status: file.entry.status(),
+            bytes: file.bytes,
+            content,
+            version,
+        }
     }
 }
 
 fn named_only(path: &Path, omission: Omission) -> DiffFile {
     let content = DiffContent::LeftOut(omission);
-    DiffFile { path: files::show(path), old_path: None, status: FileStatus::Modified, bytes: None, content }
+    DiffFile {
+        path: files::show(path),
+        old_path: None,
+        status: FileStatus::Modified,
+        bytes: None,
+        content,
+        version: String::new(),
+    }
 }
 
 /// Points git at a copy of the index and a new object folder, which last as long as the returned directory.

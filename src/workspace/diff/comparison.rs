@@ -102,7 +102,7 @@ pub(super) async fn commit_messages(
 }
 
 /// The default branch, in whichever of its copies has the most of the user's branch. For a user who is on that
-/// branch itself, it is the remote's copy, so that what is not pushed counts. Without any, it is `HEAD`.
+/// branch itself, it is the remote's copy, so that what is not pushed counts. With one branch alone, it is `HEAD`.
 pub async fn default_base(program: &GitProgram, directory: &Path) -> Result<String> {
     let git = program.open(directory).await?;
     let remote_heads = REMOTES.map(|remote| format!("refs/remotes/{remote}/HEAD"));
@@ -120,9 +120,14 @@ pub async fn default_base(program: &GitProgram, directory: &Path) -> Result<Stri
         let existing = copies.into_iter().zip(distances).filter_map(|(copy, distance)| Some((copy, distance?)));
         match existing.min_by_key(|(_, distance)| *distance) {
             Some((nearest, _)) => return Ok(nearest),
-            None if is_current => break,
+            None if is_current => return Ok("HEAD".into()),
             None => {}
         }
+    }
+    let others = git.lines(&["for-each-ref", "--count=2", "refs/heads", "refs/remotes"], &[]).await?;
+    if others.len() > 1 {
+        let hint = "Name the branch that yours will be merged into as `base`, or HEAD for the uncommitted work alone.";
+        return Err(Error::invalid("errand cannot tell which branch is this repository's default", hint));
     }
     Ok("HEAD".into())
 }

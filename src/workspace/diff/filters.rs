@@ -29,7 +29,8 @@ pub(super) async fn apply_attributes(checkout: &Checkout<'_>, changed: &mut Vec<
         let file = &mut changed[at];
         let filter = filter.filter(|name| git.has_filter(name));
         if filter.is_some() && is_compared_on_disk(file) {
-            if filter.as_deref() == Some(LFS) { &mut in_lfs } else { &mut filtered }.push(at);
+            let alike = if filter.as_deref() == Some(LFS) { &mut in_lfs } else { &mut filtered };
+            alike.push(at);
         }
         let is_asked_for = checkout.paths.iter().any(|asked| Path::new(asked) == paths[at]);
         let is_generated = generated.map_or(names::is_generated_file(&paths[at]), |value| value != "false");

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::HiddenAround;
+use crate::host;
 use crate::task::{AttachedDiff, DiffContent, DiffTarget, LineSource, Omission, Result, text};
 use crate::workspace::files::Below;
 use crate::workspace::git::{Git, GitProgram};
-use crate::workspace::tree;
+use crate::workspace::{names, tree};
 
 /// No line is shown of a larger file.
 const LARGEST_FILE: u64 = 8 << 20;
@@ -34,9 +35,10 @@ pub async fn reviewed_lines(
     places: &[(&str, u64)],
     hidden_around: HiddenAround<'_>,
 ) -> Result<Vec<Option<String>>> {
-    let may_show = |path: &str| hidden_around(path.as_ref()).is_none();
+    let may_show =
+        |path: &str| hidden_around(path.as_ref()).is_none() && !names::looks_secret(directory, path.as_ref());
     let wanted: Vec<_> =
-        places.iter().map(|(path, line)| locate(diff, path, *line).filter(|_| may_show(path))).collect();
+        places.iter().map(|(path, line)| locate(directory, diff, path, *line).filter(|_| may_show(path))).collect();
     let sources = wanted.iter().filter_map(|wanted| match wanted {
         Some(WantedLine::In(source, _)) => Some(source),
         _ => None,
@@ -51,7 +53,7 @@ pub async fn reviewed_lines(
     Ok(wanted.iter().map(text_of).collect())
 }
 
-fn locate<'a>(diff: &'a AttachedDiff, path: &str, line: u64) -> Option<WantedLine<'a>> {
+fn locate<'a>(directory: &Path, diff: &'a AttachedDiff, path: &str, line: u64) -> Option<WantedLine<'a>> {
     let is_plain = |step| matches!(step, std::path::Component::Normal(name) if name != ".git");
     if line == 0 || path.contains(char::is_control) || !Path::new(path).components().all(is_plain) {
         return None;
@@ -60,6 +62,10 @@ fn locate<'a>(diff: &'a AttachedDiff, path: &str, line: u64) -> Option<WantedLin
     for file in &diff.files {
         match file.line_source(line).filter(|_| file.path == path) {
             Some(LineSource::Patch(code)) => return Some(WantedLine::Known(code)),
+            // A submodule's old files are in a repository of their own.
+            Some(LineSource::OldFile(_)) if host::work_tree(&directory.join(path)) != host::work_tree(directory) => {
+                break;
+            }
             Some(LineSource::OldFile(line)) => {
                 return Some(WantedLine::In(
                     object(&diff.comparison.from, file.old_path.as_deref().unwrap_or(path)),

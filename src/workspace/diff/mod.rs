@@ -63,6 +63,9 @@ pub async fn diff(program: &GitProgram, request: &DiffRequest<'_>) -> Result<Att
         comparison::commit_messages(&git, &comparison, request),
         count_outside(&git, &comparison, request),
     )?;
+    check_paths(request, &files)?;
+    let identify = |file: &DiffFile| format!("{} {}\n", file.path, file.patch().unwrap_or(&file.version));
+    let digest = text::digest(files.iter().map(identify).chain(commits.clone()).collect::<String>().as_bytes());
     let (files, unnamed) = fit(files);
     let diff = AttachedDiff {
         against: request.revision.to_owned(),
@@ -72,11 +75,29 @@ pub async fn diff(program: &GitProgram, request: &DiffRequest<'_>) -> Result<Att
         files,
         unnamed,
         outside,
+        digest,
     };
     if diff.files.iter().all(|file| file.content == DiffContent::LeftOut(Omission::Hidden)) {
         return Err(no_changes(&diff, request));
     }
     Ok(diff)
+}
+
+/// A mistyped path would leave its file unreviewed in silence.
+fn check_paths(request: &DiffRequest, files: &[DiffFile]) -> Result<()> {
+    let is_known = |path: &&String| {
+        let is_pattern = path.starts_with(':') || path.contains(['*', '?', '[']);
+        let is_changed = files
+            .iter()
+            .any(|file| file.old_path.iter().chain([&file.path]).any(|name| Path::new(name).starts_with(path)));
+        is_pattern || is_changed || request.directory.join(path).symlink_metadata().is_ok()
+    };
+    match request.paths.iter().find(|path| !is_known(path)) {
+        Some(path) => {
+            Err(Error::invalid(format!("there is no file or folder `{}`", text::label(path)), "Check its spelling."))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The start of a `git diff` for the comparison.

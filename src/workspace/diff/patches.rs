@@ -1,11 +1,11 @@
 //! Reads the patches of the files that may be sent. git is given only their names, so it prints no other's text.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::changed::{ChangedFile, Checkout};
 use super::diff_arguments;
 use crate::task::limits::ATTACHED_FILE_BYTES;
-use crate::task::{Code, DiffContent, Error, Omission, Result};
+use crate::task::{Code, DiffContent, DiffTarget, Error, Omission, Result};
 use crate::workspace::git::failure;
 
 const HEADER: &str = "diff --git ";
@@ -14,10 +14,16 @@ const LARGEST_COMPARED: u64 = 2 << 20;
 const MOST_OUTPUT: usize = 128 << 20;
 
 /// One for each file, in their order.
-pub(super) async fn read(checkout: &Checkout<'_>, changed: &[ChangedFile]) -> Result<Vec<DiffContent>> {
+pub(super) async fn read(checkout: &Checkout<'_>, changed: &mut [ChangedFile]) -> Result<Vec<DiffContent>> {
     let folder = checkout.prefix.join("");
     let sides = ["a", "b"].map(|side| format!("{side}/{}", folder.display()));
-    let printed = print(checkout, changed, &sides).await?;
+    let printed = match print(checkout, changed, &sides).await {
+        Err(error) if error.code == Code::GitFailed => {
+            leave_out_unfetched(checkout, changed).await?;
+            print(checkout, changed, &sides).await?
+        }
+        printed => printed?,
+    };
     let mut sections = sections(&printed);
     let content = |file: &ChangedFile| {
         let old_path = file.entry.old_path().unwrap_or(file.entry.path());
@@ -36,6 +42,22 @@ pub(super) async fn read(checkout: &Checkout<'_>, changed: &[ChangedFile]) -> Re
         }
     };
     Ok(changed.iter().map(content).collect())
+}
+
+/// errand lets git fetch nothing, since that runs programs that the repository names.
+async fn leave_out_unfetched(checkout: &Checkout<'_>, changed: &mut [ChangedFile]) -> Result<()> {
+    let mut arguments = vec!["rev-list", "--objects", "--no-walk", "--missing=print", &checkout.comparison.from];
+    if let DiffTarget::Commit(to) = &checkout.comparison.to {
+        arguments.push(to);
+    }
+    let objects = checkout.git.lines(&arguments, &[]).await?;
+    let missing: HashSet<&str> = objects.iter().filter_map(|line| line.strip_prefix('?')).collect();
+    for file in changed {
+        if file.entry.before.iter().chain(&file.entry.after).any(|version| missing.contains(version.id.as_str())) {
+            file.omission = Some(Omission::NotFetched);
+        }
+    }
+    Ok(())
 }
 
 async fn print(checkout: &Checkout<'_>, changed: &[ChangedFile], [old, new]: &[String; 2]) -> Result<String> {
@@ -76,5 +98,5 @@ fn sections(patch: &str) -> HashMap<String, String> {
 
 /// git quotes a name that has one of these.
 fn unquoted(header: &str) -> String {
-    header.replace('\t', "t").replace('\n', "n").replace(['"', '\\'], "")
+    header.replace('\t', "t").replace('\n', "n").replace('\r', "r").replace(['"', '\\'], "")
 }
