@@ -99,6 +99,17 @@ class Door(ABC):
     @abstractmethod
     def diff(self, task: str) -> str: ...
 
+    def review(self, reviewers: int) -> None:
+        """Of the uncommitted work. Each reviewer finds one thing, in README.md."""
+        finding = {"path": "README.md", "line": 1, "severity": "low", "title": "", "detail": ""}
+        focus = order(say=json.dumps({"summary": "", "findings": [finding]}))
+        [merged] = self._review([INSTANT] * reviewers, focus)["findings"]
+        assert merged["anchored"], merged
+        assert len(merged["reviewers"]) == reviewers, merged
+
+    @abstractmethod
+    def _review(self, providers: list[str], focus: str) -> Any: ...
+
     @abstractmethod
     def cancel(self, task: str) -> Any: ...
 
@@ -157,6 +168,9 @@ class Cli(Door):
     def diff(self, task: str) -> str:
         return self.world.errand("diff", task).ok().stdout
 
+    def _review(self, providers: list[str], focus: str) -> Any:
+        return self._json("review", focus, *(f"--provider={name}" for name in providers))
+
     def cancel(self, task: str) -> Any:
         return self._json("cancel", task)
 
@@ -183,7 +197,7 @@ class Mcp(Door):
         self.name, self.server = name, server
 
     def run(self, prompt: str, **options: Any) -> Any:
-        if options.keys() - {"provider", "diff"}:
+        if options.keys() - {"provider", "diff", "access", "check", "role"}:
             return super().run(prompt, **options)
         arguments = self.request(prompt, options)
         return succeeded(self.server.call(f"subagent_{arguments.pop('provider')}", **arguments))
@@ -215,6 +229,11 @@ class Mcp(Door):
             pages.append(page["output"])
             offset = page.get("next_offset")
         return "".join(pages)
+
+    def _review(self, providers: list[str], focus: str) -> Any:
+        return self.server.call(
+            "review", providers=providers, focus=focus, cwd=str(self.world.repo)
+        )
 
     def cancel(self, task: str) -> Any:
         return self.server.request("tools/call", name="task_cancel", arguments={"task_id": task})
@@ -279,6 +298,13 @@ class Rest(Door):
 
     def diff(self, task: str) -> str:
         return self._text(f"tasks/{task}/files/diff")
+
+    def _review(self, providers: list[str], focus: str) -> Any:
+        request = {"providers": providers, "focus": focus, "cwd": str(self.world.repo)}
+        started = json.loads(self._text("reviews", request))
+        for task in started["tasks"]:
+            self.wait(task["task_id"])
+        return json.loads(self._text(f"reviews/{started['review_id']}"))
 
     def cancel(self, task: str) -> Any:
         return self._text(f"tasks/{task}/cancel", {})

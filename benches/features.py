@@ -25,6 +25,7 @@ WITH_TOOL = "A task that uses an MCP server's tool"
 CANCEL = "Cancel, to the task's end"
 DENY = "Deny a request, to the end"
 WRITE = "A `write` task"
+FAILS_ONCE = "test -e /tmp/tried || { touch /tmp/tried; false; }"
 IMAGE = "picture.png"
 SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
 TOOL_SERVER = {
@@ -52,6 +53,7 @@ def report(rounds: int) -> None:
         world.configure(providers={"asking": {"extends": INSTANT, "approvals": "ask"}})
         equipped = {"extends": INSTANT, "mcp_servers": {"docs": TOOL_SERVER}}
         world.configure(providers={"equipped": equipped})
+        world.write("~/.config/errand/roles/careful.md", "Be careful.")
         world.path(IMAGE).write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(100_000))
         world.commit()
         doors, acp = open_doors(world), AcpDoors(world)
@@ -108,6 +110,10 @@ def exercise(door: Door, take: Take) -> None:
     take("Apply it", lambda: door.apply(wrote))
     take("A task with a diff attached", lambda: door.run(order(), diff="HEAD"))
     take("A `write` task with a check", lambda: door.run(edit, access="write", check="true"))
+    retried = partial(door.run, edit, access="write", check=FAILS_ONCE)
+    assert take("One whose check passes at the second try", retried)["check"]["tries"] == 2
+    take("A review by two agents", lambda: door.review(2))
+    take("A task with a role", lambda: door.run(order(), role="careful"))
 
 
 def run_group(door: Door) -> None:

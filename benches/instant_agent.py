@@ -105,8 +105,9 @@ def serve(take_turn: Callable[[str, Any], str], usage: Any = None) -> None:
                 result = {"sessions": [thread | {"sessionId": one} for one in ids]}
             case "session/prompt":
                 turn = request["params"]
-                text = turn["prompt"][0]["text"].rpartition("Do this:\n")[2]
-                reason = take_turn(turn["sessionId"], json.JSONDecoder().raw_decode(text)[0])
+                _, has_order, text = turn["prompt"][0]["text"].rpartition("Do this:\n")
+                order = json.JSONDecoder().raw_decode(text)[0] if has_order else {}
+                reason = take_turn(turn["sessionId"], order)
                 result = {"stopReason": reason, "usage": usage}
         if "id" in request:
             send(id=request["id"], result=result)

@@ -260,6 +260,10 @@ def time_worktree(door: Door, rounds: int) -> dict[str, float]:
         WRITE: typical(write, rounds),
         "Apply it": typical(lambda: door.apply(tasks.pop()), rounds),
         READ: typical(lambda: door.run(order()), rounds),
+        "A `write` task with a check": typical(
+            lambda: door.run(order(write="checked.txt"), access="write", check="true"), rounds
+        ),
+        "A review by two agents": typical(lambda: door.review(2), rounds),
     }
 
 

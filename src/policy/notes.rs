@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::spec::{TaskSpec, TaskThread};
 use super::workspace_plan::WorkspacePlan;
 use crate::task::text::{self, fence};
-use crate::task::{Access};
+use crate::task::Access;
 
 pub(super) const USERS_NOTES: &str = "The user's own notes for agents, from ";
 const PROJECTS_NOTES: &str = "The project's notes for agents, from ";

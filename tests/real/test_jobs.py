@@ -67,7 +67,9 @@ def test_a_reviewer_gets_the_branch_runs_its_test_and_reports(world, agent):
 @pytest.mark.usefixtures("shop")
 def test_a_failed_check_goes_back_to_the_same_thread(world, agent):
     script_fix(agent)
-    result = agent.delegate("Make the discount right.", "--access=write", "--check", CHECK).ok().json
+    result = (
+        agent.delegate("Make the discount right.", "--access=write", "--check", CHECK).ok().json
+    )
 
     first, _, retry, last = agent.api.requests
     assert CHECK in first.text

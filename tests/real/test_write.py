@@ -70,7 +70,9 @@ def test_of_two_attempts_one_passes_its_check_and_is_applied(world):
     shown = world.errand("run", *both, WRITE, "--check=sh test.sh", "Find the answer.")
 
     assert shown.code == 1
-    assert re.search(r"fix-1 +claude_code +succeeded +failed \(exit 1\) at try 3 +1 file", shown.stdout)
+    assert re.search(
+        r"fix-1 +claude_code +succeeded +failed \(exit 1\) at try 3 +1 file", shown.stdout
+    )
     assert re.search(r"fix-2 +codex +succeeded +passed +1 file, \+1 -0 +[\d.]+s +\S", shown.stdout)
     assert "got 41" in shown.stderr
     for result in world.errand("wait", "--json", "fix").json["tasks"]:
