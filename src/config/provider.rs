@@ -48,6 +48,7 @@ pub struct Provider {
     /// Variables that move the agent's folders, each with the usual place.
     pub home_env: BTreeMap<String, String>,
     pub skills: SkillSearch,
+    pub instructions: super::InstructionSources,
     /// Set for an agent whose login has a refresh token that works once.
     pub login_renewal: Option<LoginRenewal<String>>,
     /// Those of `state_dirs` that are files with no login in them. The agent gets a copy, which is thrown away.
@@ -67,9 +68,7 @@ pub struct Provider {
     /// For a task that names none.
     pub role: Option<String>,
     /// The folders of the user's own agent files, each of which is a role.
-    #[serde(default)]
     pub role_dirs: Vec<String>,
-    #[serde(default = "usual_check_retries")]
     pub check_retries: u32,
     /// With none, the adapter sets the model through its protocol. `{}` stands for the value.
     pub model_args: Vec<String>,
@@ -143,10 +142,6 @@ pub struct Provider {
     pub task_cap: Cap,
     pub daily_cap: Cap,
     pub monthly_cap: Cap,
-}
-
-fn usual_check_retries() -> u32 {
-    2
 }
 
 /// In `launch_args`: the place of `args`.

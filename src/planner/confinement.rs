@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::agent_places::AgentSearch;
 use super::finder::{PathFinder, outermost};
+use super::instructions::NoteExposure;
 use super::toolchains::{InstalledTools, ToolchainSearch};
 use super::{Planner, project};
 use crate::agent::{self, DenyScope};
@@ -13,6 +14,7 @@ use crate::policy::confinement::{self, ConfinedTask, Confinement, Places, Shell}
 use crate::policy::deny_rules::{DenyPatterns, DenyRules, RuledPath};
 use crate::policy::environment::{self, CERTIFICATES};
 use crate::policy::network::NetworkPlan;
+use crate::policy::notes::Notes;
 use crate::policy::places::{self, SYSTEM, SYSTEM_SECRETS, is_within};
 use crate::policy::spec::{Candidate, TaskSpec};
 use crate::policy::toolchains::{BroadFolders, SEARCH_VARIABLES};
@@ -27,6 +29,7 @@ pub(super) struct Subject<'a> {
     pub candidate: &'a Candidate,
     pub program: Option<&'a Program>,
     pub setup: &'a VendorSetup,
+    pub notes: &'a Notes,
     pub shell: Shell,
     /// In the workspace, if there is one.
     pub directory: Option<&'a Path>,
@@ -124,6 +127,7 @@ impl Planner<'_> {
             provider,
             program: subject.program,
             setup: subject.setup,
+            notes: subject.notes,
             ambient,
             private: &private,
             toolchains: &search,
@@ -135,7 +139,8 @@ impl Planner<'_> {
             let tool_settings = search.settings(has_mounts, finder);
             (agent, tool_settings, tools.join().expect("the search does not panic"))
         });
-        let InstalledTools { mut toolchains, build_caches, finder: PathFinder { spellings } } = tools;
+        let InstalledTools { mut toolchains, build_caches, secrets, finder: PathFinder { spellings } } = tools;
+        let searched = toolchains.clone();
         finder.spellings.extend(spellings);
         toolchains.extend(search.git_ignore_files(&tool_settings, finder));
         let certificates =
@@ -155,8 +160,16 @@ impl Planner<'_> {
                 .filter(|folder| is_within(folder, &found.project));
             toolchains.extend(in_project.filter_map(|folder| search.python_of(folder, finder)));
             toolchains = outermost(toolchains);
+
+            // Landlock can restrict a part of a folder only by forbidding new files in the rest.
+            let unmaskable = if has_mounts { &[] } else { &agent.state[..] };
+            let is_open = |path: &Path| self.caller.may_read(path) && !is_unreadable(path, rules);
+            let NoteExposure { masked, plain } = NoteExposure::of(subject.notes, unmaskable, is_open, finder);
+            found.added.extend(masked);
+            found.notes_in_state = plain;
         }
-        let beside_programs = search.secrets_in(&toolchains).into_iter();
+        let further: Vec<PathBuf> = toolchains.iter().filter(|folder| !searched.contains(folder)).cloned().collect();
+        let beside_programs = secrets.into_iter().chain(search.secrets_in(&further));
         private.extend(beside_programs.filter(|file| !is_within(file, &found.project) && !found.added.contains(file)));
         let is_open = |path: &PathBuf| {
             let is_private = private.contains(path) || is_unreadable(path, rules);

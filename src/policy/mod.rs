@@ -19,6 +19,7 @@ pub mod limits_in_words;
 pub mod login;
 pub mod meter;
 pub mod network;
+pub mod notes;
 pub mod options;
 pub mod permission;
 pub mod places;
@@ -49,8 +50,7 @@ pub use prompt::{steering, task_in};
 use crate::config::{Config, LoginRenewal, Provider, StartIn};
 use crate::host::Environment;
 use crate::host::locate::Program;
-use crate::task::{Access, AttachedDiff, Caller, Cap, Code, Error, Interval, Result, TaskOptions};
-use crate::workspace::Instructions;
+use crate::task::{Access, AttachedDiff, Caller, Cap, Code, Error, Interval, Result, Role, TaskOptions};
 use confinement::{Confinement, FileToolPaths, Shell};
 use spec::{Candidate, TaskSpec};
 use workspace_plan::WorkspacePlan;
@@ -66,7 +66,7 @@ pub struct Facts<'a> {
     /// Resolved and allowed, at the path where the task sees it. A task without tools or a diff needs none.
     pub directory: Option<&'a Path>,
     pub workspace_plan: Option<&'a WorkspacePlan>,
-    pub instructions: &'a [Instructions],
+    pub notes: &'a notes::Notes,
     pub diff: Option<&'a AttachedDiff>,
 }
 
@@ -146,6 +146,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         launched_model: if has_model_flag { model.cloned() } else { None },
         model: if has_model_flag { None } else { model.cloned() },
         effort: if provider.effort_args.is_empty() { effort.cloned() } else { None },
+        restores_defaults: matches!(&spec.thread, spec::TaskThread::Kept(kept) if kept.restores_defaults),
         prompt: prompt::compose(spec, candidate, directory, &facts)?,
         images: spec.images.clone(),
         directory: directory.map(Path::to_owned),
@@ -196,6 +197,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         files: provider.files().chain(facts.setup.files).collect(),
         withheld: facts.setup.withheld,
         login_renewal: facts.setup.login_renewal,
+        own_notes: facts.notes.digest_of_agents_own(),
     };
     let mut plan = Plan {
         provider: provider.name.clone(),
@@ -210,11 +212,18 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         cap_args: provider.cap_args.clone(),
         expects: Expectations::of(provider, facts.ambient),
         enforced_by,
+        told: match &spec.thread {
+            spec::TaskThread::Kept(_) => {
+                facts.notes.digests().chain(candidate.role.as_ref().map(Role::digest)).collect()
+            }
+            _ => Vec::new(),
+        },
         attached: plan::Attached {
             role: candidate.role.as_ref().map(|role| role.file.display().to_string()),
             diff: facts.diff.map(AttachedDiff::summary),
             not_attached: facts.diff.map(AttachedDiff::left_out).unwrap_or_default(),
         },
+        instructions: facts.notes.listed(),
     };
     plan.set_cap(plan.terms.cap.clone());
     Ok(plan)

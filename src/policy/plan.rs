@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use super::budget::Terms;
 use super::capabilities::{Capabilities, HistorySource, Hosting};
 use super::confinement::Confinement;
+use super::notes::ListedNote;
 use super::workspace_plan::{CheckPlan, WorkspacePlan};
 use crate::config::{LoginRenewal, Metering, Protocol, Provider, StartIn};
 use crate::host::Environment;
@@ -37,6 +38,9 @@ pub struct Plan {
     pub(super) cap_args: BTreeMap<Unit, Vec<String>>,
     pub expects: Expectations,
     pub enforced_by: Vec<String>,
+    pub(super) instructions: Vec<ListedNote>,
+    /// What a kept thread will have been given once it has this turn. See [`super::spec::KeptThread::told`].
+    pub told: Vec<String>,
     #[serde(skip)]
     pub(super) attached: Attached,
 }
@@ -81,6 +85,8 @@ pub struct Launch {
     pub withheld: Vec<String>,
     pub servers: super::tools::Servers,
     pub login_renewal: Option<LoginRenewal<PathBuf>>,
+    /// A digest of the instruction files that the agent reads by itself, so that no spare fits once they change.
+    pub(super) own_notes: String,
 }
 
 /// The task, as an adapter gets it.
@@ -104,6 +110,8 @@ pub struct Turn {
     /// Set only when the launch did not already choose it.
     pub model: Option<String>,
     pub effort: Option<String>,
+    /// The thread may remember a model or an effort. What this turn does not choose must be as in a new thread.
+    pub restores_defaults: bool,
     /// For an agent that makes its own workspace: its preset, and the commit to start from.
     pub preset: Option<String>,
     pub revision: Option<String>,
@@ -183,6 +191,7 @@ impl Plan {
             stall_timeout: self.stall_timeout,
             max_concurrent: self.terms.max_concurrent,
             prompt_bytes: self.turn.prompt.len(),
+            instructions: self.instructions.clone(),
         }
     }
 }
@@ -221,6 +230,7 @@ pub struct DryRun {
     pub stall_timeout: Interval,
     pub max_concurrent: u32,
     pub prompt_bytes: usize,
+    pub instructions: Vec<ListedNote>,
 }
 
 /// What an agent says of itself before it gets a task.

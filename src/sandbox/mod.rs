@@ -40,8 +40,11 @@ pub trait Sandbox: Send + Sync {
     /// Runs a program in the commands' room, with that room's variables and in the task's directory.
     fn command(&self, words: &[String]) -> io::Result<Command>;
 
-    /// Kills all that runs in the commands' room, where that has processes of its own.
-    fn ending_commands(&self) -> Option<Command>;
+    /// Likewise, for the program through which an agent runs its commands.
+    fn agents_server(&self, words: &[String]) -> io::Result<Command>;
+
+    /// Kills all in the commands' room but such a server. Nothing may be collecting this process's children meanwhile.
+    fn end_commands(&self) -> BoxFuture<'_, io::Result<()>>;
 
     /// A shell that runs in the agent's room, where every other leads to the commands' room.
     fn real_shell(&self) -> PathBuf;
