@@ -5,6 +5,7 @@
 
 /** Unlike a cookie, local storage belongs to this port alone. */
 const KEY = 'errand-key';
+export const RETRY_MS = 1000;
 
 export class Refusal extends Error {
   /** @param {Problem} problem */
@@ -16,7 +17,7 @@ export class Refusal extends Error {
 }
 
 /** @type {Problem} */
-const UNREACHABLE = {
+export const UNREACHABLE = {
   code: 'unreachable',
   message: 'errand is not answering',
   hint: 'Start `errand serve` again. Tasks go on without it.',
@@ -36,9 +37,7 @@ export async function signIn(ticket) {
  */
 export async function request(path, options, secret = localStorage.getItem(KEY)) {
   const headers = { authorization: `Bearer ${secret}`, 'content-type': 'application/json' };
-  const response = await fetch(`/api/agents/${path}`, { ...options, headers }).catch(() => {
-    throw new Refusal(UNREACHABLE);
-  });
+  const response = await fetch(`/api/agents/${path}`, { ...options, headers }).catch(unreachable);
   if (response.ok) return response;
   if (response.status === 401 && secret === localStorage.getItem(KEY)) {
     localStorage.removeItem(KEY);
@@ -48,6 +47,31 @@ export async function request(path, options, secret = localStorage.getItem(KEY))
 }
 
 /**
+ * Waits out a server that is away, so that no view is left half loaded. An action is never sent
+ * twice like this.
+ * @template Result
+ * @param {() => Promise<Result>} read
+ */
+async function untilAnswered(read) {
+  for (;;) {
+    try {
+      return await read();
+    } catch (error) {
+      if (!(error instanceof Refusal && error.code === 'unreachable')) throw error;
+    }
+    await sleep(RETRY_MS);
+  }
+}
+
+/** @returns {never} */
+function unreachable() {
+  throw new Refusal(UNREACHABLE);
+}
+
+/** @param {number} ms */
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/**
  * @param {string} path
  * @param {Record<string, string | number | undefined>} [query] Empty values are left out.
  * @returns {Promise<any>}
@@ -55,7 +79,7 @@ export async function request(path, options, secret = localStorage.getItem(KEY))
 export async function get(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== '');
   const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
-  return (await request(`${path}?${search}`)).json();
+  return untilAnswered(async () => (await request(`${path}?${search}`)).json().catch(unreachable));
 }
 
 /**
@@ -77,4 +101,4 @@ export const taskPath = (id) => `tasks/${encodeURIComponent(id)}`;
 export const groupPath = (id) => `groups/${encodeURIComponent(id)}`;
 
 /** @type {(id: string, name: string) => Promise<Response>} */
-export const file = (id, name) => request(`${taskPath(id)}/files/${name}`);
+export const file = (id, name) => untilAnswered(() => request(`${taskPath(id)}/files/${name}`));

@@ -3,16 +3,17 @@
  * connection comes and goes.
  */
 
-import { Refusal, request } from './api.js';
+import { RETRY_MS, Refusal, request, sleep } from './api.js';
 
 /** @import {Event as TaskEvent} from './types.js' */
 
 /** @typedef {{name: string, event?: TaskEvent}} Notice `ready`, `changed`, or `event` with one. */
 
-const RECONNECT_MS = 1000;
-
 /** @type {Set<(notice: Notice) => void>} */
 const listeners = new Set();
+
+/** For the parts of the frame, which are never left. */
+export const FOREVER = new AbortController().signal;
 
 /**
  * @param {AbortSignal} until
@@ -57,7 +58,7 @@ async function follow(signal, report) {
     // The indicator says so, and the next attempt follows.
   }
   if (!signal.aborted) report(false);
-  await sleep(RECONNECT_MS);
+  await sleep(RETRY_MS);
 }
 
 /** @param {string} frame */
@@ -83,15 +84,11 @@ export function coalesce(work, pauseMs, onRefusal) {
     while (isWanted && !isBusy) {
       [isWanted, isBusy] = [false, true];
       await work().catch((error) => {
-        if (!(error instanceof Refusal)) reportError(error);
-        // What is shown stays while the server is away, and `ready` brings it up to date.
-        else if (error.code !== 'unreachable') onRefusal(error);
+        if (error instanceof Refusal) onRefusal(error);
+        else reportError(error);
       });
       if (pauseMs) await sleep(pauseMs);
       isBusy = false;
     }
   };
 }
-
-/** @param {number} ms */
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -1,14 +1,16 @@
 /** The page's frame, and which view each address shows. */
 
-import { isSignedIn, signIn } from './api.js';
+import { isSignedIn, signIn, UNREACHABLE } from './api.js';
 import { comparison } from './comparison.js';
-import { fill, h } from './dom.js';
+import { fill, h, redraw } from './dom.js';
 import { connect } from './live.js';
 import { newTask } from './new-task.js';
-import { empty, problemBox, tick } from './parts.js';
+import { empty, problemBox, prose, tick } from './parts.js';
 import { TaskList } from './task-list.js';
 import { taskPage } from './task-page.js';
+import { setPageTitle } from './title.js';
 import { usagePage } from './usage.js';
+import { openMostUrgent, waitingNotice } from './waiting.js';
 
 /** @import {Child} from './dom.js' */
 
@@ -23,6 +25,8 @@ const VIEWS = new Map([
   ['usage', usagePage],
 ]);
 
+const KEYS = { j: 'older', k: 'newer', '/': 'search', n: 'new task', u: 'usage', w: 'waiting' };
+
 const logo = () => h('img', { src: '/agents/icon.svg', alt: '' });
 const address = () => location.hash.split('/').slice(1);
 
@@ -35,9 +39,7 @@ function welcome() {
     h(
       'p',
       'muted keys',
-      Object.entries({ j: 'older', k: 'newer', '/': 'search', n: 'new task', u: 'usage' }).map(
-        ([key, does]) => h('span', {}, h('kbd', {}, key), does),
-      ),
+      Object.entries(KEYS).map(([key, does]) => h('span', {}, h('kbd', {}, key), does)),
     ),
   );
 }
@@ -51,20 +53,23 @@ function showSignIn(problem) {
 }
 
 function showDashboard() {
-  const list = new TaskList();
   const main = h('main');
+  const focusView = () => main.querySelector('div')?.focus({ preventScroll: true });
+  const list = new TaskList(focusView);
   const status = h('span', { class: 'connection', role: 'status' });
+  const outage = h('div', { class: 'outage', role: 'status' });
   const tasksLink = h('a', { href: '#/' }, 'Tasks');
   const usageLink = h('a', { href: '#/usage' }, 'Usage');
   const bar = h(
     'header',
     'bar',
-    h('span', 'brand', logo(), 'errand'),
+    h('span', 'brand', logo(), h('span', {}, 'errand')),
     h('nav', 'tabs', tasksLink, usageLink),
+    waitingNotice(),
     status,
     h('a', { class: 'button primary', href: '#/new' }, 'New task'),
   );
-  fill(document.body, [bar, h('div', 'frame', list.element, main)]);
+  fill(document.body, [bar, outage, h('div', 'frame', list.element, main)]);
 
   let view = new AbortController();
   const route = () => {
@@ -72,35 +77,62 @@ function showDashboard() {
     if (name === 'sign-in') return location.reload();
     view.abort();
     view = new AbortController();
-    document.title = 'errand';
+    setPageTitle('');
     document.body.dataset.view = VIEWS.has(name) ? name : 'home';
     tasksLink.ariaCurrent = name === 'usage' ? null : 'page';
     usageLink.ariaCurrent = name === 'usage' ? 'page' : null;
     list.select(name === 'tasks' ? rest[0] : undefined);
-    fill(main, (VIEWS.get(name) ?? welcome)(view.signal, ...rest));
+    const page = (VIEWS.get(name) ?? welcome)(view.signal, ...rest);
+    page.tabIndex = -1;
+    fill(main, page);
+    // The keyboard goes on from the view, unless it is busy in the list.
+    if (!main.checkVisibility()) list.focus();
+    else if (!list.hasFocus()) focusView();
   };
   addEventListener('hashchange', route);
   route();
 
-  /** @type {Record<string, () => void>} */
-  const shortcuts = {
+  const search = () => {
+    if (!list.element.checkVisibility()) {
+      history.pushState(null, '', '#/');
+      route();
+    }
+    list.focusSearch();
+  };
+  bindShortcuts({
     j: () => list.step(1),
     k: () => list.step(-1),
-    '/': () => list.search.focus(),
+    '/': search,
     n: () => location.assign('#/new'),
     u: () => location.assign('#/usage'),
-  };
+    w: openMostUrgent,
+  });
+  setInterval(tick, 1000);
+  connect((isConnected) => showConnection(isConnected, status, outage));
+}
+
+/** @param {Record<string, () => void>} shortcuts */
+function bindShortcuts(shortcuts) {
+  const entries = 'form *, dialog *, textarea, select, input:not([type=radio], [type=checkbox])';
   addEventListener('keydown', (event) => {
-    const isTyping = document.activeElement?.matches('input:not([type=radio]), textarea, select');
+    const isTyping = document.activeElement?.matches(entries);
     if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !shortcuts[event.key]) return;
     event.preventDefault();
     shortcuts[event.key]();
   });
-  setInterval(tick, 1000);
-  connect((isConnected) => {
-    status.dataset.state = isConnected ? 'succeeded' : 'waiting';
-    fill(status, [h('span', 'dot'), isConnected ? 'Live' : 'Reconnecting…']);
-  });
+}
+
+/** @type {(isConnected: boolean, status: HTMLElement, outage: HTMLElement) => void} */
+function showConnection(isConnected, status, outage) {
+  status.dataset.state = isConnected ? 'succeeded' : 'waiting';
+  redraw(status, isConnected, () => [
+    h('span', 'dot'),
+    h('span', 'word', isConnected ? 'Live' : 'Reconnecting…'),
+  ]);
+  const warning = `${UNREACHABLE.message}, so this page may be out of date. ${UNREACHABLE.hint}`;
+  redraw(outage, isConnected, () => !isConnected && prose(warning));
+  if (!isConnected) return;
+  for (const box of document.querySelectorAll('[data-code=unreachable]')) box.remove();
 }
 
 async function start() {

@@ -1,137 +1,74 @@
-/** The form for a new task, with its dry run. */
+/** The page that starts a task, or shows what starting it would run. */
 
-import { get, groupPath, post, taskPath } from './api.js';
+import { get, groupPath, post, Refusal, taskPath } from './api.js';
 import { fill, h } from './dom.js';
-import { action, facts, problemBox, segments } from './parts.js';
+import { translate } from './form-refusal.js';
+import { action, facts, problemBox } from './parts.js';
+import { TaskForm } from './task-form.js';
+import { setPageTitle } from './title.js';
 
-/** @import {Problem} from './api.js' */
-/** @import {DryRun, Plans, Providers, Task} from './types.js' */
+/** @import {DryRun, Plans} from './types.js' */
 
-const ACCESS = { '': "Provider's default", none: 'No tools', read: 'Read', write: 'Write' };
-
-export function newTask() {
+/** @param {AbortSignal} until */
+export function newTask(until) {
+  const form = new TaskForm();
   const outcome = h('div');
-  const plans = h('div', 'plans');
-  const providers = h('div', 'choices');
-  const directories = h('datalist', { id: 'directories' });
-  /** @type {(label: string, name: string, placeholder: string, list?: string) => HTMLElement} */
-  const field = (label, name, placeholder, list) =>
-    h('label', 'field', label, h('input', { name, placeholder, list, autocomplete: 'off' }));
-  const check = field('Check, run in each worktree', 'check', 'cargo test');
-  check.hidden = true;
+  const plans = h('div', { class: 'plans', tabindex: '-1' });
 
+  /** @type {(label: string, work: () => Promise<void>, look?: string) => HTMLElement} */
+  const button = (label, work, look) => {
+    const submit = async () => {
+      fill(plans, null);
+      if (form.validate()) await work().catch((error) => placeRefusal(error, form));
+      return undefined;
+    };
+    return action(label, outcome, submit, look);
+  };
   const start = async () => {
-    const started = await post('tasks', read(form));
+    const started = await post('tasks', form.read());
+    form.draft.discard();
     const [first] = started.tasks ?? [];
+    if (until.aborted) return;
     location.assign(`#/${first ? groupPath(first.group_id) : taskPath(started.task_id)}`);
-    return undefined;
   };
   const dryRun = async () => {
-    fill(plans, null);
     /** @type {Plans} */
-    const planned = await post('dry-run', read(form));
+    const planned = await post('dry-run', form.read());
     const skipped = planned.passed_over.map(({ error }) => problemBox(error));
     fill(plans, [...skipped, ...planned.plans.map(planView)]);
-    plans.scrollIntoView({ block: 'nearest' });
-    return undefined;
+    plans.focus({ preventScroll: true });
+    plans.scrollIntoView({ block: 'start' });
   };
-  const startButton = action('Start', outcome, start, 'primary');
-  const prompt = h('textarea', {
-    name: 'prompt',
-    rows: '6',
-    placeholder: 'The whole task. The agent sees nothing else.',
-  });
-  const form = h(
-    'form',
-    {
-      class: 'card',
-      submit: (event) => event.preventDefault(),
-      keydown: (event) =>
-        event.key === 'Enter' && (event.ctrlKey || event.metaKey) && startButton.click(),
-    },
-    h('label', 'field', 'Prompt', prompt),
-    h(
-      'fieldset',
-      {},
-      h('legend', {}, 'Agents ', h('span', 'muted', 'Choose several to compare them')),
-      providers,
-    ),
-    field('Directory', 'cwd', '~/src/project', directories.id),
-    h(
-      'fieldset',
-      {},
-      h('legend', {}, 'Access'),
-      segments('access', ACCESS, '', (access) => {
-        check.hidden = access !== 'write';
-      }),
-    ),
-    check,
-    h(
-      'div',
-      'fields',
-      field('Model', 'model', 'default'),
-      field('Effort', 'effort', 'default'),
-      field('Timeout', 'timeout', '30m'),
-      field('Cap', 'cap', 'usd=5'),
-      field('Attach diff against', 'diff', 'HEAD'),
-    ),
-    directories,
-    h('div', 'buttons', startButton, action('Dry run', outcome, dryRun)),
-  );
+  const startButton = button('Start', start, 'primary');
+  const buttons = h('div', 'buttons', startButton, button('Dry run', dryRun));
+  form.element.append(h('footer', {}, outcome, buttons));
+  const startByKey = (/** @type {KeyboardEvent} */ event) => {
+    if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) startButton.click();
+  };
+  addEventListener('keydown', startByKey, { signal: until });
+  // A plan is of the form as it was.
+  form.element.addEventListener('input', () => fill(plans, null));
 
-  offerChoices(providers, directories).catch((problem) => fill(outcome, problemBox(problem)));
-  queueMicrotask(() => prompt.focus());
-  return h('div', 'page', h('div', 'column narrow', h('h1', {}, 'New task'), form, outcome, plans));
-}
-
-/** @type {(choices: Element, directories: Element) => Promise<void>} */
-async function offerChoices(choices, directories) {
-  /** @type {[Providers, {tasks: Task[]}]} */
-  const [{ providers, routes, default_provider }, { tasks }] = await Promise.all([
-    get('providers'),
-    get('tasks', { limit: 200 }),
-  ]);
-  const installed = providers.filter((provider) => provider.installed).map(({ name }) => name);
-  const chosen = default_provider ?? installed.find((name) => name !== 'demo') ?? installed[0];
-  const choice = (/** @type {string} */ value) =>
-    h(
-      'label',
-      'choice',
-      h('input', { type: 'checkbox', name: 'providers', value, checked: value === chosen }),
-      value,
-    );
-  fill(choices, [...installed, ...Object.keys(routes)].map(choice));
-  const recent = new Set(tasks.flatMap((task) => task.cwd ?? []));
-  fill(
-    directories,
-    [...recent].map((path) => new Option(path)),
+  Promise.all([get('providers'), get('projects')]).then(
+    ([providers, projects]) => form.offer(providers, projects),
+    (problem) => fill(outcome, problemBox(problem)),
   );
+  setPageTitle('New task');
+  queueMicrotask(() => form.fields.prompt.controls[0].focus());
+  const heading = h('h1', {}, 'New task');
+  return h('div', 'page form-page', h('div', 'column narrow', heading, form.element, plans));
 }
 
 /**
- * The fields of `task_start`, leaving out the empty ones.
- * @param {HTMLFormElement} form
+ * Shows a refusal at its field. One that has none is thrown again, to be shown by the buttons.
+ * @type {(error: unknown, form: TaskForm) => void}
  */
-function read(form) {
-  const data = new FormData(form);
-  const providers = data.getAll('providers');
-  data.delete('providers');
-  if (data.get('access') !== 'write') data.delete('check');
-  const given = [...data]
-    .map(([name, value]) => [name, String(value).trim()])
-    .filter(([, value]) => value);
-  const who = providers.length > 1 ? { providers } : { provider: providers[0] };
-  const { cap, ...fields } = Object.fromEntries(given);
-  return { ...fields, cap: cap && parseCap(cap), prompt: data.get('prompt'), ...who };
-}
-
-/**
- * Written as for `--cap`. The server refuses a unit or an amount that is wrong.
- * @param {string} text
- */
-function parseCap(text) {
-  const entries = text.split(',').map((entry) => entry.split('='));
-  return Object.fromEntries(entries.map(([unit = '', amount]) => [unit.trim(), Number(amount)]));
+function placeRefusal(error, form) {
+  if (!(error instanceof Refusal)) throw error;
+  const { problem, field } = translate(error, form.fields);
+  if (!field) throw new Refusal(problem);
+  field.showProblem(`${problem.message} ${problem.hint}`);
+  field.focus();
 }
 
 /** @param {DryRun} plan */

@@ -2,47 +2,92 @@
 
 import { get } from './api.js';
 import { h, redraw } from './dom.js';
+import { bar, spend } from './figures.js';
 import * as format from './format.js';
+import { drawLimits } from './limits.js';
 import { coalesce, listen } from './live.js';
-import { empty, problemBox, prose, segments } from './parts.js';
+import { empty, problemBox, segments } from './parts.js';
+import { setPageTitle } from './title.js';
 
-/** @import {AccountStatus, ReportRow, Unit, UsageReport} from './types.js' */
+/** @import {Problem} from './api.js' */
+/** @import {ReportRow, ServerClock, Unit, UsageReport} from './types.js' */
 
 const PERIODS = { 7: '7 days', 30: '30 days', 90: '90 days' };
 const UNITS = { usd: 'Dollars', credits: 'Credits', tokens: 'Tokens' };
 const GROUPINGS = { provider: 'Provider', model: 'Model', project: 'Project', parent: 'Parent' };
+const LAYOUTS = { chart: 'Chart', table: 'Table' };
+const PRECISIONS = { rounded: 'Rounded', exact: 'Exact' };
+const LEGEND = [
+  '– unknown',
+  '~ list price, paid by a subscription',
+  '+ at least: some usage was not reported',
+];
+const DAY_MS = 86_400_000;
+/** An edited config and a machine that slept change the figures too, and send no notice. */
+const LONGEST_PAUSE_MS = 30_000;
+
 const units = /** @type {Unit[]} */ (Object.keys(UNITS));
-const dayName = new Intl.DateTimeFormat(undefined, {
+const dayFormat = new Intl.DateTimeFormat(undefined, {
   month: 'short',
   day: 'numeric',
   timeZone: 'UTC',
 });
+const dayName = (/** @type {unknown} */ day) => dayFormat.format(new Date(String(day)));
+
+/** It outlasts a visit to another page. */
+const chosen = {
+  period: '30',
+  unit: /** @type {Unit} */ ('usd'),
+  by: 'provider',
+  layout: 'chart',
+  precision: 'rounded',
+};
 
 /** @param {AbortSignal} until */
 export function usagePage(until) {
-  const chosen = { period: '30', unit: /** @type {Unit} */ ('usd'), by: 'provider' };
-  const [alerts, totals, chart, table] = [h('div'), h('div', 'totals'), h('div'), h('div')];
+  const alerts = h('div');
+  const totals = h('div', 'totals');
+  const byDay = h('div');
   const limits = h('div', 'limits');
+  const breakdown = h('div');
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let timer;
+  const reloadIn = (/** @type {number} */ ms) => {
+    clearTimeout(timer);
+    timer = setTimeout(refresh, Math.min(ms, LONGEST_PAUSE_MS));
+  };
 
   const load = async () => {
-    const { period, unit, by } = chosen;
-    const days = lastDays(Number(period));
+    if (until.aborted) return;
+    reloadIn(LONGEST_PAUSE_MS);
+    const { period, unit, by, layout, precision } = chosen;
+    const isExact = precision === 'exact';
+    /** @type {ServerClock} */
+    const clock = await get('clock');
+    const days = daysUpTo(clock.today, Number(period));
+    const span = { since: days[0], until: clock.today };
     /** @type {UsageReport[]} */
     const [daily, grouped] = await Promise.all(
-      ['day', by].map((grouping) => get('usage', { since: days[0], by: grouping })),
+      ['day', by].map((grouping) => get('usage', { ...span, by: grouping })),
     );
+    reloadIn(nextReset(daily, clock) - Date.parse(clock.now));
+
     redraw(alerts, null, () => null);
-    redraw(totals, daily.total, () => drawTotals(daily.total));
-    redraw(chart, [daily.rows, days, unit], () => drawChart(daily.rows, days, unit));
-    redraw(table, [grouped, unit], () => drawTable(grouped, unit));
-    redraw(limits, daily.accounts, () => drawLimits(daily.accounts));
+    redraw(totals, [daily.total, isExact], () => drawTotals(daily.total, isExact));
+    redraw(byDay, [daily.rows, days, unit, layout, isExact], () =>
+      layout === 'chart'
+        ? drawChart(daily.rows, days, unit, isExact)
+        : drawTable(daily, unit, isExact),
+    );
+    redraw(limits, [daily.accounts, isExact], () => drawLimits(daily.accounts, isExact));
+    redraw(breakdown, [grouped.rows, by, unit, isExact], () => drawTable(grouped, unit, isExact));
   };
-  const showProblem = (/** @type {import('./api.js').Problem} */ problem) =>
+  const showProblem = (/** @type {Problem} */ problem) =>
     redraw(alerts, problem, () => problemBox(problem));
   const refresh = coalesce(load, 0, showProblem);
   // A report reads the whole period, which is too much to do for every event.
   const refreshSoon = coalesce(refresh, 3000, showProblem);
-  listen(until, refreshSoon);
+  listen(until, ({ name }) => (name === 'ready' ? refresh() : refreshSoon()));
   refresh();
 
   /** @type {(name: keyof typeof chosen, labels: Record<string, string>) => HTMLElement} */
@@ -51,64 +96,67 @@ export function usagePage(until) {
       Object.assign(chosen, { [name]: value });
       refresh();
     });
-  /** @type {(title: string, control: Node | null, content: Node) => HTMLElement} */
-  const card = (title, control, content) =>
-    h('section', 'card', h('header', 'row', h('h2', 'grow', title), control), content);
-  const legend =
-    '– unknown   ~ list price, paid by a subscription   + at least: some usage was not reported';
+  /** @type {(title: string, content: Node, ...controls: Node[]) => HTMLElement} */
+  const card = (title, content, ...controls) =>
+    h('section', 'card', h('header', {}, h('h2', {}, title), controls), content);
+  const controls = [choice('precision', PRECISIONS), choice('period', PERIODS)];
+  setPageTitle('Usage');
   return h(
     'div',
-    'page',
+    'page usage',
     h(
       'div',
       'column',
-      h('header', 'row', h('h1', 'grow', 'Usage'), choice('period', PERIODS)),
+      h('header', {}, h('h1', {}, 'Usage'), controls),
       alerts,
       totals,
-      card('Spend by day', choice('unit', UNITS), chart),
-      card('Budgets and plans', null, limits),
-      card('Breakdown', choice('by', GROUPINGS), table),
-      h('p', 'muted legend', legend),
+      card('Budgets and plans', limits),
+      card('Spend by day', byDay, choice('layout', LAYOUTS), choice('unit', UNITS)),
+      card('Breakdown', breakdown, choice('by', GROUPINGS)),
+      h(
+        'p',
+        'muted legend',
+        LEGEND.map((text) => h('span', {}, text)),
+      ),
     ),
   );
 }
 
 /**
- * As `2026-03-01`, ending with today.
- * @param {number} count
+ * Days are the server's, written as `2026-03-01`.
+ * @type {(last: string, count: number) => string[]}
  */
-function lastDays(count) {
-  const now = new Date();
-  const day = (/** @type {number} */ ago) =>
-    new Date(Date.UTC(now.getFullYear(), now.getMonth(), now.getDate() - ago));
-  return Array.from({ length: count }, (_, at) =>
-    day(count - 1 - at)
-      .toISOString()
-      .slice(0, 10),
-  );
+function daysUpTo(last, count) {
+  const first = Date.parse(last) - (count - 1) * DAY_MS;
+  const day = (/** @type {number} */ at) =>
+    new Date(first + at * DAY_MS).toISOString().slice(0, 10);
+  return Array.from({ length: count }, (_, at) => day(at));
 }
 
-/** @param {ReportRow} total */
-function drawTotals(total) {
+/**
+ * When the figures next change with nothing being spent.
+ * @type {(report: UsageReport, clock: ServerClock) => number}
+ */
+function nextReset({ accounts }, { day_ends_at }) {
+  const windows = accounts.flatMap((account) => account.plan_windows);
+  const moments = [day_ends_at, ...windows.flatMap((window) => window.resets_at ?? [])];
+  return Math.min(...moments.map(Date.parse));
+}
+
+/** @type {(total: ReportRow, isExact: boolean) => HTMLElement[]} */
+function drawTotals(total, isExact) {
   /** @type {(name: string, figure: string) => HTMLElement} */
   const tile = (name, figure) =>
     h('div', 'card', h('span', 'muted', name), h('p', 'figure', figure));
-  const amounts = units.map((unit) => tile(UNITS[unit], format.marked(total, unit)));
+  const amounts = units.map((unit) => tile(UNITS[unit], spend(total, unit, isExact)));
   return [...amounts, tile('Tasks', format.count(total.tasks))];
-}
-
-/** @type {(share: number, look?: string) => HTMLElement} */
-function bar(share, look = '') {
-  const element = h('span', `fill ${look}`);
-  element.style.setProperty('--share', `${Math.min(100, 100 * share || 0)}%`);
-  return element;
 }
 
 /** @type {(rows: ReportRow[], unit: Unit) => number} */
 const most = (rows, unit) => Math.max(0, ...rows.map((row) => format.spent(row, unit) ?? 0));
 
-/** @type {(rows: ReportRow[], days: string[], unit: Unit) => HTMLElement} */
-function drawChart(rows, days, unit) {
+/** @type {(rows: ReportRow[], days: string[], unit: Unit, isExact: boolean) => HTMLElement} */
+function drawChart(rows, days, unit, isExact) {
   if (!rows.length) return empty('Nothing was spent', 'Spend appears here as tasks run.');
   const highest = most(rows, unit);
   if (!highest) return empty(`No ${UNITS[unit].toLowerCase()} were reported`, 'Try another unit.');
@@ -116,82 +164,49 @@ function drawChart(rows, days, unit) {
   const top = Math.ceil(highest / step) * step;
   const column = (/** @type {string} */ day, /** @type {number} */ at) => {
     const row = rows.find((each) => each.day === day);
-    const name = dayName.format(new Date(day));
-    const spend = row
-      ? `${format.marked(row, unit)}, ${format.plural(row.tasks, 'task')}`
+    const spent = row
+      ? `${spend(row, unit, isExact)}, ${format.plural(row.tasks, 'task')}`
       : 'nothing';
-    const isNamed = (days.length - 1 - at) % Math.ceil(days.length / 7) === 0;
+    const isNamed = (days.length - 1 - at) % Math.ceil(days.length / 5) === 0;
     return h(
       'div',
-      { role: 'img', 'aria-label': `${name}: ${spend}` },
+      { role: 'img', 'aria-label': `${dayName(day)}: ${spent}` },
       bar(((row && format.spent(row, unit)) ?? 0) / top),
-      isNamed && h('span', 'day', name),
+      isNamed && h('span', 'day', dayName(day)),
     );
   };
   const axis = [top, top / 2, 0].map((value) => h('span', {}, format.amount(value, unit)));
   return h('div', 'chart', h('div', 'axis', axis), h('div', 'bars', days.map(column)));
 }
 
-/** @type {(report: UsageReport, unit: Unit) => HTMLElement} */
-function drawTable({ by, rows }, unit) {
+/**
+ * Days come newest first, and anything else by its spend.
+ * @type {(report: UsageReport, unit: Unit, isExact: boolean) => HTMLElement}
+ */
+function drawTable({ by, rows }, unit, isExact) {
   if (!rows.length) return h('p', 'muted', 'No task ran in this period.');
   const value = (/** @type {ReportRow} */ row) => format.spent(row, unit) ?? 0;
   const highest = most(rows, unit);
+  const reported = units.filter((each) => rows.some((row) => format.spent(row, each) !== null));
   const line = (/** @type {ReportRow} */ row) =>
     h(
       'tr',
       {},
-      h('th', { scope: 'row' }, String(row[by] || 'unknown')),
+      h('th', { scope: 'row' }, by === 'day' ? dayName(row.day) : String(row[by] || 'unknown')),
       h('td', 'share', h('div', 'meter', bar(value(row) / highest))),
-      units.map((each) => h('td', {}, format.marked(row, each))),
+      reported.map((each) => h('td', {}, spend(row, each, isExact))),
       h('td', {}, format.count(row.tasks)),
     );
-  const names = [by, '', ...Object.values(UNITS), 'Tasks'].map((name) => h('th', {}, name));
-  const lines = rows.toSorted((one, other) => value(other) - value(one)).map(line);
-  return h('table', {}, h('thead', 'heads', h('tr', {}, names)), h('tbody', {}, lines));
-}
-
-/** @param {AccountStatus[]} accounts */
-function drawLimits(accounts) {
-  if (!accounts.length) {
-    const text =
-      "Set `daily_cap` or `monthly_cap` for a provider in errand's config. " +
-      'Plan windows appear once Claude Code or Codex has reported them.';
-    return h('p', 'muted', prose(text));
-  }
-  return accounts.flatMap(({ account, budgets, plan_windows }) => {
-    /** @type {(name: string, text: string, resets: string | null, used: number, held?: number) => Node} */
-    const limit = (name, text, resets, used, held = 0) =>
-      h(
-        'div',
-        'limit',
-        h('div', 'row', h('strong', {}, account), h('span', 'muted grow', name), text),
-        h('div', 'meter', bar(used, used >= 0.9 ? 'high' : ''), bar(held, 'held')),
-        h('span', 'muted', resets && `Resets ${format.moment(resets)}`),
-      );
-    return [
-      ...budgets.map(({ period, unit, limit: cap, spent, reserved, resets_at }) => {
-        const show = (/** @type {number} */ value) => format.amount(value, unit);
-        const text = `${show(spent)} of ${show(cap)}${unit === 'usd' ? '' : ` ${unit}`}`;
-        const held = reserved ? `, ${show(reserved)} reserved` : '';
-        return limit(
-          `${period} budget`,
-          text + held,
-          resets_at,
-          cap ? spent / cap : 1,
-          reserved / cap,
-        );
-      }),
-      ...plan_windows.map(({ name, used_percent = null, resets_at = null, exhausted }) => {
-        const used = used_percent === null ? 'unknown' : `${Math.round(used_percent)}%`;
-        const share = exhausted ? 1 : (used_percent ?? 0) / 100;
-        return limit(
-          `${format.words(name)} plan`,
-          exhausted ? 'out of quota' : used,
-          resets_at,
-          share,
-        );
-      }),
-    ];
-  });
+  const head = (/** @type {string} */ name) => h('th', { scope: 'col' }, name);
+  const names = [...reported.map((each) => UNITS[each]), 'Tasks'];
+  const heads = [head(by), h('td', 'share'), ...names.map(head)];
+  const sorted =
+    by === 'day' ? rows.toReversed() : rows.toSorted((one, other) => value(other) - value(one));
+  const table = h(
+    'table',
+    {},
+    h('thead', {}, h('tr', {}, heads)),
+    h('tbody', {}, sorted.map(line)),
+  );
+  return h('div', 'figures', table);
 }

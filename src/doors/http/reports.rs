@@ -1,16 +1,20 @@
-//! What is installed, what was spent, and whether the server is up.
+//! What is installed, what was spent, what time it is, and whether the server is up.
 
 use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
+use jiff::civil::Date;
+use jiff::{Timestamp, ZonedDateTime};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Shared;
 use super::wire::Query;
+use crate::config::Provider;
+use crate::policy::budget::Period;
 use crate::router::{ProviderStatus, UsageQuery, UsageReport};
-use crate::task::Result;
+use crate::task::{Approvals, Interval, Network, Result};
 
 #[derive(Serialize, ToSchema)]
 pub struct Providers {
@@ -18,6 +22,42 @@ pub struct Providers {
     /// Each route's providers, in order.
     routes: BTreeMap<String, Vec<String>>,
     default_provider: Option<String>,
+    /// By provider.
+    defaults: BTreeMap<String, ProviderDefaults>,
+}
+
+/// What the config gives a task whose request leaves these out.
+#[derive(Serialize, ToSchema)]
+pub struct ProviderDefaults {
+    effort: Option<String>,
+    timeout: Option<Interval>,
+    network: Network,
+    web: bool,
+    approvals: Approvals,
+}
+
+impl ProviderDefaults {
+    fn of(provider: &Provider) -> Self {
+        Self {
+            effort: provider.effort.clone(),
+            timeout: provider.timeout,
+            network: provider.network.clone(),
+            web: provider.web,
+            approvals: provider.approvals,
+        }
+    }
+}
+
+/// The server's time and calendar, which a client's own may differ from.
+#[derive(Serialize, ToSchema)]
+pub struct ServerClock {
+    #[schema(value_type = String, format = DateTime)]
+    now: Timestamp,
+    /// In the time zone that reports and budgets count days in.
+    #[schema(value_type = String, format = Date)]
+    today: Date,
+    #[schema(value_type = String, format = DateTime)]
+    day_ends_at: Timestamp,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -37,12 +77,23 @@ pub async fn usage(State(app): Shared, Query(query): Query<UsageQuery>) -> Resul
 #[utoipa::path(get, path = "/api/agents/providers",
     responses((status = 200, description = "Providers and routes", body = Providers)))]
 pub async fn providers(State(app): Shared) -> Result<Json<Providers>> {
-    let general = &app.router.config()?.general;
+    let config = app.router.config()?;
+    let general = &config.general;
+    let enabled = config.providers.iter().filter(|provider| provider.enabled);
     Ok(Json(Providers {
         providers: app.router.providers()?,
         routes: general.routes.iter().map(|(name, route)| (name.clone(), route.providers.clone())).collect(),
         default_provider: general.default_provider.clone(),
+        defaults: enabled.map(|provider| (provider.name.clone(), ProviderDefaults::of(provider))).collect(),
     }))
+}
+
+/// Tell the server's time and date.
+#[utoipa::path(get, path = "/api/agents/clock", responses((status = 200, description = "The time", body = ServerClock)))]
+pub async fn clock() -> Result<Json<ServerClock>> {
+    let now = ZonedDateTime::now();
+    let (_, day_ends_at) = Period::Daily.around(&now)?;
+    Ok(Json(ServerClock { now: now.timestamp(), today: now.date(), day_ends_at }))
 }
 
 /// Check that the server is up. It needs no token.
