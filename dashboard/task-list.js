@@ -253,14 +253,16 @@ function describeOrigin(task, { kind, first }) {
 function describe(task, origin) {
   const attempt = task.group_id ? ` #${task.task_id.slice(task.group_id.length + 1)}` : '';
   const about = [task.provider + attempt, origin].filter(Boolean).join(' · ');
+  const hasFailedCheck = task.check_state === 'failed' || task.check_state === 'timed_out';
   return [
-    stateDot(task.state),
+    stateDot(hasFailedCheck ? 'failed' : task.state),
     h('span', { class: 'title', title: task.description }, task.description),
     clock(task.created_at, 'age'),
     h(
       'span',
       { class: 'about', title: about },
       h('span', { 'data-state': task.state }, words(task.state)),
+      hasFailedCheck && [', ', h('span', { 'data-state': 'failed' }, 'check failed')],
       ` · ${about}`,
     ),
   ];

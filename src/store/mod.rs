@@ -11,6 +11,7 @@ mod options;
 mod progress;
 mod relations;
 mod report;
+mod search;
 mod spec;
 mod tasks;
 mod texts;
@@ -41,7 +42,7 @@ use crate::host::{FileIdentity, blocking};
 use crate::task::{Code, Error, Result};
 
 /// The number of [`migrations`].
-const VERSION: i64 = 2;
+const VERSION: i64 = 3;
 const BUSY_LIMIT: Duration = Duration::from_secs(30);
 /// For a caller that has something more urgent to do than to wait for a lock.
 const BRIEF_BUSY_LIMIT: Duration = Duration::from_millis(100);
@@ -101,6 +102,8 @@ impl Store {
         connection.execute_batch(
             "PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 4194304",
         )?;
+        // Otherwise what `gc` removes could still be read in the unused parts of the file.
+        connection.pragma_update(None, "secure_delete", true)?;
         // On macOS a plain sync stops at the drive's cache.
         connection.pragma_update(None, "fullfsync", true)?;
         connection.set_prepared_statement_cache_capacity(64);
@@ -180,6 +183,7 @@ fn migrations() -> Migrations<'static> {
                 applies::migrate_decisions(transaction)
             },
         ),
+        M::up(include_str!("migrations/003.sql")),
     ];
     Migrations::new(steps.into())
 }

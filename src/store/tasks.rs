@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use rusqlite::{Row, params};
+use rusqlite::{Row, named_params, params};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::search::words_query;
 use super::{Durability, EnumName, Json, Millis, Store};
 use crate::host::blocking;
 use crate::task::{Code, Error, Result, State, Task, TaskSites, text};
@@ -26,7 +27,9 @@ pub type Reaches<'a> = &'a dyn Fn(&TaskSites) -> bool;
 pub struct Filter {
     pub state: Option<State>,
     pub provider: Option<String>,
-    /// Text in the description, directory or id.
+    /// Only tasks in this directory or below it, by its absolute path.
+    pub project: Option<String>,
+    /// Words that must all be in the prompt, answer, description, provider, model, directory or id.
     pub search: Option<String>,
     /// Only tasks older than the one with this id.
     pub before: Option<String>,
@@ -111,17 +114,40 @@ impl Store {
         let before =
             filter.before.as_deref().map(|id| self.find(id, reaches)).transpose()?.map_or(i64::MAX, |task| task.seq);
         // Written out in two ways so that the index on state is used.
-        let state = if filter.state.is_some() { "state = ?1" } else { "?1 IS NULL" };
+        let state = if filter.state.is_some() { "state = :state" } else { ":state IS NULL" };
+        let search = filter.search.as_deref().map(str::trim).filter(|search| !search.is_empty());
+        let is_found = if search.is_some() {
+            self.update_search_index()?;
+            // The index knows only the starts of words. Any part of a description, directory or id is found too.
+            "seq IN (SELECT rowid FROM task_words(:words)) \
+             OR instr(lower(concat_ws(' ', description, cwd, id)), lower(:search))"
+        } else {
+            ":words IS NULL AND :search IS NULL"
+        };
+        let clauses = format!(
+            "WHERE {state} AND seq < :before AND (:provider IS NULL OR provider = :provider) \
+             AND (:project IS NULL OR instr(cwd || '/', rtrim(:project, '/') || '/') = 1) \
+             AND ({is_found}) ORDER BY seq DESC"
+        );
         self.select_reached(
-            &format!(
-                "WHERE {state} AND seq < ?2 AND (?3 IS NULL OR provider = ?3) \
-                 AND (?4 IS NULL OR instr(lower(concat_ws(' ', description, cwd, id)), lower(?4))) \
-                 ORDER BY seq DESC"
-            ),
-            params![filter.state.map(<&str>::from), before, filter.provider, filter.search],
+            &clauses,
+            named_params! {
+                ":state": filter.state.map(<&str>::from),
+                ":before": before,
+                ":provider": filter.provider,
+                ":project": filter.project,
+                ":search": search,
+                ":words": search.map(words_query),
+            },
             reaches,
             filter.limit.unwrap_or(20) as usize,
         )
+    }
+
+    /// Those of all tasks, the most recently used first.
+    pub fn directories(&self) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT cwd FROM tasks WHERE cwd IS NOT NULL GROUP BY cwd ORDER BY max(seq) DESC";
+        self.rows(sql, [], |row| row.get::<_, String>(0).map(PathBuf::from))
     }
 
     pub fn has_reached_turn(&self, conversation: &str, reaches: Reaches) -> Result<bool> {
@@ -161,14 +187,18 @@ impl Store {
         self.select("WHERE workspace_id IS NOT NULL AND finished_at <= ?", [moment.as_millisecond()])
     }
 
-    /// Removes tasks with their texts and events. The ledger keeps what they spent.
+    /// Removes tasks with their texts, events and indexed words. The ledger keeps what they spent.
     pub fn remove(&self, tasks: &[i64]) -> Result<()> {
         // In batches, so that running tasks can write in between.
         for batch in tasks.chunks(500) {
             self.write(Durability::Buffered, || {
-                batch.iter().try_for_each(|seq| self.execute("DELETE FROM tasks WHERE seq = ?", [seq]).map(drop))
+                for seq in batch {
+                    self.execute("DELETE FROM tasks WHERE seq = ?", [seq])?;
+                }
+                self.unindex(batch)
             })?;
         }
+        self.purge_search_index()?;
         self.rows("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
         // It holds up every writer while it waits for a reader.
         self.briefly(|| self.rows("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())))?.map(drop)
