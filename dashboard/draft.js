@@ -42,6 +42,8 @@ export class Draft {
       if (control.matches('[type=checkbox], [type=radio]')) {
         control.checked = values.includes(control.value);
       } else if (control.value !== values[0]) control.value = values[0] ?? '';
+      // A choice that is no longer offered gives way to the first.
+      if (control instanceof HTMLSelectElement && control.selectedIndex < 0) control.selectedIndex = 0;
     }
   }
 

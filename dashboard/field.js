@@ -7,7 +7,6 @@ export class Field {
   #help = h('p', 'muted help');
   #mark = h('span', { class: 'muted', 'aria-hidden': 'true', hidden: true }, 'required');
   #problem = h('p', { class: 'wrong', role: 'alert' });
-  #content;
 
   /**
    * @param {string} label
@@ -16,7 +15,7 @@ export class Field {
    */
   constructor(label, content, help = '') {
     this.label = label;
-    this.#content = content;
+    this.content = content;
     const id = `field-${label.replaceAll(/\W+/g, '-')}`;
     content.id = id;
     this.#help.id = `${id}-help`;
@@ -59,9 +58,10 @@ export class Field {
     redraw(this.#help, text, () => Boolean(text) && prose(text));
   }
 
-  /** @param {string} text */
+  /** @param {string} text What holds if the field is left empty. */
   set fallback(text) {
-    this.controls[0].placeholder = text;
+    if (this.content instanceof HTMLSelectElement) this.content.options[0].text = text;
+    else this.content.setAttribute('placeholder', text);
   }
 
   /** @param {boolean} isShown */
@@ -72,7 +72,7 @@ export class Field {
   /** @param {boolean} isRequired */
   set isRequired(isRequired) {
     this.#mark.hidden = !isRequired;
-    this.#content.ariaRequired = String(isRequired);
+    this.content.ariaRequired = String(isRequired);
   }
 
   get isMissing() {
@@ -88,13 +88,13 @@ export class Field {
   /** @param {string} text */
   showProblem(text) {
     fill(this.#problem, prose(text));
-    this.#content.ariaInvalid = 'true';
+    this.content.ariaInvalid = 'true';
     this.reveal();
   }
 
   clearProblem() {
     fill(this.#problem, null);
-    this.#content.ariaInvalid = null;
+    this.content.ariaInvalid = null;
   }
 
   reveal() {

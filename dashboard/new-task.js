@@ -1,9 +1,10 @@
-/** The page that starts a task, or shows what starting it would run. */
+/** The page that starts a task or a review, or shows what starting it would run. */
 
 import { get, groupPath, post, Refusal, taskPath } from './api.js';
 import { fill, h } from './dom.js';
 import { translate } from './form-refusal.js';
 import { action, facts, problemBox } from './parts.js';
+import { readRequest } from './task-fields.js';
 import { TaskForm } from './task-form.js';
 import { setPageTitle } from './title.js';
 
@@ -25,15 +26,14 @@ export function newTask(until) {
     return action(label, outcome, submit, look);
   };
   const start = async () => {
-    const started = await post('tasks', form.read());
+    const started = await post(form.isReview ? 'reviews' : 'tasks', readRequest(form.fields));
     form.draft.discard();
-    const [first] = started.tasks ?? [];
-    if (until.aborted) return;
-    location.assign(`#/${first ? groupPath(first.group_id) : taskPath(started.task_id)}`);
+    const { task_id, group_id } = started.tasks?.[0] ?? started;
+    if (!until.aborted) location.assign(`#/${group_id ? groupPath(group_id) : taskPath(task_id)}`);
   };
   const dryRun = async () => {
     /** @type {Plans} */
-    const planned = await post('dry-run', form.read());
+    const planned = await post(form.isReview ? 'dry-run/review' : 'dry-run', readRequest(form.fields));
     const skipped = planned.passed_over.map(({ error }) => problemBox(error));
     fill(plans, [...skipped, ...planned.plans.map(planView)]);
     plans.focus({ preventScroll: true });
@@ -54,7 +54,7 @@ export function newTask(until) {
     (problem) => fill(outcome, problemBox(problem)),
   );
   setPageTitle('New task');
-  queueMicrotask(() => form.fields.prompt.controls[0].focus());
+  queueMicrotask(() => form.fields[form.isReview ? 'focus' : 'prompt'].content.focus());
   const heading = h('h1', {}, 'New task');
   return h('div', 'page form-page', h('div', 'column narrow', heading, form.element, plans));
 }

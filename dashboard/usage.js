@@ -17,6 +17,10 @@ const UNITS = { usd: 'Dollars', credits: 'Credits', tokens: 'Tokens' };
 const GROUPINGS = { provider: 'Provider', model: 'Model', project: 'Project', parent: 'Parent' };
 const LAYOUTS = { chart: 'Chart', table: 'Table' };
 const PRECISIONS = { rounded: 'Rounded', exact: 'Exact' };
+const VERDICTS = /** @type {const} */ ([
+  { name: 'Checks passed', good: 'checks_passed', among: 'checked' },
+  { name: 'Changes applied', good: 'changes_applied', among: 'changed' },
+]);
 const LEGEND = [
   '– unknown',
   '~ list price, paid by a subscription',
@@ -188,6 +192,7 @@ function drawTable({ by, rows }, unit, isExact) {
   const value = (/** @type {ReportRow} */ row) => format.spent(row, unit) ?? 0;
   const highest = most(rows, unit);
   const reported = units.filter((each) => rows.some((row) => format.spent(row, each) !== null));
+  const verdicts = VERDICTS.filter(({ among }) => rows.some((row) => row[among]));
   const line = (/** @type {ReportRow} */ row) =>
     h(
       'tr',
@@ -196,9 +201,10 @@ function drawTable({ by, rows }, unit, isExact) {
       h('td', 'share', h('div', 'meter', bar(value(row) / highest))),
       reported.map((each) => h('td', {}, spend(row, each, isExact))),
       h('td', {}, format.count(row.tasks)),
+      verdicts.map(({ good, among }) => h('td', {}, outOf(row[good], row[among]))),
     );
   const head = (/** @type {string} */ name) => h('th', { scope: 'col' }, name);
-  const names = [...reported.map((each) => UNITS[each]), 'Tasks'];
+  const names = [...reported.map((each) => UNITS[each]), 'Tasks', ...verdicts.map(({ name }) => name)];
   const heads = [head(by), h('td', 'share'), ...names.map(head)];
   const sorted =
     by === 'day' ? rows.toReversed() : rows.toSorted((one, other) => value(other) - value(one));
@@ -210,3 +216,6 @@ function drawTable({ by, rows }, unit, isExact) {
   );
   return h('div', 'figures', table);
 }
+
+/** @type {(part: number, whole: number) => string} */
+const outOf = (part, whole) => (whole ? `${format.count(part)} of ${format.count(whole)}` : '');

@@ -448,3 +448,65 @@ def test_the_keyboard_alone_finds_opens_and_starts_a_task(world, page, size):
     tab_to(page.get_by_role("button", name="Start"))
     page.keyboard.press("Enter")
     assert started(world, page)["provider"] == "demo"
+
+
+def test_a_role_and_retries_reach_the_agent_and_usage_counts_the_verdict(world, claude, page):
+    role = "---\ndescription: Mends things\nprovider: claude_code\nmodel: haiku\naccess: write\n---\n"
+    world.write("~/.config/errand/roles/mender.md", f"{role}Speak like a heron.\n")
+    world.configure(default_provider="demo")
+    claude.api.script(default=test_dashboard.edit(claude, "new.txt", "New.\n"))
+    open_form(page)
+    field(page, "Role").select_option("mender")
+    see(page, "form", "The default is Write")
+    assert field(page, "Model").get_attribute("placeholder") == "haiku"
+    assert page.locator(".choice:has(:checked)").all_inner_texts() == ["claude_code"]
+    field(page, "Check").fill("false")
+    field(page, "Retries").fill("0")
+    press(page, "Start")
+
+    result = started(world, page)
+    assert "haiku" in result["model"]
+    assert "Speak like a heron." in claude.api.requests[0].text
+    assert len(claude.api.requests) == 2
+    see(row(page, result["task_id"]), ".about", "check failed")
+
+    passed = claude.delegate("Again", "--access=write", "--check=true").ok().json["task_id"]
+    claude.delegate("Once more", "--access=write").ok()
+    world.errand("apply", passed).ok()
+    page.get_by_role("link", name="Usage").click()
+    see(page, ".figures thead", "Changes applied")
+    cells = see(page, ".figures tr:has-text('1 of 3')", "claude_code").locator("td")
+    assert cells.all_inner_texts()[-2:] == ["1 of 2", "1 of 3"]
+
+
+def test_the_form_starts_a_review_of_what_it_shows(world, served, claude, page):
+    claude.api.script(held := hold())
+    open_form(page, prompt="A prompt that is left behind")
+    choose(page, "Write")
+    choose(page, "Review")
+    field(page, "Focus").fill("Look for herons")
+    field(page, "Base").fill("nowhere")
+    press(page, "Start")
+    see(page, "form [role=alert]", "nowhere")
+    assert has_focus(field(page, "Base"))
+    field(page, "Base").fill("")
+    press(page, "Start")
+    assert "`" not in see(page, "form [role=alert]", "no changes").inner_text()
+
+    world.write("src/staged.txt", "A staged walrus.\n")
+    world.write("other.txt", "A walrus elsewhere.\n")
+    world.git("add", "--all")
+    world.write("src/loose.txt", "A loose walrus.\n")
+    field(page, "Only what is staged").check()
+    field(page, "Only these paths").fill("src")
+    press(page, "Dry run")
+    see(page, ".plans", "claude_code would run")
+    assert not served.api("tasks")["tasks"]
+    press(page, "Start")
+
+    see(page, "h1", "Review: Look for herons")
+    held.wait_until_reached()
+    sent = claude.api.requests[0].text
+    assert "+A staged walrus." in sent
+    assert not re.search("elsewhere\\.|loose walrus|left behind", sent)
+    assert served.api("tasks")["tasks"][0]["access"] == "read"
