@@ -14,7 +14,7 @@ use super::wire::Query;
 use crate::config::Provider;
 use crate::policy::budget::Period;
 use crate::router::{ProviderStatus, UsageQuery, UsageReport};
-use crate::task::{Approvals, Interval, Network, Result};
+use crate::task::{Approvals, Interval, Network, Result, Role};
 
 #[derive(Serialize, ToSchema)]
 pub struct Providers {
@@ -22,6 +22,7 @@ pub struct Providers {
     /// Each route's providers, in order.
     routes: BTreeMap<String, Vec<String>>,
     default_provider: Option<String>,
+    roles: Vec<Role>,
     /// By provider.
     defaults: BTreeMap<String, ProviderDefaults>,
 }
@@ -29,6 +30,7 @@ pub struct Providers {
 /// What the config gives a task whose request leaves these out.
 #[derive(Serialize, ToSchema)]
 pub struct ProviderDefaults {
+    role: Option<String>,
     effort: Option<String>,
     timeout: Option<Interval>,
     network: Network,
@@ -39,6 +41,7 @@ pub struct ProviderDefaults {
 impl ProviderDefaults {
     fn of(provider: &Provider) -> Self {
         Self {
+            role: provider.role.clone(),
             effort: provider.effort.clone(),
             timeout: provider.timeout,
             network: provider.network.clone(),
@@ -73,7 +76,7 @@ pub async fn usage(State(app): Shared, Query(query): Query<UsageQuery>) -> Resul
     app.scan(move |router| router.usage(&query)).await.map(Json)
 }
 
-/// List the enabled providers and the routes. It starts no agent.
+/// List the enabled providers, the routes and the roles. It starts no agent.
 #[utoipa::path(get, path = "/api/agents/providers",
     responses((status = 200, description = "Providers and routes", body = Providers)))]
 pub async fn providers(State(app): Shared) -> Result<Json<Providers>> {
@@ -85,6 +88,7 @@ pub async fn providers(State(app): Shared) -> Result<Json<Providers>> {
         routes: general.routes.iter().map(|(name, route)| (name.clone(), route.providers.clone())).collect(),
         default_provider: general.default_provider.clone(),
         defaults: enabled.map(|provider| (provider.name.clone(), ProviderDefaults::of(provider))).collect(),
+        roles: app.router.roles()?,
     }))
 }
 
