@@ -43,7 +43,8 @@ export class Draft {
         control.checked = values.includes(control.value);
       } else if (control.value !== values[0]) control.value = values[0] ?? '';
       // A choice that is no longer offered gives way to the first.
-      if (control instanceof HTMLSelectElement && control.selectedIndex < 0) control.selectedIndex = 0;
+      if (control instanceof HTMLSelectElement && control.selectedIndex < 0)
+        control.selectedIndex = 0;
     }
   }
 

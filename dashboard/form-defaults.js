@@ -17,7 +17,6 @@ const APPROVALS_MEAN = {
   ask: 'The agent can put questions to you, and ask to reach a host or use a tool.',
   reject: 'What lies beyond its access is refused without asking you.',
 };
-const CHECK_RETRIES = 2;
 
 /** @type {(fields: Fields, offered: Providers) => void} */
 export function adapt(fields, offered) {
@@ -30,7 +29,8 @@ export function adapt(fields, offered) {
   const access = isReview ? 'read' : (fields.access.value ?? usualAccess);
   const hasTools = access !== 'none';
   show([fields.role], offered.roles.length > 0);
-  show([fields.check, fields.check_retries], access === 'write');
+  show([fields.check], access === 'write');
+  show([fields.check_retries], Boolean(fields.check.value));
   show([fields.diff], Boolean(fields.attach.value));
   show([fields.network, fields.add_dir], hasTools);
   show([fields.approvals, fields.web], hasTools && !isReview);
@@ -41,7 +41,8 @@ export function adapt(fields, offered) {
   fields.access.help = explain(fields.access, access, ACCESS, ACCESS_MEANS);
   fields.approvals.help = explain(fields.approvals, approvals, APPROVALS, APPROVALS_MEAN);
   fields.providers.help = `Tick several to ${isReview ? 'merge their findings' : 'compare them'}.`;
-  fields.role.help = offered.roles.find(({ name }) => name === fields.role.value)?.description ?? '';
+  fields.role.help =
+    offered.roles.find(({ name }) => name === fields.role.value)?.description ?? '';
   fields.web.help = searchers.length ? `Your config allows it for ${searchers.join(', ')}.` : '';
   showDefaults(fields, agents);
 }
@@ -57,13 +58,15 @@ function showDefaults(fields, agents) {
   const usual = (read) => agreed(agents, read) ?? 'default';
   fields.role.fallback = usual((agent) => (agent.role ? `Default: ${agent.role}` : 'None'));
   fields.base.fallback = fields.staged.value ? 'HEAD' : 'the default branch';
-  fields.check_retries.fallback = String(CHECK_RETRIES);
+  fields.check_retries.fallback = usual((agent) => String(agent.check_retries));
   fields.model.fallback = usual((agent) => agent.model);
   fields.effort.fallback = usual((agent) => agent.effort);
   fields.timeout.fallback = usual((agent) => agent.timeout);
   fields.network.fallback = usual((agent) => agent.network.join(' ') || 'off');
   for (const unit of CAPS) {
-    fields[unit].fallback = usual(({ task_cap }) => (unit in task_cap ? count(task_cap[unit]) : null));
+    fields[unit].fallback = usual(({ task_cap }) =>
+      unit in task_cap ? count(task_cap[unit]) : null,
+    );
   }
 }
 

@@ -85,11 +85,13 @@ function showDashboard() {
     const page = (VIEWS.get(name) ?? welcome)(view.signal, ...rest);
     page.tabIndex = -1;
     fill(main, page);
-    // The keyboard goes on from the view, unless it is busy in the list.
+  };
+  addEventListener('hashchange', () => {
+    route();
+    // The keyboard goes on from the new view, unless it is busy in the list.
     if (!main.checkVisibility()) list.focus();
     else if (!list.hasFocus()) focusView();
-  };
-  addEventListener('hashchange', route);
+  });
   route();
 
   const search = () => {

@@ -3,12 +3,13 @@
 import { get, groupPath, post, Refusal, taskPath } from './api.js';
 import { fill, h } from './dom.js';
 import { translate } from './form-refusal.js';
+import { words } from './format.js';
 import { action, facts, problemBox } from './parts.js';
 import { readRequest } from './task-fields.js';
 import { TaskForm } from './task-form.js';
 import { setPageTitle } from './title.js';
 
-/** @import {DryRun, Plans} from './types.js' */
+/** @import {DryRun, ListedNote, Plans} from './types.js' */
 
 /** @param {AbortSignal} until */
 export function newTask(until) {
@@ -33,7 +34,10 @@ export function newTask(until) {
   };
   const dryRun = async () => {
     /** @type {Plans} */
-    const planned = await post(form.isReview ? 'dry-run/review' : 'dry-run', readRequest(form.fields));
+    const planned = await post(
+      form.isReview ? 'dry-run/review' : 'dry-run',
+      readRequest(form.fields),
+    );
     const skipped = planned.passed_over.map(({ error }) => problemBox(error));
     fill(plans, [...skipped, ...planned.plans.map(planView)]);
     plans.focus({ preventScroll: true });
@@ -85,6 +89,10 @@ function planView(plan) {
       ['Access', plan.access],
       ['Workspace', plan.workspace_holds],
       ['Check', plan.check],
+      ['Role', plan.role],
+      ['Diff', plan.diff],
+      ['Not attached', plan.not_attached && lines(plan.not_attached)],
+      ['Instructions', plan.instructions.length > 0 && lines(plan.instructions.map(describeNote))],
       ['Enforced by', lines(plan.enforced_by)],
       ['Cap', lines(plan.cap_enforced_by)],
       ['Deadline', plan.timeout],
@@ -92,3 +100,7 @@ function planView(plan) {
     ]),
   );
 }
+
+/** @param {ListedNote} note */
+const describeNote = ({ path, delivery, detail }) =>
+  `${path} (${[words(delivery), detail].filter(Boolean).join(': ')})`;

@@ -26,7 +26,7 @@ export const makeFields = () => ({
   prompt: new Field(
     'Prompt',
     h('textarea', { name: 'prompt', rows: '5' }),
-    'The whole task. The agent sees nothing else.',
+    'The whole task. The agent knows nothing of your other tasks.',
   ),
   focus: new Field(
     'Focus',

@@ -41,7 +41,12 @@ export class TaskForm {
     const installed = offered.providers.filter((each) => each.installed).map(({ name }) => name);
     const usual = offered.default_provider ?? installed.find((name) => name !== 'demo') ?? 'demo';
     const choice = (/** @type {string} */ value) => {
-      const box = h('input', { type: 'checkbox', name: 'providers', value, checked: value === usual });
+      const box = h('input', {
+        type: 'checkbox',
+        name: 'providers',
+        value,
+        checked: value === usual,
+      });
       return h('label', 'choice', box, value);
     };
     fill(providers.content, [...installed, ...Object.keys(offered.routes)].map(choice));

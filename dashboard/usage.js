@@ -204,7 +204,11 @@ function drawTable({ by, rows }, unit, isExact) {
       verdicts.map(({ good, among }) => h('td', {}, outOf(row[good], row[among]))),
     );
   const head = (/** @type {string} */ name) => h('th', { scope: 'col' }, name);
-  const names = [...reported.map((each) => UNITS[each]), 'Tasks', ...verdicts.map(({ name }) => name)];
+  const names = [
+    ...reported.map((each) => UNITS[each]),
+    'Tasks',
+    ...verdicts.map(({ name }) => name),
+  ];
   const heads = [head(by), h('td', 'share'), ...names.map(head)];
   const sorted =
     by === 'day' ? rows.toReversed() : rows.toSorted((one, other) => value(other) - value(one));

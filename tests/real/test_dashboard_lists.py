@@ -151,6 +151,7 @@ def test_rows_go_after_gc_also_far_down_the_list(world, served, claude, page):
 def test_the_form_starts_nothing_that_it_does_not_show(world, served, claude, page):
     claude.api.script(default=say("Done."))
     claude.configure(effort="low", task_cap={"usd": 7})
+    world.write("CLAUDE.md", "Be brief.\n")
     world.write("README.md", "An uncommitted heron.\n")
     open_form(page)
     page.get_by_role("checkbox", name="claude_code").uncheck()
@@ -159,12 +160,15 @@ def test_the_form_starts_nothing_that_it_does_not_show(world, served, claude, pa
     assert not served.api("tasks")["tasks"]
 
     page.get_by_role("checkbox", name="claude_code").check()
-    greys = page.locator("form [placeholder]").evaluate_all("all => all.map(each => each.placeholder)")
-    assert set(greys) == {"default", "low", "off", "7"}
+    greys = page.locator("form [placeholder]").evaluate_all(
+        "all => all.map(each => each.placeholder)"
+    )
+    assert set(greys) == {"default", "low", "off", "7", "2", "the default branch"}
     choose(page, "Write")
     field(page, "Check").fill("false")
     press(page, "Dry run")
     see(page, ".plans", "false")
+    see(page, ".plans", "CLAUDE.md")
     choose(page, "Read")
     assert not page.locator(".plans .card").count()
     field(page, "Attach my changes").check()
@@ -362,7 +366,11 @@ def test_a_waiting_task_shows_on_every_page_and_in_a_hidden_tab(world, served, c
     see_title(r"1 waiting, 1\dm \d+s left · errand")
     set_hidden(False)
 
-    for address, name in (("usage", "Usage"), (f"tasks/{other}", "Another task"), ("new", "New task")):
+    for address, name in (
+        ("usage", "Usage"),
+        (f"tasks/{other}", "Another task"),
+        ("new", "New task"),
+    ):
         page.goto(f"{served.url}/agents#/{address}")
         see_title(rf"1 waiting, 1\dm \d+s left · {name} · errand")
         assert is_uncovered(see(page, ".bar .waiting", "Fetch the notes"))
@@ -451,7 +459,9 @@ def test_the_keyboard_alone_finds_opens_and_starts_a_task(world, page, size):
 
 
 def test_a_role_and_retries_reach_the_agent_and_usage_counts_the_verdict(world, claude, page):
-    role = "---\ndescription: Mends things\nprovider: claude_code\nmodel: haiku\naccess: write\n---\n"
+    role = (
+        "---\ndescription: Mends things\nprovider: claude_code\nmodel: haiku\naccess: write\n---\n"
+    )
     world.write("~/.config/errand/roles/mender.md", f"{role}Speak like a heron.\n")
     world.configure(default_provider="demo")
     claude.api.script(default=test_dashboard.edit(claude, "new.txt", "New.\n"))

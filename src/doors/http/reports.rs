@@ -35,6 +35,7 @@ pub struct ProviderDefaults {
     timeout: Option<Interval>,
     network: Network,
     web: bool,
+    check_retries: u32,
     approvals: Approvals,
 }
 
@@ -46,6 +47,7 @@ impl ProviderDefaults {
             timeout: provider.timeout,
             network: provider.network.clone(),
             web: provider.web,
+            check_retries: provider.check_retries,
             approvals: provider.approvals,
         }
     }

@@ -11,7 +11,7 @@ use super::{App, Shared};
 use crate::policy::DryRun;
 use crate::router::Filter;
 use crate::task::limits::HTTP_PAGE_BYTES;
-use crate::task::{Attempt, Caller, Request, Result, Task, TaskResult};
+use crate::task::{Attempt, Caller, Request, Result, ReviewRequest, Task, TaskResult};
 
 const MOST_LISTED: u32 = 500;
 
@@ -52,6 +52,12 @@ impl App {
         Ok(TaskDetails { result: self.router.records().result(task.clone(), HTTP_PAGE_BYTES).await?, task })
     }
 
+    async fn plans(&self, request: Request, caller: &Caller) -> Result<Plans> {
+        let (plans, passed_over): (Vec<_>, Vec<_>) =
+            self.router.dry_run_all(request, caller).await?.into_iter().unzip();
+        Ok(Plans { plans: plans.into_iter().flatten().collect(), passed_over: passed_over.concat() })
+    }
+
     async fn group(&self, tasks: Vec<Task>) -> Result<Group> {
         Ok(Group { tasks: futures::future::try_join_all(tasks.into_iter().map(|task| self.details(task))).await? })
     }
@@ -89,8 +95,19 @@ pub async fn dry_run(
     Extension(caller): Extension<Caller>,
     Body(request): Body<Request>,
 ) -> Result<Json<Plans>> {
-    let (plans, passed_over): (Vec<_>, Vec<_>) = app.router.dry_run_all(request, &caller).await?.into_iter().unzip();
-    Ok(Json(Plans { plans: plans.into_iter().flatten().collect(), passed_over: passed_over.concat() }))
+    app.plans(request, &caller).await.map(Json)
+}
+
+/// Show what starting a review would run, and start nothing.
+#[utoipa::path(post, path = "/api/agents/dry-run/review", request_body = ReviewRequest,
+    responses((status = 200, description = "A plan for each reviewer", body = Plans)))]
+pub async fn dry_run_review(
+    State(app): Shared,
+    Extension(caller): Extension<Caller>,
+    Body(review): Body<ReviewRequest>,
+) -> Result<Json<Plans>> {
+    let request = app.router.review_request(review, &caller).await?;
+    app.plans(request, &caller).await.map(Json)
 }
 
 /// Show a task and its result, with the first 64 KiB of its answer.
