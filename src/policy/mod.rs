@@ -19,6 +19,7 @@ pub mod limits_in_words;
 pub mod login;
 pub mod meter;
 pub mod network;
+pub mod notes;
 pub mod options;
 pub mod permission;
 pub mod places;
@@ -50,7 +51,6 @@ use crate::config::{Config, LoginRenewal, Provider, StartIn};
 use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::task::{Access, AttachedDiff, Caller, Cap, Code, Error, Interval, Result, TaskOptions};
-use crate::workspace::Instructions;
 use confinement::{Confinement, FileToolPaths, Shell};
 use spec::{Candidate, TaskSpec};
 use workspace_plan::WorkspacePlan;
@@ -66,7 +66,7 @@ pub struct Facts<'a> {
     /// Resolved and allowed, at the path where the task sees it. A task without tools or a diff needs none.
     pub directory: Option<&'a Path>,
     pub workspace_plan: Option<&'a WorkspacePlan>,
-    pub instructions: &'a [Instructions],
+    pub notes: &'a notes::Notes,
     pub diff: Option<&'a AttachedDiff>,
 }
 
@@ -196,6 +196,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         files: provider.files().chain(facts.setup.files).collect(),
         withheld: facts.setup.withheld,
         login_renewal: facts.setup.login_renewal,
+        own_notes: facts.notes.digest_of_agents_own(),
     };
     let mut plan = Plan {
         provider: provider.name.clone(),
@@ -215,6 +216,7 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
             diff: facts.diff.map(AttachedDiff::summary),
             not_attached: facts.diff.map(AttachedDiff::left_out).unwrap_or_default(),
         },
+        instructions: facts.notes.listed(),
     };
     plan.set_cap(plan.terms.cap.clone());
     Ok(plan)

@@ -60,7 +60,9 @@ impl Candidate {
         let asks = approvals::asks(options, caller, provider, &capabilities, access)?;
         let mut provider = provider.clone();
         // One vendor's model means nothing to another.
-        let is_for_provider = |name: &String| *name == provider.name || Some(name) == provider.extends.as_ref();
+        let is_for_provider = |name: &String| {
+            *name == provider.name || (Some(name) == provider.extends.as_ref() && provider.model.is_none())
+        };
         if let Some(role) = role.as_ref().filter(|role| role.provider.as_ref().is_none_or(is_for_provider)) {
             provider.model = role.model.clone().or(provider.model);
             provider.effort = role.effort.clone().or(provider.effort);
