@@ -453,7 +453,9 @@ def test_the_keyboard_alone_finds_opens_and_starts_a_task(world, page, size):
     tab_to(page.get_by_text("More options"))
     page.keyboard.press("Enter")
     tab_to(field(page, "More folders to read"))
-    tab_to(page.get_by_role("button", name="Start"))
+    start = page.get_by_role("button", name="Start")
+    tab_to(start)
+    wait_until(start.is_enabled)
     page.keyboard.press("Enter")
     assert started(world, page)["provider"] == "demo"
 
