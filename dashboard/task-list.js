@@ -253,17 +253,19 @@ function describeOrigin(task, { kind, first }) {
 function describe(task, origin) {
   const attempt = task.group_id ? ` #${task.task_id.slice(task.group_id.length + 1)}` : '';
   const about = [task.provider + attempt, origin].filter(Boolean).join(' · ');
-  const hasFailedCheck = task.check_state === 'failed' || task.check_state === 'timed_out';
+  // Work that has not passed its check must not read as a success.
+  const check = task.check_state ?? 'passed';
+  const hasFailedCheck = task.state === 'succeeded' && check !== 'passed';
+  const look = hasFailedCheck ? 'failed' : task.state;
+  const state = h(
+    'span',
+    { 'data-state': look },
+    words(hasFailedCheck ? `check ${check}` : task.state),
+  );
   return [
-    stateDot(hasFailedCheck ? 'failed' : task.state),
+    stateDot(look),
     h('span', { class: 'title', title: task.description }, task.description),
     clock(task.created_at, 'age'),
-    h(
-      'span',
-      { class: 'about', title: about },
-      h('span', { 'data-state': task.state }, words(task.state)),
-      hasFailedCheck && [', ', h('span', { 'data-state': 'failed' }, 'check failed')],
-      ` · ${about}`,
-    ),
+    h('span', { class: 'about', title: about }, state, ` · ${about}`),
   ];
 }
