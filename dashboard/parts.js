@@ -33,7 +33,7 @@ export const prose = (text) =>
 export const problemBox = ({ code, message, hint = '' }) =>
   h(
     'div',
-    { class: 'notice problem', role: 'alert' },
+    { class: 'notice problem', role: 'alert', 'data-code': code },
     h('strong', {}, format.words(code)),
     h('p', {}, message),
     h('p', 'muted', prose(hint)),

@@ -8,6 +8,7 @@ import * as format from './format.js';
 import { coalesce, listen } from './live.js';
 import { action, badge, checkBadge, clock, diffSize, facts, problemBox, took } from './parts.js';
 import { requestBox } from './requests.js';
+import { setPageTitle } from './title.js';
 import { Transcript } from './transcript.js';
 
 /** @import {Child} from './dom.js' */
@@ -41,7 +42,7 @@ export function taskPage(until, id, tab) {
     if (until.aborted) return;
     // The address may hold just the start of the id.
     if (task.task_id !== id) return location.replace(`#/${taskPath(task.task_id)}`);
-    document.title = `${task.description} · errand`;
+    setPageTitle(task.description);
     redraw(heading, [task.state, changes], () => drawHeading(details, outcome));
     redraw(tabs, [changes], () => drawTabs(details, tab));
     redraw(alerts, error, () => error && error.code !== 'cancelled' && problemBox(error));

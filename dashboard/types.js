@@ -231,6 +231,21 @@
  */
 
 /**
+ * @typedef {{
+ *   exists: boolean,
+ *   path: string,
+ * }} ListedProject
+ */
+
+/**
+ * @typedef {NetworkGrant[]} Network
+ */
+
+/**
+ * @typedef {string} NetworkGrant
+ */
+
+/**
  * @typedef {"sent" | "cut" | "named" | "offered" | "read_by_agent" | "sent_earlier" | "left_out" | "not_searched"} NoteDelivery
  */
 
@@ -288,6 +303,24 @@
 
 /**
  * @typedef {{
+ *   projects: ListedProject[],
+ * }} Projects
+ */
+
+/**
+ * @typedef {{
+ *   approvals: Approvals,
+ *   check_retries: number,
+ *   effort?: string | null,
+ *   network: Network,
+ *   role?: string | null,
+ *   timeout?: Interval | null,
+ *   web: boolean,
+ * }} ProviderDefaults
+ */
+
+/**
+ * @typedef {{
  *   account: string,
  *   default_access: Access,
  *   description: string,
@@ -303,6 +336,7 @@
 /**
  * @typedef {{
  *   default_provider?: string | null,
+ *   defaults: Record<string, ProviderDefaults>,
  *   providers: ProviderStatus[],
  *   roles: Role[],
  *   routes: Record<string, string[]>,
@@ -423,6 +457,14 @@
  *   name: string,
  *   provider?: string | null,
  * }} Role
+ */
+
+/**
+ * @typedef {{
+ *   day_ends_at: string,
+ *   now: string,
+ *   today: string,
+ * }} ServerClock
  */
 
 /**

@@ -1,6 +1,7 @@
 //! Reading and awaiting tasks. Whoever reads a task also notices that its supervisor has died.
 
 mod changes;
+mod projects;
 mod scope;
 
 pub use changes::{DiffQuery, copy_of, gone};

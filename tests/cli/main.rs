@@ -38,6 +38,7 @@ mod roles;
 mod safety;
 mod sandbox;
 mod schema;
+mod search;
 mod secrets;
 mod shell_tool;
 mod shims;

@@ -173,11 +173,12 @@ def test_the_form_starts_attempts_that_are_compared_and_show_in_usage(world, cla
     for name in ("claude_code", "again"):
         page.get_by_role("checkbox", name=name).check()
     page.get_by_role("radio", name="Write").check()
-    page.get_by_label("Check, run").fill("grep Better README.md")
+    page.get_by_label("Check", exact=True).fill("grep Better README.md")
     press(page, "Start")
-    see(page, "[role=alert]", "directory")
+    see(page, "[role=alert]", "Fill this in")
     page.get_by_label("Directory").fill("~/project")
-    page.get_by_label("Cap", exact=True).fill("usd=12")
+    page.get_by_text("More options").click()
+    page.get_by_label("Cap in dollars").fill("12")
     press(page, "Dry run")
     see(page, ".plans", "claude_code would run")
     see(page, ".plans", "--max-budget-usd=12")
@@ -197,7 +198,7 @@ def test_the_form_starts_attempts_that_are_compared_and_show_in_usage(world, cla
 
     page.keyboard.press("u")
     see(page, ".limit", "of $40.00")
-    assert see(page, "tbody tr", "claude_code").locator("td").last.inner_text() == "2"
+    assert see(page, "tbody tr", "claude_code").locator("td").last.inner_text() == "1 of 2"
     page.get_by_role("radio", name="Tokens").check()
     page.get_by_role("img", name="440, 2 tasks").wait_for()
 

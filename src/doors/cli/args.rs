@@ -193,8 +193,11 @@ pub struct List {
     /// Only this provider's
     #[arg(short, long)]
     pub provider: Option<String>,
-    /// Text in the description, directory or id
-    #[arg(long)]
+    /// Only tasks in this directory or below it
+    #[arg(long, value_name = "DIR")]
+    pub project: Option<PathBuf>,
+    /// Words in the prompt, answer, description, provider, directory or id
+    #[arg(long, value_name = "WORDS", allow_hyphen_values = true)]
     pub search: Option<String>,
     /// Only tasks older than this one
     #[arg(long, value_name = "ID")]

@@ -13,10 +13,14 @@ use crate::task::{Interval, Result, Task, text};
 const LISTED_DESCRIPTION_BYTES: usize = 60;
 
 pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
-    let List { state, provider, search, before, limit } = list;
-    let tasks = router.records().list(&Filter { state, provider, search, before, limit: Some(limit) })?;
+    let List { state, provider, project, search, before, limit } = list;
+    // A project that has been deleted still has its tasks.
+    let project = project.map(|path| path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path));
+    let project = project.map(|path| path.to_string_lossy().into_owned());
+    let is_narrowed = state.is_some() || [&provider, &project, &search, &before].iter().any(|part| part.is_some());
+    let tasks = router.records().list(&Filter { state, provider, project, search, before, limit: Some(limit) })?;
     if tasks.is_empty() && !output.json {
-        output::note("No tasks. `errand run -p demo hello` starts one.");
+        output::note(if is_narrowed { "No task matches." } else { "No tasks. `errand run -p demo hello` starts one." });
         return Ok(Exit::Success);
     }
     let row = |task: &Task| {

@@ -8,6 +8,7 @@ mod files;
 pub(crate) mod guard;
 mod mcp;
 mod openapi;
+mod projects;
 mod related;
 mod replies;
 mod reports;
@@ -103,8 +104,11 @@ fn routes(app: &Arc<App>, wait: Duration) -> axum::Router {
         .route("/reviews", post(reviews::start_review))
         .route("/reviews/{id}", get(reviews::show_review))
         .route("/dry-run", post(tasks::dry_run))
+        .route("/dry-run/review", post(tasks::dry_run_review))
         .route("/stream", get(stream::stream))
         .route("/usage", get(reports::usage))
+        .route("/clock", get(reports::clock))
+        .route("/projects", get(projects::projects))
         .route("/providers", get(reports::providers))
         .route_layer(from_fn(guard::run_to_the_end));
     axum::Router::new()

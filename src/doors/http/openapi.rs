@@ -7,7 +7,7 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
 
 use super::wire::Refusal;
-use super::{changes, files, guard, related, replies, reports, reviews, stream, tasks};
+use super::{changes, files, guard, projects, related, replies, reports, reviews, stream, tasks};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -19,6 +19,8 @@ use super::{changes, files, guard, related, replies, reports, reviews, stream, t
         tasks::cancel,
         tasks::retry,
         tasks::dry_run,
+        tasks::dry_run_review,
+        projects::projects,
         tasks::group,
         related::related,
         reviews::start_review,
@@ -33,6 +35,7 @@ use super::{changes, files, guard, related, replies, reports, reviews, stream, t
         files::file,
         reports::usage,
         reports::providers,
+        reports::clock,
         reports::health,
         guard::sign_in,
     ),

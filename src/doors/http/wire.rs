@@ -96,6 +96,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
         }
         Json::from_bytes(if json.is_empty() { b"null" } else { json.as_bytes() })
             .map(|json| Self(json.0))
-            .map_err(malformed)
+            // The cause names the field. axum puts a long preface before it.
+            .map_err(|rejection| malformed(rejection.source().unwrap_or(&rejection)))
     }
 }

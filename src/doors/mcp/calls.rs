@@ -229,6 +229,7 @@ impl Call<'_> {
             let tasks = self.router.records().within(&self.scope()?).list(&Filter {
                 state,
                 provider,
+                project: None,
                 search,
                 before,
                 limit,
