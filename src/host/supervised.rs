@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
@@ -83,7 +84,10 @@ impl SupervisedProcesses {
         let environment = if adopts_orphans { UpdateKind::Never } else { UpdateKind::Always };
         let mut system = system();
         let details = ProcessRefreshKind::nothing().without_tasks().with_environ(environment);
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+        // Looking at every process of the machine would take longer than all else that a task needs.
+        let family = self.head.filter(|_| adopts_orphans).and_then(|head| self.family_of(head));
+        let wanted = family.as_deref().map_or(ProcessesToUpdate::All, ProcessesToUpdate::Some);
+        system.refresh_processes_specifics(wanted, true, details);
 
         let mut children: HashMap<Pid, Vec<&Process>> = HashMap::new();
         let mut pending = Vec::new();
@@ -108,6 +112,27 @@ impl SupervisedProcesses {
             }
         }
         members
+    }
+
+    /// The descendants of the head and of those that were seen before. `None` if the kernel lists no children.
+    fn family_of(&self, head: Pid) -> Option<Vec<Pid>> {
+        if !Path::new("/proc/thread-self/children").exists() {
+            return None;
+        }
+        let mut family: HashSet<Pid> = self.seen.iter().map(|(pid, _)| *pid).collect();
+        let mut pending: Vec<Pid> = family.iter().copied().chain([head]).collect();
+        while let Some(parent) = pending.pop() {
+            for thread in std::fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten() {
+                let children = std::fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+                pending.extend(
+                    children
+                        .split_whitespace()
+                        .filter_map(|pid| pid.parse().ok())
+                        .filter(|pid: &Pid| family.insert(*pid)),
+                );
+            }
+        }
+        Some(family.into_iter().collect())
     }
 
     /// An orphan keeps the guard's session. On macOS that may be all that shows, since the system hides the

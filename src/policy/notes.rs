@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 
 use super::spec::{TaskSpec, TaskThread};
 use super::workspace_plan::WorkspacePlan;
-use crate::task::text::{self, fence};
 use crate::task::Access;
+use crate::task::text::{self, fence};
 
 pub(super) const USERS_NOTES: &str = "The user's own notes for agents, from ";
 const PROJECTS_NOTES: &str = "The project's notes for agents, from ";
