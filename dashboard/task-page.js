@@ -12,6 +12,7 @@ import { coalesce, listen } from './live.js';
 import { clock, copyButton, diffSize, outcomeBadge, problemBox } from './parts.js';
 import { Requests } from './requests.js';
 import { SidePanel } from './side-panel.js';
+import { setPageTitle } from './title.js';
 import { Transcript } from './transcript.js';
 import { opening, relativeLinks } from './turns.js';
 
@@ -67,7 +68,7 @@ export function taskPage(until, id, namedTab) {
     if (until.aborted) return;
     // The address may hold just the start of the id.
     if (task.task_id !== id) return location.replace(`#/${taskPath(task.task_id)}`);
-    document.title = `${task.description} · errand`;
+    setPageTitle(task.description);
     tab ??= firstTab(task);
     redraw(title, task.state, () => drawTitle(details));
     redraw(buttons, [task.finished_at], () => drawButtons(details, outcome));

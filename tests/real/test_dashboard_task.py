@@ -47,7 +47,9 @@ def visit(page, served):
 def changed_by(claude, command, *flags):
     """The id of a finished `write` task that ran this."""
     claude.api.script(call(claude.shell(command)), say("Done."))
-    return claude.delegate("Change it.", WRITE, *flags).ok().json["task_id"]
+    result = claude.delegate("Change it.", WRITE, *flags).json
+    assert result["state"] == "succeeded", result
+    return result["task_id"]
 
 
 def button(page, name):
