@@ -269,10 +269,25 @@
 
 /**
  * @typedef {{
+ *   applies: PastApply[],
+ * }} PastApplies
+ */
+
+/**
+ * @typedef {{
+ *   branch?: string | null,
+ *   directory: string,
+ * }} PastApply
+ */
+
+/**
+ * @typedef {{
  *   call: string,
  *   detail: string,
  *   expires_at: string,
  *   kind: RequestKind,
+ *   multi_select?: boolean,
+ *   option_descriptions?: string[],
  *   options: string[],
  *   request_id: string,
  *   tool: string,
@@ -541,6 +556,34 @@
  * @typedef {{
  *   tasks: Task[],
  * }} TaskList
+ */
+
+/**
+ * @typedef {{
+ *   access?: Access | null,
+ *   add_dir?: string[],
+ *   approvals?: Approvals | null,
+ *   blank?: boolean,
+ *   cap?: Cap | null,
+ *   check?: string | null,
+ *   check_retries?: number | null,
+ *   continue_from?: string | null,
+ *   cwd?: string | null,
+ *   diff?: string | null,
+ *   effort?: string | null,
+ *   fork?: string | null,
+ *   images?: string[],
+ *   in_place?: boolean,
+ *   keep?: boolean,
+ *   model?: string | null,
+ *   network?: string[],
+ *   output_schema?: Record<string, unknown> | null,
+ *   preset?: string | null,
+ *   ref?: string | null,
+ *   role?: string | null,
+ *   timeout?: Interval | null,
+ *   web?: boolean,
+ * }} TaskOptions
  */
 
 /**

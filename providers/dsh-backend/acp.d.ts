@@ -57,7 +57,16 @@ export type PromptResponse = {
   stopReason: 'end_turn' | 'cancelled';
   usage?: { inputTokens: number; outputTokens: number; cachedReadTokens?: number };
 };
-export type Question = { _meta: { errand: { question: string; options: string[] } } };
+export type Question = {
+  _meta: {
+    errand: {
+      question: string;
+      options: string[];
+      optionDescriptions: string[];
+      multiSelect: boolean;
+    };
+  };
+};
 
 type ErrandError = { code: string; message: string; hint: string };
 type Extra<Fields> = { _meta?: { errand?: Partial<Fields> } };

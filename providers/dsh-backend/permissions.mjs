@@ -70,10 +70,10 @@ export async function askApproval(ctx, agent, { toolCall }, signal) {
  * @param {AbortSignal} signal
  */
 export async function askQuestion(ctx, agent, request, signal) {
-  const { question, options } = request._meta.errand;
-  const choices = options.map((label) => ({ label }));
-  const given = await ask(ctx, agent, { question, options: choices }, signal);
-  const answer = given?.custom || given?.selected[0];
+  const { question, options, optionDescriptions, multiSelect } = request._meta.errand;
+  const choices = options.map((label, at) => ({ label, description: optionDescriptions[at] }));
+  const given = await ask(ctx, agent, { question, options: choices, multiSelect }, signal);
+  const answer = [...(given?.selected ?? []), given?.custom].filter(Boolean).join(', ');
   return answer ? { action: 'accept', content: { answer } } : { action: 'decline' };
 }
 

@@ -114,6 +114,12 @@ impl TaskRecords<'_> {
         work(&site, changes, &review, &self.secrets(task, workspace)?).await
     }
 
+    /// The task's applies that `undo` can take back, oldest first.
+    pub fn undoable_applies(self, task: &Task) -> Result<Vec<ApplyRecord>> {
+        let is_kept = task.workspace.as_ref().is_some_and(workspace::exists);
+        if is_kept { self.context.store()?.applies(task.seq) } else { Ok(Vec::new()) }
+    }
+
     /// Those of the tasks whose workspace may hold work that is nowhere else.
     pub async fn undecided(self, tasks: &[Task]) -> Vec<&Task> {
         let mut undecided = Vec::new();

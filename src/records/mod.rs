@@ -230,6 +230,10 @@ impl<'a> TaskRecords<'a> {
         self.context.store()?.events_in(task.map(|task| std::slice::from_ref(&task.seq)), span, most_bytes)
     }
 
+    pub fn cursor_before_answer(self, task: &Task) -> Result<i64> {
+        self.context.store()?.cursor_before_answer(task.seq)
+    }
+
     pub fn latest_cursor(self) -> Result<i64> {
         self.context.store()?.latest_cursor()
     }

@@ -61,16 +61,16 @@ impl<'a> TaskInbox<'a> {
     ) -> Result<()> {
         let (Ask::Permission(call, _) | Ask::Exception(call, _) | Ask::Question(call, ..)) = &ask;
         let paths = self.resolve(call);
-        let (kind, may_ask, detail, options) = match &ask {
+        let (kind, may_ask, detail, question) = match &ask {
             Ask::Permission(..) if permission::grants(&self.plan.turn, &self.confinement, call.kind, &paths) => {
                 let _ = agent.send(Reply::Approve);
                 return Ok(());
             }
             Ask::Permission(_, input) | Ask::Exception(_, input) => {
                 let may_ask = policy::approvals::may_ask(call.kind);
-                (RequestKind::Permission, may_ask, arguments(call, input), &[][..])
+                (RequestKind::Permission, may_ask, arguments(call, input), &Default::default())
             }
-            Ask::Question(_, question, options) => (RequestKind::Question, true, question.clone(), &options[..]),
+            Ask::Question(_, asked) => (RequestKind::Question, true, asked.question.clone(), asked),
         };
         let has_room = self.open.len() < OPEN_REQUESTS && !self.steering.is_interrupted();
         let patience = match self.plan.turn.approval_timeout {
@@ -80,14 +80,18 @@ impl<'a> TaskInbox<'a> {
                 return Ok(());
             }
         };
+        let shown = |said: &str| transcript.scrub(&text::visible(text::cut(said, 8 * REQUEST_BYTES)));
+        let options = question.options.iter().take(MOST_OPTIONS);
         let mut request = Pending {
             request_id: host::random_id(),
             kind,
             call: transcript.label(&call.id),
             tool: transcript.label(&call.name),
             tool_kind: call.kind,
-            detail: transcript.scrub(&text::visible(text::cut(&detail, 8 * REQUEST_BYTES))),
-            options: options.iter().take(MOST_OPTIONS).map(|option| transcript.label(option)).collect(),
+            detail: shown(&detail),
+            options: options.clone().map(|option| transcript.label(&option.label)).collect(),
+            option_descriptions: options.map(|option| shown(option.description.as_deref().unwrap_or(""))).collect(),
+            multi_select: question.multi_select,
             expires_at: Timestamp::now() + patience.0,
         };
         request.bound(REQUEST_BYTES);
@@ -111,7 +115,7 @@ impl<'a> TaskInbox<'a> {
     pub fn look(&mut self, calls: &mut Calls, transcript: &mut Transcript) -> Result<()> {
         for steer in self.store.steer_messages(self.seq, self.messages_read)? {
             self.messages_read += 1;
-            transcript.note(EventKind::Sent, None, &steer.message);
+            transcript.note_message(&steer.message);
             self.steering.push(policy::steering(&steer.message), steer.interrupt);
         }
         if self.steering.is_interrupted() {

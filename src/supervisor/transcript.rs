@@ -68,6 +68,13 @@ impl Transcript {
         self.add(kind, call, &self.label(text));
     }
 
+    /// Adds a message for the agent, with its lines, as far as one event holds it.
+    pub fn note_message(&mut self, message: &str) {
+        self.pause();
+        let safe = text::visible(&self.scrub(message));
+        self.add(EventKind::Sent, None, text::cut(&safe, EVENT_BYTES));
+    }
+
     /// Shows the last letters of a stream, which were held back only as a secret's possible start.
     pub fn pause(&mut self) {
         self.flush(|stream| stream.kind != EventKind::Log, Scrubber::pause);

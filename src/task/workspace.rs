@@ -247,14 +247,20 @@ impl Changes {
     /// Shortens the lists to about this many bytes of JSON. The totals stay.
     pub fn bound(&mut self, mut room: usize) {
         const BYTES_AROUND_A_PATH: usize = 64;
+        /// However many files there are, since a remark with no name is not made.
+        const KEPT_OF_A_REMARK: usize = 3;
         let mut fits = |bytes: usize| {
             room = room.saturating_sub(bytes + BYTES_AROUND_A_PATH);
-            self.truncated |= room == 0;
             room > 0
         };
+        let listed = self.files.len();
         self.files.retain(|file| fits(file.path.len() + file.old_path.as_ref().map_or(0, String::len)));
+        self.truncated |= self.files.len() < listed;
         for names in [&mut self.conflicts, &mut self.set_aside, &mut self.ignored, &mut self.left_out] {
-            names.retain(|name| fits(name.len()));
+            let kept =
+                KEPT_OF_A_REMARK + names.iter().skip(KEPT_OF_A_REMARK).take_while(|name| fits(name.len())).count();
+            self.truncated |= kept < names.len();
+            names.truncate(kept);
         }
     }
 }

@@ -353,7 +353,10 @@ fn a_question_is_a_form() {
     let turn = editor
         .begin(json!([{"request": {"type": "control_request", "request_id": "q", "request": request}}, {"say": "."}]));
     let form = editor.rpc.next_where(|message| message["method"] == "elicitation/create");
-    assert_eq!(*ours(&form["params"]), json!({"question": "Which?", "options": ["Red"]}));
+    assert_eq!(
+        *ours(&form["params"]),
+        json!({"question": "Which?", "options": ["Red"], "optionDescriptions": [""], "multiSelect": false})
+    );
     serde_json::from_value::<agent_client_protocol::v1::schema::CreateElicitationRequest>(form["params"].clone())
         .unwrap();
     editor.rpc.send(

@@ -248,7 +248,7 @@ impl AcpClient<'_> {
             _ => error.message.clone(),
         };
         if error.code == ErrorCode::AUTH_REQUIRED {
-            return Error::new(Code::NotLoggedIn, message);
+            return Error::new(Code::NotLoggedIn, failure::in_words(&message));
         }
         // Some agents pass the model API's HTTP status on as the code.
         let code = i64::from(error.code.value());

@@ -159,7 +159,8 @@ impl AcpTurnReader {
         self.link.report(Update::Spent { model: None, spend: Spend { micro_usd, ..usage.tokens.spend() } });
     }
 
-    fn read_api_error(&mut self, error: ApiErrorNotification) {
+    fn read_api_error(&mut self, mut error: ApiErrorNotification) {
+        error.message = failure::in_words(&error.message);
         // A response's last words can arrive after its failure, which is told again as the retry begins.
         let has_late_words = self.api_error.is_some() && self.has_spoken;
         self.api_error = Some(match error.kind {

@@ -231,6 +231,7 @@ impl ClaudeTurnReader {
         if result.stop_reason == Some(ApiStopReason::Refusal) {
             return failure::cut_short("the model refused");
         }
+        let message = failure::in_words(&message);
         match self.api_error {
             Some(ClaudeErrorKind::AuthenticationFailed) => Error::new(Code::NotLoggedIn, message),
             Some(ClaudeErrorKind::BillingError) => Error::new(Code::QuotaExhausted, message),

@@ -55,7 +55,7 @@ impl<'a> DshEventReader<'a> {
                 self.link.report(Update::ToolOutput { call: call_id.clone(), text: output });
                 self.link.report(Update::ToolEnded { call: call_id, succeeded: !is_error });
             }
-            DshEvent::Retrying { cause } => self.link.report(Update::Retrying(cause)),
+            DshEvent::Retrying { cause } => self.link.report(Update::Retrying(failure::in_words(&cause))),
             DshEvent::Usage(usage) => self.end_request(spend(&usage), usage.model),
             DshEvent::UnreportedUsage => self.end_request(Spend::default(), None),
             DshEvent::Prompt { .. } | DshEvent::Ready(_) | DshEvent::End(_) | DshEvent::Other => {
@@ -106,7 +106,7 @@ pub fn outcome(task: &DshTaskStatus) -> Result<()> {
         }
         (_, Some(DshErrorReport { code, message })) => match code.as_str() {
             "OUTPUT_LIMIT" | "RUNTIME_BLOCKED" => Err(failure::cut_short(message)),
-            _ => Err(model_failure(message)),
+            _ => Err(model_failure(&failure::in_words(message))),
         },
         (_, None) => Err(failure::cut_short("DSH gave no reason")),
     }

@@ -101,7 +101,12 @@ fn form(request: &Pending, described: &str) -> Value {
         "mode": "form",
         "message": described,
         "requestedSchema": {"type": "object", "properties": fields, "required": ["answer"]},
-        "_meta": meta(json!({"question": request.detail, "options": request.options})),
+        "_meta": meta(json!({
+            "question": request.detail,
+            "options": request.options,
+            "optionDescriptions": request.option_descriptions,
+            "multiSelect": request.multi_select,
+        })),
     })
 }
 

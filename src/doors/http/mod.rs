@@ -8,6 +8,7 @@ mod files;
 pub(crate) mod guard;
 mod mcp;
 mod openapi;
+mod options;
 mod projects;
 mod related;
 mod replies;
@@ -92,6 +93,8 @@ fn routes(app: &Arc<App>, wait: Duration) -> axum::Router {
         .route("/tasks/{id}", get(tasks::show))
         .route("/tasks/{id}/cancel", post(tasks::cancel))
         .route("/tasks/{id}/retry", post(tasks::retry))
+        .route("/tasks/{id}/options", get(options::options))
+        .route("/tasks/{id}/applies", get(changes::applies))
         .route("/tasks/{id}/related", get(related::related))
         .route("/tasks/{id}/send", post(replies::send))
         .route("/tasks/{id}/requests/{request}/approve", post(replies::approve))

@@ -7,7 +7,7 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
 
 use super::wire::Refusal;
-use super::{changes, files, guard, projects, related, replies, reports, reviews, stream, tasks};
+use super::{changes, files, guard, options, projects, related, replies, reports, reviews, stream, tasks};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -22,9 +22,11 @@ use super::{changes, files, guard, projects, related, replies, reports, reviews,
         tasks::dry_run_review,
         projects::projects,
         tasks::group,
+        options::options,
         related::related,
         reviews::start_review,
         reviews::show_review,
+        changes::applies,
         replies::send,
         replies::approve,
         replies::deny,

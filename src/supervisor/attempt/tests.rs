@@ -191,7 +191,7 @@ fn the_wait_for_a_person_is_no_stall_and_silence_rejects() {
     fixture.plan.turn.approval_timeout = Some(Interval(15 * MINUTE));
     let mut driver = Driver::running(&fixture, Payer::Unknown);
     let (reply, mut answer) = oneshot::channel();
-    let question = Ask::Question(tool(ToolKind::Other), "Which?".into(), Vec::new());
+    let question = Ask::Question(tool(ToolKind::Other), Default::default());
     driver.send(AttemptEvent::Agent(Message::Ask(question, reply)));
     driver.pass(14 * MINUTE);
     assert_eq!(fixture.store.pending(fixture.task.seq).unwrap().len(), 1);

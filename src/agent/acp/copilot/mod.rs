@@ -258,7 +258,8 @@ impl CopilotQuirks {
                 self.complete(message.content, link);
                 return self.has_answer;
             }
-            CopilotEvent::Error { data: error } => {
+            CopilotEvent::Error { data: mut error } => {
+                error.message = failure::in_words(&error.message);
                 self.error = Some(match error.error_type.as_deref() {
                     Some("authentication") => Error::new(Code::NotLoggedIn, error.message),
                     Some("quota") => Error::new(Code::QuotaExhausted, error.message),
