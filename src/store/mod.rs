@@ -179,13 +179,10 @@ impl Store {
 fn migrations() -> Migrations<'static> {
     let steps: [M; VERSION as usize] = [
         M::up(include_str!("migrations/001.sql")),
-        M::up_with_hook(
-            concat!(include_str!("migrations/002.sql"), include_str!("migrations/002_outcomes.sql")),
-            |transaction: &Transaction| {
-                spec::migrate_requests(transaction)?;
-                applies::migrate_decisions(transaction)
-            },
-        ),
+        M::up_with_hook(include_str!("migrations/002.sql"), |transaction: &Transaction| {
+            spec::migrate_requests(transaction)?;
+            applies::migrate_decisions(transaction)
+        }),
         M::up(include_str!("migrations/003.sql")),
     ];
     Migrations::new(steps.into())

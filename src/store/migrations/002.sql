@@ -22,16 +22,3 @@ END;
 
 -- Whether a turn has asked for more access than `options` holds, since that access was chosen.
 ALTER TABLE conversations ADD COLUMN is_access_raised INTEGER NOT NULL DEFAULT 0;
-
--- The task that it continues, forks or replays, and the one that it runs again.
-ALTER TABLE tasks ADD COLUMN follows TEXT REFERENCES tasks (id) ON DELETE SET NULL;
-ALTER TABLE tasks ADD COLUMN retry_of TEXT REFERENCES tasks (id) ON DELETE SET NULL;
-CREATE INDEX tasks_by_followed ON tasks (follows) WHERE follows IS NOT NULL;
-CREATE INDEX tasks_by_retried ON tasks (retry_of) WHERE retry_of IS NOT NULL;
-UPDATE tasks SET follows = (
-    SELECT id FROM tasks AS earlier WHERE earlier.conversation = tasks.conversation AND earlier.seq < tasks.seq
-    ORDER BY earlier.seq DESC LIMIT 1
-) WHERE conversation IS NOT NULL;
-
--- What the task's commands may reach unasked, as a JSON list.
-ALTER TABLE tasks ADD COLUMN network TEXT NOT NULL DEFAULT '[]';
