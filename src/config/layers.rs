@@ -29,9 +29,23 @@ const MANIFESTS: &[(&str, &str)] = &[
 const LONGEST_EXTENDS_CHAIN: usize = 8;
 /// Parents cut a tool's name at 64 characters, their prefix and ours included.
 const LONGEST_NAME: usize = 40;
+pub const NAME_RULE: &str = "a name is at most 40 letters, digits, `_` or `-`";
+
+pub fn is_name(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    !name.is_empty() && name.len() <= LONGEST_NAME && name.chars().all(is_plain)
+}
 
 pub fn built_in() -> impl Iterator<Item = &'static str> {
     MANIFESTS.iter().map(|(name, _)| *name)
+}
+
+fn built_in_with_alias(alias: &str) -> Option<&'static str> {
+    let has_it = |(name, source): &&(&str, &str)| {
+        let aliases: Vec<String> = layer(name, source).extract_inner("aliases").unwrap_or_default();
+        aliases.iter().any(|known| known == alias)
+    };
+    MANIFESTS.iter().find(has_it).map(|(name, _)| *name)
 }
 
 /// What a built-in provider's manifest says, whatever the user has set for it.
@@ -83,14 +97,16 @@ impl Layers {
 
     pub fn provider(&self, name: &str) -> Result<Provider> {
         let table = format!("providers.{name}");
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-        if name.is_empty() || name.len() > LONGEST_NAME || !name.chars().all(is_plain) {
-            return Err(self.invalid(&table, format!("a name is at most {LONGEST_NAME} letters, digits, `_` or `-`")));
+        if !is_name(name) {
+            return Err(self.invalid(&table, NAME_RULE));
         }
         let mut provider: Provider = self.provider_stack(name)?.extract().map_err(|error| {
             let explained = self.explain(&table, &error);
             if !error.missing() {
                 return explained;
+            }
+            if let Some(full_name) = built_in_with_alias(name) {
+                return explained.hint(format!("A table takes the provider's full name: `[providers.{full_name}]`."));
             }
             let known = built_in().collect::<Vec<_>>().join(", ");
             explained.hint(format!("A new provider needs `protocol` and `command`. The built-in ones are {known}."))
@@ -147,6 +163,10 @@ impl Layers {
         let mut stack = self.provider_defaults.clone();
         let mut manifests = Figment::new();
         for link in &chain {
+            if link.name == name && chain.len() > 1 {
+                // An alias names one provider, and so is not handed on.
+                stack = stack.merge(layer("default", "aliases = []"));
+            }
             if let Some(manifest) = &link.manifest {
                 stack = stack.merge(manifest);
                 manifests = manifests.merge(manifest);
@@ -176,10 +196,11 @@ impl Layers {
             if chain.len() > LONGEST_EXTENDS_CHAIN {
                 return Err(self.invalid(&key, "providers extend each other in a circle"));
             }
-            if !built_in().any(|known| known == base) && !self.user.contains(&format!("providers.{base}")) {
+            let is_known = built_in().any(|known| known == base) || self.user.contains(&format!("providers.{base}"));
+            let Some(base) = is_known.then_some(base.as_str()).or_else(|| built_in_with_alias(&base)) else {
                 return Err(self.invalid(&key, format!("there is no provider `{base}`")));
-            }
-            chain.insert(0, self.provider_layers(&base));
+            };
+            chain.insert(0, self.provider_layers(base));
         }
         Ok(chain)
     }

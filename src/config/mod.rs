@@ -3,6 +3,7 @@
 mod instructions;
 mod latest;
 mod layers;
+mod on_end;
 mod paths;
 mod provider;
 mod safeguards;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use instructions::{InstructionName, InstructionSources};
 pub use latest::LatestConfig;
 pub use layers::{Setting, default_task_cap};
+pub use on_end::OnEnd;
 pub use paths::{CONFIG_VARIABLE, Paths, STATE_VARIABLE};
 pub use provider::{Dialect, Level, LoginRenewal, Metering, Protocol, Provider, SkillSearch, StartIn, Vendor};
 
@@ -50,6 +52,7 @@ pub struct General {
     /// The parents, by the name that they give over MCP, that may not use `task_apply`.
     pub no_apply_for: Vec<String>,
     pub check_timeout: Interval,
+    pub on_end: Option<OnEnd>,
     pub spares: Spares,
     /// Each table is read on its own, over its manifest.
     #[serde(default, skip_serializing)]
@@ -104,13 +107,39 @@ impl Config {
         let mut providers: Vec<Provider> =
             names.into_iter().map(|name| layers.provider(name)).collect::<Result<_>>()?;
         share_home_variables(&mut providers);
-        let config = Self { general, providers, source, layers };
+        let mut config = Self { general, providers, source, layers };
+        config.resolve_aliases();
         config.check().map_err(|(key, problem)| config.layers.invalid(&key, problem))?;
         Ok(config)
     }
 
     pub fn provider(&self, name: &str) -> Option<&Provider> {
         self.providers.iter().find(|provider| provider.name == name)
+    }
+
+    /// The name of the provider that has this alias. Any other name stays as it is, and so does that of a provider
+    /// or a route.
+    pub fn full_name<'a>(&'a self, name: &'a str) -> &'a str {
+        if self.provider(name).is_some() || self.general.routes.contains_key(name) {
+            return name;
+        }
+        let aliased = self.providers.iter().find(|provider| provider.aliases.iter().any(|alias| alias == name));
+        aliased.map_or(name, |provider| &provider.name)
+    }
+
+    fn resolve_aliases(&mut self) {
+        let resolve = |names: &[String]| names.iter().map(|name| self.full_name(name).to_owned()).collect();
+        let General { default_provider, routes, spares, .. } = &self.general;
+        let default_provider = default_provider.as_deref().map(|name| self.full_name(name).to_owned());
+        let routes = routes.iter().map(|(name, route)| (name.clone(), Route { providers: resolve(&route.providers) }));
+        let routes = routes.collect();
+        self.general.spares.at_connect = resolve(&spares.at_connect);
+        self.general.default_provider = default_provider;
+        self.general.routes = routes;
+        for at in 0..self.providers.len() {
+            let base = self.providers[at].extends.as_deref().map(|name| self.full_name(name).to_owned());
+            self.providers[at].extends = base;
+        }
     }
 
     /// Every value in force, and where it came from.
@@ -127,6 +156,8 @@ impl Config {
             require(known, "default_provider", &format!("there is no provider or route `{name}`"))?;
         }
         require(!self.general.check_timeout.0.is_zero(), "check_timeout", "it must be above zero")?;
+        let is_blank = self.general.on_end.as_ref().is_some_and(OnEnd::is_blank);
+        require(!is_blank, "on_end", "it names no command; leave the key out to run none")?;
         for name in &self.general.spares.at_connect {
             require(self.provider(name).is_some(), "spares.at_connect", &format!("there is no provider `{name}`"))?;
         }
@@ -144,6 +175,13 @@ impl Config {
         }
         for provider in &self.providers {
             let key = |key: &str| format!("providers.{}.{key}", provider.name);
+            for alias in &provider.aliases {
+                require(layers::is_name(alias), &key("aliases"), layers::NAME_RULE)?;
+                let mut others = self.providers.iter().filter(|other| other.name != provider.name);
+                if let Some(other) = others.find(|other| other.aliases.contains(alias)) {
+                    return Err((key("aliases"), format!("`{alias}` is also an alias of {}", other.name)));
+                }
+            }
             let program = provider.command.first().map_or("", String::as_str);
             let findable = !program.is_empty() && (!program.contains('/') || is_anchored(program));
             require(

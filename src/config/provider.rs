@@ -16,6 +16,8 @@ pub struct Provider {
     pub name: String,
     /// Another provider whose settings this one starts from.
     pub extends: Option<String>,
+    /// Further names for it. That of a provider or a route comes first.
+    pub aliases: Vec<String>,
     pub enabled: bool,
     /// Shown to parent models, to help them choose.
     pub description: String,

@@ -87,6 +87,7 @@ pub fn choose<'a>(
                 .hint("`errand doctor` says how to install one. `errand run -p demo hello` needs none.")
         });
     };
+    let name = config.full_name(name);
     let named = |name: &str| enabled().find(|provider| provider.name == name);
     if let Some(route) = config.general.routes.get(name) {
         let first_mentions =

@@ -1,6 +1,7 @@
 //! Reading and awaiting tasks. Whoever reads a task also notices that its supervisor has died.
 
 mod changes;
+mod project;
 mod scope;
 
 pub use changes::{DiffQuery, copy_of, gone};
@@ -10,7 +11,7 @@ use crate::context::DoorContext;
 use crate::store::{ChangeNotifier, Filter, Part, Span};
 use crate::supervisor::{self, Watcher};
 use crate::task::limits::{INLINE_DIFF_BYTES, TASKS_PER_WAIT};
-use crate::task::{Changes, Error, Event, EventKind, Page, Pending, Request, Result, State, Task, TaskResult};
+use crate::task::{Changes, Error, Event, EventKind, Page, Pending, Request, Result, State, Task, TaskResult, Usage};
 
 #[derive(Clone, Copy)]
 pub struct TaskRecords<'a> {
@@ -72,9 +73,10 @@ impl<'a> TaskRecords<'a> {
         Self { scope, ..self }
     }
 
-    /// The task with this id, or with this unique start of an id.
+    /// The task with this id, with this unique start of an id, or that `last` stands for.
     pub fn find(self, id: &str) -> Result<Task> {
-        let task = self.context.store()?.find(id, &|task| self.scope.reaches(task))?;
+        let id = self.meant_id(id)?;
+        let task = self.context.store()?.find(&id, &|task| self.scope.reaches(task))?;
         self.current(task)
     }
 
@@ -86,10 +88,11 @@ impl<'a> TaskRecords<'a> {
                 format!("Give 1 to {TASKS_PER_WAIT}."),
             ));
         }
+        let ids: Vec<String> = ids.iter().map(|id| self.meant_id(id)).collect::<Result<_>>()?;
         let store = self.context.store()?;
         let reaches = &|task: &_| self.scope.reaches(task);
         let mut tasks = Vec::new();
-        for id in ids {
+        for id in &ids {
             let group = store.group(id, reaches)?;
             tasks.extend(if group.is_empty() { vec![store.find(id, reaches)?] } else { group });
         }
@@ -98,7 +101,8 @@ impl<'a> TaskRecords<'a> {
 
     /// The tasks that were started together under this id. Empty if it names no group.
     pub fn group(self, id: &str) -> Result<Vec<Task>> {
-        let tasks = self.context.store()?.group(id, &|task| self.scope.reaches(task))?;
+        let id = self.meant_id(id)?;
+        let tasks = self.context.store()?.group(&id, &|task| self.scope.reaches(task))?;
         Ok(self.follow(&tasks)?.tasks)
     }
 
@@ -134,9 +138,13 @@ impl<'a> TaskRecords<'a> {
     }
 
     /// The result, with at most `most_bytes` of the answer, and a part of that for changes and check.
-    pub async fn result(self, task: Task, most_bytes: usize) -> Result<TaskResult> {
+    pub async fn result(self, mut task: Task, most_bytes: usize) -> Result<TaskResult> {
+        task.outcome.error = task.outcome.error.map(|error| error.about(&task.id));
+        for attempt in &mut task.outcome.attempts {
+            attempt.error = attempt.error.clone().about(&task.id);
+        }
         let page = if task.state.is_final() { self.read(&task, Part::Answer, 0, most_bytes)? } else { Page::default() };
-        let usage = self.context.store()?.usage(task.seq)?;
+        let usage = self.usage(&task)?;
         let mut pending = self.pending(&task)?;
         let share = most_bytes / pending.len().max(1);
         pending.iter_mut().for_each(|request| request.bound(share));
@@ -156,7 +164,7 @@ impl<'a> TaskRecords<'a> {
             check = self.context.store()?.check(task.seq)?;
             check.iter_mut().for_each(|check| check.bound(most_bytes / 8));
         }
-        let dashboard_url = self.server_url().map(|server| dashboard_url(&server, &format!("#/tasks/{}", task.id)));
+        let dashboard_url = self.dashboard_page(&task);
         let not_attached = self.context.store()?.diff_summary(task.seq)?.left_out;
         Ok(TaskResult {
             changes,
@@ -211,7 +219,27 @@ impl<'a> TaskRecords<'a> {
     pub fn list(self, filter: &Filter) -> Result<Vec<Task>> {
         self.notice_orphans()?;
         supervisor::remove_dead_sockets(&self.context.paths);
-        self.context.store()?.list(filter, &|task| self.scope.reaches(task))
+        let mut filter = filter.clone();
+        filter.provider = filter.provider.map(|name| self.full_provider_name(&name));
+        filter.before = filter.before.map(|id| self.meant_id(&id)).transpose()?;
+        self.context.store()?.list(&filter, &|task| self.scope.reaches(task))
+    }
+
+    /// The provider's name, for one of its aliases. Under a broken config no alias is known, and lists still work.
+    pub fn full_provider_name(self, name: &str) -> String {
+        self.context.config().map_or_else(|_| name.to_owned(), |config| config.full_name(name).to_owned())
+    }
+
+    pub fn usage(self, task: &Task) -> Result<Usage> {
+        self.context.store()?.usage(task.seq)
+    }
+
+    /// The task's changes when they were last worked out. Unlike [`Self::changes`], it never runs git.
+    pub fn stored_changes(self, task: &Task) -> Result<Option<Changes>> {
+        if task.workspace.is_none() {
+            return Ok(None);
+        }
+        Ok(self.context.store()?.changes(task.seq)?.map(|changes| Changes { decision: task.decision, ..changes }))
     }
 
     /// The requests that the task waits on, oldest first.
@@ -222,6 +250,11 @@ impl<'a> TaskRecords<'a> {
     /// Where `errand serve` listens, if it runs.
     pub fn server_url(self) -> Option<String> {
         ChangeNotifier::url(&self.context.paths.state)
+    }
+
+    /// The address of the task's page, while `errand serve` runs.
+    pub fn dashboard_page(self, task: &Task) -> Option<String> {
+        self.server_url().map(|server| dashboard_url(&server, &format!("#/tasks/{}", task.id)))
     }
 
     /// The events of one task or of all, nearest to the span's cursor first.

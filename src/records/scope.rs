@@ -19,12 +19,18 @@ impl TaskScope {
         if !caller.is_parent() {
             return Ok(Self::Everything);
         }
-        let home = &context.paths.home;
-        let projects: Vec<PathBuf> = caller.project_folders(home).map(|folder| project_of(folder, home)).collect();
-        if projects.is_empty() {
-            return Ok(Self::Allowed(AllowedDirectories::new(caller, &*context.config()?, &context.paths)));
+        match Self::around(caller.workspaces(), context) {
+            Some(projects) => Ok(projects),
+            None => Ok(Self::Allowed(AllowedDirectories::new(caller, &*context.config()?, &context.paths))),
         }
-        Ok(Self::Projects(projects))
+    }
+
+    /// The projects that hold these folders, if any does. The home directory and those above it are in none.
+    pub(super) fn around<'a>(folders: impl IntoIterator<Item = &'a Path>, context: &DoorContext) -> Option<Self> {
+        let home = &context.paths.home;
+        let folders = folders.into_iter().filter(|folder| !home.starts_with(folder));
+        let projects: Vec<PathBuf> = folders.map(|folder| project_of(folder, home)).collect();
+        (!projects.is_empty()).then_some(Self::Projects(projects))
     }
 
     pub fn reaches(&self, task: &TaskSites) -> bool {

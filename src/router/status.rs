@@ -71,6 +71,16 @@ impl Router {
         Ok(self.config()?.providers.iter().filter(|provider| provider.enabled).map(status).collect())
     }
 
+    /// The provider's name, for one of its aliases.
+    pub fn full_name(&self, name: &str) -> String {
+        self.records().full_provider_name(name)
+    }
+
+    /// The provider that a task goes to first if it names none.
+    pub fn default_provider(&self) -> Result<Provider> {
+        Ok(self.context.choose(None, &*self.config()?)?.providers[0].clone())
+    }
+
     pub fn roles(&self) -> Result<Vec<Role>> {
         Ok(Roles::find(&*self.config()?, &self.context).list())
     }
@@ -100,7 +110,8 @@ impl Router {
 
     /// Starts the agent to ask it. Fails as a task would if it is not ready. A route has no models of its own.
     pub async fn models(&self, name: &str) -> Result<Vec<Model>> {
-        let mut checkups = self.check_up(&[name.to_owned()]).await?;
+        let name = self.full_name(name);
+        let mut checkups = self.check_up(std::slice::from_ref(&name)).await?;
         match checkups.iter().position(|checkup| checkup.ready) {
             Some(at) if checkups[at].provider == name => Ok(checkups.swap_remove(at).models),
             Some(_) => Ok(Vec::new()),
@@ -132,7 +143,7 @@ impl Router {
             });
             expects.check(&handshake).map_err(|error| expects.advise(error))
         };
-        checkup.error = probe.await.err();
+        checkup.error = probe.await.err().map(|error| error.before_any_task(&provider.name));
         Checkup { ready: checkup.error.is_none(), ..checkup }
     }
 }

@@ -43,7 +43,7 @@ pub use bell::tell_to_stop;
 pub use guard::scratch_directory;
 pub use handle::Handle;
 pub use history_query::Findings;
-pub use log_file::{read_log, remove_logs_without_task};
+pub use log_file::{create as open_log, read_log, remove_logs_without_task};
 pub use watch::{Watcher, exited, remove_dead_sockets};
 
 use crate::config::Paths;

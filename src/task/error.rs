@@ -65,6 +65,9 @@ pub enum Code {
     Internal,
 }
 
+/// The commands that take a task's id first.
+const TASK_COMMANDS: &[&str] = &["apply", "cancel", "diff", "discard", "logs", "retry", "show", "wait"];
+
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), hint: String::new() }
@@ -76,6 +79,54 @@ impl Error {
         self
     }
 
+    /// Puts the task's id into each command of the hint that lacks one, so that it can be run as it stands. Most
+    /// errors arise where no id is known, so a hint says `errand retry` or `errand diff --stat`.
+    #[must_use]
+    pub fn about(self, task: &str) -> Self {
+        self.complete_commands(|command, arguments| match (command, arguments) {
+            ("run", "--continue") => Some(format!("--continue {task} PROMPT")),
+            ("send", "") => Some(format!("{task} MESSAGE")),
+            _ if TASK_COMMANDS.contains(&command) && (arguments.is_empty() || arguments.starts_with("--")) => {
+                Some(format!("{task} {arguments}"))
+            }
+            _ => None,
+        })
+    }
+
+    /// Likewise for the commands that reply to a request.
+    #[must_use]
+    pub fn about_request(self, task: &str, request: &str) -> Self {
+        self.complete_commands(|command, arguments| match (command, arguments) {
+            ("approve" | "deny", "") => Some(format!("{task} {request}")),
+            ("send", "--request") => Some(format!("{task} --request {request} ANSWER")),
+            _ => None,
+        })
+    }
+
+    /// For an agent that was started without a task, and so has left no log to point to.
+    #[must_use]
+    pub fn before_any_task(self, provider: &str) -> Self {
+        let Some((advice, _)) = self.hint.split_once("`errand logs`") else { return self };
+        let hint = format!("{advice}`errand run -p {provider} hello` and then `errand logs last` show what it prints.");
+        self.hint(hint)
+    }
+
+    /// `complete` gets each quoted command of errand's with its arguments, and may give it others.
+    fn complete_commands(self, complete: impl Fn(&str, &str) -> Option<String>) -> Self {
+        let completed = |quoted: &str| {
+            let words = quoted.strip_prefix("errand ")?;
+            let (command, arguments) = words.split_once(' ').unwrap_or((words, ""));
+            Some(format!("errand {command} {}", complete(command, arguments)?.trim_end()))
+        };
+        let mut pieces: Vec<String> = self.hint.split('`').map(String::from).collect();
+        for quoted in pieces.iter_mut().skip(1).step_by(2) {
+            if let Some(command) = completed(quoted) {
+                *quoted = command;
+            }
+        }
+        self.hint(pieces.join("`"))
+    }
+
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(Code::InvalidRequest, message).hint(hint)
     }
@@ -84,5 +135,30 @@ impl Error {
     pub fn internal(doing: &str, cause: impl std::fmt::Display) -> Self {
         Self::new(Code::Internal, format!("could not {doing}: {cause}"))
             .hint("Check free disk space, memory and process limits, then try again.")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hints_commands_get_the_id_once() {
+        for (hint, expected) in [
+            ("`errand retry` or `errand logs`.", "`errand retry t` or `errand logs t`."),
+            ("`errand diff --stat` lists them.", "`errand diff t --stat` lists them."),
+            (
+                "`errand run --continue`, or `errand send`",
+                "`errand run --continue t PROMPT`, or `errand send t MESSAGE`",
+            ),
+            (
+                "`errand approve` or `errand send --request`",
+                "`errand approve t r` or `errand send t --request r ANSWER`",
+            ),
+            ("`errand show other`, `errand gc`, errand diff", "`errand show other`, `errand gc`, errand diff"),
+        ] {
+            let error = Error::invalid("", hint).about_request("t", "r").about("t").about("u");
+            assert_eq!(error.hint, expected);
+        }
     }
 }

@@ -14,16 +14,14 @@ use super::{Access, Approvals, Cap, Interval, NetworkGrant, ReviewScope, text};
 #[serde(deny_unknown_fields)]
 pub struct TaskOptions {
     #[arg(long, value_name = "LEVEL", value_parser = text::parse_name::<Access>)]
-    #[arg(help = "none, read or write [default: the provider's]")]
+    #[arg(help = "none, read, or write in a copy of the project [default: read]")]
+    #[arg(help_heading = "Access")]
     pub access: Option<Access>,
 
     /// With write: start from this commit
     #[serde(rename = "ref")]
-    #[arg(
-        long = "ref",
-        value_name = "REV",
-        help = "Under write: start from this commit, not from the files as they are now"
-    )]
+    #[arg(long = "ref", value_name = "REV", help = "Start from this commit, not from the files as they are now")]
+    #[arg(help_heading = "Under --access write")]
     pub revision: Option<String>,
 
     /// The agent's preset
@@ -32,20 +30,24 @@ pub struct TaskOptions {
 
     /// With write: edit cwd itself
     #[serde(default)]
-    #[arg(long, help = "Under write: edit the directory itself, not a copy of it")]
+    #[arg(long, help = "Edit the directory itself, not a copy of it")]
+    #[arg(help_heading = "Under --access write")]
     pub in_place: bool,
 
     /// With write: start empty
     #[serde(default)]
-    #[arg(long, help = "Under write: start in an empty directory")]
+    #[arg(long, help = "Start in an empty directory")]
+    #[arg(help_heading = "Under --access write")]
     pub blank: bool,
 
     /// With write: a command it must make pass
-    #[arg(long, value_name = "COMMAND", help = "Under write: a command that the work must pass, run in the sandbox")]
+    #[arg(long, value_name = "COMMAND", help = "A command that the work must pass, run in the sandbox")]
+    #[arg(help_heading = "Under --access write")]
     pub check: Option<String>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[arg(long, value_name = "N", help = "How often a failed check goes back to the agent [default: 2]")]
+    #[arg(help_heading = "Under --access write")]
     pub check_retries: Option<u32>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -54,12 +56,13 @@ pub struct TaskOptions {
 
     #[schema(value_type = Option<String>)]
     #[arg(long, value_name = "DIR", help = "The task's directory [default: the current one]")]
+    #[arg(help_heading = "Access")]
     pub cwd: Option<PathBuf>,
 
-    #[arg(long, help = "`errand models` lists them [default: the provider's]")]
+    #[arg(long, help = "`errand models` lists them [default: the agent's own]")]
     pub model: Option<String>,
 
-    #[arg(long, help = "The reasoning effort, such as low or high")]
+    #[arg(long, help = "The reasoning effort, such as low or high [default: the agent's own]")]
     pub effort: Option<String>,
 
     /// Attach the changes since this git ref
@@ -84,6 +87,7 @@ pub struct TaskOptions {
         value_name = "DIR",
         help = "Let the agent and its commands read this folder or file too; may be repeated"
     )]
+    #[arg(help_heading = "Access")]
     pub add_dir: Vec<PathBuf>,
 
     /// For commands: packages, all or hosts
@@ -94,11 +98,13 @@ pub struct TaskOptions {
         value_name = "WHAT",
         help = "Let commands reach `packages` (the public registries), a host, or `all`; may be repeated"
     )]
+    #[arg(help_heading = "Access")]
     pub network: Vec<NetworkGrant>,
 
     /// Allow web search
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[arg(long, help = "Turn the agent's own web search on")]
+    #[arg(help_heading = "Access")]
     pub web: bool,
 
     /// JSON Schema for the answer
@@ -108,29 +114,43 @@ pub struct TaskOptions {
 
     /// In place of the provider's setting. Only a person can turn asking on
     #[arg(long, value_name = "MODE", value_parser = text::parse_name::<Approvals>)]
-    #[arg(help = "ask: put requests beyond the access to you; reject: refuse them [default: the provider's]")]
+    #[arg(help = "ask: put requests beyond the access to you; reject: refuse them [default: reject]")]
+    #[arg(help_heading = "Access")]
     pub approvals: Option<Approvals>,
 
     /// Such as 10m
     #[arg(long, help = "The deadline, counted from launch [default: 30m, or 1h under write]")]
+    #[arg(help_heading = "Limits")]
     pub timeout: Option<Interval>,
 
     /// The spending cap. Only a person can raise it
-    #[arg(long, value_name = "UNIT=AMOUNT", help = "Set the spending cap, as in usd=1, credits=10 or tokens=500000")]
+    #[arg(
+        long,
+        value_name = "UNIT=AMOUNT",
+        help = "The spending cap, as in usd=1, credits=10 or tokens=500000 [default: the provider's task_cap]"
+    )]
+    #[arg(help_heading = "Limits")]
     pub cap: Option<Cap>,
 
     /// Keep its thread for follow-ups
     #[serde(default)]
     #[arg(long, help = "Keep the agent's thread, so that the task can be continued")]
+    #[arg(help_heading = "Conversations")]
     pub keep: bool,
 
     /// A task or conversation id: run its next turn
-    #[arg(long = "continue", value_name = "ID", help = "Run the next turn after this task, or of this conversation")]
+    #[arg(
+        long = "continue",
+        value_name = "ID",
+        help = "Run the next turn after this task (or `last`), or of this conversation"
+    )]
+    #[arg(help_heading = "Conversations")]
     pub continue_from: Option<String>,
 
     /// A task or conversation id: branch from it
     #[arg(long, value_name = "ID", conflicts_with = "continue_from")]
     #[arg(help = "Branch off after this finished task, with a copy of its workspace")]
+    #[arg(help_heading = "Conversations")]
     pub fork: Option<String>,
 
     /// Paths, or data: URLs

@@ -197,7 +197,7 @@ fn the_demo_is_never_picked_for_the_user() {
     world.configure("[providers.claude_code]\ncommand = ['/nonexistent']\n[providers.fake]\nenabled = false");
     assert_error(&world.json(&["run", "hi"]), "not_installed");
     assert_holds(&assert_error(&world.run("claude_code", json!("hi"), &[]), "not_installed"), "npm install");
-    assert_holds(&assert_error(&world.run("claude", json!("hi"), &[]), "unknown_provider"), "claude_code");
+    assert_holds(&assert_error(&world.run("clod", json!("hi"), &[]), "unknown_provider"), "claude_code");
 }
 
 #[test]

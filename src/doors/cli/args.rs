@@ -13,12 +13,12 @@ use crate::task::{ApplyOptions, Interval, State, TaskOptions};
 
 /// Hand a task to another coding agent, under the logins you already have.
 #[derive(Parser)]
-#[command(name = "errand", version, after_help = "Exit status: 0 success, 1 the task or its check failed, 2 refused.")]
+#[command(name = "errand", version)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     /// Print JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = 100)]
     pub json: bool,
 }
 
@@ -26,7 +26,7 @@ pub struct Cli {
 pub enum Command {
     /// Run a task, and print its answer
     Run(Box<Run>),
-    /// Have one or more agents review your branch and uncommitted work
+    /// Have agents review your branch and uncommitted work
     Review(Box<super::review::ReviewArgs>),
     /// List tasks, newest first
     List(List),
@@ -42,7 +42,8 @@ pub enum Command {
     },
     /// Wait for tasks to end, and print their answers
     Wait {
-        #[arg(required = true, value_name = "ID")]
+        /// Tasks or groups [default: this project's running tasks, each printed as it ends]
+        #[arg(value_name = "ID")]
         ids: Vec<String>,
         /// Give up after this long; the tasks go on
         #[arg(long)]
@@ -72,6 +73,7 @@ pub enum Command {
     },
     /// Remove the workspaces of write tasks or groups
     Discard {
+        /// Tasks or groups
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
@@ -85,17 +87,23 @@ pub enum Command {
     },
     /// List kept conversations, the most recently used first
     Conversations(threads::Only),
-    /// Print a conversation, with the turns that were added elsewhere
+    /// Print a conversation, with turns that were added elsewhere
     History {
         /// A conversation, or one of its tasks
         id: String,
     },
     /// List the threads that an agent itself has for a directory
     Threads(threads::Place),
-    /// Make conversations of an agent's own threads, to continue them here
+    /// Take an agent's own threads over as conversations
     Import(threads::Import),
-    /// Check each agent's install, version and login, and each parent's set-up, with no model request
-    Doctor(ProviderArgs),
+    /// Check each agent and parent, with no model request
+    Doctor {
+        #[command(flatten)]
+        only: ProviderArgs,
+        /// Give each agent's program and limits, as -p does for one
+        #[arg(short, long)]
+        verbose: bool,
+    },
     /// List the models that agents offer
     Models(ProviderArgs),
     /// List the roles that `--role` takes
@@ -110,7 +118,9 @@ pub enum Command {
         #[arg(long)]
         template: bool,
     },
-    /// Remove old finished tasks, apart from undecided changes; what they spent stays in the ledger
+    /// Remove old finished tasks, apart from undecided changes
+    ///
+    /// What they spent stays in the ledger.
     Gc {
         /// Only those that ended longer ago than this
         #[arg(long, default_value = "7d", value_name = "AGE")]
@@ -119,7 +129,7 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Set errand up in a parent, keeping the parent's other settings
+    /// Let an agent or editor (a parent) hand tasks to errand
     Install {
         #[command(flatten)]
         target: ParentArgs,
@@ -181,7 +191,7 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Id {
-    /// A task's id, or enough of its start to be unique
+    /// A task's id, a unique start of it, or `last` for this project's newest
     pub id: String,
 }
 

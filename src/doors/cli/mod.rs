@@ -4,31 +4,39 @@ mod acp;
 mod args;
 mod caller;
 mod changes;
+mod doctor;
 mod dry_run;
+mod help;
 mod install;
+mod list;
 mod live;
+mod markdown;
 mod output;
+mod pager;
 mod replies;
 mod request;
+mod results;
 mod review;
 mod run;
+mod screen;
 mod serve;
 mod setup;
 mod tasks;
 mod threads;
 mod usage;
+mod wait;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use tokio::runtime::{Builder, Runtime};
 
 use crate::agent::toolbox::stdio_bridge;
 use crate::host::signals;
 use crate::host::supervised::SUPERVISE;
-use crate::router::Router;
+use crate::router::{NOTIFY, Router};
 use crate::task::{Error, Reply, Result};
 use args::{Cli, Command};
 use caller::caller;
@@ -66,7 +74,15 @@ pub fn main() -> ExitCode {
         #[expect(unsafe_code, reason = "a supervisor forks")]
         return unsafe { crate::supervisor::main(id.to_string_lossy().into_owned()) };
     }
-    let cli = Cli::parse();
+    if let [_, first, ids @ ..] = &arguments[..]
+        && first == NOTIFY
+    {
+        let ids: Vec<String> = ids.iter().map(|id| id.to_string_lossy().into_owned()).collect();
+        // SAFETY: likewise.
+        #[expect(unsafe_code, reason = "a notifier forks")]
+        return unsafe { crate::router::notifier_main(&ids) };
+    }
+    let cli = help::parse();
     let output = Output { json: cli.json };
     if let Err(error) = crate::logging::start_in_door() {
         output.refusal(&error);
@@ -101,13 +117,13 @@ fn runtime_for(command: &Command) -> std::io::Result<Runtime> {
 }
 
 async fn dispatch(command: Command, output: Output) -> Result<Exit> {
-    let router = Router::open;
+    let router = Router::open_here;
     let server_router = Router::open_with_valid_config;
     match command {
         Command::Run(run) => run::run(&router()?, *run, output).await,
         Command::Review(args) => review::review(&router()?, *args, output).await,
         Command::Retry { task, background } => run::retry(&router()?, &task.id, background, output).await,
-        Command::Wait { ids, timeout } => run::wait(&router()?, &ids, timeout, output).await,
+        Command::Wait { ids, timeout } => wait::wait(&router()?, &ids, timeout, output).await,
         Command::List(list) => tasks::list(&router()?, list, output),
         Command::Show(task) => tasks::show(&router()?, &task.id, output).await,
         Command::Logs { task, follow } => tasks::logs(&router()?, &task.id, follow, output).await,
@@ -123,7 +139,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::History { id } => threads::history(&router()?, &id, output).await,
         Command::Threads(place) => threads::threads(&router()?, place, output).await,
         Command::Import(import) => threads::import(&router()?, import, output).await,
-        Command::Doctor(only) => setup::doctor(&router()?, &only.provider, output).await,
+        Command::Doctor { only, verbose } => doctor::doctor(&router()?, &only.provider, verbose, output).await,
         Command::Models(only) => setup::models(&router()?, &only.provider, output).await,
         Command::Config { template: true, .. } => {
             output::data(crate::config::TEMPLATE.trim_end()).map(|()| Exit::Success)

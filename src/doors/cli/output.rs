@@ -6,6 +6,7 @@ use std::io::{ErrorKind, Write};
 use comfy_table::{ContentArrangement, Table};
 use serde::Serialize;
 
+use super::screen::{BAD, BOLD, PLAIN, Screen};
 use crate::task::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -70,24 +71,46 @@ pub fn note(line: impl Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
+/// Prints a sentence on stderr that names what to run.
+pub fn advise(sentence: &str) {
+    note(Screen::stderr().advice("", sentence));
+}
+
+/// For stderr.
 pub fn explain(error: &Error) -> String {
-    format!("error[{}]: {}\nhint: {}", error.code, error.message, error.hint)
+    let screen = Screen::stderr();
+    let label = screen.paint(&BAD.bold(), format_args!("error[{}]", error.code));
+    let message = screen.paint(&PLAIN, &error.message);
+    format!("{label}: {message}\n{}", screen.advice(&screen.paint(&BOLD, "hint: "), &error.hint))
+}
+
+/// A line for each row, whose cells may be painted. Each cell is padded to its column, the last one too.
+pub fn aligned(rows: &[Vec<String>]) -> Vec<String> {
+    const GAP: usize = 2;
+    let widest = |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(widest).collect();
+    let pad = |(cell, width): (&String, &usize)| {
+        console::pad_str(cell, width + GAP, console::Alignment::Left, None).into_owned()
+    };
+    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect()).collect()
 }
 
 /// Columns without borders, wrapped to the terminal if there is one.
 pub fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
+    let screen = Screen::stdout();
     let mut table = Table::new();
     table.load_style(comfy_table::presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     if !header.is_empty() {
         table.set_header(header);
     }
     for row in rows {
-        table.add_row(row.into_iter().collect::<Vec<_>>());
+        table
+            .add_row(row.into_iter().map(|cell| screen.paint(&PLAIN, screen.bind_commands(&cell))).collect::<Vec<_>>());
     }
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
-    table.trim_fmt()
+    screen.unbind(table.trim_fmt())
 }
 
 /// Names and values, leaving out the empty ones.

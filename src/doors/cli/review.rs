@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::output::{self, Output};
-use super::{Exit, caller, dry_run, run};
+use super::screen::{BAD, BOLD, CODE, DIM, NOTABLE, PLAIN, Screen};
+use super::{Exit, caller, dry_run, markdown, results, run};
 use crate::router::Router;
 use crate::task::text::{self, parse_name};
-use crate::task::{Finding, Result, ReviewRequest, ReviewResult, Severity, TaskResult};
+use crate::task::{Finding, Result, ReviewRequest, ReviewResult, ReviewSummary, Severity, TaskResult};
 
 #[derive(clap::Args)]
 pub struct ReviewArgs {
@@ -49,34 +50,63 @@ pub fn report(review: &ReviewResult, output: Output) -> Result<Exit> {
     if output.json {
         output::json(review)?;
     } else {
-        let here = std::env::current_dir().unwrap_or_default();
-        for finding in &review.findings {
-            output::data(describe(finding, &relative(&review.directory.join(&finding.path), &here)))?;
-        }
-        closing_notes(review).into_iter().for_each(output::note);
+        print(review)?;
     }
     Ok(Exit::success_if(review.tasks.iter().all(TaskResult::is_success)))
 }
 
-fn describe(finding: &Finding, path: &Path) -> String {
+pub fn print(review: &ReviewResult) -> Result<()> {
+    let here = std::env::current_dir().unwrap_or_default();
+    for finding in &review.findings {
+        output::data(describe(finding, &relative(&review.directory.join(&finding.path), &here), Screen::stdout()))?;
+    }
+    closing_notes(review, Screen::stderr()).into_iter().for_each(output::note);
+    Ok(())
+}
+
+fn describe(finding: &Finding, path: &Path, screen: Screen) -> String {
     let Finding { severity, title, detail, reviewers, .. } = finding;
-    let mut lines = vec![format!("{}: {severity}: {title} [{}]", finding.place(path.display()), reviewers.join(", "))];
+    let heading = format!(
+        "{}: {}: {} {}",
+        screen.paint(&CODE, finding.place(path.display())),
+        paint_severity(*severity, screen),
+        screen.paint(&BOLD, title),
+        screen.paint(&DIM, format_args!("[{}]", reviewers.join(", ")))
+    );
+    let mut lines = vec![heading];
     match (&finding.code, finding.line) {
-        (Some(code), Some(line)) => lines.push(format!("  {line} | {code}")),
-        _ if !finding.anchored => lines.push("  (This place is not in the code that was reviewed.)".into()),
+        (Some(code), Some(line)) => {
+            lines.push(format!("  {} {}", screen.paint(&DIM, format_args!("{line} |")), screen.paint(&PLAIN, code)));
+        }
+        _ if !finding.anchored => {
+            lines.push(screen.paint(&DIM, "  (This place is not in the code that was reviewed.)"))
+        }
         _ => {}
     }
-    lines.extend(detail.lines().map(|line| format!("  {line}")));
+    let prose = |text: &str, indent: &str| (!text.is_empty()).then(|| markdown::indented(text, indent, screen));
+    lines.extend(prose(detail, "  "));
     for other in &finding.also {
-        lines.push(format!("  Also {} ({}): {}", other.reviewer, other.severity, other.title));
-        lines.extend(other.detail.lines().map(|line| format!("    {line}")));
+        let severity = paint_severity(other.severity, screen);
+        lines.push(format!("  Also {} ({severity}): {}", other.reviewer, screen.paint(&PLAIN, &other.title)));
+        lines.extend(prose(&other.detail, "    "));
     }
     lines.join("\n") + "\n"
 }
 
-fn closing_notes(review: &ReviewResult) -> Vec<String> {
-    let mut notes: Vec<String> =
-        review.summaries.iter().map(|one| format!("{}: {}", one.reviewer, one.summary)).collect();
+fn paint_severity(severity: Severity, screen: Screen) -> String {
+    let style = match severity {
+        Severity::High => BAD.bold(),
+        Severity::Medium => NOTABLE,
+        Severity::Low => PLAIN,
+    };
+    screen.paint(&style, severity)
+}
+
+fn closing_notes(review: &ReviewResult, screen: Screen) -> Vec<String> {
+    let summary = |ReviewSummary { reviewer, summary }: &ReviewSummary| {
+        screen.advice(&screen.paint(&BOLD, format_args!("{reviewer}: ")), summary)
+    };
+    let mut notes: Vec<String> = review.summaries.iter().map(summary).collect();
     for TaskResult { task_id, provider, state, error, .. } in &review.tasks {
         match error {
             Some(error) => {
@@ -86,14 +116,15 @@ fn closing_notes(review: &ReviewResult) -> Vec<String> {
             None => {}
         }
     }
-    notes.extend(review.tasks.iter().find_map(run::diff_note));
+    notes.extend(review.tasks.iter().find_map(results::diff_note).map(|note| screen.paint(&NOTABLE, note)));
     let by = text::count(review.tasks.len(), "reviewer");
     let by =
         if review.summaries.len() < review.tasks.len() { format!("{} of {by}", review.summaries.len()) } else { by };
     let more =
         if review.more_findings > 0 { format!(" (and {} not shown)", review.more_findings) } else { String::new() };
     let findings = text::count(review.findings.len(), "finding");
-    notes.push(format!("Review {}: {findings}{more} by {by}, in {}.", review.review_id, review.reviewed));
+    let total = format!("Review {}: {findings}{more} by {by}, in {}.", review.review_id, review.reviewed);
+    notes.push(screen.paint(&BOLD, total));
     notes
 }
 

@@ -4,39 +4,28 @@ use serde_json::json;
 
 use super::args::List;
 use super::output::{self, Output};
-use super::{Exit, caller, changes, review};
+use super::screen::{PLAIN, Screen};
+use super::{Exit, caller, changes, markdown, results, review};
 use crate::doors::log::LogPrinter;
 use crate::router::{Filter, Router, Swept};
 use crate::task::limits::PAGE_BYTES;
-use crate::task::{Interval, Result, Task, text};
-
-const LISTED_DESCRIPTION_BYTES: usize = 60;
+use crate::task::{Interval, Result, text};
 
 pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
     let List { state, provider, search, before, limit } = list;
     let tasks = router.records().list(&Filter { state, provider, search, before, limit: Some(limit) })?;
     if tasks.is_empty() && !output.json {
-        output::note("No tasks. `errand run -p demo hello` starts one.");
+        let has_others = !router.records().list(&Filter { limit: Some(1), ..Filter::default() })?.is_empty();
+        output::advise(if has_others { "No task fits." } else { "No tasks. `errand run -p demo hello` starts one." });
         return Ok(Exit::Success);
     }
-    let row = |task: &Task| {
-        let description = text::cut(&task.description, LISTED_DESCRIPTION_BYTES).to_owned();
-        [
-            task.id.clone(),
-            task.state.in_words(task.check_state),
-            task.provider.clone(),
-            text::local_time(task.created_at),
-            task.duration_ms().map(duration).unwrap_or_default(),
-            description,
-        ]
-    };
-    let header = ["ID", "STATE", "PROVIDER", "CREATED", "TOOK", "TASK"];
-    output.report(&json!({"tasks": tasks}), || output::table(&header, tasks.iter().map(row)))?;
-    Ok(Exit::Success)
+    super::list::print(router, tasks, output)
 }
 
 pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
     let records = router.records();
+    // Looked up once, since another task may start in between.
+    let id = &records.meant_id(id)?;
     let group = records.group(id)?;
     if let Some(review) = router.review_of(&group, usize::MAX, &caller()).await? {
         return review::report(&review, output).map(|_| Exit::Success);
@@ -44,10 +33,8 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
     let group = records.results(group, usize::MAX).await?;
     if !group.is_empty() {
         output.report(&json!({"tasks": group}), || changes::comparison(&group))?;
-        if !output.json
-            && let Some(step) = changes::next_step(&group)
-        {
-            output::note(step);
+        if !output.json {
+            results::print_next_step(&group);
         }
         return Ok(Exit::Success);
     }
@@ -95,9 +82,18 @@ pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
                     .unwrap_or_default(),
             ),
         ]);
-        let parts = [summary.as_str(), &changes::summary(&result), result.page.output.trim_end()];
+        let screen = Screen::stdout();
+        let answer = markdown::answer(result.page.output.trim_end(), screen);
+        let parts = [summary, changes::summary(&result, screen), answer];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
     })?;
+    if !output.json
+        && Screen::stderr().is_terminal()
+        && let Some(step) = changes::next_step(&[result])
+    {
+        output::note("");
+        output::advise(&step);
+    }
     Ok(Exit::Success)
 }
 
@@ -110,7 +106,7 @@ pub async fn logs(router: &Router, id: &str, follow: bool, output: Output) -> Re
         let events = records.events(&following.tasks, cursor, 64 * PAGE_BYTES)?;
         let lines =
             events.iter().map(|event| if output.json { format!("{}\n", json!(event)) } else { printer.render(event) });
-        if !output::offer(lines.collect::<String>())? {
+        if !output::offer(Screen::stdout().paint(&PLAIN, lines.collect::<String>()))? {
             return Ok(Exit::Success);
         }
         match events.last() {

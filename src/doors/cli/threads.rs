@@ -6,6 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::output::{self, Output};
+use super::screen::{PLAIN, Screen};
 use super::{Exit, caller};
 use crate::router::Router;
 use crate::task::{Conversation, NativeThread, Result, text};
@@ -69,12 +70,13 @@ pub async fn import(router: &Router, Import { place, threads, all }: Import, out
 }
 
 pub fn conversations(router: &Router, only: Only, output: Output) -> Result<Exit> {
-    show(&router.conversations().list(only.provider.as_deref(), only.cwd.as_deref())?, output)
+    let provider = only.provider.map(|name| router.full_name(&name));
+    show(&router.conversations().list(provider.as_deref(), only.cwd.as_deref())?, output)
 }
 
 fn show(conversations: &[Conversation], output: Output) -> Result<Exit> {
     if conversations.is_empty() && !output.json {
-        output::note("No conversations. `errand run --keep` begins one.");
+        output::advise("No conversations. `errand run --keep hello` begins one.");
         return Ok(Exit::Success);
     }
     let row = |one: &Conversation| {
@@ -90,5 +92,5 @@ pub async fn history(router: &Router, id: &str, output: Output) -> Result<Exit> 
     if history.truncated {
         output::note("The history is over 16 MiB, and its start is left out.");
     }
-    output.report(&history, || history.to_string()).map(|()| Exit::Success)
+    output.report(&history, || Screen::stdout().paint(&PLAIN, &history)).map(|()| Exit::Success)
 }
