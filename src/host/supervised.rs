@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
@@ -54,8 +55,12 @@ pub struct SupervisedProcesses {
 
 impl SupervisedProcesses {
     pub fn marked(supervisor: &str) -> Self {
-        let mark = Some(format!("{MARK_VARIABLE}={supervisor}").into());
-        Self { mark, head: None, session: None, seen: HashSet::new() }
+        Self::with_variable(format!("{MARK_VARIABLE}={supervisor}"))
+    }
+
+    /// Those that have this `NAME=value`, and their descendants.
+    pub fn with_variable(mark: String) -> Self {
+        Self { mark: Some(mark.into()), head: None, session: None, seen: HashSet::new() }
     }
 
     /// Those under this process, in a session that its guard made. On Linux it adopts every orphan from here on.
@@ -79,7 +84,10 @@ impl SupervisedProcesses {
         let environment = if adopts_orphans { UpdateKind::Never } else { UpdateKind::Always };
         let mut system = system();
         let details = ProcessRefreshKind::nothing().without_tasks().with_environ(environment);
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+        // Looking at every process of the machine would take longer than all else that a task needs.
+        let family = self.head.filter(|_| adopts_orphans).and_then(|head| self.family_of(head));
+        let wanted = family.as_deref().map_or(ProcessesToUpdate::All, ProcessesToUpdate::Some);
+        system.refresh_processes_specifics(wanted, true, details);
 
         let mut children: HashMap<Pid, Vec<&Process>> = HashMap::new();
         let mut pending = Vec::new();
@@ -106,6 +114,27 @@ impl SupervisedProcesses {
         members
     }
 
+    /// The descendants of the head and of those that were seen before. `None` if the kernel lists no children.
+    fn family_of(&self, head: Pid) -> Option<Vec<Pid>> {
+        if !Path::new("/proc/thread-self/children").exists() {
+            return None;
+        }
+        let mut family: HashSet<Pid> = self.seen.iter().map(|(pid, _)| *pid).collect();
+        let mut pending: Vec<Pid> = family.iter().copied().chain([head]).collect();
+        while let Some(parent) = pending.pop() {
+            for thread in std::fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten() {
+                let children = std::fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+                pending.extend(
+                    children
+                        .split_whitespace()
+                        .filter_map(|pid| pid.parse().ok())
+                        .filter(|pid: &Pid| family.insert(*pid)),
+                );
+            }
+        }
+        Some(family.into_iter().collect())
+    }
+
     /// An orphan keeps the guard's session. On macOS that may be all that shows, since the system hides the
     /// environment of some programs.
     fn shares_session(&self, process: &Process) -> bool {
@@ -117,6 +146,24 @@ impl SupervisedProcesses {
         let members = self.members();
         send(&members, signal);
         !members.is_empty()
+    }
+
+    /// Spares those whose command line ends with these arguments, but not their children.
+    pub fn kill_all_but(mut self, spared: Option<&[OsString]>) {
+        let mut killed = HashSet::new();
+        loop {
+            let mut members = self.members();
+            let mut system = system();
+            let details = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
+            system.refresh_processes_specifics(ProcessesToUpdate::Some(&members), false, details);
+            let is_spared =
+                |pid: Pid| spared.zip(system.process(pid)).is_some_and(|(words, one)| one.cmd().ends_with(words));
+            members.retain(|pid| !is_spared(*pid) && killed.insert(*pid));
+            if members.is_empty() {
+                return;
+            }
+            send(&members, Signal::KILL);
+        }
     }
 
     /// Stops every member until the returned value is dropped.

@@ -39,6 +39,8 @@ pub struct Plan {
     pub expects: Expectations,
     pub enforced_by: Vec<String>,
     pub(super) instructions: Vec<ListedNote>,
+    /// What a kept thread will have been given once it has this turn. See [`super::spec::KeptThread::told`].
+    pub told: Vec<String>,
     #[serde(skip)]
     pub(super) attached: Attached,
 }
@@ -108,6 +110,8 @@ pub struct Turn {
     /// Set only when the launch did not already choose it.
     pub model: Option<String>,
     pub effort: Option<String>,
+    /// The thread may remember a model or an effort. What this turn does not choose must be as in a new thread.
+    pub restores_defaults: bool,
     /// For an agent that makes its own workspace: its preset, and the commit to start from.
     pub preset: Option<String>,
     pub revision: Option<String>,

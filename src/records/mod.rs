@@ -1,8 +1,9 @@
 //! Reading and awaiting tasks. Whoever reads a task also notices that its supervisor has died.
 
 mod changes;
-mod project;
+mod projects;
 mod scope;
+mod this_project;
 
 pub use changes::{DiffQuery, copy_of, gone};
 pub use scope::TaskScope;

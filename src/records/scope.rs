@@ -21,7 +21,7 @@ impl TaskScope {
         }
         match Self::around(caller.workspaces(), context) {
             Some(projects) => Ok(projects),
-            None => Ok(Self::Allowed(AllowedDirectories::new(caller, &*context.config()?, &context.paths))),
+            None => Ok(Self::Allowed(AllowedDirectories::new(caller, &*context.config()?, context))),
         }
     }
 
