@@ -76,9 +76,11 @@ impl Router {
         self.records().full_provider_name(name)
     }
 
-    /// The provider that a task goes to first if it names none.
-    pub fn default_provider(&self) -> Result<Provider> {
-        Ok(self.context.choose(None, &*self.config()?)?.providers[0].clone())
+    /// The provider or route of a task that names none, and the provider that it goes to first.
+    pub fn default_choice(&self) -> Result<(String, Provider)> {
+        let config = self.config()?;
+        let first = self.context.choose(None, &config)?.providers[0];
+        Ok((config.general.default_provider.as_ref().unwrap_or(&first.name).clone(), first.clone()))
     }
 
     pub fn roles(&self) -> Result<Vec<Role>> {

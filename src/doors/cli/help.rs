@@ -78,13 +78,13 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
 }
 
 fn with_help() -> Command {
-    let provider = Router::open().and_then(|router| router.default_provider()).ok();
+    let default_choice = Router::open().and_then(|router| router.default_choice()).ok();
     let command = Cli::command().mut_subcommands(|command| {
         let prefix = format!("errand {} ", command.get_name());
         let own: Vec<&str> = EXAMPLES.iter().copied().filter(|line| format!("{line} ").starts_with(&prefix)).collect();
         let command = if own.is_empty() { command } else { command.after_help(examples(&own)) };
-        match &provider {
-            Some(provider) => with_defaults(command, provider),
+        match &default_choice {
+            Some((chosen, provider)) => with_defaults(command, chosen, provider),
             None => command,
         }
     });
@@ -117,7 +117,7 @@ fn heading(name: &str) -> String {
 }
 
 /// Replaces each "[default: …]" that depends on the config with what a task would get here and now.
-fn with_defaults(command: Command, provider: &Provider) -> Command {
+fn with_defaults(command: Command, chosen: &str, provider: &Provider) -> Command {
     let name = &provider.name;
     let cap: Vec<String> =
         provider.task_cap.iter().map(|(unit, count)| format!("{unit}={}", unit.to_amount(count))).collect();
@@ -125,7 +125,7 @@ fn with_defaults(command: Command, provider: &Provider) -> Command {
         let help = argument.get_help().map(ToString::to_string).unwrap_or_default();
         let Some((about, _)) = help.split_once(" [default: ") else { return argument };
         let value = match argument.get_id().as_str() {
-            "provider" | "providers" => return argument.help(format!("{about} [default: {name}]")),
+            "provider" | "providers" => return argument.help(format!("{about} [default: {chosen}]")),
             "access" => Some(provider.default_access.min(provider.max_access).to_string()),
             "approvals" => Some(provider.approvals.to_string()),
             "model" => provider.model.clone(),

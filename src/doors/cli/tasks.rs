@@ -19,7 +19,11 @@ pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
     let is_narrowed = state.is_some() || [&provider, &project, &search, &before].iter().any(|part| part.is_some());
     let tasks = router.records().list(&Filter { state, provider, project, search, before, limit: Some(limit) })?;
     if tasks.is_empty() && !output.json {
-        output::advise(if is_narrowed { "No task matches." } else { "No tasks. `errand run -p demo hello` starts one." });
+        output::advise(if is_narrowed {
+            "No task matches."
+        } else {
+            "No tasks. `errand run -p demo hello` starts one."
+        });
         return Ok(Exit::Success);
     }
     super::list::print(router, tasks, output)
