@@ -17,6 +17,8 @@ const MOST_IDLE_STORES: usize = 4;
 pub struct DoorContext {
     pub paths: Paths,
     pub ambient: Environment,
+    /// Where a command was typed. A server has none, since its callers are elsewhere.
+    pub command_directory: Option<std::path::PathBuf>,
     /// Read on first use, so that a mistake in it keeps nobody from watching or stopping a task.
     config: Mutex<LatestConfig>,
     /// Opened on first use, so that listing tools and dry runs write nothing. A request that waits for a lock
@@ -32,6 +34,7 @@ impl DoorContext {
         Ok(Self {
             paths,
             ambient: host::environment(),
+            command_directory: None,
             config: Mutex::default(),
             idle_stores: Mutex::default(),
             is_delegated: supervised::is_delegated(),

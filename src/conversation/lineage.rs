@@ -36,9 +36,13 @@ impl Conversations<'_> {
         self,
         planner: &Planner<'_>,
         provider: Option<&str>,
-        options: TaskOptions,
+        mut options: TaskOptions,
         follow_up: FollowUp,
     ) -> Result<Lineage> {
+        // The request is stored, and for a retry `last` would be another task.
+        for id in options.continue_from.iter_mut().chain(&mut options.fork) {
+            *id = self.records().meant_id(id)?;
+        }
         let Some(followed_id) = options.earlier() else {
             let mut lineage = Lineage::fresh(provider, options)?;
             if lineage.options.keep {

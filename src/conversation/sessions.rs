@@ -15,7 +15,7 @@ impl Conversations<'_> {
     /// The provider or route that this name stands for, or that is used when there is none.
     pub fn provider_name(self, name: Option<&str>) -> Result<String> {
         let config = self.context.config()?;
-        let name = name.or(config.general.default_provider.as_deref());
+        let name = name.map(|name| config.full_name(name)).or(config.general.default_provider.as_deref());
         let providers = self.providers_behind(name, &config)?;
         Ok(name.unwrap_or(&providers[0].name).to_owned())
     }

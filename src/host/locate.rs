@@ -44,6 +44,11 @@ pub fn own_binary() -> Option<&'static Path> {
     PATH.as_deref()
 }
 
+/// On Linux this stays the process's own version even after an upgrade has replaced the file.
+pub fn running_binary() -> Option<&'static Path> {
+    if cfg!(target_os = "linux") { Some(Path::new("/proc/self/exe")) } else { own_binary() }
+}
+
 /// `install_dirs` come before the usual places, and after PATH.
 pub fn find(name: &str, install_dirs: &[String], environment: &Environment, paths: &Paths) -> Option<Program> {
     let mut directories = directories(environment.get("PATH").map_or("", String::as_str));

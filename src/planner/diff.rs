@@ -33,7 +33,7 @@ impl Planner<'_> {
         if spec.place.workspace().is_some_and(|workspace| workspace.counterpart(Some(directory)) != directory) {
             return Err(Error::invalid(
                 "this follow-up works in a copy, and `diff` would show your checkout",
-                "Leave it out, or put the output of `errand diff` in the prompt.",
+                "Leave it out: the agent has the copy, with the changes of its earlier turns.",
             ));
         }
         let screen = self.diff_screen(specs, directory)?;

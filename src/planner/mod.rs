@@ -88,6 +88,7 @@ impl<'a> Planner<'a> {
         for request in workspace_plan::members(request)? {
             policy::check_request(&request)?;
             let Request { mut head, mut options } = request;
+            head.provider = head.provider.map(|name| self.config.full_name(&name).to_owned());
             if options.earlier().is_none() {
                 if head.provider.is_none() {
                     head.provider = self.provider_of_role(options.role.as_deref())?;

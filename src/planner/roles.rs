@@ -21,6 +21,7 @@ pub struct Roles<'a> {
     /// Of two with one name, the earlier counts.
     files: Vec<RoleFile<'a>>,
     own_folder: PathBuf,
+    config: &'a Config,
 }
 
 struct RoleFile<'a> {
@@ -54,13 +55,13 @@ impl<'a> Roles<'a> {
                 files.extend(markdown_in(&folder).map(|path| RoleFile { path, owner: Some(provider) }));
             }
         }
-        Self { files, own_folder }
+        Self { files, own_folder, config }
     }
 
     /// Those that can be read.
     pub fn list(&self) -> Vec<Role> {
         let mut roles: Vec<Role> = Vec::new();
-        for role in self.files.iter().flat_map(RoleFile::read) {
+        for role in self.files.iter().flat_map(|file| file.read(self.config)) {
             if !roles.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&role.name)) {
                 roles.push(role);
             }
@@ -70,14 +71,14 @@ impl<'a> Roles<'a> {
 
     /// Why each other file is no role.
     pub fn problems(&self) -> Vec<Error> {
-        self.files.iter().filter_map(|file| file.read().err()).collect()
+        self.files.iter().filter_map(|file| file.read(self.config).err()).collect()
     }
 
     /// A broken file of that name is an error, and never gives way to a later one.
     pub fn named(&self, name: &str) -> Result<Role> {
         for file in &self.files {
             let has_file_name = file.name().eq_ignore_ascii_case(name);
-            match file.read() {
+            match file.read(self.config) {
                 Ok(role) if has_file_name || role.name.eq_ignore_ascii_case(name) => return Ok(role),
                 Err(error) if has_file_name => return Err(error),
                 _ => {}
@@ -96,7 +97,7 @@ impl RoleFile<'_> {
         stem.strip_suffix(".agent").unwrap_or(&stem).to_owned()
     }
 
-    fn read(&self) -> Result<Role> {
+    fn read(&self, config: &Config) -> Result<Role> {
         let unusable = |cause: String| {
             Error::new(Code::InvalidConfig, format!("cannot use the role in {}: {cause}", self.path.display()))
                 .hint("A role has front matter between two `---` lines, and its instructions below that.")
@@ -115,6 +116,7 @@ impl RoleFile<'_> {
             Some((provider, model)) => (Some(provider.to_owned()), Some(model.to_owned())),
             None => (keys.provider, None),
         };
+        let provider = provider.map(|name| config.full_name(&name).to_owned());
         Ok(Role {
             name: text::label(&keys.name.unwrap_or_else(|| self.name())),
             description: text::label(&keys.description.unwrap_or_default()),

@@ -20,6 +20,7 @@ pub mod login;
 pub mod meter;
 pub mod network;
 pub mod notes;
+pub mod on_end;
 pub mod options;
 pub mod permission;
 pub mod places;

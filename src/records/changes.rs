@@ -111,7 +111,7 @@ impl TaskRecords<'_> {
         let named = query.cwd.as_deref().filter(|_| !workspace.is_in_place());
         let target = named.map(|cwd| workspace::project_root(workspace, cwd)).or(site.users_directory());
         let review = Review { trees: &trees, history: &history, target, selection: &query.selection };
-        work(&site, changes, &review, &self.secrets(task, workspace)?).await
+        work(&site, changes, &review, &self.secrets(task, workspace)?).await.map_err(|error| error.about(&task.id))
     }
 
     /// Those of the tasks whose workspace may hold work that is nowhere else.
@@ -178,10 +178,12 @@ pub fn copy_of(task: &Task) -> Result<&Workspace> {
             format!("task {} edited its directory in place", task.id),
             "Its changes are there already. `errand diff` shows them.",
         )
+        .about(&task.id)
     })
 }
 
 pub fn gone(task: &Task) -> Error {
     Error::new(Code::NotFound, format!("the workspace of task {} has been discarded", task.id))
         .hint("`errand retry` starts the task again.")
+        .about(&task.id)
 }

@@ -32,6 +32,10 @@ struct Applying<'a> {
 
 impl Router {
     pub async fn apply(&self, task: &Task, caller: &Caller, options: &ApplyOptions) -> Result<Applied> {
+        self.apply_changes(task, caller, options).await.map_err(|error| error.about(&task.id))
+    }
+
+    async fn apply_changes(&self, task: &Task, caller: &Caller, options: &ApplyOptions) -> Result<Applied> {
         let config = self.config()?;
         apply::check_options(options)?;
         apply::check_decision(caller, &config, &[])?;

@@ -10,7 +10,9 @@ impl Router {
     /// Removes the workspaces of these tasks, or of none if one is refused. Their results and diffs stay.
     pub async fn discard(&self, tasks: &[Task], caller: &Caller) -> Result<()> {
         let config = self.config()?;
-        apply::check_decision(caller, &config, &[])?;
+        for task in tasks {
+            apply::check_decision(caller, &config, &[]).map_err(|error| error.about(&task.id))?;
+        }
         let workspaces: Vec<&Workspace> = tasks.iter().map(copy_of).collect::<Result<_>>()?;
         for (task, workspace) in tasks.iter().zip(&workspaces) {
             // A person may clear up after a project that is gone.
@@ -18,7 +20,8 @@ impl Router {
                 && let Some(origin) = &workspace.origin
             {
                 let changes = self.records().changes(task).await.unwrap_or_default();
-                self.check_target(task, origin, changes.paths(), caller, &config)?;
+                self.check_target(task, origin, changes.paths(), caller, &config)
+                    .map_err(|error| error.about(&task.id))?;
             }
             let mut turns = self.context.store()?.tasks_in(workspace)?;
             turns.iter().try_for_each(Task::require_ended)?;

@@ -11,10 +11,12 @@ impl Router {
         let stale = || {
             Error::new(Code::TooLate, format!("task {} has no open request `{}`", task.id, text::label(request_id)))
                 .hint("It was answered, has expired or is another task's. `errand show` lists the open ones.")
+                .about(&task.id)
         };
         let open = self.context.store()?.pending(task.seq)?;
         let request = open.iter().find(|request| request.request_id == request_id).ok_or_else(stale)?;
-        approvals::check_reply(request.kind, reply, caller)?;
+        approvals::check_reply(request.kind, reply, caller)
+            .map_err(|error| error.about_request(&task.id, request_id))?;
         if matches!(reply, Reply::Answer(_)) {
             self.check_steering(task, caller)?;
         }
@@ -32,7 +34,7 @@ impl Router {
             return self.reply(task, &request_id, &Reply::Answer(steer.message), caller);
         }
         self.check_steering(task, caller)?;
-        self.context.store()?.add_steer_message(task.seq, &steer)?;
+        self.context.store()?.add_steer_message(task.seq, &steer).map_err(|error| error.about(&task.id))?;
         self.records().current(task.clone())
     }
 
@@ -46,5 +48,6 @@ impl Router {
             Planner::new(&self.context, caller)?.directory(task.cwd.as_deref())?;
         }
         approvals::check_steering(task, self.context.store()?.places(task.seq)?, caller)
+            .map_err(|error| error.about(&task.id))
     }
 }

@@ -5,6 +5,7 @@ mod applying;
 mod cleanup;
 mod discarding;
 mod messages;
+mod on_end;
 mod parents;
 mod reviews;
 mod serving;
@@ -19,6 +20,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use cleanup::Swept;
+pub use on_end::{NOTIFY, notifier_main};
 pub use serving::Feed;
 pub use spending::{AccountStatus, UsageQuery, UsageReport};
 pub use status::{Checkup, ProviderStatus};
@@ -42,6 +44,13 @@ pub struct Router {
 impl Router {
     pub fn open() -> Result<Self> {
         Ok(Self { context: DoorContext::open()?, limiters: Mutex::default(), spares: OnceLock::new() })
+    }
+
+    /// For a command, whose directory says which project `last` is about.
+    pub fn open_here() -> Result<Self> {
+        let mut router = Self::open()?;
+        router.context.command_directory = std::env::current_dir().ok();
+        Ok(router)
     }
 
     /// For a server, which must refuse a broken config at its start, where the user sees it.

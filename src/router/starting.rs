@@ -168,6 +168,7 @@ impl Router {
         match accepted? {
             Accepted::New(tasks) => {
                 self.context.store()?.sync();
+                self.start_notifier(&tasks);
                 for (one, task) in planned.iter().zip(&tasks) {
                     one.iter().for_each(|one| self.replace_spare(&one.plans[0], Some(task)));
                 }

@@ -7,6 +7,7 @@ mod conversations;
 mod events;
 mod inbox;
 mod ledger;
+mod newest;
 mod notifier;
 mod options;
 mod progress;

@@ -21,7 +21,7 @@ const SELECT: &str = "SELECT seq, id, supervisor, state, provider, model, access
 /// Whether the caller may know of a task.
 pub type Reaches<'a> = &'a dyn Fn(&TaskSites) -> bool;
 
-#[derive(Debug, Default, Deserialize, IntoParams)]
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Filter {

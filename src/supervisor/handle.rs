@@ -143,8 +143,7 @@ fn start(
     let kept =
         ambient.iter().filter(|(name, _)| matches!(name.as_str(), "HOME" | "TMPDIR" | "TZ" | "TZDIR" | LOG_VARIABLE));
     let environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
-    // On Linux this stays the door's own version even after an upgrade has replaced the file.
-    let program = if cfg!(target_os = "linux") { Some(Path::new("/proc/self/exe")) } else { locate::own_binary() };
+    let program = locate::running_binary();
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     let mut command = process::command(program.ok_or(io::ErrorKind::NotFound)?, &environment, Path::new("/"));
     command

@@ -47,6 +47,7 @@ mod spend;
 mod stdin;
 mod stored;
 mod suspension;
+mod terminal;
 mod tidy;
 mod versions;
 mod workspaces;

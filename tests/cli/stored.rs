@@ -104,7 +104,9 @@ fn check_task(world: &World, written: &Connection, task: &Value) {
     }
     let known = json!({"state": task["state"], "group_id": task["group_id"], "conversation_id": task["conversation"]});
     assert_within(&known, &shown);
-    assert_within(&parsed(&task["outcome"])["error"], &shown["error"]);
+    // The commands in a hint gain the task's id.
+    let error = shown["error"].to_string().replace(&format!(" {id}`"), "`");
+    assert_within(&parsed(&task["outcome"])["error"], &parsed(&error.into()));
     assert_within(&parsed(&text("check")), &shown["check"]);
     assert_eq!(shown["output"], text("answer").as_str().unwrap_or_default());
     if let Some(diff) = text("diff").as_str() {

@@ -250,7 +250,9 @@ fn how_to_reply(request: &Pending, task_id: &str) -> String {
     match request.kind {
         RequestKind::Question => format!("Answer its question with task_send and request_id \"{id}\"."),
         RequestKind::Permission => {
-            format!("Only the user can grant this: tell them to run `errand approve {task_id} {id}` or `deny`.")
+            format!(
+                "Only the user can grant this: tell them to run `errand approve {task_id} {id}` or `errand deny {task_id} {id}`."
+            )
         }
     }
 }
