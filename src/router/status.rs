@@ -71,6 +71,18 @@ impl Router {
         Ok(self.config()?.providers.iter().filter(|provider| provider.enabled).map(status).collect())
     }
 
+    /// The provider's name, for one of its aliases.
+    pub fn full_name(&self, name: &str) -> String {
+        self.records().full_provider_name(name)
+    }
+
+    /// The provider or route of a task that names none, and the provider that it goes to first.
+    pub fn default_choice(&self) -> Result<(String, Provider)> {
+        let config = self.config()?;
+        let first = self.context.choose(None, &config)?.providers[0];
+        Ok((config.general.default_provider.as_ref().unwrap_or(&first.name).clone(), first.clone()))
+    }
+
     pub fn roles(&self) -> Result<Vec<Role>> {
         Ok(Roles::find(&*self.config()?, &self.context).list())
     }
@@ -104,7 +116,8 @@ impl Router {
 
     /// Starts the agent to ask it. Fails as a task would if it is not ready. A route has no models of its own.
     pub async fn models(&self, name: &str) -> Result<Vec<Model>> {
-        let mut checkups = self.check_up(&[name.to_owned()]).await?;
+        let name = self.full_name(name);
+        let mut checkups = self.check_up(std::slice::from_ref(&name)).await?;
         match checkups.iter().position(|checkup| checkup.ready) {
             Some(at) if checkups[at].provider == name => Ok(checkups.swap_remove(at).models),
             Some(_) => Ok(Vec::new()),
@@ -136,7 +149,7 @@ impl Router {
             });
             expects.check(&handshake).map_err(|error| expects.advise(error))
         };
-        checkup.error = probe.await.err();
+        checkup.error = probe.await.err().map(|error| error.before_any_task(&provider.name));
         Checkup { ready: checkup.error.is_none(), ..checkup }
     }
 }
