@@ -75,5 +75,5 @@ pub fn refuse_doubts(doubts: &[String], options: &ApplyOptions) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(Code::NeedsForce, format!("nothing was applied: {}", doubts.join("; ")))
-        .hint("Read the diff. If it is wanted all the same, add `--force`."))
+        .hint("Read `errand diff`. If it is wanted all the same, add `--force`."))
 }

@@ -129,7 +129,7 @@ pub const REPLAY_HINT: &str =
 
 pub fn busy(task: &Task) -> Error {
     Error::new(Code::ThreadBusy, format!("task {} is still {}, and one turn runs at a time", task.id, task.state))
-        .hint("Wait for it, or cancel it first.")
+        .hint(task.wait_or_cancel())
 }
 
 pub fn overtaken() -> Error {

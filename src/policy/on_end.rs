@@ -1,5 +1,7 @@
 //! What the user's `on_end` command is given.
 
+use std::path::Path;
+
 use super::environment::{self, CERTIFICATES, NETWORK};
 use crate::host::{BUS_VARIABLE, Environment};
 use crate::task::{Changes, Pending, Task, Usage};
@@ -20,6 +22,12 @@ pub fn inherited(ambient: &Environment) -> Environment {
     }
     inherited.insert(INSIDE_VARIABLE.into(), "1".into());
     inherited
+}
+
+/// The search path without the project's folders, where the agent may have written a program of any name.
+pub fn path_outside(path: &str, project: &Path, home: &Path) -> String {
+    let is_outside = |folder: &&str| home.starts_with(project) || !Path::new(folder).starts_with(project);
+    path.split(':').filter(|folder| folder.starts_with('/')).filter(is_outside).collect::<Vec<_>>().join(":")
 }
 
 /// Why the command runs: a task has ended, or waits on a request.

@@ -96,7 +96,7 @@ pub fn correction(problem: &str) -> String {
 
 pub fn mismatch(problem: &str) -> Error {
     Error::new(Code::SchemaMismatch, format!("the answer does not fit the output schema: {problem}"))
-        .hint("What the agent said is kept. Simplify the schema, or choose another model.")
+        .hint("What the agent said is kept. Choose another model or, if the schema is your own, simplify it.")
 }
 
 #[cfg(test)]

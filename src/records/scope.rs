@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::context::DoorContext;
+use crate::host::{is_work_tree, work_tree};
 use crate::planner::{AllowedDirectories, project_of};
 use crate::task::{Caller, Code, Error, Result, TaskSites};
 
@@ -47,7 +48,7 @@ impl TaskScope {
     pub fn includes(&self, directory: &Path) -> bool {
         match self {
             Self::Everything => true,
-            Self::Projects(roots) => roots.iter().any(|root| directory.starts_with(root)),
+            Self::Projects(roots) => roots.iter().any(|root| is_in_project(directory, root)),
             Self::Allowed(allowed) => allowed.check(directory).is_ok(),
         }
     }
@@ -60,4 +61,9 @@ impl TaskScope {
         Err(Error::new(Code::DirectoryNotAllowed, format!("{} is not in your project", directory.display()))
             .hint("The user can run `errand threads` there."))
     }
+}
+
+/// A work tree inside another, such as a parent's own under `.claude/worktrees`, is a project of its own.
+fn is_in_project(directory: &Path, root: &Path) -> bool {
+    directory.starts_with(root) && (work_tree(directory) == Some(root) || !is_work_tree(root))
 }

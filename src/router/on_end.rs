@@ -17,6 +17,7 @@ use futures::stream::FuturesUnordered;
 use super::Router;
 use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
 use crate::host::{Environment, locate, process, supervised};
+use crate::planner::project_of;
 use crate::policy::on_end::{self, INSIDE_VARIABLE, Occasion};
 use crate::supervisor;
 use crate::task::limits::MESSAGE_BYTES;
@@ -145,8 +146,12 @@ impl Router {
         };
         let mut environment = self.on_end_environment();
         environment.extend(on_end::facts(occasion));
+        let home = &self.paths().home;
+        if let (Some(path), Some(cwd)) = (environment.get_mut("PATH"), &task.cwd) {
+            *path = on_end::path_outside(path, &project_of(cwd, home), home);
+        }
         // Never in the task's directory, which may be a stranger's repository.
-        let command = process::command_line(&on_end.command_line(self.paths()), &environment, &self.paths().home);
+        let command = process::command_line(&on_end.command_line(self.paths()), &environment, home);
         run_to_end(command).await.map_err(|cause| Error::new(Code::InvalidConfig, cause.to_string()))
     }
 

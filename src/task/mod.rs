@@ -131,7 +131,12 @@ impl Task {
         if self.state.is_final() {
             return Ok(());
         }
-        Err(Error::invalid(format!("task {} is still {}", self.id, self.state), "Wait for it, or cancel it first."))
+        Err(Error::invalid(format!("task {} is still {}", self.id, self.state), self.wait_or_cancel()))
+    }
+
+    /// The hint for what cannot be done while it runs.
+    pub fn wait_or_cancel(&self) -> String {
+        format!("Wait for it, or cancel it first: `errand wait {0}` or `errand cancel {0}`.", self.id)
     }
 
     /// From its launch until its end, or until now.

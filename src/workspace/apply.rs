@@ -52,10 +52,14 @@ impl Landing {
             let mut named: Vec<String> = conflicts.into_iter().take(NAMED_FILES).collect();
             named.extend((more > 0).then(|| format!("{more} more")));
             let message = format!("nothing was applied; conflicts: {}", named.join(", "));
-            let markers =
-                if is_blocked { "" } else { "`--merge` applies it with conflict markers for you to settle. " };
-            let hint =
-                format!("{markers}`-- PATH…` applies only some files, and `--branch NAME` puts all on a branch.");
+            let markers = if is_blocked {
+                ""
+            } else {
+                "`errand apply --merge` applies it with conflict markers for you to settle. "
+            };
+            let hint = format!(
+                "{markers}`-- PATH…` applies only some files, and `errand apply --branch NAME` puts all on a branch."
+            );
             return Err(Error::new(Code::ApplyConflict, message).hint(hint));
         }
         let merged = self.steps.iter().filter(|step| step.fit == Fit::Merged);

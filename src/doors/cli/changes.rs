@@ -7,7 +7,7 @@ use console::Style;
 use serde_json::json;
 
 use super::output::{self, Output};
-use super::screen::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN, Screen};
+use super::screen::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN, Screen, inert};
 use super::{Exit, caller, pager, replies};
 use crate::planner::existing_directory;
 use crate::router::{DiffQuery, Router};
@@ -104,7 +104,7 @@ fn is_confirmed(doubt: &Error) -> bool {
         return false;
     }
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
-    let _ = write!(std::io::stderr(), "So far {}.\nApply it all the same? [y/N] ", doubt.message);
+    let _ = write!(std::io::stderr(), "So far {}.\nApply it all the same? [y/N] ", inert(&doubt.message));
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer).is_ok() && replies::is_yes(&answer)
 }

@@ -12,8 +12,9 @@ use crate::router::Router;
 use crate::task::{Result, Task, Unit, Usage, text};
 
 const COLUMNS: [&str; 8] = ["ID", "STATE", "PROVIDER", "CREATED", "TOOK", "COST", "CHECK", "CHANGES"];
-/// What gives way on a narrow terminal, in order. The state also tells of a check that failed.
-const DISPENSABLE: [&str; 4] = ["TOOK", "CHECK", "CREATED", "COST"];
+/// What gives way on a narrow terminal, in order, and unless how many columns are left over for the description.
+const DISPENSABLE: [(&str, usize); 4] =
+    [("TOOK", NARROWEST_DESCRIPTION + 2), ("CHECK", 0), ("CREATED", 0), ("COST", 0)];
 const DESCRIPTION_BYTES: usize = 60;
 /// With fewer columns left for them, descriptions get lines of their own.
 const NARROWEST_DESCRIPTION: usize = 20;
@@ -73,8 +74,8 @@ fn fitted(rows: &[[String; COLUMNS.len()]], screen: Screen) -> Vec<String> {
     let mut shown: Vec<usize> = (0..COLUMNS.len()).collect();
     if let Some(width) = screen.width() {
         shown.retain(|at| rows.iter().any(|row| !row[*at].is_empty()));
-        for name in DISPENSABLE {
-            if lay_out(&shown).iter().any(|line| console::measure_text_width(line.trim_end()) > width) {
+        for (name, spared) in DISPENSABLE {
+            if lay_out(&shown).iter().any(|line| console::measure_text_width(line.trim_end()) + spared > width) {
                 shown.retain(|at| COLUMNS[*at] != name);
             }
         }

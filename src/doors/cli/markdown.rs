@@ -1,5 +1,7 @@
 //! An agent's Markdown, laid out for a terminal.
 
+use std::ops::Range;
+
 use comfy_table::{CellAlignment, ContentArrangement, Table};
 use console::Style;
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
@@ -25,11 +27,46 @@ pub fn indented(source: &str, indent: &str, screen: Screen) -> String {
     }
     let mut layout = MarkdownLayout::new(indent, screen);
     let extensions = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    for (event, place) in Parser::new_ext(source, extensions).into_offset_iter() {
+    let events: Vec<_> = Parser::new_ext(source, extensions).into_offset_iter().collect();
+    if would_lose_words(source, &events) {
+        return source
+            .lines()
+            .map(|line| indent.to_owned() + &screen.paint(&PLAIN, line))
+            .collect::<Vec<_>>()
+            .join("\n");
+    }
+    let mut text_end = 0;
+    for (event, mut place) in events {
+        if matches!(event, Event::Text(_)) {
+            // What Markdown takes for an escape is mostly part of a pattern or a path, such as `\d\.\d`.
+            place.start -= usize::from(place.start > text_end && source[..place.start].ends_with('\\'));
+            text_end = place.end;
+        }
         layout.take(event, &source[place]);
     }
     layout.end_paragraph();
     layout.lines.join("\n")
+}
+
+/// Markdown hides some text: a link's title, a line such as `[1]: address`, and the cells past a table's last column.
+fn would_lose_words(source: &str, events: &[(Event, Range<usize>)]) -> bool {
+    let mut shown_to = 0;
+    for (event, place) in events {
+        let end = match event {
+            Event::Start(Tag::Item) => {
+                place.end - source[place.clone()].trim_start().trim_start_matches(char::is_numeric).len()
+            }
+            Event::Start(Tag::Link { title, .. } | Tag::Image { title, .. }) if title.is_empty() => place.end,
+            Event::Start(Tag::CodeBlock(_)) => place.end,
+            Event::Start(_) | Event::End(_) => continue,
+            _ => place.end,
+        };
+        if source[shown_to.min(place.start)..place.start].contains(char::is_alphanumeric) {
+            return true;
+        }
+        shown_to = shown_to.max(end);
+    }
+    source[shown_to..].contains(char::is_alphanumeric)
 }
 
 struct MarkdownLayout {
@@ -94,6 +131,7 @@ impl MarkdownLayout {
         match event {
             Event::Start(tag) => self.open(tag, source),
             Event::End(tag) => self.close(tag),
+            Event::Text(_) if self.verbatim.is_none() => self.write(source),
             // What parses as HTML is mostly a type, such as `Vec<String>`.
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.write(&text),
             Event::Code(code) => {
@@ -115,10 +153,8 @@ impl MarkdownLayout {
 
     fn open(&mut self, tag: Tag, source: &str) {
         match tag {
-            // Nearly always a name, such as `__init__.py`.
-            Tag::Strong if source.starts_with('_') => self.open_literal("__"),
-            // Likewise a product, such as `2*x*y`, or a glob.
-            Tag::Emphasis if self.is_in_word() => self.open_literal(&source[..1]),
+            Tag::Strong if self.is_part_of_text(source) => self.open_literal(&source[..2]),
+            Tag::Emphasis if self.is_part_of_text(source) => self.open_literal(&source[..1]),
             Tag::Strong => self.open_span(self.style().bold(), "**"),
             Tag::Emphasis => self.open_span(self.style().italic(), "*"),
             Tag::Strikethrough => self.open_span(self.style().strikethrough(), "~~"),
@@ -215,6 +251,11 @@ impl MarkdownLayout {
 
     fn style(&self) -> Style {
         self.spans.last().map_or(PLAIN, |span| span.style.clone())
+    }
+
+    /// Whether the marks of this emphasis belong to a name, a product or a glob: `__init__.py`, `2*x*y`, `*.rs,*.toml`.
+    fn is_part_of_text(&self, source: &str) -> bool {
+        source.trim_start_matches('*').starts_with(['_', '.', '/']) || self.is_in_word()
     }
 
     fn is_in_word(&self) -> bool {
@@ -355,6 +396,20 @@ mod tests {
         for source in
             ["Vec<String> in __init__.py", "2*x*y", "src/*.rs and lib/*.rs", "one\ntwo", r#"{"a": "**b** \\n"}"#]
         {
+            assert_eq!(text_of(source), source);
+        }
+    }
+
+    #[test]
+    fn patterns_and_what_markdown_would_hide_are_kept() {
+        let sources = [
+            r"\d+\.\d+ in C:\_a and \\host",
+            "*.rs,*.toml and **/a/** and a &amp; b",
+            "See below.\n\n[1]: https://example.org",
+            "[a](b \"title\")",
+            "| a | b |\n|---|---|\n| `x|y` | 3 |",
+        ];
+        for source in sources {
             assert_eq!(text_of(source), source);
         }
     }

@@ -9,13 +9,14 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
 use super::live::Live;
 use super::output::{self, Output};
+use super::screen::inert;
 use super::{Exit, caller};
 use crate::router::{Following, Router};
 use crate::task::{Pending, Reply, RequestKind, Result, SteerMessage, Task};
 
 #[derive(Args)]
 pub struct RequestArgs {
-    /// A task's id, or enough of its start to be unique
+    /// A task's id, enough of its start to be unique, or `last`
     id: String,
     /// The request's id, as `errand show` gives it
     request: String,
@@ -23,7 +24,7 @@ pub struct RequestArgs {
 
 #[derive(Args)]
 pub struct Sending {
-    /// A task's id, or enough of its start to be unique
+    /// A task's id, enough of its start to be unique, or `last`
     id: String,
     /// What the agent should know, or the answer to its question
     message: String,
@@ -62,7 +63,7 @@ pub fn instructions(task: &Task, request: &Pending) -> String {
         RequestKind::Permission => format!("errand approve {id} {request_id}"),
         RequestKind::Question => format!("errand send {id} --request {request_id} ANSWER"),
     };
-    format!("{}\nReply with `{yes}` or `errand deny {id} {request_id}`.", request.describe(&task.provider))
+    format!("{}\nReply with `{yes}` or `errand deny {id} {request_id}`.", inert(&request.describe(&task.provider)))
 }
 
 /// Brings the requests of some tasks to the person who waits for them.
@@ -94,7 +95,7 @@ impl Attendant {
         discard_typed(keyboard);
         let is_question = request.kind == RequestKind::Question;
         let cue = if is_question { "Answer (empty for none):" } else { "Allow it? [y/N]" };
-        let _ = write!(std::io::stderr(), "{}\n{cue} ", request.describe(&task.provider));
+        let _ = write!(std::io::stderr(), "{}\n{cue} ", inert(&request.describe(&task.provider)));
         tokio::select! {
             line = keyboard.next_line() => {
                 let reply = match line.ok().flatten().unwrap_or_default().trim() {

@@ -409,7 +409,10 @@ impl<'a> AttemptMachine<'a> {
                 self.transcript.note(EventKind::Notice, None, &format!("the check goes back to the agent: {check}"));
                 self.go_on(reply, Ok(Some(feedback)));
             }
-            None => self.accept_answer(reply),
+            None => {
+                self.transcript.note(EventKind::Notice, None, &format!("check: {check}"));
+                self.accept_answer(reply);
+            }
         }
     }
 

@@ -15,9 +15,13 @@ fn last_is_the_newest_task_of_this_project() {
     assert_error(&world.json(&["show", "last"]), "not_found");
     world.run("fake", json!("older"), &["--id=older"]);
     edit(&world, "touch new", &["--id=mine"]);
+    world.git(&["worktree", "add", "-q", "inner"]);
+    json_in(&world, "inner", &["run", "-p", "fake", "--id=nested", "hi"]);
     json_in(&world, "~/other", &["run", "-p", "fake", "--id=theirs", "hi"]);
 
-    for (directory, id) in [(".", "mine"), ("src", "mine"), ("~/other", "theirs"), ("~/", "theirs")] {
+    for (directory, id) in
+        [(".", "mine"), ("src", "mine"), ("inner", "nested"), ("~/other", "theirs"), ("~/", "theirs")]
+    {
         assert_eq!(json_in(&world, directory, &["show", "last"])["task_id"], id, "{directory}");
     }
     for command in ["wait", "cancel", "diff", "apply"] {

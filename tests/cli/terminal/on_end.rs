@@ -58,6 +58,15 @@ fn for_a_parents_task_it_finds_the_desktop_gets_no_key_and_outlives_the_parent()
 }
 
 #[test]
+fn it_finds_no_program_in_the_tasks_project() {
+    let world = world_with_command(SAVE);
+    let path = format!("{}:node_modules/.bin:/usr/bin:/bin", world.path(".venv/bin").display());
+    let ran = world.command(&["run", "-p", "demo", "--id=job", "hello"]).env("PATH", path).output().unwrap();
+    assert!(ran.status.success());
+    assert_eq!(saved(&world, "job.succeeded")["PATH"], "/usr/bin:/bin");
+}
+
+#[test]
 fn it_runs_for_each_request_and_holds_up_nothing() {
     let world = world_with_command(&format!("{SAVE}; echo >> calls; until [ -e done ]; do sleep 0.05; done"));
     let script = json!([{"ask": {"kind": "fetch", "input": {"url": "a"}}}, {"say": "done"}]);

@@ -16,7 +16,7 @@ fn an_answer_is_rendered_on_a_terminal_and_nowhere_else() {
     world.run("fake", json!([{"say": ANSWER}]), &[]);
     for command in ["wait", "show"] {
         let shown = on_terminal(&world, &[command, "last"]);
-        assert_holds(&without_styles(&shown), "Result\n\n• Bold and code\n• hidden␛[8m text\n");
+        assert_holds(&without_styles(&shown), "Result\n\n• Bold and code\n• hidden&#27;[8m text\n");
         assert_holds(&shown, "\u{1b}[1mBold\u{1b}[0m");
     }
     let with = |name: &str| {

@@ -256,7 +256,7 @@ fn a_conflict_names_its_lines_and_merge_leaves_markers() {
     let result = edit(&world, "sed -i 's/^3$/theirs/; s/^1[56]$/theirs/' list; rm kept; touch new", &[]);
     by_hand(&world, "sed -i '1i first' list; sed -i 's/^3$/mine/; s/^1[56]$/mine/' list; echo mine > kept");
     let said = refusal(&world, &result, &[], "apply_conflict");
-    ["list (changed on both sides at lines 4, 16-17)", "`--merge`"].iter().for_each(|part| assert_holds(&said, part));
+    ["list (changed on both sides at lines 4, 16-17)", " --merge`"].iter().for_each(|part| assert_holds(&said, part));
     assert_eq!(world.json(&["show", id(&result)])["changes"]["conflicts"].as_array().unwrap().len(), 2);
 
     let merged = world.errand(&["apply", id(&result), "--merge"]);
