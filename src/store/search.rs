@@ -1,5 +1,7 @@
 //! The full-text index of tasks. It is filled when someone searches, and not as tasks run.
 
+use std::collections::BTreeSet;
+
 use rusqlite::params;
 use serde::Deserialize;
 
@@ -11,6 +13,11 @@ const BATCH_BYTES: usize = 256 * 1024;
 const BATCH_TASKS: u32 = 500;
 /// How much of the index one transaction rewrites.
 const MERGED_PAGES: i64 = 200;
+
+/// The SQL condition for a task that a search finds. The index knows only the starts of words, so any part of a
+/// description, directory or id is found too. `:unsearched` is [`Store::unsearched_part`].
+pub(super) const IS_FOUND: &str = "seq IN (SELECT rowid FROM task_words(:words)) \
+    OR instr(lower(concat_ws(' ', description, replace(cwd, :unsearched, ''), id)), lower(:search))";
 
 /// The part of a stored spec that is searched.
 #[derive(Default, Deserialize)]
@@ -24,8 +31,11 @@ struct SearchedHead {
 }
 
 impl Store {
-    /// Indexes the tasks that have come, ended or changed provider since the last search.
+    /// Indexes the tasks that have come, ended, changed provider or been steered since the last search.
     pub(super) fn update_search_index(&self) -> Result<()> {
+        let steered = "WHERE seq IN (SELECT task FROM partly_indexed AS indexed \
+                       WHERE EXISTS (SELECT 1 FROM letters WHERE letters.task = indexed.task))";
+        self.index_all(&self.select(steered, [])?)?;
         loop {
             // In order, since the highest number in the index stands for all below it.
             let behind = self.select(
@@ -39,12 +49,13 @@ impl Store {
             if behind.is_empty() {
                 return Ok(());
             }
-            let mut behind = behind.iter().peekable();
-            while behind.peek().is_some() {
-                let batch = self.read_batch(&mut behind)?;
-                self.write(Durability::Buffered, || batch.iter().try_for_each(|(task, text)| self.index(task, text)))?;
-            }
+            self.index_all(&behind)?;
         }
+    }
+
+    /// The home directory is in nearly every task's path, so only a search for a path looks at it.
+    pub(super) fn unsearched_part(&self, search: &str) -> String {
+        if search.contains('/') { String::new() } else { format!("{}/", self.home.display()) }
     }
 
     /// No search finds the tasks any more, but their words stay until [`Self::purge_search_index`].
@@ -69,6 +80,15 @@ impl Store {
         }
     }
 
+    fn index_all(&self, tasks: &[Task]) -> Result<()> {
+        let mut tasks = tasks.iter().peekable();
+        while tasks.peek().is_some() {
+            let batch = self.read_batch(&mut tasks)?;
+            self.write(Durability::Buffered, || batch.iter().try_for_each(|(task, text)| self.index(task, text)))?;
+        }
+        Ok(())
+    }
+
     fn read_batch<'a>(&self, tasks: &mut impl Iterator<Item = &'a Task>) -> Result<Vec<(&'a Task, String)>> {
         let mut batch = Vec::new();
         let mut bytes = 0;
@@ -85,10 +105,14 @@ impl Store {
     fn searched_text(&self, task: &Task) -> Result<String> {
         let spec: SearchedSpec = self.part(task.seq, Part::Spec)?.unwrap_or_default();
         let answer = self.page(task, Part::Answer, 0, usize::MAX)?.output;
-        let directory = task.cwd.as_deref().map(|cwd| cwd.to_string_lossy()).unwrap_or_default();
+        let below_home = task.cwd.as_deref().map(|cwd| cwd.strip_prefix(&self.home).unwrap_or(cwd));
+        let directory = below_home.map(|path| path.to_string_lossy()).unwrap_or_default();
+        let steering = self.steer_messages(task.seq, 0)?;
         let model = task.model.as_deref().unwrap_or_default();
-        let parts = [&task.id, &task.provider, model, &directory, &task.description, &spec.head.prompt, &answer];
-        Ok(spaced(&parts.join("\n")))
+        let mut parts = vec![&task.id, &task.provider, model, &directory, &task.description, &spec.head.prompt];
+        parts.extend(steering.iter().map(|steer| steer.message.as_str()));
+        parts.push(&answer);
+        Ok(with_parts_of_names(spaced(&parts.join("\n"))))
     }
 
     /// A task that `gc` has removed since it was read is left out.
@@ -116,10 +140,35 @@ pub(super) fn words_query(search: &str) -> String {
         let more = if word.ends_with(char::is_alphanumeric) { "*" } else { "" };
         format!("\"{parts}\"{more}")
     };
-    let words = search.split_whitespace().filter(|word| word.contains(char::is_alphanumeric));
+    let is_separator = |character: char| character.is_whitespace() || ",;，；、".contains(character);
+    let words = search.split(is_separator).filter(|word| word.contains(char::is_alphanumeric));
     let phrases: Vec<String> = words.map(phrase).collect();
     // An empty phrase matches nothing, and an empty query is an error.
     if phrases.is_empty() { "\"\"".into() } else { phrases.join(" ") }
+}
+
+/// Adds `Lru Cache` for `LruCache`. The parts come last, so that a path with such a name still matches in order.
+fn with_parts_of_names(text: String) -> String {
+    let words = text.split(|character: char| !character.is_alphanumeric());
+    let names: BTreeSet<&str> = words.filter(|word| word.chars().skip(1).any(char::is_uppercase)).collect();
+    let parts: Vec<String> = names.into_iter().map(split_at_capitals).collect();
+    format!("{text}\n{}", parts.join("\n"))
+}
+
+/// `parseHTTPHeader` becomes `parse HTTP Header`.
+fn split_at_capitals(name: &str) -> String {
+    let mut result = String::new();
+    let mut follows_capital = false;
+    let mut characters = name.chars().peekable();
+    while let Some(character) = characters.next() {
+        let precedes_small = characters.peek().is_some_and(|next| next.is_lowercase());
+        if character.is_uppercase() && (!follows_capital || precedes_small) {
+            result.push(' ');
+        }
+        result.push(character);
+        follows_capital = character.is_uppercase();
+    }
+    result
 }
 
 /// SQLite splits words only at spaces and punctuation. In a script that has none between words, each character

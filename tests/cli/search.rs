@@ -95,6 +95,45 @@ fn a_task_that_was_searched_while_it_ran_is_found_by_its_answer_afterwards() {
 }
 
 #[test]
+fn a_message_that_steered_a_task_is_found_while_it_runs_and_afterwards() {
+    let world = World::new();
+    let id = world.start("fake", json!([{"touch": "walrus"}, {"await": "go"}]), &[]);
+    world.wait_for("walrus");
+    assert_eq!(found(&world, "zebra"), [""; 0]);
+
+    world.errand(&["send", &id, "Also mind the zebra"]).ok();
+
+    assert_eq!(found(&world, "zebra"), [id.as_str()]);
+    world.errand(&["cancel", &id]);
+    assert_eq!(found(&world, "zebra"), [id]);
+}
+
+#[test]
+fn commas_separate_words_and_a_name_is_found_by_its_parts() {
+    let world = World::new();
+    answer(&world, "one", "The tests fail in src/LruCache.ts, at parse_config and readHTTPHeader.");
+
+    let parts = ["cache", "lru cache", "lrucache", "src/LruCache.ts", "config", "http", "header", "read_http"];
+    for words in parts.into_iter().chain(["fail,tests", "fail;tests"]) {
+        assert_eq!(found(&world, words), ["one"], "{words}");
+    }
+    assert_eq!(found(&world, "LruCache.ts/src"), [""; 0]);
+}
+
+#[test]
+fn the_home_directory_is_searched_only_for_a_path() {
+    let world = World::new();
+    let directory = world.write("~/code/aviary/src/birds/file", "").with_file_name("");
+    world.run("fake", json!([{"say": "hello"}]), &["--id=one", "--cwd", directory.to_str().unwrap()]);
+    let home = world.path("~/code").parent().unwrap().to_owned();
+
+    for words in ["aviary hello", "viar", "aviary/src", home.join("code").to_str().unwrap()] {
+        assert_eq!(found(&world, words), ["one"], "{words}");
+    }
+    assert_eq!(found(&world, home.file_name().unwrap().to_str().unwrap()), [""; 0]);
+}
+
+#[test]
 fn every_door_finds_the_same() {
     let world = World::new();
     answer(&world, "one", "A race in the cache");
