@@ -1,7 +1,7 @@
 /** What was entered in a form, kept for as long as its tab is open. */
 
 export class Draft {
-  /** @type {Record<string, string[]>} Only the fields that the person has changed. */
+  /** @type {Record<string, string[]>} Only the fields that were changed or saved. */
   #values;
   #key;
   #form;
@@ -17,6 +17,10 @@ export class Draft {
     form.addEventListener('input', ({ target }) => {
       this.save(/** @type {HTMLInputElement} */ (target).name);
     });
+  }
+
+  get isBegun() {
+    return Object.keys(this.#values).length > 0;
   }
 
   /** @param {string} name */

@@ -1,6 +1,5 @@
 /** Shows the form's fields that apply, and in them the defaults that would hold. */
 
-import { count } from './format.js';
 import { ACCESS, APPROVALS, CAPS } from './task-fields.js';
 
 /** @import {Field} from './field.js' */
@@ -37,14 +36,26 @@ export function adapt(fields, offered) {
   fields.cwd.isRequired = hasTools || Boolean(fields.attach.value);
 
   const approvals = fields.approvals.value ?? agreed(agents, (agent) => agent.approvals);
-  const searchers = agents.filter((agent) => agent.web).map((agent) => agent.name);
   fields.access.help = explain(fields.access, access, ACCESS, ACCESS_MEANS);
   fields.approvals.help = explain(fields.approvals, approvals, APPROVALS, APPROVALS_MEAN);
   fields.providers.help = `Tick several to ${isReview ? 'merge their findings' : 'compare them'}.`;
   fields.role.help =
     offered.roles.find(({ name }) => name === fields.role.value)?.description ?? '';
-  fields.web.help = searchers.length ? `Your config allows it for ${searchers.join(', ')}.` : '';
+  showWebSearch(fields.web, agents);
   showDefaults(fields, agents);
+}
+
+/**
+ * A request cannot turn off what the config turns on.
+ * @type {(field: Field, agents: Agent[]) => void}
+ */
+function showWebSearch(field, agents) {
+  const [box] = field.controls;
+  const isLocked = agreed(agents, (agent) => agent.web) === true;
+  if (isLocked || box.disabled) box.checked = isLocked;
+  box.disabled = isLocked;
+  const searchers = agents.filter((agent) => agent.web).map((agent) => agent.name);
+  field.help = searchers.length ? `Your config keeps it on for ${searchers.join(', ')}.` : '';
 }
 
 /** @type {(fields: Field[], isShown: boolean) => void} */
@@ -52,21 +63,23 @@ function show(fields, isShown) {
   for (const field of fields) field.isShown = isShown;
 }
 
-/** @type {(fields: Fields, agents: Agent[]) => void} */
+/**
+ * Grey text is always a value that could be typed there.
+ * @type {(fields: Fields, agents: Agent[]) => void}
+ */
 function showDefaults(fields, agents) {
   /** @param {(agent: Agent) => string | null | undefined} read */
-  const usual = (read) => agreed(agents, read) ?? 'default';
-  fields.role.fallback = usual((agent) => (agent.role ? `Default: ${agent.role}` : 'None'));
-  fields.base.fallback = fields.staged.value ? 'HEAD' : 'the default branch';
+  const usual = (read) => agreed(agents, read) ?? '';
+  fields.role.fallback =
+    usual((agent) => (agent.role ? `Default: ${agent.role}` : 'None')) || 'Default';
+  fields.base.fallback = fields.staged.value ? 'HEAD' : '';
   fields.check_retries.fallback = usual((agent) => String(agent.check_retries));
   fields.model.fallback = usual((agent) => agent.model);
   fields.effort.fallback = usual((agent) => agent.effort);
   fields.timeout.fallback = usual((agent) => agent.timeout);
-  fields.network.fallback = usual((agent) => agent.network.join(' ') || 'off');
+  fields.network.fallback = usual((agent) => agent.network.join(' '));
   for (const unit of CAPS) {
-    fields[unit].fallback = usual(({ task_cap }) =>
-      unit in task_cap ? count(task_cap[unit]) : null,
-    );
+    fields[unit].fallback = usual(({ task_cap }) => task_cap[unit]?.toString());
   }
 }
 

@@ -46,8 +46,13 @@ export function newTask(until) {
   const startButton = button('Start', start, 'primary');
   const buttons = h('div', 'buttons', startButton, button('Dry run', dryRun));
   form.element.append(h('footer', {}, outcome, buttons));
+  const heading = h('h1', {}, 'New task');
+  const page = h('div', 'page form-page', h('div', 'column narrow', heading, form.element, plans));
   const startByKey = (/** @type {KeyboardEvent} */ event) => {
-    if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) startButton.click();
+    // A click on the page's background leaves the focus on an element around it.
+    const focused = /** @type {Node} */ (event.target);
+    const isOurs = page.contains(focused) || focused.contains(page);
+    if (isOurs && event.key === 'Enter' && (event.ctrlKey || event.metaKey)) startButton.click();
   };
   addEventListener('keydown', startByKey, { signal: until });
   // A plan is of the form as it was.
@@ -59,8 +64,7 @@ export function newTask(until) {
   );
   setPageTitle('New task');
   queueMicrotask(() => form.fields[form.isReview ? 'focus' : 'prompt'].content.focus());
-  const heading = h('h1', {}, 'New task');
-  return h('div', 'page form-page', h('div', 'column narrow', heading, form.element, plans));
+  return page;
 }
 
 /**

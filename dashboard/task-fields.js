@@ -43,7 +43,8 @@ export const makeFields = () => ({
   base: new Field(
     'Base',
     input('base'),
-    'What has changed since your branch left it is reviewed, committed or not.',
+    'What has changed since your branch left it is reviewed, committed or not. ' +
+      'Without one, the default branch is taken.',
   ),
   staged: new Field('Only what is staged', checkbox('staged')),
   paths: new Field('Only these paths', lines('paths'), 'One file or folder a line.'),
@@ -79,7 +80,8 @@ export const makeFields = () => ({
   network: new Field(
     'Network for commands',
     input('network'),
-    '`packages` for the public registries, `all`, or hosts such as `example.com localhost:5432`.',
+    '`packages` for the public registries, `all`, or hosts such as `example.com localhost:5432`. ' +
+      'Commands have none unless you or your config grant it.',
   ),
   web: new Field('Allow web search', checkbox('web')),
   add_dir: new Field('More folders to read', lines('add_dir'), 'One folder or file a line.'),

@@ -57,6 +57,13 @@ export class TaskForm {
     const listed = new URLSearchParams(location.search).get('project');
     cwd.controls[0].defaultValue = listed ?? paths[0] ?? '';
     this.#restore();
+    this.#keepPrefilled();
+    this.element.addEventListener('input', () => this.#keepPrefilled());
+  }
+
+  /** The next visit may prefill other values, which must not change where a draft runs. */
+  #keepPrefilled() {
+    if (this.draft.isBegun) for (const name of ['cwd', 'providers']) this.draft.save(name);
   }
 
   #restore() {

@@ -144,6 +144,7 @@
 /**
  * @typedef {{
  *   code: Code,
+ *   field?: string | null,
  *   hint?: string,
  *   message: string,
  * }} Error

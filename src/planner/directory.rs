@@ -49,11 +49,14 @@ impl Planner<'_> {
         let check = |named: &PathBuf| {
             let path = base.join(self.context.paths.expand(named));
             if !self.caller.is_person() || !path.is_file() {
-                self.directory(Some(&path)).map_err(|error| match error.code {
-                    Code::InvalidRequest => {
-                        error.hint("Give `add_dir` a folder that exists. Only a person can name a file.")
+                self.directory(Some(&path)).map_err(|error| {
+                    match error.code {
+                        Code::InvalidRequest => {
+                            error.hint("Give `add_dir` a folder that exists. Only a person can name a file.")
+                        }
+                        _ => error,
                     }
-                    _ => error,
+                    .field("add_dir")
                 })?;
             }
             Ok(path)
@@ -106,8 +109,9 @@ pub fn project_of(folder: &Path, home: &Path) -> PathBuf {
 
 /// Its canonical path, whoever asks.
 pub fn existing_directory(path: &Path) -> Result<PathBuf> {
-    let unusable =
-        |cause: &dyn std::fmt::Display| Error::invalid(format!("cannot use {}: {cause}", path.display()), HINT);
+    let unusable = |cause: &dyn std::fmt::Display| {
+        Error::invalid(format!("cannot use {}: {cause}", path.display()), HINT).field("cwd")
+    };
     let directory = path.canonicalize().map_err(|cause| unusable(&cause))?;
     if !directory.is_dir() || directory.to_str().is_none() {
         return Err(unusable(&"it is not a directory with a UTF-8 name"));

@@ -12,10 +12,11 @@ pub fn check_request(request: &Request) -> Result<()> {
     let RequestHead { prompt, id, .. } = &request.head;
     if prompt.len() > PROMPT_BYTES {
         return Err(Error::new(Code::InputTooLarge, "the prompt is over 1 MiB")
-            .hint("Put long material in a file in the directory, and name the file in the prompt."));
+            .hint("Put long material in a file in the directory, and name the file in the prompt.")
+            .field("prompt"));
     }
     if prompt.trim().is_empty() {
-        return Err(Error::invalid("the prompt is empty", "Say what the agent should do."));
+        return Err(Error::invalid("the prompt is empty", "Say what the agent should do.").field("prompt"));
     }
     if let Some(id) = id.as_deref().filter(|id| !is_id(id)) {
         return Err(Error::invalid(
@@ -39,7 +40,8 @@ pub fn check_options(options: &TaskOptions) -> Result<()> {
             return Err(Error::invalid(
                 format!("`{}` is not a valid {field}", text::label(value)),
                 "Give a plain name.",
-            ));
+            )
+            .field(field));
         }
     }
     if options.continue_from.is_some() && options.fork.is_some() {
@@ -49,10 +51,14 @@ pub fn check_options(options: &TaskOptions) -> Result<()> {
         super::schema::compile(schema)?;
     }
     if options.check_retries > Some(CHECK_RETRIES) {
-        return Err(Error::invalid("`check_retries` is too high", format!("Give 0 to {CHECK_RETRIES}.")));
+        return Err(
+            Error::invalid("`check_retries` is too high", format!("Give 0 to {CHECK_RETRIES}.")).field("check_retries")
+        );
     }
     if options.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
-        return Err(Error::invalid("the timeout is zero", "Give one such as 5m; every task has a deadline."));
+        return Err(
+            Error::invalid("the timeout is zero", "Give one such as 5m; every task has a deadline.").field("timeout")
+        );
     }
     Ok(())
 }
@@ -116,7 +122,8 @@ pub(super) fn access(
 ) -> Result<Access> {
     let ceiling = caller.access_in(directory).unwrap_or(Access::Write);
     let access = asked.unwrap_or(provider.default_access.min(provider.max_access).min(ceiling));
-    let refuse = |message: String, hint: String| Err(Error::new(Code::AccessNotAllowed, message).hint(hint));
+    let refuse =
+        |message: String, hint: String| Err(Error::new(Code::AccessNotAllowed, message).hint(hint).field("access"));
     if access > ceiling {
         return refuse(
             format!("the caller has `{ceiling}` access itself, so its task cannot have `{access}`"),

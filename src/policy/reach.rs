@@ -31,7 +31,8 @@ pub fn may_search_web(options: &TaskOptions, candidate: &Candidate, caller: &Cal
             Code::Unsupported,
             format!("{} has no web search that errand can turn on", provider.name),
         )
-        .hint("Leave `web` out, or choose another provider."));
+        .hint("Leave `web` out, or choose another provider.")
+        .field("web"));
     }
     Ok(is_wanted)
 }
@@ -45,13 +46,14 @@ pub fn check_options(options: &TaskOptions, candidate: &Candidate) -> Result<()>
         return Err(Error::invalid(
             format!("`{option}` needs tools, and this task has `none` access"),
             format!("Ask for `read`, or leave `{option}` out."),
-        ));
+        )
+        .field(option));
     }
     if candidate.capabilities.hosting == super::capabilities::Hosting::AlreadyRunning {
         let message = format!("{} runs outside errand's sandbox, so `{option}` cannot apply", candidate.provider.name);
-        return Err(
-            Error::new(Code::Unsupported, message).hint(format!("Leave `{option}` out, or choose another provider."))
-        );
+        return Err(Error::new(Code::Unsupported, message)
+            .hint(format!("Leave `{option}` out, or choose another provider."))
+            .field(option));
     }
     Ok(())
 }

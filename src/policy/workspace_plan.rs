@@ -87,7 +87,8 @@ pub fn check_options(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, co
         return Err(Error::invalid(
             format!("`{option}` needs `write` access, and this task of {name} has `{access}`"),
             format!("Ask for `write`, or leave `{option}` out."),
-        ));
+        )
+        .field(option));
     }
     if spec.options.check_retries.is_some() && spec.options.check.is_none() {
         return Err(Error::invalid(
@@ -97,7 +98,7 @@ pub fn check_options(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, co
     }
     if let Some(command) = &spec.options.check {
         if command.trim().is_empty() || command.contains('\0') {
-            return Err(Error::invalid("`check` is not a command", "Give one such as `cargo test`."));
+            return Err(Error::invalid("`check` is not a command", "Give one such as `cargo test`.").field("check"));
         }
         if let Some(cause) = obstacle_to_check(spec, caller, provider) {
             return Err(Error::new(Code::AccessNotAllowed, format!("`check` is a shell command, and {cause}"))
@@ -203,7 +204,8 @@ pub fn workspace(
     };
     if home.starts_with(&root) || hidden.contains(&root) {
         return Err(Error::new(Code::DirectoryNotAllowed, format!("{} holds keys or logins", root.display()))
-            .hint("Name a project's own directory, or ask for a blank workspace."));
+            .hint("Name a project's own directory, or ask for a blank workspace.")
+            .field("cwd"));
     }
     let source = match commit {
         Some(commit) => Source::Commit(commit),

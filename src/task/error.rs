@@ -14,6 +14,9 @@ pub struct Error {
     pub message: String,
     #[serde(default)]
     pub hint: String,
+    /// The option of the request that is refused, where errand can tell. In a review, `diff` stands for `base`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
 }
 
 /// Stable public names. `docs/troubleshooting.md` has an entry for each.
@@ -70,12 +73,18 @@ const TASK_COMMANDS: &[&str] = &["apply", "cancel", "diff", "discard", "logs", "
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: String::new() }
+        Self { code, message: message.into(), hint: String::new(), field: None }
     }
 
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = hint.into();
+        self
+    }
+
+    #[must_use]
+    pub fn field(mut self, option: &str) -> Self {
+        self.field = Some(option.into());
         self
     }
 

@@ -163,7 +163,7 @@ def test_the_form_starts_nothing_that_it_does_not_show(world, served, claude, pa
     greys = page.locator("form [placeholder]").evaluate_all(
         "all => all.map(each => each.placeholder)"
     )
-    assert set(greys) == {"default", "low", "off", "7", "2", "the default branch"}
+    assert set(greys) == {"", "low", "7", "2"}
     choose(page, "Write")
     field(page, "Check").fill("false")
     press(page, "Dry run")
@@ -237,6 +237,71 @@ def test_a_draft_outlives_back_a_reload_and_stray_keys(world, page):
     assert started(world, page)["provider"] == "demo"
     page.go_back()
     assert field(page, "Prompt").input_value() == ""
+
+
+def test_a_draft_keeps_the_directory_that_it_showed(world, page):
+    demo(world, "Earlier")
+    page.keyboard.press("n")
+    page.get_by_role("checkbox", name="demo").wait_for()
+    field(page, "Prompt").fill("Refactor this project")
+    demo(world, "Elsewhere", "--cwd", world.write("~/other/file", "").parent)
+
+    page.reload()
+
+    page.get_by_role("checkbox", name="demo").wait_for()
+    assert field(page, "Directory").input_value() == str(world.repo)
+
+
+def test_ctrl_enter_in_the_search_box_starts_nothing(world, served, claude, page):
+    claude.api.script(default=say("Done."))
+    open_form(page, prompt="Half a thought")
+    wait_until(page.get_by_role("button", name="Start").is_enabled)
+    page.get_by_label("Search tasks").press("Control+Enter")
+
+    field(page, "Prompt").fill("The whole thought")
+    page.keyboard.press("Control+Enter")
+
+    started(world, page)
+    assert [task["description"] for task in served.api("tasks")["tasks"]] == ["The whole thought"]
+
+
+def test_web_search_that_the_config_turns_on_is_ticked_and_locked(claude, page):
+    claude.configure(web=True)
+    open_form(page)
+    page.get_by_text("More options").click()
+    box = field(page, "Allow web search")
+    assert box.is_checked() and box.is_disabled()
+    press(page, "Dry run")
+    see(page, ".plans", "WebSearch")
+
+    page.get_by_role("checkbox", name="claude_code").uncheck()
+
+    assert box.is_enabled() and not box.is_checked()
+
+
+def test_a_refusal_of_what_the_fields_say_together_speaks_to_a_person(world, claude, page):
+    def assert_refused_at(control, expected):
+        press(page, "Dry run")
+        alert = see(page, "form .field [role=alert]", expected)
+        assert has_focus(control)
+        assert not re.search("blank|the user|Ask for|cwd", alert.inner_text())
+
+    world.write("~/plain/file", "")
+    open_form(page, directory="~")
+    directory = field(page, "Directory")
+    choose(page, "Write")
+    assert_refused_at(directory, "holds keys or logins")
+
+    directory.fill("~/plain")
+    field(page, "Attach my changes").check()
+    assert_refused_at(directory, "not in a git work tree")
+    directory.fill("~/project")
+    assert_refused_at(field(page, "Changes since"), "no changes")
+
+    field(page, "Attach my changes").uncheck()
+    page.get_by_role("checkbox", name="claude_code").uncheck()
+    page.get_by_role("checkbox", name="demo").check()
+    assert_refused_at(page.locator("[name=access]").first, "or raise")
 
 
 def test_a_refusal_shows_at_its_field_in_the_forms_words(world, claude, page):

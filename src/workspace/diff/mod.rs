@@ -47,8 +47,9 @@ pub struct DiffRequest<'a> {
 }
 
 pub async fn diff(program: &GitProgram, request: &DiffRequest<'_>) -> Result<AttachedDiff> {
-    let git = program.open(request.directory).await?;
-    let comparison = comparison::resolve(&git, request.revision, request.is_staged).await?;
+    let git = program.open(request.directory).await.map_err(|error| error.field("cwd"))?;
+    let comparison =
+        comparison::resolve(&git, request.revision, request.is_staged).await.map_err(|error| error.field("diff"))?;
     let checkout = Checkout {
         program,
         git: git.clone(),
@@ -94,7 +95,8 @@ fn check_paths(request: &DiffRequest, files: &[DiffFile]) -> Result<()> {
     };
     match request.paths.iter().find(|path| !is_known(path)) {
         Some(path) => {
-            Err(Error::invalid(format!("there is no file or folder `{}`", text::label(path)), "Check its spelling."))
+            Err(Error::invalid(format!("there is no file or folder `{}`", text::label(path)), "Check its spelling.")
+                .field("paths"))
         }
         None => Ok(()),
     }
@@ -162,13 +164,13 @@ fn no_changes(diff: &AttachedDiff, request: &DiffRequest) -> Error {
         message += &format!(", except to {}, which errand hides", text::label(&names.join(", ")));
     }
     match diff.outside {
-        0 => Error::invalid(message, "Name an earlier revision, such as HEAD~1 for the last commit."),
+        0 => Error::invalid(message, "Name an earlier revision, such as HEAD~1 for the last commit.").field("diff"),
         files => {
             let hint = format!(
                 "The work tree has changes to {} elsewhere. Name its root as `cwd`.",
                 text::count(files, "file")
             );
-            Error::invalid(message, hint)
+            Error::invalid(message, hint).field("cwd")
         }
     }
 }
