@@ -9,7 +9,9 @@ use crate::planner::Planner;
 use crate::policy::options::{self, Menu};
 use crate::policy::spec::KeptThread;
 use crate::policy::{Model, tools, workspace_plan};
-use crate::task::{Access, Caller, Code, Conversation, Error, OptionName, Result, Task, TaskOptions, Workspace, text};
+use crate::task::{
+    Access, Caller, Code, Conversation, Error, OptionName, Result, State, Task, TaskOptions, Workspace, text,
+};
 
 impl Conversations<'_> {
     /// The provider or route that this name stands for, or that is used when there is none.
@@ -130,14 +132,20 @@ impl Conversations<'_> {
     /// Whether these options leave a model or an effort to the default, where the thread may have had another.
     pub(super) fn returns_to_default(self, thread: &KeptThread, options: &TaskOptions) -> Result<bool> {
         let store = self.context.store()?;
-        let Some((reached, _)) = store.last_reached(&thread.conversation.id, i64::MAX)? else {
-            // An imported or forked thread brings its own.
-            return Ok(thread.purpose.thread().is_some());
-        };
-        let earlier = store.request(reached)?.options;
-        let drops_model = earlier.model.is_some() && options.model.is_none();
-        let drops_effort = earlier.effort.is_some() && options.effort.is_none();
-        Ok(drops_model || drops_effort)
+        // An agent may resume on the model that last answered, so a stopped or failed turn settles nothing.
+        for turn in store.turns(&thread.conversation.id)?.iter().rev() {
+            let earlier = store.request(turn.seq)?.options;
+            let drops_model = earlier.model.is_some() && options.model.is_none();
+            let drops_effort = earlier.effort.is_some() && options.effort.is_none();
+            if drops_model || drops_effort {
+                return Ok(true);
+            }
+            if turn.state == State::Succeeded {
+                return Ok(false);
+            }
+        }
+        // An imported or forked thread brings its own.
+        Ok(thread.purpose.thread().is_some())
     }
 
     async fn open_with(
