@@ -9,6 +9,7 @@ import { Failure } from './failure.mjs';
 /** @import { Binding, Message, Session, SessionEvent } from './dsh-api.js' */
 
 export const REBIND_COMMAND = 'errand-rebind';
+export const TOO_LARGE = 'input_too_large';
 /** The errors which say that a conversation is gone or cannot branch. */
 const UNPROVED = ['not_found', 'resume_failed', 'unsupported'];
 
@@ -78,9 +79,7 @@ export async function openConversation(door, session, mcpServers) {
   const known = threadEvents(session, door);
   if (known.length === 0) return door.request('session/new', place);
   const bindings = known.flatMap((event) => bindingOf(event) ?? []).reverse();
-  const answered = known.findLast(
-    (event) => bindingOf(event) && !isUnanswered(event, session.events),
-  );
+  const answered = lastAnswered(session, door);
   if (bindings.length === 0) throw rebindRequired('this session names no thread');
   const [{ owner, conversation }] = bindings;
   try {
@@ -89,9 +88,49 @@ export async function openConversation(door, session, mcpServers) {
     const resumed = await door.request('session/resume', { ...place, sessionId: conversation });
     return { ...resumed, sessionId: conversation };
   } catch (error) {
-    const isUnproved = error instanceof Failure && UNPROVED.includes(error.code);
-    throw isUnproved ? rebindRequired(error.reason) : error;
+    return asRebindRequired(error);
   }
+}
+
+/**
+ * An agent may keep a message in its thread that was too large for the model, and then fail on it
+ * in every turn. This opens a thread that ends before such messages.
+ * @param {Door} door
+ * @param {Session} session
+ * @param {McpServer[]} mcpServers
+ * @returns {Promise<OpenSession | undefined>} Nothing if the thread can hold no such message.
+ */
+export async function openBeforeOversized(door, session, mcpServers) {
+  const { events } = session;
+  const answered = lastAnswered(session, door);
+  const hasOversized = events
+    .slice(answered?.seq ?? 0)
+    .some((event) => event.type === 'turn/end' && event.data.reason.error?.code === TOO_LARGE);
+  if (!hasOversized) return undefined;
+  const place = { cwd: session.header.cwd, mcpServers };
+  const binding = answered && bindingOf(answered);
+  if (!binding) return door.request('session/new', place);
+  return fork(door, place, [binding]).catch(asRebindRequired);
+}
+
+/**
+ * The binding's event of the latest turn in which the agent gave a sign.
+ * @param {Session} session
+ * @param {Door} door
+ */
+function lastAnswered(session, door) {
+  return threadEvents(session, door).findLast(
+    (event) => bindingOf(event) && !isUnanswered(event, session.events),
+  );
+}
+
+/**
+ * @param {unknown} error
+ * @returns {never}
+ */
+function asRebindRequired(error) {
+  const isUnproved = error instanceof Failure && UNPROVED.includes(error.code);
+  throw isUnproved ? rebindRequired(error.reason) : error;
 }
 
 /**
@@ -121,6 +160,12 @@ async function fork(door, place, [{ conversation, task }, ...earlier], answered)
 export function isThreadLost({ code }, open) {
   if (code === 'resume_failed') return true;
   return code === 'unsupported' && open._meta.errand.awaitsFork;
+}
+
+/** @param {string} cause */
+export function threadTooLarge(cause) {
+  const nextStep = `Choose a model with a larger context, or run /${REBIND_COMMAND} to go on in a new thread.`;
+  return new Failure(TOO_LARGE, cause, nextStep);
 }
 
 /** @param {string} cause */

@@ -5,9 +5,12 @@ import { bindingOf, isUnanswered, threadEvents } from './binding.mjs';
 /** @import { Content, Limits } from './acp.js' */
 /** @import { Door } from './door.mjs' */
 /** @import { Block, Context, Message, Session, SessionEvent, TurnEnd } from './dsh-api.js' */
+/** @typedef {{events: SessionEvent[], end?: TurnEnd}} PastTurn The current turn has no end yet. */
 
 /** Of earlier text. More would crowd the model's context. */
 const EARLIER_BYTES = 256 * 1024;
+/** Any model has room for this much text. */
+const SHORT_BYTES = 64 * 1024;
 /** A turn ends so when the user stops it, or when DSH ends in the middle of it. */
 const STOPS = ['aborted', 'interrupted'];
 /** With these codes, errand refuses a prompt for what it holds. */
@@ -16,7 +19,12 @@ const REFUSALS = ['input_too_large', 'invalid_request', 'unsupported'];
 const IMAGE_FAULTS = [...REFUSALS, 'agent_error'];
 
 const STOPPED = textBlock(
-  '<note>The user stopped a turn here. If you have seen its request, take that as withdrawn.</note>',
+  '<note>The user stopped a turn here. If you have seen its request, take that as withdrawn, ' +
+    'unless the user asks for it again.</note>',
+);
+const FAILED = textBlock(
+  '<note>A turn failed here, and the user was told that its request was not carried out. ' +
+    'Do not act on that request, unless the user asks for it again.</note>',
 );
 const LEFT_OUT = textBlock('<note>Some earlier messages or images are left out.</note>');
 const LOST_IMAGE = textBlock('<note>An image is left out here.</note>');
@@ -56,30 +64,59 @@ export function typedWords({ events }) {
 }
 
 /**
- * Other models' turns, and the messages of turns that failed through no fault of theirs.
+ * Other models' turns, and those that were stopped or failed.
  * @param {SessionEvent[]} events
  */
 function retell(events) {
-  /** @type {Block[]} */
-  let answered = [];
-  /** @type {Message[]} */
-  let open = [];
+  const turns = splitIntoTurns(events);
+  const lastImageFault = turns.findLastIndex(({ end }) => failedWith(end, IMAGE_FAULTS));
+  return turns
+    .map(retellTurn)
+    .flatMap((blocks, index) => (index <= lastImageFault ? withoutImages(blocks) : blocks));
+}
+
+/** @param {SessionEvent[]} events */
+function splitIntoTurns(events) {
+  /** @type {PastTurn[]} */
+  const turns = [{ events: [] }];
   for (const event of events) {
-    open.push(...messageOf(event));
-    if (event.type === 'assistant/message') {
-      answered.push(...open.splice(0).flatMap(asEarlier), ...earlierAnswer(event.data.message));
-    }
-    if (event.type !== 'turn/end') continue;
-    const isStop = STOPS.includes(event.data.reason.kind) || failedWith(event.data, ['cancelled']);
-    if (isStop && (answered.length > 0 || open.some(isTyped))) answered.push(STOPPED);
-    // DSH adds its own context only once, so that stays.
-    if (isStop || failedWith(event.data, REFUSALS)) open = open.filter((one) => !isTyped(one));
-    if (failedWith(event.data, IMAGE_FAULTS)) {
-      answered = withoutImages(answered);
-      open = open.map((message) => ({ ...message, content: withoutImages(message.content) }));
-    }
+    const turn = turns[turns.length - 1];
+    if (event.type === 'turn/end') {
+      turn.end = event.data;
+      turns.push({ events: [] });
+    } else turn.events.push(event);
   }
-  return [...answered, ...open.flatMap(({ content }) => content)];
+  return turns;
+}
+
+/** @param {PastTurn} turn */
+function retellTurn({ events, end }) {
+  const split = events.findLastIndex(({ type }) => type === 'assistant/message') + 1;
+  const answered = events.slice(0, split).flatMap(retellEvent);
+  const unanswered = events.slice(split).flatMap(messageOf);
+  if (!end) return [...answered, ...unanswered.flatMap(({ content }) => content)];
+
+  // DSH adds its own context only once, so that stays.
+  const context = unanswered.filter((one) => !isTyped(one)).flatMap(asEarlier);
+  const isStop = STOPS.includes(end.reason.kind) || failedWith(end, ['cancelled']);
+  if (isStop) return [...answered, ...context, STOPPED];
+  if (failedWith(end, REFUSALS)) return [...answered, ...context, FAILED];
+  const told = [...answered, ...unanswered.flatMap(asEarlier)];
+  return end.reason.error ? [...told, FAILED] : told;
+}
+
+/** @param {SessionEvent} event */
+function retellEvent(event) {
+  if (event.type === 'assistant/message') return earlierAnswer(event.data.message);
+  return messageOf(event).flatMap(asEarlier);
+}
+
+/**
+ * Whether a prompt is too small to be refused for its own size.
+ * @param {Block[]} blocks
+ */
+export function isShort(blocks) {
+  return blocks.every(({ type }) => type === 'text') && bytesOf(blocks) <= SHORT_BYTES;
 }
 
 /**
@@ -134,11 +171,11 @@ function isTyped({ source }) {
 }
 
 /**
- * @param {TurnEnd} end
+ * @param {TurnEnd | undefined} end
  * @param {string[]} codes
  */
-function failedWith({ reason }, codes) {
-  return codes.includes(reason.error?.code ?? '');
+function failedWith(end, codes) {
+  return codes.includes(end?.reason.error?.code ?? '');
 }
 
 /** @param {Message} message */

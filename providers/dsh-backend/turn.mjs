@@ -2,15 +2,23 @@
 // the tool as it would for any model, and the next step hands the result to the waiting agent.
 
 import { randomUUID } from 'node:crypto';
-import { bindingNotice, isThreadLost, openConversation, rebindRequired } from './binding.mjs';
+import {
+  bindingNotice,
+  isThreadLost,
+  openBeforeOversized,
+  openConversation,
+  rebindRequired,
+  TOO_LARGE,
+  threadTooLarge,
+} from './binding.mjs';
 import { Blocks } from './blocks.mjs';
 import { Failure } from './failure.mjs';
 import { askApproval, askQuestion, permissionOptions } from './permissions.mjs';
 import { isPlanning, PLANNING_NOTE, refusalInPlanMode } from './plan-mode.mjs';
-import { textBlock, toContent, typedWords, unheard } from './prompt.mjs';
+import { isShort, textBlock, toContent, typedWords, unheard } from './prompt.mjs';
 import { serveTools } from './tool-server.mjs';
 
-/** @import { OpenSession, PromptResponse, Update } from './acp.js' */
+/** @import { McpServer, OpenSession, PromptResponse, Update } from './acp.js' */
 /** @import { Door } from './door.mjs' */
 /** @import { Agent, Block, Chunk, Context, Request } from './dsh-api.js' */
 /** @import { CallTool, ToolResult } from './tool-server.mjs' */
@@ -115,17 +123,37 @@ export class Turn {
     await earlier;
     const server = await serveTools(request.tools ?? [], this.#callTool);
     try {
-      const open = await openConversation(this.door, this.#agent.session, [server.entry]);
-      const { sessionId } = open;
-      try {
-        await this.#configure(open, request);
-        return await this.#prompt(open);
-      } finally {
-        this.door.listeners.delete(sessionId);
-      }
+      return await this.#converse(request, [server.entry]);
     } finally {
       server.close();
     }
+  }
+
+  /**
+   * @param {Request} request
+   * @param {McpServer[]} servers
+   */
+  async #converse(request, servers) {
+    const { door } = this;
+    const { session } = this.#agent;
+    const open = await openConversation(door, session, servers);
+    const blocks = await unheard(session, door, this.#notes);
+    const ask = async (/** @type {OpenSession} */ conversation) => {
+      try {
+        await this.#configure(conversation, request);
+        return await this.#prompt(conversation, blocks);
+      } finally {
+        door.listeners.delete(conversation.sessionId);
+      }
+    };
+    return ask(open).catch(async (error) => {
+      if (error.code !== TOO_LARGE || !isShort(blocks)) throw error;
+      const lighter = await openBeforeOversized(door, session, servers);
+      if (!lighter) throw threadTooLarge(error.reason);
+      return ask(lighter).catch((again) => {
+        throw again.code === TOO_LARGE ? threadTooLarge(again.reason) : again;
+      });
+    });
   }
 
   /**
@@ -143,13 +171,16 @@ export class Turn {
     }
   }
 
-  /** @param {OpenSession} open */
-  async #prompt(open) {
+  /**
+   * @param {OpenSession} open
+   * @param {Block[]} blocks
+   */
+  async #prompt(open, blocks) {
     const { sessionId } = open;
     const [ctx, agent, door] = [this.#ctx, this.#agent, this.door];
     const { session } = agent;
     const { signal } = this.#stopped;
-    const prompt = await toContent(ctx, await unheard(session, door, this.#notes));
+    const prompt = await toContent(ctx, blocks);
     const taskId = `dsh-${randomUUID()}`;
     signal.throwIfAborted();
     const notice = bindingNotice(door, {

@@ -229,6 +229,58 @@ def test_a_message_that_was_stopped_before_any_output_is_withdrawn(web, world, c
     assert "Find the chough" in told and "Delete the build folder" not in told
 
 
+def test_a_message_that_was_stopped_after_a_think_row_is_withdrawn(web, world):
+    agent = world.agent("claude_code")
+    web.new_session(CLAUDE)
+    agent.api.script(fail(500, "Overloaded"), held := hold())
+    web.send("Delete the build folder")
+    held.wait_until_reached()
+    web.see("retrying:")
+    web.press("Stop generating")
+    web.wait_until_idle()
+
+    assert "withdrawn" in exchange(web, agent, "shrike").text.split("Delete the build folder")[-1]
+    assert exchange(web, agent, "oriole").text.count("withdrawn") == 1
+
+
+def test_a_message_whose_turn_failed_is_no_instruction_later(web, world, codex):
+    web.new_session(CODEX)
+    codex.api.script(fail(400, "Not today"))
+    web.send("Delete the build folder")
+    web.see("Not today")
+    web.wait_until_idle()
+
+    since = exchange(web, codex, "bunting").text.split("Delete the build folder")[-1]
+
+    assert since.startswith("\n</earlier_message>")
+    assert since.index("not carried out") < since.index("Find the bunting")
+
+
+@pytest.mark.parametrize("is_first", [False, True], ids=["later", "first"])
+def test_a_paste_that_the_model_refuses_does_not_end_the_session(web, world, codex, is_first):
+    too_long = fail(400, "Your input exceeds the context window of this model.")
+    web.new_session(CODEX)
+    if not is_first:
+        exchange(web, codex, "quail")
+    codex.api.script(default=lambda request: too_long if "Long log" in request.text else say("Hi."))
+    web.send("Long log " + "x" * 70_000)
+    web.see("Shorten the prompt")
+    web.wait_until_idle()
+
+    web.send("Say hi")
+
+    web.see("Hi.")
+    web.wait_until_idle()
+    assert answered(codex.api.last, "quail") == ([] if is_first else ["quail"])
+    request = exchange(web, codex, "grouse")
+    assert request.text.count("Say hi") == 1 and "Long log" not in request.text
+
+    codex.api.script(default=too_long)
+    web.send("Once more")
+    web.see("run /errand-rebind")
+    web.wait_until_idle()
+
+
 def images(request):
     return json.dumps(request.body).count(PNG)
 
@@ -286,6 +338,21 @@ def test_the_default_model_comes_back(web, world):
     assert exchange(web, claude, "nightjar").model == default
     listed = [task["description"] for task in tasks(world)[:3]]
     assert listed == ["Find the nightjar", "Find the swallow", "Find the martin"]
+
+
+def test_the_default_model_comes_back_after_a_stopped_turn(web, world):
+    claude = world.agent("claude_code")
+    web.new_session("haiku")
+    assert "haiku" in exchange(web, claude, "teal").model
+    web.choose("Select model", "Model", CLAUDE)
+    claude.api.script(held := hold())
+    web.send("Never mind")
+    held.wait_until_reached()
+    web.press("Stop generating")
+    web.wait_until_idle()
+
+    assert "haiku" not in exchange(web, claude, "wigeon").model
+    assert "haiku" not in exchange(web, claude, "smew").model
 
 
 @pytest.mark.parametrize("ended_by", [signal.SIGHUP, signal.SIGKILL], ids=lambda one: one.name)
@@ -635,7 +702,7 @@ def test_failures_show_a_code_and_the_next_step(web, world, codex):
     codex.api.script(held := hold("Cut off"))
     web.send("Hello again")
     web.see("Cut off")
-    assert "A refused message" in codex.api.last.text
+    assert "<earlier_message>\nA refused message" in codex.api.last.text
     [door] = world.processes("acp -p codex")
     psutil.Process(door).kill()
     web.see("connection_failed")
