@@ -1,7 +1,7 @@
 /** The REST API, as the signed-in person. */
 
 /** @import {Code} from './types.js' */
-/** @typedef {{code: Code | 'unreachable', message: string, hint?: string}} Problem */
+/** @typedef {{code: Code | 'unreachable', message: string, hint?: string, field?: string | null}} Problem */
 
 /** Unlike a cookie, local storage belongs to this port alone. */
 const KEY = 'errand-key';
@@ -9,10 +9,11 @@ export const RETRY_MS = 1000;
 
 export class Refusal extends Error {
   /** @param {Problem} problem */
-  constructor({ code, message, hint }) {
+  constructor({ code, message, hint, field }) {
     super(message);
     this.code = code;
     this.hint = hint;
+    this.field = field;
   }
 }
 

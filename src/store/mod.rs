@@ -54,6 +54,7 @@ const BRIEF_BUSY_LIMIT: Duration = Duration::from_millis(100);
 pub struct Store {
     connection: Connection,
     directory: PathBuf,
+    home: PathBuf,
     file: FileIdentity,
     is_for_door: bool,
 }
@@ -113,7 +114,7 @@ impl Store {
         connection.set_prepared_statement_cache_capacity(64);
         // Otherwise SQLite compiles a statement anew whenever a value that it looks up in an index changes.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        Ok(Self { connection, directory: paths.state.clone(), file, is_for_door: false })
+        Ok(Self { connection, directory: paths.state.clone(), home: paths.home.clone(), file, is_for_door: false })
     }
 
     /// Whether the database was deleted or replaced. Writes to it still succeed, and no new process sees them.

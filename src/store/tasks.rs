@@ -8,7 +8,7 @@ use rusqlite::{Row, named_params, params};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::search::words_query;
+use super::search::{IS_FOUND, words_query};
 use super::{Durability, EnumName, Json, Millis, Store};
 use crate::host::blocking;
 use crate::task::{Code, Error, Result, State, Task, TaskSites, text};
@@ -118,11 +118,9 @@ impl Store {
         let search = filter.search.as_deref().map(str::trim).filter(|search| !search.is_empty());
         let is_found = if search.is_some() {
             self.update_search_index()?;
-            // The index knows only the starts of words. Any part of a description, directory or id is found too.
-            "seq IN (SELECT rowid FROM task_words(:words)) \
-             OR instr(lower(concat_ws(' ', description, cwd, id)), lower(:search))"
+            IS_FOUND
         } else {
-            ":words IS NULL AND :search IS NULL"
+            "coalesce(:words, :search, :unsearched) IS NULL"
         };
         let clauses = format!(
             "WHERE {state} AND seq < :before AND (:provider IS NULL OR provider = :provider) \
@@ -138,6 +136,7 @@ impl Store {
                 ":project": filter.project,
                 ":search": search,
                 ":words": search.map(words_query),
+                ":unsearched": search.map(|search| self.unsearched_part(search)),
             },
             reaches,
             filter.limit.unwrap_or(20) as usize,
