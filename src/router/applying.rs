@@ -132,7 +132,11 @@ impl Router {
 
 impl Applying<'_> {
     async fn run(&self) -> Result<Applied> {
-        let selection = Selection { paths: self.options.paths.clone(), directory: self.caller.workspace.clone() };
+        let selection = Selection {
+            paths: self.options.paths.clone(),
+            form: self.options.path_form,
+            directory: self.caller.workspace.clone(),
+        };
         match (&self.options.branch, self.records.last()) {
             (Some(name), _) => self.onto_branch(name, &selection).await,
             (None, _) if !self.options.undo => self.onto_files(&selection).await,

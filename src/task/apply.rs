@@ -37,6 +37,21 @@ pub struct ApplyOptions {
     #[schema(value_type = Vec<String>)]
     #[arg(value_name = "PATH", help = "Only these files and folders")]
     pub paths: Vec<PathBuf>,
+
+    #[serde(skip)]
+    #[arg(skip)]
+    pub path_form: PathForm,
+}
+
+/// How the paths that choose among a task's changes are read.
+#[derive(Clone, Copy, Debug, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PathForm {
+    /// As in a terminal, where a folder stands for all that it holds.
+    #[default]
+    Typed,
+    /// Single files, from the project's root and spelled as in the diff. A rename needs both its names.
+    Listed,
 }
 
 /// What `apply` did, or would do.

@@ -11,7 +11,7 @@ use super::merge::merge_text;
 use super::site::Site;
 use super::tree::{self, DiffEntry, FileVersion, Renames};
 use crate::host;
-use crate::task::{ApplyHistory, Error, FilesApply, Result, Trees};
+use crate::task::{ApplyHistory, Error, FilesApply, PathForm, Result, Trees};
 
 const MOST_NAMED_LINES: usize = 5;
 
@@ -28,7 +28,8 @@ pub struct Review<'a> {
 #[derive(Default)]
 pub struct Selection {
     pub paths: Vec<PathBuf>,
-    /// Where the caller is. A relative path is tried from here, and then from the project's root.
+    pub form: PathForm,
+    /// Where the caller is. A typed relative path is tried from here, and then from the project's root.
     pub directory: Option<PathBuf>,
 }
 
@@ -81,18 +82,60 @@ impl Landing {
 impl Selection {
     /// Parts the entries into those that are meant and the rest.
     pub(super) fn split(&self, entries: Vec<DiffEntry>, root: &Path) -> Result<(Vec<DiffEntry>, Vec<DiffEntry>)> {
+        match self.form {
+            _ if self.paths.is_empty() => Ok((entries, Vec::new())),
+            PathForm::Typed => self.split_typed(entries, root),
+            PathForm::Listed => self.split_listed(entries),
+        }
+    }
+
+    fn split_typed(&self, entries: Vec<DiffEntry>, root: &Path) -> Result<(Vec<DiffEntry>, Vec<DiffEntry>)> {
         let holds = |entry: &DiffEntry, chosen: &Path| entry.paths().any(|path| path.starts_with(chosen));
         let mut chosen = Vec::new();
         for named in &self.paths {
             let starts = self.directory.as_deref().into_iter().chain([root]);
             let readings = starts.filter_map(|start| from_root(&start.join(named), root));
             let mut readings = readings.filter(|path| entries.iter().any(|entry| holds(entry, path)));
-            chosen.push(readings.next().ok_or_else(|| {
-                let message = format!("the task has no changes left at {}", files::show(named));
-                Error::invalid(message, "`errand diff --stat` lists the files.")
-            })?);
+            chosen.push(readings.next().ok_or_else(|| no_changes_at(named))?);
         }
-        Ok(entries.into_iter().partition(|entry| chosen.is_empty() || chosen.iter().any(|path| holds(entry, path))))
+        Ok(entries.into_iter().partition(|entry| chosen.iter().any(|path| holds(entry, path))))
+    }
+
+    fn split_listed(&self, entries: Vec<DiffEntry>) -> Result<(Vec<DiffEntry>, Vec<DiffEntry>)> {
+        let listed: HashSet<&PathBuf> = self.paths.iter().collect();
+        let is_listed = |entry: &DiffEntry| entry.paths().all(|path| listed.contains(&as_in_diff(path)));
+        let (chosen, rest): (Vec<_>, Vec<_>) = entries.into_iter().partition(is_listed);
+        let found: HashSet<PathBuf> = chosen.iter().flat_map(DiffEntry::paths).map(as_in_diff).collect();
+        if let Some(missing) = self.paths.iter().find(|path| !found.contains(*path)) {
+            return Err(no_changes_at(missing));
+        }
+        check_none_displaced(&chosen, &rest)?;
+        Ok((chosen, rest))
+    }
+}
+
+fn no_changes_at(path: &Path) -> Error {
+    let message = format!("the task has no changes left at {}", files::show(path));
+    Error::invalid(message, "`errand diff --stat` lists the files.")
+}
+
+/// git escapes ASCII's control characters, but the others, and bytes that are not UTF-8, are lost in a readable diff.
+fn as_in_diff(path: &Path) -> PathBuf {
+    let is_lost = |c: char| c.is_control() && !c.is_ascii();
+    path.to_string_lossy().replace(is_lost, "\u{fffd}").into()
+}
+
+/// Where a file became a folder or the reverse, what comes would remove what was there, though that is left out.
+fn check_none_displaced(chosen: &[DiffEntry], rest: &[DiffEntry]) -> Result<()> {
+    let coming: HashSet<&Path> = chosen.iter().filter_map(|entry| Some(&*entry.after.as_ref()?.path)).collect();
+    let needed: HashSet<&Path> = coming.iter().flat_map(|path| path.ancestors()).collect();
+    let mut staying = rest.iter().filter_map(|entry| Some(&*entry.before.as_ref()?.path));
+    match staying.find(|path| needed.contains(path) || path.ancestors().any(|folder| coming.contains(folder))) {
+        Some(path) => {
+            let message = format!("{} is left out, but a chosen file takes its place", files::show(path));
+            Err(Error::invalid(message, "Choose both, or neither."))
+        }
+        None => Ok(()),
     }
 }
 

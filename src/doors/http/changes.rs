@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::Shared;
 use super::tasks::TaskDetails;
 use super::wire::{Body, Path, Query};
-use crate::task::{Applied, ApplyOptions, ApplyRecord, Caller, Result};
+use crate::task::{Applied, ApplyOptions, ApplyRecord, Caller, PathForm, Result};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +19,10 @@ pub struct ApplyQuery {
     /// Only find out whether it would apply.
     #[serde(default)]
     check: bool,
+    /// How `paths` are read.
+    #[serde(default)]
+    #[param(inline)]
+    path_form: PathForm,
 }
 
 /// Bring a task's changes into its directory or onto a branch, or take them back.
@@ -35,6 +39,7 @@ pub async fn apply(
     let task = app.router.records().find(&id)?;
     let mut options = options.unwrap_or_default();
     options.check |= query.check;
+    options.path_form = query.path_form;
     app.router.apply(&task, &caller, &options).await.map(Json)
 }
 
@@ -52,20 +57,29 @@ pub struct PastApply {
     branch: Option<String>,
 }
 
+impl PastApply {
+    /// `None` for what errand 0.1.0 applied, which cannot be taken back.
+    fn of(record: ApplyRecord) -> Option<Self> {
+        match record {
+            ApplyRecord::Files(apply) => {
+                let undo = apply.undo?;
+                Some(Self { directory: undo.directory, branch: None })
+            }
+            ApplyRecord::Branch(apply) => {
+                let asked_for = apply.branches.into_iter().next();
+                Some(Self { directory: apply.directory, branch: asked_for.map(|branch| branch.name) })
+            }
+        }
+    }
+}
+
 /// List the applies of a task that can be taken back.
 #[utoipa::path(get, path = "/api/agents/tasks/{id}/applies", params(("id" = String, Path)),
     responses((status = 200, description = "The applies", body = PastApplies)))]
 pub async fn applies(State(app): Shared, Path(id): Path<String>) -> Result<Json<PastApplies>> {
     let records = app.router.records();
-    let shown = |record| match record {
-        ApplyRecord::Files(apply) => Some(PastApply { directory: apply.undo?.directory, branch: None }),
-        ApplyRecord::Branch(apply) => {
-            let branch = apply.branches.into_iter().next().map(|made| made.name);
-            Some(PastApply { directory: apply.directory, branch })
-        }
-    };
     let applies = records.undoable_applies(&records.find(&id)?)?;
-    Ok(Json(PastApplies { applies: applies.into_iter().filter_map(shown).collect() }))
+    Ok(Json(PastApplies { applies: applies.into_iter().filter_map(PastApply::of).collect() }))
 }
 
 /// Remove a task's workspace. Its result and diff stay.
