@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Router;
-use crate::config::{DEMO, Provider, Setting};
+use crate::config::{DEMO, Protocol, Provider, Setting};
 use crate::planner::{Lineage, Planner, Roles};
 use crate::policy::{self, Model, Payer};
 use crate::supervisor::Handle;
@@ -28,6 +28,8 @@ pub struct ProviderStatus {
     pub max_access: Access,
     pub account: String,
     pub task_cap: Cap,
+    /// It is known to take `keep`. False also for an agent that says so only once it has started.
+    pub keeps_conversations: bool,
     #[serde(skip)]
     pub takes_preset: bool,
     #[serde(skip)]
@@ -64,6 +66,7 @@ impl Router {
                 max_access: provider.max_access,
                 account: provider.account().into(),
                 task_cap: provider.task_cap.clone(),
+                keeps_conversations: is_known_to_keep(provider),
                 takes_preset: crate::agent::capabilities(provider).takes_preset,
                 has_commands: provider.commands != Some(false),
             }
@@ -152,4 +155,10 @@ impl Router {
         checkup.error = probe.await.err().map(|error| error.before_any_task(&provider.name));
         Checkup { ready: checkup.error.is_none(), ..checkup }
     }
+}
+
+/// ACP leaves resuming to each agent, so it is certain only of those that errand is tested with.
+fn is_known_to_keep(provider: &Provider) -> bool {
+    let is_certain = provider.protocol != Protocol::Acp || provider.tested_version.is_some();
+    is_certain && crate::agent::capabilities(provider).keeps_threads
 }
