@@ -24,9 +24,14 @@ export class Blocks {
   /** @type {Prose | undefined} The text that the next piece belongs to. */
   #prose;
   #lacksStart;
+  #outcome;
 
-  /** @param {boolean} lacksStart The events may begin in the midst of a text. */
-  constructor(lacksStart) {
+  /**
+   * @param {boolean} lacksStart The events may begin in the midst of a text.
+   * @param {Text} outcome Stands for `succeeded`, whose event knows nothing of the task's check.
+   */
+  constructor(lacksStart, outcome) {
+    this.#outcome = outcome;
     this.#lacksStart = lacksStart;
   }
 
@@ -69,7 +74,8 @@ export class Blocks {
     } else if (kind === 'retry' || kind === 'notice') {
       this.#place(event, h('div', 'said notice', text));
     } else if (kind === 'state') {
-      this.#place(event, h('div', 'state', words(text), h('span', {}, moment(event.at))));
+      const state = text === 'succeeded' ? this.#outcome : words(text);
+      this.#place(event, h('div', 'state', state, h('span', {}, moment(event.at))));
     } else {
       const last = this.element.lastElementChild;
       const isOpen = last?.className === `said ${kind}`;

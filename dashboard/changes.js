@@ -2,34 +2,58 @@
 
 import { file } from './api.js';
 import { diffView } from './diff-view.js';
-import { h } from './dom.js';
+import { h, redraw } from './dom.js';
 import { checkBadge, empty, problemBox } from './parts.js';
 import { parsePatch } from './patch.js';
 
+/** @import {Problem} from './api.js' */
 /** @import {FileChoice} from './file-choice.js' */
 /** @import {FileDiff} from './patch.js' */
 /** @import {Changes, Check, TaskDetails} from './types.js' */
 
-/**
- * What the view depends on.
- * @param {TaskDetails} details
- */
-export const changesKey = ({ task, changes }) => [task.finished_at, changes];
+/** The diff is against the person's files, which they may have edited whenever they come back. */
+let timesFocused = 0;
+addEventListener('focus', () => {
+  timesFocused += 1;
+});
 
-/** @type {(details: TaskDetails, choice: FileChoice) => HTMLElement} */
-export function changesView({ task, changes, check }, choice) {
-  if (!task.finished_at) return empty('Still working', 'The diff is taken when the agent stops.');
-  const view = h(
-    'div',
-    { class: 'changes', tabindex: '0', role: 'region', 'aria-label': 'Changes' },
-    check && checkView(check),
-    changes && remarks(changes),
-  );
-  file(task.task_id, 'diff')
-    .then(async (response) => filesView(parsePatch(await response.text()), changes, choice))
-    .catch((problem) => [problemBox(problem)])
-    .then((parts) => view.append(...parts));
-  return view;
+export class ChangesView {
+  element = h('div', 'pane');
+  /** What the last diff was asked for. */
+  #askedFor = '';
+  #choice;
+
+  /** @param {FileChoice} choice */
+  constructor(choice) {
+    this.#choice = choice;
+  }
+
+  /** @param {TaskDetails} details */
+  async update({ task, changes, check }) {
+    if (!task.finished_at) {
+      const note = 'The diff is taken when the agent stops.';
+      return redraw(this.element, null, () => empty('Still working', note));
+    }
+    const wanted = JSON.stringify([changes, timesFocused]);
+    if (wanted === this.#askedFor) return;
+    this.#askedFor = wanted;
+    /** @type {string | Problem} */
+    const diff = await file(task.task_id, 'diff')
+      .then((response) => response.text())
+      .catch((problem) => problem);
+    if (wanted !== this.#askedFor) return;
+    redraw(this.element, [changes, diff], () =>
+      h(
+        'div',
+        { class: 'changes', tabindex: '0', role: 'region', 'aria-label': 'Changes' },
+        check && checkView(check),
+        changes && remarks(changes),
+        typeof diff === 'string'
+          ? filesView(parsePatch(diff), changes, this.#choice)
+          : problemBox(diff),
+      ),
+    );
+  }
 }
 
 /** @param {Check} check */
@@ -60,7 +84,7 @@ function remarks({ conflicts, ignored, set_aside, left_out, truncated }) {
 /** @type {(files: FileDiff[], changes: Changes | null | undefined, choice: FileChoice) => Node[]} */
 function filesView(files, changes, choice) {
   const paths = files.map(({ path }) => path);
-  choice.offer(paths);
+  choice.offer(files);
   if (!files.length) {
     const why = changes?.ignored.length
       ? 'changed only ignored files'

@@ -2,12 +2,12 @@
 
 import { cancelButton } from './actions.js';
 import { get, groupPath, taskPath } from './api.js';
-import { changesKey, changesView } from './changes.js';
+import { ChangesView } from './changes.js';
 import { Decision } from './decision.js';
 import { fill, h, redraw } from './dom.js';
 import { findingsView } from './findings.js';
 import { attemptNumber, cost, plural } from './format.js';
-import { coalesce, listen } from './live.js';
+import { keepCurrent } from './live.js';
 import { checkBadge, diffSize, facts, outcomeBadge, problemBox, took } from './parts.js';
 import { answerView } from './turns.js';
 
@@ -33,13 +33,17 @@ export function comparison(until, id) {
     ]);
     const ends = tasks.map(({ task }) => task.finished_at);
     if (is_review) redraw(findings, ends, () => findingsView(id));
-    for (const each of ids) attempts.set(each, attempts.get(each) ?? new AttemptColumn(each));
+    for (const each of ids) {
+      if (!attempts.has(each)) attempts.set(each, new AttemptColumn(each, refresh));
+    }
     redraw(columns, ids, () => ids.map((each) => attempts.get(each)?.element));
     await Promise.all(tasks.map((details) => attempts.get(details.task_id)?.update(details)));
   };
-  const refresh = coalesce(load, 500, (problem) => fill(page, problemBox(problem)));
-  listen(until, refresh);
-  refresh();
+  const refresh = keepCurrent(until, {
+    load,
+    concerns: ({ task_id }) => attempts.has(task_id),
+    onRefusal: (problem) => fill(page, problemBox(problem)),
+  });
   return page;
 }
 
@@ -48,15 +52,19 @@ class AttemptColumn {
   #answer = h('div', { class: 'answer', tabindex: '0' });
   #cancel = h('div', 'buttons');
   #outcome = h('div');
-  #changes = h('div');
+  #changes;
   #decision;
 
-  /** @param {string} id */
-  constructor(id) {
-    this.#decision = new Decision(id, this.#outcome);
+  /**
+   * @param {string} id
+   * @param {() => void} onDecided
+   */
+  constructor(id, onDecided) {
+    this.#decision = new Decision(id, this.#outcome, onDecided);
+    this.#changes = new ChangesView(this.#decision.choice);
     const controls = [this.#cancel, this.#decision.element, this.#outcome];
     const card = h('div', 'card', this.#summary, this.#answer, controls);
-    this.element = h('article', {}, card, this.#changes);
+    this.element = h('article', {}, card, this.#changes.element);
   }
 
   /** @param {TaskDetails} details */
@@ -69,12 +77,7 @@ class AttemptColumn {
       [task.finished_at],
       () => !task.finished_at && cancelButton(task, this.#outcome),
     );
-    redraw(
-      this.#changes,
-      changesKey(details),
-      () => changes && changesView(details, this.#decision.choice),
-    );
-    await this.#decision.update(details);
+    await Promise.all([changes && this.#changes.update(details), this.#decision.update(details)]);
   }
 }
 
@@ -88,13 +91,7 @@ function drawSummary(details) {
     `${attemptNumber(task)}. ${task.provider}`,
   );
   return [
-    h(
-      'header',
-      'row',
-      h('h2', {}, link),
-      h('span', 'muted grow', task.model),
-      outcomeBadge(details),
-    ),
+    h('header', 'row', h('h2', {}, link), h('span', 'muted grow', task.model), outcomeBadge(task)),
     facts([
       ['Check', check && checkBadge(check)],
       ['Changes', size],

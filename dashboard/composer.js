@@ -1,15 +1,20 @@
 /** The box in which a person steers a running task, or follows up on one that has ended. */
 
-import { post, Refusal, taskPath } from './api.js';
+import { get, post, Refusal, taskPath } from './api.js';
 import { h, redraw } from './dom.js';
 import { action } from './parts.js';
-import { laterTurn } from './turns.js';
+import { laterTurns } from './relatives.js';
+import { isSettling } from './settling.js';
 
 /** @import {Child} from './dom.js' */
-/** @import {Request as TaskRequest, Task, TaskOptions} from './types.js' */
+/** @import {Relation} from './relatives.js' */
+/** @import {Providers, Request as TaskRequest, Task, TaskOptions} from './types.js' */
 
-/** The follow-up that was just sent, on whose page the person goes on typing. */
-let justStarted = '';
+/**
+ * The turn on whose page the person goes on typing, and the box that they come from.
+ * @type {{to: string, from: Composer} | undefined}
+ */
+let handover;
 
 export class Composer {
   #text = h('textarea', {
@@ -20,7 +25,15 @@ export class Composer {
   });
   #controls = h('div', 'buttons');
   #outcome = h('div');
-  element = h('div', 'composer', this.#outcome, h('div', 'entry', this.#text, this.#controls));
+  #latestTurn = h('p', 'muted latest-turn');
+  #entry = h('div', 'entry', this.#text, this.#controls);
+  element = h(
+    'div',
+    { class: 'composer', hidden: true },
+    this.#outcome,
+    this.#latestTurn,
+    this.#entry,
+  );
   /** @type {HTMLElement | undefined} What Enter presses. */
   #send;
   #id;
@@ -29,17 +42,41 @@ export class Composer {
   constructor(id) {
     this.#id = id;
     this.#text.value = sessionStorage.getItem(this.#draftKey) ?? '';
+    if (handover?.to === id) this.#takeOver(handover.from);
+    handover = undefined;
   }
 
-  /** @type {(task: Task, options: TaskOptions, related: Task[]) => void} */
-  update(task, options, related) {
-    const isLatest = !laterTurn(task, related);
-    redraw(this.#controls, [task.finished_at, isLatest], () =>
-      task.finished_at ? this.#followUp(task, options, isLatest) : this.#steering(task),
+  /** @type {(task: Task, options: TaskOptions, relation: Relation) => void} */
+  update(task, options, relation) {
+    const latest = laterTurns(relation).at(-1)?.task_id;
+    this.element.hidden = false;
+    redraw(this.#latestTurn, latest, () => (latest ? this.#pointTo(latest) : null));
+    redraw(this.#controls, [task.finished_at, !latest], () =>
+      task.finished_at ? this.#followUp(task, options, !latest) : this.#steering(task),
     );
-    if (justStarted !== this.#id) return;
-    justStarted = '';
-    this.#text.focus();
+  }
+
+  /**
+   * It does not wait for the task to load, since keys that miss the box are shortcuts.
+   * @param {Composer} earlier
+   */
+  #takeOver(earlier) {
+    this.#text.value = [this.#text.value, earlier.#text.value].filter(Boolean).join('\n');
+    this.#keepDraft();
+    sessionStorage.removeItem(earlier.#draftKey);
+    this.#text.dataset.takesFocus = '';
+    this.element.hidden = false;
+  }
+
+  /** @param {string} id */
+  #handOverTo(id) {
+    handover = { to: id, from: this };
+  }
+
+  /** @type {(latest: string) => Child[]} */
+  #pointTo(latest) {
+    const attributes = { href: `#/${taskPath(latest)}`, click: () => this.#handOverTo(latest) };
+    return ['The conversation has gone on. ', h('a', attributes, 'Write in the latest turn')];
   }
 
   get #draftKey() {
@@ -58,7 +95,8 @@ export class Composer {
     const isNewLine = event.shiftKey || matchMedia('(pointer: coarse)').matches;
     if (event.key !== 'Enter' || isNewLine || event.isComposing) return;
     event.preventDefault();
-    this.#send?.click();
+    // A task may end in the midst of a message, and Send then turns into Follow up.
+    if (this.#send && !isSettling(this.#send)) this.#send.click();
   }
 
   /**
@@ -105,13 +143,15 @@ export class Composer {
         prompt,
         [isLatest ? 'continue_from' : 'fork']: this.#id,
         access: chosen,
+        keep: await shouldKeep(task),
         // These hold for one turn, and the person has no other way to give them again here.
         approvals: options.approvals,
         cap: options.cap,
         timeout: options.timeout,
       };
-      justStarted = (await post('tasks', request)).task_id;
-      location.assign(`#/${taskPath(justStarted)}`);
+      const { task_id } = await post('tasks', request);
+      this.#handOverTo(task_id);
+      location.assign(`#/${taskPath(task_id)}`);
     };
     this.#text.placeholder = isLatest
       ? `Follow up with ${task.provider}…`
@@ -119,4 +159,17 @@ export class Composer {
     this.#send = this.#button(isLatest ? 'Follow up' : 'Fork', start, 'primary');
     return [access, this.#send];
   }
+}
+
+/**
+ * Whether the next turn begins a conversation. Otherwise every later turn would be replayed too.
+ * @param {Task} task
+ */
+async function shouldKeep({ conversation_id, provider }) {
+  if (conversation_id) return false;
+  /** @type {Providers} */
+  const { providers } = await get('providers');
+  return providers.some(
+    ({ name, keeps_conversations }) => name === provider && keeps_conversations,
+  );
 }

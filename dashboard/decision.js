@@ -16,14 +16,19 @@ export class Decision {
   #details;
   /** @type {PastApply | undefined} */
   #lastApply;
+  /** @type {HTMLElement | undefined} The last question that was put. */
+  #asked;
   #path;
   #outcome;
+  #onDecided;
 
   /**
    * @param {string} id
    * @param {Element} outcome Where results, refusals and questions are shown.
+   * @param {() => void} onDecided
    */
-  constructor(id, outcome) {
+  constructor(id, outcome, onDecided) {
+    this.#onDecided = onDecided;
     this.#path = taskPath(id);
     this.#outcome = outcome;
   }
@@ -32,26 +37,33 @@ export class Decision {
   async update(details) {
     if (!details.changes || details.changes.in_place) return;
     const { applies } = await get(`${this.#path}/applies`);
+    const before = this.#standing;
     this.#details = details;
     this.#lastApply = applies.at(-1);
+    // A decision that was made elsewhere leaves the question without a subject.
+    if (this.#standing !== before) this.#asked?.remove();
     this.#draw();
+  }
+
+  get #standing() {
+    return JSON.stringify([this.#details?.changes?.decision, this.#lastApply]);
   }
 
   #draw() {
     const changes = this.#details?.changes;
     if (!changes) return;
-    const { paths } = this.choice;
-    redraw(this.element, [changes, this.#lastApply, paths], () => [
+    const chosen = this.choice.files?.length;
+    redraw(this.element, [changes, this.#lastApply, chosen], () => [
       this.#lastApply && this.#undoButton(this.#lastApply),
-      ...(changes.decision ? [] : this.#openChoices(changes, paths)),
+      ...(changes.decision ? [] : this.#openChoices(changes, chosen)),
     ]);
   }
 
-  /** @type {(changes: Changes, paths: string[] | undefined) => Child[]} */
-  #openChoices({ files_changed, ignored, set_aside = [] }, paths) {
+  /** @type {(changes: Changes, chosen: number | undefined) => Child[]} */
+  #openChoices({ files_changed, ignored, set_aside = [] }, chosen) {
     const hasWork = files_changed > 0 || set_aside.length > 0;
-    const isNoneChosen = paths?.length === 0;
-    const label = paths ? `Apply ${plural(paths.length, 'file')}` : 'Apply';
+    const isNoneChosen = chosen === 0;
+    const label = chosen ? `Apply ${plural(chosen, 'file')}` : 'Apply';
     return [
       (hasWork || ignored.length > 0) && this.#button('Discard', () => this.#discard()),
       hasWork && !isNoneChosen && this.#button('To a branch…', async () => this.#branchForm()),
@@ -78,6 +90,7 @@ export class Decision {
     const provider = this.#details?.task.provider;
     if (!confirm(`Discard what ${provider} changed? It cannot be ${loss} afterwards.`)) return;
     await post(`${this.#path}/discard`);
+    this.#onDecided();
     return 'Discarded. The answer and the diff stay.';
   }
 
@@ -103,11 +116,14 @@ export class Decision {
    * @type {(options: ApplyOptions) => Promise<Child>}
    */
   async #apply(options) {
-    const paths = options.undo ? undefined : this.choice.paths;
+    const files = options.undo ? undefined : this.choice.files;
+    const paths = files?.flatMap(({ path, oldPath }) => (oldPath ? [oldPath, path] : [path]));
     // To the server, no paths would mean all of them.
     if (paths?.length === 0) return 'No file is ticked.';
     try {
-      return report(await post(`${this.#path}/apply`, { ...options, paths }));
+      const applied = await post(`${this.#path}/apply?path_form=listed`, { ...options, paths });
+      this.#onDecided();
+      return report(applied);
     } catch (refusal) {
       if (!(refusal instanceof Refusal)) throw refusal;
       const verb = options.undo ? 'Undo' : 'Apply';
@@ -118,7 +134,8 @@ export class Decision {
           this.#button(label, () => this.#apply({ ...options, ...more })),
         );
       if (refusal.code === 'needs_force') return offer(`${verb} all the same`, { force: true });
-      if (refusal.code === 'apply_conflict' && !options.merge && !options.branch) {
+      const isAboutBranch = options.undo ? this.#lastApply?.branch : options.branch;
+      if (refusal.code === 'apply_conflict' && !options.merge && !isAboutBranch) {
         return offer(`${verb} with conflict markers`, { merge: true });
       }
       throw refusal;
@@ -129,7 +146,9 @@ export class Decision {
   #question(text, ...controls) {
     const close = h('button', { click: () => fill(this.#outcome, null) }, 'Leave it');
     const buttons = h('div', 'buttons', controls, close);
-    return h('div', { class: 'notice question', role: 'alert' }, h('p', {}, prose(text)), buttons);
+    const words = h('p', {}, prose(text));
+    this.#asked = h('div', { class: 'notice question', role: 'alert' }, words, buttons);
+    return this.#asked;
   }
 }
 

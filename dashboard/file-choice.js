@@ -2,8 +2,10 @@
 
 import { h } from './dom.js';
 
+/** @import {FileDiff} from './patch.js' */
+
 export class FileChoice {
-  /** @type {string[]} */
+  /** @type {FileDiff[]} */
   #all = [];
   /** @type {Set<string>} */
   #leftOut = new Set();
@@ -17,18 +19,22 @@ export class FileChoice {
   }
 
   /** `undefined` is all of them. */
-  get paths() {
-    return this.#leftOut.size ? this.#all.filter((path) => !this.#leftOut.has(path)) : undefined;
+  get files() {
+    return this.#leftOut.size
+      ? this.#all.filter(({ path }) => !this.#leftOut.has(path))
+      : undefined;
   }
 
   /**
-   * Begins with a new list of files. What was left out stays so, unless nothing else remains.
-   * @param {string[]} paths
+   * Begins with a new list of files. What was left out stays so, unless all the others have gone.
+   * @param {FileDiff[]} files
    */
-  offer(paths) {
-    this.#all = [...new Set(paths)];
-    this.#leftOut = new Set(this.#all.filter((path) => this.#leftOut.has(path)));
-    if (this.#leftOut.size === this.#all.length) this.#leftOut.clear();
+  offer(files) {
+    const paths = new Set(files.map(({ path }) => path));
+    const haveSomeGone = files.length < this.#all.length;
+    this.#all = files;
+    this.#leftOut = new Set([...this.#leftOut].filter((path) => paths.has(path)));
+    if (haveSomeGone && this.#leftOut.size === paths.size) this.#leftOut.clear();
     this.#boxes.clear();
     this.#onChange();
   }

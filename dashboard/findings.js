@@ -22,9 +22,10 @@ export function findingsView(id) {
 function drawReview({ reviewed, findings, more_findings = 0, summaries, tasks }) {
   const lacking = tasks.filter(({ state }) => state !== 'succeeded');
   const states = lacking.map(({ provider, state }) => `${provider} (${words(state)})`);
+  const missing = `Nothing has come from ${states.join(', ')}.`;
   const count = plural(findings.length + more_findings, 'finding');
   // A review that nobody has finished must not read as a clean one.
-  if (!summaries.length) return [empty('No review', `Nothing has come from ${states.join(', ')}.`)];
+  if (!summaries.length) return [empty('No review', missing)];
   return [
     h(
       'div',
@@ -33,7 +34,7 @@ function drawReview({ reviewed, findings, more_findings = 0, summaries, tasks })
       findings.length > 0 &&
         copyButton('Copy findings', async () => findings.map(asText).join('\n\n')),
     ),
-    lacking.length > 0 && h('div', 'notice', `Nothing has come from ${states.join(', ')}.`),
+    lacking.length > 0 && h('div', 'notice', missing),
     ...summaries.map(({ reviewer, summary }) =>
       h('div', {}, h('strong', {}, reviewer), new Markdown().show(summary)),
     ),

@@ -12,6 +12,9 @@ import { RETRY_MS, Refusal, request, sleep } from './api.js';
 /** @type {Set<(notice: Notice) => void>} */
 const listeners = new Set();
 
+const OWN_PAUSE_MS = 250;
+const OTHERS_PAUSE_MS = 3000;
+
 /** For the parts of the frame, which are never left. */
 export const FOREVER = new AbortController().signal;
 
@@ -22,6 +25,29 @@ export const FOREVER = new AbortController().signal;
 export function listen(until, listener) {
   listeners.add(listener);
   until.addEventListener('abort', () => listeners.delete(listener));
+}
+
+/**
+ * Loads a view now, and again when it may have changed. Returns what asks for another load.
+ * @param {AbortSignal} until
+ * @param {object} view
+ * @param {() => Promise<void>} view.load
+ * @param {(event: TaskEvent) => boolean} view.concerns
+ * @param {(refusal: Refusal) => void} view.onRefusal
+ */
+export function keepCurrent(until, { load, concerns, onRefusal }) {
+  const loadUnlessLeft = async () => (until.aborted ? undefined : load());
+  const refresh = coalesce(loadUnlessLeft, OWN_PAUSE_MS, onRefusal);
+  // Spend and decisions have no event, and may come together with another task's.
+  const refreshSeldom = coalesce(async () => void refresh(), OTHERS_PAUSE_MS, onRefusal);
+  listen(until, ({ name, event }) => {
+    if (name === 'ready' || (event && concerns(event))) refresh();
+    else refreshSeldom();
+  });
+  // Nothing tells of the person's own edits, which they make in another window.
+  addEventListener('focus', refresh, { signal: until });
+  refresh();
+  return refresh;
 }
 
 /**

@@ -3,9 +3,10 @@
 import { isSignedIn, signIn, UNREACHABLE } from './api.js';
 import { comparison } from './comparison.js';
 import { fill, h, redraw } from './dom.js';
-import { connect } from './live.js';
+import { connect, FOREVER, listen } from './live.js';
 import { newTask } from './new-task.js';
 import { empty, problemBox, prose, tick } from './parts.js';
+import { readServerClock } from './server-clock.js';
 import { TaskList } from './task-list.js';
 import { taskPage } from './task-page.js';
 import { setPageTitle } from './title.js';
@@ -15,8 +16,9 @@ import { openMostUrgent, waitingNotice } from './waiting.js';
 /** @import {Child} from './dom.js' */
 
 /**
- * By the first part of the address. A view gets the rest, and a signal that fires when it is left.
- * @type {Map<string, (until: AbortSignal, ...rest: string[]) => HTMLElement>}
+ * By the first part of the address. A view gets the second, and a signal that fires when it is left.
+ * It lasts while those two stay the same, and follows the rest of the address by itself.
+ * @type {Map<string, (until: AbortSignal, id: string) => HTMLElement>}
  */
 const VIEWS = new Map([
   ['tasks', taskPage],
@@ -29,6 +31,7 @@ const KEYS = { j: 'older', k: 'newer', '/': 'search', n: 'new task', u: 'usage',
 
 const logo = () => h('img', { src: '/agents/icon.svg', alt: '' });
 const address = () => location.hash.split('/').slice(1);
+const place = () => address().slice(0, 2).join('/');
 
 function welcome() {
   return empty(
@@ -54,7 +57,11 @@ function showSignIn(problem) {
 
 function showDashboard() {
   const main = h('main');
-  const focusView = () => main.querySelector('div')?.focus({ preventScroll: true });
+  const focusView = () => {
+    /** @type {HTMLElement | null} */
+    const target = main.querySelector('[data-takes-focus]') ?? main.querySelector('div');
+    target?.focus({ preventScroll: true });
+  };
   const list = new TaskList(focusView);
   const status = h('span', { class: 'connection', role: 'status' });
   const outage = h('div', { class: 'outage', role: 'status' });
@@ -72,8 +79,10 @@ function showDashboard() {
   fill(document.body, [bar, outage, h('div', 'frame', list.element, main)]);
 
   let view = new AbortController();
+  let shownPlace = '';
   const route = () => {
-    const [name = '', ...rest] = address();
+    const [name = '', id] = address();
+    shownPlace = place();
     if (name === 'sign-in') return location.reload();
     view.abort();
     view = new AbortController();
@@ -81,12 +90,13 @@ function showDashboard() {
     document.body.dataset.view = VIEWS.has(name) ? name : 'home';
     tasksLink.ariaCurrent = name === 'usage' ? null : 'page';
     usageLink.ariaCurrent = name === 'usage' ? 'page' : null;
-    list.select(name === 'tasks' ? rest[0] : undefined);
-    const page = (VIEWS.get(name) ?? welcome)(view.signal, ...rest);
+    list.select(name === 'tasks' ? id : undefined);
+    const page = (VIEWS.get(name) ?? welcome)(view.signal, id);
     page.tabIndex = -1;
     fill(main, page);
   };
   addEventListener('hashchange', () => {
+    if (place() === shownPlace) return;
     route();
     // The keyboard goes on from the new view, unless it is busy in the list.
     if (!main.checkVisibility()) list.focus();
@@ -110,6 +120,11 @@ function showDashboard() {
     w: openMostUrgent,
   });
   setInterval(tick, 1000);
+  // The list shows the same refusal.
+  const setClocks = () => readServerClock().then(tick, () => {});
+  listen(FOREVER, ({ name }) => name === 'ready' && setClocks());
+  // A tab that is opened hidden has no stream yet.
+  setClocks();
   connect((isConnected) => showConnection(isConnected, status, outage));
 }
 

@@ -2,11 +2,12 @@
 
 import { fill, h } from './dom.js';
 import * as format from './format.js';
+import { serverNow } from './server-clock.js';
 import { guard } from './settling.js';
 
 /** @import {Problem} from './api.js' */
 /** @import {Child} from './dom.js' */
-/** @import {Check, Task, TaskDetails} from './types.js' */
+/** @import {Check, Task} from './types.js' */
 
 /** @param {string} state */
 export const stateDot = (state) => h('span', { class: 'dot', 'data-state': state });
@@ -17,12 +18,19 @@ export const badge = (state, label = state) =>
 
 /**
  * Work that has not passed its check must not read as a success.
- * @param {TaskDetails} details
+ * @param {Task} task
  */
-export const outcomeBadge = ({ state, check }) =>
-  state === 'succeeded' && check && check.state !== 'passed'
-    ? badge('failed', `check ${check.state}`)
-    : badge(state);
+export function outcomeOf({ state, check_state }) {
+  const hasFailedCheck = state === 'succeeded' && check_state && check_state !== 'passed';
+  if (hasFailedCheck) return { look: 'failed', label: format.words(`check ${check_state}`) };
+  return { look: state, label: format.words(state) };
+}
+
+/** @param {Task} task */
+export function outcomeBadge(task) {
+  const { look, label } = outcomeOf(task);
+  return badge(look, label);
+}
 
 /** @param {Check} check */
 export function checkBadge({ state, exit_code, tries = 0 }) {
@@ -101,7 +109,7 @@ export function tick() {
 /** @param {HTMLTimeElement} element */
 function setClock(element) {
   const show = CLOCKS[/** @type {keyof typeof CLOCKS} */ (element.dataset.clock)];
-  const text = show(Date.now() - Date.parse(element.dateTime));
+  const text = show(serverNow() - Date.parse(element.dateTime));
   if (element.textContent !== text) element.textContent = text;
 }
 

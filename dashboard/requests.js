@@ -2,14 +2,11 @@
 
 import { post, taskPath } from './api.js';
 import { fill, h, redraw } from './dom.js';
-import { plural } from './format.js';
 import { action, clock } from './parts.js';
 
 /** @import {Child} from './dom.js' */
 /** @import {Pending, Task} from './types.js' */
 /** @typedef {(to: string, body?: object) => Promise<void>} Send */
-
-const FEW_LINES = 4;
 
 export class Requests {
   #pager = h('div', 'pager');
@@ -69,14 +66,11 @@ function requestBox({ provider }, request, send, outcome) {
   const box = (title, choices, ...controls) => {
     // Outside the alert, or a screen reader would announce every second.
     const left = h('span', 'muted left', clock(expires_at, 'countdown'), ' left');
-    const lines = detail.split('\n').length;
-    // Not every system shows a scroll bar, and the rest must not be approved unnoticed.
-    const length = lines > FEW_LINES && h('span', 'tag', plural(lines, 'line'));
     return h(
       'div',
       { class: 'notice request', 'data-kind': kind },
-      h('header', 'row', h('strong', { class: 'grow', role: 'alert' }, title), length, left),
-      h('div', 'asked', h('pre', { tabindex: '0' }, detail), choices),
+      h('header', 'row', h('strong', { class: 'grow', role: 'alert' }, title), left),
+      askedView(detail, choices),
       h('div', 'buttons', controls),
     );
   };
@@ -102,6 +96,23 @@ function requestBox({ provider }, request, send, outcome) {
     if (key === 'Enter' && isInField && !repeat && !isComposing) submit.click();
   });
   return element;
+}
+
+/**
+ * Says so while its end is out of view. Not every system shows a scroll bar, and the rest must not
+ * be approved unnoticed.
+ * @type {(detail: string, choices: Child) => HTMLElement}
+ */
+function askedView(detail, choices) {
+  const end = h('div');
+  const more = h('div', { class: 'more-below', hidden: true }, h('span', 'tag', '↓ More below'));
+  const view = h('div', 'asked', h('pre', { tabindex: '0' }, detail), choices, end, more);
+  const mark = (/** @type {IntersectionObserverEntry[]} */ sightings) => {
+    more.hidden = sightings[sightings.length - 1].isIntersecting;
+  };
+  // Scroll positions have fractions.
+  new IntersectionObserver(mark, { root: view, rootMargin: '2px' }).observe(end);
+  return view;
 }
 
 /** @param {Pending} request */

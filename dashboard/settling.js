@@ -9,6 +9,9 @@ const SETTLING_MS = 700;
 /** @type {WeakMap<Element, {place: string, timer?: ReturnType<typeof setTimeout>}>} */
 const watched = new WeakMap();
 
+/** @param {Element} button */
+export const isSettling = (button) => button.ariaDisabled === 'true';
+
 const guardedButtons = () => document.querySelectorAll('[data-guarded]');
 
 /**
@@ -19,8 +22,9 @@ export function guard(button) {
   button.dataset.guarded = '';
   button.ariaDisabled = 'true';
   const filter = (/** @type {MouseEvent} */ click) => {
-    // The page's own `click()`, for a key in a text field, is aimed at no place.
-    const isUnseen = button.ariaDisabled === 'true' || click.detail > 1;
+    // The page's own `click()` is for Enter in a field that came with the button, and is no surprise.
+    // A field that outlasts its button asks `isSettling` first.
+    const isUnseen = isSettling(button) || click.detail > 1;
     if (!click.isTrusted || !isUnseen) return;
     click.stopImmediatePropagation();
     click.preventDefault();

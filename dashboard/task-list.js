@@ -2,10 +2,10 @@
 
 import { taskPath } from './api.js';
 import { h, redraw } from './dom.js';
-import { baseName, words } from './format.js';
+import { baseName } from './format.js';
 import { ListFilters } from './list-filters.js';
 import { coalesce, FOREVER, listen } from './live.js';
-import { clock, empty, problemBox, stateDot } from './parts.js';
+import { clock, empty, outcomeOf, problemBox, stateDot } from './parts.js';
 import { relate } from './relatives.js';
 import { TaskPages } from './task-pages.js';
 
@@ -253,15 +253,8 @@ function describeOrigin(task, { kind, first }) {
 function describe(task, origin) {
   const attempt = task.group_id ? ` #${task.task_id.slice(task.group_id.length + 1)}` : '';
   const about = [task.provider + attempt, origin].filter(Boolean).join(' · ');
-  // Work that has not passed its check must not read as a success.
-  const check = task.check_state ?? 'passed';
-  const hasFailedCheck = task.state === 'succeeded' && check !== 'passed';
-  const look = hasFailedCheck ? 'failed' : task.state;
-  const state = h(
-    'span',
-    { 'data-state': look },
-    words(hasFailedCheck ? `check ${check}` : task.state),
-  );
+  const { look, label } = outcomeOf(task);
+  const state = h('span', { 'data-state': look }, label);
   return [
     stateDot(look),
     h('span', { class: 'title', title: task.description }, task.description),

@@ -41,7 +41,8 @@ export class Transcript {
   /** @type {Landmark | undefined} */
   #jump;
   #pinning;
-  #blocks = new Blocks(false);
+  #outcome = new Text();
+  #blocks = new Blocks(false, this.#outcome);
   #lines = h('div', 'lines', this.#blocks.element);
   #scroller = h('div', {
     class: 'scroller',
@@ -81,6 +82,11 @@ export class Transcript {
       this.#hasLater = true;
     });
     this.#jumpTo(openAt);
+  }
+
+  /** @param {string} outcome How the task ended, in the heading's words. */
+  endWith(outcome) {
+    if (this.#outcome.data !== outcome) this.#outcome.data = outcome;
   }
 
   /** @param {Landmark} landmark */
@@ -226,7 +232,7 @@ export class Transcript {
     const place = () => this.#blocks.anchors.get(cursor)?.getBoundingClientRect().top;
     const before = place();
 
-    const blocks = new Blocks(hasEarlier);
+    const blocks = new Blocks(hasEarlier, this.#outcome);
     blocks.add(events);
     this.#blocks.element.replaceWith(blocks.element);
     [this.#blocks, this.#events, this.#hasEarlier] = [blocks, events, hasEarlier];

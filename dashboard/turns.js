@@ -4,73 +4,50 @@ import { file, get, taskPath } from './api.js';
 import { h } from './dom.js';
 import { Markdown } from './markdown.js';
 import { onceLoaded, stateDot } from './parts.js';
+import { earlierTurns, laterTurns } from './relatives.js';
 
-/** @import {Child} from './dom.js' */
+/** @import {Relation} from './relatives.js' */
 /** @import {Task, TaskDetails} from './types.js' */
+/** @typedef {{label: string, task: Task}} Relative */
 
 const SHOWN_PROMPT_CHARACTERS = 20_000;
 
 /**
- * The turn with which the task's conversation went on. A fork begins another conversation.
- * @type {(task: Task, related: Task[]) => Task | undefined}
+ * Empty for a task that has none.
+ * @type {(relation: Relation) => Relative[]}
  */
-export const laterTurn = (task, related) =>
-  related.find(
-    (other) =>
-      other.follows === task.task_id &&
-      (!task.conversation_id || other.conversation_id === task.conversation_id),
-  );
-
-/**
- * The turns that lead from the task in one direction, the nearest first.
- * @type {(task: Task, step: (task: Task) => Task | undefined) => Task[]}
- */
-function chain(task, step) {
-  const turns = [];
-  for (let turn = step(task); turn; turn = step(turn)) turns.push(turn);
-  return turns;
+export function relativesOf(relation) {
+  const { original, retries, followers } = relation;
+  const turns = [...earlierTurns(relation), relation.task, ...laterTurns(relation)];
+  const forks = followers.filter(({ isFork, original }) => isFork && !original);
+  /** @type {(label: string, relations: Relation[]) => Relative[]} */
+  const labelled = (label, relations) => relations.map(({ task }) => ({ label, task }));
+  return [
+    ...(turns.length > 1 ? turns.map((task, at) => ({ label: `Turn ${at + 1}`, task })) : []),
+    ...labelled('Retry of', original ? [original] : []),
+    ...labelled('Retried as', retries),
+    ...labelled('Fork', forks),
+  ];
 }
 
-/** @type {(task: Task, related: Task[]) => Task[]} */
-const earlierTurns = (task, related) =>
-  chain(task, ({ follows }) => related.find(({ task_id }) => task_id === follows)).reverse();
-
-/**
- * Links to the relatives, or nothing for a task that has none.
- * @type {(task: Task, related: Task[]) => Child[]}
- */
-export function relativeLinks(task, related) {
-  const later = chain(task, (turn) => laterTurn(turn, related));
-  const turns = [...earlierTurns(task, related), task, ...later];
-  /** @type {(label: string, to: Task) => HTMLElement} */
-  const link = (label, { task_id, state, description }) => {
-    const href = `#/${taskPath(task_id)}`;
-    const attributes = {
-      href,
-      title: description,
-      'aria-current': task_id === task.task_id && 'page',
-    };
-    return h('a', attributes, stateDot(state), h('strong', {}, label), h('span', {}, description));
+/** @type {(relative: Relative, current: Task) => HTMLElement} */
+export function relativeLink({ label, task }, current) {
+  const { task_id, state, description } = task;
+  const attributes = {
+    href: `#/${taskPath(task_id)}`,
+    title: description,
+    'aria-current': task_id === current.task_id && 'page',
   };
-  /** @type {(label: string, is: (other: Task) => boolean) => HTMLElement[]} */
-  const links = (label, is) => related.filter(is).map((other) => link(label, other));
-  return [
-    ...(turns.length > 1 ? turns.map((turn, at) => link(`Turn ${at + 1}`, turn)) : []),
-    ...links('Retry of', ({ task_id }) => task_id === task.retry_of),
-    ...links('Retried as', ({ retry_of }) => retry_of === task.task_id),
-    ...links(
-      'Fork',
-      (other) => other.follows === task.task_id && other !== later[0] && !other.retry_of,
-    ),
-  ];
+  return h('a', attributes, stateDot(state), h('strong', {}, label), h('span', {}, description));
 }
 
 /**
  * What a transcript begins with: the earlier turns, folded but for the last, and the task's prompt.
- * @type {(task: Task, related: Task[]) => HTMLElement}
+ * @type {(relation: Relation) => HTMLElement}
  */
-export function opening(task, related) {
-  const earlier = earlierTurns(task, related).map((turn, at, all) => {
+export function opening(relation) {
+  const { task } = relation;
+  const earlier = earlierTurns(relation).map((turn, at, all) => {
     const summary = h(
       'summary',
       {},

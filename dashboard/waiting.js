@@ -4,10 +4,11 @@ import { get, taskPath } from './api.js';
 import { h, redraw } from './dom.js';
 import { duration } from './format.js';
 import { coalesce, FOREVER, listen } from './live.js';
+import { serverNow } from './server-clock.js';
 import { setTitleAlert } from './title.js';
 
-/** @import {ServerClock, Task, TaskDetails, TaskList} from './types.js' */
-/** @typedef {{task: Task, deadline: number}} Wait The deadline is by the browser's clock. */
+/** @import {Task, TaskDetails, TaskList} from './types.js' */
+/** @typedef {{task: Task, deadline: number}} Wait */
 
 /** A hidden tab holds no stream, and is where the title matters most. */
 const HIDDEN_POLL_MS = 3000;
@@ -32,7 +33,7 @@ export function waitingNotice() {
     if (!waits.length) return setTitleAlert('');
     const [{ task, deadline }] = waits;
     const count = `${waits.length} waiting`;
-    const left = `${duration(deadline - Date.now())} left`;
+    const left = `${duration(deadline - serverNow())} left`;
     link.href = `#/${taskPath(task.task_id)}`;
     redraw(announcement, count, () => count);
     redraw(subject, task.description, () => task.description);
@@ -65,12 +66,9 @@ async function fetchWaits() {
   if (!tasks.length) return [];
   /** @type {TaskDetails[]} */
   const details = await Promise.all(tasks.map((task) => get(taskPath(task.task_id))));
-  /** @type {ServerClock} */
-  const { now } = await get('clock');
-  const skew = Date.now() - Date.parse(now);
   const found = details.flatMap(({ task, pending = [] }) => {
     const ends = pending.map((request) => Date.parse(request.expires_at));
-    return ends.length ? [{ task, deadline: Math.min(...ends) + skew }] : [];
+    return ends.length ? [{ task, deadline: Math.min(...ends) }] : [];
   });
   return found.sort((one, other) => one.deadline - other.deadline);
 }

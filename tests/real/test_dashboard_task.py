@@ -107,6 +107,38 @@ def question(text, **descriptions):
     return {"header": "Choice", "question": text, "options": options}
 
 
+def open_tab(page, name):
+    page.locator(f".tabs [data-tab={name}]").click()
+    page.locator(f".tabs [data-tab={name}][aria-current]").wait_for()
+
+
+def follow_up(page, text):
+    """The id of the next turn, once that has ended."""
+    before = page.url
+    page.get_by_label("Message").fill(text)
+    press(page, "Follow up")
+    page.wait_for_url(lambda url: url != before)
+    see(page, "h1", text)
+    button(page, "Retry").wait_for()
+    return page.url.rpartition("/")[2]
+
+
+def asking(world, fake_agent, **texts):
+    """The id of a task that asks to use each of these tools, with its text."""
+    fake = {"command": [str(fake_agent), "claude"], "state_dirs": ["~/.fake"]}
+    world.path("~/.fake").mkdir()
+    world.configure(providers={"claude_code": fake})
+
+    def request(name, text):
+        use = {"subtype": "can_use_tool", "tool_name": name, "tool_use_id": name}
+        ask = {"type": "control_request", "request_id": name}
+        return {"send": ask | {"request": use | {"input": {"text": text}}}}
+
+    script = json.dumps([*(request(*each) for each in texts.items()), {"await": "never"}])
+    started = world.errand("run", "--json", "--background", "-p", "claude_code", ASK, script)
+    return started.ok().json["task_id"]
+
+
 def test_no_button_that_appears_as_a_task_ends_takes_a_click(world, claude, page, visit):
     claude.api.script(call(claude.shell("echo half > half")), working := hold("Working."))
     visit(claude.start("Work.", WRITE))
@@ -186,6 +218,7 @@ def test_a_task_is_steered_followed_up_forked_and_retried(world, claude, page, v
     first.wait_until_reached()
 
     message.fill(steering := "In French\n" + "and slowly, " * 30 + "please.")
+    settled(page, "Send")
     message.press("Enter")
     assert see(page, ".sent", "In French").inner_text() == steering
     first.release()
@@ -202,6 +235,7 @@ def test_a_task_is_steered_followed_up_forked_and_retried(world, claude, page, v
     message.press("End")
     message.press("Shift+Enter")
     message.press_sequentially("Go on.")
+    settled(page, "Follow up")
     message.press("Enter")
     see(page, ".said.text", "Four")
     assert "And then?\nGo on." in claude.api.last.text
@@ -246,6 +280,12 @@ def test_a_task_that_was_not_kept_is_followed_up_and_a_refusal_keeps_the_text(
     see(page, ".replay", "not kept")
     see(page, ".side", "Approvalsask")
     assert "It is blue." in claude.api.last.text
+
+    claude.api.script(say("Very dark."))
+    follow_up(page, "How dark?")
+    see(page, ".said.text", "Very dark.")
+    assert not page.locator(".replay").count()
+    assert "Navy." in claude.api.last.text
 
 
 def test_an_answer_is_rendered_and_copied_and_loads_nothing(claude, page, visit):
@@ -383,20 +423,11 @@ def test_codex_keeps_the_descriptions_of_its_options(world, page, visit):
 def test_long_requests_leave_room_for_their_buttons_and_the_transcript(
     world, fake_agent, page, visit, size
 ):
-    fake = {"command": [str(fake_agent), "claude"], "state_dirs": ["~/.fake"]}
-    world.path("~/.fake").mkdir()
-    world.configure(providers={"claude_code": fake})
+    def lines(name):
+        return "".join(f"{name} line {number}\n" for number in range(300))
 
-    def request(name):
-        text = "".join(f"{name} line {number}\n" for number in range(300))
-        use = {"subtype": "can_use_tool", "tool_name": name, "tool_use_id": name}
-        ask = {"type": "control_request", "request_id": name}
-        return {"send": ask | {"request": use | {"input": {"text": text}}}}
-
-    script = json.dumps([request("First"), request("Second"), {"await": "never"}])
-    started = world.errand("run", "--json", "--background", "-p", "claude_code", ASK, script)
     page.set_viewport_size(size)
-    visit(started.ok().json["task_id"])
+    visit(asking(world, fake_agent, First=lines("First"), Second=lines("Second")))
 
     see(page, ".pager", "1 of 2")
     for name in ("Approve", "Deny", "Cancel", "Send"):
@@ -533,6 +564,8 @@ def test_a_role_and_the_tries_of_a_check_are_shown(world, claude, page, visit):
     visit(result["task_id"])
 
     see(page, ".heading .badge", "check failed")
+    see(page, ".blocks > .state:last-child", "check failed")
+    assert not page.locator(".state", has_text="succeeded").count()
     see(page, ".side", "Rolemender")
     see(page, ".side", "exit 1, try 3")
     assert page.locator(".said.notice", has_text="goes back to the agent").count() == 2
@@ -562,3 +595,189 @@ def test_a_reviews_findings_are_shown_merged_and_by_reviewer(world, served, clau
     see(page, ".heading", "reviewer 1")
     see(page, ".findings strong", "breaks")
     see(page, ".findings h2", "2 findings")
+
+
+def test_unticked_files_stay_so_in_another_tab(world, claude, page, visit):
+    visit(changed_by(claude, "echo 1 > one; echo 2 > two"), "/changes")
+    page.get_by_label("Apply two").uncheck()
+
+    open_tab(page, "transcript")
+    assert is_in_view(see(page, ".said.text", "Done."))
+    assert not page.get_by_label("Apply two").is_visible()
+    press(page, "Apply 1 file")
+
+    see(page, "[role=status]", "That leaves 1 file")
+    assert world.git("status", "--short").split() == ["??", "one"]
+
+
+def test_an_answer_outlasts_a_change_of_tab_and_its_time_is_the_servers(world, claude, page, visit):
+    asked = question("Which?", Red="Warm", Blue="Cold") | {"multiSelect": True}
+    claude.api.script(call(ToolCall("AskUserQuestion", {"questions": [asked]})), say("Done."))
+    page.add_init_script("{ const now = Date.now; Date.now = () => now() + 15 * 60_000; }")
+    visit(task := claude.start("Paint.", ASK, WRITE))
+    page.reload()
+    see(page, ".request .left", "9m")
+    see(page, ".waiting", "9m")
+    page.get_by_role("checkbox", name="Red").check()
+    page.get_by_label("Your answer").fill("Ochre")
+
+    open_tab(page, "changes")
+    page.go_back()
+    press(page, "Answer")
+
+    assert world.result(task)["state"] == "succeeded"
+    assert '"Red, Ochre"' in claude.api.last.tool_results[0]
+
+
+def test_enter_as_a_task_ends_starts_no_follow_up(claude, page, visit):
+    claude.api.script(working := hold("Working."))
+    visit(claude.start("Work."))
+    working.wait_until_reached()
+    settled(page, "Send")
+    message, posts = page.get_by_label("Message"), posts_of(page)
+    message.fill("Leave the tests")
+    slow_time(page)
+
+    working.release()
+    button(page, "Follow up").wait_for()
+    page.keyboard.press("Enter")
+
+    assert button(page, "Follow up").get_attribute("aria-busy") is None
+    assert message.input_value() == "Leave the tests"
+    assert not posts
+
+
+def test_only_ticked_files_are_applied_whatever_their_names(world, claude, page, visit):
+    world.write("f", "A file.\n")
+    world.write("old", "The same.\n")
+    world.commit()
+    folder = "rm f; mkdir f; echo 1 > f/in; echo 2 > f/other"
+    odd = r"""echo 3 > "$(printf 'lat\351')"; echo 4 > "$(printf 'esc\033')" """
+    visit(changed_by(claude, f"{folder}; mv old new; {odd}"), "/changes")
+    page.get_by_label("Apply f/other").uncheck()
+
+    page.get_by_label("Apply f", exact=True).uncheck()
+    press(page, "To a branch…")
+    press(page, "Make the branch")
+    see(page, ".question", "f is left out")
+    page.get_by_label("Apply f", exact=True).check()
+    press(page, "Apply 5 files")
+
+    see(page, "[role=status]", "That leaves 1 file")
+    names = ("f/in", "f/other", "old", "new", "lat\udce9", "esc\x1b")
+    assert [name for name in names if not world.path(name).exists()] == ["f/other", "old"]
+
+
+def test_a_request_says_when_its_end_is_out_of_view(world, fake_agent, page, visit):
+    visit(asking(world, fake_agent, Deploy="--skip some_slow_test " * 38 + "--force"))
+    see(page, ".request", "--force")
+    mark = page.get_by_text("More below")
+
+    page.set_viewport_size(PHONE)
+    mark.wait_for()
+    assert is_in_view(mark)
+    page.locator(".asked").evaluate("each => each.scrollTop = each.scrollHeight")
+    mark.wait_for(state="hidden")
+    page.locator(".asked").evaluate("each => each.scrollTop = 0")
+    mark.wait_for()
+    page.set_viewport_size({"width": 1400, "height": 800})
+    mark.wait_for(state="hidden")
+
+
+def test_typing_goes_on_in_a_follow_up_whose_page_has_not_loaded(claude, page, visit):
+    claude.api.script(default=say("Done."))
+    visit(first := claude.delegate("Begin.", "--keep").ok().json["task_id"])
+    message, held = page.get_by_label("Message"), []
+    message.fill("Go on")
+    settled(page, "Follow up")
+    page.route("**/api/agents/tasks", lambda route: held.append(route))
+    page.route("**/related?*", lambda route: None)
+
+    page.keyboard.press("Enter")
+    page.keyboard.type("and ")
+    wait_until(lambda: page.title() and held, "the follow-up to be sent")
+    held[0].continue_()
+    page.locator("h1").wait_for(state="detached")
+    page.keyboard.type("use june")
+
+    assert message.input_value() == "and use june"
+    assert "#/tasks/" in page.url
+    assert first not in page.url
+
+
+def test_an_agent_that_is_not_known_to_keep_gets_a_replay(world, page, visit):
+    visit(world.errand("run", "--json", "-p", "demo", "hello").ok().json["task_id"])
+
+    result = world.result(follow_up(page, "Again"))
+
+    assert (result["state"], result["replayed"]) == ("succeeded", True)
+    assert not result.get("conversation_id")
+
+
+def test_a_branch_with_new_commits_is_not_undone_and_nothing_is_offered(world, claude, page, visit):
+    visit(task := changed_by(claude, "echo 1 > one"))
+    world.errand("apply", task, "--branch=mine").ok()
+    world.git("checkout", "-q", "mine")
+
+    press(page, "Undo branch")
+
+    see(page, ".problem", "Delete it with git")
+    assert not page.locator(".question").count()
+
+
+def test_the_newest_turn_is_linked_through_a_retry_and_takes_the_text(world, page, visit):
+    def run(*words):
+        return world.errand(*words, "--json").ok().json["task_id"]
+
+    first = run("run", "-p", "demo", "One")
+    retry = run("retry", run("run", "--continue", first, "Two"))
+    newest = run("run", "--continue", retry, "Three")
+    run("run", "--fork", first, "Aside")
+    visit(first)
+
+    see(page, ".relatives", "Aside")
+    labels = page.locator(".relatives strong").all_inner_texts()
+    assert labels == ["Turn 1", "Turn 2", "Turn 3", "Fork"]
+    page.get_by_label("Message").fill("And four")
+    page.get_by_role("link", name="Write in the latest turn").click()
+    button(page, "Follow up").wait_for()
+    assert page.url.endswith(newest)
+    assert page.get_by_label("Message").input_value() == "And four"
+
+
+def test_what_is_done_outside_the_page_shows_in_it(world, claude, page, visit):
+    world.write("list", "a\nb\nc\nd\n")
+    world.commit()
+    task = changed_by(claude, "echo e >> list; echo 1 > one", "--check=false", "--check-retries=0")
+    visit(task, "/changes")
+    page.get_by_label("Apply one").uncheck()
+
+    world.write("list", "a\nMine\nc\nd\n")
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    see(page, ".line.same", "Mine")
+
+    press(page, "Apply 1 file")
+    button(page, "Apply all the same").wait_for()
+    world.errand("discard", task).ok()
+    button(page, "Apply all the same").wait_for(state="detached")
+
+
+def test_another_tasks_events_do_not_each_reload_the_page(world, claude, page, visit):
+    visit(task := changed_by(claude, "echo 1 > one"))
+    steps = [hold(f"Step {at}", calls=(claude.read_file("README.md"),)) for at in range(6)]
+    claude.api.script(*steps, hold("Last"))
+    claude.start("Other.")
+    steps[0].wait_until_reached()
+    see(page, "[role=option]:has([data-state=running])", "Other.")
+    settled(page, "Apply")
+    slow_time(page)
+    loads = []
+    page.on("request", lambda it: f"{task}/related" in it.url and loads.append(it.url))
+
+    for step in steps:
+        step.wait_until_reached()
+        step.release()
+        # Longer than the pause between two loads of the page.
+        page.evaluate("new Promise((resolve) => setTimeout(resolve, 300))")
+
+    assert len(loads) <= 2
