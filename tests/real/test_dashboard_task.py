@@ -1,6 +1,7 @@
 """A task's page in headless Chromium, with real agents doing the tasks."""
 
 import json
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -77,7 +78,12 @@ def tab_to(page, locator):
 def posts_of(page):
     """The last part of the address of each POST from here on."""
     posts = []
-    page.on("request", lambda it: it.method == "POST" and posts.append(it.url.rpartition("/")[2]))
+
+    def note(request):
+        if request.method == "POST":
+            posts.append(urlsplit(request.url).path.rpartition("/")[2])
+
+    page.on("request", note)
     return posts
 
 
@@ -703,6 +709,19 @@ def test_typing_goes_on_in_a_follow_up_whose_page_has_not_loaded(claude, page, v
     assert message.input_value() == "and use june"
     assert "#/tasks/" in page.url
     assert first not in page.url
+
+
+@pytest.mark.parametrize("name", ["codex", "copilot", "opencode"])
+def test_a_follow_up_begins_a_conversation_with_each_agent_that_keeps(world, page, visit, name):
+    agent = world.agent(name)
+    agent.api.script(default=say("Done."))
+    visit(agent.delegate("Begin.").ok().json["task_id"])
+
+    second = world.result(follow_up(page, "Second"))
+    third = world.result(follow_up(page, "Third"))
+
+    assert (third["state"], third.get("replayed", False)) == ("succeeded", False)
+    assert third["conversation_id"] == second["conversation_id"]
 
 
 def test_an_agent_that_is_not_known_to_keep_gets_a_replay(world, page, visit):
