@@ -4,7 +4,7 @@ import { get, taskPath } from './api.js';
 import { h, redraw } from './dom.js';
 import { duration } from './format.js';
 import { coalesce, FOREVER, listen } from './live.js';
-import { serverNow } from './server-clock.js';
+import { readServerClock, serverNow } from './server-clock.js';
 import { setTitleAlert } from './title.js';
 
 /** @import {Task, TaskDetails, TaskList} from './types.js' */
@@ -66,6 +66,8 @@ async function fetchWaits() {
   if (!tasks.length) return [];
   /** @type {TaskDetails[]} */
   const details = await Promise.all(tasks.map((task) => get(taskPath(task.task_id))));
+  // A hidden tab has no stream whose start would read it, and either clock may have been set.
+  await readServerClock();
   const found = details.flatMap(({ task, pending = [] }) => {
     const ends = pending.map((request) => Date.parse(request.expires_at));
     return ends.length ? [{ task, deadline: Math.min(...ends) }] : [];
