@@ -340,6 +340,7 @@
  *   default_access: Access,
  *   description: string,
  *   installed: boolean,
+ *   keeps_conversations: boolean,
  *   max_access: Access,
  *   model?: string | null,
  *   name: string,

@@ -20,7 +20,7 @@ pub struct DiffQuery {
 
 impl DiffQuery {
     pub fn new(paths: Vec<PathBuf>, caller: &Caller) -> Self {
-        Self { selection: Selection { paths, directory: caller.workspace.clone() }, cwd: None }
+        Self { selection: Selection { paths, directory: caller.workspace.clone(), ..Selection::default() }, cwd: None }
     }
 
     pub fn is_plain(&self) -> bool {

@@ -30,7 +30,9 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
-pub use apply::{Applied, ApplyHistory, ApplyOptions, ApplyRecord, ApplyUndo, BranchApply, FilesApply, MadeBranch};
+pub use apply::{
+    Applied, ApplyHistory, ApplyOptions, ApplyRecord, ApplyUndo, BranchApply, FilesApply, MadeBranch, PathForm,
+};
 pub use approvals::{Approvals, Pending, Reply, RequestKind, SteerMessage};
 pub use attached_diff::{AttachedDiff, Comparison, DiffContent, DiffFile, DiffTarget, LineSource, Omission};
 pub use caller::{Caller, Grants};
