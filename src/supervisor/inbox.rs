@@ -160,7 +160,9 @@ impl<'a> TaskInbox<'a> {
 
     /// Has doors refuse messages from now on. False if one has just come.
     pub fn close(&self) -> Result<bool> {
-        self.store.close_inbox(self.seq, self.messages_read)
+        // A store that takes no writes takes no message either, and finished work must not fail for that.
+        let is_all_read = |_| Ok(self.store.steer_messages(self.seq, self.messages_read)?.is_empty());
+        self.store.close_inbox(self.seq, self.messages_read).or_else(is_all_read)
     }
 }
 

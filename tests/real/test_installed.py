@@ -17,11 +17,13 @@ def test_it_runs_a_task_and_serves_every_file_of_the_dashboard(world):
     served = Served(world)
 
     assert "The heron" in served.api(f"tasks/{result['task_id']}")["output"]
-    files = list((PROJECT / "dashboard").iterdir())
+    folder = PROJECT / "dashboard"
+    # TypeScript's declarations are only for the type checker.
+    files = [file.relative_to(folder) for file in folder.rglob("*.*") if file.suffix != ".ts"]
     assert files
     for file in files:
-        with urllib.request.urlopen(f"{served.url}/agents/{file.name}") as response:
-            assert response.read() == file.read_bytes(), file.name
+        with urllib.request.urlopen(f"{served.url}/agents/{file}") as response:
+            assert response.read() == (folder / file).read_bytes(), file
 
 
 def test_it_installs_every_module_of_both_dsh_plugins(world):

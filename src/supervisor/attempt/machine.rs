@@ -524,7 +524,9 @@ impl<'a> AttemptMachine<'a> {
         }
         let is_written = self.store.try_record(self.seq, &self.unwritten);
         self.is_store_busy = is_written != Ok(true);
-        if !is_written? {
+        // An agent that has answered spends nothing, so a full disk need not cost it the check.
+        let has_answered = self.is_checked || matches!(self.phase, Phase::Checking(_));
+        if !is_written.or_else(|error| if has_answered { Ok(false) } else { Err(error) })? {
             self.timers.set(Timer::WriteRefused, self.now);
             return Ok(());
         }

@@ -144,6 +144,7 @@ class Agent(ABC):
     def describe_anew(self, **keys: Any) -> None:
         """Go on under another name, as a provider of the user's own with a changed manifest."""
         manifest = tomllib.loads((MANIFESTS / f"{self.name}.toml").read_text())
+        manifest.pop("aliases", None)
         self.name = f"own_{self.name}"
         for table in (manifest, {"env": self.env()}, keys):
             self.configure(**table)
