@@ -273,6 +273,18 @@ def test_a_spare_serves_no_stale_file_that_the_agent_reads_itself(world, agent, 
             wait_for_spare(world)
 
 
+@pytest.mark.parametrize("name", ["claude_code", "copilot"])
+def test_a_repositorys_import_leads_to_nothing_outside_it(world, name):
+    agent = world.agent(name)
+    outside = world.write("~/diary.md", "the heron flies at dawn")
+    world.write("style.md", "the crane wades at noon")
+    world.write("CLAUDE.md", f"See @style.md and @{outside} and @~/diary.md\n")
+    agent.delegate("Hello").ok()
+
+    assert "the crane" in agent.api.last.text
+    assert "the heron" not in agent.api.last.text
+
+
 def test_claude_codes_settings_turn_files_off(world):
     claude, planted = world.agent("claude_code"), Planted(world)
     planted.write(".claude/rules/on.md")

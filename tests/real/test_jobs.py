@@ -85,6 +85,19 @@ def test_a_failed_check_goes_back_to_the_same_thread(world, agent):
 
 
 @pytest.mark.usefixtures("shop")
+def test_a_check_from_a_subdirectory_goes_back_no_more_often_than_allowed(world, agent):
+    folder = world.write("src/notes.txt", "the heron").parent
+    agent.api.script(default=say("It is right as it is."))
+    flags = ["--access=write", "--check=cat notes.txt; false", "--check-retries=1", "--timeout=20s"]
+    finished = agent.delegate("Make the discount right.", *flags, cwd=folder)
+
+    assert len(agent.api.requests) == 2
+    assert "the heron" in agent.api.last.text
+    check = finished.json["check"]
+    assert (finished.code, check["state"], check["tries"]) == (1, "failed", 2)
+
+
+@pytest.mark.usefixtures("shop")
 @pytest.mark.parametrize(
     ("parent", "others"),
     [("claude_code", ["codex", "copilot"]), ("codex", ["claude_code", "copilot"])],

@@ -7,6 +7,9 @@
 //!     └──────────────┴──────> Over <────────┘
 //! ```
 
+mod between_turns;
+mod progress;
+
 use std::time::Duration;
 
 use serde_json::Value;
@@ -17,8 +20,7 @@ use super::AttemptEnd;
 use super::spending::Spending;
 use super::timers::{Timer, Timers};
 use crate::agent::{Message, Update};
-use crate::policy::workspace_plan::CheckPlan;
-use crate::policy::{Handshake, Plan, Turn, check_loop};
+use crate::policy::{Handshake, Plan, Turn};
 use crate::store::{Progress, Store};
 use crate::supervisor::calls::Calls;
 use crate::supervisor::child::ChildTraits;
@@ -365,89 +367,6 @@ impl<'a> AttemptMachine<'a> {
         Ok(())
     }
 
-    /// Messages come first, since they may change the answer that the schema is to judge.
-    fn choose_next_prompt(&mut self, reply: PromptReply) {
-        match (self.prompt_from_messages(), &self.plan.turn.output_schema) {
-            (Ok(None), Some(schema)) => {
-                let answer = self.transcript.answer().to_owned();
-                self.effects.push(AttemptEffect::Validate { schema: schema.clone(), answer });
-                self.phase = Phase::Validating(reply);
-            }
-            (Ok(None), None) => self.accept_answer(reply),
-            (next, _) => self.go_on(reply, next),
-        }
-    }
-
-    fn prompt_from_messages(&mut self) -> Result<Option<String>> {
-        let prompt = self.inbox.take_prompt(&mut self.calls, &mut self.transcript)?;
-        if prompt.is_none() && self.owes_answer {
-            return Err(Error::new(Code::NoAnswer, "the agent said nothing after the message that it was sent"));
-        }
-        self.owes_answer = prompt.is_some();
-        Ok(prompt)
-    }
-
-    fn on_verdict(&mut self, verdict: SchemaVerdict) {
-        match std::mem::replace(&mut self.phase, Phase::Running) {
-            Phase::Validating(reply) => match self.schema_review.retry_prompt(verdict, &mut self.transcript) {
-                Ok(None) => self.accept_answer(reply),
-                next => self.go_on(reply, next),
-            },
-            other => self.phase = other,
-        }
-    }
-
-    fn on_check(&mut self, check: &Check) {
-        let reply = match std::mem::replace(&mut self.phase, Phase::Running) {
-            Phase::Checking(reply) => reply,
-            other => return self.phase = other,
-        };
-        self.is_checked = true;
-        match self.planned_check().and_then(|planned| check_loop::feedback(planned, check, self.failed_checks)) {
-            Some(feedback) => {
-                self.failed_checks += 1;
-                self.transcript.note(EventKind::Notice, None, &format!("the check goes back to the agent: {check}"));
-                self.go_on(reply, Ok(Some(feedback)));
-            }
-            None => {
-                self.transcript.note(EventKind::Notice, None, &format!("check: {check}"));
-                self.accept_answer(reply);
-            }
-        }
-    }
-
-    fn planned_check(&self) -> Option<&'a CheckPlan> {
-        self.plan.workspace_plan.as_ref()?.check.as_ref()
-    }
-
-    fn go_on(&mut self, reply: PromptReply, next: Result<Option<String>>) {
-        match next {
-            Ok(Some(prompt)) if self.is_checked => {
-                self.is_checked = false;
-                self.effects.push(AttemptEffect::UndoCheck);
-                self.phase = Phase::UndoingCheck(reply, prompt);
-            }
-            next => answer_adapter(reply, next),
-        }
-    }
-
-    /// Has the work checked, and then ends the conversation with the agent, unless a message has just come.
-    fn accept_answer(&mut self, reply: PromptReply) {
-        if let Some(planned) =
-            self.planned_check().filter(|_| !self.is_checked && !self.transcript.answer().trim().is_empty())
-        {
-            self.transcript.note(EventKind::Notice, None, &format!("checking with {}", planned.command));
-            self.effects.push(AttemptEffect::RunCheck);
-            self.phase = Phase::Checking(reply);
-            return;
-        }
-        match self.inbox.close() {
-            Ok(true) => answer_adapter(reply, Ok(None)),
-            Ok(false) => self.choose_next_prompt(reply),
-            Err(error) => answer_adapter(reply, Err(error)),
-        }
-    }
-
     /// The first reason wins.
     fn stop(&mut self, reason: Error) {
         match self.phase {
@@ -504,45 +423,6 @@ impl<'a> AttemptMachine<'a> {
             self.timers.clear(Timer::Stall);
         } else {
             self.timers.set_unless_running(Timer::Stall, self.now + self.plan.stall_timeout.0);
-        }
-    }
-
-    fn schedule_write(&mut self) {
-        if self.is_write_urgent && !self.is_store_busy && !matches!(self.phase, Phase::Stopping(_)) {
-            self.timers.set(Timer::Write, self.now);
-        } else if self.is_write_urgent || self.is_store_busy || self.transcript.has_pending() {
-            self.timers.set_unless_running(Timer::Write, self.now + WRITE_DELAY);
-        }
-    }
-
-    /// What a locked store does not take is kept for the next write, since waiting for the lock would leave the
-    /// agent without its deadline and cap.
-    fn write(&mut self) -> Result<()> {
-        self.gather_progress();
-        if std::mem::take(&mut self.is_write_urgent) {
-            self.unwritten.charges = self.spending.charges_so_far();
-        }
-        let is_written = self.store.try_record(self.seq, &self.unwritten);
-        self.is_store_busy = is_written != Ok(true);
-        // An agent that has answered spends nothing, so a full disk need not cost it the check.
-        let has_answered = self.is_checked || matches!(self.phase, Phase::Checking(_));
-        if !is_written.or_else(|error| if has_answered { Ok(false) } else { Err(error) })? {
-            self.timers.set(Timer::WriteRefused, self.now);
-            return Ok(());
-        }
-        self.unwritten = Progress::default();
-        self.effects.push(AttemptEffect::WakeWaiters);
-        match std::mem::replace(&mut self.phase, Phase::Running) {
-            Phase::AwaitingLedger(reply, turn) => answer_adapter(reply, *turn),
-            other => self.phase = other,
-        }
-        Ok(())
-    }
-
-    fn gather_progress(&mut self) {
-        self.unwritten.events.append(&mut self.transcript.take_pending());
-        if let Some(denials) = self.calls.take_denials() {
-            self.unwritten.denied = Some(denials);
         }
     }
 
