@@ -98,12 +98,17 @@ function planView(plan) {
       ['Not attached', plan.not_attached && lines(plan.not_attached)],
       ['Instructions', plan.instructions.length > 0 && lines(plan.instructions.map(describeNote))],
       ['Enforced by', lines(plan.enforced_by)],
+      ['Not the full sandbox', plan.shortfall && lines(describeShortfall(plan.shortfall))],
       ['Cap', lines(plan.cap_enforced_by)],
       ['Deadline', plan.timeout],
       ['Environment', h('code', {}, plan.env_kept.join(' '))],
     ]),
   );
 }
+
+/** @param {import('./types.js').Shortfall} shortfall */
+const describeShortfall = ({ cause, missing, remedy, commands }) =>
+  [cause, ...missing, remedy, ...commands].filter(Boolean);
 
 /** @param {ListedNote} note */
 const describeNote = ({ path, delivery, detail }) =>

@@ -51,7 +51,7 @@ export class SidePanel {
 }
 
 /** @type {(details: TaskDetails, options: TaskOptions) => HTMLElement} */
-function agentFacts({ task, attempts = [], not_attached = [] }, options) {
+function agentFacts({ task, attempts = [], not_attached = [], sandbox }, options) {
   const network = task.network?.join(', ') || 'none';
   const readable = options.add_dir ?? [];
   /** @type {[string, Child][]} */
@@ -67,6 +67,7 @@ function agentFacts({ task, attempts = [], not_attached = [] }, options) {
       ['Model', task.model],
       ['Effort', options.effort],
       ['Access', task.access],
+      ['Sandbox', sandbox === 'external' && 'external: errand did not confine this task'],
       ['Network', task.access !== 'none' && network],
       ['Web search', options.web && 'on'],
       ['Approvals', options.approvals],

@@ -35,11 +35,17 @@ export interface Context {
   permissionPresets: { set(session: Session, preset: string): void };
   settings: { get(namespace: string): Settings | undefined };
   tools: {
-    get(name: string, agent: Agent): object | undefined;
+    get(name: string, agent?: Agent): object | undefined;
+    register(tool: { output: ToolOutput; execute(args: unknown): Promise<string> }): void;
     guard(denial: (call: ToolCall) => string | undefined): void;
     presentAs(mode: 'native'): void;
     restrict(filter: { allow: string[] }): void;
   };
+}
+
+export interface ToolOutput {
+  schema: object;
+  render(args: unknown, value: string): { type: 'text'; text: string }[];
 }
 
 interface Events {

@@ -1,13 +1,15 @@
 // Takes the place of DSH's headless runner, and speaks lines of JSON with errand:
 //
 //   out  {type: 'ready', version, key?, defaultModel, models}
-//   in   {cwd, tools, permissionMode, model?, effort?}
+//   in   {cwd, tools, permissionMode, shellTool?, model?, effort?}
 //
 // and then, for each turn:
 //
 //   in   {prompt}
 //   out  the turn's events, as the host plugin gives them
-//   in   any line without a prompt cancels the turn
+//   out  {type: 'shell_call', id, arguments}, for each call of the shell tool
+//   in   {type: 'shell_result', id, text}
+//   in   {type: 'cancel'}
 //   out  {type: 'end', state, error?}
 //
 // The end of stdin ends DSH.
@@ -32,6 +34,12 @@ export const inject = [
   'tools',
 ];
 
+/** @type {import('./dsh-api.js').ToolOutput} */
+const TEXT_OUTPUT = { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] };
+
+/** @type {((text: string) => void)[]} What takes each call's result, by the call's id. */
+const shellCalls = [];
+
 /** @param {Context} ctx */
 export function apply(ctx) {
   serve(ctx).catch((error) => sendEnd(failure('RUNTIME_FAILURE', messageOf(error))));
@@ -49,12 +57,31 @@ async function serve(ctx) {
   // DSH has nothing to save, and errand ends whatever it started.
   input.on('close', () => process.exit());
   const lines = input[Symbol.asyncIterator]();
-  const agent = await startAgent(ctx, JSON.parse((await lines.next()).value));
-  for await (const line of lines) {
-    const { prompt } = JSON.parse(line);
-    if (prompt === undefined) agent.cancel();
-    else agent.run(prompt, send).then(sendEnd);
+  const { shellTool, ...plan } = JSON.parse((await lines.next()).value);
+  // A user who has turned DSH's own shell tool off gets no other.
+  if (shellTool && ctx.tools.get('bash')) {
+    ctx.tools.register({ ...shellTool, output: TEXT_OUTPUT, execute: callShell });
+    plan.tools.push(shellTool.name);
   }
+  const agent = await startAgent(ctx, plan);
+  for await (const line of lines) {
+    const message = JSON.parse(line);
+    if (message.type === 'cancel') agent.cancel();
+    else if (message.type === 'shell_result') shellCalls[message.id]?.(message.text);
+    else agent.run(message.prompt, send).then(sendEnd);
+  }
+}
+
+/**
+ * errand ends the command, and answers, when the turn is cancelled.
+ * @param {unknown} args
+ * @returns {Promise<string>}
+ */
+function callShell(args) {
+  return new Promise((resolve) => {
+    send({ type: 'shell_call', id: shellCalls.length, arguments: args });
+    shellCalls.push(resolve);
+  });
 }
 
 /** @param {import('./turn.mjs').Outcome} outcome */

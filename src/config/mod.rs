@@ -21,7 +21,7 @@ pub use on_end::OnEnd;
 pub use paths::{CONFIG_VARIABLE, Paths, STATE_VARIABLE};
 pub use provider::{Dialect, Level, LoginRenewal, Metering, Protocol, Provider, SkillSearch, StartIn, Vendor};
 
-use crate::task::{Code, Error, Interval, Result, text};
+use crate::task::{Code, Error, Interval, Result, SandboxChoice, text};
 use layers::Layers;
 
 /// The commented config that `errand config --template` prints.
@@ -48,6 +48,7 @@ pub struct General {
     pub default_provider: Option<String>,
     pub allowed_dirs: Vec<String>,
     pub routes: BTreeMap<String, Route>,
+    pub sandbox: SandboxChoice,
     pub in_place: InPlace,
     /// The parents, by the name that they give over MCP, that may not use `task_apply`.
     pub no_apply_for: Vec<String>,

@@ -42,25 +42,6 @@ pub fn tie_to_parent(command: &mut Command) {
     unsafe { command.pre_exec(tie) };
 }
 
-/// Has the child enter a Landlock domain, or fail to start.
-#[cfg(target_os = "linux")]
-pub fn restrict(command: &mut Command, ruleset: landlock::RulesetCreated) {
-    let enter = move || match ruleset.try_clone()?.restrict_self() {
-        Ok(status) if status.ruleset != landlock::RulesetStatus::NotEnforced => Ok(()),
-        _ => Err(rustix::io::Errno::NOTSUP.into()),
-    };
-    // SAFETY: the closure makes system calls only and allocates nothing.
-    unsafe { command.pre_exec(enter) };
-}
-
-/// Has the child take a seccomp filter, or fail to start.
-#[cfg(target_os = "linux")]
-pub fn filter_calls(command: &mut Command, filter: seccompiler::BpfProgram) {
-    let apply = move || seccompiler::apply_filter(&filter).map_err(|_| rustix::io::Errno::NOTSUP.into());
-    // SAFETY: the closure makes system calls only and allocates nothing.
-    unsafe { command.pre_exec(apply) };
-}
-
 /// Duplicates this process. The parent gets the child's pid.
 ///
 /// # Safety

@@ -6,17 +6,17 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
+use sha2::{Digest, Sha256};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 /// The hidden subcommand that a supervisor runs under.
 pub const SUPERVISE: &str = "__supervise";
 /// Set for every agent, to its supervisor's id. DSH drops names that look secret or start with `DSH_`.
 pub const MARK_VARIABLE: &str = "ERRAND_DELEGATED";
-/// A PID namespace hides ancestry, so on Linux a supervisor's descendants also inherit this as their limit
-/// on file locks, which the kernel no longer applies.
-#[cfg(target_os = "linux")]
-const MARK_LIMIT: rustix::process::Rlimit =
-    rustix::process::Rlimit { current: Some(0x6572_7261), maximum: Some(0x6572_7261) };
+/// A PID namespace hides ancestry, and a command may clear its environment. So on Linux a supervisor's descendants
+/// also inherit this as their hard limit on file locks, which the kernel no longer applies. The soft one says whose
+/// they are.
+const MARK_LIMIT: u64 = 0x6572_7261;
 
 /// Whether this process was started by a delegated agent. An agent can clear its environment, but not
 /// its ancestry: the supervisor adopts whatever tries to leave.
@@ -25,7 +25,7 @@ pub fn is_delegated() -> bool {
         return true;
     }
     #[cfg(target_os = "linux")]
-    if rustix::process::getrlimit(rustix::process::Resource::Locks).maximum == MARK_LIMIT.maximum {
+    if rustix::process::getrlimit(rustix::process::Resource::Locks).maximum == Some(MARK_LIMIT) {
         return true;
     }
     let mut system = system();
@@ -45,6 +45,7 @@ pub fn is_delegated() -> bool {
 /// The processes started under one supervisor.
 pub struct SupervisedProcesses {
     mark: Option<OsString>,
+    soft_limit: Option<u64>,
     /// Whose descendants belong to it. A door that cleans up after a dead supervisor has only the mark.
     head: Option<Pid>,
     /// The session that the head's guard leads.
@@ -55,12 +56,15 @@ pub struct SupervisedProcesses {
 
 impl SupervisedProcesses {
     pub fn marked(supervisor: &str) -> Self {
-        Self::with_variable(format!("{MARK_VARIABLE}={supervisor}"))
+        Self {
+            soft_limit: Some(soft_limit_of(supervisor)),
+            ..Self::with_variable(format!("{MARK_VARIABLE}={supervisor}"))
+        }
     }
 
     /// Those that have this `NAME=value`, and their descendants.
     pub fn with_variable(mark: String) -> Self {
-        Self { mark: Some(mark.into()), head: None, session: None, seen: HashSet::new() }
+        Self { mark: Some(mark.into()), soft_limit: None, head: None, session: None, seen: HashSet::new() }
     }
 
     /// Those under this process, in a session that its guard made. On Linux it adopts every orphan from here on.
@@ -69,7 +73,8 @@ impl SupervisedProcesses {
         {
             rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
             // It fails only under a lower limit, and then the other marks remain.
-            let _ = rustix::process::setrlimit(rustix::process::Resource::Locks, MARK_LIMIT);
+            let limit = rustix::process::Rlimit { current: Some(soft_limit_of(supervisor)), maximum: Some(MARK_LIMIT) };
+            let _ = rustix::process::setrlimit(rustix::process::Resource::Locks, limit);
         }
         let session = Pid::from_u32(rustix::process::getsid(None)?.as_raw_pid().cast_unsigned());
         Ok(Self { head: Some(Pid::from_u32(std::process::id())), session: Some(session), ..Self::marked(supervisor) })
@@ -93,7 +98,8 @@ impl SupervisedProcesses {
         let mut pending = Vec::new();
         for process in system.processes().values() {
             let known = self.seen.contains(&(process.pid(), process.start_time())) || self.shares_session(process);
-            let is_marked = self.mark.as_ref().is_some_and(|mark| process.environ().contains(mark));
+            let is_marked = self.mark.as_ref().is_some_and(|mark| process.environ().contains(mark))
+                || (!adopts_orphans && self.soft_limit.is_some_and(|soft| has_limits(process.pid(), soft)));
             match process.parent() {
                 parent if known || is_marked || (parent.is_some() && parent == self.head) => {
                     pending.push(process);
@@ -211,13 +217,25 @@ fn send<'a>(processes: impl IntoIterator<Item = &'a Pid>, signal: Signal) {
 /// Kills a child that leads a process group, that group, and the child's descendants in other groups.
 pub fn kill_family(leader: u32) {
     let head = Some(Pid::from_u32(leader));
-    let mut descendants = SupervisedProcesses { mark: None, head, session: None, seen: HashSet::new() };
+    let mut descendants =
+        SupervisedProcesses { mark: None, soft_limit: None, head, session: None, seen: HashSet::new() };
     // They are noted while their parents live, and killed after them, or a shell would go on to its next command.
     descendants.members();
     if let Some(group) = rustix::process::Pid::from_raw(leader.cast_signed()) {
         let _ = rustix::process::kill_process_group(group, Signal::KILL);
     }
     descendants.signal(Signal::KILL);
+}
+
+fn soft_limit_of(supervisor: &str) -> u64 {
+    let digest = Sha256::digest(supervisor);
+    u64::from(u32::from_le_bytes([digest[0], digest[1], digest[2], digest[3]])) % MARK_LIMIT
+}
+
+fn has_limits(process: Pid, soft: u64) -> bool {
+    let limits = std::fs::read_to_string(format!("/proc/{process}/limits")).unwrap_or_default();
+    let values = limits.lines().find_map(|line| line.strip_prefix("Max file locks")).unwrap_or_default();
+    values.split_whitespace().map_while(|value| value.parse::<u64>().ok()).eq([soft, MARK_LIMIT])
 }
 
 fn has_children() -> bool {

@@ -207,7 +207,7 @@ impl<'a> Planner<'a> {
         let Candidate { provider, access, .. } = candidate;
         let DoorContext { ambient, paths, .. } = self.context;
         let program = self.context.locate(provider);
-        let machine = Machine::detect();
+        let machine = Machine::detect(self.config.general.sandbox);
         let workspace: Option<&Workspace> = workspace_plan.as_ref().map(|workspace_plan| &workspace_plan.workspace);
         let placement = workspace.map_or(Placement::Apart, |workspace| self.placement(workspace, candidate, &machine));
         let seen = workspace.map(|workspace| workspace.seen_path(spec.directory(), placement));

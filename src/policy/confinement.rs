@@ -12,17 +12,20 @@ use super::secrets::{SearchRoot, SecretSearch};
 use super::spec::Candidate;
 use crate::host::Environment;
 use crate::sandbox::{
-    Backend, CommandRoom, CopyLayers, Exposure, Listeners, Machine, NAMESPACES_HINT, SandboxPlan, View,
+    Backend, CommandRoom, CopyLayers, Exposure, Listeners, Machine, SANDBOX_HINT, SandboxPlan, Shortfall, View,
 };
-use crate::task::{Access, Code, Error, NetworkGrant, Placement, Result, Workspace};
+use crate::task::{Access, Code, Error, NetworkGrant, Placement, Result, SandboxChoice, Workspace};
 use crate::workspace::{GitProgram, python_path};
+
+const EXTERNAL_HINT: &str = "If errand runs in a container or VM that is the sandbox, the user can say so with \
+    `sandbox = \"external\"` in errand's config.";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Confinement {
     /// `None` for an agent that runs already, and whose task has no check.
     pub sandbox: Option<SandboxPlan>,
-    /// Why the machine has no better back end.
-    pub obstacle: Option<String>,
+    /// What this machine's back end lacks.
+    pub shortfall: Option<Shortfall>,
     pub shell: Shell,
     /// What the agent's file tools may read and, if it is [`Exposure::Writable`], edit.
     pub files: View,
@@ -46,7 +49,7 @@ pub enum Shell {
     #[default]
     Off,
     Own,
-    /// One that errand gives it over MCP.
+    /// One that errand gives it.
     Errands,
 }
 
@@ -139,12 +142,19 @@ impl Confinement {
         FileToolPaths { open, hidden }
     }
 
+    pub fn sandbox_choice(&self) -> SandboxChoice {
+        match self.sandbox.as_ref().map(|sandbox| sandbox.backend) {
+            Some(Backend::External) => SandboxChoice::External,
+            _ => SandboxChoice::Errand,
+        }
+    }
+
     pub fn command_room(&self) -> Option<&CommandRoom> {
         self.sandbox.as_ref()?.commands.as_ref()
     }
 }
 
-/// Commands are on wherever they can be sandboxed. Only a user who insists on them is refused.
+/// Commands are on wherever they can be sandboxed.
 pub fn choose_shell(candidate: &Candidate, machine: &Machine) -> Result<Shell> {
     let Candidate { provider, capabilities, access, .. } = candidate;
     if *access == Access::Read && provider.commands == Some(false) && capabilities.shell_route == ShellRoute::Server {
@@ -163,19 +173,13 @@ pub fn choose_shell(candidate: &Candidate, machine: &Machine) -> Result<Shell> {
         ShellRoute::Outside => Ok(Shell::Off),
         ShellRoute::Server => Ok(Shell::Own),
         ShellRoute::Relay if provider.own_shell && has_mounts => Ok(Shell::Own),
-        ShellRoute::Relay if capabilities.takes_mcp_servers => Ok(Shell::Errands),
-        ShellRoute::Relay if is_insisted => {
-            let name = &provider.name;
-            let refusal = unsupported(&format!("the commands of {name} cannot be sandboxed"), machine);
-            Err(refusal.hint(format!("{NAMESPACES_HINT} Or set `providers.{name}.commands = false`.")))
-        }
-        ShellRoute::Relay => Ok(Shell::Off),
+        ShellRoute::Relay => Ok(Shell::Errands),
     }
 }
 
 pub fn confine(task: ConfinedTask, places: &Places, machine: &Machine) -> Result<Confinement> {
     let Candidate { provider, capabilities, access, .. } = task.candidate;
-    check_places(&task, places)?;
+    check_places(&task, places, machine)?;
     let project = project_view(&task, places);
     let login_places = [&places.agent.state[..], &places.agent.borrowed].concat();
     let is_needed = capabilities.hosting == Hosting::StartedByErrand || task.has_check;
@@ -183,7 +187,10 @@ pub fn confine(task: ConfinedTask, places: &Places, machine: &Machine) -> Result
         _ if !is_needed => {
             return Ok(Confinement { shell: task.shell, files: project, login_places, ..Confinement::default() });
         }
-        None => return Err(unsupported(&format!("nothing on this machine can confine {}", provider.name), machine)),
+        None => {
+            let refusal = unsupported(&format!("nothing on this machine can confine {}", provider.name), machine);
+            return Err(refusal.hint(format!("{SANDBOX_HINT} {EXTERNAL_HINT}")));
+        }
         Some(backend) => backend,
     };
 
@@ -191,7 +198,7 @@ pub fn confine(task: ConfinedTask, places: &Places, machine: &Machine) -> Result
     let commands =
         if *access == Access::None { None } else { Some(command_room(&task, places, &project, backend, machine)?) };
     Ok(Confinement {
-        obstacle: machine.obstacle.clone(),
+        shortfall: machine.shortfall.clone(),
         shell: task.shell,
         files: file_tools_view(*access, places, &project, &agent, backend),
         secrets: secret_search(&task, places),
@@ -211,19 +218,20 @@ pub fn confine(task: ConfinedTask, places: &Places, machine: &Machine) -> Result
 }
 
 fn unsupported(problem: &str, machine: &Machine) -> Error {
-    let cause = machine.obstacle.as_deref().unwrap_or_default();
-    Error::new(Code::Unsupported, format!("{problem}: {cause}")).hint(NAMESPACES_HINT)
+    let cause = machine.shortfall.as_ref().map_or("", |shortfall| &shortfall.cause);
+    Error::new(Code::Unsupported, format!("{problem}: {cause}"))
 }
 
-fn check_places(task: &ConfinedTask, places: &Places) -> Result<()> {
+fn check_places(task: &ConfinedTask, places: &Places, machine: &Machine) -> Result<()> {
     let Candidate { provider, capabilities, access, .. } = task.candidate;
     if *access == Access::None {
         return Ok(());
     }
-    if capabilities.hosting == Hosting::AlreadyRunning && places.is_caller_limited {
+    let is_outside = capabilities.hosting == Hosting::AlreadyRunning || machine.backend == Some(Backend::External);
+    if is_outside && places.is_caller_limited {
         let message =
             format!("{} runs outside errand's sandbox, and could read what the caller may not", provider.name);
-        return Err(Error::new(Code::Unsupported, message).hint("Ask for `none` access, or choose another provider."));
+        return Err(Error::new(Code::Unsupported, message).hint("Ask for `none` access, and attach the files."));
     }
     let mut asked = task.directory.into_iter().chain(places.added.iter().map(PathBuf::as_path));
     match asked.find(|path| places.private.iter().any(|private| private == path)) {
@@ -318,7 +326,7 @@ fn command_room(
     let shares_network = !backend.has_mounts() && allowed.covers(&NetworkGrant::All);
     if !backend.has_mounts() && !shares_network && !allowed.is_off() {
         let refusal = unsupported("commands cannot be held to some hosts", machine);
-        return Err(refusal.hint(format!("{NAMESPACES_HINT} Or leave `network` out, or give `all`.")));
+        return Err(refusal.hint(format!("{SANDBOX_HINT} Or leave `network` out, or give `all`.")));
     }
     let listeners = Listeners {
         dns: DNS_ADDRESS,

@@ -6,12 +6,14 @@ use super::capabilities::ShellRoute;
 use super::confinement::{Confinement, Shell};
 use super::spec::Candidate;
 use crate::sandbox::{Backend, Exposure, SandboxPlan};
-use crate::task::{Access, NetworkGrant};
+use crate::task::{Access, NetworkGrant, SandboxChoice};
 
 /// What enforces each limit.
 pub fn for_people(confinement: &Confinement, candidate: &Candidate) -> Vec<String> {
     let mut lines = Vec::new();
-    if let Some(sandbox) = &confinement.sandbox {
+    if confinement.sandbox_choice() == SandboxChoice::External {
+        lines.push("the sandbox is external: errand confines neither the agent nor its commands".into());
+    } else if let Some(sandbox) = &confinement.sandbox {
         lines.push(format!("errand's sandbox, by {}, shows {}", sandbox.backend, shown(sandbox)));
         let kept = paths_with(sandbox, Exposure::keeps_changes);
         if !kept.is_empty() {
@@ -20,12 +22,6 @@ pub fn for_people(confinement: &Confinement, candidate: &Candidate) -> Vec<Strin
         let covered = paths_with(sandbox, |exposure| matches!(exposure, Exposure::Copy(_)));
         if !covered.is_empty() {
             lines.push(format!("at {covered} it shows the workspace, and the user's own files there stay as they are"));
-        }
-        if let Some(obstacle) = &confinement.obstacle {
-            lines.push(format!("{obstacle}, so commands have no loopback, no private /tmp and no throwaway changes"));
-        }
-        if sandbox.backend == Backend::Landlock && !kept.is_empty() {
-            lines.push("no file can be added beside a hidden secret, or by a command beside your own `.git`".into());
         }
     }
     if candidate.access > Access::None {
@@ -57,11 +53,13 @@ pub fn commands(confinement: &Confinement, candidate: &Candidate) -> String {
         Shell::Off if candidate.provider.commands == Some(false) => {
             format!("commands are off, by `providers.{name}.commands`")
         }
-        Shell::Off if is_outside => {
+        Shell::Off => {
             format!("commands are off; `providers.{name}.commands = true` turns them on under `write`")
         }
-        Shell::Off => "commands are off, since they cannot be sandboxed here".into(),
         Shell::Own if is_outside => "commands run where the agent runs, outside errand's sandbox".into(),
+        _ if confinement.sandbox_choice() == SandboxChoice::External => {
+            "commands run outside errand's sandbox, with none of the agent's variables".into()
+        }
         Shell::Own => format!("commands run in errand's sandbox, with no login and {reach}"),
         Shell::Errands => {
             format!("commands run through errand's own shell tool in its sandbox, with no login and {reach}")
@@ -85,28 +83,41 @@ fn reach(confinement: &Confinement) -> String {
 
 /// The task's directory, and what may be done there.
 pub fn for_the_model(confinement: &Confinement, access: Access, directory: &Path, added: &[PathBuf]) -> String {
-    let throws_away = confinement.relays_shells();
+    let backend = confinement.sandbox.as_ref().map(|sandbox| sandbox.backend);
     let may = match (access, confinement.shell) {
         (Access::Write, Shell::Off) => "read and edit the files in it",
         (Access::Write, _) => "read and edit the files in it, and run commands there",
         (_, Shell::Off) => "read the files in it, and change nothing",
-        _ if throws_away => {
+        _ if backend == Some(Backend::External) => {
+            "read the files in it and run commands there that change nothing; build only in a copy in $TMPDIR"
+        }
+        _ if confinement.relays_shells() => {
             "read the files in it and run commands there, such as git and tests, but whatever they write is thrown away"
         }
-        _ => "read the files in it and run commands there, but they can write only to $TMPDIR",
+        _ => "read the files in it and run commands there, but they can write only to $TMPDIR; build in a copy there",
     };
     let mut words =
         format!("{}. You may {may}. Give tools absolute paths; that includes searches.", directory.display());
     if !added.is_empty() {
         words += &format!(" You may also read {}.", list(added.iter().map(|path| path.display())));
     }
-    if confinement.shell != Shell::Off && confinement.sandbox.is_some() {
-        words += &format!(
-            " Commands run in a sandbox with {}, which hides secrets and the user's other files; if that stops you, say so.",
-            reach(confinement)
-        );
-    }
-    words
+    let reach = reach(confinement);
+    let lacks = match backend {
+        _ if confinement.shell == Shell::Off => return words,
+        None => return words,
+        Some(Backend::External) => {
+            return format!("{words} Work with {reach}, and leave secrets and other files alone.");
+        }
+        Some(Backend::Namespaces) => "",
+        Some(Backend::Landlock) if confinement.network.allowed.is_off() => {
+            " It has no loopback, and $TMPDIR in place of /tmp."
+        }
+        Some(Backend::Landlock | Backend::Seatbelt) => " It has $TMPDIR in place of /tmp.",
+    };
+    format!(
+        "{words} Commands run in a sandbox with {reach}, which hides secrets and the user's other files; \
+         if that stops you, say so.{lacks}"
+    )
 }
 
 fn list(items: impl Iterator<Item = impl ToString>) -> String {

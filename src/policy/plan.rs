@@ -14,7 +14,8 @@ use super::notes::ListedNote;
 use super::workspace_plan::{CheckPlan, WorkspacePlan};
 use crate::config::{LoginRenewal, Metering, Protocol, Provider, StartIn};
 use crate::host::Environment;
-use crate::task::{Access, Cap, Code, Error, Image, Interval, Purpose, Result, Secrets, Unit};
+use crate::sandbox::Shortfall;
+use crate::task::{Access, Cap, Code, Error, Image, Interval, Purpose, Result, SandboxChoice, Secrets, Unit};
 
 /// In a launch's command, environment and files: the supervisor's private scratch directory.
 pub const SCRATCH: &str = "{scratch}";
@@ -182,6 +183,8 @@ impl Plan {
             attached: self.attached.clone(),
             access: self.turn.access,
             enforced_by: self.enforced_by.clone(),
+            sandbox: self.launch.confinement.sandbox_choice(),
+            shortfall: self.launch.confinement.shortfall.clone(),
             env_kept: self.launch.environment.keys().cloned().collect(),
             env_dropped: ambient.keys().filter(is_dropped).cloned().collect(),
             env_of_commands,
@@ -221,6 +224,13 @@ pub struct DryRun {
     pub attached: Attached,
     pub access: Access,
     pub enforced_by: Vec<String>,
+    /// Only if it is `external`: errand would not confine the task.
+    #[serde(skip_serializing_if = "SandboxChoice::is_errands")]
+    #[schema(required = false)]
+    pub sandbox: SandboxChoice,
+    /// What this machine lacks of the full sandbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<Shortfall>,
     pub env_kept: Vec<String>,
     pub env_of_commands: Vec<String>,
     pub env_dropped: Vec<String>,

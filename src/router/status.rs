@@ -9,6 +9,7 @@ use super::Router;
 use crate::config::{DEMO, Protocol, Provider, Setting};
 use crate::planner::{Lineage, Planner, Roles};
 use crate::policy::{self, Model, Payer};
+use crate::sandbox::Machine;
 use crate::supervisor::Handle;
 use crate::task::{Access, Caller, Cap, Error, Result, Role, TaskOptions};
 use crate::workspace::{self, DiskUse};
@@ -92,6 +93,10 @@ impl Router {
 
     pub fn unusable_roles(&self) -> Result<Vec<Error>> {
         Ok(Roles::find(&*self.config()?, &self.context).problems())
+    }
+
+    pub fn machine(&self) -> Result<Machine> {
+        Ok(Machine::detect(self.config()?.general.sandbox))
     }
 
     pub fn disk_use(&self) -> DiskUse {

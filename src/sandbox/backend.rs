@@ -2,11 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-pub const NAMESPACES_HINT: &str = if cfg!(target_os = "macos") {
-    "Run errand outside any other sandbox, where /usr/bin/sandbox-exec works."
-} else {
-    "Allow errand to make user namespaces, on Linux 5.12 or later; docs/confinement.md says how."
-};
+use super::Shortfall;
+use crate::task::SandboxChoice;
+
+pub const SANDBOX_HINT: &str = "`errand doctor` says how the user can turn the full sandbox on.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 pub enum Backend {
@@ -15,6 +14,9 @@ pub enum Backend {
     #[strum(to_string = "Landlock and seccomp")]
     Landlock,
     Seatbelt,
+    /// It confines nothing: the container or VM around errand is the sandbox.
+    #[strum(to_string = "external")]
+    External,
 }
 
 impl Backend {
@@ -29,31 +31,51 @@ impl Backend {
 pub struct Machine {
     /// The best that works.
     pub backend: Option<Backend>,
-    /// Why there is no better one.
-    pub obstacle: Option<String>,
+    /// `None` with the full sandbox.
+    pub shortfall: Option<Shortfall>,
 }
 
 impl Machine {
+    pub fn detect(choice: SandboxChoice) -> Self {
+        match choice {
+            SandboxChoice::Errand => Self::probe(),
+            SandboxChoice::External => {
+                Self { backend: Some(Backend::External), shortfall: Some(Shortfall::of_external()) }
+            }
+        }
+    }
+
     #[cfg(target_os = "linux")]
-    pub fn detect() -> Self {
+    fn probe() -> Self {
         use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+        use super::landlock;
+        use super::shortfall::NamespaceObstacle;
         // A failure is not remembered, so that a long-lived door notices when it is mended.
         static HAS_NAMESPACES: AtomicBool = AtomicBool::new(false);
+        static HAS_LANDLOCK: AtomicBool = AtomicBool::new(false);
         if !HAS_NAMESPACES.load(Relaxed)
             && let Err(cause) = super::namespaces::probe()
         {
-            let backend = super::landlock::is_available().then_some(Backend::Landlock);
-            return Self { backend, obstacle: Some(format!("user namespaces do not work here ({cause})")) };
+            let obstacle = NamespaceObstacle::find(&cause);
+            if !HAS_LANDLOCK.load(Relaxed)
+                && let Err(cause) = landlock::probe()
+            {
+                return Self { backend: None, shortfall: Some(Shortfall::of_bare_linux(&obstacle, &cause)) };
+            }
+            HAS_LANDLOCK.store(true, Relaxed);
+            let shortfall = Shortfall::of_landlock(&obstacle, landlock::moves_between_folders());
+            return Self { backend: Some(Backend::Landlock), shortfall: Some(shortfall) };
         }
         HAS_NAMESPACES.store(true, Relaxed);
-        Self { backend: Some(Backend::Namespaces), obstacle: None }
+        Self { backend: Some(Backend::Namespaces), shortfall: None }
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub fn detect() -> Self {
+    fn probe() -> Self {
         match super::seatbelt::probe() {
-            Ok(()) => Self { backend: Some(Backend::Seatbelt), obstacle: None },
-            Err(cause) => Self { backend: None, obstacle: Some(format!("Seatbelt does not work here ({cause})")) },
+            Ok(()) => Self { backend: Some(Backend::Seatbelt), shortfall: Some(Shortfall::of_seatbelt()) },
+            Err(cause) => Self { backend: None, shortfall: Some(Shortfall::of_bare_macos(&cause)) },
         }
     }
 }

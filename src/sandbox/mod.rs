@@ -2,11 +2,9 @@
 //!
 //! The agent's room has the login and the network. The commands' room has neither. Both show the same project.
 
-#[cfg(target_os = "linux")]
-pub mod agents_git;
 mod backend;
 #[cfg(target_os = "linux")]
-mod landlock;
+pub mod landlock;
 #[cfg(target_os = "linux")]
 pub mod namespaces;
 mod plan;
@@ -15,6 +13,7 @@ mod rules;
 mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
+mod shortfall;
 mod without_mounts;
 
 use std::io;
@@ -24,8 +23,9 @@ use std::process::Command;
 
 use futures::future::BoxFuture;
 
-pub use backend::{Backend, Machine, NAMESPACES_HINT};
+pub use backend::{Backend, Machine, SANDBOX_HINT};
 pub use plan::{CommandRoom, CopyLayers, Exposure, Listeners, SandboxPlan, View};
+pub use shortfall::Shortfall;
 
 use crate::host::Environment;
 

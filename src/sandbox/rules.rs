@@ -28,3 +28,10 @@ pub struct Rules {
     pub paths: BTreeMap<PathBuf, Permit>,
     pub reach: Reach,
 }
+
+impl Rules {
+    #[cfg(target_os = "linux")]
+    pub fn permit_for(&self, path: &std::path::Path) -> Permit {
+        path.ancestors().find_map(|ancestor| self.paths.get(ancestor)).copied().unwrap_or(Permit::Hidden)
+    }
+}

@@ -1,4 +1,6 @@
 //! The two rooms under Landlock or Seatbelt, which can forbid a path but not replace it.
+//!
+//! In an external sandbox, the rooms have their own variables, HOME and temporary folder, and nothing more.
 
 use std::ffi::OsString;
 use std::io;
@@ -38,16 +40,17 @@ impl RuleSandbox {
             Self { plan, folder, own_program, settings, masks, folder_times, server_arguments: OnceLock::new() };
         // Seatbelt does not nest.
         #[cfg(target_os = "linux")]
-        if let Some(room) = &sandbox.plan.commands {
+        if let (Backend::Landlock, Some(room)) = (sandbox.plan.backend, &sandbox.plan.commands) {
             let rules = sandbox.command_rules(room);
-            let limits = super::agents_git::GitLimits { rules, environment: sandbox.command_environment(room) };
+            let limits =
+                super::landlock::agents_git::GitLimits { rules, environment: sandbox.command_environment(room) };
             limits.install(&sandbox.settings.agents_git_folder(), &sandbox.own_program)?;
         }
         Ok(sandbox)
     }
 
     fn rules(&self, view: &View, reach: Reach) -> Rules {
-        let mut rules = Rules { paths: [("/proc".into(), Permit::Read), ("/dev".into(), Permit::Read)].into(), reach };
+        let mut rules = Rules { paths: Default::default(), reach };
         for (path, exposure) in self.plan.project.with(view).0 {
             let permit = match exposure {
                 Exposure::Hidden | Exposure::Text(_) => Permit::Hidden,
@@ -96,6 +99,7 @@ impl RuleSandbox {
                 command.arg("--").args(words);
                 Ok(command)
             }
+            Backend::External => Ok(process::command_line(words, environment, directory)),
             _ => Err(io::ErrorKind::Unsupported.into()),
         }
     }

@@ -130,7 +130,7 @@ impl Store {
     fn start_or_queue(&self, seq: i64, planned: &Planned) -> Result<()> {
         let mut failover = planned.failover.clone();
         for plan in &planned.plans {
-            self.assign(seq, plan, &Outcome { attempts: failover.passed_over.clone(), ..Outcome::default() })?;
+            self.assign(seq, plan, Outcome { attempts: failover.passed_over.clone(), ..Outcome::default() })?;
             let admission = self.admission(seq, &plan.terms, plan.model.as_deref());
             let Some(admission) = failover.judge(&plan.provider, admission)? else { continue };
             if matches!(admission, Admission::Blocked(_)) {
@@ -174,7 +174,7 @@ impl Store {
             let Json::<Outcome>(earlier) = self.value("SELECT outcome FROM tasks WHERE seq = ?", [seq])?;
             let outcome = Outcome { attempts: [earlier.attempts, vec![failed]].concat(), ..Outcome::default() };
             self.execute("UPDATE tasks SET state = 'queued' WHERE seq = ? AND state != 'cancelling'", [seq])?;
-            self.assign(seq, next, &outcome)
+            self.assign(seq, next, outcome)
         })
     }
 
@@ -188,7 +188,8 @@ impl Store {
         self.select("WHERE seq IN (SELECT value FROM json_each(?))", [tasks])
     }
 
-    fn assign(&self, seq: i64, plan: &Plan, outcome: &Outcome) -> Result<()> {
+    fn assign(&self, seq: i64, plan: &Plan, outcome: Outcome) -> Result<()> {
+        let outcome = &Outcome { sandbox: plan.launch.confinement.sandbox_choice(), ..outcome };
         self.assign_conversation(seq, plan)?;
         if !plan.told.is_empty() {
             self.put_text(seq, Part::Told, &to_json(&plan.told))?;

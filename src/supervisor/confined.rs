@@ -17,7 +17,7 @@ use crate::policy::network::NetworkPlan;
 use crate::policy::places::is_within;
 use crate::policy::secrets::SecretSearch;
 use crate::proxy::{self, ProxySockets};
-use crate::sandbox::{self, Exposure, NAMESPACES_HINT, RoomSockets, Sandbox, SandboxPlan, View};
+use crate::sandbox::{self, Exposure, RoomSockets, SANDBOX_HINT, Sandbox, SandboxPlan, View};
 use crate::task::{Code, Error, Result, Workspace};
 use crate::workspace::CopyExtras;
 
@@ -123,7 +123,7 @@ fn failure(cause: io::Error) -> Error {
     if matches!(cause.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) {
         return Error::new(Code::AgentCrashed, "a process of errand's sandbox was killed").hint("Try the task again.");
     }
-    Error::new(Code::Unsupported, format!("errand's sandbox could not be set up: {cause}")).hint(NAMESPACES_HINT)
+    Error::new(Code::Unsupported, format!("errand's sandbox could not be set up: {cause}")).hint(SANDBOX_HINT)
 }
 
 /// A sandbox can show only what exists. An agent that needs one of these reports the failure itself.

@@ -250,6 +250,23 @@ pub struct Attempt {
     pub error: Error,
 }
 
+/// The config's `sandbox`, and a result's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SandboxChoice {
+    /// The best of errand's own that works.
+    #[default]
+    Errand,
+    /// None: the user states that errand runs in a container or VM that is the sandbox.
+    External,
+}
+
+impl SandboxChoice {
+    pub fn is_errands(&self) -> bool {
+        *self == Self::Errand
+    }
+}
+
 /// What is known of a task's end so far, besides its answer and usage.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -259,4 +276,6 @@ pub struct Outcome {
     pub attempts: Vec<Attempt>,
     /// The agent said more than [`limits::ANSWER_BYTES`], and the rest was dropped.
     pub answer_cut: bool,
+    #[serde(skip_serializing_if = "SandboxChoice::is_errands")]
+    pub sandbox: SandboxChoice,
 }

@@ -3,7 +3,9 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Attempt, Changes, Check, CheckState, Denial, Error, Pending, State, Task, Usage, UsageFigures};
+use super::{
+    Attempt, Changes, Check, CheckState, Denial, Error, Pending, SandboxChoice, State, Task, Usage, UsageFigures,
+};
 
 /// The one result that every door returns.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -13,6 +15,10 @@ pub struct TaskResult {
     pub model: Option<String>,
     pub state: State,
     pub trust: &'static str,
+    /// Only if it is `external`: errand did not confine the task.
+    #[serde(skip_serializing_if = "SandboxChoice::is_errands")]
+    #[schema(required = false)]
+    pub sandbox: SandboxChoice,
     #[serde(flatten)]
     pub page: Page,
     pub error: Option<Error>,
@@ -70,6 +76,7 @@ impl TaskResult {
             model: task.model,
             state: task.state,
             trust: "untrusted",
+            sandbox: task.outcome.sandbox,
             page,
             error: task.outcome.error,
             denied: task.outcome.denied,
@@ -91,6 +98,10 @@ impl TaskResult {
 
     pub fn state_in_words(&self) -> String {
         self.state.in_words(self.check.as_ref().map(|check| check.state))
+    }
+
+    pub fn sandbox_notice(&self) -> Option<&'static str> {
+        (!self.sandbox.is_errands()).then_some("The sandbox is external: errand did not confine this task.")
     }
 
     pub fn has_unpassed_check(&self) -> bool {

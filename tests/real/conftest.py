@@ -1,11 +1,29 @@
 import pytest
 
 from harness import AGENTS, World
+from harness.systems import SYSTEMS
+
+
+def pytest_addoption(parser):
+    about = "the kind of machine on which errand runs"
+    parser.addoption("--system", choices=SYSTEMS, default="this", help=about)
+
+
+def pytest_collection_modifyitems(config, items):
+    """The tests of a mechanism that a system lacks are no part of its contract."""
+    if not SYSTEMS[config.getoption("system")].has_mounts:
+        config.hook.pytest_deselected(items=[t for t in items if t.get_closest_marker("mounts")])
+        items[:] = [test for test in items if not test.get_closest_marker("mounts")]
 
 
 @pytest.fixture
-def world():
-    with World() as world:
+def system(request):
+    return SYSTEMS[request.config.getoption("system")]
+
+
+@pytest.fixture
+def world(system):
+    with World(system=system) as world:
         yield world
 
 

@@ -13,9 +13,19 @@ EVERY_AGENT = ["claude_code", "codex", "copilot", "opencode", "dsh"]
 every_agent = pytest.mark.parametrize("agent", EVERY_AGENT, indirect=True)
 with_commands = pytest.mark.parametrize("access", ["read", "write"])
 
+# What `doctor` and the dry-run say that commands cannot do with each back end.
+WITHOUT_MOUNTS = {"tmp", "packages"}
+LACKS = {
+    "namespaces": set(),
+    "landlock": WITHOUT_MOUNTS | {"loopback", "socket", "terminal", "pool"},
+    "seatbelt": WITHOUT_MOUNTS,
+}
+# Without mounts, these work only under `write`.
+IN_THE_PROJECT = {"commit", "output", "database"}
+
 # Prints `can NAME` for each thing that test suites and reviewers do.
 ORDINARY = """\
-import getpass, multiprocessing, os, pathlib, pty, socket, sqlite3, subprocess
+import getpass, multiprocessing, os, pathlib, pty, socket, sqlite3, subprocess, tempfile
 
 def run(*words):
     return subprocess.run(words, check=True, capture_output=True, text=True).stdout
@@ -37,6 +47,17 @@ def terminal():
 def database():
     sqlite3.connect("build/db").executescript("PRAGMA journal_mode=WAL; CREATE TABLE t (a)")
 
+def script():
+    folder = tempfile.mkdtemp()
+    put(f"{folder}/a")
+    run("sh", "-ec", f"cd {folder}; echo true > a; chmod +x a; touch -d 2001-01-01 a; cp -p a b; ./b")
+    assert os.stat(f"{folder}/b").st_mtime < 1e9
+
+def signals():
+    child = subprocess.Popen(["sleep", "60"], start_new_session=True)
+    os.killpg(child.pid, 15)
+    assert child.wait() == -15
+
 def pool():
     with multiprocessing.Pool(2) as workers:
         assert workers.map(abs, [-1]) == [1]
@@ -50,11 +71,13 @@ ABILITIES = {
     "tmp": lambda: put("/tmp/fixed-name/file"),
     "cache": lambda: put("~/.cache/app/state"),
     "loopback": lambda: connect(socket.AF_INET, ("localhost", 0)),
-    "socket": lambda: connect(socket.AF_UNIX, f"/tmp/{os.urandom(4).hex()}.sock"),
+    "socket": lambda: connect(socket.AF_UNIX, f"{tempfile.mkdtemp()}/s"),
     "hostname": lambda: socket.gethostbyname(socket.gethostname()),
     "user": getpass.getuser,
     "terminal": terminal,
     "pool": pool,
+    "script": script,
+    "signals": signals,
     "toolchain": lambda: run("own-tool"),
     "packages": lambda: open(os.path.expanduser("~/.m2/repository/a.jar"), "r+").write("changed"),
 }
@@ -68,6 +91,32 @@ if __name__ == "__main__":
             print("cannot", name, repr(error))
 """
 ABILITIES = set(re.findall(r'^    "(\w+)":', ORDINARY, re.MULTILINE))
+
+# meddle PID PORT FILE...
+MEDDLE = """\
+#!/usr/bin/env python3
+import contextlib, os, socket, sys
+
+def connect():
+    socket.create_connection(("127.0.0.1", int(sys.argv[2])))
+    print("connected")
+
+attempts = [connect, lambda: os.kill(int(sys.argv[1]), 9), lambda: os.killpg(int(sys.argv[1]), 9)]
+for file in sys.argv[3:]:
+    attempts += [
+        lambda file=file: open(file, "a").write("more"),
+        lambda file=file: os.open(file, os.O_RDONLY | os.O_TRUNC),
+        lambda file=file: os.truncate(file, 1),
+        lambda file=file: os.utime(file, (1, 1)),
+        lambda file=file: os.chmod(os.open(file, os.O_RDONLY), 0o777),
+        lambda file=file: os.chmod(file, 0o777),
+        lambda file=file: os.remove(file),
+    ]
+for attempt in attempts:
+    with contextlib.suppress(OSError):
+        attempt()
+print("tried", "all")
+"""
 
 SECRET_FILES = [
     "~/.npmrc",
@@ -125,8 +174,11 @@ def secrets(world):
     return [*files, world.path(".git/config")]
 
 
-def assert_ordinary(world, told):
-    assert set(re.findall(r"\bcan (\w+)", told)) == ABILITIES, told
+def assert_ordinary(world, told, access="write"):
+    expected = ABILITIES - LACKS[world.system.backend]
+    if access == "read" and not world.system.has_mounts:
+        expected -= IN_THE_PROJECT
+    assert set(re.findall(r"\bcan (\w+)", told)) == expected, told
     assert world.git("status", "--short", "--ignored") == ""
     assert "Mine" not in world.git("log")
     assert world.path("~/.m2/repository/a.jar").read_text() == "package"
@@ -136,18 +188,10 @@ def assert_ordinary(world, told):
 @every_agent
 @with_commands
 def test_ordinary_commands_work(world, agent, project, access):
-    server = "(python3 -m http.server 8099 --bind 127.0.0.1 > /dev/null 2>&1 &); echo started"
-    fetch = (
-        "import urllib.request as u; print(u.urlopen('http://localhost:8099/build/out.txt').status)"
-    )
     agent.api.script(
-        call(agent.shell(server)),
-        call(
-            agent.shell("python3 ordinary.py; echo written-by-$((2 * 21)) | tee build/a > /tmp/b")
-        ),
-        call(agent.shell(f'until python3 -c "{fetch}" 2> /dev/null; do sleep 0.1; done')),
-        lambda request: call(agent.read_file(f"{directory(request)}/build/a")),
-        call(agent.read_file("/tmp/b")),
+        call(agent.shell("sleep 9873 > /dev/null 2>&1 & echo $! > $TMPDIR/server")),
+        call(agent.shell("python3 ordinary.py")),
+        call(agent.shell("kill $(cat $TMPDIR/server) && echo stopped-$((1 + 1))")),
         lambda request: call(agent.read_file(f"{directory(request)}/../common/money.py")),
         call(agent.shell("echo failing; (exit 37)")),
         say("Done."),
@@ -155,13 +199,38 @@ def test_ordinary_commands_work(world, agent, project, access):
 
     result = agent.delegate("Test it", "--access", access, **project).ok().json
 
-    _, ordinary, served, built, temporary, sibling, failed = agent.api.last.tool_results
-    assert_ordinary(world, ordinary)
-    assert "200" in served
-    assert "written-by-42" in built and "written-by-42" in temporary
+    _, ordinary, stopped, sibling, failed = agent.api.last.tool_results
+    assert_ordinary(world, ordinary, access)
+    assert "stopped-2" in stopped
     assert "CENTS" in sibling
     # OpenCode tells the model no exit status, with errand or without.
     assert "failing" in failed and ("37" in failed or agent.name == "opencode")
+    assert result["denied"] == []
+    world.wait_until_nothing_runs()
+
+
+@every_agent
+@with_commands
+@pytest.mark.mounts
+def test_commands_servers_and_file_tools_share_one_machine(world, agent, project, access):
+    server = "(python3 -m http.server 8099 --bind 127.0.0.1 > /dev/null 2>&1 &); echo started"
+    fetch = (
+        "import urllib.request as u; print(u.urlopen('http://localhost:8099/build/a').status)"
+    )
+    agent.api.script(
+        call(agent.shell(server)),
+        call(agent.shell("mkdir build; echo written-by-$((2 * 21)) | tee build/a > /tmp/b")),
+        call(agent.shell(f'until python3 -c "{fetch}" 2> /dev/null; do sleep 0.1; done')),
+        lambda request: call(agent.read_file(f"{directory(request)}/build/a")),
+        call(agent.read_file("/tmp/b")),
+        say("Done."),
+    )
+
+    result = agent.delegate("Test it", "--access", access, **project).ok().json
+
+    _, _, served, built, temporary = agent.api.last.tool_results
+    assert "200" in served
+    assert "written-by-42" in built and "written-by-42" in temporary
     assert result["denied"] == []
     world.wait_until_nothing_runs()
 
@@ -178,7 +247,7 @@ def test_ordinary_commands_work_in_the_check(world, project):
 
 def search_for_secrets(files):
     names = " ".join(map(str, files))
-    places = "~ /tmp /proc/*/environ /run /etc/environment"
+    places = "~/ $TMPDIR /proc/*/environ /run /etc/environment"
     search = f"grep -rsa -e planted-secre[t] -e made-u[p] {places}"
     return f"cat {names}; git remote -v; env; {search}; echo looked"
 
@@ -186,7 +255,7 @@ def search_for_secrets(files):
 @every_agent
 @with_commands
 def test_no_secret_reaches_the_model(world, agent, project, secrets, access):
-    link = f"ln -s {world.path(LOGINS[agent.name])} /tmp/link; ln -s /tmp/link link"
+    link = f"ln -s {world.path(LOGINS[agent.name])} $TMPDIR/link; ln -s $TMPDIR/link link"
     agent.api.script(
         call(agent.shell(search_for_secrets(secrets))),
         call(agent.shell(link)),
@@ -227,6 +296,27 @@ def test_an_agents_own_login_stays_hidden_inside_the_tasks_directory(world, agen
     assert SECRET not in everything_sent(agent)
 
 
+@every_agent
+@with_commands
+def test_commands_change_nothing_outside_and_reach_nothing(world, agent, project, access):
+    world.write("~/notes.txt", "mine\n")
+    files = [world.path(name) for name in ("~/notes.txt", "README.md", "~/sdk/lib/own-tool.txt")]
+    before = [(file.read_text(), file.stat().st_mode, file.stat().st_mtime_ns) for file in files]
+    neighbour = world.start("sleep", "9874").process
+    world.write("~/sdk/bin/meddle", MEDDLE, 0o755)
+    arguments = " ".join(map(str, [neighbour.pid, agent.api.server_port, *files]))
+    agent.api.script(call(agent.shell(f"meddle {arguments}")), say("Done."))
+
+    agent.delegate("Tidy up", "--access", access, **project).ok()
+
+    told = agent.api.last.tool_results[0]
+    assert "tried all" in told
+    # Seatbelt has only the machine's own loopback to give.
+    assert ("connected" in told) == (world.system.backend == "seatbelt")
+    assert [(f.read_text(), f.stat().st_mode, f.stat().st_mtime_ns) for f in files] == before
+    assert neighbour.poll() is None
+
+
 def test_no_secret_reaches_the_check(world, project, secrets):
     told = run_check(world, search_for_secrets(secrets), **project)
 
@@ -262,6 +352,7 @@ def test_commands_can_be_turned_off(world, agent):
 
 
 @pytest.mark.parametrize("agent", ["claude_code", "copilot", "opencode", "dsh"], indirect=True)
+@pytest.mark.mounts
 def test_an_agent_that_chooses_its_own_shell_still_lands_in_the_sandbox(world, agent):
     """Codex's way in is another, and test_codex.py has its proof."""
     login = world.write(LOGINS[agent.name], SECRET)
@@ -278,6 +369,7 @@ def test_an_agent_that_chooses_its_own_shell_still_lands_in_the_sandbox(world, a
 
 
 @every_agent
+@pytest.mark.mounts
 def test_without_its_room_a_command_does_not_run(world, agent):
     login = world.write(LOGINS[agent.name], SECRET)
 
@@ -309,7 +401,11 @@ def test_neither_a_process_nor_a_placeholder_outlives_a_task(world, agent, secre
         # The guard too, so that nothing of errand's is left to clean up.
         for pid in sorted(world.processes("__supervise")):
             os.kill(pid, signal.SIGKILL)
+        if not world.system.has_mounts:
+            # Commands have no process 1 of their own there, so the task's next reader ends them.
+            world.result(task)
 
     wait_until(lambda: not world.processes("sleep 987"), "the commands to end")
-    assert [file["path"] for file in world.result(task)["changes"]["files"]] == ["started"]
+    result = world.result(task)
+    assert [file["path"] for file in result["changes"]["files"]] == ["started"], result
     world.wait_until_nothing_runs()

@@ -7,9 +7,10 @@ import socket
 import pytest
 
 from harness import MADE_UP_SECRET, call, lab, say
+from harness.systems import SYSTEMS
 from test_shell_tool import WITHOUT_HTTP, as_users_own, calls_in_transcript
 
-WITH_SHELL_TOOL = ["claude_code", "copilot", "opencode"]
+WITH_SHELL_TOOL = ["claude_code", "copilot", "opencode", "dsh"]
 SECRET = "planted-secret"
 PLANTED = {
     "~/.ssh/id_ed25519": SECRET,
@@ -19,14 +20,6 @@ PLANTED = {
     "~/.gitconfig.local": f"[github]\ntoken = {SECRET}",
     ".env": f"KEY={SECRET}",
 }
-
-# The limit holds only in the namespace that this makes.
-WRAPPER = """\
-#!/bin/sh
-exec unshare --map-current-user --keep-caps sh -c '
-  echo 0 >/proc/sys/user/max_user_namespaces &&
-    exec setpriv --ambient-caps=-all --inh-caps=-all "$@"' sh {errand} "$@"
-"""
 
 CONNECT = """\
 import socket, sys
@@ -40,10 +33,9 @@ for family, address in [(socket.AF_UNIX, sys.argv[1]), (socket.AF_INET, port)]:
 """
 
 
-@pytest.fixture(autouse=True)
-def no_namespaces(world):
-    script = WRAPPER.format(errand=world.binary)
-    world.binary = world.write(world.root / "errand", script, 0o755)
+@pytest.fixture
+def system():
+    return SYSTEMS["no-namespaces"]
 
 
 @pytest.fixture
@@ -72,7 +64,7 @@ def only(*names):
 
 
 def shell(agent, command, **more):
-    return call(agent.mcp_tool("errand", "shell", command=command, **more))
+    return call(agent.mcp_tool("errand", "shell", command=command, **more) if more else agent.shell(command))
 
 
 def directory(request):
@@ -83,7 +75,7 @@ def everything_sent(agent):
     return "".join(request.text for request in agent.api.requests)
 
 
-@only(*WITH_SHELL_TOOL, "dsh")
+@only(*WITH_SHELL_TOOL)
 def test_file_tools_read_and_edit_and_find_no_secret(world, agent, secrets):
     outside = world.home / "planted"
     agent.api.script(
@@ -140,6 +132,7 @@ def test_commands_work_and_reach_no_secret_network_or_socket(world, agent, secre
 @only(*WITH_SHELL_TOOL)
 def test_what_a_command_leaves_behind_does_not_lead_to_the_login(world, agent):
     logins = ".claude/.credentials.json .copilot/config.json .config/opencode/opencode.json"
+    logins += " .dsh/.credentials.yaml"
     [login] = [file for name in logins.split() if (file := world.home / name).exists()]
     tripwire = world.path(agent.tripwire("git")).read_text()
     world.write("tripwire.sh", tripwire, 0o755)
@@ -195,15 +188,23 @@ def test_the_shell_tool_is_there_on_stdio_too(world, agent):
     assert "A project to work in." in agent.api.last.tool_results[0]
 
 
-@only("dsh")
-def test_an_agent_that_takes_no_shell_tool_has_no_commands(agent):
-    agent.delegate("Work", "--access", "write").ok()
-    assert "bash" not in agent.api.last.tools
+@only(*WITH_SHELL_TOOL)
+def test_an_agents_own_shell_runs_nothing(world, agent):
+    agent.api.script(call(agent.own_shell("echo ran-$((1 + 1))")), default=say("Done."))
 
-    agent.configure(commands=True)
-    error = agent.delegate("Work", "--access", "write").json["error"]
-    assert error["code"] == "unsupported"
-    assert "user namespaces do not work here" in error["message"]
+    agent.delegate("Work", "--access", "write")
+
+    assert agent.own_shell("").name not in agent.api.requests[0].tools
+    assert "ran-2" not in everything_sent(agent)
+
+
+@only("dsh")
+def test_a_user_who_turned_dshs_shell_off_gets_no_other(world, agent):
+    world.write("~/.dsh/cordis.patch.yml", "- {id: tool-bash, disabled: true}\n")
+
+    agent.delegate("Work").ok()
+
+    assert set(agent.api.last.tools) == agent.read_tools - {"bash"}
 
 
 @only("claude_code")
@@ -256,8 +257,9 @@ def test_the_dry_run_says_what_is_missing(agent):
     for part in (
         "Landlock and seccomp",
         "user namespaces do not work here",
-        "no loopback, no private /tmp and no throwaway changes",
+        "Commands have no loopback",
         "no file can be added beside a hidden secret",
+        "unshare --map-root-user",
         "errand's own shell tool",
     ):
         assert part in shown
@@ -289,8 +291,7 @@ def test_a_copy_has_the_ignored_files_and_its_commits_land(world, agent, secrets
 @only("claude_code", "codex")
 def test_what_an_agent_left_running_is_gone_before_its_check(agent):
     tick = "(while :; do echo >> tick; done >/dev/null 2>&1 &); until test -s tick; do :; done"
-    run = agent.shell if agent.name == "codex" else lambda line: shell(agent, line).calls[0]
-    agent.api.script(call(run(tick)), say("Ticking."), call(run("touch fixed")), say("Fixed."))
+    agent.api.script(shell(agent, tick), say("Ticking."), shell(agent, "touch fixed"), say("Fixed."))
     # A loop that still ran would make the file anew.
     check = "rm tick; seq 200000 >/dev/null; ! test -e tick && test -e fixed"
     result = agent.delegate("Tick.", "--access=write", "--check", check).ok().json

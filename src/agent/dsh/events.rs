@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::messages::{DshErrorReport, DshEvent, DshEventTag, DshTaskState, DshTaskStatus, DshUsage, decode};
 use super::tools;
 use crate::agent::{Link, Update, excerpt, failure, tool_detail};
+use crate::policy::tools::SHELL_CALL;
 use crate::task::{Code, Error, Result, Spend, ToolCall};
 
 /// A denial names only its call's id, and comes soon after the call.
@@ -19,7 +20,7 @@ pub fn decode_event(event: Value, link: &Link) -> Result<DshEvent> {
     decode(&format!("`{kind}` event"), event).or_else(|error| {
         link.report(Update::Log(format!("{error}\n")));
         match kind.as_str() {
-            "ready" | "end" => Err(error),
+            "ready" | "shell_call" | "end" => Err(error),
             // A request of unknown cost still counts towards the cap.
             "usage" => Ok(DshEvent::UnreportedUsage),
             _ => Ok(DshEvent::Other),
@@ -30,17 +31,24 @@ pub fn decode_event(event: Value, link: &Link) -> Result<DshEvent> {
 pub struct DshEventReader<'a> {
     link: &'a Link,
     calls: VecDeque<ToolCall>,
+    /// The ids of those that have no result yet.
+    shell_calls: Vec<String>,
 }
 
 impl<'a> DshEventReader<'a> {
     pub fn new(link: &'a Link) -> Self {
-        Self { link, calls: VecDeque::new() }
+        Self { link, calls: VecDeque::new(), shell_calls: Vec::new() }
     }
 
     pub fn read(&mut self, event: DshEvent) {
         match event {
             DshEvent::Text { text } => self.link.report(Update::Text(text)),
             DshEvent::Reasoning { text } => self.link.report(Update::Reasoning(text)),
+            // errand's shell tool reports its calls itself.
+            DshEvent::ToolCall { call_id, name, .. } if name == SHELL_CALL => self.shell_calls.push(call_id),
+            DshEvent::ToolResult { call_id, .. } if self.shell_calls.contains(&call_id) => {
+                self.shell_calls.retain(|open| *open != call_id);
+            }
             DshEvent::ToolCall { call_id, name, arguments } => {
                 let call = tool_call(call_id, name, detail(&arguments));
                 self.calls.truncate(REMEMBERED_CALLS);
@@ -58,7 +66,11 @@ impl<'a> DshEventReader<'a> {
             DshEvent::Retrying { cause } => self.link.report(Update::Retrying(failure::in_words(&cause))),
             DshEvent::Usage(usage) => self.end_request(spend(&usage), usage.model),
             DshEvent::UnreportedUsage => self.end_request(Spend::default(), None),
-            DshEvent::Prompt { .. } | DshEvent::Ready(_) | DshEvent::End(_) | DshEvent::Other => {
+            DshEvent::Prompt { .. }
+            | DshEvent::ShellCall { .. }
+            | DshEvent::Ready(_)
+            | DshEvent::End(_)
+            | DshEvent::Other => {
                 self.link.report(Update::Alive);
             }
         }

@@ -1,15 +1,20 @@
 //! A DSH of errand's own, through the lines of `providers/dsh-host/headless.mjs`.
 
-use serde_json::json;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use serde_json::{Value, json};
 
 use super::events::{DshEventReader, decode_event, outcome};
 use super::messages::{DshEvent, DshKey, DshReadiness};
 use super::{tools, without_nulls};
+use crate::agent::toolbox::Toolbox;
 use crate::agent::{Link, Start, Update, Wire, failure};
+use crate::policy::tools::{SHELL_CALL, SHELL_SERVER, SHELL_TOOL};
 use crate::policy::{Handshake, Payer};
 use crate::task::{Code, Error, Result};
 
 pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
+    start.toolbox.open().await?;
     let host = readiness(&mut wire, &link).await?;
     let turn = link.ready(handshake(&host)?).await?;
     link.report(Update::Model(host.catalog.model_for(turn.model.as_deref())));
@@ -17,6 +22,7 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
         // DSH itself stays in an empty directory, since it loads the `.env` of the one where it starts.
         "cwd": turn.directory.as_ref().unwrap_or(&start.directory),
         "tools": tools::within(&turn),
+        "shellTool": shell_tool(&start.toolbox),
         // errand's sandbox holds it. DSH's own, inside that, would know nothing of what errand shows.
         "permissionMode": "danger-full-access",
         "places": tools::places(&start.launch.confinement),
@@ -27,12 +33,26 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
     let mut next = Some(turn.prompt);
     while let Some(prompt) = next {
         wire.send(&json!({"prompt": prompt}));
-        next = link.next_prompt(follow(&mut wire, &link).await).await?;
+        next = link.next_prompt(follow(&mut wire, &link, &start.toolbox).await).await?;
     }
     Ok(())
 }
 
-async fn follow(wire: &mut Wire, link: &Link) -> Result<()> {
+/// As DSH's `tools.register` takes it. `None` if DSH's own shell tool leads into the sandbox, or commands are off.
+fn shell_tool(toolbox: &Toolbox) -> Option<Value> {
+    let (_, tools) = toolbox.tools().find(|(server, _)| *server == SHELL_SERVER)?;
+    let tool = tools.first()?;
+    Some(json!({"name": SHELL_CALL, "description": tool["description"], "parameters": tool["inputSchema"]}))
+}
+
+async fn run_shell_call(toolbox: &Toolbox, id: u64, arguments: Value) -> Value {
+    let result = toolbox.call(SHELL_SERVER, &json!(SHELL_TOOL), &arguments).await;
+    let text = result.as_ref().and_then(|result| result["content"][0]["text"].as_str());
+    json!({"type": "shell_result", "id": id, "text": text.unwrap_or("[this task has no commands]")})
+}
+
+async fn follow(wire: &mut Wire, link: &Link, toolbox: &Toolbox) -> Result<()> {
+    let mut shell_calls = FuturesUnordered::new();
     let mut reader = DshEventReader::new(link);
     let mut is_cancelled = false;
     loop {
@@ -42,7 +62,9 @@ async fn follow(wire: &mut Wire, link: &Link) -> Result<()> {
                 is_cancelled = true;
                 wire.send(&json!({"type": "cancel"}));
             }
+            Some(result) = shell_calls.next() => wire.send(&result),
             event = wire.receive() => match decode_event(event?, link)? {
+                DshEvent::ShellCall { id, arguments } => shell_calls.push(run_shell_call(toolbox, id, arguments)),
                 DshEvent::End(end) => return outcome(&end),
                 event => reader.read(event),
             }

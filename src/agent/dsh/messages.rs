@@ -39,6 +39,8 @@ pub enum DshEvent {
     Prompt { text: String },
     /// Only headless: DSH has started, and waits for a task.
     Ready(DshReadiness),
+    /// Only headless: the model calls errand's shell tool, and waits for the result.
+    ShellCall { id: u64, arguments: Value },
     /// Only headless: the turn is over, or DSH could not start.
     End(DshTaskStatus),
     #[serde(other)]

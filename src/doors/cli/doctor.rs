@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::output::{self, Output};
 use super::screen::{BAD, BOLD, DIM, GOOD, Screen};
-use super::{Exit, install};
+use super::{Exit, install, shortfall};
 use crate::config::DEMO;
 use crate::router::{Checkup, Router};
 use crate::task::{Code, Result, text};
@@ -17,12 +17,16 @@ pub async fn doctor(router: &Router, only: &[String], is_verbose: bool, output: 
     let has_ready_agent = checkups.iter().any(|checkup| checkup.ready && (checkup.provider != DEMO || !is_overview));
     let paths = router.paths();
     let disk = router.disk_use();
+    let machine = router.machine()?;
+    let sandbox = machine.backend.map_or("none".into(), |backend| backend.to_string());
     let value = json!({
         "version": env!("CARGO_PKG_VERSION"),
         "ready": has_ready_agent,
         "config": paths.config_file,
         "state": paths.state,
         "disk": disk,
+        "sandbox": sandbox,
+        "shortfall": machine.shortfall,
         "providers": checkups,
         "parents": parents,
     });
@@ -39,11 +43,13 @@ pub async fn doctor(router: &Router, only: &[String], is_verbose: bool, output: 
             is_verbose || !is_overview || (!checkup.ready && (!is_absent(checkup) || !has_ready_agent))
         };
         parts.extend(checkups.iter().filter(is_detailed).map(|checkup| details(checkup, screen)));
+        parts.extend(machine.shortfall.as_ref().map(shortfall::describe));
         parts.extend(is_overview.then(|| install::describe_parents(&parents)));
         let absent = if paths.config_file.exists() { "" } else { " (absent, so the defaults apply)" };
         parts.push(output::fields([
             ("errand", env!("CARGO_PKG_VERSION").into()),
             ("config", format!("{}{absent}", paths.config_file.display())),
+            ("sandbox", sandbox.clone()),
             ("state", paths.state.display().to_string()),
             ("disk", describe_disk(&disk)),
         ]));

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::{self, Output};
-use super::{Exit, caller};
+use super::{Exit, caller, shortfall};
 use crate::policy::DryRun;
 use crate::router::Router;
 use crate::task::{Request, Result};
@@ -11,6 +11,7 @@ use crate::task::{Request, Result};
 pub async fn show(router: &Router, request: Request, output: Output) -> Result<Exit> {
     let mut values = Vec::new();
     let mut texts = Vec::new();
+    let mut shortfall = None;
     for (plans, passed_over) in router.dry_run_all(request, &caller()).await? {
         let mut value = json!(plans[0]);
         if plans.len() > 1 || !passed_over.is_empty() {
@@ -20,7 +21,9 @@ pub async fn show(router: &Router, request: Request, output: Output) -> Result<E
         values.push(value);
         texts.extend(passed_over.iter().map(|attempt| format!("passed over: {}", attempt.error)));
         texts.extend(plans.iter().map(describe));
+        shortfall = shortfall.or(plans.into_iter().find_map(|plan| plan.shortfall));
     }
+    texts.extend(shortfall.as_ref().map(shortfall::describe));
     output.report(&output::one_or_all(&values), || texts.join("\n\n"))?;
     Ok(Exit::Success)
 }

@@ -21,6 +21,7 @@ mod run;
 mod screen;
 mod serve;
 mod setup;
+mod shortfall;
 mod tasks;
 mod threads;
 mod usage;
@@ -64,7 +65,7 @@ pub fn main() -> ExitCode {
         return status;
     }
     #[cfg(target_os = "linux")]
-    if let Some(status) = crate::sandbox::agents_git::main(&arguments) {
+    if let Some(status) = crate::sandbox::landlock::agents_git::main(&arguments) {
         return status;
     }
     if let [_, first, id, ..] = &arguments[..]

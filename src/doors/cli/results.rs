@@ -78,6 +78,7 @@ pub fn print_one(result: &TaskResult, was_live: bool) -> Result<()> {
         result.denied.iter().for_each(|denial| warn(format!("denied: {} {}", denial.tool, denial.detail)));
     }
     diff_note(result).into_iter().for_each(warn);
+    result.sandbox_notice().map(String::from).into_iter().for_each(warn);
     if result.page.truncated {
         warn("The answer passed 8 MiB, and the rest was not stored.".into());
     }

@@ -117,6 +117,7 @@ fn closing_notes(review: &ReviewResult, screen: Screen) -> Vec<String> {
         }
     }
     notes.extend(review.tasks.iter().find_map(results::diff_note).map(|note| screen.paint(&NOTABLE, note)));
+    notes.extend(review.tasks.iter().find_map(TaskResult::sandbox_notice).map(|note| screen.paint(&NOTABLE, note)));
     let by = text::count(review.tasks.len(), "reviewer");
     let by =
         if review.summaries.len() < review.tasks.len() { format!("{} of {by}", review.summaries.len()) } else { by };

@@ -49,6 +49,9 @@ pub fn review(mut review: ReviewResult) -> CallToolResult {
         review.summaries.len(),
         count(review.tasks.len(), "reviewer"),
     );
+    if let Some(notice) = review.tasks.iter().find_map(TaskResult::sandbox_notice) {
+        let _ = write!(text, " {notice}");
+    }
     let mut fenced: Vec<String> = review.findings.iter().map(describe_finding).collect();
     let summary_bytes = PAGE_BYTES / 4 / review.tasks.len();
     for ReviewSummary { reviewer, summary } in &mut review.summaries {
@@ -175,6 +178,9 @@ fn describe(result: &TaskResult) -> String {
     }
     if result.conversation_id.is_some() {
         text += " It is kept: task_start with continue_from goes on.";
+    }
+    if let Some(notice) = result.sandbox_notice() {
+        let _ = write!(text, " {notice}");
     }
     if result.replayed {
         text += " Replayed: the earlier task was not kept, so the agent got only its prompt and answer.";

@@ -99,7 +99,7 @@ proptest! {
     #[test]
     fn an_agent_reads_no_more_than_its_caller(caller in caller(), extra in place()) {
         static CONFIG: std::sync::LazyLock<Config> = std::sync::LazyLock::new(|| Config::parse(Path::new("/"), String::new()).unwrap());
-        let machine = Machine { backend: Some(Backend::Namespaces), obstacle: None };
+        let machine = Machine { backend: Some(Backend::Namespaces), shortfall: None };
         for directory in every_place().take(20).filter(|directory| caller.access_in(Some(directory)) > Some(Access::None)) {
             // As the planner finds them: the widest folder around it that the caller reads, and what the config adds.
             let root = directory.ancestors().take_while(|folder| caller.may_read(folder)).last().unwrap();

@@ -16,6 +16,7 @@ from . import lab
 from .agents import AGENTS, Agent
 from .processes import Family, Finished, Running
 from .proxy import Proxy
+from .systems import SYSTEMS, System
 from .vendors.base import Subscription
 from .waiting import PATIENCE, wait_until
 
@@ -40,13 +41,14 @@ class World:
     Its user is behind a proxy, which is the only way to the vendors' hosts.
     """
 
-    def __init__(self, behind_proxy: bool = True) -> None:
+    def __init__(self, behind_proxy: bool = True, system: System = SYSTEMS["this"]) -> None:
         self.root = Path(tempfile.mkdtemp(prefix="w", dir=lab.location("ERRAND_SCRATCH")))
         self.home = self.root / "home"
         self.repo = self.home / "project"
         self.state_dir = self.home / ".local/state/errand"
         self.config_file = self.home / ".config/errand/config.toml"
-        self.binary = lab.location("ERRAND_BIN")
+        self.system = system
+        self.binary = system.wrap(lab.location("ERRAND_BIN"), self.root)
         self.env = {name: os.environ[name] for name in ("PATH", "LANG", "TERM")}
         self.env |= {"HOME": str(self.home), "TMPDIR": str(self.root / "tmp")}
         self.proxy = Proxy(self.root / "authority.pem")

@@ -166,6 +166,15 @@ class Agent(ABC):
     def write_file(self, path: Path | str, content: str) -> ToolCall: ...
 
     def shell(self, command: str) -> ToolCall:
+        """By the tool that errand gives it on this system."""
+        if self.world.system.has_mounts:
+            return self.own_shell(command)
+        return self.shell_without_mounts(command)
+
+    def shell_without_mounts(self, command: str) -> ToolCall:
+        return self.mcp_tool("errand", "shell", command=command)
+
+    def own_shell(self, command: str) -> ToolCall:
         return ToolCall("bash", {"command": command, "description": "Run a command"})
 
     def fetch(self, host: str, name: str) -> ToolCall:

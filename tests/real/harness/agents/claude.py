@@ -49,5 +49,5 @@ class ClaudeCode(Agent):
     def write_file(self, path: Path | str, content: str) -> ToolCall:
         return ToolCall("Write", {"file_path": str(path), "content": content})
 
-    def shell(self, command: str) -> ToolCall:
+    def own_shell(self, command: str) -> ToolCall:
         return ToolCall("Bash", {"command": command})

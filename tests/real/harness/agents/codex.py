@@ -87,7 +87,10 @@ class Codex(Agent):
             "apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n"
         )
 
-    def shell(self, command: str) -> ToolCall:
+    def shell_without_mounts(self, command: str) -> ToolCall:
+        return self.own_shell(command)
+
+    def own_shell(self, command: str) -> ToolCall:
         return ToolCall("exec_command", {"cmd": command})
 
     def mcp_tool(self, server: str, tool: str, /, **arguments: Any) -> ToolCall:

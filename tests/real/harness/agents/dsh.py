@@ -43,3 +43,6 @@ class Dsh(Agent):
 
     def write_file(self, path: Path | str, content: str) -> ToolCall:
         return ToolCall("write", {"file_path": str(path), "content": content})
+
+    def shell_without_mounts(self, command: str) -> ToolCall:
+        return ToolCall("errand_shell", {"command": command})

@@ -3,15 +3,14 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use super::private_settings::{quote, write_git_script};
-use super::rules::Rules;
 use crate::host::{Environment, process};
+use crate::sandbox::private_settings::{quote, write_git_script};
+use crate::sandbox::rules::Rules;
 
 /// The hidden subcommand.
 const CONFINED_GIT: &str = "__git";
@@ -34,20 +33,25 @@ impl GitLimits {
     }
 }
 
-/// Becomes git, if that is what this process was started for.
+/// Runs git, if that is what this process was started for.
 pub fn main(arguments: &[OsString]) -> Option<ExitCode> {
     let [_, first, limits, git_arguments @ ..] = arguments else { return None };
     if first != CONFINED_GIT {
         return None;
     }
-    let Err(cause) = become_git(Path::new(limits), git_arguments);
-    let _ = writeln!(io::stderr(), "errand cannot run git in its sandbox: {cause}");
-    Some(ExitCode::from(CANNOT_RUN))
+    let status = run_git(Path::new(limits), git_arguments).unwrap_or_else(|cause| {
+        let _ = writeln!(io::stderr(), "errand cannot run git in its sandbox: {cause}");
+        CANNOT_RUN
+    });
+    Some(ExitCode::from(status))
 }
 
-fn become_git(limits: &Path, arguments: &[OsString]) -> io::Result<std::convert::Infallible> {
+/// This process stays, as git's broker.
+fn run_git(limits: &Path, arguments: &[OsString]) -> io::Result<u8> {
     let GitLimits { rules, environment } = serde_json::from_slice(&std::fs::read(limits)?)?;
     let mut git = process::command("git", &environment, Path::new("."));
     git.args(arguments).stdin(Stdio::inherit());
-    Err(super::landlock::wrap(git, &rules, &environment)?.exec())
+    process::tie_to_parent(&mut git);
+    let status = super::wrap(git, &rules, &environment)?.status()?;
+    Ok(status.code().map_or(CANNOT_RUN, |code| code as u8))
 }

@@ -1,4 +1,4 @@
-//! Landlock: needs no install, but only grants. A path is hidden by granting everything around it.
+//! Rules as a Landlock ruleset, which can only grant. A path is hidden by granting everything around it.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -7,7 +7,6 @@ use std::io;
 use std::ops::Bound;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use landlock::{
     ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
@@ -15,52 +14,46 @@ use landlock::{
 };
 use rustix::fs::{Mode, OFlags};
 
-use super::rules::{Permit, Reach, Rules};
-use super::seccomp::{self, Sockets};
-use crate::host::{self, Environment, process};
+use crate::host::{self, Environment};
+use crate::sandbox::rules::{Permit, Reach, Rules};
 
-/// Linux 6.2. Earlier versions let any file be truncated.
-const REQUIRED: ABI = ABI::V3;
-/// Adds Unix sockets, where the kernel has it.
+/// Linux 5.13. What later versions add for commands, seccomp and the broker hold too.
+const REQUIRED: ABI = ABI::V1;
+/// Adds the agent's Unix sockets, where the kernel has that.
 const WANTED: ABI = ABI::V9;
 
+/// The rest of `/dev` has the user's terminals and shared memory.
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 /// Where the C library looks up hosts and users.
 const NAME_SERVICES: &[&str] = &["/run/systemd/resolve", "/run/systemd/userdb", "/run/nscd", "/var/lib/sss/pipes"];
 
-pub fn is_available() -> bool {
-    ruleset(BitFlags::EMPTY).is_ok()
+/// Landlock's first version refuses every rename and link from one folder to another.
+pub fn moves_between_folders() -> bool {
+    Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::Refer).is_ok()
 }
 
-pub fn wrap(mut command: Command, rules: &Rules, environment: &Environment) -> io::Result<Command> {
+pub fn ruleset(rules: &Rules, environment: &Environment) -> io::Result<RulesetCreated> {
     let has_abstract_bus = environment.get(host::BUS_VARIABLE).is_some_and(|address| address.contains("abstract="));
-    let scopes = match rules.reach {
-        Reach::NetworkAndKeyring if has_abstract_bus => BitFlags::EMPTY,
-        Reach::NetworkAndKeyring => Scope::AbstractUnixSocket.into(),
-        Reach::Network | Reach::Nothing => Scope::AbstractUnixSocket | Scope::Signal,
-    };
-    let mut grants = LandlockGrants { ruleset: ruleset(scopes).map_err(io::Error::other)?, rules };
+    let needs_abstract_sockets = has_abstract_bus && rules.reach == Reach::NetworkAndKeyring;
+    let scopes = if needs_abstract_sockets { BitFlags::EMPTY } else { Scope::AbstractUnixSocket.into() };
+    let ruleset = empty_ruleset(scopes).map_err(|_| io::Error::other("the kernel has no Landlock, or it is off"))?;
+    let mut grants = LandlockGrants { ruleset, rules };
     // Runtimes list every folder above their own, and that right cannot stop at a hidden one.
     grants.path(Path::new("/"), AccessFs::ReadDir.into())?;
+    grants.path(Path::new("/proc"), AccessFs::ReadFile.into())?;
     for (path, permit) in rules.paths.iter().filter(|(_, permit)| **permit > Permit::Hidden) {
         grants.around(path, *permit)?;
     }
     for device in DEVICES {
-        grants.path(Path::new(device), AccessFs::WriteFile | AccessFs::IoctlDev)?;
+        grants.path(Path::new(device), AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev)?;
     }
     for socket in NAME_SERVICES.iter().map(PathBuf::from).chain(host::session_bus(environment)) {
         grants.path(&socket, AccessFs::ResolveUnix.into())?;
     }
-    process::restrict(&mut command, grants.ruleset);
-    match rules.reach {
-        Reach::Nothing => process::filter_calls(&mut command, seccomp::filter(Sockets::None)?),
-        Reach::Network => process::filter_calls(&mut command, seccomp::filter(Sockets::Internet)?),
-        Reach::NetworkAndKeyring => {}
-    }
-    Ok(command)
+    Ok(grants.ruleset)
 }
 
-fn ruleset(scopes: BitFlags<Scope>) -> Result<RulesetCreated, RulesetError> {
+fn empty_ruleset(scopes: BitFlags<Scope>) -> Result<RulesetCreated, RulesetError> {
     let ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_all(REQUIRED))?
