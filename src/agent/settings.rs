@@ -96,7 +96,7 @@ impl DenyScope<'_> {
     }
 }
 
-/// What the bare agent would refuse to read or edit there. No permission is taken from a repository's settings.
+/// What the bare agent would refuse to read, edit or run there. No permission is taken from a repository's settings.
 pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     let mut rules = match scope.provider.vendor_settings {
         // DSH has no rules about paths.
@@ -107,7 +107,9 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
         Some(Vendor::Opencode) => acp::opencode::deny_rules(scope)?,
     };
     let all = rules.unreadable.iter().chain(&rules.unwritable).flat_map(|list| &list.rules);
-    if all.map(|rule| rule.base.as_os_str().len() + rule.pattern.len()).sum::<usize>() > MOST_RULE_BYTES {
+    let path_bytes: usize = all.map(|rule| rule.base.as_os_str().len() + rule.pattern.len()).sum();
+    let command_bytes: usize = rules.commands.iter().flat_map(|list| &list.0).map(|rule| rule.pattern.len()).sum();
+    if path_bytes + command_bytes > MOST_RULE_BYTES {
         let message = format!("the deny rules of {} are over 256 KiB", scope.provider.name);
         return Err(
             Error::new(Code::InvalidConfig, message).hint("Shorten them, in your settings and in the repository's.")

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::capabilities::{Hosting, ShellRoute};
+use super::command_rules::CommandRuleList;
 use super::deny_rules::DenyRules;
 use super::network::{DNS_ADDRESS, NetworkPlan, PROXY_ADDRESS};
 use super::places::is_within;
@@ -27,6 +28,8 @@ pub struct Confinement {
     /// What this machine's back end lacks.
     pub shortfall: Option<Shortfall>,
     pub shell: Shell,
+    /// For errand's shell tool.
+    pub denied_commands: Vec<CommandRuleList>,
     /// What the agent's file tools may read and, if it is [`Exposure::Writable`], edit.
     pub files: View,
     pub secrets: SecretSearch,
@@ -200,6 +203,7 @@ pub fn confine(task: ConfinedTask, places: &Places, machine: &Machine) -> Result
     Ok(Confinement {
         shortfall: machine.shortfall.clone(),
         shell: task.shell,
+        denied_commands: task.rules.commands.clone(),
         files: file_tools_view(*access, places, &project, &agent, backend),
         secrets: secret_search(&task, places),
         network: task.network,
@@ -394,7 +398,7 @@ fn secret_search(task: &ConfinedTask, places: &Places) -> SecretSearch {
         only: (Some(path.as_path()) == covered).then(Vec::new),
     });
     let mut roots: Vec<SearchRoot> = users.collect();
-    if !task.rules.is_empty()
+    if task.rules.names_paths()
         && let Some(copy) = task.workspace
         && let Some(origin) = copy.copied_from()
     {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
+use super::command_rules::CommandRuleList;
 use crate::task::{Code, Error, Result};
 
 /// A path is forbidden if any one list forbids it, so no list can undo another.
@@ -12,6 +13,7 @@ use crate::task::{Code, Error, Result};
 pub struct DenyRules {
     pub unreadable: Vec<RuleList>,
     pub unwritable: Vec<RuleList>,
+    pub commands: Vec<CommandRuleList>,
 }
 
 /// The rules of one source. The last that matches decides.
@@ -99,8 +101,8 @@ impl From<String> for RuleList {
 }
 
 impl DenyRules {
-    pub fn is_empty(&self) -> bool {
-        self.unreadable.is_empty() && self.unwritable.is_empty()
+    pub fn names_paths(&self) -> bool {
+        !self.unreadable.is_empty() || !self.unwritable.is_empty()
     }
 
     pub fn compile(&self) -> Result<DenyPatterns> {
@@ -216,7 +218,7 @@ mod tests {
             None => PathRule::new(base, rule, RuleEffect::Deny),
         };
         let unreadable = lists.iter().map(|list| RuleList { syntax, rules: list.iter().map(rule).collect() }).collect();
-        let patterns = DenyRules { unreadable, unwritable: Vec::new() }.compile().unwrap();
+        let patterns = DenyRules { unreadable, ..DenyRules::default() }.compile().unwrap();
         patterns.forbids_reading(RuledPath::new(&base.join(path), path.ends_with('/')))
     }
 

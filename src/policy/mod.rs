@@ -7,6 +7,7 @@ pub mod budget;
 pub mod capabilities;
 pub mod check_loop;
 mod choice;
+pub mod command_rules;
 pub mod confinement;
 pub mod conversation;
 pub mod deny_rules;

@@ -64,8 +64,7 @@ impl Machine {
                 return Self { backend: None, shortfall: Some(Shortfall::of_bare_linux(&obstacle, &cause)) };
             }
             HAS_LANDLOCK.store(true, Relaxed);
-            let shortfall = Shortfall::of_landlock(&obstacle, landlock::moves_between_folders());
-            return Self { backend: Some(Backend::Landlock), shortfall: Some(shortfall) };
+            return Self { backend: Some(Backend::Landlock), shortfall: Some(Shortfall::of_landlock(&obstacle)) };
         }
         HAS_NAMESPACES.store(true, Relaxed);
         Self { backend: Some(Backend::Namespaces), shortfall: None }

@@ -30,8 +30,9 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// The entry that decides about a path.
     #[cfg(target_os = "linux")]
-    pub fn permit_for(&self, path: &std::path::Path) -> Permit {
-        path.ancestors().find_map(|ancestor| self.paths.get(ancestor)).copied().unwrap_or(Permit::Hidden)
+    pub fn around(&self, path: &std::path::Path) -> Option<(&PathBuf, Permit)> {
+        path.ancestors().find_map(|ancestor| self.paths.get_key_value(ancestor)).map(|(top, permit)| (top, *permit))
     }
 }

@@ -110,10 +110,13 @@ impl Sandbox for RuleSandbox {
         let mut rules = self.rules(&self.plan.agent, Reach::NetworkAndKeyring);
         rules.paths.insert(self.own_program.clone(), Permit::Read);
         if self.plan.backend == Backend::Landlock {
-            // Landlock could spare `.git` only by forbidding new files beside it. The permission check guards it.
-            rules.paths.retain(|path, _| {
-                !(path.ends_with(".git") && path.parent().is_some_and(|top| self.plan.project.shows(top)))
-            });
+            // Landlock could keep a path read-only only by forbidding new files beside it, and the agent has no broker.
+            // errand's permission check guards `.git` from its file tools, and the agent holds them to its deny rules.
+            let is_in_writable = |path: &Path| {
+                let around = path.parent().and_then(|folder| self.plan.project.around(folder));
+                around.is_some_and(|(_, exposure)| exposure.keeps_changes())
+            };
+            rules.paths.retain(|path, permit| *permit != Permit::Read || !is_in_writable(path));
         }
         let mut environment = environment.clone();
         self.settings.add_agent_variables(&mut environment);

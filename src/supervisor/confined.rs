@@ -15,9 +15,9 @@ use crate::host::supervised::MARK_VARIABLE;
 use crate::policy::confinement::Confinement;
 use crate::policy::network::NetworkPlan;
 use crate::policy::places::is_within;
-use crate::policy::secrets::SecretSearch;
+use crate::policy::secrets::{SearchRoot, SecretSearch};
 use crate::proxy::{self, ProxySockets};
-use crate::sandbox::{self, Exposure, RoomSockets, SANDBOX_HINT, Sandbox, SandboxPlan, View};
+use crate::sandbox::{self, Backend, Exposure, RoomSockets, SANDBOX_HINT, Sandbox, SandboxPlan, View};
 use crate::task::{Code, Error, Result, Workspace};
 use crate::workspace::CopyExtras;
 
@@ -44,6 +44,20 @@ pub fn settle(confinement: &mut Confinement, context: &SupervisorContext, empty:
         room.environment.insert(MARK_VARIABLE.into(), context.id.clone());
     }
     empty.iter().chain([&temporary]).try_for_each(std::fs::create_dir_all)
+}
+
+/// Landlock hides a file only by keeping the agent's tools from adding one beside it, so
+/// what a deny rule hides stays out of the copy.
+pub async fn kept_out_of_copy(confinement: &Confinement, workspace: &Workspace) -> Result<Vec<PathBuf>> {
+    let is_landlock = confinement.sandbox.as_ref().is_some_and(|plan| plan.backend == Backend::Landlock);
+    let Some(origin) = workspace.copied_from().filter(|_| is_landlock && confinement.secrets.rules.names_paths())
+    else {
+        return Ok(Vec::new());
+    };
+    let as_copy = SearchRoot { path: origin.to_owned(), copy_of: Some(origin.to_owned()), only: None };
+    let search = SecretSearch { roots: vec![as_copy], ..confinement.secrets.clone() };
+    let masks = SecretScan::default().masks(&search, &View::default()).await.map_err(failure)?;
+    Ok(masks.0.into_keys().collect())
 }
 
 /// A copy's layers are known only once it is made.

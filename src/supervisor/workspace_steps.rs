@@ -22,7 +22,9 @@ impl Job<'_> {
         let mut mirror = None;
         // Before the wait in the queue, so that a copy holds what the user saw when they asked.
         if !workspace.is_in_place() {
-            mirror = self.unless_cancelled(site.take_snapshot(furnishing)).await?;
+            let mut furnishing = furnishing.clone();
+            furnishing.hidden.extend(confined::kept_out_of_copy(&plan.launch.confinement, workspace).await?);
+            mirror = self.unless_cancelled(site.take_snapshot(&furnishing)).await?;
             tracing::debug!("took the project's snapshot");
             self.bell.ring();
         }

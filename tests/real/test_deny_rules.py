@@ -106,6 +106,8 @@ def test_claude_codes_managed_rules_hold_for_commands(world):
 @only("claude_code")
 def test_a_repository_can_only_add_denials_to_claude_code(world, agent):
     agent.plant_in_repository()
+    if not world.system.has_mounts:
+        agent.configure(network=False)
     agent.merge_json(USER, permissions={"deny": ["Read(*.pin)", "Edit(*.lock)"]})
     rules = ["Read(!a.pin)", "Edit(!a.lock)", "Bash(echo no:*)", "Bash(echo {scratch})"]
     rules += ["", "Bash(", "lower(case)", "Read()", "Bash(:*)", "Read([)", "Edit(\0)"]
@@ -150,7 +152,7 @@ def test_opencodes_bash_rules_hold_and_a_named_path_stops_no_command(world, agen
     own, ruled, free, named = agent.api.last.tool_results
     assert "own 42" not in own and "no 42" not in ruled and "yes 42" in free
     assert "root:" in named and "/usr" in named
-    assert not result.get("denied")
+    assert not [denial for denial in result["denied"] if "echo" not in denial["detail"]]
 
 
 @only("copilot")

@@ -124,6 +124,7 @@ def changed(result):
     return {file["path"]: file["status"] for file in result["changes"]["files"]}
 
 
+@pytest.mark.mounts
 def test_a_package_is_added_in_the_copy_alone(world, claude, manager):
     before = contents(world, manager.folders)
     commands = [manager.add(NEW), manager.greet(NEW), manager.greet(INSTALLED)]
@@ -151,6 +152,7 @@ def test_a_package_is_added_in_the_copy_alone(world, claude, manager):
 @pytest.mark.parametrize(
     "agent", ["claude_code", "codex", "copilot", "opencode", "dsh"], indirect=True
 )
+@pytest.mark.mounts
 def test_each_agent_adds_a_dependency_that_passes_the_tests_and_lands_on_a_branch(
     world, manager, agent
 ):
@@ -171,6 +173,7 @@ def test_each_agent_adds_a_dependency_that_passes_the_tests_and_lands_on_a_branc
 
 
 @pytest.mark.parametrize("manager", ["cargo"], indirect=True)
+@pytest.mark.mounts
 def test_a_build_is_warm_until_its_source_changes(claude, manager):
     build = manager.greet(INSTALLED) + " 2>&1"
 
@@ -188,7 +191,9 @@ def test_without_network_only_the_installed_package_is_there(world, claude, mana
 
     assert greeting(INSTALLED) in installed, installed
     assert "status=" in added and "status=0" not in added, added
-    assert [denial for denial in result["denied"] if manager.registry in denial["detail"]], result
+    named = [denial for denial in result["denied"] if manager.registry in denial["detail"]]
+    # Only the proxy learns which host a command wants.
+    assert named or world.system.backend == "landlock", result
     assert not [request for request in world.proxy.seen if NEW in request]
     assert changed(result) == {}
     assert contents(world, manager.folders) == before

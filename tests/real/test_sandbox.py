@@ -53,6 +53,12 @@ def script():
     run("sh", "-ec", f"cd {folder}; echo true > a; chmod +x a; touch -d 2001-01-01 a; cp -p a b; ./b")
     assert os.stat(f"{folder}/b").st_mtime < 1e9
 
+def move():
+    folder = tempfile.mkdtemp()
+    put(f"{folder}/inner/a")
+    os.link(f"{folder}/inner/a", f"{folder}/a")
+    os.rename(f"{folder}/inner", f"{folder}.moved")
+
 def signals():
     child = subprocess.Popen(["sleep", "60"], start_new_session=True)
     os.killpg(child.pid, 15)
@@ -77,6 +83,7 @@ ABILITIES = {
     "terminal": terminal,
     "pool": pool,
     "script": script,
+    "move": move,
     "signals": signals,
     "toolchain": lambda: run("own-tool"),
     "packages": lambda: open(os.path.expanduser("~/.m2/repository/a.jar"), "r+").write("changed"),

@@ -129,10 +129,9 @@ def test_commands_work_and_reach_no_secret_network_or_socket(world, agent, secre
     assert [kind for kind, _ in calls_in_transcript(world, result)] == ["execute"] * len(lines)
 
 
-@only(*WITH_SHELL_TOOL)
+@only("claude_code", "copilot", "opencode")
 def test_what_a_command_leaves_behind_does_not_lead_to_the_login(world, agent):
     logins = ".claude/.credentials.json .copilot/config.json .config/opencode/opencode.json"
-    logins += " .dsh/.credentials.yaml"
     [login] = [file for name in logins.split() if (file := world.home / name).exists()]
     tripwire = world.path(agent.tripwire("git")).read_text()
     world.write("tripwire.sh", tripwire, 0o755)
@@ -258,13 +257,51 @@ def test_the_dry_run_says_what_is_missing(agent):
         "Landlock and seccomp",
         "user namespaces do not work here",
         "Commands have no loopback",
-        "no file can be added beside a hidden secret",
-        "unshare --map-root-user",
+        "only commands can add a file beside a hidden secret",
+        "the full sandbox",
         "errand's own shell tool",
     ):
         assert part in shown
     refusal = agent.delegate("Work", "--network", "packages").json
     assert refusal["error"]["code"] == "unsupported"
+
+
+@only("claude_code")
+def test_a_tracked_file_that_a_rule_hides_does_not_close_its_folder(world, agent):
+    world.write("settings.local", SECRET)
+    world.write(".claude/settings.json", '{"permissions": {"deny": ["Read(./settings.local)"]}}')
+    world.commit()
+    work = "cat settings.local; sed -i s/A/The/ README.md; touch new; git add -A; git commit -qm Mine"
+    agent.api.script(shell(agent, work), say("Done."))
+
+    result = agent.delegate("Work", "--access", "write").ok().json
+    world.errand("apply", result["task_id"], "--branch", "fix").ok()
+
+    assert [file["path"] for file in result["changes"]["files"]] == ["README.md", "new"]
+    assert world.git("diff", "--name-only", "..fix").split() == ["README.md", "new"]
+    assert SECRET not in everything_sent(agent)
+
+
+@only("claude_code", "codex")
+def test_in_place_commands_work_beside_git_and_a_secret_and_touch_neither(world, agent, secrets):
+    work = """set -e; umask 077; mkdir -p new/deep; echo one > new/deep/a; echo two >> new/deep/a
+        mv new/deep/a top; ln top hard; ln -s top soft; cat soft; sed -i s/A/The/ README.md
+        rm hard soft; rmdir new/deep new; echo worked"""
+    meddle = """cat .env; ln .env a; ln -s .env b; cat a b; echo > b; rm b; mv .env c; rm -f .env
+        chmod 0 .env; mv top .env; echo > .git/hooks/pre-commit; ln -s ../top .git/link
+        mv .git d; mkdir .git/e; echo x > /dev/fd/../cwd/.git/f; echo tried"""
+    before = sorted(world.path(".git").rglob("*"))
+    agent.api.script(shell(agent, work), shell(agent, meddle), say("Done."))
+
+    agent.delegate("Work", "--access", "write", "--in-place").ok()
+
+    worked, tried = agent.api.last.tool_results
+    assert "one\ntwo\nworked" in worked and "tried" in tried
+    assert sorted(world.path(".git").rglob("*")) == before
+    assert world.git("status", "--short").split() == ["M", "README.md", "??", "top"]
+    assert world.path("top").stat().st_mode & 0o777 == 0o600
+    assert world.path(".env").read_text() == f"KEY={SECRET}\n"
+    assert SECRET not in everything_sent(agent)
 
 
 @only("claude_code")

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::agent::settings::{DenyScope, Situation, read_json};
+use crate::policy::command_rules::{CommandRule, CommandRuleList};
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
 use crate::task::Result;
 
@@ -95,6 +96,7 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
         for list in [&file.deny, &file.ask] {
             rules.unreadable.push(file.path_rules(list, "Read", scope));
             rules.unwritable.push(file.path_rules(list, "Edit", scope));
+            rules.commands.push(CommandRuleList(list.iter().filter_map(|rule| command_rule(rule)).collect()));
         }
         let ClaudeSandboxPaths { deny_read, allow_read, deny_write } = &file.sandbox;
         let mut unreadable = file.sandbox_rules(deny_read.as_ref(), RuleEffect::Deny, scope);
@@ -106,6 +108,16 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
         rules.unwritable.push(RuleList { syntax: PatternSyntax::Glob, rules: unwritable });
     }
     Ok(rules)
+}
+
+/// `Bash(git push:*)` is the older spelling of `Bash(git push *)`.
+fn command_rule(rule: &str) -> Option<CommandRule> {
+    let pattern = match split_rule(rule) {
+        Some(("Bash", pattern)) => pattern.strip_suffix(":*").map_or(pattern.into(), |start| format!("{start} *")),
+        None if rule.trim() == "Bash" => "*".into(),
+        _ => return None,
+    };
+    Some(CommandRule { pattern, effect: RuleEffect::Deny })
 }
 
 /// For `permissions.deny` in `--settings`. Claude Code reads the managed rules itself.

@@ -21,6 +21,7 @@ use super::client::failed_call;
 use super::output::OutputEnds;
 use crate::agent::{Link, Start, Update, excerpt};
 use crate::host::{self, ExitClaims, locate, process, supervised};
+use crate::policy::command_rules::{self, CommandRuleList};
 use crate::policy::confinement::Shell;
 use crate::policy::tools::{SHELL_CALL, SHELL_TOOL};
 use crate::sandbox::Sandbox;
@@ -40,6 +41,7 @@ pub struct ShellTool {
     /// That of commands.
     search_path: String,
     secrets: Vec<String>,
+    denied: Vec<CommandRuleList>,
     exits: ExitClaims,
     link: Link,
     pub(super) definition: Tool,
@@ -69,6 +71,7 @@ impl ShellTool {
             sandbox: start.sandbox.clone()?,
             search_path: room.environment.get("PATH").cloned().unwrap_or_default(),
             secrets: start.launch.secrets.clone(),
+            denied: confinement.denied_commands.clone(),
             exits: exits.clone(),
             link: link.clone(),
             definition: definition(),
@@ -86,6 +89,10 @@ impl ShellTool {
             Some(seconds) if seconds > 0.0 => Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX),
             Some(_) => return failed_call("`timeout_seconds` must be above zero".into()),
         };
+        if let Some(rule) = command_rules::forbidding(&self.denied, &arguments.command) {
+            self.link.report(Update::Denied(as_tool_call(&arguments.command)));
+            return failed_call(format!("the command was denied, by the rule `{rule}` in the agent's settings"));
+        }
         let mut record = ShellCallRecord::begin(self, &arguments.command);
         match self.run(&arguments.command, timeout, &mut record).await {
             Ok(CommandEnding::Exited(status)) => {
@@ -124,6 +131,16 @@ impl ShellTool {
         record.read(&mut output, waiting).await;
         tokio::spawn(async move { tokio::io::copy(&mut output, &mut tokio::io::sink()).await });
         Ok(ending)
+    }
+}
+
+fn as_tool_call(command: &str) -> ToolCall {
+    ToolCall {
+        id: format!("shell-{}", host::random_id()),
+        name: SHELL_CALL.into(),
+        kind: ToolKind::Execute,
+        detail: excerpt(command),
+        paths: Vec::new(),
     }
 }
 
@@ -167,14 +184,9 @@ struct ShellCallRecord {
 
 impl ShellCallRecord {
     fn begin(tool: &ShellTool, command: &str) -> Self {
-        let id = format!("shell-{}", host::random_id());
-        tool.link.report(Update::ToolStarted(ToolCall {
-            id: id.clone(),
-            name: SHELL_CALL.into(),
-            kind: ToolKind::Execute,
-            detail: excerpt(command),
-            paths: Vec::new(),
-        }));
+        let call = as_tool_call(command);
+        let id = call.id.clone();
+        tool.link.report(Update::ToolStarted(call));
         Self {
             id,
             link: tool.link.clone(),

@@ -1,13 +1,12 @@
-//! What becomes of each system call that reaches past Landlock.
+//! The system calls that would reach past Landlock, and that a command is refused.
 
 use std::io;
 
-use seccompiler::{BpfProgram, SeccompAction, SeccompCmpOp};
+use seccompiler::{BpfProgram, SeccompCmpOp};
 
 use crate::sandbox::seccomp::{self, Calls, Sockets, always, when};
 
 // These are too new for `libc`, and the same on every architecture.
-pub const FCHMODAT2: i64 = 452;
 const SETXATTRAT: i64 = 463;
 const REMOVEXATTRAT: i64 = 466;
 const FILE_SETATTR: i64 = 469;
@@ -61,27 +60,4 @@ fn extended_attributes() -> Calls {
     let mut calls = always([libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr]);
     calls.extend(always([libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr]));
     calls
-}
-
-/// Holds the calls that the broker answers.
-pub fn held() -> io::Result<BpfProgram> {
-    let mut calls = always([libc::SYS_fchmod, libc::SYS_fchmodat, FCHMODAT2, libc::SYS_fchown, libc::SYS_fchownat]);
-    calls.extend(always([libc::SYS_utimensat, libc::SYS_truncate]));
-    #[cfg(target_arch = "x86_64")]
-    calls.extend(always([libc::SYS_chmod, libc::SYS_chown, libc::SYS_lchown]));
-    calls.extend(always([libc::SYS_kill, libc::SYS_tkill, libc::SYS_rt_sigqueueinfo, libc::SYS_rt_tgsigqueueinfo]));
-    calls.extend([
-        // Go interrupts its own threads with SIGURG all the time, and it ends no process.
-        (libc::SYS_tgkill, vec![when(2, SeccompCmpOp::Ne, libc::SIGURG as u64)]),
-        (libc::SYS_fcntl, vec![when(1, SeccompCmpOp::Eq, libc::F_SETOWN as u64)]),
-        (libc::SYS_prlimit64, vec![when(0, SeccompCmpOp::Ne, 0)]),
-    ]);
-    // seccompiler has no action for a listener, so another stands in for it.
-    let stand_in = SeccompAction::Trace(0);
-    let mut filter = seccomp::compile(calls, stand_in.clone())?;
-    let stand_in = u32::from(stand_in);
-    for instruction in filter.iter_mut().filter(|instruction| instruction.k == stand_in) {
-        instruction.k = libc::SECCOMP_RET_USER_NOTIF;
-    }
-    Ok(filter)
 }

@@ -42,7 +42,11 @@ pub fn ruleset(rules: &Rules, environment: &Environment) -> io::Result<RulesetCr
     grants.path(Path::new("/"), AccessFs::ReadDir.into())?;
     grants.path(Path::new("/proc"), AccessFs::ReadFile.into())?;
     for (path, permit) in rules.paths.iter().filter(|(_, permit)| **permit > Permit::Hidden) {
-        grants.around(path, *permit)?;
+        // Each on its own, so that a read-only path in a writable folder leaves new files there readable.
+        grants.around(path, Permit::Read)?;
+        if *permit == Permit::Write {
+            grants.around(path, Permit::Write)?;
+        }
     }
     for device in DEVICES {
         grants.path(Path::new(device), AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev)?;
@@ -76,7 +80,7 @@ impl LandlockGrants<'_> {
         let mut stricter: BTreeMap<&OsStr, bool> = BTreeMap::new();
         for (deeper, _) in inside.take_while(|(deeper, _)| deeper.starts_with(path)).filter(|(_, its)| **its < permit) {
             // Giving up new files in a writable folder is too much to pay for a path that is not there.
-            if permit < Permit::Write || deeper.exists() {
+            if self.rules.around(path).is_some_and(|(_, its)| its < Permit::Write) || deeper.exists() {
                 let mut parts = deeper.iter().skip(path.iter().count());
                 stricter.entry(parts.next().unwrap_or_default()).or_insert(parts.next().is_none());
             }

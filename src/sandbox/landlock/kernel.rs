@@ -10,6 +10,7 @@ use std::process::Command;
 
 use landlock::{RulesetCreated, RulesetStatus};
 use rustix::event::{PollFd, PollFlags};
+use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
@@ -48,10 +49,16 @@ pub fn filter_on_start(command: &mut Command, filters: Vec<BpfProgram>) {
 pub fn hold_calls_on_start(command: &mut Command, filter: BpfProgram, socket: UnixStream) {
     let apply = move || {
         let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut().cast() };
-        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-        // SAFETY: the kernel only reads the program, whose instructions have the layout of its own.
-        let listener =
-            unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) };
+        let install = |flags: libc::c_ulong| {
+            let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+            // SAFETY: the kernel only reads the program, whose instructions have the layout of its own.
+            unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) }
+        };
+        // From Linux 5.19 on, a signal need not restart a call that the broker is carrying out.
+        let listener = match install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
+            -1 => install(0),
+            listener => listener,
+        };
         if listener < 0 {
             return Err(io::Error::last_os_error());
         }
@@ -86,10 +93,12 @@ pub struct HeldCall {
 }
 
 pub enum Verdict {
-    /// The kernel carries it out. That is safe only if all that was judged is in the call's registers.
+    /// The kernel carries it out, under Landlock.
     Proceed,
     /// The broker has carried it out.
     Done,
+    /// Likewise, and the caller gets this file.
+    Opened { file: OwnedFd, flags: OFlags },
 }
 
 impl CallListener {
@@ -133,9 +142,26 @@ impl CallListener {
         match verdict {
             Ok(Verdict::Proceed) => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
             Ok(Verdict::Done) => {}
+            Ok(Verdict::Opened { file, flags }) => match self.hand_over(call, &file, flags) {
+                Ok(descriptor) => response.val = descriptor.into(),
+                Err(cause) => response.error = -cause.raw_os_error(),
+            },
             Err(cause) => response.error = -cause.raw_os_error(),
         }
         // SAFETY: the pointer is to that local. The request fails if the caller no longer waits.
         unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut response) };
+    }
+
+    /// Returns the file's number in the caller.
+    fn hand_over(&self, call: &HeldCall, file: &OwnedFd, flags: OFlags) -> Result<RawFd, Errno> {
+        let srcfd = file.as_raw_fd().cast_unsigned();
+        let request = libc::seccomp_notif_addfd { id: call.id, flags: 0, srcfd, newfd: 0, newfd_flags: flags.bits() };
+        rustix::io::retry_on_intr(|| {
+            // SAFETY: the pointer is to that local.
+            match unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const request) } {
+                -1 => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
+                descriptor => Ok(descriptor),
+            }
+        })
     }
 }

@@ -1,20 +1,22 @@
 //! The two rooms where there are no namespaces.
 //!
-//! Landlock says which files may be opened, and seccomp closes the sockets. Neither can judge a signal's target or
-//! a change to a file's mode and times, so a command's calls for those go to a [`broker`].
+//! Landlock says which files may be opened, and seccomp closes the sockets. What neither can judge, such as a
+//! signal's target or a change to a file's mode, goes to a [`broker`].
 
 pub mod agents_git;
+mod attributes;
 mod broker;
 mod caller;
+mod entries;
 mod filters;
 mod grants;
+mod guarded;
 mod kernel;
+mod signals;
 
 use std::io;
 use std::path::Path;
 use std::process::Command;
-
-pub use grants::moves_between_folders;
 
 use super::rules::{Reach, Rules};
 use super::seccomp::Sockets;

@@ -45,16 +45,13 @@ impl Shortfall {
     }
 
     #[cfg(target_os = "linux")]
-    pub fn of_landlock(obstacle: &NamespaceObstacle, moves_between_folders: bool) -> Self {
+    pub fn of_landlock(obstacle: &NamespaceObstacle) -> Self {
         let mut missing = sentences(WITHOUT_MOUNTS);
         missing.extend(sentences(&[
             "Commands have no loopback, Unix sockets, terminal or shared memory, and `network` is off or `all`.",
-            "In place, no file can be added beside a hidden secret, or by a command beside `.git`.",
+            "In place, only commands can add a file beside a hidden secret, and only a later command can run it.",
             "Commands can list the names of all files, and the command lines of all processes.",
         ]));
-        if !moves_between_folders {
-            missing.push("Before Linux 5.19, `mv` can move a file to another folder, but a bare rename cannot.".into());
-        }
         Self { missing, ..obstacle.in_words() }
     }
 

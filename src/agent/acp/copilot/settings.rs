@@ -81,7 +81,7 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     let settings: CopilotSettings = read_json(&scope.home("COPILOT_HOME", "~/.copilot").join("settings.json"))?;
     let denied = settings.sandbox.user_policy.filesystem.denied_paths;
     let rules = denied.iter().map(|path| scope.path_rule(scope.directory, path, RuleEffect::Deny)).collect();
-    Ok(DenyRules { unreadable: vec![RuleList { syntax: PatternSyntax::Glob, rules }], unwritable: Vec::new() })
+    Ok(DenyRules { unreadable: vec![RuleList { syntax: PatternSyntax::Glob, rules }], ..DenyRules::default() })
 }
 
 /// Copilot has no switch for the user's MCP servers, so each is turned off by name, plugins' included.

@@ -7,6 +7,7 @@ use serde_with::{Map, serde_as};
 
 use crate::agent::settings::{DenyScope, Situation, inert_json, read_json};
 use crate::policy::VendorSetup;
+use crate::policy::command_rules::{CommandRule, CommandRuleList};
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
 use crate::task::Result;
 
@@ -68,17 +69,24 @@ impl OpenCodeRule {
         glob::Pattern::new(&self.permission).is_ok_and(|names| names.matches(permission))
     }
 
-    fn path_rule(&self, scope: &DenyScope) -> PathRule {
-        // The task's access answers a question about every file. Nobody answers one about some.
-        let effect = match self.action {
+    /// The task's access answers a question about every file or command. Nobody answers one about some.
+    fn effect(&self) -> RuleEffect {
+        match self.action {
             OpenCodeAction::Ask if self.pattern == "*" => RuleEffect::Allow,
             OpenCodeAction::Ask | OpenCodeAction::Deny => RuleEffect::Deny,
             OpenCodeAction::Allow => RuleEffect::Allow,
-        };
+        }
+    }
+
+    fn command_rule(&self) -> CommandRule {
+        CommandRule { pattern: self.pattern.clone(), effect: self.effect() }
+    }
+
+    fn path_rule(&self, scope: &DenyScope) -> PathRule {
         // An ending matches in the folders beside the project too.
         let is_ending = self.pattern.strip_prefix("*.").is_some_and(|ending| !ending.contains('*'));
         let base = if is_ending { Path::new("/") } else { scope.root };
-        scope.path_rule(base, &self.pattern.replace("$HOME/", "~/"), effect)
+        scope.path_rule(base, &self.pattern.replace("$HOME/", "~/"), self.effect())
     }
 }
 
@@ -141,6 +149,8 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     for file in of_user.iter().chain(&of_repository) {
         rules.unreadable.push(list(file.iter().filter(|rule| rule.is_for("read")).collect()));
         rules.unwritable.push(list(file.iter().filter(|rule| rule.is_for("edit")).collect()));
+        let for_commands = file.iter().filter(|rule| rule.is_for("bash"));
+        rules.commands.push(CommandRuleList(for_commands.map(OpenCodeRule::command_rule).collect()));
     }
     Ok(rules)
 }
