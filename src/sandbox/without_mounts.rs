@@ -76,8 +76,12 @@ impl RuleSandbox {
     fn command_environment(&self, room: &CommandRoom) -> Environment {
         let mut environment = room.environment.clone();
         environment.retain(|name, _| !name.starts_with("XDG_"));
-        environment.insert("HOME".into(), self.folder.join("home").to_string_lossy().into_owned());
-        environment.insert("TMPDIR".into(), self.folder.join("tmp").to_string_lossy().into_owned());
+        for (variable, name, java_property) in [("HOME", "home", "user.home"), ("TMPDIR", "tmp", "java.io.tmpdir")] {
+            let folder = self.folder.join(name).to_string_lossy().into_owned();
+            // Java looks at neither variable.
+            *environment.entry("JAVA_TOOL_OPTIONS".into()).or_default() += &format!(" \"-D{java_property}={folder}\"");
+            environment.insert(variable.into(), folder);
+        }
         self.settings.add_command_variables(&mut environment);
         environment
     }
