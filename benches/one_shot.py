@@ -1,10 +1,12 @@
 """One prompt to a real agent: by hand, through errand and through its peers."""
 
+import itertools
 import os
 import re
 import statistics
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import floor
 import peers
@@ -18,10 +20,13 @@ PROMPT = "Give an opinion."
 ANSWER = "An opinion from the mock."
 
 BARE = "The bare CLI"
-REPEAT = "errand over MCP, repeat call"
+REPEAT = "errand over MCP, repeat call, after a session of the user's own"
 AT_ONCE = "errand over MCP, right after the last call"
 IN_A_ROW = "errand over MCP, mean of four calls in a row"
-FIRST = "errand over MCP, first call"
+FIRST = "errand over MCP, a parent's first call ever"
+RETURNING = "errand over MCP, its first call after it connects again"
+WRITE = "errand over MCP, a `write` task"
+FOLLOW_UP = "errand over MCP, a kept conversation's next turn"
 COMMAND = "`errand run`"
 
 # Codex looks at each skill that it finds, through whatever sandbox it has.
@@ -52,8 +57,9 @@ QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 
 def report(agents: list[str], rounds: int) -> None:
     columns = {name: measure(name, rounds) for name in agents}
-    ways = [BARE, REPEAT, floor.WARM, FIRST, floor.COLD]
-    ways += [AT_ONCE, IN_A_ROW, COMMAND, peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
+    ways = [BARE, REPEAT, floor.WARM, RETURNING, FIRST, floor.COLD]
+    ways += [AT_ONCE, IN_A_ROW, WRITE, FOLLOW_UP, COMMAND]
+    ways += [peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
     rows = [[way, *(cell(column, way) for column in columns.values())] for way in ways]
     head = ["", *(re.sub(r"^\w+", r"`\g<0>`", name) for name in columns)]
     title = "One answer (ms, and times as fast as the bare CLI)"
@@ -90,7 +96,7 @@ def measure(column: str, rounds: int) -> dict[str, float]:
         for way in ways.values():
             way()
         samplers = {label: partial(sample, world, way) for label, way in ways.items()}
-        others = floor.samplers(agent, PROMPT) | Calls(agent).samplers()
+        others = floor.samplers(agent, PROMPT) | Calls(agent, ways[BARE]).samplers()
         return interleave(samplers | others, rounds)
 
 
@@ -107,31 +113,61 @@ def expect_answer(way: Callable[[], object]) -> None:
 class Calls:
     """Calls to a new `errand mcp`, which take their turns in this order."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, own_session: Callable[[], object]) -> None:
         self.agent, self.world = agent, agent.world
+        self.own_session = own_session
+        self.parents = (f"parent-{number}" for number in itertools.count())
 
     def samplers(self) -> dict[str, Callable[[], float]]:
-        return {FIRST: self.first, REPEAT: self.repeat, AT_ONCE: self.next, IN_A_ROW: self.in_a_row}
+        ways = {FIRST: self.first, REPEAT: self.repeat, AT_ONCE: self.next, IN_A_ROW: self.in_a_row}
+        ways[WRITE] = self.write
+        if self.agent.name != "dsh":
+            ways[FOLLOW_UP] = self.follow_up
+        return ways | {RETURNING: self.returning}
 
     def first(self) -> float:
-        self.server = errand_mcp(self.world)
-        self.server.request("tools/list")
+        self.parent = next(self.parents)
+        self._connect()
         return sample(self.world, self._call)
 
     def repeat(self) -> float:
         wait_for_spare(self.world)
+        self.own_session()
+        wait_for_spare(self.world)
         return self.next()
+
+    def write(self) -> float:
+        return sample(self.world, partial(self._call, access="write"))
+
+    def follow_up(self) -> float:
+        def take_turn(**options: object) -> Any:
+            started = self.server.call("task_start", prompt=PROMPT, **options)["tasks"][0]
+            return self.server.call("task_wait", task_ids=[started["task_id"]])["tasks"][0]
+
+        first = take_turn(provider=self.agent.name, keep=True)
+        return sample(self.world, partial(take_turn, continue_from=first["task_id"]))
+
+    def returning(self) -> float:
+        self.server.close()
+        wait_for_rest(self.world)
+        self._connect()
+        wait_for_spare(self.world)
+        took = self.next()
+        self.server.close()
+        return took
 
     def next(self) -> float:
         return timed(partial(expect_answer, self._call))
 
     def in_a_row(self) -> float:
-        took = statistics.mean(self.next() for _ in range(4))
-        self.server.close()
-        return took
+        return statistics.mean(self.next() for _ in range(4))
 
-    def _call(self) -> object:
-        return self.server.call(f"subagent_{self.agent.name}", prompt=PROMPT)
+    def _connect(self) -> None:
+        self.server = errand_mcp(self.world, parent=self.parent)
+        self.server.request("tools/list")
+
+    def _call(self, **options: str) -> object:
+        return self.server.call(f"subagent_{self.agent.name}", prompt=PROMPT, **options)
 
 
 def peer_ways(agent: Agent) -> dict[str, Callable[[], object]]:

@@ -28,7 +28,7 @@ def report_server(rounds: int) -> None:
         for name in AGENTS:
             direct_agent(world, name)
         launchers: dict[str, Callable[[], Stdio]] = {
-            "errand, with six providers and `demo`": partial(errand_mcp, world),
+            "errand, with eight providers and `demo`": partial(errand_mcp, world),
             peers.PAL: partial(peers.pal, world),
             peers.CLAUDE_CODE_MCP: partial(peers.claude_code_mcp, world),
         }
@@ -37,7 +37,7 @@ def report_server(rounds: int) -> None:
         launches = interleave(samplers, rounds)
     rows: list[list[str | float]] = [[name, launches[name], *footprints[name]] for name in launches]
     head = ["", "Launch to `tools/list` (ms)", "Idle memory (MiB)", "Tools", "Definitions (KB)"]
-    print_table("The MCP server", head, [*rows, ["Target", "15", "15", "", "10"]])
+    print_table("The MCP server", head, [*rows, ["Target", "15", "12", "", "10"]])
 
 
 def time_to_tools(launch: Callable[[], Stdio]) -> float:

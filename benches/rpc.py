@@ -30,8 +30,9 @@ class Rpc(ABC):
         assert "result" in response, response
         return response["result"]
 
-    def greet_mcp(self) -> None:
-        self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=CLIENT)
+    def greet_mcp(self, parent: str = CLIENT["name"]) -> None:
+        client = CLIENT | {"name": parent}
+        self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
         self.exchange({"jsonrpc": "2.0", "method": "notifications/initialized"})
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
@@ -134,5 +135,7 @@ def mcp_server(world: World, *command: str | Path, env: dict[str, str] | None = 
     return server
 
 
-def errand_mcp(world: World) -> Stdio:
-    return mcp_server(world, world.binary, "mcp", "--wait", "5m")
+def errand_mcp(world: World, parent: str = CLIENT["name"]) -> Stdio:
+    server = Stdio(world, world.binary, "mcp", "--wait", "5m")
+    server.greet_mcp(parent)
+    return server

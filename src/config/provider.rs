@@ -55,6 +55,8 @@ pub struct Provider {
     pub login_renewal: Option<LoginRenewal<String>>,
     /// Those of `state_dirs` that are files with no login in them. The agent gets a copy, which is thrown away.
     pub copied_files: Vec<String>,
+    /// By a JSON file's name, the only keys in it whose change drops a spare. A dot leads into an object.
+    pub watched_keys: BTreeMap<String, Vec<String>>,
     /// Files and folders of settings that it reads as it starts. A spare is dropped when one changes. The
     /// files are searched for the paths of more, so none may be a login.
     pub watched_settings: Vec<String>,

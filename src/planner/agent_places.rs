@@ -39,7 +39,7 @@ impl AgentSearch<'_> {
             self.listed(&self.provider.state_dirs).iter().filter_map(|path| finder.resolved(path)).collect();
         let copied = finder.all_existing(self.listed(&self.provider.copied_files));
         let borrowed = finder.all_existing(self.listed(&self.provider.readable_dirs));
-        let mut named = self.named(finder);
+        let mut named = self.named(&[&state[..], &borrowed].concat(), finder);
         // A dotfile manager keeps the real files elsewhere. One may be a login, which the agent must be able to renew.
         let linked = finder.all_existing(state.iter().chain(&borrowed).flat_map(|folder| links_in(folder)));
         for path in linked.into_iter().filter(|path| !self.toolchains.broad.home.starts_with(path)) {
@@ -91,7 +91,7 @@ impl AgentSearch<'_> {
     }
 
     /// Of what settings and variables name, only files count. Among the folders are all of the user's projects.
-    fn named(&self, finder: &mut PathFinder) -> Vec<PathBuf> {
+    fn named(&self, own: &[PathBuf], finder: &mut PathFinder) -> Vec<PathBuf> {
         let paths = self.toolchains.paths;
         let watched = self.listed(&self.provider.watched_settings);
         let in_settings = watched.iter().flat_map(|file| paths_named_in(file, paths));
@@ -104,12 +104,10 @@ impl AgentSearch<'_> {
         let files = in_settings.chain(in_variables).filter(|path| path.is_file());
 
         let mut named = finder.all_existing(files);
-        named.retain(|file| !is_within(file, self.private));
-        for script in named.iter_mut().filter(|file| {
-            file.extension().is_some_and(|ending| ["js", "mjs", "ts"].iter().any(|known| ending == *known))
-        }) {
-            *script = self.toolchains.installation(script).unwrap_or(script.clone());
-        }
+        named.retain(|file| is_within(file, own) || !is_within(file, self.private));
+        let scripts = named.iter().filter(|file| has_ending(&file.to_string_lossy(), &[".js", ".mjs", ".ts"]));
+        let installations: Vec<PathBuf> = scripts.filter_map(|script| self.toolchains.installation(script)).collect();
+        named.extend(installations);
         named.extend(finder.all_existing(&watched));
         named.extend(finder.all_existing(self.notes.places_of_agents_own()));
         named.extend(finder.all_existing(NAME_SERVICES));
@@ -134,7 +132,7 @@ fn programs_named_in(script: &Path, paths: &Paths) -> Vec<PathBuf> {
 
 /// Whatever in a config could be a path, such as that of a key or of instructions. Which keys take
 /// paths differs by agent and release, so the caller passes over what is no file's name.
-pub fn paths_named_in(config: &Path, paths: &Paths) -> BTreeSet<PathBuf> {
+fn paths_named_in(config: &Path, paths: &Paths) -> BTreeSet<PathBuf> {
     let source = config.is_file().then(|| std::fs::read_to_string(config).ok()).flatten().unwrap_or_default();
     let values = source.split(['"', '\'', '{', '}', ',', '#', '\n']).filter_map(|piece| piece.rsplit(": ").next());
     let is_path =

@@ -14,7 +14,7 @@ mod workspace;
 
 use std::sync::Arc;
 
-pub use agent_places::{SETTINGS_ENDINGS, has_ending, paths_named_in};
+pub use agent_places::{SETTINGS_ENDINGS, has_ending};
 pub use directory::{AllowedDirectories, existing_directory, project_of};
 pub use roles::Roles;
 

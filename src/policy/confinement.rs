@@ -36,6 +36,8 @@ pub struct Confinement {
     pub network: NetworkPlan,
     /// The agent's own files, and the user's `readable_dirs`, where it may find a login too.
     pub login_places: Vec<PathBuf>,
+    /// What else its process may read of the user's: its copied files, and those that its settings name.
+    pub agents_files: Vec<PathBuf>,
     /// The folders of the user's repository that the task may read.
     pub git_folders: Vec<PathBuf>,
 }
@@ -208,6 +210,7 @@ pub fn confine(task: ConfinedTask, places: &Places, machine: &Machine) -> Result
         secrets: secret_search(&task, places),
         network: task.network,
         login_places,
+        agents_files: [&places.agent.copied[..], &places.agent.named].concat(),
         git_folders: places.git_folders.clone(),
         sandbox: Some(SandboxPlan {
             backend,

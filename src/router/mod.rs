@@ -9,6 +9,7 @@ mod on_end;
 mod parents;
 mod reviews;
 mod serving;
+mod spare_keeper;
 mod spares;
 pub(crate) mod spending;
 mod start_files;
@@ -38,7 +39,7 @@ pub struct Router {
     context: DoorContext,
     limiters: Mutex<HashMap<String, starting::Limiter>>,
     /// Set in doors that live long enough to use them.
-    spares: OnceLock<spares::Pool>,
+    spares: OnceLock<spares::SparePool>,
 }
 
 impl Router {

@@ -1,31 +1,36 @@
-//! Agents that a long-lived door starts ahead of their task.
+//! Agents that a long-lived door starts ahead of their task, and their handover to one.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, Weak};
 
+use jiff::{SignedDuration, Timestamp};
 use tokio::task::JoinHandle;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Router;
-use super::start_files::{StartFile, StartingPoint};
+use super::spare_keeper::{SpareKeeper, SpareRecipe};
+use super::start_files::{StartFiles, StartingPoint};
 use crate::context::lock;
 use crate::policy::Plan;
 use crate::policy::spec::TaskSpec;
-use crate::supervisor::{self, Handle};
-use crate::task::{Caller, Result, Task, TaskOptions};
+use crate::supervisor::Handle;
+use crate::task::{Access, Caller, Result, Task, TaskOptions, text};
 
-/// The next spare starts when the task's supervisor is gone, or after this long, so that it never
-/// competes with a task's own start.
-const HEAD_START: Duration = Duration::from_secs(3);
+/// A parent that has not delegated for this long gets no spare as it connects.
+const HABIT_LASTS: SignedDuration = SignedDuration::from_hours(14 * 24);
 
-/// At most one for each provider.
-pub type Pool = Arc<Mutex<HashMap<String, WaitingSpare>>>;
+pub struct SparePool {
+    router: Weak<Router>,
+    /// Each is for a provider.
+    waiting: Mutex<HashMap<String, WaitingSpare>>,
+    keepers: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
+}
 
 pub struct WaitingSpare {
-    supervisor: Handle,
-    start: Arc<StartingPoint>,
-    /// Taken before the agent started.
-    start_files: Vec<StartFile>,
+    pub supervisor: Handle,
+    pub start: Arc<StartingPoint>,
+    /// As they were before the agent started.
+    pub start_files: Arc<StartFiles>,
 }
 
 /// What is begun for a task while it is planned.
@@ -33,33 +38,80 @@ pub enum EarlyWork {
     /// If the task is refused, it exits.
     Supervisor(Handle),
     /// A look at what the provider's spare has read at its start.
-    SpareCheck(Arc<StartingPoint>, JoinHandle<Option<Vec<StartFile>>>),
+    SpareCheck(Arc<StartingPoint>, JoinHandle<Option<StartFiles>>),
+}
+
+impl SparePool {
+    pub(super) fn with_spare<T>(&self, provider: &str, look: impl FnOnce(&mut WaitingSpare) -> T) -> Option<T> {
+        lock(&self.waiting).get_mut(provider).map(look)
+    }
+
+    /// The provider's earlier spare leaves.
+    pub(super) fn put(&self, provider: &str, spare: WaitingSpare) {
+        lock(&self.waiting).insert(provider.into(), spare);
+    }
+
+    /// No other is started until the task asks for one, since it would compete with the task's own start.
+    fn take(&self, provider: &str) -> Option<WaitingSpare> {
+        lock(&self.keepers).remove(provider);
+        lock(&self.waiting).remove(provider)
+    }
 }
 
 impl Router {
     /// Has this process keep spares from now on.
-    pub fn keep_spares(&self) {
-        self.spares.get_or_init(Pool::default);
+    pub fn keep_spares(self: &Arc<Self>) {
+        let router = Arc::downgrade(self);
+        self.spares.get_or_init(|| SparePool { router, waiting: Mutex::default(), keepers: Mutex::default() });
     }
 
-    /// Starts the spares that the config wants as soon as a parent connects. One that cannot start is left out.
+    /// For a parent that connects: a spare of the provider that it used last, and those that the config names. One
+    /// that cannot start is left out.
     pub async fn start_spares(&self, caller: &Caller) {
-        let Ok(config) = self.config() else { return };
-        for provider in &config.general.spares.at_connect {
-            if let Ok(plan) = self.plan_without_task(provider, TaskOptions::default(), caller).await
+        let (Ok(config), Some(pool)) = (self.config(), self.spares.get()) else { return };
+        if config.general.spares.max == 0 {
+            return;
+        }
+        let named = config.general.spares.at_connect.iter().map(|name| (name.clone(), TaskOptions::default()));
+        for (provider, options) in named.chain(self.last_used_by(caller)) {
+            let recipe = SpareRecipe { provider, options, caller: caller.clone() };
+            let is_kept = || lock(&pool.keepers).contains_key(&recipe.provider);
+            if !is_kept()
+                && let Ok(plan) = recipe.plan(self).await
                 && self.context.prepare_store().is_ok()
+                && !is_kept()
             {
-                self.replace_spare(&plan, None);
+                self.keep_spare(plan, recipe, None);
             }
         }
+    }
+
+    /// The provider of the parent's last task, with the options that it is likely to give again.
+    fn last_used_by(&self, caller: &Caller) -> Option<(String, TaskOptions)> {
+        if !self.context.paths.database().exists() {
+            return None;
+        }
+        let store = self.context.store().ok()?;
+        let task = store.newest_of_parent(&text::label(&caller.name)).ok()??;
+        if task.created_at + HABIT_LASTS < Timestamp::now() {
+            return None;
+        }
+        let TaskOptions { model, effort, access, .. } = store.request(task.seq).ok()?.options;
+        let access = access.filter(|access| *access < Access::Write);
+        Some((task.provider, TaskOptions { model, effort, access, ..TaskOptions::default() }))
     }
 
     /// A failure is left for [`Self::supervisor_for`] to report, after planning has had its say.
     pub(super) async fn early_work(&self, spec: &TaskSpec) -> Option<EarlyWork> {
         let provider = &spec.candidates.first()?.provider.name;
-        if let Some(start) = self.spares.get().and_then(|pool| Some(lock(pool).get(provider)?.start.clone())) {
-            let checked = start.clone();
-            return Some(EarlyWork::SpareCheck(start, tokio::task::spawn_blocking(move || checked.read_start_files())));
+        let begin_check = |spare: &mut WaitingSpare| {
+            let start = spare.start.clone();
+            let earlier = spare.start_files.clone();
+            let check = tokio::task::spawn_blocking(move || start.read_start_files(&earlier));
+            EarlyWork::SpareCheck(spare.start.clone(), check)
+        };
+        if let Some(check) = self.spares.get().and_then(|pool| pool.with_spare(provider, begin_check)) {
+            return Some(check);
         }
         self.context.prepare_store().ok()?;
         Handle::spawn(&self.context.paths, &self.context.ambient).await.ok().map(EarlyWork::Supervisor)
@@ -74,16 +126,16 @@ impl Router {
     ) -> Result<Handle> {
         let plan = &plans[0];
         if plan.may_start_early()
-            && let Some(mut spare) = self.spares.get().and_then(|pool| lock(pool).remove(&plan.provider))
+            && let Some(mut spare) = self.spares.get().and_then(|pool| pool.take(&plan.provider))
             && self.starting_point(plan).as_ref() == Some(&spare.start)
         {
             let start_files = match &mut early {
                 Some(EarlyWork::SpareCheck(start, check)) if Arc::ptr_eq(start, &spare.start) => {
                     check.await.ok().flatten()
                 }
-                _ => spare.start.start_files(),
+                _ => spare.start.start_files(&spare.start_files),
             };
-            if start_files == Some(spare.start_files) && spare.supervisor.claim(task_id, plans).await {
+            if start_files.as_ref() == Some(&spare.start_files) && spare.supervisor.claim(task_id, plans).await {
                 return Ok(spare.supervisor);
             }
         }
@@ -95,53 +147,33 @@ impl Router {
         Ok(supervisor)
     }
 
-    /// Starts a spare like this plan's agent, in the background, once `running` has had its head start.
-    pub(super) fn replace_spare(&self, plan: &Plan, running: Option<&Task>) {
-        let Some(pool) = self.spares.get().cloned() else { return };
-        let Ok(config) = self.config() else { return };
-        let limits = config.general.spares.clone();
-        if limits.max == 0 {
-            return lock(&pool).clear();
+    /// Has a spare like this task's agent started in the background.
+    pub(super) fn replace_spare(&self, plan: &Plan, spec: &TaskSpec, caller: &Caller, running: &Task) {
+        if self.spares.get().is_some() && plan.may_start_early() {
+            let options = TaskOptions { images: Vec::new(), ..spec.options.clone() };
+            let recipe = SpareRecipe { provider: plan.provider.clone(), options, caller: caller.clone() };
+            self.keep_spare(plan.clone(), recipe, Some(running.supervisor.clone()));
         }
-        if !plan.may_start_early() {
-            return;
-        }
-        let Some(start) = self.starting_point(plan).map(Arc::new) else { return };
-        let paths = self.context.paths.clone();
-        let ambient = self.context.ambient.clone();
-        let provider = plan.provider.clone();
-        let running = running.map(|task| task.supervisor.clone());
-        tokio::spawn(async move {
-            let launch = &start.launch;
-            let ensure = async || {
-                let Some(start_files) = start.start_files() else { return };
-                let is_there = |spare: &WaitingSpare| {
-                    spare.start == start && spare.start_files == start_files && spare.supervisor.is_waiting()
-                };
-                if lock(&pool).get(&provider).is_some_and(is_there) {
-                    return;
-                }
-                // Without a spare, the next task only starts cold.
-                let Ok(mut supervisor) = Handle::spawn(&paths, &ambient).await else { return };
-                if supervisor.warm(launch.clone(), limits.clone()).await.is_ok() {
-                    lock(&pool)
-                        .insert(provider.clone(), WaitingSpare { supervisor, start: start.clone(), start_files });
-                }
-            };
-            let Some(running) = running else { return ensure().await };
-            let has_ended = tokio::time::timeout(HEAD_START, supervisor::exited(&paths, &running)).await.is_ok();
-            ensure().await;
-            if !has_ended {
-                // The running agent may yet write its settings or renew its login, which makes the spare stale.
-                supervisor::exited(&paths, &running).await;
-                if lock(&pool).get(&provider).is_some_and(|spare| spare.start.launch == *launch) {
-                    ensure().await;
-                }
-            }
-        });
     }
 
-    fn starting_point(&self, plan: &Plan) -> Option<StartingPoint> {
+    fn keep_spare(&self, plan: Plan, recipe: SpareRecipe, running: Option<String>) {
+        let (Ok(config), Some(pool)) = (self.config(), self.spares.get()) else { return };
+        let limits = config.general.spares.clone();
+        if limits.max == 0 {
+            lock(&pool.keepers).clear();
+            return lock(&pool.waiting).clear();
+        }
+        if plan.may_start_early()
+            && let Some(router) = pool.router.upgrade()
+            && let Some(start) = self.starting_point(&plan)
+        {
+            let keeper = SpareKeeper { router, recipe, limits, start: Arc::new(start) };
+            let keeping = AbortOnDropHandle::new(tokio::spawn(keeper.run(running)));
+            lock(&pool.keepers).insert(plan.provider, keeping);
+        }
+    }
+
+    pub(super) fn starting_point(&self, plan: &Plan) -> Option<StartingPoint> {
         Some(StartingPoint::of(
             plan,
             self.config().ok()?.provider(&plan.provider)?,

@@ -1,15 +1,17 @@
 //! Tells whether what an agent read at its start has changed since.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
+use serde_json::Value;
+use serde_json::value::RawValue;
 use walkdir::WalkDir;
 
 use crate::config::{Paths, Provider, SkillSearch};
 use crate::host::{self, Environment};
-use crate::planner::{SETTINGS_ENDINGS, has_ending, paths_named_in};
+use crate::planner::{SETTINGS_ENDINGS, has_ending};
 use crate::policy::{Launch, Plan, places};
 use crate::task::text;
 
@@ -22,28 +24,43 @@ const MOST_SKILL_ENTRIES: usize = 20_000;
 /// Larger files are programs and histories, which change by being replaced or growing.
 const MOST_DIGESTED_BYTES: u64 = 256 * 1024;
 
-#[derive(PartialEq)]
-pub struct StartFile {
-    path: PathBuf,
-    version: StartFileVersion,
+/// A file's time is too coarse to show a second change this soon after the first.
+const SETTLING_TIME: Duration = Duration::from_millis(50);
+
+#[derive(Default, PartialEq)]
+pub struct StartFiles {
+    files: BTreeMap<PathBuf, StartFile>,
+    directory: Option<DirectoryIdentity>,
 }
 
-#[derive(PartialEq)]
-enum StartFileVersion {
+struct StartFile {
+    stamp: FileStamp,
     /// Of a file of settings. Copilot writes its own anew at every start, with the same contents.
-    Digest(String),
-    Metadata {
-        device: u64,
-        inode: u64,
-        changed_at: (i64, i64),
-        size: u64,
-    },
-    /// A directory is the same whatever happens in it.
-    Directory {
-        device: u64,
-        inode: u64,
-        created_at: Option<SystemTime>,
-    },
+    digest: Option<String>,
+    /// If so, the same stamp later means the same contents.
+    is_settled: bool,
+}
+
+impl PartialEq for StartFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest && (self.digest.is_some() || self.stamp == other.stamp)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct FileStamp {
+    device: u64,
+    inode: u64,
+    changed_at: (i64, i64),
+    size: u64,
+}
+
+/// A directory is the same whatever happens in it.
+#[derive(PartialEq)]
+struct DirectoryIdentity {
+    device: u64,
+    inode: u64,
+    created_at: Option<SystemTime>,
 }
 
 /// Everything on disk that an agent reads once, as it starts: its program, its settings and login,
@@ -52,8 +69,9 @@ enum StartFileVersion {
 pub struct StartingPoint {
     pub launch: Launch,
     directory: Option<PathBuf>,
-    /// The provider's `watched_settings`. Only these are searched for paths, since any other file may be a login.
+    /// The provider's `watched_settings` and `watched_keys`.
     watched: Vec<PathBuf>,
+    watched_keys: BTreeMap<String, Vec<String>>,
     keyrings: [PathBuf; 3],
     skill_search: SkillSearch,
     paths: Paths,
@@ -65,6 +83,7 @@ impl StartingPoint {
             launch: plan.launch.clone(),
             directory: plan.turn.directory.clone(),
             watched: places::listed(&provider.watched_settings, provider, ambient, paths),
+            watched_keys: provider.watched_keys.clone(),
             keyrings: places::keyrings(ambient, paths),
             skill_search: provider.skills.clone(),
             paths: paths.clone(),
@@ -72,22 +91,46 @@ impl StartingPoint {
     }
 
     /// `None` if there is too much to keep track of. A slow disk holds up no other request.
-    pub fn start_files(&self) -> Option<Vec<StartFile>> {
-        host::blocking(|| self.read_start_files())
+    pub fn start_files(&self, earlier: &StartFiles) -> Option<StartFiles> {
+        host::blocking(|| self.read_start_files(earlier))
     }
 
-    pub fn read_start_files(&self) -> Option<Vec<StartFile>> {
+    /// It reads only the files that have changed since an earlier look.
+    pub fn read_start_files(&self, earlier: &StartFiles) -> Option<StartFiles> {
         let launch = &self.launch;
-        let mut files: BTreeSet<PathBuf> =
-            self.watched.iter().flat_map(|file| paths_named_in(file, &self.paths)).collect();
+        let mut files: BTreeSet<PathBuf> = launch.confinement.agents_files.iter().cloned().collect();
         files.extend(self.watched.iter().cloned());
         let folders = launch.confinement.login_places.iter().chain(&self.watched);
         files.extend(folders.flat_map(|place| settings_in(place)));
         files.extend(self.keyrings.iter().flat_map(|folder| inside(folder)));
         files.extend(launch.command().map(PathBuf::from).filter(|path| path.is_absolute()));
         files.extend(self.skills()?);
-        let files = files.iter().filter_map(|path| read_file(path));
-        Some(files.chain(self.directory.as_deref().and_then(read_directory)).collect())
+        let read = |path: PathBuf| self.read_file(&path, earlier.files.get(&path)).map(|file| (path, file));
+        let directory = self.directory.as_deref().and_then(read_directory);
+        Some(StartFiles { files: files.into_iter().filter_map(read).collect(), directory })
+    }
+
+    /// `None` for what is missing or no file.
+    fn read_file(&self, path: &Path, earlier: Option<&StartFile>) -> Option<StartFile> {
+        let found = path.metadata().ok().filter(|found| found.is_file())?;
+        let changed_at = (found.ctime(), found.ctime_nsec());
+        let stamp = FileStamp { device: found.dev(), inode: found.ino(), changed_at, size: found.size() };
+        let is_settled = found.modified().is_ok_and(|time| time + SETTLING_TIME < SystemTime::now());
+        let digest = match earlier {
+            Some(earlier) if earlier.is_settled && earlier.stamp == stamp => earlier.digest.clone(),
+            _ => self.settings_of(path, stamp.size).map(|settings| text::digest(&settings)),
+        };
+        Some(StartFile { stamp, digest, is_settled })
+    }
+
+    /// What the agent takes from a file of settings.
+    fn settings_of(&self, path: &Path, size: u64) -> Option<Vec<u8>> {
+        let name = path.file_name()?.to_str()?;
+        match self.watched_keys.get(name) {
+            Some(keys) => values_at(&std::fs::read(path).ok()?, keys),
+            None if has_ending(name, SETTINGS_ENDINGS) && size <= MOST_DIGESTED_BYTES => std::fs::read(path).ok(),
+            None => None,
+        }
     }
 
     fn skills(&self) -> Option<Vec<PathBuf>> {
@@ -122,28 +165,20 @@ impl StartingPoint {
     }
 }
 
-/// `None` for what is missing or no file.
-fn read_file(path: &Path) -> Option<StartFile> {
-    let found = path.metadata().ok().filter(|found| found.is_file())?;
-    let is_settings = has_ending(&path.to_string_lossy(), SETTINGS_ENDINGS) && found.size() <= MOST_DIGESTED_BYTES;
-    let contents = if is_settings { std::fs::read(path).ok() } else { None };
-    let version = match contents {
-        Some(contents) => StartFileVersion::Digest(text::digest(&contents)),
-        None => StartFileVersion::Metadata {
-            device: found.dev(),
-            inode: found.ino(),
-            changed_at: (found.ctime(), found.ctime_nsec()),
-            size: found.size(),
-        },
+/// Of a large file, only the named parts are parsed whole. `None` if it is no JSON object.
+fn values_at(contents: &[u8], keys: &[String]) -> Option<Vec<u8>> {
+    let fields: HashMap<String, &RawValue> = serde_json::from_slice(contents).ok()?;
+    let value_at = |key: &String| {
+        let mut names = key.split('.');
+        let top: Value = serde_json::from_str(fields.get(names.next()?)?.get()).ok()?;
+        names.try_fold(&top, |value, name| value.get(name)).cloned()
     };
-    Some(StartFile { path: path.into(), version })
+    serde_json::to_vec(&keys.iter().map(value_at).collect::<Vec<_>>()).ok()
 }
 
-fn read_directory(path: &Path) -> Option<StartFile> {
+fn read_directory(path: &Path) -> Option<DirectoryIdentity> {
     let found = path.metadata().ok()?;
-    let version =
-        StartFileVersion::Directory { device: found.dev(), inode: found.ino(), created_at: found.created().ok() };
-    Some(StartFile { path: path.into(), version })
+    Some(DirectoryIdentity { device: found.dev(), inode: found.ino(), created_at: found.created().ok() })
 }
 
 /// The place itself if it is a file of settings, or else those in it.

@@ -169,8 +169,8 @@ impl Router {
             Accepted::New(tasks) => {
                 self.context.store()?.sync();
                 self.start_notifier(&tasks);
-                for (one, task) in planned.iter().zip(&tasks) {
-                    one.iter().for_each(|one| self.replace_spare(&one.plans[0], Some(task)));
+                for ((one, spec), task) in planned.iter().zip(&specs).zip(&tasks) {
+                    one.iter().for_each(|one| self.replace_spare(&one.plans[0], spec, caller, task));
                 }
                 self.await_snapshot(&tasks).await?;
                 Ok(tasks)

@@ -1,4 +1,4 @@
-//! A project's newest task, and those of its tasks that have not ended.
+//! A project's or a parent's newest task, and a project's tasks that have not ended.
 
 use super::{Reaches, Store};
 use crate::task::{Result, Task};
@@ -6,6 +6,12 @@ use crate::task::{Result, Task};
 impl Store {
     pub fn newest(&self, reaches: Reaches) -> Result<Option<Task>> {
         Ok(self.select_reached("ORDER BY seq DESC", [], reaches, 1)?.pop())
+    }
+
+    /// Among the last thousand, since a parent that has never delegated must not cost a look at every task.
+    pub fn newest_of_parent(&self, parent: &str) -> Result<Option<Task>> {
+        let newest = "WHERE seq > (SELECT max(seq) FROM tasks) - 1000 AND parent = ? ORDER BY seq DESC LIMIT 1";
+        Ok(self.select(newest, [parent])?.pop())
     }
 
     /// Whether a task or a group has exactly this id.

@@ -108,6 +108,40 @@ fn a_spare_that_went_stale_while_a_task_ran_is_replaced_when_it_ends() {
 }
 
 #[test]
+fn a_stale_spare_is_replaced_ahead_of_the_next_call() {
+    let world = world_with("");
+    let mut mcp = world.mcp(&[]);
+    serve(&mut mcp, "claude_code", json!({}));
+    let mut spare = wait_for_spare(&world);
+    for model in ["one", "two"] {
+        // It also changes the agent's command line.
+        world.write("~/.claude/settings.json", json!({"model": model}).to_string());
+        world.write("~/.fake/.credentials.json", model);
+        wait_until("the stale spare to leave", || !spares(&world).contains(&spare));
+        spare = wait_for_spare(&world);
+    }
+    assert_eq!(serve(&mut mcp, "claude_code", json!({})), spare);
+}
+
+#[test]
+fn a_parent_that_has_delegated_finds_its_last_provider_started() {
+    let world = world_with("");
+    world.run("fake", json!([{"say": "A person's task is not the parent's."}]), &[]);
+    let mut first = world.mcp(&[]);
+    first.tools();
+    serve(&mut first, "claude_code", json!({"model": "haiku"}));
+    drop(first);
+    world.wait_until_nothing_runs();
+    let is_fake = |record: &&Vec<Value>| json!(record).to_string().contains("session/new");
+    assert_eq!(world.records().iter().filter(is_fake).count(), 1);
+
+    let mut next = world.mcp(&[]);
+    next.tools();
+    let spare = wait_for_spare(&world);
+    assert_eq!(serve(&mut next, "claude_code", json!({"model": "haiku"})), spare);
+}
+
+#[test]
 fn a_dead_spare_costs_only_a_cold_start() {
     let world = world_with("");
     let mut mcp = world.mcp(&[]);

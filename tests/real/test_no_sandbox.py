@@ -32,7 +32,9 @@ def test_tasks_are_refused_and_doctor_says_what_to_do(world):
 @every_agent
 def test_in_an_external_sandbox_an_agent_works_and_the_result_says_so(world, agent):
     world.configure(sandbox="external")
-    agent.api.script(call(agent.shell("echo made > new.txt; git log --format=%s; env")), say("Done."))
+    agent.api.script(
+        call(agent.shell("echo made > new.txt; git log --format=%s; env")), say("Done.")
+    )
 
     result = agent.delegate("Work", "--access", "write", "--check", "grep made new.txt").ok().json
 

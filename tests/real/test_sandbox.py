@@ -221,9 +221,7 @@ def test_ordinary_commands_work(world, agent, project, access):
 @pytest.mark.mounts
 def test_commands_servers_and_file_tools_share_one_machine(world, agent, project, access):
     server = "(python3 -m http.server 8099 --bind 127.0.0.1 > /dev/null 2>&1 &); echo started"
-    fetch = (
-        "import urllib.request as u; print(u.urlopen('http://localhost:8099/build/a').status)"
-    )
+    fetch = "import urllib.request as u; print(u.urlopen('http://localhost:8099/build/a').status)"
     agent.api.script(
         call(agent.shell(server)),
         call(agent.shell("mkdir build; echo written-by-$((2 * 21)) | tee build/a > /tmp/b")),

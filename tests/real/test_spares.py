@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness import MADE_UP_SECRET, call, say
+from harness import MADE_UP_SECRET, call, say, wait_until
 from harness.namespace import in_namespaces
 from harness.served import Served
-from harness.spares import wait_for_spare
+from harness.spares import wait_for_rest, wait_for_spare
 
 
 def delegate(client, agent, prompt="Give an opinion"):
@@ -35,6 +35,41 @@ def test_a_spare_is_silent_then_serves_the_next_call_with_fresh_files(world, age
             assert agent.api.last.text.count("Notes of ") == 1
             assert f"Notes of {day}." in agent.api.last.text
     world.wait_until_nothing_runs()
+
+
+@pytest.mark.parametrize("agent", ["claude_code", "copilot", "codex"], indirect=True)
+def test_the_users_own_session_costs_no_spare(world, agent):
+    agent.bare("Hello").ok()
+    with world.mcp("--wait", "2m") as client:
+        delegate(client, agent)
+        spare = wait_for_spare(world)
+        agent.bare("Hello").ok()
+        agent.merge_json("~/.claude.json", numStartups=7, projects={"/elsewhere": {"lastCost": 1}})
+        assert delegate(client, agent) == spare
+
+
+def test_another_account_or_key_in_claude_codes_state_drops_the_spare(world):
+    claude = world.agent("claude_code")
+    with world.mcp("--wait", "2m") as client:
+        delegate(client, claude)
+        spare = wait_for_spare(world)
+        claude.merge_json("~/.claude.json", oauthAccount={"organizationUuid": "another"})
+        assert delegate(client, claude) != spare
+
+
+def test_a_review_by_several_agents_is_served_by_spares(world):
+    agents = [world.agent("claude_code"), world.agent("codex")]
+    world.write("README.md", "Changed.\n")
+    for agent in agents:
+        agent.api.script(default=say('{"summary": "Fine.", "findings": []}'))
+    with world.mcp("--wait", "2m") as client:
+        client.call("review", providers=[agent.name for agent in agents])
+        wait_until(lambda: len(list((world.state_dir / "spares").glob("*"))) == 2, "two spares")
+        wait_for_rest(world)
+        waiting = set(world.processes())
+        client.call("review", providers=[agent.name for agent in agents])
+        tasks = client.call("task_list", limit=2).structured_content["tasks"]
+    assert {task["pid"] for task in tasks} <= waiting
 
 
 def choose_claude_model(agent):

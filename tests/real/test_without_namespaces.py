@@ -64,7 +64,9 @@ def only(*names):
 
 
 def shell(agent, command, **more):
-    return call(agent.mcp_tool("errand", "shell", command=command, **more) if more else agent.shell(command))
+    return call(
+        agent.mcp_tool("errand", "shell", command=command, **more) if more else agent.shell(command)
+    )
 
 
 def directory(request):
@@ -271,7 +273,9 @@ def test_a_tracked_file_that_a_rule_hides_does_not_close_its_folder(world, agent
     world.write("settings.local", SECRET)
     world.write(".claude/settings.json", '{"permissions": {"deny": ["Read(./settings.local)"]}}')
     world.commit()
-    work = "cat settings.local; sed -i s/A/The/ README.md; touch new; git add -A; git commit -qm Mine"
+    work = (
+        "cat settings.local; sed -i s/A/The/ README.md; touch new; git add -A; git commit -qm Mine"
+    )
     agent.api.script(shell(agent, work), say("Done."))
 
     result = agent.delegate("Work", "--access", "write").ok().json
@@ -328,7 +332,9 @@ def test_a_copy_has_the_ignored_files_and_its_commits_land(world, agent, secrets
 @only("claude_code", "codex")
 def test_what_an_agent_left_running_is_gone_before_its_check(agent):
     tick = "(while :; do echo >> tick; done >/dev/null 2>&1 &); until test -s tick; do :; done"
-    agent.api.script(shell(agent, tick), say("Ticking."), shell(agent, "touch fixed"), say("Fixed."))
+    agent.api.script(
+        shell(agent, tick), say("Ticking."), shell(agent, "touch fixed"), say("Fixed.")
+    )
     # A loop that still ran would make the file anew.
     check = "rm tick; seq 200000 >/dev/null; ! test -e tick && test -e fixed"
     result = agent.delegate("Tick.", "--access=write", "--check", check).ok().json

@@ -36,6 +36,8 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         env: route.env,
         login_notice: route.login_notice,
         effort: settings.effort_level,
+        // Its own process runs git only for statistics, in the middle of each turn.
+        withheld: vec!["git".into()],
         args: super::history::arguments(situation.purpose, home)?,
         ..VendorSetup::default()
     };
