@@ -133,6 +133,8 @@
  *   model?: string | null,
  *   prompt_bytes: number,
  *   provider: string,
+ *   sandbox?: SandboxChoice,
+ *   shortfall?: Shortfall | null,
  *   stall_timeout: Interval,
  *   starts_in?: string | null,
  *   timeout: Interval,
@@ -477,6 +479,10 @@
  */
 
 /**
+ * @typedef {"errand" | "external"} SandboxChoice
+ */
+
+/**
  * @typedef {{
  *   day_ends_at: string,
  *   now: string,
@@ -486,6 +492,15 @@
 
 /**
  * @typedef {"low" | "medium" | "high"} Severity
+ */
+
+/**
+ * @typedef {{
+ *   cause: string,
+ *   commands: string[],
+ *   missing: string[],
+ *   remedy: string,
+ * }} Shortfall
  */
 
 /**
@@ -605,6 +620,7 @@
  *   pending?: Pending[],
  *   provider: string,
  *   replayed?: boolean,
+ *   sandbox?: SandboxChoice,
  *   state: State,
  *   task_id: string,
  *   trust: string,
