@@ -28,7 +28,7 @@ pub const CALLS: &[i64] = &[
     libc::SYS_lchown,
 ];
 
-enum FileChange {
+enum AttributeChange {
     Mode(u64),
     Owner { user: u64, group: u64 },
     Times(Timestamps),
@@ -43,8 +43,8 @@ pub fn carry_out(call: &HeldCall, writable: &WritableFiles) -> Result<Verdict, E
     apply(&file, change).map(|()| Verdict::Done)
 }
 
-fn read_change(call: &HeldCall) -> Result<(NamedFile, FileChange), Errno> {
-    use FileChange::{Length, Mode, Owner, Times};
+fn read_change(call: &HeldCall) -> Result<(NamedFile, AttributeChange), Errno> {
+    use AttributeChange::{Length, Mode, Owner, Times};
     let caller = CallingThread::new(call.thread);
     Ok(match (call.number, call.arguments) {
         #[cfg(target_arch = "x86_64")]
@@ -71,17 +71,17 @@ fn read_change(call: &HeldCall) -> Result<(NamedFile, FileChange), Errno> {
     })
 }
 
-fn apply(file: &NamedFile, change: FileChange) -> Result<(), Errno> {
+fn apply(file: &NamedFile, change: AttributeChange) -> Result<(), Errno> {
     let path = file.handle();
     match change {
-        FileChange::Mode(mode) => rustix::fs::chmod(path, Mode::from_raw_mode(mode as u32)),
-        FileChange::Owner { user, group } => {
+        AttributeChange::Mode(mode) => rustix::fs::chmod(path, Mode::from_raw_mode(mode as u32)),
+        AttributeChange::Owner { user, group } => {
             let user = (user as u32 != UNCHANGED).then(|| Uid::from_raw(user as u32));
             let group = (group as u32 != UNCHANGED).then(|| Gid::from_raw(group as u32));
             rustix::fs::chown(path, user, group)
         }
-        FileChange::Times(times) => rustix::fs::utimensat(CWD, path, &times, AtFlags::empty()),
-        FileChange::Length(length) => {
+        AttributeChange::Times(times) => rustix::fs::utimensat(CWD, path, &times, AtFlags::empty()),
+        AttributeChange::Length(length) => {
             // A named pipe must not hold the broker up.
             let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
             rustix::fs::ftruncate(rustix::fs::open(path, flags, Mode::empty())?, length)

@@ -138,6 +138,21 @@ mod tests {
             advice(&[("proc/sys/kernel/osrelease", "5.10.102.1-microsoft-standard-WSL2")]),
             advice(&[]),
         ];
-        insta::assert_snapshot!(systems.join("\n\n"), @"");
+        insta::assert_snapshot!(systems.join("\n"), @r#"
+        user namespaces do not work here, since AppArmor allows them only to programs with a profile
+        echo 'abi <abi/4.0>, profile errand "/home/me/my tools/errand" flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/errand
+        sudo apparmor_parser -r /etc/apparmor.d/errand
+        user namespaces do not work here, since this container forbids them
+        docker run --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined IMAGE
+        user namespaces do not work here, since this container forbids them
+        podman run --security-opt unmask=ALL IMAGE
+        user namespaces do not work here, since kernel.unprivileged_userns_clone is 0
+        echo 'kernel.unprivileged_userns_clone = 1' | sudo tee /etc/sysctl.d/99-errand.conf
+        sudo sysctl -p /etc/sysctl.d/99-errand.conf
+        user namespaces do not work here, since this Linux is older than 5.12
+
+        user namespaces do not work here, since an attempt fails with "Operation not permitted (os error 1)"
+        unshare --map-root-user --mount --pid --fork --mount-proc true
+        "#);
     }
 }
