@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::network::{self, NetworkPlan};
 use super::toolchains::{BUILD_CACHE_VARIABLES, BUILD_VARIABLES, SEARCH_VARIABLES, TOOLCHAIN_VARIABLES};
-use super::{Facts, REAL_SHELL, SCRATCH, login};
+use super::{Facts, REAL_SHELL, SCRATCH, git_settings, login};
 use crate::config::{Level, Provider, Setting};
 use crate::host::Environment;
 use crate::host::locate::Program;
@@ -90,7 +90,8 @@ const LONGEST_WORD: usize = 12;
 pub fn for_programs(ambient: &Environment) -> Environment {
     let is_needed = |name: &str| is_basic(name) || name == "PATH" || build_variables().any(|known| known == name);
     let needed = ambient.iter().filter(|(name, _)| is_needed(name));
-    needed.map(|(name, value)| (name.clone(), without_url_credentials(value))).collect()
+    let cleaned = needed.map(|(name, value)| (name.clone(), without_url_credentials(value)));
+    cleaned.chain(git_settings::safe_directories(ambient)).collect()
 }
 
 /// For every command of the agent's, and for the check.
@@ -160,6 +161,7 @@ pub(super) fn for_agent(provider: &Provider, level: &Level, program: &Program, f
         |name: &String| is_basic(name) || NETWORK.contains(&name.as_str()) || provider.keep_env.contains(name);
     let fixed = [("PATH", program.search_path.clone()), ("TMPDIR", format!("{SCRATCH}/tmp")), ("TERM", "dumb".into())];
     let mut environment: Environment = fixed.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    environment.extend(git_settings::safe_directories(facts.ambient));
     // Later ones win.
     let harmless = facts.ambient.iter().filter(|(name, _)| is_harmless(name));
     let passed = facts.ambient.iter().filter(|(name, _)| provider.pass_env.contains(name));

@@ -35,9 +35,11 @@ const PIP_KEYS: &[&str] = &["index-url", "extra-index-url", "trusted-host"];
 const GO_KEYS: &[&str] =
     &["goproxy", "goflags", "gopath", "gomodcache", "gotoolchain", "goprivate", "gosumdb", "cgo_enabled"];
 
+pub const GIT_SETTINGS: SettingsFormat = SettingsFormat::Ini(GIT_KEYS);
+
 pub const TOOL_SETTINGS: &[(&str, SettingsFormat)] = &[
-    ("~/.gitconfig", SettingsFormat::Ini(GIT_KEYS)),
-    ("~/.config/git/config", SettingsFormat::Ini(GIT_KEYS)),
+    ("~/.gitconfig", GIT_SETTINGS),
+    ("~/.config/git/config", GIT_SETTINGS),
     ("~/.npmrc", SettingsFormat::Ini(NPM_KEYS)),
     (PNPM_RC, SettingsFormat::Ini(NPM_KEYS)),
     (PNPM_YAML, SettingsFormat::Yaml(PNPM_KEYS)),

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Paths;
 use crate::host::process::{self, CapturedOutput};
 use crate::host::{self, Environment, locate};
+use crate::policy::git_settings::{self, GLOBAL_FILE, PARAMETERS, SYSTEM_FILE};
 use crate::task::{Code, Error, Result};
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -19,11 +20,15 @@ const SMALL_OUTPUT: usize = 1 << 20;
 const LARGE_OUTPUT: usize = 512 << 20;
 
 /// Where git finds the user's own settings, such as their global ignore file.
-const KEPT_VARIABLES: &[&str] = &["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "TMPDIR", "DEVELOPER_DIR"];
+const KEPT_VARIABLES: &[&str] = &["HOME", "XDG_CONFIG_HOME", GLOBAL_FILE, SYSTEM_FILE, "TMPDIR", "DEVELOPER_DIR"];
+
+/// The first that reads `GIT_CONFIG_COUNT`.
+const LEAST_VERSION: &str = "2.31";
+/// Reading the index starts the monitor, so this must hold for a git of any age. Before 2.36, `false` names a program.
+const NO_FILE_MONITOR: &str = "'core.fsmonitor='";
 
 const SETTINGS: &[(&str, &str)] = &[
     ("core.hooksPath", "/dev/null"),
-    ("core.fsmonitor", "false"),
     ("core.splitIndex", "false"),
     ("core.quotePath", "false"),
     ("core.safecrlf", "false"),
@@ -64,7 +69,16 @@ impl GitProgram {
         let kept = ambient.iter().filter(|(name, _)| KEPT_VARIABLES.contains(&name.as_str()));
         let mut environment: Environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
         environment.insert("PATH".into(), program.search_path);
+        let safe = git_settings::safe_directories(ambient).map(|(_, settings)| settings + " ").unwrap_or_default();
+        environment.insert(PARAMETERS.into(), safe + NO_FILE_MONITOR);
         Ok(Self { path: program.path, environment })
+    }
+
+    /// Its version and path, if errand can work with it.
+    pub async fn check(&self) -> Result<String> {
+        let mut git = self.at(Path::new("/"));
+        git.disable_programs().await?;
+        git.describe().await
     }
 
     /// git in a directory of one of the user's work trees.
@@ -82,7 +96,7 @@ impl GitProgram {
         Ok(git)
     }
 
-    /// Those of a work tree's paths that are ignored and not tracked. Asking runs no filter or hook.
+    /// Those of a work tree's paths that are ignored and not tracked. Asking runs no filter or hook, so any git will do.
     pub async fn ignored_among(&self, root: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let mut git = self.at(root);
         git.set_variable("GIT_WORK_TREE", root);
@@ -132,14 +146,23 @@ pub struct Git {
 impl Git {
     /// git has no switch for filters or for hooks in its config, so each one is turned off by name.
     async fn disable_programs(&mut self) -> Result<()> {
-        let list = ["config", "--null", "--name-only", "--get-regexp", r"^filter\.|^hook\..*\.command$"];
-        let listed = self.output(&list, SMALL_OUTPUT).await?;
+        // The same list shows whether git heeds `set`, by a key that no repository can foresee.
+        let proof = format!("errand.proof{}", host::random_id());
+        let mut asker = self.clone();
+        asker.set(&proof, "true");
+        let wanted = format!(r"^filter\.|^hook\..*\.command$|^{proof}$");
+        let listed = asker.output(&["config", "--null", "--name-only", "--get-regexp", &wanted], SMALL_OUTPUT).await?;
         let none_or_all = matches!(listed.code(), Some(0 | 1));
         let keys = match String::from_utf8(listed.stdout) {
             Ok(keys) if none_or_all => keys,
             _ => return Err(failure("config", &format!("its filters cannot be listed. {}", listed.stderr))),
         };
-        for key in keys.split_terminator('\0') {
+        if !keys.split_terminator('\0').any(|key| key == proof) {
+            let message = format!("{} cannot be kept from running a repository's programs", self.describe().await?);
+            return Err(Error::new(Code::UnsupportedVersion, message)
+                .hint(format!("Install git {LEAST_VERSION} or later, and put it first on PATH.")));
+        }
+        for key in keys.split_terminator('\0').filter(|key| *key != proof) {
             match key.strip_suffix(".command") {
                 Some(hook) if key.starts_with("hook.") => self.set(&format!("{hook}.enabled"), "false"),
                 _ => self.set(key, if key.ends_with(".required") { "false" } else { "" }),
@@ -147,6 +170,11 @@ impl Git {
             self.filter_keys.push(key.to_owned());
         }
         Ok(())
+    }
+
+    async fn describe(&self) -> Result<String> {
+        let version = self.text(&["version"]).await?.replacen(" version", "", 1);
+        Ok(format!("{} at {}", crate::task::text::label(&version), self.program.display()))
     }
 
     /// Whether the user's own git would run a filter of this name on what it stores.
