@@ -6,18 +6,23 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
+use super::shared_state;
 use crate::task::{Code, Error, Result};
 
 /// Names the config file, in place of the XDG rules. `errand install` pins it for parents.
 pub const CONFIG_VARIABLE: &str = "ERRAND_CONFIG";
 /// Names the state directory, likewise.
 pub const STATE_VARIABLE: &str = "ERRAND_STATE_DIR";
+pub(super) const DATABASE: &str = "errand.db";
 
 /// Where errand keeps its files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Paths {
     pub home: PathBuf,
     pub config_file: PathBuf,
+    /// The state directory that the user or the XDG rules name. Other machines may mount it too.
+    pub state_root: PathBuf,
+    /// This machine's part of it, which on a local disk is all of it.
     pub state: PathBuf,
     /// Apart from the state, which is hidden from agents.
     pub workspaces: PathBuf,
@@ -30,16 +35,23 @@ impl Paths {
         })?;
         let home = xdg.home_dir();
         let state_home = xdg.state_dir().expect("the XDG rules have a state directory");
+        let state_root = named(STATE_VARIABLE)?.unwrap_or_else(|| state_home.join("errand"));
         Ok(Self {
             home: home.canonicalize().unwrap_or_else(|_| home.to_owned()),
             config_file: named(CONFIG_VARIABLE)?.unwrap_or_else(|| xdg.config_dir().join("errand/config.toml")),
-            state: named(STATE_VARIABLE)?.unwrap_or_else(|| state_home.join("errand")),
+            state: shared_state::own_folder(&state_root),
+            state_root,
             workspaces: xdg.data_dir().join("errand/workspaces"),
         })
     }
 
     pub fn database(&self) -> PathBuf {
-        self.state.join("errand.db")
+        self.state.join(DATABASE)
+    }
+
+    /// Whether other machines may reach this one's state.
+    pub fn is_state_shared(&self) -> bool {
+        shared_state::is_shared(&self.state)
     }
 
     pub fn roles(&self) -> PathBuf {

@@ -4,6 +4,7 @@ pub mod alarm;
 mod exit_claims;
 mod file_identity;
 pub mod locate;
+pub mod machine;
 pub mod process;
 pub mod shims;
 pub mod signals;

@@ -89,7 +89,7 @@ fn pieces(original: &str, written: &str) -> Option<Vec<Piece>> {
 }
 
 fn location(file: &Path, paths: &Paths) -> PathBuf {
-    paths.state.join("installs").join(text::digest(file.as_os_str().as_encoded_bytes())).with_extension("json")
+    paths.state_root.join("installs").join(text::digest(file.as_os_str().as_encoded_bytes())).with_extension("json")
 }
 
 #[cfg(test)]

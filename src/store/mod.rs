@@ -11,6 +11,7 @@ mod ledger;
 mod newest;
 mod notifier;
 mod options;
+mod other_hosts;
 mod progress;
 mod relations;
 mod report;
@@ -81,6 +82,7 @@ impl Store {
 
     fn open_in(paths: &Paths) -> Result<Self> {
         paths.create_state().map_err(failure)?;
+        other_hosts::check_unused(paths)?;
         let directory = std::fs::File::open(&paths.state).map_err(failure)?;
         if directory.metadata().map_err(failure)?.permissions().mode() & 0o077 != 0 {
             directory.set_permissions(PermissionsExt::from_mode(0o700)).map_err(failure)?;

@@ -220,6 +220,24 @@ fn a_released_workspace_is_shown_and_applied() {
 }
 
 #[test]
+fn a_released_store_on_a_shared_disk_stays_with_the_first_machine_that_opens_it() {
+    let world = released_home();
+    let ids = || world.json(&["list"])["tasks"].as_array().unwrap().len();
+    let released = ids();
+    assert!(released > 0);
+    // As on a file server, whose own disk is local.
+    let hosts = world.path("~/.local/state/errand/by-host");
+    std::fs::create_dir(&hosts).unwrap();
+
+    assert_eq!(world.run("demo", json!("Hello"), &[])["state"], "succeeded");
+    assert_eq!(ids(), released + 1);
+
+    std::fs::remove_file(hosts.join("first")).unwrap();
+    std::os::unix::fs::symlink("another", hosts.join("first")).unwrap();
+    assert_eq!(ids(), 0);
+}
+
+#[test]
 fn a_released_conversation_goes_on_in_its_thread_and_its_workspace() {
     let world = released_home();
     let append =
