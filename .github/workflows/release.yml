@@ -1,4 +1,5 @@
-# A tag such as v0.1.0 gives a draft release. Started by hand, it only tests and builds.
+# A tag such as v0.1.0 gives a draft release. Started by hand, it only tests, builds and packs.
+# Nothing is published to a registry.
 name: Release
 
 on:
@@ -15,18 +16,13 @@ defaults:
 
 jobs:
   build:
-    name: ${{ matrix.target }}
+    name: ${{ matrix.runner }}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - {runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu}
-          - {runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu}
-          - {runner: macos-15, target: aarch64-apple-darwin}
-    env:
-      TARGET: ${{ matrix.target }}
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -38,6 +34,14 @@ jobs:
           rustup toolchain install "$version" --profile minimal
           rustup default "$version"
 
+      - name: Install micromamba, which fetches glibc 2.28
+        if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v2
+
+      - name: Allow user namespaces, which the tests need
+        if: runner.os == 'Linux'
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+
       - name: Test
         # The usual one on macOS leaves no room in a path for DSH's socket.
         env:
@@ -45,43 +49,62 @@ jobs:
         run: cargo test --locked --no-fail-fast
 
       - name: Build
-        run: cargo build --locked --release
+        run: packaging/build target/binaries
 
       - name: Run a task with the binary
-        run: HOME=$(mktemp -d) target/release/errand run -p demo Hello
+        run: HOME=$(mktemp -d) target/binaries/*/errand run -p demo Hello
 
       - name: Check that the tag is the binary's version
         if: github.ref_type == 'tag'
-        run: test "$(target/release/errand --version)" = "errand ${GITHUB_REF_NAME#v}"
-
-      - name: Pack
-        run: |
-          name=errand-$TARGET
-          mkdir "$name"
-          cp -R target/release/errand README.md CHANGELOG.md SECURITY.md LICENSE docs config "$name"
-          tar -czf "$name.tar.gz" "$name"
+        run: test "$(target/binaries/*/errand --version)" = "errand ${GITHUB_REF_NAME#v}"
 
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.target }}
-          path: errand-*.tar.gz
+          name: binary-${{ matrix.runner }}
+          path: target/binaries
+          if-no-files-found: error
+
+  pack:
+    needs: build
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: binary-*
+          path: target/binaries
+          merge-multiple: true
+
+      - name: Pack
+        run: packaging/pack target/binaries target/packages
+
+      - name: Install the tarballs, and run a task
+        run: |
+          npm install -g --offline --prefix "$RUNNER_TEMP" target/packages/errand-router-{[0-9],linux-x64}*.tgz
+          HOME=$(mktemp -d) "$RUNNER_TEMP/bin/errand" run -p demo Hello
+
+      - uses: actions/upload-artifact@v4
+        with:
+          name: packages
+          path: target/packages
           if-no-files-found: error
 
   release:
     if: github.event_name == 'push'
-    needs: build
+    needs: pack
     runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
       - uses: actions/download-artifact@v5
         with:
-          merge-multiple: true
+          name: packages
 
       - name: Draft the release
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
-        run: |
-          sha256sum errand-*.tar.gz > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes errand-*.tar.gz SHA256SUMS
+        run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes ./*

@@ -6,8 +6,8 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::manifest::Manifest;
-use super::server::{self, ServerEntry};
-use super::{Action, Parent, SetupContext, desktop};
+use super::server::ServerEntry;
+use super::{Action, Parent, SetupContext, desktop, own_path};
 use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
 use crate::host::locate;
 use crate::task::{Interval, Result};
@@ -67,8 +67,7 @@ impl ParentCheckup {
             self.installed = true;
             // One that is reached by URL is the user's own work.
             let Some(command) = &entry.command else { return Ok(None) };
-            let own = server::own_command(context)?;
-            if !server::is_same_file(command, &own) {
+            if !own_path::is_this_binary(command) {
                 let fault = if command.exists() { "is not this errand" } else { "is not the path of a file" };
                 return Ok(Some((Status::StaleBinary, format!("its command, {}, {fault}", command.display()))));
             }
@@ -92,12 +91,13 @@ impl ParentCheckup {
     fn examine_plugin(&mut self, manifest: &Manifest, context: &SetupContext) -> Result<Option<(Status, String)>> {
         let Some(pointer) = &manifest.plugin else { return Ok(None) };
         self.installed = manifest.saved(pointer, context)?.is_some_and(|plugin| plugin["enabled"] != false);
-        let own = server::own_command(context)?;
         let on_path = context.ambient.get("PATH").and_then(|path| locate::on_path("errand", path));
-        if !self.installed || on_path.is_some_and(|found| server::is_same_file(&found, &own)) {
+        if !self.installed
+            || on_path.is_some_and(|found| own_path::is_this_binary(&found) || own_path::is_own_launcher(&found))
+        {
             return Ok(None);
         }
-        self.next = Some(format!("Put {} on PATH as `errand`.", own.display()));
+        self.next = Some(format!("Put {} on PATH as `errand`.", own_path::lasting(context)?.display()));
         Ok(Some((Status::StaleBinary, "its plugin runs the `errand` on PATH, which is not this one".into())))
     }
 }
@@ -109,7 +109,7 @@ fn fault_in(entry: &ServerEntry, manifest: &Manifest, context: &SetupContext) ->
         let problem = format!("errand waits {wait} for a task, but {} ends a call after {timeout}", manifest.title);
         return Some((Status::TimeoutMismatch, problem));
     }
-    let pins = [(CONFIG_VARIABLE, &context.paths.config_file), (STATE_VARIABLE, &context.paths.state)];
+    let pins = [(CONFIG_VARIABLE, &context.paths.config_file), (STATE_VARIABLE, &context.paths.state_root)];
     pins.into_iter().find_map(|(variable, ours)| {
         let pinned = entry.env.get(variable)?.as_str().filter(|pinned| ours.as_os_str() != *pinned)?;
         Some((Status::OtherPaths, format!("it sets {variable} to {pinned}, but this errand uses {}", ours.display())))

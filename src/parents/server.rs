@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::SetupContext;
 use super::manifest::{Forward, Manifest};
+use super::{SetupContext, own_path};
 use crate::config::{CONFIG_VARIABLE, STATE_VARIABLE};
-use crate::host::locate;
 use crate::host::supervised::MARK_VARIABLE;
 use crate::logging::LOG_VARIABLE;
 use crate::policy::environment::{BASICS, CERTIFICATES, NETWORK, build_variables};
+use crate::policy::git_settings;
 use crate::policy::places::MOVES;
 use crate::task::{Code, Error, Interval, Result};
 
@@ -109,10 +109,10 @@ pub fn settings(
     };
     let mut env = Map::new();
     env.insert(CONFIG_VARIABLE.into(), literal(&context.paths.config_file)?);
-    env.insert(STATE_VARIABLE.into(), literal(&context.paths.state)?);
+    env.insert(STATE_VARIABLE.into(), literal(&context.paths.state_root)?);
 
     let mut entry = Map::new();
-    entry.insert("command".into(), literal(&own_command(context)?)?);
+    entry.insert("command".into(), literal(&own_path::lasting(context)?)?);
     entry.insert("args".into(), json!(["mcp", "--wait", Interval(timing.wait)]));
     if let Some(setting) = &manifest.timeout.setting {
         entry.insert(setting.key.clone(), (timing.timeout.div_duration_f64(setting.unit.0).round() as u64).into());
@@ -130,6 +130,8 @@ pub fn settings(
     names.extend(providers().flat_map(|provider| provider.route_env.keys()).map(String::as_str));
     names.extend(context.config.providers.iter().flat_map(|provider| provider.home_env.keys()).map(String::as_str));
     names.extend(MOVES.iter().map(|(variable, _)| variable));
+    let git_names = git_settings::variable_names();
+    names.extend(git_names.iter().map(String::as_str));
     names.retain(|name| !NEVER_STRIPPED.contains(name));
     match &manifest.forward {
         Forward::List(key) => {
@@ -147,15 +149,4 @@ pub fn settings(
     }
     entry.insert("env".into(), env.into());
     Ok(entry)
-}
-
-/// This binary, by its name on PATH if it has one: a package manager's link outlives an upgrade.
-pub fn own_command(context: &SetupContext) -> Result<PathBuf> {
-    let binary = locate::own_binary().ok_or_else(|| Error::internal("find errand's own binary", "it has no path"))?;
-    let on_path = locate::find("errand", &[], context.ambient, context.paths).map(|program| program.path);
-    Ok(on_path.filter(|path| is_same_file(path, binary)).unwrap_or_else(|| binary.to_owned()))
-}
-
-pub fn is_same_file(one: &Path, other: &Path) -> bool {
-    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }

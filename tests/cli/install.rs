@@ -280,6 +280,26 @@ fn doctor_names_each_fault_and_install_mends_it() {
 }
 
 #[test]
+fn a_folder_that_an_upgrade_leaves_is_refused_unless_a_link_on_path_leads_there() {
+    let world = world();
+    let archive = format!("errand-{}-x86_64-unknown-linux-gnu", env!("CARGO_PKG_VERSION"));
+    let binary = world.path(&format!("~/{archive}/errand"));
+    std::fs::create_dir(binary.parent().unwrap()).unwrap();
+    // A copy that this process wrote could still be open in another test's child, and then would not run.
+    finish(world.program("cp").arg(ERRAND).arg(&binary), b"").ok();
+    let install = || finish(world.program(&binary).args(["install", "codex", "--json"]), b"");
+
+    assert_holds(&assert_error(&install().json(), "unsupported"), "~/.local/bin");
+    assert!(!world.path(CODEX).exists());
+
+    let link = world.path("~/.local/bin/errand");
+    std::fs::create_dir_all(link.parent().unwrap()).unwrap();
+    symlink(&binary, &link).unwrap();
+    finish(world.program(&binary).args(["install", "codex"]).env("PATH", link.parent().unwrap()), b"").ok();
+    assert_eq!(codex_entry(&world)["command"], link.to_str().unwrap());
+}
+
+#[test]
 fn stricter_choices_are_kept_and_are_no_fault() {
     let world = world();
     for (parent, file, from, to) in [
