@@ -49,14 +49,16 @@ jobs:
         run: cargo test --locked --no-fail-fast
 
       - name: Build
-        run: packaging/build target/binaries
+        run: |
+          packaging/build target/binaries
+          echo "$PWD/target/binaries/$(rustc --print host-tuple)" >> "$GITHUB_PATH"
 
       - name: Run a task with the binary
-        run: HOME=$(mktemp -d) target/binaries/*/errand run -p demo Hello
+        run: HOME=$(mktemp -d) errand run -p demo Hello
 
       - name: Check that the tag is the binary's version
         if: github.ref_type == 'tag'
-        run: test "$(target/binaries/*/errand --version)" = "errand ${GITHUB_REF_NAME#v}"
+        run: test "$(errand --version)" = "errand ${GITHUB_REF_NAME#v}"
 
       - uses: actions/upload-artifact@v4
         with:

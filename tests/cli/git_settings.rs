@@ -66,6 +66,9 @@ fn a_project_of_another_owner_works_if_the_environment_calls_it_safe() {
     ];
     let unsafe_run = errand_with(&world, &[("PATH", &path)], &["run", "-p", "fake", "--diff=HEAD", "Look"]).json();
     assert_holds(&assert_error(&unsafe_run, "git_failed"), "dubious ownership");
+    let asks_git = commands(&["git log 2>&1"]).to_string();
+    let unsafe_command = errand_with(&world, &[("PATH", &path)], &["run", "-p", "fake", &asks_git]).json();
+    assert_holds(output(&unsafe_command), "dubious ownership");
 
     for (name, variables) in [
         ("numbered", &numbered[..]),
