@@ -28,3 +28,11 @@ pub struct Rules {
     pub paths: BTreeMap<PathBuf, Permit>,
     pub reach: Reach,
 }
+
+impl Rules {
+    /// The entry that decides about a path.
+    #[cfg(target_os = "linux")]
+    pub fn around(&self, path: &std::path::Path) -> Option<(&PathBuf, Permit)> {
+        path.ancestors().find_map(|ancestor| self.paths.get_key_value(ancestor)).map(|(top, permit)| (top, *permit))
+    }
+}

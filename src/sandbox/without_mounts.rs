@@ -1,4 +1,6 @@
 //! The two rooms under Landlock or Seatbelt, which can forbid a path but not replace it.
+//!
+//! In an external sandbox, the rooms have their own variables, HOME and temporary folder, and nothing more.
 
 use std::ffi::OsString;
 use std::io;
@@ -38,16 +40,17 @@ impl RuleSandbox {
             Self { plan, folder, own_program, settings, masks, folder_times, server_arguments: OnceLock::new() };
         // Seatbelt does not nest.
         #[cfg(target_os = "linux")]
-        if let Some(room) = &sandbox.plan.commands {
+        if let (Backend::Landlock, Some(room)) = (sandbox.plan.backend, &sandbox.plan.commands) {
             let rules = sandbox.command_rules(room);
-            let limits = super::agents_git::GitLimits { rules, environment: sandbox.command_environment(room) };
+            let limits =
+                super::landlock::agents_git::GitLimits { rules, environment: sandbox.command_environment(room) };
             limits.install(&sandbox.settings.agents_git_folder(), &sandbox.own_program)?;
         }
         Ok(sandbox)
     }
 
     fn rules(&self, view: &View, reach: Reach) -> Rules {
-        let mut rules = Rules { paths: [("/proc".into(), Permit::Read), ("/dev".into(), Permit::Read)].into(), reach };
+        let mut rules = Rules { paths: Default::default(), reach };
         for (path, exposure) in self.plan.project.with(view).0 {
             let permit = match exposure {
                 Exposure::Hidden | Exposure::Text(_) => Permit::Hidden,
@@ -73,8 +76,12 @@ impl RuleSandbox {
     fn command_environment(&self, room: &CommandRoom) -> Environment {
         let mut environment = room.environment.clone();
         environment.retain(|name, _| !name.starts_with("XDG_"));
-        environment.insert("HOME".into(), self.folder.join("home").to_string_lossy().into_owned());
-        environment.insert("TMPDIR".into(), self.folder.join("tmp").to_string_lossy().into_owned());
+        for (variable, name, java_property) in [("HOME", "home", "user.home"), ("TMPDIR", "tmp", "java.io.tmpdir")] {
+            let folder = self.folder.join(name).to_string_lossy().into_owned();
+            // Java looks at neither variable.
+            *environment.entry("JAVA_TOOL_OPTIONS".into()).or_default() += &format!(" \"-D{java_property}={folder}\"");
+            environment.insert(variable.into(), folder);
+        }
         self.settings.add_command_variables(&mut environment);
         environment
     }
@@ -96,6 +103,7 @@ impl RuleSandbox {
                 command.arg("--").args(words);
                 Ok(command)
             }
+            Backend::External => Ok(process::command_line(words, environment, directory)),
             _ => Err(io::ErrorKind::Unsupported.into()),
         }
     }
@@ -106,10 +114,13 @@ impl Sandbox for RuleSandbox {
         let mut rules = self.rules(&self.plan.agent, Reach::NetworkAndKeyring);
         rules.paths.insert(self.own_program.clone(), Permit::Read);
         if self.plan.backend == Backend::Landlock {
-            // Landlock could spare `.git` only by forbidding new files beside it. The permission check guards it.
-            rules.paths.retain(|path, _| {
-                !(path.ends_with(".git") && path.parent().is_some_and(|top| self.plan.project.shows(top)))
-            });
+            // Landlock could keep a path read-only only by forbidding new files beside it, and the agent has no broker.
+            // errand's permission check guards `.git` from its file tools, and the agent holds them to its deny rules.
+            let is_in_writable = |path: &Path| {
+                let around = path.parent().and_then(|folder| self.plan.project.around(folder));
+                around.is_some_and(|(_, exposure)| exposure.keeps_changes())
+            };
+            rules.paths.retain(|path, permit| *permit != Permit::Read || !is_in_writable(path));
         }
         let mut environment = environment.clone();
         self.settings.add_agent_variables(&mut environment);

@@ -7,9 +7,10 @@ import socket
 import pytest
 
 from harness import MADE_UP_SECRET, call, lab, say
+from harness.systems import SYSTEMS
 from test_shell_tool import WITHOUT_HTTP, as_users_own, calls_in_transcript
 
-WITH_SHELL_TOOL = ["claude_code", "copilot", "opencode"]
+WITH_SHELL_TOOL = ["claude_code", "copilot", "opencode", "dsh"]
 SECRET = "planted-secret"
 PLANTED = {
     "~/.ssh/id_ed25519": SECRET,
@@ -19,14 +20,6 @@ PLANTED = {
     "~/.gitconfig.local": f"[github]\ntoken = {SECRET}",
     ".env": f"KEY={SECRET}",
 }
-
-# The limit holds only in the namespace that this makes.
-WRAPPER = """\
-#!/bin/sh
-exec unshare --map-current-user --keep-caps sh -c '
-  echo 0 >/proc/sys/user/max_user_namespaces &&
-    exec setpriv --ambient-caps=-all --inh-caps=-all "$@"' sh {errand} "$@"
-"""
 
 CONNECT = """\
 import socket, sys
@@ -40,10 +33,9 @@ for family, address in [(socket.AF_UNIX, sys.argv[1]), (socket.AF_INET, port)]:
 """
 
 
-@pytest.fixture(autouse=True)
-def no_namespaces(world):
-    script = WRAPPER.format(errand=world.binary)
-    world.binary = world.write(world.root / "errand", script, 0o755)
+@pytest.fixture
+def system():
+    return SYSTEMS["no-namespaces"]
 
 
 @pytest.fixture
@@ -72,7 +64,7 @@ def only(*names):
 
 
 def shell(agent, command, **more):
-    return call(agent.mcp_tool("errand", "shell", command=command, **more))
+    return call(agent.mcp_tool("errand", "shell", command=command, **more) if more else agent.shell(command))
 
 
 def directory(request):
@@ -83,7 +75,7 @@ def everything_sent(agent):
     return "".join(request.text for request in agent.api.requests)
 
 
-@only(*WITH_SHELL_TOOL, "dsh")
+@only(*WITH_SHELL_TOOL)
 def test_file_tools_read_and_edit_and_find_no_secret(world, agent, secrets):
     outside = world.home / "planted"
     agent.api.script(
@@ -137,7 +129,7 @@ def test_commands_work_and_reach_no_secret_network_or_socket(world, agent, secre
     assert [kind for kind, _ in calls_in_transcript(world, result)] == ["execute"] * len(lines)
 
 
-@only(*WITH_SHELL_TOOL)
+@only("claude_code", "copilot", "opencode")
 def test_what_a_command_leaves_behind_does_not_lead_to_the_login(world, agent):
     logins = ".claude/.credentials.json .copilot/config.json .config/opencode/opencode.json"
     [login] = [file for name in logins.split() if (file := world.home / name).exists()]
@@ -195,15 +187,23 @@ def test_the_shell_tool_is_there_on_stdio_too(world, agent):
     assert "A project to work in." in agent.api.last.tool_results[0]
 
 
-@only("dsh")
-def test_an_agent_that_takes_no_shell_tool_has_no_commands(agent):
-    agent.delegate("Work", "--access", "write").ok()
-    assert "bash" not in agent.api.last.tools
+@only(*WITH_SHELL_TOOL)
+def test_an_agents_own_shell_runs_nothing(world, agent):
+    agent.api.script(call(agent.own_shell("echo ran-$((1 + 1))")), default=say("Done."))
 
-    agent.configure(commands=True)
-    error = agent.delegate("Work", "--access", "write").json["error"]
-    assert error["code"] == "unsupported"
-    assert "user namespaces do not work here" in error["message"]
+    agent.delegate("Work", "--access", "write")
+
+    assert agent.own_shell("").name not in agent.api.requests[0].tools
+    assert "ran-2" not in everything_sent(agent)
+
+
+@only("dsh")
+def test_a_user_who_turned_dshs_shell_off_gets_no_other(world, agent):
+    world.write("~/.dsh/cordis.patch.yml", "- {id: tool-bash, disabled: true}\n")
+
+    agent.delegate("Work").ok()
+
+    assert set(agent.api.last.tools) == agent.read_tools - {"bash"}
 
 
 @only("claude_code")
@@ -256,13 +256,52 @@ def test_the_dry_run_says_what_is_missing(agent):
     for part in (
         "Landlock and seccomp",
         "user namespaces do not work here",
-        "no loopback, no private /tmp and no throwaway changes",
-        "no file can be added beside a hidden secret",
+        "Commands have no loopback",
+        "only commands can add a file beside a hidden secret",
+        "the full sandbox",
         "errand's own shell tool",
     ):
         assert part in shown
     refusal = agent.delegate("Work", "--network", "packages").json
     assert refusal["error"]["code"] == "unsupported"
+
+
+@only("claude_code")
+def test_a_tracked_file_that_a_rule_hides_does_not_close_its_folder(world, agent):
+    world.write("settings.local", SECRET)
+    world.write(".claude/settings.json", '{"permissions": {"deny": ["Read(./settings.local)"]}}')
+    world.commit()
+    work = "cat settings.local; sed -i s/A/The/ README.md; touch new; git add -A; git commit -qm Mine"
+    agent.api.script(shell(agent, work), say("Done."))
+
+    result = agent.delegate("Work", "--access", "write").ok().json
+    world.errand("apply", result["task_id"], "--branch", "fix").ok()
+
+    assert [file["path"] for file in result["changes"]["files"]] == ["README.md", "new"]
+    assert world.git("diff", "--name-only", "..fix").split() == ["README.md", "new"]
+    assert SECRET not in everything_sent(agent)
+
+
+@only("claude_code", "codex")
+def test_in_place_commands_work_beside_git_and_a_secret_and_touch_neither(world, agent, secrets):
+    work = """set -e; umask 077; mkdir -p new/deep; echo one > new/deep/a; echo two >> new/deep/a
+        mv new/deep/a top; ln top hard; ln -s top soft; cat soft; sed -i s/A/The/ README.md
+        rm hard soft; rmdir new/deep new; echo worked"""
+    meddle = """cat .env; ln .env a; ln -s .env b; cat a b; echo > b; rm b; mv .env c; rm -f .env
+        chmod 0 .env; mv top .env; echo > .git/hooks/pre-commit; ln -s ../top .git/link
+        mv .git d; mkdir .git/e; echo x > /dev/fd/../cwd/.git/f; echo tried"""
+    before = sorted(world.path(".git").rglob("*"))
+    agent.api.script(shell(agent, work), shell(agent, meddle), say("Done."))
+
+    agent.delegate("Work", "--access", "write", "--in-place").ok()
+
+    worked, tried = agent.api.last.tool_results
+    assert "one\ntwo\nworked" in worked and "tried" in tried
+    assert sorted(world.path(".git").rglob("*")) == before
+    assert world.git("status", "--short").split() == ["M", "README.md", "??", "top"]
+    assert world.path("top").stat().st_mode & 0o777 == 0o600
+    assert world.path(".env").read_text() == f"KEY={SECRET}\n"
+    assert SECRET not in everything_sent(agent)
 
 
 @only("claude_code")
@@ -289,8 +328,7 @@ def test_a_copy_has_the_ignored_files_and_its_commits_land(world, agent, secrets
 @only("claude_code", "codex")
 def test_what_an_agent_left_running_is_gone_before_its_check(agent):
     tick = "(while :; do echo >> tick; done >/dev/null 2>&1 &); until test -s tick; do :; done"
-    run = agent.shell if agent.name == "codex" else lambda line: shell(agent, line).calls[0]
-    agent.api.script(call(run(tick)), say("Ticking."), call(run("touch fixed")), say("Fixed."))
+    agent.api.script(shell(agent, tick), say("Ticking."), shell(agent, "touch fixed"), say("Fixed."))
     # A loop that still ran would make the file anew.
     check = "rm tick; seq 200000 >/dev/null; ! test -e tick && test -e fixed"
     result = agent.delegate("Tick.", "--access=write", "--check", check).ok().json
