@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use super::supervised::SUPERVISE;
 use super::{Environment, shims};
 use crate::config::Paths;
 
@@ -38,9 +39,17 @@ pub struct Program {
     pub search_path: String,
 }
 
-/// This binary's path, remembered so that it stays right after an upgrade replaces the file.
+/// Tells a supervisor its door's [`own_binary`].
+pub const BINARY_VARIABLE: &str = "ERRAND_DOORS_BINARY";
+
+/// The path at which this binary was installed, where an upgrade has since put the new one. The kernel would give
+/// the place to which the upgrade has moved the old file, so a door remembers it, and tells its supervisors.
 pub fn own_binary() -> Option<&'static Path> {
-    static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
+    static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let is_supervisor = std::env::args_os().nth(1).is_some_and(|argument| argument == SUPERVISE);
+        let told = std::env::var_os(BINARY_VARIABLE).filter(|_| is_supervisor);
+        told.map(PathBuf::from).or_else(|| std::env::current_exe().ok())
+    });
     PATH.as_deref()
 }
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import lab, wait_until
+from harness import call, lab, say, wait_until
 from harness.registries import PUBLISHED
 from test_jobs import CHECK, script_fix, script_review, shop  # noqa: F401
 from test_parents import ANSWER, converse, install, read_the_note, tool
@@ -87,6 +87,11 @@ def installed(world):
     npm_install(world, "errand-router").ok()
 
 
+def upgrade(world):
+    offer(world, NEWER)
+    npm_install(world, f"errand-router@{NEWER}", "--prefer-online").ok()
+
+
 def parents_command(world):
     entry = json.loads(world.path("~/.cursor/mcp.json").read_text())["mcpServers"]["errand"]
     return Path(entry["command"])
@@ -118,18 +123,25 @@ def test_parents_start_the_binary_and_outlive_an_upgrade(world):
     binary = parents_command(world)
     assert binary.read_bytes().startswith(b"\x7fELF")
 
-    with world.mcp() as running:
-        offer(world, NEWER)
-        npm_install(world, f"errand-router@{NEWER}", "--prefer-online").ok()
-        assert json.loads((binary.parents[1] / "package.json").read_text())["version"] == NEWER
-        read_the_note(child)
-        answer = running.call("subagent_claude_code", prompt="Read the note.")
-        assert ANSWER in answer.content[0].text
+    upgrade(world)
 
+    assert json.loads((binary.parents[1] / "package.json").read_text())["version"] == NEWER
     read_the_note(child)
     [answer] = converse(parent, tool(parent, "subagent_claude_code", prompt="Read the note."))
     assert ANSWER in answer
     assert parent_status(world, "cursor") == "ready"
+
+
+@pytest.mark.usefixtures("installed")
+def test_a_running_server_outlives_an_upgrade(world):
+    child = world.agent("claude_code")
+    child.api.script(call(child.shell("git log --format=%s")), say("Done."))
+
+    with world.mcp() as running:
+        upgrade(world)
+        running.call("subagent_claude_code", prompt="Read the log.")
+
+    assert "Change the project" in child.api.last.tool_results[-1]
 
 
 def test_the_tarballs_install_with_no_registry(world):
