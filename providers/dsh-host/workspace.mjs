@@ -84,11 +84,15 @@ async function addWorktree(repository, ref, cwd) {
  * @returns {Promise<(...args: string[]) => Promise<string>>}
  */
 async function inertGit(cwd) {
+  // git before 2.31 ignores the overrides. No repository can foresee this key.
+  const proof = `errand.proof${crypto.randomUUID()}`;
   const overrides = new Map([
     ['core.hooksPath', '/dev/null'],
-    ['core.fsmonitor', 'false'],
+    ['core.fsmonitor', ''],
+    [proof, 'true'],
   ]);
   const keys = await runGit(cwd, overrides, ['config', '--list', '--name-only', '--null']);
+  if (!keys.includes(proof)) throw new BridgeError('WORKSPACE_FAILED', 'git is older than 2.31');
   for (const key of keys.split('\0')) {
     if (/^filter\..*\.(clean|smudge|process)$/s.test(key)) overrides.set(key, '');
     if (/^filter\..*\.required$/s.test(key)) overrides.set(key, 'false');

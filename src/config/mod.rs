@@ -7,6 +7,7 @@ mod on_end;
 mod paths;
 mod provider;
 mod safeguards;
+mod shared_state;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;

@@ -10,6 +10,7 @@ mod dsh;
 pub(crate) mod formats;
 mod grants;
 mod manifest;
+mod own_path;
 mod plan;
 mod plugin;
 pub(crate) mod receipt;

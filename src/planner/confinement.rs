@@ -133,7 +133,7 @@ impl Planner<'_> {
             toolchains: &search,
         };
         // These are most of a plan's time, and neither needs the other.
-        let (agent, tool_settings, tools) = std::thread::scope(|scope| {
+        let (agent, mut tool_settings, tools) = std::thread::scope(|scope| {
             let tools = scope.spawn(|| search.installed_tools());
             let agent = agent_search.places(finder);
             let tool_settings = search.settings(has_mounts, finder);
@@ -142,6 +142,7 @@ impl Planner<'_> {
         let InstalledTools { mut toolchains, build_caches, secrets, finder: PathFinder { spellings } } = tools;
         let searched = toolchains.clone();
         finder.spellings.extend(spellings);
+        super::moved_git_settings::add_to(&mut tool_settings, &home, ambient);
         toolchains.extend(search.git_ignore_files(&tool_settings, finder));
         let certificates =
             finder.all_existing(CERTIFICATES.iter().filter_map(|name| provider.env.get(*name).or(ambient.get(*name))));

@@ -7,6 +7,7 @@ mod directory;
 mod finder;
 mod images;
 mod instructions;
+mod moved_git_settings;
 mod project;
 mod roles;
 mod toolchains;

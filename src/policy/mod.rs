@@ -14,6 +14,7 @@ pub mod deny_rules;
 pub mod directory;
 pub mod environment;
 pub mod failover;
+pub mod git_settings;
 pub mod hidden;
 pub mod images;
 pub mod limits_in_words;

@@ -120,7 +120,7 @@ pub fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
 /// The user's keys, every agent's login and errand's own files: both where they usually are, and where
 /// a variable has moved them.
 pub fn private_paths(config: &Config, ambient: &Environment, paths: &Paths) -> Vec<PathBuf> {
-    let mut private = vec![paths.state.clone(), paths.config_file.clone()];
+    let mut private = vec![paths.state_root.clone(), paths.config_file.clone()];
     for entry in CREDENTIALS {
         private.extend([paths.expand(entry), moved(entry, &[ambient], paths)]);
     }

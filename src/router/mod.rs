@@ -4,6 +4,7 @@
 mod applying;
 mod cleanup;
 mod discarding;
+mod git_checkup;
 mod messages;
 mod on_end;
 mod parents;

@@ -35,7 +35,7 @@ impl RuleSandbox {
         }
         let folder_times = folder_times(&plan.project, &masks);
         let settings = PrivateSettings::write(&plan, &masks, folder.join(format!("settings-{}", host::random_id())))?;
-        let own_program = std::env::current_exe()?;
+        let own_program = host::locate::own_binary().ok_or(io::ErrorKind::NotFound)?.to_owned();
         let sandbox =
             Self { plan, folder, own_program, settings, masks, folder_times, server_arguments: OnceLock::new() };
         // Seatbelt does not nest.

@@ -151,6 +151,7 @@ fn start(
         .args([SUPERVISE, id])
         .env(STATE_VARIABLE, &paths.state)
         .env(CONFIG_VARIABLE, &paths.config_file)
+        .envs(locate::own_binary().map(|path| (locate::BINARY_VARIABLE, path)))
         // Has glibc hand large buffers back at once, where it would keep them after the first.
         .env("MALLOC_MMAP_THRESHOLD_", "262144")
         .process_group(0)

@@ -20,6 +20,7 @@ mod docs;
 mod dry_runs;
 mod dsh_desktop;
 mod faults;
+mod git_settings;
 mod hidden;
 mod http;
 mod install;

@@ -19,11 +19,13 @@ pub async fn doctor(router: &Router, only: &[String], is_verbose: bool, output: 
     let disk = router.disk_use();
     let machine = router.machine()?;
     let sandbox = machine.backend.map_or("none".into(), |backend| backend.to_string());
+    let git = router.check_git().await;
     let value = json!({
         "version": env!("CARGO_PKG_VERSION"),
         "ready": has_ready_agent,
         "config": paths.config_file,
         "state": paths.state,
+        "git": git.as_ref().map_or_else(|error| json!({"error": error}), |found| json!({"found": found})),
         "disk": disk,
         "sandbox": sandbox,
         "shortfall": machine.shortfall,
@@ -46,11 +48,14 @@ pub async fn doctor(router: &Router, only: &[String], is_verbose: bool, output: 
         parts.extend(machine.shortfall.as_ref().map(shortfall::describe));
         parts.extend(is_overview.then(|| install::describe_parents(&parents)));
         let absent = if paths.config_file.exists() { "" } else { " (absent, so the defaults apply)" };
+        let shared =
+            if paths.is_state_shared() { "\non a network, so tasks and budgets are this machine's own" } else { "" };
         parts.push(output::fields([
             ("errand", env!("CARGO_PKG_VERSION").into()),
+            ("git", git.clone().unwrap_or_else(|error| format!("{}\n{}", error.message, error.hint))),
             ("config", format!("{}{absent}", paths.config_file.display())),
             ("sandbox", sandbox.clone()),
-            ("state", paths.state.display().to_string()),
+            ("state", format!("{}{shared}", paths.state.display())),
             ("disk", describe_disk(&disk)),
         ]));
         if is_overview && !is_verbose && has_ready_agent {
