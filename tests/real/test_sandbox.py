@@ -50,7 +50,8 @@ def database():
 def script():
     folder = tempfile.mkdtemp()
     put(f"{folder}/a")
-    run("sh", "-ec", f"cd {folder}; echo true > a; chmod +x a; touch -d 2001-01-01 a; cp -p a b; ./b")
+    steps = "echo true > a; chmod +x a; touch -t 200101010000 a; cp -p a b; ./b"
+    run("sh", "-ec", f"cd {folder}; {steps}")
     assert os.stat(f"{folder}/b").st_mtime < 1e9
 
 def move():

@@ -25,7 +25,11 @@ pub enum NamespaceObstacle {
 impl NamespaceObstacle {
     /// `failure` is how an attempt to use them has failed.
     pub fn find(failure: &io::Error) -> Self {
-        Self::find_under(Path::new("/"), failure, crate::host::locate::own_binary().unwrap_or_default())
+        Self::find_under(
+            Path::new("/"),
+            failure,
+            crate::host::locate::own_binary().map(Path::to_owned).unwrap_or_default(),
+        )
     }
 
     fn find_under(root: &Path, failure: &io::Error, program: PathBuf) -> Self {
