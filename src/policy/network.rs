@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use url::Host;
 
 pub use denial::{DenialCause, NetworkDenial};
-pub use variables::command_variables;
+pub use variables::{PROXY_USER, ProxyContact, command_variables};
 
 use crate::host::Environment;
 use crate::task::{Network, NetworkGrant};

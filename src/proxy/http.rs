@@ -15,6 +15,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpStream;
 
 use super::failure::ProxyFailure;
+use super::password;
 use super::relay::{self, RelayedBody, TunnelStream};
 use super::routing::ProxyRouter;
 use crate::policy::network::NetworkTarget;
@@ -28,6 +29,7 @@ type ProxyResponse = Response<Either<RelayedBody, Full<Bytes>>>;
 
 struct ProxyClient {
     router: Arc<ProxyRouter>,
+    password: Option<String>,
     /// Left by a CONNECT. The connection's own task runs it, so that it keeps its place under the limit.
     tunnel: Mutex<Option<PendingTunnel>>,
 }
@@ -37,8 +39,8 @@ struct PendingTunnel {
     server: TunnelStream,
 }
 
-pub async fn serve_client(stream: TcpStream, router: Arc<ProxyRouter>) {
-    let client = Arc::new(ProxyClient { router, tunnel: Mutex::default() });
+pub async fn serve_client(stream: TcpStream, router: Arc<ProxyRouter>, password: Option<String>) {
+    let client = Arc::new(ProxyClient { router, password, tunnel: Mutex::default() });
     let responder = client.clone();
     let service = service_fn(move |request| responder.clone().respond(request));
     let mut http = http1::Builder::new();
@@ -56,7 +58,9 @@ pub async fn serve_client(stream: TcpStream, router: Arc<ProxyRouter>) {
 
 impl ProxyClient {
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<ProxyResponse, Infallible> {
+        let is_admitted = self.password.as_ref().is_none_or(|password| password::is_shown(password, request.headers()));
         let outcome = match *request.method() {
+            _ if !is_admitted => Err(ProxyFailure::NoPassword),
             Method::CONNECT => self.open_tunnel(request).await,
             _ => self.pass_on(request).await,
         };

@@ -7,6 +7,7 @@ pub(crate) mod dns;
 mod failure;
 mod forwarding;
 mod http;
+mod password;
 mod relay;
 mod routing;
 #[cfg(test)]
@@ -20,16 +21,26 @@ use tokio::task::JoinSet;
 
 use crate::agent::Link;
 use crate::policy::network::{NetworkPlan, forwarded_addresses};
+use crate::sandbox::RoomSockets;
 use connections::ConnectionLimit;
 use denials::DenialReporter;
+pub use password::listen_on_shared_loopback;
 use routing::ProxyRouter;
 
-/// Bound in the sandbox's network namespace.
+/// Bound in the sandbox's network namespace, or else on the machine's loopback.
 pub struct ProxySockets {
-    pub dns: std::net::UdpSocket,
+    pub dns: Option<std::net::UdpSocket>,
     pub http: Option<std::net::TcpListener>,
     /// One for each of `Network::forwarded_ports`, on that port.
     pub forwarded: Vec<std::net::TcpListener>,
+    /// What a client of `http` must show.
+    pub password: Option<String>,
+}
+
+impl From<RoomSockets> for ProxySockets {
+    fn from(RoomSockets { dns, http, forwarded }: RoomSockets) -> Self {
+        Self { dns: Some(dns), http, forwarded, password: None }
+    }
 }
 
 /// Runs until it is dropped, which ends its connections too. It returns only if a socket fails.
@@ -44,11 +55,12 @@ pub async fn serve(sockets: ProxySockets, plan: NetworkPlan, link: Link) -> io::
     }
     if let Some(listener) = sockets.http {
         let router = Arc::new(ProxyRouter::new(&plan, denials.clone()));
-        let serve_client = move |client| http::serve_client(client, router.clone());
+        let serve_client = move |client| http::serve_client(client, router.clone(), sockets.password.clone());
         listeners.spawn(limit.accept(into_tokio(listener)?, serve_client));
     }
-    sockets.dns.set_nonblocking(true)?;
-    dns::serve(tokio::net::UdpSocket::from_std(sockets.dns)?, &plan.allowed, &denials).await
+    let Some(dns) = sockets.dns else { return std::future::pending().await };
+    dns.set_nonblocking(true)?;
+    dns::serve(tokio::net::UdpSocket::from_std(dns)?, &plan.allowed, &denials).await
 }
 
 fn into_tokio(listener: std::net::TcpListener) -> io::Result<tokio::net::TcpListener> {

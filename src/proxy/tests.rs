@@ -14,6 +14,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::*;
 use crate::agent::{Ask, Message, Update};
+use crate::host::{Environment, process};
+use crate::policy::network::{DNS_ADDRESS, PROXY_ADDRESS};
+use crate::sandbox::{CommandRoom, Listeners};
 use crate::task::limits::{DENIALS_PER_TASK, HTTP_HEADER_BYTES};
 use crate::task::{Network, Reply, ToolKind};
 
@@ -23,7 +26,7 @@ const EMPTY_OK: &str = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
 
 struct RunningProxy {
     http: SocketAddr,
-    dns: SocketAddr,
+    dns: Option<SocketAddr>,
     messages: mpsc::UnboundedReceiver<Message>,
     _task: AbortOnDropHandle<io::Result<()>>,
 }
@@ -42,16 +45,16 @@ impl RunningProxy {
     fn forwarding(plan: NetworkPlan, forwarded: Vec<std::net::TcpListener>) -> Self {
         let dns = std::net::UdpSocket::bind(ANY_PORT).unwrap();
         let http = std::net::TcpListener::bind(ANY_PORT).unwrap();
+        Self::on(RoomSockets { dns, http: Some(http), forwarded }.into(), plan)
+    }
+
+    fn on(sockets: ProxySockets, plan: NetworkPlan) -> Self {
         let (link, messages) = Link::new(CancellationToken::new());
         Self {
-            http: http.local_addr().unwrap(),
-            dns: dns.local_addr().unwrap(),
+            http: sockets.http.as_ref().unwrap().local_addr().unwrap(),
+            dns: sockets.dns.as_ref().map(|dns| dns.local_addr().unwrap()),
             messages,
-            _task: AbortOnDropHandle::new(tokio::spawn(serve(
-                ProxySockets { dns, http: Some(http), forwarded },
-                plan,
-                link,
-            ))),
+            _task: AbortOnDropHandle::new(tokio::spawn(serve(sockets, plan, link))),
         }
     }
 
@@ -69,7 +72,7 @@ impl RunningProxy {
         let mut query = Packet::new_query(7);
         query.questions.push(Question::new(Name::new_unchecked(name), TYPE::A.into(), CLASS::IN.into(), false));
         let client = UdpSocket::bind(ANY_PORT).await.unwrap();
-        client.send_to(&query.build_bytes_vec().unwrap(), self.dns).await.unwrap();
+        client.send_to(&query.build_bytes_vec().unwrap(), self.dns.unwrap()).await.unwrap();
         let mut buffer = [0; 512];
         let length = timeout(PATIENCE, client.recv(&mut buffer)).await.unwrap().unwrap();
         let reply = Packet::parse(&buffer[..length]).unwrap();
@@ -364,7 +367,9 @@ async fn a_connection_past_the_limit_waits_for_a_tunnel_to_end() {
     let (link, _messages) = Link::new(CancellationToken::new());
     let denials = Arc::new(DenialReporter::new(link, false));
     let router = Arc::new(ProxyRouter::new(&plan(&server.address.to_string(), &[]), denials));
-    tokio::spawn(ConnectionLimit::new(1).accept(listener, move |client| http::serve_client(client, router.clone())));
+    tokio::spawn(
+        ConnectionLimit::new(1).accept(listener, move |client| http::serve_client(client, router.clone(), None)),
+    );
     let connect = async || {
         let mut client = TestStream(TcpStream::connect(address).await.unwrap());
         client.write(&format!("CONNECT {} HTTP/1.1\r\n\r\n", server.address)).await;
@@ -377,4 +382,59 @@ async fn a_connection_past_the_limit_waits_for_a_tunnel_to_end() {
     drop(first);
     drop(server.accept().await);
     second.expect_status(200).await;
+}
+
+/// As under Seatbelt. Returns the commands' variables too.
+fn proxy_on_shared_loopback(plan: NetworkPlan) -> (RunningProxy, Environment) {
+    let mut room = CommandRoom {
+        view: Default::default(),
+        environment: Environment::new(),
+        directory: "/".into(),
+        listeners: Listeners { dns: DNS_ADDRESS, http: Some(PROXY_ADDRESS), forwarded: Vec::new() },
+        shares_network: false,
+    };
+    let proxy = RunningProxy::on(listen_on_shared_loopback(&mut room).unwrap().unwrap(), plan);
+    assert_eq!(room.listeners.http.map(SocketAddr::from), Some(proxy.http));
+    (proxy, room.environment)
+}
+
+#[tokio::test]
+async fn on_a_shared_loopback_a_stranger_and_another_task_are_neither_served_nor_on_record() {
+    use base64::Engine;
+    let server = TestServer::start().await;
+    let (mut proxy, own) = proxy_on_shared_loopback(plan(&server.address.to_string(), &[]));
+    let (_other_proxy, others) = proxy_on_shared_loopback(plan("", &[]));
+    let header = |variables: &Environment| {
+        let url = url::Url::parse(&variables["HTTPS_PROXY"]).unwrap();
+        let credentials = format!("{}:{}", url.username(), url.password().unwrap());
+        format!("Proxy-Authorization: Basic {}\r\n", base64::engine::general_purpose::STANDARD.encode(credentials))
+    };
+    let tunnel = format!("CONNECT {}", server.address);
+
+    for shown in [String::new(), "Proxy-Authorization: Basic\r\n".into(), header(&others)] {
+        for line in [&tunnel, &format!("GET http://{}/", server.address), "CONNECT refused.example:443"] {
+            proxy.send(&format!("{line} HTTP/1.1\r\n{shown}\r\n")).await.failure(407).await;
+        }
+    }
+    assert!(proxy.denials().is_empty());
+
+    proxy.send(&format!("{tunnel} HTTP/1.1\r\n{}\r\n", header(&own))).await.expect_status(200).await;
+    proxy.send(&format!("CONNECT refused.example:443 HTTP/1.1\r\n{}\r\n", header(&own))).await.failure(403).await;
+    assert_eq!(proxy.denials().len(), 1);
+}
+
+#[tokio::test]
+async fn git_finds_the_password_in_its_variables_and_the_next_hop_never_sees_it() {
+    let upstream = TestServer::start().await;
+    let users_proxy = format!("http://{}", upstream.address);
+    let (_proxy, mut variables) = proxy_on_shared_loopback(plan("code.example", &[("http_proxy", &users_proxy)]));
+    variables.insert("PATH".into(), std::env::var("PATH").unwrap());
+    let mut git = process::command("git", &variables, "/".as_ref());
+    git.args(["ls-remote", "http://code.example/a.git"]);
+
+    let _git = AbortOnDropHandle::new(tokio::spawn(process::run_quietly(git)));
+    let head = upstream.answer(EMPTY_OK).await;
+
+    assert!(head.starts_with("GET http://code.example/a.git/"), "{head}");
+    assert!(!head.to_lowercase().contains("authorization"), "{head}");
 }
