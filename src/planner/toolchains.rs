@@ -10,6 +10,7 @@ use crate::policy::places::{self, is_within};
 use crate::policy::tool_settings::{self, FALLBACK_GIT_SETTINGS, TOOL_SETTINGS, with_pnpm_store};
 use crate::policy::toolchains::{
     self, BUILD_CACHE_VARIABLES, BUILD_CACHES, BroadFolders, INSTALLED_SECRETS, TOOLCHAIN_VARIABLES, TOOLCHAINS,
+    XCODE_LINKS,
 };
 use crate::sandbox::{Exposure, View};
 use crate::task::text;
@@ -45,6 +46,7 @@ impl ToolchainSearch<'_> {
 
     fn toolchains(&self, finder: &mut PathFinder) -> Vec<PathBuf> {
         let mut found = self.usual(TOOLCHAINS, TOOLCHAIN_VARIABLES, finder);
+        found.extend(self.xcode(finder));
         let on_path = finder.all_existing(self.listed_in("PATH"));
         let own_folders: Vec<&PathBuf> = on_path
             .iter()
@@ -68,6 +70,15 @@ impl ToolchainSearch<'_> {
             found.extend(self.version_manager(shims, finder));
         }
         outermost(found)
+    }
+
+    /// The one in use, which may have any name and place.
+    fn xcode(&self, finder: &mut PathFinder) -> Vec<PathBuf> {
+        let selected = XCODE_LINKS.iter().map(PathBuf::from).chain(self.listed_in("DEVELOPER_DIR"));
+        let folders = finder.all_existing(selected);
+        let applications = folders.iter().filter_map(|folder| toolchains::application_around(folder));
+        let is_new = |application: &&Path| !is_within(application, self.system) && !self.broad.contains(application);
+        applications.filter(is_new).map(Path::to_owned).collect()
     }
 
     /// For one in an unusual place: the folder that holds its shims and its installs, and its own program.

@@ -7,6 +7,7 @@ use crate::host::Environment;
 
 const GNOME_KEYRINGS: &str = "~/.local/share/keyrings";
 const KDE_WALLETS: &str = "~/.local/share/kwalletd";
+const MACOS_KEYCHAINS: &str = "~/Library/Keychains";
 
 /// Keys and logins. They stay hidden even inside a folder that is shown, such as a repository of dotfiles.
 const CREDENTIALS: &[&str] = &[
@@ -39,6 +40,7 @@ const CREDENTIALS: &[&str] = &[
     "~/.password-store",
     GNOME_KEYRINGS,
     KDE_WALLETS,
+    MACOS_KEYCHAINS,
     "~/.gemini",
     "~/.cursor",
     "~/.config/cursor",
@@ -70,6 +72,7 @@ pub const SYSTEM: &[&str] = &[
     "/Library",
     "/Applications/Xcode.app",
     "/var/db",
+    "/var/select",
 ];
 
 /// How a process with a network finds hosts and users.
@@ -93,6 +96,7 @@ pub const SYSTEM_SECRETS: &[&str] = &[
     "/etc/wireguard",
     "/etc/kubernetes",
     "/etc/rancher",
+    "/Library/Keychains",
 ];
 
 /// Variables that move a usual place, beside the manifests' `home_env`. The first that applies holds.
@@ -138,7 +142,7 @@ pub fn private_paths(config: &Config, ambient: &Environment, paths: &Paths) -> V
 }
 
 /// One of a provider's lists of paths, where they are for this user. An entry may start with `$NAME`, and then
-/// counts only if that variable is set.
+/// counts only if that variable is set. One in `~/Library` counts only on macOS.
 pub fn listed(entries: &[String], provider: &Provider, ambient: &Environment, paths: &Paths) -> Vec<PathBuf> {
     let place = |entry: &String| match entry.strip_prefix('$') {
         Some(entry) => {
@@ -147,7 +151,8 @@ pub fn listed(entries: &[String], provider: &Provider, ambient: &Environment, pa
         }
         None => Some(moved_for(provider, entry, &[&provider.env, ambient], paths)),
     };
-    entries.iter().filter_map(place).filter(|path| path.is_absolute()).collect()
+    let is_for_this_system = |entry: &&String| cfg!(target_os = "macos") || !entry.starts_with("~/Library/");
+    entries.iter().filter(is_for_this_system).filter_map(place).filter(|path| path.is_absolute()).collect()
 }
 
 /// The provider's `login_renewal`, with its path where it is for this user.
@@ -161,7 +166,7 @@ pub fn login_renewal(provider: &Provider, ambient: &Environment, paths: &Paths) 
 
 /// The folders in which GNOME, KDE and macOS keep logins for any program.
 pub fn keyrings(ambient: &Environment, paths: &Paths) -> [PathBuf; 3] {
-    [GNOME_KEYRINGS, KDE_WALLETS, "~/Library/Keychains"].map(|entry| moved(entry, &[ambient], paths))
+    [GNOME_KEYRINGS, KDE_WALLETS, MACOS_KEYCHAINS].map(|entry| moved(entry, &[ambient], paths))
 }
 
 /// The first environment that sets a variable decides.

@@ -17,7 +17,6 @@ pub const TOOLCHAINS: &[&str] = &[
     "~/.deno/bin",
     "~/.local/share/fnm",
     "~/.local/share/pnpm",
-    "~/Library/pnpm",
     "~/.cache/node",
     "~/.cache/node-gyp",
     "~/.cache/ms-playwright",
@@ -73,9 +72,27 @@ pub const TOOLCHAINS: &[&str] = &[
     "~/.proto",
     "~/.nodenv",
     "~/.local/share/aquaproj-aqua",
+    // Where macOS has them
+    "~/Library/pnpm",
+    "~/Library/Python",
+    "~/Library/Java/JavaVirtualMachines",
+    "~/Library/Android/sdk",
+    "~/Library/Developer/Toolchains",
+    "~/Library/Application Support/fnm",
+    "~/Library/Application Support/hatch",
+    "~/Library/Application Support/pipx",
+    "~/Library/Application Support/pypoetry/venv",
+    "~/Library/Caches/Coursier",
+    "~/Library/Caches/Cypress",
+    "~/Library/Caches/ms-playwright",
+    "~/Library/Caches/node-gyp",
+    "~/Library/Caches/pypoetry/virtualenvs",
     // What git ignores everywhere
     "~/.config/git/ignore",
 ];
+
+/// The links by which `xcode-select` names the developer folder, whose programs those in `/usr/bin` start.
+pub const XCODE_LINKS: &[&str] = &["/var/select/developer_dir", "/var/db/xcode_select_link"];
 
 /// Where tools keep tokens and variables inside a toolchain's folder.
 pub const INSTALLED_SECRETS: &[&str] = &[
@@ -196,7 +213,16 @@ pub const BUILD_VARIABLES: &[&str] = &[
 ];
 
 /// Folders that hold the files of many programs, from the home directory.
-const COMMON_FOLDERS: &[&str] = &[".local", ".local/share", ".local/state", ".config", ".cache", "Library"];
+const COMMON_FOLDERS: &[&str] = &[
+    ".local",
+    ".local/share",
+    ".local/state",
+    ".config",
+    ".cache",
+    "Library",
+    "Library/Application Support",
+    "Library/Caches",
+];
 
 /// Tells which folders are too much to show for one program's sake.
 pub struct BroadFolders<'a> {
@@ -208,7 +234,9 @@ pub struct BroadFolders<'a> {
 impl BroadFolders<'_> {
     pub fn contains(&self, folder: &Path) -> bool {
         let is_common = COMMON_FOLDERS.iter().any(|name| self.home.join(name) == folder);
-        let is_near_top = folder.components().count() <= 2 || folder == Path::new("/var/tmp");
+        // On macOS, `/tmp`, `/var` and `/etc` are links into `/private`.
+        let usual_name = folder.strip_prefix("/private").map_or(folder.to_owned(), |rest| Path::new("/").join(rest));
+        let is_near_top = usual_name.components().count() <= 2 || usual_name == Path::new("/var/tmp");
         is_common
             || is_near_top
             || self.home.starts_with(folder)
@@ -216,9 +244,30 @@ impl BroadFolders<'_> {
     }
 }
 
+/// The application that a folder is part of. Xcode's programs load frameworks from all over it.
+pub fn application_around(folder: &Path) -> Option<&Path> {
+    folder.ancestors().filter(|ancestor| ancestor.extension().is_some_and(|ending| ending == "app")).last()
+}
+
 /// The folders that may be a program's installation, the widest first.
 pub fn installation_candidates(program: &Path) -> impl Iterator<Item = &Path> {
     let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
     let prefix = program.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
     [packages, prefix, program.parent()].into_iter().flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shared_folders_of_macos_are_too_much_to_show() {
+        let broad = BroadFolders { home: Path::new("/Users/me"), guarded: Vec::new() };
+        for folder in ["/private/tmp", "/private/var/tmp", "/Applications", "/Users/me/Library/Application Support"] {
+            assert!(broad.contains(Path::new(folder)), "{folder}");
+        }
+        for folder in ["/private/tmp/sdk", "/opt/homebrew", "/Users/me/Library/Application Support/fnm"] {
+            assert!(!broad.contains(Path::new(folder)), "{folder}");
+        }
+    }
 }
