@@ -103,6 +103,9 @@ pub enum Command {
         /// Give each agent's program and limits, as -p does for one
         #[arg(short, long)]
         verbose: bool,
+        /// Instead, prove with made-up files that a command runs here and that the sandbox holds it
+        #[arg(long, conflicts_with = "provider")]
+        self_test: bool,
     },
     /// List the models that agents offer
     Models(ProviderArgs),
@@ -159,6 +162,10 @@ pub enum Command {
     },
     #[command(hide = true)]
     DemoAgent,
+    #[command(hide = true, name = crate::self_test::agent::SUBCOMMAND)]
+    ProbingAgent,
+    #[command(hide = true, name = crate::self_test::probe::SUBCOMMAND)]
+    Probe { attempts: String },
     #[command(hide = true, name = crate::agent::toolbox::stdio_bridge::SUBCOMMAND)]
     ToolboxBridge { url: url::Url },
 }

@@ -47,6 +47,7 @@ const EXAMPLES: &[&str] = &[
     "errand apply last",
     "errand apply last --branch fix-login",
     "errand apply last --undo",
+    "errand doctor --self-test",
     "errand usage --since 7d --by project",
     "errand config providers",
     "errand gc --older-than 30d",

@@ -19,6 +19,7 @@ mod results;
 mod review;
 mod run;
 mod screen;
+mod self_test;
 mod serve;
 mod setup;
 mod tasks;
@@ -139,7 +140,8 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::History { id } => threads::history(&router()?, &id, output).await,
         Command::Threads(place) => threads::threads(&router()?, place, output).await,
         Command::Import(import) => threads::import(&router()?, import, output).await,
-        Command::Doctor { only, verbose } => doctor::doctor(&router()?, &only.provider, verbose, output).await,
+        Command::Doctor { self_test: true, verbose, .. } => self_test::self_test(verbose, output).await,
+        Command::Doctor { only, verbose, .. } => doctor::doctor(&router()?, &only.provider, verbose, output).await,
         Command::Models(only) => setup::models(&router()?, &only.provider, output).await,
         Command::Config { template: true, .. } => {
             output::data(crate::config::TEMPLATE.trim_end()).map(|()| Exit::Success)
@@ -161,6 +163,8 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Serve(options) => serve::serve(server_router()?, options, output).await,
         Command::Token { rotate } => serve::token(&router()?, rotate, output),
         Command::ToolboxBridge { url } => Ok(Exit::success_if(stdio_bridge::serve(url).await.is_ok())),
+        Command::ProbingAgent => Ok(Exit::success_if(crate::self_test::agent::serve().await.is_ok())),
+        Command::Probe { attempts } => Ok(Exit::success_if(crate::self_test::probe::main(&attempts).is_ok())),
         Command::DemoAgent => Ok(Exit::success_if(crate::agent::demo::serve().await.is_ok())),
     }
 }
