@@ -1,11 +1,13 @@
 """Starting commands, and finding every process that descends from them."""
 
 import contextlib
+import grp
 import json
 import os
 import resource
 import secrets
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,12 +54,11 @@ class Running:
         return Finished(self.process.wait(timeout), self.stdout, self.stderr)
 
 
-class Family:
-    """The processes that this one starts from now on, and their descendants.
+class LimitMark:
+    """A random value of a resource limit that affects only real-time scheduling.
 
-    They inherit a random value of a resource limit that affects only real-time scheduling.
-    Unlike a variable, a group or a parent, it survives `env -i`, `setsid` and orphaning, and
-    no stranger has it.
+    Unlike a variable, a process group or a parent, it survives `env -i`, `setsid` and orphaning,
+    and no stranger has it.
     """
 
     def __init__(self) -> None:
@@ -70,6 +71,31 @@ class Family:
             return resource.prlimit(pid, resource.RLIMIT_RTTIME)[0] == self._mark
         except (ProcessLookupError, PermissionError):
             return False
+
+
+class GroupMark:
+    """For macOS, which shows no other process's limits: the group that `firewall.py` gave this run."""
+
+    def __init__(self) -> None:
+        if os.getgid() in (known.gr_gid for known in grp.getgrall()):
+            raise RuntimeError("this run has no group of its own: start it with tests/real/offline")
+        if "PYTEST_XDIST_WORKER" in os.environ:
+            raise RuntimeError("workers cannot tell their processes apart on macOS: leave `-n` out")
+        self._earlier = set(psutil.process_iter())
+
+    def has(self, pid: int) -> bool:
+        try:
+            process = psutil.Process(pid)
+            return process.gids().real == os.getgid() and process not in self._earlier
+        except psutil.Error:
+            return False
+
+
+class Family:
+    """The processes that this one starts from now on, and their descendants."""
+
+    def __init__(self) -> None:
+        self.has = (GroupMark() if sys.platform == "darwin" else LimitMark()).has
 
     def alive(self) -> list[psutil.Process]:
         members = []
