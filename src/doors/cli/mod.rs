@@ -22,6 +22,7 @@ mod screen;
 mod self_test;
 mod serve;
 mod setup;
+mod shortfall;
 mod tasks;
 mod threads;
 mod usage;
@@ -65,7 +66,7 @@ pub fn main() -> ExitCode {
         return status;
     }
     #[cfg(target_os = "linux")]
-    if let Some(status) = crate::sandbox::agents_git::main(&arguments) {
+    if let Some(status) = crate::sandbox::landlock::agents_git::main(&arguments) {
         return status;
     }
     if let [_, first, id, ..] = &arguments[..]
