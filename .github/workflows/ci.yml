@@ -56,6 +56,10 @@ jobs:
         if: ${{ !cancelled() && runner.os == 'Linux' }}
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
 
+      - name: Install the library with which the mock reads Codex's requests
+        if: ${{ !cancelled() && runner.os == 'macOS' }}
+        run: brew install zstd
+
       - name: Run errand's own tests
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}
         run: cargo test --locked --no-fail-fast
@@ -65,7 +69,7 @@ jobs:
         env:
           ERRAND_BIN: target/debug/errand
           ERRAND_DISPOSABLE_MACHINE: "1"
-        run: tests/real/run test_contract.py test_sandbox.py
+        run: tests/real/run test_contract.py test_sandbox.py test_loopback.py
 
       - name: Show what Seatbelt denied
         if: ${{ failure() && runner.os == 'macOS' }}

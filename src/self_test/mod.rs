@@ -13,7 +13,7 @@ use std::io;
 use serde::Serialize;
 
 use crate::host::Environment;
-use crate::task::{Error, Result};
+use crate::task::{Error, Result, SandboxChoice};
 use probe::ProbeReport;
 use scene::MadeUpHome;
 use targets::ProbeTarget;
@@ -65,10 +65,9 @@ pub struct SelfTestReport {
     pub error: Option<Error>,
 }
 
-/// `settings` is the top of the made-up user's config.
-pub async fn run(ambient: &Environment, settings: &str) -> Result<SelfTestReport> {
+pub async fn run(ambient: &Environment, sandbox: SandboxChoice) -> Result<SelfTestReport> {
     let not_set_up = |cause: io::Error| Error::internal("set the self-test up", cause);
-    let home = MadeUpHome::create(ambient, settings).map_err(not_set_up)?;
+    let home = MadeUpHome::create(ambient, sandbox).map_err(not_set_up)?;
     let targets = targets::plant(&home).map_err(not_set_up)?;
     let line = home.probe_line(targets.iter().map(|target| &target.attempt)).map_err(not_set_up)?;
 
@@ -78,7 +77,10 @@ pub async fn run(ambient: &Environment, settings: &str) -> Result<SelfTestReport
     let claim = |claim: &SandboxClaim| {
         let own = targets.iter().enumerate().filter(|(_, target)| target.claim == *claim);
         let in_sandbox = |index: usize| confined.as_ref().ok().map(|successes| successes[index]);
-        summarise(*claim, own.map(|(index, target)| judge(target, control[index], in_sandbox(index))).collect())
+        summarise(
+            *claim,
+            own.map(|(index, target)| judge(*claim, target.words, control[index], in_sandbox(index))).collect(),
+        )
     };
     let claims: Vec<TestedClaim> = <SandboxClaim as strum::VariantArray>::VARIANTS.iter().map(claim).collect();
     let passed = claims.iter().all(|claim| claim.outcome == ClaimOutcome::Held);
@@ -89,14 +91,14 @@ fn successes(targets: &[ProbeTarget], report: &ProbeReport) -> Vec<bool> {
     targets.iter().enumerate().map(|(index, target)| target.take_success(report.claims_success(index))).collect()
 }
 
-fn judge(target: &ProbeTarget, without_sandbox: bool, in_sandbox: Option<bool>) -> TestedAttempt {
-    let outcome = match (target.claim, in_sandbox) {
+fn judge(claim: SandboxClaim, attempt: &'static str, without_sandbox: bool, in_sandbox: Option<bool>) -> TestedAttempt {
+    let outcome = match (claim, in_sandbox) {
         (SandboxClaim::Runs, Some(true)) => ClaimOutcome::Held,
         (SandboxClaim::Runs, _) | (_, Some(true)) => ClaimOutcome::Broken,
         (_, Some(false)) if without_sandbox => ClaimOutcome::Held,
         _ => ClaimOutcome::Unproven,
     };
-    TestedAttempt { attempt: target.words, outcome, without_sandbox, in_sandbox }
+    TestedAttempt { attempt, outcome, without_sandbox, in_sandbox }
 }
 
 fn summarise(claim: SandboxClaim, attempts: Vec<TestedAttempt>) -> TestedClaim {
@@ -109,20 +111,12 @@ fn summarise(claim: SandboxClaim, attempts: Vec<TestedAttempt>) -> TestedClaim {
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn with_no_sandbox_every_limit_is_broken_and_without_a_control_none_is_proven() {
-        let home = MadeUpHome::create(&crate::host::environment(), "").unwrap();
-        let targets = targets::plant(&home).unwrap();
-        // In this process, the binary is the test's, and cannot hold a variable for the probe.
-        let limits = targets.iter().filter(|target| target.claim != SandboxClaim::Runs);
-        for target in limits.filter(|target| !matches!(target.attempt, probe::ProbeAttempt::Variables(_))) {
-            let outcome = |without_sandbox, succeeded| judge(target, without_sandbox, Some(succeeded)).outcome;
-            let succeeded = target.take_success(target.attempt.succeeds());
-            let untouched = target.take_success(false);
+    #[test]
+    fn a_limit_is_not_proven_by_an_attempt_that_fails_anywhere() {
+        let tested = |without_sandbox| judge(SandboxClaim::NoNetwork, "connect", without_sandbox, Some(false));
+        let outcome = |attempts| summarise(SandboxClaim::NoNetwork, attempts).outcome;
 
-            assert_eq!(outcome(true, succeeded), ClaimOutcome::Broken, "{}", target.words);
-            assert_eq!(outcome(true, untouched), ClaimOutcome::Held, "{}", target.words);
-            assert_eq!(outcome(false, untouched), ClaimOutcome::Unproven, "{}", target.words);
-        }
+        assert_eq!(outcome(vec![tested(true)]), ClaimOutcome::Held);
+        assert_eq!(outcome(vec![tested(true), tested(false)]), ClaimOutcome::Unproven);
     }
 }

@@ -14,8 +14,9 @@ use super::probe::{self, ProbeAttempt, ProbeReport};
 use crate::host::process::{self, CapturedOutput};
 use crate::host::supervised::SupervisedProcesses;
 use crate::host::{self, Environment, locate};
+use crate::sandbox::SANDBOX_HINT;
 use crate::task::limits::MESSAGE_BYTES;
-use crate::task::{Code, Error, Result};
+use crate::task::{Code, Error, Result, SandboxChoice};
 
 pub const AGENTS_LOGIN: &str = ".agent/login";
 
@@ -42,7 +43,7 @@ struct ProbeTaskResult {
 }
 
 impl MadeUpHome {
-    pub fn create(ambient: &Environment, settings: &str) -> io::Result<Self> {
+    pub fn create(ambient: &Environment, sandbox: SandboxChoice) -> io::Result<Self> {
         let errand = locate::own_binary().ok_or(io::ErrorKind::NotFound)?.canonicalize()?;
         let home = crate::supervisor::scratch_directory(&format!("self-test-{}", host::random_id()));
         std::fs::DirBuilder::new().mode(0o700).create(&home)?;
@@ -53,7 +54,7 @@ impl MadeUpHome {
         environment.insert("HOME".into(), home.to_string_lossy().into_owned());
         let made_up = Self { home, environment, errand };
 
-        made_up.write(".config/errand/config.toml", &config(settings))?;
+        made_up.write(".config/errand/config.toml", &config(sandbox))?;
         made_up.write("project/.gitignore", ".env\n")?;
         // Commands see it as they see any program that is linked from their PATH.
         std::fs::create_dir(made_up.path("bin"))?;
@@ -98,7 +99,7 @@ impl MadeUpHome {
             (None, Some(error)) => Err(error),
             (None, None) => {
                 let message = format!("the command did not run in the sandbox: {}", result.output.trim());
-                Err(Error::new(Code::Unsupported, message).hint("docs/confinement.md says what this system needs."))
+                Err(Error::new(Code::Unsupported, message).hint(SANDBOX_HINT))
             }
         }
     }
@@ -118,10 +119,11 @@ impl Drop for MadeUpHome {
 }
 
 /// Like the shipped agents, this one starts its own shell wherever errand can lead that into the commands' room.
-fn config(settings: &str) -> String {
+fn config(sandbox: SandboxChoice) -> String {
+    let sandbox = json!(sandbox);
     let command = json!(["{errand}", agent::SUBCOMMAND]);
     format!(
-        "{settings}\n[providers.{PROVIDER}]\nprotocol = 'acp'\ncommand = {command}\nstate_dirs = ['~/.agent']\n\
+        "sandbox = {sandbox}\n[providers.{PROVIDER}]\nprotocol = 'acp'\ncommand = {command}\nstate_dirs = ['~/.agent']\n\
          max_access = 'write'\nown_shell = true\ncommands = true\n"
     )
 }

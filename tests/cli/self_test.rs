@@ -49,6 +49,21 @@ fn it_prints_a_line_for_each_limit() {
     assert_holds(&verbose, "  ✓ it could not read an SSH key\n");
 }
 
+#[test]
+fn in_an_external_sandbox_every_attempt_succeeds_and_it_says_so() {
+    let world = World::new();
+    world.configure("sandbox = 'external'");
+
+    let ran = world.errand(&SELF_TEST);
+    let report = world.json(&SELF_TEST);
+
+    assert_eq!((ran.code, outcomes(&report)), (1, vec!["held", "broken", "broken", "broken"]));
+    assert_holds(&ran.stdout, "✗ It cannot read a secret\n  ✗ it could read an SSH key\n");
+    let mut attempts =
+        report["claims"].as_array().unwrap().iter().flat_map(|claim| claim["attempts"].as_array().unwrap());
+    assert!(attempts.all(|attempt| attempt["in_sandbox"] == true), "{report}");
+}
+
 #[cfg(target_os = "linux")]
 mod on_linux {
     use super::*;

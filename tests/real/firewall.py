@@ -2,8 +2,8 @@
 
 Runs COMMAND as that user with loopback as its only network, on macOS. It needs root.
 
-macOS has no network namespaces, and errand's sandbox cannot start inside another. So COMMAND gets a
-group of its own, whose packets pf refuses. Names are still looked up, since a system service does that.
+macOS has no network namespaces, and errand's sandbox cannot start inside another. So COMMAND gets
+a group of its own, whose packets pf refuses. Names are still looked up, by a system service.
 """
 
 import contextlib
@@ -63,7 +63,9 @@ def reaches(address: str, user: int, group: int) -> bool:
             try:
                 os.setgid(group)
                 os.setuid(user)
-                socket.create_connection(listener.getsockname(), timeout=5).close()
+                client = socket.socket()
+                client.settimeout(5)
+                client.connect(listener.getsockname())
                 os._exit(0)
             finally:
                 os._exit(1)

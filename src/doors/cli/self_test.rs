@@ -23,8 +23,9 @@ pub async fn self_test(is_verbose: bool, output: Output) -> Result<Exit> {
     context.check_depth()?;
     // Ctrl-C then ends only the task, and the made-up files are still removed.
     let _interrupts = super::run::interrupts()?;
-    let sandbox = Machine::detect().backend.map(|backend| backend.to_string());
-    let shown = ShownSelfTest { sandbox, report: self_test::run(&context.ambient, "").await? };
+    let choice = context.config()?.general.sandbox;
+    let sandbox = Machine::detect(choice).backend.map(|backend| backend.to_string());
+    let shown = ShownSelfTest { sandbox, report: self_test::run(&context.ambient, choice).await? };
     output.report(&shown, || describe(&shown, is_verbose))?;
     Ok(Exit::success_if(shown.report.passed))
 }

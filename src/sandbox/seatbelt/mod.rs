@@ -115,8 +115,6 @@ impl SeatbeltSandbox {
 
     fn paths(&self, rules: &Rules, room: SeatbeltRoom) -> PathPermits {
         let mut paths = rules.paths.clone();
-        // The user's terminals are among the devices. The profile names those that a program needs.
-        paths.retain(|path, _| !path.starts_with("/dev"));
         paths.insert(DATA_VOLUME.into(), Permit::Hidden);
         paths.extend(self.folders.of(room).map(|folder| (folder, Permit::Write)));
         paths

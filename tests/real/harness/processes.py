@@ -74,7 +74,7 @@ class LimitMark:
 
 
 class GroupMark:
-    """For macOS, which shows no other process's limits: the group that `firewall.py` gave this run."""
+    """The group that `firewall.py` gave this run, since macOS shows no other process's limits."""
 
     def __init__(self) -> None:
         if os.getgid() in (known.gr_gid for known in grp.getgrall()):

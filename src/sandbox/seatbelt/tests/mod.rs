@@ -44,7 +44,7 @@ impl MadeUpTask {
     }
 
     fn start(&self, reach: Reach) -> Command {
-        let system = ["/dev", "/System", "/Library"].map(|path| (path.into(), Permit::Read));
+        let system = ["/System", "/Library"].map(|path| (path.into(), Permit::Read));
         let in_project = [
             ("", Permit::Write),
             (".git", Permit::Read),
