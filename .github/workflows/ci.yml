@@ -62,6 +62,9 @@ jobs:
 
       - name: Run errand's own tests
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}
+        # The usual one on macOS leaves no room in a path for a socket.
+        env:
+          TMPDIR: /tmp
         run: cargo test --locked --no-fail-fast
 
       - name: Run the contract with the real agents

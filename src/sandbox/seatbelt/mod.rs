@@ -17,7 +17,7 @@ use std::sync::OnceLock;
 use super::private_settings::write_git_script;
 use super::rules::{Permit, Reach, Rules};
 use super::{Exposure, SandboxPlan};
-use crate::host::{Environment, process};
+use crate::host::{Environment, locate, process};
 use ports::MachinePort;
 use profile::{PathPermits, SeatbeltProfile};
 use user_folders::{SeatbeltRoom, UserFolders};
@@ -97,6 +97,11 @@ impl SeatbeltSandbox {
         let installed = plan.agent.0.iter().filter(|(_, exposure)| **exposure == Exposure::ReadOnly);
         let in_project = installed.filter(|(path, _)| plan.project.shows(path));
         programs.extend(in_project.map(|(path, _)| (path.clone(), true)));
+        // It bridges an agent to its tools. macOS names it by the link through which it was started.
+        if let Some(errand) = locate::own_binary().and_then(|program| program.canonicalize().ok()) {
+            paths.insert(errand.clone(), Permit::Read);
+            programs.insert(errand, true);
+        }
         SeatbeltProfile::for_agent(&paths, &programs)
     }
 

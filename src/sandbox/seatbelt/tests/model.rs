@@ -26,8 +26,14 @@ const EXACT_FILTERS: &[&str] = &[
     "vnode-type",
 ];
 /// What `(deny default)` leaves allowed, by the start of its name.
-const NOT_COVERED_BY_DEFAULT: &[&str] =
-    &["process-info", "system-fcntl", "file-map-executable", "file-test-existence", "iokit-get-properties"];
+const NOT_COVERED_BY_DEFAULT: &[&str] = &[
+    "file-clone",
+    "process-info",
+    "system-fcntl",
+    "file-map-executable",
+    "file-test-existence",
+    "iokit-get-properties",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expression {
@@ -130,6 +136,7 @@ impl ModelProfile {
         // Of equals, this takes the last.
         match self.rules.iter().filter(|rule| self.applies(rule, &request)).max_by_key(rank) {
             Some(rule) => rule.allows,
+            None if request.facts.contains_key("xpc-service-name") => true,
             None => NOT_COVERED_BY_DEFAULT.iter().any(|start| request.operation.starts_with(start)),
         }
     }
@@ -152,7 +159,7 @@ impl ModelProfile {
             ("subpath", [path]) => request.has("path", |own| Path::new(own).starts_with(self.value(path))),
             ("regex", [Text(pattern)]) => request.has("path", |own| matches_regex(pattern, own)),
             ("sysctl-name-regex", [Text(pattern)]) => request.has("sysctl-name", |own| matches_regex(pattern, own)),
-            ("sysctl-name-prefix" | "ipc-posix-name-prefix", [Text(start)]) => {
+            ("sysctl-name-prefix" | "ipc-posix-name-prefix" | "xpc-service-name-prefix", [Text(start)]) => {
                 request.has(kind.trim_end_matches("-prefix"), |own| own.starts_with(start))
             }
             ("local" | "remote", [Symbol(family), path]) if family == "unix-socket" => self.matches(path, request),
