@@ -19,6 +19,7 @@ mod proxy;
 mod records;
 mod router;
 mod sandbox;
+mod self_test;
 mod store;
 mod supervisor;
 mod task;

@@ -43,13 +43,14 @@ impl Planner<'_> {
         let ambient = &self.context.ambient;
         let has_mounts = machine.backend.is_some_and(Backend::has_mounts);
         let allowed = reach::network(&spec.options, candidate, self.caller)?;
-        let network = NetworkPlan::new(allowed, candidate.asks && has_mounts, ambient);
+        let network =
+            NetworkPlan::new(allowed, candidate.asks && machine.backend.is_some_and(Backend::has_proxy), ambient);
         let environment = environment::for_commands(
             &candidate.provider,
             ambient,
             workspace.and_then(|workspace| python_path(workspace, placement)).as_deref(),
             &network,
-            has_mounts,
+            machine.backend,
             borrows_venv(subject),
         );
         let rules = self.deny_rules(spec, candidate)?;

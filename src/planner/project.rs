@@ -8,7 +8,7 @@ use crate::policy::places::is_within;
 
 /// Each is a mount. A project has one; only a task in the home directory or above it has more.
 const MOST_PARTS: usize = 200;
-const NOT_FILES: &[&str] = &["/proc", "/dev", "/run", "/tmp", "/var", "/boot", "/root", "/home"];
+const NOT_FILES: &[&str] = &["/proc", "/dev", "/run", "/tmp", "/var", "/boot", "/root", "/home", "/private"];
 
 /// The work tree that holds the directory, or else the directory. Dotfiles kept in git do not make all of home that.
 pub(super) fn root<'a>(directory: &'a Path, home: &Path) -> &'a Path {
@@ -34,7 +34,8 @@ pub(super) fn parts(folder: &Path, home: &Path, system: &[PathBuf]) -> Vec<PathB
     let mut found = Vec::new();
     for path in entries(folder).filter(is_plain).map(|entry| entry.path()) {
         let is_machines = NOT_FILES.iter().any(|name| path == Path::new(name)) || is_within(&path, system);
-        if home.starts_with(&path) || !is_machines {
+        // macOS hides it by a flag, and keeps every application's logins in it.
+        if path != home.join("Library") && (home.starts_with(&path) || !is_machines) {
             found.extend(parts(&path, home, system));
         }
     }

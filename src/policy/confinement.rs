@@ -330,8 +330,8 @@ fn command_room(
     }
 
     let allowed = &task.network.allowed;
-    let shares_network = !backend.has_mounts() && allowed.covers(&NetworkGrant::All);
-    if !backend.has_mounts() && !shares_network && !allowed.is_off() {
+    let shares_network = !backend.has_proxy() && allowed.covers(&NetworkGrant::All);
+    if !backend.has_proxy() && !shares_network && !allowed.is_off() {
         let refusal = unsupported("commands cannot be held to some hosts", machine);
         return Err(refusal.hint(format!("{SANDBOX_HINT} Or leave `network` out, or give `all`.")));
     }

@@ -8,6 +8,7 @@ use super::{Facts, REAL_SHELL, SCRATCH, login};
 use crate::config::{Level, Provider, Setting};
 use crate::host::Environment;
 use crate::host::locate::Program;
+use crate::sandbox::Backend;
 use crate::task::text::without_url_credentials;
 
 /// What any program needs to find its login and its locale.
@@ -99,7 +100,7 @@ pub fn for_commands(
     ambient: &Environment,
     python_path: Option<&Path>,
     network: &NetworkPlan,
-    has_mounts: bool,
+    backend: Option<Backend>,
     borrows_venv: bool,
 ) -> Environment {
     let mut environment = for_programs(ambient);
@@ -115,12 +116,12 @@ pub fn for_commands(
         environment.insert("UV_NO_SYNC".into(), "1".into());
     }
     environment.extend(configured_for_commands(provider, ambient));
-    if has_mounts && network.has_proxy() {
+    if backend.is_some_and(Backend::has_proxy) && network.has_proxy() {
         environment.extend(network::command_variables(ambient));
     } else if !network.allowed.is_off() {
         environment.extend(network.upstream.clone());
     }
-    if has_mounts {
+    if backend.is_some_and(Backend::has_mounts) {
         // A writable folder of the work tree is a mount of its own.
         environment.insert("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into());
     } else {

@@ -25,6 +25,11 @@ impl Backend {
     pub fn has_mounts(self) -> bool {
         self == Self::Namespaces
     }
+
+    /// Whether commands can be left errand's proxy as their only way out.
+    pub fn has_proxy(self) -> bool {
+        matches!(self, Self::Namespaces | Self::Seatbelt)
+    }
 }
 
 #[derive(Clone)]

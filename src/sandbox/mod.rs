@@ -25,6 +25,7 @@ use futures::future::BoxFuture;
 
 pub use backend::{Backend, Machine, SANDBOX_HINT};
 pub use plan::{CommandRoom, CopyLayers, Exposure, Listeners, SandboxPlan, View};
+pub use seatbelt::folders_outside;
 pub use shortfall::Shortfall;
 
 use crate::host::Environment;

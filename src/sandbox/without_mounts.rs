@@ -13,7 +13,8 @@ use futures::future::BoxFuture;
 
 use super::private_settings::{self, PrivateSettings};
 use super::rules::{Permit, Reach, Rules};
-use super::{Backend, CommandRoom, Exposure, RoomSockets, Sandbox, SandboxPlan, View, seatbelt};
+use super::seatbelt::SeatbeltSandbox;
+use super::{Backend, CommandRoom, Exposure, RoomSockets, Sandbox, SandboxPlan, View};
 use crate::host::supervised::SupervisedProcesses;
 use crate::host::{self, Environment, process};
 
@@ -26,6 +27,7 @@ pub struct RuleSandbox {
     /// Landlock grants a folder with a mask in it entry by entry, and so knows no file that came later.
     folder_times: Vec<Option<SystemTime>>,
     server_arguments: OnceLock<Vec<OsString>>,
+    seatbelt: Option<SeatbeltSandbox>,
 }
 
 impl RuleSandbox {
@@ -36,9 +38,11 @@ impl RuleSandbox {
         let folder_times = folder_times(&plan.project, &masks);
         let settings = PrivateSettings::write(&plan, &masks, folder.join(format!("settings-{}", host::random_id())))?;
         let own_program = std::env::current_exe()?;
-        let sandbox =
-            Self { plan, folder, own_program, settings, masks, folder_times, server_arguments: OnceLock::new() };
-        // Seatbelt does not nest.
+        let start_seatbelt =
+            || SeatbeltSandbox::start(&plan, &folder.with_file_name(""), &settings.agents_git_folder());
+        let seatbelt = (plan.backend == Backend::Seatbelt).then(start_seatbelt).transpose()?;
+        let server_arguments = OnceLock::new();
+        let sandbox = Self { plan, folder, own_program, settings, masks, folder_times, server_arguments, seatbelt };
         #[cfg(target_os = "linux")]
         if let (Backend::Landlock, Some(room)) = (sandbox.plan.backend, &sandbox.plan.commands) {
             let rules = sandbox.command_rules(room);
@@ -93,15 +97,13 @@ impl RuleSandbox {
         environment: &Environment,
         directory: &Path,
     ) -> io::Result<Command> {
+        if let Some(seatbelt) = &self.seatbelt {
+            return seatbelt.wrap(&self.plan, rules, words, environment, directory);
+        }
         match self.plan.backend {
             #[cfg(target_os = "linux")]
             Backend::Landlock => {
                 super::landlock::wrap(process::command_line(words, environment, directory), rules, environment)
-            }
-            Backend::Seatbelt => {
-                let mut command = seatbelt::wrap(process::command(seatbelt::PROGRAM, environment, directory), rules);
-                command.arg("--").args(words);
-                Ok(command)
             }
             Backend::External => Ok(process::command_line(words, environment, directory)),
             _ => Err(io::ErrorKind::Unsupported.into()),

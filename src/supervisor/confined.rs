@@ -17,7 +17,7 @@ use crate::policy::network::NetworkPlan;
 use crate::policy::places::is_within;
 use crate::policy::secrets::{SearchRoot, SecretSearch};
 use crate::proxy::{self, ProxySockets};
-use crate::sandbox::{self, Backend, Exposure, RoomSockets, SANDBOX_HINT, Sandbox, SandboxPlan, View};
+use crate::sandbox::{self, Backend, Exposure, SANDBOX_HINT, Sandbox, SandboxPlan, View};
 use crate::task::{Code, Error, Result, Workspace};
 use crate::workspace::CopyExtras;
 
@@ -99,8 +99,14 @@ impl RunningSandbox {
         } else {
             scan.masks(&search, &project).await.map_err(failure)?
         };
+        let on_loopback = match &mut plan.commands {
+            Some(room) if plan.backend == Backend::Seatbelt => {
+                proxy::listen_on_shared_loopback(room).map_err(failure)?
+            }
+            _ => None,
+        };
         let rooms: Arc<dyn Sandbox> = sandbox::start(plan, scratch, masks).await.map_err(failure)?.into();
-        let proxy = tokio::spawn(serve_network(rooms.clone(), confinement.network.clone(), link.clone()));
+        let proxy = tokio::spawn(serve_network(rooms.clone(), on_loopback, confinement.network.clone(), link.clone()));
         Ok(Self { rooms, search, project, scan, _proxy: AbortOnDropHandle::new(proxy) })
     }
 
@@ -120,11 +126,9 @@ impl RunningSandbox {
     }
 }
 
-async fn serve_network(rooms: Arc<dyn Sandbox>, plan: NetworkPlan, link: Link) {
-    let served = match rooms.room_sockets().await {
-        Ok(Some(RoomSockets { dns, http, forwarded })) => {
-            proxy::serve(ProxySockets { dns, http, forwarded }, plan, link.clone()).await
-        }
+async fn serve_network(rooms: Arc<dyn Sandbox>, on_loopback: Option<ProxySockets>, plan: NetworkPlan, link: Link) {
+    let served = match rooms.room_sockets().await.map(|in_room| in_room.map(ProxySockets::from).or(on_loopback)) {
+        Ok(Some(sockets)) => proxy::serve(sockets, plan, link.clone()).await,
         Ok(None) => Ok(()),
         Err(cause) => Err(cause),
     };

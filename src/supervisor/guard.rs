@@ -14,7 +14,10 @@ use crate::task::{Error, Result};
 
 /// Outside the home directory, which may be a repository whose hooks an agent would find.
 pub fn scratch_directory(supervisor: &str) -> PathBuf {
-    let temporary = std::env::temp_dir();
+    let usual = std::env::temp_dir();
+    // That of macOS is so deep that a socket in it would have no room for its name.
+    let is_deep = ["/var/folders", "/private/var/folders"].iter().any(|folder| usual.starts_with(folder));
+    let temporary = if is_deep { "/tmp".into() } else { usual };
     temporary.canonicalize().unwrap_or(temporary).join(format!("errand-{supervisor}"))
 }
 
@@ -90,7 +93,9 @@ pub fn stand_in_if_gone(context: &SupervisorContext) {
 
 /// Removes what a supervisor leaves on disk. Any of it may be gone already.
 pub fn clean_up(context: &SupervisorContext) {
-    let _ = crate::workspace::remove_folder(&context.scratch);
+    for folder in crate::sandbox::folders_outside(&context.scratch).iter().chain([&context.scratch]) {
+        let _ = crate::workspace::remove_folder(folder);
+    }
     let _ = std::fs::remove_file(super::spare::marker(&context.paths, &context.id));
     super::log_file::remove_if_empty(&context.paths, &context.id);
     let _ = std::fs::remove_file(context.paths.sockets().join(&context.id));

@@ -24,6 +24,8 @@ use crate::policy::{Launch, REAL_SHELL, SCRATCH};
 use crate::task::limits::MESSAGE_BYTES;
 use crate::task::{Code, Error, Result, Scrubber, Secrets};
 
+/// In a manifest: a new secret for each start, for a server of the agent's own.
+const PASSWORD: &str = "{password}";
 /// From closing stdin to SIGTERM.
 const EXIT_GRACE: Duration = Duration::from_millis(750);
 /// From SIGTERM to SIGKILL.
@@ -62,7 +64,9 @@ impl Tree {
         let Start { launch, scratch, .. } = start;
         let directory = &start.process_directory();
         let real_shell = start.sandbox.as_ref().map(|sandbox| sandbox.real_shell()).unwrap_or_default();
+        let password = uuid::Uuid::new_v4().simple().to_string();
         let expand = |text: &String| {
+            let text = text.replace(PASSWORD, &password);
             text.replace(SCRATCH, &scratch.to_string_lossy()).replace(REAL_SHELL, &real_shell.to_string_lossy())
         };
         for (name, contents) in &launch.files {

@@ -40,6 +40,7 @@ mod sandbox;
 mod schema;
 mod search;
 mod secrets;
+mod self_test;
 mod shell_tool;
 mod shims;
 mod spares;

@@ -64,7 +64,12 @@ impl Shortfall {
 
     #[cfg(not(target_os = "linux"))]
     pub fn of_seatbelt() -> Self {
-        Self { cause: "macOS gives a sandbox no mounts".into(), missing: sentences(WITHOUT_MOUNTS), ..Self::default() }
+        let mut missing = sentences(WITHOUT_MOUNTS);
+        missing.extend(sentences(&[
+            "Commands share the machine's loopback. Only servers that ran before the first command are closed to them.",
+            "A command cannot stop what an earlier one left running. That ends with the task.",
+        ]));
+        Self { cause: "macOS gives a sandbox no mounts".into(), missing, ..Self::default() }
     }
 
     #[cfg(not(target_os = "linux"))]

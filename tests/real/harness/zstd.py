@@ -2,13 +2,15 @@
 
 import ctypes
 import mmap
+import sys
 
+LIBRARY = "/opt/homebrew/lib/libzstd.dylib" if sys.platform == "darwin" else "libzstd.so.1"
 # Pages that are not written cost nothing.
 LARGEST = 256 * 1024 * 1024
 
 
 def decompress(data: bytes) -> bytes:
-    function = ctypes.CDLL("libzstd.so.1").ZSTD_decompress
+    function = ctypes.CDLL(LIBRARY).ZSTD_decompress
     function.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_char_p, ctypes.c_size_t]
     function.restype = ctypes.c_ssize_t
     with mmap.mmap(-1, LARGEST) as output:
