@@ -128,6 +128,12 @@ impl Speaker for Acp {
         self.say(peer, &format!("{result}\n"));
     }
 
+    fn shell_tool(&mut self, line: &str) -> Option<String> {
+        let server = self.servers.as_array()?.iter().find(|server| server["name"] == "errand")?;
+        let told = crate::mcp::call(server, &json!({"tool": "shell", "arguments": {"command": line}}));
+        Some(told.rsplit_once("[exit status ").map_or(&*told, |(output, _)| output).into())
+    }
+
     fn is_cancel(&self, message: &Value) -> bool {
         message["method"] == "session/cancel"
     }

@@ -227,7 +227,7 @@ def test_the_check_runs_under_the_same_limits(world, agent, secrets):
 @pytest.mark.usefixtures("fake")
 def test_the_agents_own_git_works_and_sees_no_secret(world, secrets):
     line = "cd {dir} && git status --short && git config user.name && git config --list"
-    script = f'[{{"run": ["sh", "-c", "{line}; cat ~/.gitconfig ~/.npmrc"]}}]'
+    script = f'[{{"run": ["env", "sh", "-c", "{line}; cat ~/.gitconfig ~/.npmrc"]}}]'
 
     output = world.errand("run", "--json", "-p", "fake", script).ok().json["output"]
 
