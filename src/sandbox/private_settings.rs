@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::{CommandRoom, Exposure, SandboxPlan, View};
-use crate::host::{Environment, locate};
+use crate::host::{self, Environment, locate};
 
 const GIT_WRAPPER: &str = include_str!("git-wrapper.sh");
 /// Their defaults lie in the user's HOME.
@@ -102,16 +102,27 @@ pub fn quote(path: &Path) -> io::Result<String> {
     shlex::try_quote(&path.to_string_lossy()).map(String::from).map_err(io::Error::other)
 }
 
-/// Gives the private HOME the tools' settings, and links to the toolchains in the real one.
-pub fn furnish_home(room: &CommandRoom, real_home: &Path, home: &Path) -> io::Result<()> {
+/// A login shell's /etc/profile sets PATH anew, and the user's own profile is not there to mend it.
+pub fn login_profiles(environment: &Environment, home: &Path) -> Vec<(PathBuf, String)> {
+    let Some(Ok(path)) = environment.get("PATH").map(|path| shlex::try_quote(path)) else { return Vec::new() };
+    [".profile", ".zprofile"].map(|name| (home.join(name), format!("export PATH={path}\n"))).into()
+}
+
+/// Gives the private HOME the tools' settings, and links to all that the room shows of the real one.
+pub fn furnish_home(plan: &SandboxPlan, room: &CommandRoom, environment: &Environment, home: &Path) -> io::Result<()> {
     // An earlier sandbox of the task has done it, and commands may have left links here since.
     if home.read_dir()?.next().is_some() {
         return Ok(());
     }
+    let mut shown = View::default();
+    let spelled = plan.spellings.iter().flat_map(|spelling| host::links_along(Path::new("/"), spelling));
+    let links: Vec<PathBuf> = spelled.map(|(link, _)| link).collect();
+    shown.show(&links, &Exposure::ReadOnly);
+    let shown = shown.with(&plan.project).with(&room.view);
     let mut linked: Vec<&Path> = Vec::new();
-    for (path, exposure) in &room.view.0 {
-        let Ok(inside) = path.strip_prefix(real_home) else { continue };
-        if *exposure == Exposure::Hidden || linked.iter().any(|folder| path.starts_with(folder)) {
+    for (path, exposure) in &shown.0 {
+        let Ok(inside) = path.strip_prefix(&plan.home) else { continue };
+        if *path == plan.home || *exposure == Exposure::Hidden || linked.iter().any(|folder| path.starts_with(folder)) {
             continue;
         }
         let place = home.join(inside);
@@ -124,6 +135,12 @@ pub fn furnish_home(room: &CommandRoom, real_home: &Path, home: &Path) -> io::Re
             _ => std::os::unix::fs::symlink(path, place)?,
         }
         linked.push(path);
+    }
+    for (file, text) in login_profiles(environment, home) {
+        // The user may have named their own, to which a link then leads.
+        if !file.is_symlink() {
+            std::fs::write(file, text)?;
+        }
     }
     Ok(())
 }

@@ -32,9 +32,6 @@ pub struct RuleSandbox {
 
 impl RuleSandbox {
     pub fn start(plan: SandboxPlan, folder: PathBuf, masks: View) -> io::Result<Self> {
-        if let Some(room) = &plan.commands {
-            private_settings::furnish_home(room, &plan.home, &folder.join("home"))?;
-        }
         let folder_times = folder_times(&plan.project, &masks);
         let settings = PrivateSettings::write(&plan, &masks, folder.join(format!("settings-{}", host::random_id())))?;
         let own_program = host::locate::own_binary().ok_or(io::ErrorKind::NotFound)?.to_owned();
@@ -43,6 +40,10 @@ impl RuleSandbox {
         let seatbelt = (plan.backend == Backend::Seatbelt).then(start_seatbelt).transpose()?;
         let server_arguments = OnceLock::new();
         let sandbox = Self { plan, folder, own_program, settings, masks, folder_times, server_arguments, seatbelt };
+        if let Some(room) = &sandbox.plan.commands {
+            let environment = sandbox.command_environment(room);
+            private_settings::furnish_home(&sandbox.plan, room, &environment, &sandbox.folder.join("home"))?;
+        }
         #[cfg(target_os = "linux")]
         if let (Backend::Landlock, Some(room)) = (sandbox.plan.backend, &sandbox.plan.commands) {
             let rules = sandbox.command_rules(room);
@@ -118,8 +119,9 @@ impl Sandbox for RuleSandbox {
         if self.plan.backend == Backend::Landlock {
             // Landlock could keep a path read-only only by forbidding new files beside it, and the agent has no broker.
             // errand's permission check guards `.git` from its file tools, and the agent holds them to its deny rules.
+            let shown = self.plan.project.with(&self.plan.agent);
             let is_in_writable = |path: &Path| {
-                let around = path.parent().and_then(|folder| self.plan.project.around(folder));
+                let around = path.parent().and_then(|folder| shown.around(folder));
                 around.is_some_and(|(_, exposure)| exposure.keeps_changes())
             };
             rules.paths.retain(|path, permit| *permit != Permit::Read || !is_in_writable(path));

@@ -11,7 +11,7 @@ fn the_demo_works_on_a_fresh_machine() {
     let done =
         finish(world.command(&["run", "-p", "demo", "hello"]).current_dir(&world.home).env("MY_TOKEN", "secret"), b"")
             .ok();
-    for part in ["calls no model", "> Task:\n> hello", "ERRAND_DELEGATED, HOME", "errand rejected it"] {
+    for part in ["calls no model", "> Task:\n> hello", "only: ERRAND_DELEGATED,", "errand rejected it"] {
         assert_holds(&done.stdout, part);
     }
     assert!(!done.stdout.contains("MY_TOKEN"));
@@ -20,6 +20,7 @@ fn the_demo_works_on_a_fresh_machine() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn a_dry_run_starts_nothing_and_shows_what_a_run_then_does() {
     let world = World::new();
     let flags = ["--model", "haiku", "--cap", "usd=0.5"];

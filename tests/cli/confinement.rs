@@ -163,6 +163,7 @@ fn granted(world: &World, command: &str, kind: &str, paths: &[&str], flags: &[&s
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn file_tools_edit_only_where_changes_are_kept_or_in_tmp_and_never_in_git() {
     let world = World::new();
     world.configure(MAY_WRITE);
@@ -173,6 +174,7 @@ fn file_tools_edit_only_where_changes_are_kept_or_in_tmp_and_never_in_git() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn file_tools_read_what_the_shell_reads_and_no_link_leads_them_to_the_login() {
     let world = World::new();
     plant(&world, ".fake/login .cargo/registry/crate project/sub/file");

@@ -34,7 +34,7 @@ fn a_git_that_ignores_errands_settings_is_refused_and_runs_nothing_of_the_reposi
         assert_holds(&assert_error(&refusal, "unsupported_version"), "git 2.31 or later");
     }
     assert_holds(&assert_error(&errand(&["doctor"])["git"], "unsupported_version"), "tools/bin/git");
-    let reading = errand(&["run", "-p", "fake", &commands(&["cat README.md; grep made-up .env"]).to_string()]);
+    let reading = errand(&["run", "-p", "fake", &commands(&["cat README.md; grep -s made-up .env"]).to_string()]);
     assert_eq!(output(&reading), "Changed.");
     assert!(!world.path("~/ran").exists());
     assert_holds(world.json(&["doctor"])["git"]["found"].as_str().unwrap(), "git 2.");

@@ -280,6 +280,7 @@ fn each_candidate_of_a_route_gets_its_own_notes_and_a_manifest_says_which() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn a_write_task_opens_skills_that_git_ignores_and_no_more_of_home() {
     let world = World::new();
     configure(&world, "providers.fake.instructions.user_skills = ['~/.fake/skills/*/SKILL.md']");

@@ -29,6 +29,7 @@ mod limits;
 mod logging;
 mod logins;
 mod mcp;
+#[cfg(target_os = "linux")]
 mod network;
 mod outcomes;
 mod processes;

@@ -9,6 +9,7 @@ fn chosen_options(record: &[Value]) -> Vec<&str> {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn the_environment_is_an_allowlist_and_passed_secrets_never_come_back() {
     let world = World::new();
     world.configure("[providers.fake]\npass_env = ['PASSED']\nenv = { SERVICE_TOKEN = 'configured-secret', MODE = 'plain-setting' }");

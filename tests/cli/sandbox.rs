@@ -33,6 +33,7 @@ fn run_with(world: &World, script: &str, flags: &[&str], variables: &[(&str, &st
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn under_read_commands_write_and_the_project_is_unchanged() {
     let world = world_with("");
     let change = "mkdir build; echo a > build/out; echo b > ~/b; echo c > /tmp/c; rm README.md; git commit -qam Gone";
@@ -47,10 +48,10 @@ fn under_read_commands_write_and_the_project_is_unchanged() {
 #[test]
 fn a_command_has_its_status_and_a_background_process_lasts_until_the_task_ends() {
     let world = world_with("");
-    let server = "mkfifo /tmp/in /tmp/out; (while :; do tr a-z A-Z < /tmp/in > /tmp/out; done) > /dev/null 2>&1 &";
+    let server = "cd $TMPDIR; mkfifo in out; (while :; do tr a-z A-Z < in > out; done) > /dev/null 2>&1 &";
     let result = world.run(
         "fake",
-        commands(&[server, "echo hello > /tmp/in & cat /tmp/out", "kill -9 $PPID; echo alive"]),
+        commands(&[server, "cd $TMPDIR; echo hello > in & cat out", "kill -9 $PPID 2> /dev/null; echo alive"]),
         &[WRITE, "--check", "exit 7"],
     );
 
@@ -60,6 +61,7 @@ fn a_command_has_its_status_and_a_background_process_lasts_until_the_task_ends()
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn a_command_ends_with_the_process_that_started_it() {
     let world = world_with("");
     let stubborn = "trap '' TERM; sleep 100 & echo $! > /tmp/pid; kill -0 $!; wait";
@@ -133,6 +135,7 @@ fn commands_and_the_check_get_the_same_variables_and_no_login() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn ignored_secrets_and_gits_credentials_are_hidden_unless_they_are_named() {
     let world = world_with("");
     world.write(".gitignore", ".env*\n*.key\nsecrets/\nnode_modules/\n");
@@ -160,6 +163,7 @@ fn ignored_secrets_and_gits_credentials_are_hidden_unless_they_are_named() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn secrets_are_found_in_a_kept_folder_and_in_any_clone_and_certificates_stay() {
     let world = world_with("");
     world.write("~/.gitconfig", "[core]\nexcludesfile = ~/ignored\n[user]\nname = a\nemail = a@example.invalid");
@@ -183,6 +187,7 @@ fn secrets_are_found_in_a_kept_folder_and_in_any_clone_and_certificates_stay() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn a_spare_shows_the_project_as_it_is_when_its_task_comes() {
     let world = World::new();
     world.configure("[spares]\nmax = 1\nat_connect = ['fake']\n[providers.fake]\nstart_in = 'task'\nargs = ['--start=[{\"run\": [\"cat\", \"README.md\", \"new\"]}, {\"touch\": \"looked\"}]']");
@@ -230,6 +235,7 @@ fn a_path_works_as_the_user_spells_it() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn an_added_folder_is_readable_without_its_secrets_and_a_follow_up_keeps_it() {
     let world = world_with("");
     let paths = plant(&world, "sibling/code sibling/.env other/code");

@@ -17,6 +17,7 @@ use super::keeper::StagedPart;
 use super::mounts::{self, Mount, MountMaker, at};
 use super::{DOOR, KeeperOrder, OWN_PROGRAM, REAL_SHELLS, SOCKET, kernel, relay};
 use crate::host;
+use crate::sandbox::private_settings::login_profiles;
 use crate::sandbox::seccomp::{self, Sockets};
 use crate::sandbox::{CommandRoom, Exposure, Listeners, View};
 
@@ -301,9 +302,6 @@ fn system_files(room: &CommandRoom, home: &Path) -> View {
         let group = rustix::process::getegid().as_raw();
         files.push(("/etc/passwd".into(), format!("{name}:x:{user}:{group}::{}:/bin/sh\n{users}", home.display())));
     }
-    // A login shell's /etc/profile sets PATH anew, and the user's own profile is not here to mend it.
-    if let Some(Ok(path)) = room.environment.get("PATH").map(|path| shlex::try_quote(path)) {
-        files.extend([".profile", ".zprofile"].map(|name| (home.join(name), format!("export PATH={path}\n"))));
-    }
+    files.extend(login_profiles(&room.environment, home));
     View(files.into_iter().map(|(path, text): (PathBuf, String)| (path, Exposure::Text(text))).collect())
 }

@@ -203,17 +203,18 @@ impl World {
         self.prompts().into_iter().next().unwrap_or_else(|| panic!("no agent got a prompt: {ran:?}"))
     }
 
-    /// The live processes whose HOME is this world's.
+    /// The live processes whose HOME is in this world.
     pub fn processes(&self) -> Vec<Process> {
         use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, UpdateKind::Always};
         let mut system = sysinfo::System::new().unwrap();
         let details = ProcessRefreshKind::nothing().without_tasks().with_environ(Always).with_cmd(Always).with_memory();
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-        let home = std::ffi::OsString::from(format!("HOME={}", self.home.display()));
+        let home = format!("HOME={}/", self.root.path().canonicalize().unwrap().display());
+        let is_home = |variable: &std::ffi::OsString| variable.as_encoded_bytes().starts_with(home.as_bytes());
         let ours = system
             .processes()
             .values()
-            .filter(|process| process.environ().contains(&home) && process.status() != ProcessStatus::Zombie);
+            .filter(|process| process.environ().iter().any(is_home) && process.status() != ProcessStatus::Zombie);
         ours.map(|process| Process {
             pid: process.pid().as_u32(),
             parent: process.parent().map_or(0, |parent| parent.as_u32()),

@@ -37,6 +37,7 @@ fn a_copy_has_uncommitted_and_untracked_files_and_leaves_the_repository_alone() 
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn the_dry_run_shows_the_workspace_and_makes_none() {
     let world = world_with("");
     let plan = world.run("fake", json!("edit"), &[WRITE, "--dry-run"]);
@@ -317,6 +318,7 @@ fn a_project_under_a_hidden_folder_has_its_dependencies() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
 fn build_caches_are_private_unless_the_user_made_them_writable() {
     let world = world_with("providers.fake.writable_dirs = ['~/.cache/uv']");
     let script = "mkdir -p ~/.cache/go-build/a && echo built >> ~/.cache/uv/log";

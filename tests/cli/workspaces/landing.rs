@@ -194,8 +194,8 @@ fn a_branch_has_the_agents_commits_and_touches_nothing_else() {
 fn a_branch_ends_with_nothing_that_is_neither_in_the_diff_nor_named_as_the_users() {
     let world = world_with("");
     by_hand(&world, "echo mine > draft; echo secret > notes");
-    let script = "mv notes /tmp; echo other > notes; echo trap > unseen; touch new; git add .; git commit -qm All
-                  rm unseen; mv /tmp/notes .";
+    let script = "mv notes $TMPDIR; echo other > notes; echo trap > unseen; touch new; git add .; git commit -qm All
+                  rm unseen; mv $TMPDIR/notes .";
     let result = edit(&world, script, &[]);
     assert_eq!(changed(&result), ["added new"]);
     assert_eq!(apply(&world, &result, &["--branch=fix"])["merged"], json!(["draft"]));
