@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::deny_rules::RuleEffect;
+use super::shell_line::simple_commands;
 
 /// The shell's own words, after which a command starts.
 const KEYWORDS: &[&str] = &["if", "then", "elif", "else", "while", "until", "do", "!", "{", "}", "fi", "done"];
@@ -25,7 +26,7 @@ pub struct CommandRule {
 
 /// The pattern of a rule that forbids one of the line's commands.
 pub fn forbidding<'a>(lists: &'a [CommandRuleList], line: &str) -> Option<&'a str> {
-    let commands: Vec<String> = split(line).iter().flat_map(|command| readings(command)).collect();
+    let commands: Vec<String> = simple_commands(line).iter().flat_map(|command| readings(command)).collect();
     let deciding = |list: &'a CommandRuleList, command: &str| list.0.iter().rfind(|rule| rule.matches(command));
     let mut rules = lists.iter().flat_map(|list| commands.iter().filter_map(|command| deciding(list, command)));
     rules.find(|rule| rule.effect == RuleEffect::Deny).map(|rule| rule.pattern.as_str())
@@ -39,45 +40,6 @@ impl CommandRule {
 }
 
 type WildMatch = wildmatch::WildMatchPattern<'*', '\0'>;
-
-/// A line's simple commands, also those in substitutions.
-fn split(line: &str) -> Vec<String> {
-    let mut done = Vec::new();
-    let mut command = String::new();
-    let mut quote = None;
-    // Around each substitution: the command so far, its open quote, and the letter that ends the substitution.
-    let mut outer: Vec<(String, Option<char>, char)> = Vec::new();
-    let mut letters = line.chars().peekable();
-    while let Some(letter) = letters.next() {
-        let is_redirection = command.ends_with(['>', '<']) || letters.peek() == Some(&'>');
-        match (quote, letter) {
-            (Some(open), _) if letter == open => {
-                quote = None;
-                command.push(letter);
-            }
-            (Some('\''), _) => command.push(letter),
-            (_, '\\') => command.extend([letter].into_iter().chain(letters.next())),
-            (None, _) if outer.last().is_some_and(|(_, _, end)| *end == letter) => {
-                done.push(command);
-                (command, quote, _) = outer.pop().expect("there is a last one");
-            }
-            (_, '`') => outer.push((std::mem::take(&mut command), quote.take(), '`')),
-            (_, '(') if quote.is_none() || command.ends_with('$') => {
-                outer.push((std::mem::take(&mut command), quote.take(), ')'));
-            }
-            (None, '\'' | '"') => {
-                quote = Some(letter);
-                command.push(letter);
-            }
-            (None, '&') if is_redirection => command.push(letter),
-            (None, ';' | '&' | '|' | '\n' | ')') => done.push(std::mem::take(&mut command)),
-            _ => command.push(letter),
-        }
-    }
-    done.extend(outer.into_iter().map(|(command, _, _)| command));
-    done.push(command);
-    done
-}
 
 /// The command without its quotes and variables, and then what each wrapper in it runs.
 fn readings(command: &str) -> Vec<String> {
@@ -127,10 +89,26 @@ mod tests {
             "if true; then git push; fi",
             "GIT_TRACE=1 timeout -k 1 5 git push",
             "echo \"it's\"; git push",
+            "# let's see\ncd src && git push",
+            "cat > f <<'EOF'\nit's done\nEOF\ngit push",
+            "cat <<-EOF | wc\n\tit's $(git push)\n\tEOF",
+            "cat <<< text\ngit push",
+            "echo $((1 << 2))\ngit push",
+            "git push>log",
+            "echo $'it\\'s'; git push",
         ] {
             assert!(is_forbidden(&["git push *"], line), "{line}");
         }
-        for line in ["git pushed", "git log", "echo 'a; git push'", "echo \"$(date) git push\"", "grep git push"] {
+        for line in [
+            "git pushed",
+            "git log",
+            "echo 'a; git push'",
+            "echo \"$(date) git push\"",
+            "grep git push",
+            "true # ; git push",
+            "cat <<'EOF'\n`git push`\nEOF",
+            "cat <<EOF\ngit push\nEOF",
+        ] {
             assert!(!is_forbidden(&["git push *"], line), "{line}");
         }
     }

@@ -114,9 +114,15 @@ pub fn for_the_model(confinement: &Confinement, access: Access, directory: &Path
         }
         Some(Backend::Landlock | Backend::Seatbelt) => " It has $TMPDIR in place of /tmp.",
     };
+    let beside_secrets = match backend {
+        Some(Backend::Landlock) if access == Access::Write => {
+            " If a file tool is refused a project's file, use a command."
+        }
+        _ => "",
+    };
     format!(
         "{words} Commands run in a sandbox with {reach}, which hides secrets and the user's other files; \
-         if that stops you, say so.{lacks}"
+         if that stops you, say so.{lacks}{beside_secrets}"
     )
 }
 

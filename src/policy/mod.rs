@@ -32,6 +32,7 @@ pub mod reach;
 pub mod review;
 pub mod schema;
 pub mod secrets;
+mod shell_line;
 pub mod spec;
 #[cfg(test)]
 mod tests;

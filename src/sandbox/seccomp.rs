@@ -38,7 +38,13 @@ pub fn filter(sockets: Sockets) -> io::Result<BpfProgram> {
         // It leads to a virtual machine's host, from any namespace.
         Sockets::Contained => vec![family(libc::AF_VSOCK)],
         Sockets::Internet => vec![family(libc::AF_VSOCK), family(libc::AF_UNIX)],
-        Sockets::None => Vec::new(),
+        // Runtimes ask for the machine's addresses by routing's own protocol, which changes nothing without a capability.
+        Sockets::None => {
+            vec![
+                when(0, SeccompCmpOp::Ne, libc::AF_NETLINK as u64),
+                when(2, SeccompCmpOp::Ne, libc::NETLINK_ROUTE as u64),
+            ]
+        }
     };
     refused.insert(libc::SYS_socket, closed_families);
     if sockets != Sockets::Contained {

@@ -81,6 +81,7 @@ ABILITIES = {
     "loopback": lambda: connect(socket.AF_INET, ("localhost", 0)),
     "socket": lambda: connect(socket.AF_UNIX, f"{tempfile.mkdtemp()}/s"),
     "hostname": lambda: socket.gethostbyname(socket.gethostname()),
+    "interfaces": socket.if_nameindex,
     "user": getpass.getuser,
     "terminal": terminal,
     "pool": pool,

@@ -31,7 +31,14 @@ pub struct NamedFile(OwnedFd);
 /// A name in a folder, which need not be there.
 pub struct NamedEntry {
     pub folder: NamedFile,
+    /// With the slash that the caller has put after it, by which it must be a folder.
     pub name: OsString,
+}
+
+impl NamedEntry {
+    pub fn real_path(&self) -> Option<PathBuf> {
+        Some(self.folder.real_path().ok()?.join(Path::new(&self.name).file_name()?))
+    }
 }
 
 impl AsFd for NamedFile {
@@ -74,7 +81,10 @@ impl CallingThread {
     /// `None` unless the path ends in a name, in a folder that exists.
     pub fn entry_at(&self, folder: u64, address: u64) -> Option<NamedEntry> {
         let path = self.path(address).ok().filter(|path| !path.as_os_str().as_bytes().ends_with(b"/."))?;
-        let name = path.file_name()?.to_owned();
+        let mut name = path.file_name()?.to_owned();
+        if path.as_os_str().as_bytes().ends_with(b"/") {
+            name.push("/");
+        }
         let folder = open(&self.as_seen_from_here(folder, path.parent()?), OFlags::DIRECTORY).ok()?;
         Some(NamedEntry { folder, name })
     }

@@ -22,6 +22,7 @@ pub const MOVES: &[i64] = &[
 pub const OTHERS: &[i64] = &[
     libc::SYS_openat,
     libc::SYS_mkdirat,
+    libc::SYS_mknodat,
     libc::SYS_unlinkat,
     libc::SYS_symlinkat,
     #[cfg(target_arch = "x86_64")]
@@ -84,6 +85,10 @@ impl EntryWork<'_> {
                 let new = self.entry(folder, path)?;
                 rustix::fs::mkdirat(&new.folder, &new.name, self.caller.after_umask(mode)?)
             }
+            (libc::SYS_mknodat, [folder, path, mode, ..]) if FileType::from_raw_mode(mode as u32).is_fifo() => {
+                let new = self.entry(folder, path)?;
+                rustix::fs::mknodat(&new.folder, &new.name, FileType::Fifo, self.caller.after_umask(mode)?, 0)
+            }
             (libc::SYS_unlinkat, [folder, path, flags, ..]) => {
                 let old = self.entry(folder, path)?;
                 rustix::fs::unlinkat(&old.folder, &old.name, AtFlags::from_bits_retain(flags as u32))
@@ -140,6 +145,6 @@ impl EntryWork<'_> {
 
     fn entry(&self, folder: u64, address: u64) -> Option<NamedEntry> {
         let entry = self.caller.entry_at(folder, address)?;
-        self.writable.may_replace(&entry.folder.real_path().ok()?.join(&entry.name)).then_some(entry)
+        self.writable.may_replace(&entry.real_path()?).then_some(entry)
     }
 }

@@ -49,10 +49,19 @@ fn forbidden() -> Calls {
 
 /// Programs take another call where these are missing, and that one can be judged.
 fn replaceable() -> Calls {
-    let mut calls = always([libc::SYS_openat2, libc::SYS_pidfd_send_signal, SETXATTRAT, REMOVEXATTRAT, FILE_SETATTR]);
-    #[cfg(target_arch = "x86_64")]
-    calls.extend(always([libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat]));
-    calls
+    always([
+        libc::SYS_openat2,
+        libc::SYS_pidfd_send_signal,
+        SETXATTRAT,
+        REMOVEXATTRAT,
+        FILE_SETATTR,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_utime,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_utimes,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_futimesat,
+    ])
 }
 
 /// Programs that copy files go on without them, as on a file system that has none.

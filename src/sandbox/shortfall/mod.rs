@@ -49,7 +49,7 @@ impl Shortfall {
         let mut missing = sentences(WITHOUT_MOUNTS);
         missing.extend(sentences(&[
             "Commands have no loopback, Unix sockets, terminal or shared memory, and `network` is off or `all`.",
-            "In place, only commands can add a file beside a hidden secret, and only a later command can run it.",
+            "In place, what is new or replaced beside a hidden secret is closed to the file tools, and may not run.",
             "Commands can list the names of all files, and the command lines of all processes.",
         ]));
         Self { missing, ..obstacle.in_words() }
