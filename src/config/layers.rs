@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use figment::providers::{Format, Toml};
 use figment::value::{Dict, Map};
 use figment::{Figment, Metadata, Profile};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Config, General, Provider, safeguards};
@@ -23,8 +23,13 @@ const MANIFESTS: &[(&str, &str)] = &[
     ("dsh", include_str!("../../providers/dsh.toml")),
     ("dsh_desktop", include_str!("../../providers/dsh_desktop.toml")),
     ("opencode", include_str!("../../providers/opencode.toml")),
+    ("gemini", include_str!("../../providers/gemini.toml")),
+    ("qwen", include_str!("../../providers/qwen.toml")),
     ("demo", include_str!("../../providers/demo.toml")),
 ];
+
+/// Release 0.1.0 left these names to the user, and a config that gives one a meaning keeps it.
+const LATER_NAMES: &[&str] = &["gemini", "qwen"];
 
 const LONGEST_EXTENDS_CHAIN: usize = 8;
 /// Parents cut a tool's name at 64 characters, their prefix and ours included.
@@ -91,6 +96,30 @@ impl Layers {
         }
     }
 
+    /// The built-in providers that this config leaves in place.
+    pub fn shipped(&self) -> impl Iterator<Item = &'static str> {
+        built_in().filter(|name| self.manifest(name).is_some())
+    }
+
+    fn manifest(&self, name: &str) -> Option<&'static str> {
+        let (_, manifest) = MANIFESTS.iter().find(|(known, _)| *known == name)?;
+        let is_taken = LATER_NAMES.contains(&name) && self.gives_meaning_to(name);
+        (!is_taken).then_some(manifest)
+    }
+
+    /// As a route, an alias, or a provider that is described in full. Any other table only adjusts a manifest.
+    fn gives_meaning_to(&self, name: &str) -> bool {
+        #[derive(Deserialize)]
+        struct Aliased {
+            #[serde(default)]
+            aliases: Vec<String>,
+        }
+        let keys = [format!("routes.{name}"), format!("providers.{name}.protocol"), format!("providers.{name}.extends")];
+        let tables: Map<String, Aliased> = self.user.extract_inner("providers").unwrap_or_default();
+        let is_alias = tables.values().flat_map(|table| &table.aliases).any(|alias| alias == name);
+        is_alias || keys.iter().any(|key| self.user.contains(key))
+    }
+
     pub fn general(&self) -> Result<General> {
         self.general_stack().extract().map_err(|error| self.explain("", &error))
     }
@@ -111,7 +140,7 @@ impl Layers {
             let known = built_in().collect::<Vec<_>>().join(", ");
             explained.hint(format!("A new provider needs `protocol` and `command`. The built-in ones are {known}."))
         })?;
-        let is_users_own = !built_in().any(|known| known == name);
+        let is_users_own = self.manifest(name).is_none();
         if is_users_own
             && provider.install_dirs.is_empty()
             && let Some(program) = provider.command.first()
@@ -196,7 +225,7 @@ impl Layers {
             if chain.len() > LONGEST_EXTENDS_CHAIN {
                 return Err(self.invalid(&key, "providers extend each other in a circle"));
             }
-            let is_known = built_in().any(|known| known == base) || self.user.contains(&format!("providers.{base}"));
+            let is_known = self.manifest(&base).is_some() || self.user.contains(&format!("providers.{base}"));
             let Some(base) = is_known.then_some(base.as_str()).or_else(|| built_in_with_alias(&base)) else {
                 return Err(self.invalid(&key, format!("there is no provider `{base}`")));
             };
@@ -206,10 +235,9 @@ impl Layers {
     }
 
     fn provider_layers(&self, name: &str) -> ProviderLayers {
-        let manifest = MANIFESTS.iter().find(|(known, _)| *known == name);
         ProviderLayers {
             name: name.to_owned(),
-            manifest: manifest.map(|(_, manifest)| layer(&format!("{name} manifest"), manifest)),
+            manifest: self.manifest(name).map(|manifest| layer(&format!("{name} manifest"), manifest)),
             table: self.user.focus(&format!("providers.{name}")),
         }
     }

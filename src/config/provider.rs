@@ -47,7 +47,8 @@ pub struct Provider {
     pub install_hint: Option<String>,
     pub login_hint: Option<String>,
     pub state_dirs: Vec<String>,
-    /// Variables that move the agent's folders, each with the usual place.
+    /// Variables that move the agent's folders, each with the usual place. With `/./` in that, the variable
+    /// replaces only what comes before.
     pub home_env: BTreeMap<String, String>,
     pub skills: SkillSearch,
     pub instructions: super::InstructionSources,
@@ -150,7 +151,12 @@ pub struct Provider {
 pub(super) const USER_ARGUMENTS: &str = "{args}";
 
 /// In `files`, `{built-in}` stands for the contents of the file of that name here.
-const BUILT_IN_FILES: &[(&str, &str)] = &[("opencode-plugin.js", include_str!("../../providers/opencode-plugin.js"))];
+const BUILT_IN_FILES: &[(&str, &str)] = &[
+    ("gemini-plugin.mjs", include_str!("../../providers/gemini-plugin.mjs")),
+    ("opencode-plugin.js", include_str!("../../providers/opencode-plugin.js")),
+    ("plugin-kit.mjs", include_str!("../../providers/plugin-kit.mjs")),
+    ("qwen-plugin.mjs", include_str!("../../providers/qwen-plugin.mjs")),
+];
 
 impl Provider {
     /// Does what a shell would for the words that reach a program, since none stands in between.
@@ -231,7 +237,9 @@ pub enum Vendor {
     Codex,
     Copilot,
     Dsh,
+    Gemini,
     Opencode,
+    Qwen,
 }
 
 /// Where an agent looks for skills as it starts.
@@ -249,6 +257,8 @@ pub struct SkillSearch {
 #[serde(rename_all = "snake_case")]
 pub enum Dialect {
     Copilot,
+    /// Also that of Qwen Code, which is a fork of Gemini CLI.
+    Gemini,
     Opencode,
 }
 

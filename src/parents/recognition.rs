@@ -10,6 +10,7 @@ const SHELL_VARIABLES: &[&str] = &[
     "DSH_SHELL",
     "GEMINI_CLI",
     "OPENCODE",
+    "QWEN_CODE",
 ];
 
 /// In a tool's `_meta`. Claude Code would otherwise hide the tool behind a search.

@@ -6,11 +6,11 @@ use agent_client_protocol::v1::schema::Meta;
 use serde_json::Value;
 
 use super::messages::AcpToolCall;
-use super::{copilot, opencode};
+use super::{copilot, gemini, opencode};
 use crate::agent::Link;
 use crate::config::Dialect;
 use crate::host::Environment;
-use crate::policy::{Model, Turn};
+use crate::policy::{Model, Payer, Turn};
 use crate::task::{Result, Spend};
 
 /// Each method's default is plain ACP.
@@ -19,6 +19,17 @@ pub trait Quirks: Send {
     fn is_login_unchecked(&self, _environment: &Environment, _since: SystemTime) -> bool {
         false
     }
+
+    /// Who pays, once the session is open. An error keeps the task from the agent.
+    fn payer(&self) -> Result<Payer> {
+        Ok(Payer::Unknown)
+    }
+
+    /// Gives a model that the session offers the id by which a task chooses it.
+    fn rename_model(&self, _model: &mut Model) {}
+
+    /// Takes a notification that ACP does not have, from before the first prompt.
+    fn read_greeting(&mut self, _method: &str, _params: Value, _link: &Link) {}
 
     /// Amends the task, once the session has said which models it offers.
     fn prepare(&self, _turn: &mut Turn, _offered: &[Model]) {}
@@ -41,6 +52,16 @@ pub trait Quirks: Send {
         Ok(())
     }
 
+    /// Whether this message only says that the model has begun to write a call.
+    fn is_placeholder(&self, _call: &AcpToolCall) -> bool {
+        false
+    }
+
+    /// Whether a permission request may be all that the agent says of a call before it runs.
+    fn announces_by_asking(&self) -> bool {
+        false
+    }
+
     /// What to show of a call in a permission request, in place of its title.
     fn asked_detail(&self, _asked: &AcpToolCall) -> Option<String> {
         None
@@ -57,7 +78,8 @@ struct PlainAcp;
 impl Quirks for PlainAcp {}
 
 /// The dialect in force. The manifest chooses it. Where it does not, as in a user's own table for a known agent,
-/// the agent is recognised by the name that it gives, or by a notification that only it sends.
+/// the agent is recognised by the name that it gives, or by a notification that only it sends. Gemini CLI is not,
+/// since its dialect takes the manifest's plugin.
 pub struct SpokenDialect {
     dialect: Option<Dialect>,
     pub quirks: Box<dyn Quirks>,
@@ -67,6 +89,7 @@ impl SpokenDialect {
     pub fn new(dialect: Option<Dialect>) -> Self {
         let quirks: Box<dyn Quirks> = match dialect {
             Some(Dialect::Copilot) => Box::new(copilot::CopilotQuirks::default()),
+            Some(Dialect::Gemini) => Box::new(gemini::GeminiQuirks::default()),
             Some(Dialect::Opencode) => Box::new(opencode::OpenCodeQuirks),
             None => Box::new(PlainAcp),
         };
@@ -77,7 +100,7 @@ impl SpokenDialect {
     pub fn client_meta(&self) -> Option<Meta> {
         match self.dialect {
             Some(Dialect::Copilot) | None => Some(copilot::subscription()),
-            Some(Dialect::Opencode) => None,
+            Some(Dialect::Gemini | Dialect::Opencode) => None,
         }
     }
 

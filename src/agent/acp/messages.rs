@@ -187,6 +187,8 @@ pub struct AcpToolCall {
     pub raw_input: Value,
     #[serde(default)]
     pub raw_output: Value,
+    #[serde(default, rename = "_meta")]
+    pub meta: Value,
 }
 
 /// A diff or a terminal has no content.
@@ -231,6 +233,8 @@ pub struct ResponseUsageNotification {
     #[serde(flatten)]
     pub tokens: AcpTokenCounts,
     pub usd: Option<f64>,
+    /// Unset, it is the session's.
+    pub model: Option<String>,
 }
 
 impl ResponseUsageNotification {

@@ -3,6 +3,7 @@
 pub mod adapter;
 pub mod copilot;
 mod dialect;
+pub mod gemini;
 mod messages;
 pub mod opencode;
 mod options;
@@ -27,7 +28,7 @@ use serde_json::json;
 
 use super::toolbox::{ToolboxEndpoint, stdio_bridge};
 use super::{Ask, Link, Start, Update, Wire, failure};
-use crate::policy::{Handshake, Payer, Turn, permission};
+use crate::policy::{Handshake, Turn, permission};
 use crate::task::{Code, Error, Image, Purpose, Result, ToolCall};
 use dialect::SpokenDialect;
 use messages::{AcpEnvelope, AcpHello, AcpPermissionRequest, PromptOutcome};
@@ -62,7 +63,7 @@ pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
                 let asked =
                     messages::parse_or_log::<AcpPermissionRequest>(&request.method, request.params, &state.link);
                 let Some(asked) = asked else { return responder.respond_with_error(acp::Error::invalid_params()) };
-                let call = state.reader().asked_call(&asked.tool_call);
+                let call = state.reader().note_request(&asked.tool_call);
                 connection.spawn(async move { responder.respond(json!(state.verdict(call, asked).await)) })
             },
             acp::on_receive_request!(),
@@ -151,8 +152,8 @@ impl AcpClient<'_> {
         self.state.reader().note_toolbox(&start.toolbox);
         let endpoint = start.toolbox.serve().await?;
         let session = self.open(start, &can, offered_servers(&endpoint, &can, start)).await?;
-        let models = options::models(&session.opened);
-        let handshake = Handshake { version: agent.version, payer: Payer::Unknown, models: models.clone() };
+        let handshake = self.handshake(agent.version, &session)?;
+        let models = handshake.models.clone();
         let mut turn = self.state.link.ready(handshake).await?;
         self.state.reader().dialect.quirks.prepare(&mut turn, &models);
         self.choose_defaults(start, &can, &session, &mut turn).await?;
@@ -161,6 +162,13 @@ impl AcpClient<'_> {
             self.forget(&can, &session).await;
         }
         outcome
+    }
+
+    fn handshake(&self, version: Option<String>, session: &AcpSession) -> Result<Handshake> {
+        let quirks = &self.state.reader().dialect.quirks;
+        let mut models = options::models(&session.opened);
+        models.iter_mut().for_each(|model| quirks.rename_model(model));
+        Ok(Handshake { version, payer: quirks.payer()?, models })
     }
 
     async fn initialize(&self) -> Result<AcpHello> {

@@ -140,10 +140,12 @@ impl AcpTurnReader {
         }
     }
 
-    /// What comes before the prompt is no part of the answer. Only the session's cost so far matters.
+    /// What comes before the prompt is no part of the answer. Of ACP's own, only the session's cost so far matters.
     fn read_greeting(&mut self, method: &str, params: Value) {
-        if method == UpdateNotification::METHOD
-            && let Some(UpdateNotification { update }) = parse_or_log(method, params, &self.link)
+        if method != UpdateNotification::METHOD {
+            return self.dialect.quirks.read_greeting(method, params, &self.link);
+        }
+        if let Some(UpdateNotification { update }) = parse_or_log(method, params, &self.link)
             && let AcpUpdate::UsageUpdate { cost: Some(cost) } = update
         {
             // A new session that was opened beside it has cost nothing.
@@ -156,7 +158,7 @@ impl AcpTurnReader {
         self.api_error = None;
         self.is_response_open = false;
         let micro_usd = usage.usd.map(|usd| Unit::Usd.to_count(usd));
-        self.link.report(Update::Spent { model: None, spend: Spend { micro_usd, ..usage.tokens.spend() } });
+        self.link.report(Update::Spent { model: usage.model, spend: Spend { micro_usd, ..usage.tokens.spend() } });
     }
 
     fn read_api_error(&mut self, mut error: ApiErrorNotification) {
@@ -236,11 +238,12 @@ impl AcpTurnReader {
 
     fn read_tool(&mut self, fields: AcpToolCall, is_update: bool) {
         self.needs_break = true;
+        if self.dialect.quirks.is_placeholder(&fields) {
+            return;
+        }
         let call = self.describe(&fields);
         let was_reported = self.known(&call.id).is_some_and(|known| !permission::is_errands_shell(known));
-        self.calls.retain(|known| known.id != call.id);
-        self.calls.truncate(REMEMBERED_CALLS);
-        self.calls.push_front(call.clone());
+        self.remember(call.clone());
         // The shell tool reports its calls itself.
         if permission::is_errands_shell(&call) {
             if was_reported {
@@ -264,6 +267,12 @@ impl AcpTurnReader {
             }
             _ => {}
         }
+    }
+
+    fn remember(&mut self, call: ToolCall) {
+        self.calls.retain(|known| known.id != call.id);
+        self.calls.truncate(REMEMBERED_CALLS);
+        self.calls.push_front(call);
     }
 
     fn end_tool(&mut self, id: String, fields: AcpToolCall, succeeded: bool) {
@@ -292,9 +301,18 @@ impl AcpTurnReader {
         }
     }
 
-    /// The call that a permission request is about. Whatever the tool, agents ask for an outside path as a read or
-    /// as `other`, so the kind that was announced counts.
-    pub fn asked_call(&self, asked: &AcpToolCall) -> ToolCall {
+    /// Returns the call that a permission request is about.
+    pub fn note_request(&mut self, asked: &AcpToolCall) -> ToolCall {
+        let call = self.asked_call(asked);
+        if self.dialect.quirks.announces_by_asking() && self.known(&call.id).is_none() {
+            self.remember(call.clone());
+            self.link.report(Update::ToolStarted(call.clone()));
+        }
+        call
+    }
+
+    /// Whatever the tool, agents ask for an outside path as a read or as `other`, so the kind that was announced counts.
+    fn asked_call(&self, asked: &AcpToolCall) -> ToolCall {
         let mut call = self.describe(asked);
         if let Some(detail) = self.dialect.quirks.asked_detail(asked) {
             call.detail = detail;

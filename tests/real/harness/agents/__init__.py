@@ -6,10 +6,13 @@ from .claude import ClaudeCode
 from .codex import Codex
 from .copilot import Copilot, GeminiCopilot
 from .dsh import Dsh
+from .gemini import Gemini
 from .opencode import OpenCode
+from .qwen import Qwen
 
 __all__ = ["AGENTS", "MADE_UP_SECRET", "Agent"]
 
 AGENTS: dict[str, type[Agent]] = {
-    agent.name: agent for agent in (ClaudeCode, Copilot, GeminiCopilot, Codex, OpenCode, Dsh)
+    agent.name: agent
+    for agent in (ClaudeCode, Copilot, GeminiCopilot, Codex, OpenCode, Dsh, Gemini, Qwen)
 }

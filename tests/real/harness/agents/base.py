@@ -165,6 +165,9 @@ class Agent(ABC):
     @abstractmethod
     def write_file(self, path: Path | str, content: str) -> ToolCall: ...
 
+    def search(self, pattern: str, path: Path | str) -> ToolCall:
+        return ToolCall("grep", {"pattern": pattern, "path": str(path), "output_mode": "content"})
+
     def shell(self, command: str) -> ToolCall:
         return ToolCall("bash", {"command": command, "description": "Run a command"})
 

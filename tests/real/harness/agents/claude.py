@@ -49,5 +49,8 @@ class ClaudeCode(Agent):
     def write_file(self, path: Path | str, content: str) -> ToolCall:
         return ToolCall("Write", {"file_path": str(path), "content": content})
 
+    def search(self, pattern: str, path: Path | str) -> ToolCall:
+        return ToolCall("Grep", super().search(pattern, path).arguments)
+
     def shell(self, command: str) -> ToolCall:
         return ToolCall("Bash", {"command": command})

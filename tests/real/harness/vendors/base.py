@@ -70,6 +70,7 @@ class RefreshedSubscription(Subscription):
     """A refresh token works once, and is spent when it arrives, even if the answer is lost."""
 
     reuse_refusal: tuple[int, Json]
+    rotates = True  # or else the one refresh token goes on working
 
     def __init__(self, world: "World") -> None:
         self.refreshes: list[str] = []
@@ -106,7 +107,8 @@ class RefreshedSubscription(Subscription):
             self.refreshes.append(token)
             if token != self.refresh_token:
                 return exchange.send_json(*self.reuse_refusal)
-            self.refresh_token = f"made-up-refresh-token-{len(self.refreshes)}"
+            if self.rotates:
+                self.refresh_token = f"made-up-refresh-token-{len(self.refreshes)}"
             self.access_token = self.new_access_token(time.time() + LIFETIME)
             grant, held, self._held = self.grant(), self._held, None
         try:

@@ -1,4 +1,4 @@
-"""OpenAI's chat completions, for Copilot and OpenCode, and DeepSeek's dialect, for DSH."""
+"""OpenAI's chat completions, for Copilot, OpenCode and Qwen Code, and DeepSeek's dialect, for DSH."""
 
 import json
 from collections.abc import Iterator
@@ -75,6 +75,11 @@ class DeepSeekChat(Chat):
 
     def out_of_quota(self, step: OutOfQuota) -> Failure:
         return Failure(402, "Insufficient Balance")
+
+
+class QwenChat(Chat):
+    def out_of_quota(self, step: OutOfQuota) -> Failure:
+        return Failure(429, "hour allocated quota exceeded.", code="throttling")
 
 
 def _envelope(body: Json, kind: str, choice: Json) -> Json:

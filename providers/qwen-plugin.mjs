@@ -1,0 +1,185 @@
+// Holds Qwen Code to a task's tools, and has it ask errand about every path. Node loads this ahead
+// of it. It starts in an empty directory and in safe mode, which is what keeps settings out.
+
+import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { isOffered, tell, watchChat, watchRequests, wrap } from './plugin-kit.mjs';
+
+const DIRECTORY = process.env.ERRAND_DIRECTORY;
+const SEARCHING_TOOLS = ['glob', 'grep_search'];
+
+const CODING_PLAN = /^https:\/\/coding(-intl)?\.dashscope\.aliyuncs\.com\//;
+/** Qwen Code's own words for a plan that is used up, and the Coding Plan's. */
+const USED_UP = /^Quota exhausted: |\b(hour|week|month) allocated quota exceeded/;
+
+const entry = realpathSync(process.argv[1] ?? process.execPath);
+// Its launcher, and npx, load this file too.
+if (entry.endsWith('/cli.js')) {
+  const chunks = join(dirname(entry), 'chunks');
+  const config = (await findClass(chunks, 'chunk-', 'Config'))?.prototype;
+  const generator = (await findClass(chunks, 'logging', 'LoggingContentGenerator'))?.prototype;
+  confineTools(config);
+  showDirectory(config);
+  watchLogin(config, generator);
+  watchRequests(generator, judge);
+  endAtQuota(generator);
+  watchFirstChat(config);
+}
+
+/**
+ * The chunks' names differ by release. What is looked for is in one of the largest.
+ * @param {string} folder
+ * @param {string} start Of the file's name.
+ * @param {string} name
+ */
+async function findClass(folder, start, name) {
+  const names = readdirSync(folder).filter((one) => one.startsWith(start));
+  const files = names.map((one) => join(folder, one)).map((path) => ({ path, ...statSync(path) }));
+  files.sort((one, other) => other.size - one.size);
+  const file = files.find(({ path }) => readFileSync(path).includes(`\nvar ${name} = class`));
+  return file && (await import(pathToFileURL(file.path).href))[name];
+}
+
+/** @param {any} config */
+function confineTools(config) {
+  const confined = new WeakSet();
+  wrap(config, 'createToolRegistry', async function (original, ...rest) {
+    const registry = await original(...rest);
+    // A deny rule would do too, but one for `edit` also denies each command that writes.
+    wrap(registry, 'isToolAvailable', (isAvailable, name) => isOffered(name) && isAvailable(name));
+    // It would keep MCP tools behind a search, which the model does not have.
+    wrap(registry, 'isEffectivelyDeferred', () => false);
+    wrap(registry, 'getTool', (getTool, name) => {
+      const tool = isOffered(name) ? getTool(name) : undefined;
+      if (tool && !confined.has(tool)) {
+        confined.add(tool);
+        if (tool.serverName) passUnasked(tool);
+        else askFirst(tool, this.storage.getProjectTempDir());
+      }
+      return tool;
+    });
+    return registry;
+  });
+}
+
+/**
+ * By itself, Qwen Code reads its own folder without asking, and the key is in there.
+ * @param {any} tool
+ * @param {string} ownOutputs Where it saves the output that is too long for the model.
+ */
+function askFirst(tool, ownOutputs) {
+  const isSearch = SEARCHING_TOOLS.includes(tool.name);
+  wrap(tool, 'build', (original, given) => {
+    const path = isSearch ? resolve(DIRECTORY ?? '', given.path ?? '') : given.file_path;
+    const call = original(isSearch ? { ...given, path } : given);
+    if (isSearch) call.toolLocations = () => [{ path }];
+    wrap(call, 'getDefaultPermission', async (usual, ...rest) => {
+      const permission = await usual(...rest);
+      const isOwnOutput = tool.name === 'read_file' && resolve(path).startsWith(`${ownOutputs}/`);
+      return permission === 'deny' || isOwnOutput ? permission : 'ask';
+    });
+    // An edit's own confirmation would read the file before errand has allowed that.
+    if (path) {
+      const details = { type: 'info', title: path, prompt: path, onConfirm: async () => {} };
+      call.getConfirmationDetails = async () => details;
+    }
+    return call;
+  });
+}
+
+/** @param {any} tool One that errand relays, and knows by its name in the title. */
+function passUnasked(tool) {
+  wrap(tool, 'build', (original, params) => {
+    const call = original(params);
+    call.getDescription = () => '';
+    call.getDefaultPermission = async () => 'allow';
+    return call;
+  });
+}
+
+/**
+ * The project's ignore files then hold for the file tools, and commands may start in its folders.
+ * @param {any} config
+ */
+function showDirectory(config) {
+  if (!DIRECTORY) return;
+  /** @type {object | undefined} */
+  let files;
+  wrap(config, 'getFileService', function (original) {
+    const { customIgnoreFiles } = this.getFileFilteringOptions();
+    files ??= new (original().constructor)(DIRECTORY, customIgnoreFiles);
+    return files;
+  });
+  wrap(config, 'initialize', async function (original, ...rest) {
+    await original(...rest);
+    this.getWorkspaceContext().addDirectory(DIRECTORY);
+  });
+}
+
+/** @param {{authType?: string, baseUrl?: string}} route */
+function payerOf({ authType, baseUrl = '' }) {
+  if (authType === 'qwen-oauth') return { Subscription: 'Qwen account' };
+  if (CODING_PLAN.test(baseUrl)) return { Subscription: 'Alibaba Cloud Coding Plan' };
+  return { ApiKey: `for ${URL.canParse(baseUrl) ? new URL(baseUrl).host : authType}` };
+}
+
+/**
+ * Each model has a payer of its own, and errand checks only the first. So a task that began on a
+ * plan stays on it, whichever fallback or helper model the user's settings name.
+ * @param {any} config
+ * @param {any} generator
+ */
+function watchLogin(config, generator) {
+  let isOnPlan = false;
+  wrap(config, 'refreshAuth', async function (original, ...rest) {
+    await original(...rest);
+    const payer = payerOf(this.getContentGeneratorConfig());
+    isOnPlan ||= 'Subscription' in payer;
+    tell('login', { payer });
+  });
+  for (const method of ['generateContent', 'generateContentStream']) {
+    wrap(generator, method, function (original, request, ...rest) {
+      if (isOnPlan && 'ApiKey' in payerOf(this.generatorConfig))
+        throw new Error(`${request.model} is paid by an API key, and the task began on a plan`);
+      return original(request, ...rest);
+    });
+  }
+}
+
+/**
+ * Qwen Code would take a plan that is used up for a busy one, and wait for many minutes.
+ * @param {any} generator
+ */
+function endAtQuota(generator) {
+  wrap(generator, 'generateContentStream', async (original, ...rest) => {
+    try {
+      return await original(...rest);
+    } catch (/** @type {any} */ error) {
+      if (!judge(error).kind) throw error;
+      throw new Error(`Quota exhausted: ${error.message.replace(/^429 /, '')}`);
+    }
+  });
+}
+
+/**
+ * The bundle does not export the class of a chat.
+ * @param {any} config
+ */
+function watchFirstChat(config) {
+  let isWatching = false;
+  wrap(config, 'getLlmClient', (original) => {
+    const client = original();
+    if (!isWatching && client?.isInitialized()) {
+      isWatching = true;
+      watchChat(Object.getPrototypeOf(client.getChat()), judge);
+    }
+    return client;
+  });
+}
+
+/** @param {any} error */
+function judge(error) {
+  const status = typeof error?.status === 'number' ? error.status : undefined;
+  return USED_UP.test(error?.message) ? { status: 429, kind: 'quota_exhausted' } : { status };
+}

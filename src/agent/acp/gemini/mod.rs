@@ -1,0 +1,110 @@
+//! The dialect of Gemini CLI and of its fork Qwen Code, each with errand's plugin in it. The plugin holds the agent
+//! to its tools, so an agent in which it has not spoken gets no task.
+
+mod instructions;
+pub mod qwen;
+
+use std::time::SystemTime;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use instructions::adjust_instructions;
+
+use super::dialect::Quirks;
+use super::messages::{AcpToolCall, parse_or_log};
+use crate::agent::{Link, Update, excerpt, failure, tool_detail};
+use crate::host::Environment;
+use crate::policy::{Model, Payer};
+use crate::task::{Code, Error, Result, ToolCall, ToolKind};
+
+const EVENT_METHOD: &str = "_errand/plugin";
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+enum PluginEvent {
+    /// The agent has taken up this login.
+    Login { payer: Payer },
+    /// It could not, perhaps only because its vendor was out of reach.
+    NoLogin { is_outage: bool },
+    /// The model that answers.
+    Model { name: String },
+    /// A request that failed is sent again.
+    Retry { cause: String },
+    /// What the model has said in this step is void.
+    Restart,
+    /// A response may have cost more than was reported.
+    Uncounted,
+    /// The model called a tool that is hidden from it, or that the user's rules deny.
+    Denied {
+        name: String,
+        #[serde(default)]
+        input: Value,
+    },
+}
+
+#[derive(Default)]
+pub(super) struct GeminiQuirks {
+    payer: Option<Payer>,
+    is_outage: bool,
+}
+
+impl Quirks for GeminiQuirks {
+    fn is_login_unchecked(&self, _environment: &Environment, _since: SystemTime) -> bool {
+        self.is_outage
+    }
+
+    fn payer(&self) -> Result<Payer> {
+        let unconfined = || Error::new(Code::UnsupportedVersion, "errand's plugin did not load in the agent");
+        self.payer.clone().ok_or_else(unconfined)
+    }
+
+    /// Qwen Code adds the way of logging in to a model's id, as in `name(openai)`, and its flag takes none.
+    fn rename_model(&self, model: &mut Model) {
+        if let Some((name, _)) = model.id.strip_suffix(')').and_then(|id| id.rsplit_once('(')) {
+            model.id = name.to_owned();
+        }
+    }
+
+    fn read_greeting(&mut self, method: &str, params: Value, link: &Link) {
+        self.read_notification(method, params, link);
+    }
+
+    fn read_notification(&mut self, method: &str, params: Value, link: &Link) -> bool {
+        if method == EVENT_METHOD
+            && let Some(event) = parse_or_log(method, params, link)
+        {
+            self.read(event, link);
+        }
+        false
+    }
+
+    /// Qwen Code tells such a call's arguments only when it asks about it, or runs it.
+    fn is_placeholder(&self, call: &AcpToolCall) -> bool {
+        call.meta["phase"] == "preparing"
+    }
+
+    fn announces_by_asking(&self) -> bool {
+        true
+    }
+}
+
+impl GeminiQuirks {
+    fn read(&mut self, event: PluginEvent, link: &Link) {
+        match event {
+            PluginEvent::Login { payer } => *self = Self { payer: Some(payer), is_outage: false },
+            PluginEvent::NoLogin { is_outage } => self.is_outage = is_outage,
+            PluginEvent::Model { name } => link.report(Update::Model(name)),
+            PluginEvent::Retry { cause } => link.report(Update::Retrying(failure::in_words(&cause))),
+            PluginEvent::Restart => link.report(Update::NewMessage),
+            PluginEvent::Uncounted => link.report(Update::Uncounted),
+            PluginEvent::Denied { name, input } => link.report(Update::Denied(ToolCall {
+                id: String::new(),
+                name: excerpt(&name),
+                kind: ToolKind::Other,
+                detail: tool_detail(&input).unwrap_or_default(),
+                paths: Vec::new(),
+            })),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What errand takes from Qwen Code's settings. Its safe mode drops their deny rules with all the rest.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::instructions::add_file_names;
+use crate::agent::settings::{DenyScope, Situation, read_json};
+use crate::config::InstructionSources;
+use crate::policy::VendorSetup;
+use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
+use crate::task::{Purpose, Result};
+
+const MANAGED_FOLDERS: [&str; 2] = ["/etc/qwen-code", "/Library/Application Support/QwenCode"];
+const READING_TOOLS: &[&str] = &["Read", "ReadFile", "ReadFileTool", "read_file"];
+const EDITING_TOOLS: &[&str] = &["Edit", "EditTool", "edit", "Write", "WriteFile", "WriteFileTool", "write_file"];
+
+/// All that is taken from a repository's settings, but for the names of instruction files.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct QwenRestrictions {
+    permissions: QwenPermissions,
+    tools: QwenToolSettings,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct QwenPermissions {
+    deny: Vec<String>,
+    ask: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct QwenToolSettings {
+    exclude: Vec<String>,
+    disabled: Vec<String>,
+}
+
+pub fn setup(situation: &Situation) -> Result<VendorSetup> {
+    let mut setup = VendorSetup::default();
+    if *situation.purpose == Purpose::OneShot {
+        setup.args.push("--chat-recording=false".into());
+    }
+    let rules = match &situation.deny_scope {
+        Some(scope) => denials(scope)?,
+        None => denials_in(own_files(&situation.home("QWEN_HOME", "~/.qwen")))?,
+    };
+    // The rules about paths are errand's to enforce.
+    let is_about_paths = |rule: &&String| path_in(rule, READING_TOOLS).or(path_in(rule, EDITING_TOOLS)).is_some();
+    let others = rules.iter().filter(|rule| !is_about_paths(rule) && !rule.contains('\0'));
+    setup.args.extend(others.map(|rule| format!("--exclude-tools={rule}")));
+    if let Some(directory) = situation.task_directory {
+        setup.env.insert("ERRAND_DIRECTORY".into(), directory.to_string_lossy().into_owned());
+    }
+    Ok(setup)
+}
+
+pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
+    let denials = denials(scope)?;
+    let list = |tools: &[&str]| {
+        let paths = denials.iter().filter_map(|rule| path_in(rule, tools));
+        let rules = paths.flat_map(|path| path_rules(scope, path)).collect();
+        vec![RuleList { syntax: PatternSyntax::Glob, rules }]
+    };
+    Ok(DenyRules { unreadable: list(READING_TOOLS), unwritable: list(EDITING_TOOLS) })
+}
+
+pub fn adjust_instructions(scope: &DenyScope, sources: &mut InstructionSources) -> Result<()> {
+    add_file_names(scope, &scope.home("QWEN_HOME", "~/.qwen"), ".qwen", sources)
+}
+
+fn own_files(home: &Path) -> Vec<PathBuf> {
+    let managed = MANAGED_FOLDERS.iter().map(Path::new);
+    let defaults = managed.clone().map(|folder| folder.join("system-defaults.json"));
+    managed.chain([home]).map(|folder| folder.join("settings.json")).chain(defaults).collect()
+}
+
+fn denials(scope: &DenyScope) -> Result<Vec<String>> {
+    let mut files = own_files(&scope.home("QWEN_HOME", "~/.qwen"));
+    files.extend(scope.folders().iter().map(|folder| folder.join(".qwen/settings.json")));
+    denials_in(files)
+}
+
+fn denials_in(files: Vec<PathBuf>) -> Result<Vec<String>> {
+    let mut rules = Vec::new();
+    for file in files {
+        let QwenRestrictions { permissions, tools } = read_json(&file)?;
+        rules.extend([permissions.deny, tools.exclude, tools.disabled].concat());
+        // Nobody is there to answer a question about some of a tool's uses. errand answers for a whole tool.
+        rules.extend(permissions.ask.into_iter().filter(|rule| rule.contains('(')));
+    }
+    Ok(rules)
+}
+
+/// The path in `Tool(path)`, if it is one of these tools.
+fn path_in<'r>(rule: &'r str, tools: &[&str]) -> Option<&'r str> {
+    let (tool, path) = rule.trim().strip_suffix(')')?.split_once('(')?;
+    (tools.contains(&tool.trim()) && !path.is_empty()).then_some(path)
+}
+
+/// Two slashes start an absolute path, and one starts at the project, like none.
+fn path_rules(scope: &DenyScope, path: &str) -> Vec<PathRule> {
+    let (bases, pattern) = match (path.strip_prefix("//"), path.strip_prefix("~/")) {
+        (Some(rest), _) => (vec![Path::new("/")], rest),
+        (_, Some(rest)) => (vec![scope.paths.home.as_path()], rest),
+        _ => (scope.folders(), path),
+    };
+    bases.into_iter().map(|base| PathRule::new(base, pattern, RuleEffect::Deny)).collect()
+}
