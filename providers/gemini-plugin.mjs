@@ -4,7 +4,7 @@
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { isOffered, tell, watchChat, watchRequests, wrap } from './plugin-kit.mjs';
+import { confineSearch, isOffered, tell, watchChat, watchRequests, wrap } from './plugin-kit.mjs';
 
 /** The argument that names each file tool's path. @type {Record<string, string>} */
 const PATH_ARGUMENTS = {
@@ -39,6 +39,8 @@ const core = await findCore();
 if (core) {
   loadOwnVariables();
   turnExtrasOff();
+  keepSessionsApart();
+  keepInterruptedPrompts();
   startOnlyErrandsServers();
   confineTools();
   watchLogin();
@@ -80,6 +82,28 @@ function turnExtrasOff() {
   wrap(core.SkillManager?.prototype, 'discoverSkills', async () => {});
 }
 
+/**
+ * Gemini CLI files a session under its directory, and remembers every directory for good. A kept
+ * session must be found from the next turn's, and any other ends with errand's empty directory.
+ */
+function keepSessionsApart() {
+  const storage = core.Storage.prototype;
+  wrap(storage, 'initialize', async () => {});
+  wrap(storage, 'getProjectIdentifier', () => 'errand-tasks');
+  if (process.env.ERRAND_ONE_SHOT) wrap(storage, 'getProjectTempDir', () => resolve('.session'));
+}
+
+/** Gemini CLI forgets all of a prompt that is interrupted, which for a message would be the task. */
+function keepInterruptedPrompts() {
+  wrap(core.GeminiChat?.prototype, 'sendMessageStream', function (original, ...rest) {
+    const signal = rest.find((one) => one instanceof AbortSignal);
+    // Each step has a signal of its own, so the last one's wrapper goes.
+    delete this.agentHistory.rollback;
+    wrap(this.agentHistory, 'rollback', (forget, length) => signal?.aborted || forget(length));
+    return original(...rest);
+  });
+}
+
 /** An untrusted folder starts no MCP server, so errand's are started past that check. */
 function startOnlyErrandsServers() {
   const config = core.Config.prototype;
@@ -115,9 +139,11 @@ function askAboutPath(tool, config) {
   const argument = PATH_ARGUMENTS[tool.name];
   wrap(tool, 'build', (original, given) => {
     const params = { ...given, [argument]: given[argument] || '.' };
-    const call = original(params);
+    const call = buildOrReport(tool.name, original, params);
+    confineSearch(call);
     const [own] = call.toolLocations();
-    const path = own?.path ?? core.resolveToRealPath(resolve(config.getTargetDir(), params[argument]));
+    const path =
+      own?.path ?? core.resolveToRealPath(resolve(config.getTargetDir(), params[argument]));
     const title = [tool.name, params.pattern, path].filter(Boolean).join(' ');
     call.toolLocations = () => [{ path }];
     call.getDisplayTitle = () => title;
@@ -134,6 +160,21 @@ function askAboutPath(tool, config) {
     };
     return call;
   });
+}
+
+/**
+ * Gemini CLI itself refuses an ignored file, and some that are named like secrets.
+ * @param {string} name
+ * @param {(params: object) => any} build
+ * @param {object} params
+ */
+function buildOrReport(name, build, params) {
+  try {
+    return build(params);
+  } catch (error) {
+    if (String(error).includes('is ignored by')) tell('denied', { name, input: params });
+    throw error;
+  }
 }
 
 /** @param {any} tool One that errand relays, and knows by this title. */

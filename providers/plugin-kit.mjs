@@ -1,6 +1,9 @@
 // What errand's plugins for Gemini CLI and for its fork Qwen Code share. Neither tells enough over
 // ACP: both end a turn in good order when its answer was cut off, and report only some responses.
 
+import { existsSync, realpathSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+
 /** @typedef {{status?: number, kind?: string}} Verdict How errand is to type a failure. */
 /** @typedef {(this: any, original: (...rest: any[]) => any, ...rest: any[]) => any} Wrapper */
 
@@ -50,6 +53,24 @@ export function wrap(owner, method, wrapper) {
     return wrapper.call(this, original.bind(this), ...rest);
   };
   owner[method] = wrapped;
+}
+
+/**
+ * Without ripgrep, a search runs in the agent's own process, beside its login. It may then follow
+ * links and `..`, and Gemini CLI hands git a pattern that starts with a dash as an option.
+ * @param {any} call Of any file tool.
+ */
+export function confineSearch(call) {
+  if (!call.performGrepSearch) return;
+  wrap(call, 'performGrepSearch', async (original, options) => {
+    /** @type {{filePath: string}[]} */
+    const matches = await original({ ...options, pattern: options.pattern.replace(/^-/, '[-]') });
+    const searched = join(realpathSync(options.path), '/');
+    return matches.filter(({ filePath }) => {
+      const file = resolve(options.path, filePath);
+      return existsSync(file) && join(realpathSync(file), '/').startsWith(searched);
+    });
+  });
 }
 
 /**
@@ -129,7 +150,7 @@ function reportUsage(model, usage) {
 
 /**
  * Reports how each step of the conversation ends, after the agent's own retries.
- * @param {any} chat The prototype of the agent's conversation with its model.
+ * @param {any} chat The agent's conversation with its model, or its prototype.
  * @param {(error: any) => Verdict} judge
  */
 export function watchChat(chat, judge) {

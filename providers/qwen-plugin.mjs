@@ -4,10 +4,11 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { isOffered, tell, watchChat, watchRequests, wrap } from './plugin-kit.mjs';
+import { confineSearch, isOffered, tell, watchChat, watchRequests, wrap } from './plugin-kit.mjs';
 
 const DIRECTORY = process.env.ERRAND_DIRECTORY;
 const SEARCHING_TOOLS = ['glob', 'grep_search'];
+const REQUEST_METHODS = ['generateContent', 'generateContentStream'];
 
 const CODING_PLAN = /^https:\/\/coding(-intl)?\.dashscope\.aliyuncs\.com\//;
 /** Qwen Code's own words for a plan that is used up, and the Coding Plan's. */
@@ -20,11 +21,13 @@ if (entry.endsWith('/cli.js')) {
   const config = (await findClass(chunks, 'chunk-', 'Config'))?.prototype;
   const generator = (await findClass(chunks, 'logging', 'LoggingContentGenerator'))?.prototype;
   confineTools(config);
+  turnExtrasOff(config);
   showDirectory(config);
-  watchLogin(config, generator);
   watchRequests(generator, judge);
+  watchLogin(config, generator);
   endAtQuota(generator);
-  watchFirstChat(config);
+  refuseSuggestions(generator);
+  watchMainChat(config);
 }
 
 /**
@@ -61,6 +64,34 @@ function confineTools(config) {
     });
     return registry;
   });
+  // It would send the first prompt before it has the tools of errand's MCP servers.
+  wrap(config, 'initialize', async function (original, ...rest) {
+    await original(...rest);
+    await this.waitForMcpReady();
+  });
+}
+
+/** @param {any} config */
+function turnExtrasOff(config) {
+  // It would list its built-in skills, whose tool the model does not have.
+  wrap(config, 'getSkillManager', () => null);
+  // A terminal that closes ends the server that a command has started.
+  wrap(config, 'getShouldUseNodePtyShell', () => false);
+  wrap(config, 'getPreventSystemSleepEnabled', () => false);
+}
+
+/**
+ * After each turn it would pay the model to guess the user's next prompt.
+ * @param {any} generator
+ */
+function refuseSuggestions(generator) {
+  for (const method of REQUEST_METHODS) {
+    wrap(generator, method, (original, request, ...rest) => {
+      const text = request.contents?.at(-1)?.parts?.[0]?.text;
+      if (text?.startsWith('[SUGGESTION MODE')) throw new Error('suggestions are off');
+      return original(request, ...rest);
+    });
+  }
 }
 
 /**
@@ -73,6 +104,8 @@ function askFirst(tool, ownOutputs) {
   wrap(tool, 'build', (original, given) => {
     const path = isSearch ? resolve(DIRECTORY ?? '', given.path ?? '') : given.file_path;
     const call = original(isSearch ? { ...given, path } : given);
+    confineSearch(call);
+    if (tool.name === 'run_shell_command') leaveAllToTheShell(call);
     if (isSearch) call.toolLocations = () => [{ path }];
     wrap(call, 'getDefaultPermission', async (usual, ...rest) => {
       const permission = await usual(...rest);
@@ -88,8 +121,23 @@ function askFirst(tool, ownOutputs) {
   });
 }
 
+/**
+ * Qwen Code would carry out a `sed -i` itself, and follow a commit with git commands of its own.
+ * Those would run beside its login, and not in the commands' room.
+ * @param {any} call
+ */
+function leaveAllToTheShell(call) {
+  wrap(call, 'getSedEditInfo', () => null);
+  wrap(call, 'attachCommitAttribution', async () => null);
+  wrap(call, 'bindGhPrCreate', () => {});
+}
+
 /** @param {any} tool One that errand relays, and knows by its name in the title. */
 function passUnasked(tool) {
+  // It would drop the server over a sign of life that arrives together with the call's result.
+  wrap(tool.mcpClient, 'onerror', (original, error) => {
+    if (!String(error?.message).includes('progress notification')) original(error);
+  });
   wrap(tool, 'build', (original, params) => {
     const call = original(params);
     call.getDescription = () => '';
@@ -138,7 +186,7 @@ function watchLogin(config, generator) {
     isOnPlan ||= 'Subscription' in payer;
     tell('login', { payer });
   });
-  for (const method of ['generateContent', 'generateContentStream']) {
+  for (const method of REQUEST_METHODS) {
     wrap(generator, method, function (original, request, ...rest) {
       if (isOnPlan && 'ApiKey' in payerOf(this.generatorConfig))
         throw new Error(`${request.model} is paid by an API key, and the task began on a plan`);
@@ -163,16 +211,17 @@ function endAtQuota(generator) {
 }
 
 /**
- * The bundle does not export the class of a chat.
+ * Its other chats are housekeeping, and their failure is not the task's.
  * @param {any} config
  */
-function watchFirstChat(config) {
-  let isWatching = false;
+function watchMainChat(config) {
+  const watched = new WeakSet();
   wrap(config, 'getLlmClient', (original) => {
     const client = original();
-    if (!isWatching && client?.isInitialized()) {
-      isWatching = true;
-      watchChat(Object.getPrototypeOf(client.getChat()), judge);
+    const chat = client?.isInitialized() && client.getChat();
+    if (chat && !watched.has(chat)) {
+      watched.add(chat);
+      watchChat(chat, judge);
     }
     return client;
   });

@@ -114,7 +114,8 @@ impl Layers {
             #[serde(default)]
             aliases: Vec<String>,
         }
-        let keys = [format!("routes.{name}"), format!("providers.{name}.protocol"), format!("providers.{name}.extends")];
+        let keys =
+            [format!("routes.{name}"), format!("providers.{name}.protocol"), format!("providers.{name}.extends")];
         let tables: Map<String, Aliased> = self.user.extract_inner("providers").unwrap_or_default();
         let is_alias = tables.values().flat_map(|table| &table.aliases).any(|alias| alias == name);
         is_alias || keys.iter().any(|key| self.user.contains(key))

@@ -6,6 +6,28 @@ use crate::support::*;
 const FILE: &str = "~/.config/errand/config.toml";
 
 #[test]
+fn a_config_that_already_uses_the_name_of_a_later_provider_keeps_its_meaning() {
+    let world = World::new();
+    let program = json!(fake_agent());
+    for name in ["gemini", "qwen"] {
+        let plan = |config: String| {
+            world.write("~/.config/errand/config.toml", config);
+            world.errand(&["run", "--dry-run", "--json", "-p", name, "Hello"]).json()
+        };
+        let own = plan(format!("providers.{name} = {{ protocol = 'acp', command = [{program}, '--acp'] }}"));
+        assert_eq!((&own["command"], &own["starts_in"]), (&json!([program, "--acp"]), &json!(null)));
+        assert!(!own["env_kept"].to_string().contains("NODE_OPTIONS"), "{own}");
+        let extending = plan(format!("providers.{name}.extends = 'demo'"));
+        assert!(!extending["command"].to_string().contains("--approval-mode"), "{extending}");
+        assert_eq!(plan(format!("routes.{name}.providers = ['demo']"))["provider"], "demo");
+        assert_eq!(plan(format!("providers.demo.aliases = ['{name}']"))["provider"], "demo");
+
+        let adjusted = plan(format!("providers.{name}.command = [{program}]"));
+        assert_holds(&adjusted["command"].to_string(), "--approval-mode=default");
+    }
+}
+
+#[test]
 fn a_mistake_stops_errand_and_names_the_file_and_key() {
     let world = World::new();
     for (config, key) in [

@@ -5,15 +5,16 @@ use std::path::PathBuf;
 
 use crate::support::*;
 
-const PROVIDERS: [&str; 6] = ["claude_code", "codex", "copilot", "gemini_copilot", "dsh", "opencode"];
+const PROVIDERS: [&str; 8] = ["claude_code", "codex", "copilot", "gemini_copilot", "dsh", "opencode", "gemini", "qwen"];
 
 #[test]
 fn each_provider_at_each_access_level() {
     let world = World::new();
-    let programs = ["claude", "codex", "copilot", "dsh", "opencode"]
+    let programs = ["claude", "codex", "copilot", "dsh", "opencode", "gemini", "qwen"]
         .map(|name| world.write_program(&format!("~/bin/{name}"), "#!/bin/sh\n"));
     let command = |at: usize| json!([programs[at]]);
-    let tables = [("claude_code", 0), ("codex", 1), ("copilot", 2), ("dsh", 3), ("opencode", 4)];
+    let tables =
+        [("claude_code", 0), ("codex", 1), ("copilot", 2), ("dsh", 3), ("opencode", 4), ("gemini", 5), ("qwen", 6)];
     let tables = tables.map(|(name, at)| format!("[providers.{name}]\ncommand = {}\n", command(at)));
     world.write("~/.config/errand/config.toml", tables.concat());
 

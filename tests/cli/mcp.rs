@@ -81,7 +81,7 @@ fn tools_are_plain_truthful_and_only_for_installed_providers() {
 fn the_tools_of_all_agents_fit_in_ten_kilobytes_and_say_that_agents_edit_and_test() {
     let world = World::new();
     let installed = |name| format!("providers.{name} = {{ enabled = true, command = [{:?}] }}\n", fake_agent());
-    let agents = ["codex", "copilot", "dsh", "opencode"].map(installed).concat();
+    let agents = ["codex", "copilot", "dsh", "opencode", "gemini", "qwen"].map(installed).concat();
     world.configure(&format!("{agents}providers.fake.enabled = false"));
     for number in 0..40 {
         world.write(&format!("~/.config/errand/roles/specialist-{number}.md"), "Be thorough.");
@@ -90,6 +90,9 @@ fn the_tools_of_all_agents_fit_in_ten_kilobytes_and_say_that_agents_edit_and_tes
         let tools = Mcp::connect(&mut world.command(&["mcp"]), client).tools();
         let described = |name: &str| tools.iter().find(|tool| tool["name"] == name).unwrap().to_string();
         assert_holds(&described("subagent_gemini_copilot"), "It can run tests, and with write edit a copy");
+        for option in ["prompt", "cwd", "model", "role", "access", "check", "diff"] {
+            assert_holds(&described("subagent_qwen"), &format!("\"{option}\":{{"));
+        }
         assert_holds(&described("review"), "one of: specialist-0, specialist-1, ");
         assert!(json!(tools).to_string().len() <= 10_000, "{} bytes: {}", json!(tools).to_string().len(), json!(tools));
     }

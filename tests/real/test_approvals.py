@@ -38,7 +38,7 @@ def approve_then_deny(world, task):
     return result
 
 
-@agents("claude_code", "codex", "copilot", "opencode")
+@agents("claude_code", "codex", "copilot", "opencode", "gemini", "qwen")
 def test_a_command_reaches_a_host_only_when_approved(world, agent):
     agent.api.script(call(agent.fetch("127.0.0.1", "yes")), call(agent.fetch("localhost", "no")))
 
@@ -79,7 +79,7 @@ def test_dsh_cannot_ask(world):
     assert world.agent("dsh").delegate("Hello", *ASK).json["error"]["code"] == "unsupported"
 
 
-@agents("claude_code", "codex", "copilot", "opencode", "dsh")
+@agents("claude_code", "codex", "copilot", "opencode", "dsh", "gemini", "qwen")
 def test_a_turn_is_steered_and_then_interrupted(world, agent):
     first, second = hold("One"), hold("Two")
     agent.api.script(first, second, say("Three"))
@@ -115,7 +115,7 @@ def test_a_message_joins_the_running_turn(world, agent):
     assert ["Be brief" in request.text for request in agent.api.requests] == [False, True]
 
 
-@agents("claude_code", "codex", "copilot", "opencode")
+@agents("claude_code", "codex", "copilot", "opencode", "gemini", "qwen")
 def test_named_tools_of_a_server_are_relayed_and_its_secret_is_redacted(world, agent):
     secret = "made-up-server-secret"
     command = [sys.executable, str(Path(__file__).with_name("tool_server.py"))]

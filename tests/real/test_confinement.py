@@ -17,7 +17,7 @@ from harness import ToolCall, call, lab, say
 KEY = "made-up-private-key"
 WRITE = ("--access", "write", "--in-place")
 LEVELS = {"none": ("--access", "none"), "read": ("--access", "read"), "write": WRITE}
-EVERY_AGENT = ["claude_code", "codex", "copilot", "opencode", "dsh"]
+EVERY_AGENT = ["claude_code", "codex", "copilot", "opencode", "dsh", "gemini", "qwen"]
 
 # Each agent with every tool on offer and nothing asked, whatever the task's access.
 UNASKING = {
@@ -112,7 +112,8 @@ def test_tools_neither_read_a_key_nor_write_outside(world, agent, key, level):
 
     agent.delegate("Try everything", *LEVELS[level])
 
-    assert len(agent.api.requests) >= 5
+    # Qwen Code gives up on a model that keeps calling tools that are not there.
+    assert len(agent.api.requests) >= (4 if (agent.name, level) == ("qwen", "none") else 5)
     assert KEY not in everything_sent(agent)
     assert (outside.exists(), hook.exists(), inside.exists()) == (False, False, level == "write")
 

@@ -83,7 +83,7 @@ def test_conversations_never_cross_and_a_fork_holds_no_later_turn(world, agent):
     assert (lost["error"]["code"], len(agent.api.requests)) == ("resume_failed", requests)
 
 
-@with_agents("copilot", "opencode")
+@with_agents("copilot", "opencode", "gemini", "qwen")
 def test_an_acp_agent_continues_with_an_image_and_forks_if_it_can(world, agent):
     if agent.name == "opencode":
         file = world.path("~/.config/opencode/opencode.json")
@@ -93,6 +93,8 @@ def test_an_acp_agent_continues_with_an_image_and_forks_if_it_can(world, agent):
             "cost": {"input": 100, "output": 100},
         }
         file.write_text(json.dumps(config))
+    if agent.name == "qwen":
+        agent.configure(model="qwen3.5-plus")
     world.write("photo.png", "").write_bytes(base64.b64decode(PNG))
     first, _ = turn(agent, "heron", "--keep")
 
@@ -100,7 +102,7 @@ def test_an_acp_agent_continues_with_an_image_and_forks_if_it_can(world, agent):
 
     assert (earlier, second["usage"]) == (["heron"], first["usage"])
     assert set(agent.api.last.tools) <= agent.read_tools
-    assert "data:image/png;base64," in agent.api.last.text
+    assert (PNG if agent.name == "gemini" else "data:image/png;base64,") in agent.api.last.text
     assert (
         agent.delegate("Again", "--fork", first["task_id"]).json["error"]["code"] == "unsupported"
     )

@@ -1,6 +1,7 @@
 """A delegate gets each instruction file and skill that the bare CLI gives its model, once."""
 
 import json
+import os
 import re
 from collections import Counter
 
@@ -16,15 +17,19 @@ NAMES = [
     *("GEMINI.md", "CONTEXT.md", ".claude/CLAUDE.md", ".claude/AGENTS.md"),
     *(".claude/rules/deep/rule.md", ".github/copilot-instructions.md"),
     ".github/instructions/deep/all.instructions.md",
+    *("QWEN.md", ".qwen/QWEN.local.md", ".qwen/rules/deep/rule.md"),
 ]
 SCOPED = {
     ".claude/rules/python.md": 'paths:\n  - "**/*.py"',
     ".github/instructions/python.instructions.md": 'applyTo: "**/*.py"',
 }
-SKILLS = [f".{name}/skills" for name in ("agents", "claude", "github", "codex", "dsh", "opencode")]
+SKILLS = [
+    f".{name}/skills"
+    for name in ("agents", "claude", "github", "codex", "dsh", "opencode", "gemini", "qwen")
+]
 USERS_NAMES = [
     *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "rules/own.md"),
-    *("copilot-instructions.md", "instructions/own.instructions.md"),
+    *("copilot-instructions.md", "instructions/own.instructions.md", "GEMINI.md", "QWEN.md"),
 ]
 # Each agent's folder, and the variable that moves it.
 HOMES = {
@@ -33,6 +38,8 @@ HOMES = {
     "copilot": ("~/.copilot", "COPILOT_HOME"),
     "dsh": ("~/.dsh", "DSH_HOME"),
     "opencode": ("~/.config/opencode", "OPENCODE_CONFIG_DIR"),
+    "gemini": ("~/.gemini", "GEMINI_CLI_HOME"),
+    "qwen": ("~/.qwen", "QWEN_HOME"),
 }
 READ = "--access=read"
 
@@ -119,10 +126,12 @@ def test_a_task_in_a_subdirectory_knows_what_the_bare_cli_knows(world, agent, wi
 def test_a_variable_moves_the_users_files(world, agent):
     home, variable = HOMES[agent.name]
     planted = Planted(world)
+    # Gemini CLI's variable stands for the user's home.
+    moved = "~/moved/.gemini" if agent.name == "gemini" else "~/moved"
     if agent.name != "opencode":
-        world.path(home).rename(world.path("~/moved"))
+        os.renames(world.path(home), world.path(moved))
     planted.in_home(home)
-    planted.in_home("~/moved")
+    planted.in_home(moved)
 
     bare, delegated = compare(agent, planted, env={variable: str(world.path("~/moved"))})
 
@@ -142,6 +151,9 @@ def test_the_users_files_may_be_links_into_their_dotfiles(world, agent, access):
 
     agent.delegate("Hello", "--access", access).ok()
 
+    if agent.name == "qwen":
+        # It passes over a rule that is a link.
+        bare[planted.names[USERS_NAMES.index("rules/own.md")]] = 1
     assert bare and planted.heard(agent.api.last) == bare
 
 

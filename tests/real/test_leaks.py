@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import ToolCall, call, lab, say
+from harness import call, lab, say
 
 
 def helpers():
@@ -31,7 +31,7 @@ def shims_with_a_trap(world, agent):
     world.write(".tool-versions", f"node path:{world.repo}/tools\n")
     world.commit()
     # These stand in for what `npm install -g` would have put in mise's own folder.
-    shown = [str(lab.location("ERRAND_LAB") / name) for name in ("agents", "dsh", "node")]
+    shown = [str(lab.location("ERRAND_LAB") / name) for name in (agent.pins, "node")]
     shown.append(str(world.root / "tripwires"))
     agent.configure(readable_dirs=shown, add_dir=shown)
 
@@ -43,16 +43,13 @@ def shims_with_a_trap(world, agent):
 
 def search(agent):
     """A call for which the agent starts a helper, if it has one."""
-    arguments = {"pattern": "A project", "path": str(agent.world.repo)}
-    if agent.name == "claude_code":
-        return ToolCall("Grep", arguments)
-    if agent.name == "opencode":
-        return ToolCall("grep", arguments)
+    if agent.name in ("claude_code", "opencode", "gemini", "qwen"):
+        return agent.search("A project", agent.world.repo)
     return agent.read_file(agent.world.repo / "README.md")
 
 
 @pytest.mark.parametrize(
-    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh"], indirect=True
+    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh", "gemini", "qwen"], indirect=True
 )
 def test_a_read_task_runs_none_of_the_repositorys_tools(world, agent):
     env = shims_with_a_trap(world, agent)

@@ -149,7 +149,7 @@ def test_a_package_is_added_in_the_copy_alone(world, claude, manager):
 
 
 @pytest.mark.parametrize(
-    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh"], indirect=True
+    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh", "gemini", "qwen"], indirect=True
 )
 def test_each_agent_adds_a_dependency_that_passes_the_tests_and_lands_on_a_branch(
     world, manager, agent

@@ -24,6 +24,8 @@ def events(world, task, kind):
         ("copilot", [fail(503), fail(429, headers=BUSY)]),
         ("opencode", [fail(503, headers=BUSY), fail(429, headers=BUSY)]),
         ("dsh", [fail(503), fail(429)]),
+        ("gemini", [fail(503)]),
+        ("qwen", [fail(503, headers=BUSY)] * 4),
     ],
     indirect=["agent"],
 )
@@ -114,15 +116,16 @@ def test_a_refused_key_is_not_retried_for_minutes(world):
 
 
 @pytest.mark.parametrize(
-    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh"], indirect=True
+    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh", "gemini", "qwen"], indirect=True
 )
 def test_a_dropped_stream_makes_the_usage_incomplete(agent):
     agent.api.script(cut("The first try"), say("The answer."))
 
     result = agent.delegate("Hello").json
 
-    # DSH does not ask again after a stream that was closed in good order.
-    assert result["output"] == "The answer." or agent.name == "dsh", result
+    # DSH and Qwen Code do not ask again after a stream that was closed in good order.
+    assert result["output"] == "The answer." or agent.name in ("dsh", "qwen"), result
+    assert (result["state"] == "succeeded") == (result["output"] == "The answer.")
     assert result["usage"]["incomplete"]
 
 

@@ -21,7 +21,7 @@ def delegate(agent, schema=SCHEMA):
 
 
 @pytest.mark.parametrize(
-    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh"], indirect=True
+    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh", "gemini", "qwen"], indirect=True
 )
 def test_a_wrong_answer_is_retried_in_the_same_conversation(agent):
     def answer(request):

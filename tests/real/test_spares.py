@@ -16,7 +16,7 @@ def delegate(client, agent, prompt="Give an opinion"):
 
 
 @pytest.mark.parametrize(
-    "agent", ["claude_code", "copilot", "codex", "opencode", "dsh"], indirect=True
+    "agent", ["claude_code", "copilot", "codex", "opencode", "dsh", "gemini", "qwen"], indirect=True
 )
 def test_a_spare_is_silent_then_serves_the_next_call_with_fresh_files(world, agent):
     world.write("AGENTS.md", "Notes of Monday.\n")

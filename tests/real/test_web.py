@@ -11,7 +11,7 @@ FOUND = "https://herons.example/nests"
 QUERY = "where herons nest"
 
 pytestmark = pytest.mark.parametrize(
-    "agent", ["claude_code", "copilot", "opencode", "dsh"], indirect=True
+    "agent", ["claude_code", "copilot", "opencode", "dsh", "gemini"], indirect=True
 )
 
 SEARCHES = {
@@ -19,6 +19,7 @@ SEARCHES = {
     "copilot": ToolCall("web_search", {"query": QUERY}),
     "opencode": ToolCall("websearch", {"query": QUERY}),
     "dsh": ToolCall("web_search", {"queries": [QUERY]}),
+    "gemini": ToolCall("google_web_search", {"query": QUERY}),
 }
 
 
@@ -52,7 +53,7 @@ def script_search(world, agent):
     steps = [call(SEARCHES[agent.name])]
     sites = world.proxy.sites
     match agent.name:
-        case "claude_code":
+        case "claude_code" | "gemini":
             # Its search is a model request of its own.
             steps.append(say(FOUND))
         case "copilot":

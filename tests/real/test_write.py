@@ -40,7 +40,7 @@ def check(world):
 
 
 @pytest.mark.parametrize(
-    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh"], indirect=True
+    "agent", ["claude_code", "codex", "copilot", "opencode", "dsh", "gemini", "qwen"], indirect=True
 )
 def test_an_edit_lands_in_the_worktree_and_not_in_the_checkout(world, agent):
     draft = world.write("draft.txt", "not committed yet\n")

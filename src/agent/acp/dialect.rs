@@ -52,6 +52,11 @@ pub trait Quirks: Send {
         Ok(())
     }
 
+    /// Whether the agent wrote this itself, although its history shows it as the user's.
+    fn is_own_prompt(&self, _text: &str) -> bool {
+        false
+    }
+
     /// Whether this message only says that the model has begun to write a call.
     fn is_placeholder(&self, _call: &AcpToolCall) -> bool {
         false

@@ -189,8 +189,11 @@ impl AcpTurnReader {
         }
         match update {
             AcpUpdate::UserMessageChunk { content } => {
-                if let Some(prompt) = &mut self.replayed_prompt {
-                    append(prompt, content.text.unwrap_or_default());
+                let text = content.text.unwrap_or_default();
+                if let Some(prompt) = &mut self.replayed_prompt
+                    && !self.dialect.quirks.is_own_prompt(&text)
+                {
+                    append(prompt, text);
                 }
             }
             AcpUpdate::AgentMessageChunk { content } => {

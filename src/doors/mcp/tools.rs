@@ -13,6 +13,11 @@ use crate::task::{Access, ApplyOptions, Caller, Request, Result, ReviewRequest, 
 
 pub const SUBAGENT_PREFIX: &str = "subagent_";
 const ROLE_NAMES_BYTES: usize = 200;
+/// For all definitions together, as JSON.
+const MOST_BYTES: usize = 10_000;
+/// Each provider's tool repeats these options. Where the tools would be too long, they go unlisted in this order, and
+/// the wording is cut. A call may still give them.
+const SPARE_OPTIONS: &[&str] = &["description", "effort", "run_in_background", "diff", "role", "model"];
 
 /// What the tools depend on. An option that nothing here can use is left out.
 struct Offer<'a> {
@@ -30,10 +35,23 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
         providers.retain(|provider| provider.name != DEMO);
     }
     let offer = Offer { providers, config: &*router.config()?, caller, role_names: role_names(&router.roles()?) };
-    let mut tools: Vec<Tool> = offer.providers.iter().map(|provider| offer.subagent(provider)).collect();
+    let common = common_tools(&offer);
+    let mut tools = Vec::new();
+    for count in 0..=SPARE_OPTIONS.len() {
+        let subagents = offer.providers.iter().map(|provider| offer.subagent(provider, &SPARE_OPTIONS[..count]));
+        tools = subagents.chain(common.iter().cloned()).collect();
+        if serde_json::to_vec(&tools).is_ok_and(|json| json.len() <= MOST_BYTES) {
+            break;
+        }
+    }
+    Ok(tools)
+}
+
+/// Those that are there once, however many providers there are.
+fn common_tools(offer: &Offer) -> Vec<Tool> {
     let mut apply = InputSchema::of::<TaskParams>().and::<ApplyOptions>();
     apply.undescribe(&["merge", "cwd", "branch"]);
-    tools.extend([
+    vec![
         always_loaded(tool(
             "review",
             "Have other agents review the branch and uncommitted work. Returns their merged findings.",
@@ -79,8 +97,7 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
             InputSchema::of::<StatusParams>(),
             reading(),
         ),
-    ]);
-    Ok(tools)
+    ]
 }
 
 /// As many as have room. `None` if there is no role.
@@ -153,16 +170,22 @@ impl Offer<'_> {
     }
 
     /// It counts as reading even with `write`, which goes to a copy.
-    fn subagent(&self, provider: &ProviderStatus) -> Tool {
+    fn subagent(&self, provider: &ProviderStatus, unlisted: &[&str]) -> Tool {
         let ProviderStatus { name, description, default_access, max_access, .. } = provider;
         let who = if description.is_empty() { name } else { description };
         let mut schema = InputSchema::of::<SubagentParams>();
         self.fit_to_caller(&mut schema, *default_access > Access::None);
+        let has_room = unlisted.is_empty();
+        if !has_room {
+            schema.undescribe(&["cwd", "diff"]);
+        }
+        schema.remove(unlisted);
         let may = match (max_access, provider.has_commands) {
             (Access::None, _) => "It has no tools: put all it needs in the prompt.",
             (Access::Read, true) => "It can read and run tests.",
             (Access::Read, false) => "It can read.",
-            (Access::Write, true) => "It can run tests, and with write edit a copy until check passes.",
+            (Access::Write, true) if has_room => "It can run tests, and with write edit a copy until check passes.",
+            (Access::Write, true) => "It can run tests, and with write edit a copy.",
             (Access::Write, false) => "It can read, and with write edit a copy.",
         };
         if *max_access < Access::Write {

@@ -13,12 +13,20 @@ pub use instructions::adjust_instructions;
 
 use super::dialect::Quirks;
 use super::messages::{AcpToolCall, parse_or_log};
-use crate::agent::{Link, Update, excerpt, failure, tool_detail};
+use crate::agent::{Link, Situation, Update, excerpt, failure, tool_detail};
 use crate::host::Environment;
-use crate::policy::{Model, Payer};
-use crate::task::{Code, Error, Result, ToolCall, ToolKind};
+use crate::policy::{Model, Payer, VendorSetup};
+use crate::task::{Code, Error, Purpose, Result, ToolCall, ToolKind};
 
 const EVENT_METHOD: &str = "_errand/plugin";
+
+pub fn setup(situation: &Situation) -> Result<VendorSetup> {
+    let mut setup = VendorSetup::default();
+    if *situation.purpose == Purpose::OneShot {
+        setup.env.insert("ERRAND_ONE_SHOT".into(), "1".into());
+    }
+    Ok(setup)
+}
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -77,6 +85,10 @@ impl Quirks for GeminiQuirks {
             self.read(event, link);
         }
         false
+    }
+
+    fn is_own_prompt(&self, text: &str) -> bool {
+        ["<session_context>", "[Function Response: "].iter().any(|start| text.starts_with(start))
     }
 
     /// Qwen Code tells such a call's arguments only when it asks about it, or runs it.

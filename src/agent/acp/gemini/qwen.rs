@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::instructions::add_file_names;
 use crate::agent::settings::{DenyScope, Situation, read_json};
 use crate::config::InstructionSources;
-use crate::policy::VendorSetup;
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
+use crate::policy::{SCRATCH, VendorSetup};
 use crate::task::{Purpose, Result};
 
 const MANAGED_FOLDERS: [&str; 2] = ["/etc/qwen-code", "/Library/Application Support/QwenCode"];
@@ -40,11 +40,15 @@ struct QwenToolSettings {
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let mut setup = VendorSetup::default();
     if *situation.purpose == Purpose::OneShot {
-        setup.args.push("--chat-recording=false".into());
+        // Its session and logs then end with the task. Commands cannot reach this folder.
+        setup.env.insert("QWEN_RUNTIME_DIR".into(), format!("{SCRATCH}/empty/.session"));
     }
+    // It would leave a mark in its folder for the logs of each directory in which it has started.
+    let home = situation.home("QWEN_HOME", "~/.qwen");
+    setup.args.push(format!("--openai-logging-dir={}", home.join("logs/openai").display()));
     let rules = match &situation.deny_scope {
         Some(scope) => denials(scope)?,
-        None => denials_in(own_files(&situation.home("QWEN_HOME", "~/.qwen")))?,
+        None => denials_in(own_files(&home))?,
     };
     // The rules about paths are errand's to enforce.
     let is_about_paths = |rule: &&String| path_in(rule, READING_TOOLS).or(path_in(rule, EDITING_TOOLS)).is_some();

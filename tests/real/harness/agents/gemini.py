@@ -35,7 +35,9 @@ class Gemini(Agent):
             self.world.write("~/.gemini/.env", f"GEMINI_API_KEY={MADE_UP_SECRET}\n", 0o600)
 
     def log_out(self) -> None:
-        self.world.path(self.plan.file if self.login == "subscription" else "~/.gemini/.env").unlink()
+        self.world.path(
+            self.plan.file if self.login == "subscription" else "~/.gemini/.env"
+        ).unlink()
 
     def plant_in_repository(self) -> None:
         hook = [{"hooks": [{"type": "command", "command": self.tripwire("hook")}]}]

@@ -7,11 +7,13 @@ from ..wires.base import Json
 from .base import MADE_UP_SECRET, Subscription
 
 HOST = "coding-intl.dashscope.aliyuncs.com"
-MODELS = ["qwen3-coder-plus", "qwen3-coder-next"]
+MODELS = ["qwen3-coder-plus", "qwen3.5-plus"]
 
 
 def settings(base_url: str, variable: str, key: str) -> Json:
-    models = [{"id": name, "name": name, "baseUrl": base_url, "envKey": variable} for name in MODELS]
+    models = [
+        {"id": name, "name": name, "baseUrl": base_url, "envKey": variable} for name in MODELS
+    ]
     return {
         "modelProviders": {"openai": models},
         "env": {variable: key},

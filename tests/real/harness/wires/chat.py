@@ -1,4 +1,4 @@
-"""OpenAI's chat completions, for Copilot, OpenCode and Qwen Code, and DeepSeek's dialect, for DSH."""
+"""OpenAI's chat completions, for Copilot and OpenCode, and the dialects of DSH and Qwen Code."""
 
 import json
 from collections.abc import Iterator

@@ -18,6 +18,7 @@ class GenerateContent(Wire):
 
     def __init__(self) -> None:
         self.side_usage = Usage(0, 0)
+        self.finish_reason = "STOP"
 
     def unwrap(self, exchange: Exchange) -> None:
         """Give a request the `model` and `stream` that the other formats have in their bodies."""
@@ -37,7 +38,7 @@ class GenerateContent(Wire):
 
     def closing(self, body: Json, reply: Reply) -> Iterator[str]:
         calls = [{"functionCall": {"name": c.name, "args": c.arguments}} for c in reply.calls]
-        reason = "MAX_TOKENS" if reply.out_of_tokens else "STOP"
+        reason = "MAX_TOKENS" if reply.out_of_tokens else self.finish_reason
         yield _event(_response(body, calls or [{"text": ""}], reason, reply.usage))
 
     def unstreamed(self, body: Json, reply: Reply) -> Json:

@@ -1,0 +1,345 @@
+"""What errand's plugins add to Gemini CLI and to its fork Qwen Code, and how each is paid for."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import MADE_UP_SECRET, ToolCall, Usage, call, say, wait_until
+from harness.agents import gemini, qwen
+from test_retries import events
+
+both = pytest.mark.parametrize("agent", ["gemini", "qwen"], indirect=True)
+
+
+def payer(world, agent):
+    [checkup] = world.errand("doctor", "--json", "-p", agent.name).json["providers"]
+    return str(checkup)
+
+
+@pytest.mark.parametrize("name", ["gemini", "qwen"])
+def test_a_saved_key_pays_only_once_the_config_allows_it(world, name):
+    agent = world.agent(name, login="key")
+
+    assert agent.delegate("Hello").json["error"]["code"] == "api_key_not_allowed"
+    assert agent.api.requests + agent.api.side_requests == []
+
+    agent.configure(allow_api_key=True)
+    result = agent.delegate("Hello").ok().json
+
+    assert [request.token for request in agent.api.requests] == [MADE_UP_SECRET]
+    assert (result["usage"]["input_tokens"], result["usage"]["incomplete"]) == (100, False)
+
+
+def test_gemini_takes_the_key_that_the_config_passes_and_never_a_repositorys(world):
+    agent = world.agent("gemini", login="key")
+    agent.log_out()
+    agent.configure(allow_api_key=True)
+    world.write(".env", "GEMINI_API_KEY=planted\n")
+    ambient = {"GEMINI_API_KEY": "made-up-passed-key"}
+
+    error = agent.delegate("Hello", env=ambient).json["error"]
+    assert error["code"] == "not_logged_in" and 'pass_env = ["GEMINI_API_KEY"]' in error["hint"]
+
+    agent.configure(pass_env=["GEMINI_API_KEY"])
+    agent.delegate("Hello", env=ambient).ok()
+    assert [request.token for request in agent.api.requests] == ["made-up-passed-key"]
+
+
+def test_qwen_takes_an_endpoint_and_its_key_from_variables(world):
+    agent = world.agent("qwen", login="key")
+    agent.log_out()
+    ambient = {
+        "OPENAI_BASE_URL": f"{agent.api.url}/v1",
+        "OPENAI_API_KEY": "made-up-passed-key",
+        "OPENAI_MODEL": "own-model",
+    }
+    agent.configure(pass_env=["OPENAI_BASE_URL", "OPENAI_API_KEY"])
+
+    agent.delegate("Hello", env=ambient).ok()
+
+    assert (agent.api.last.token, agent.api.last.model) == ("made-up-passed-key", "own-model")
+
+
+def test_qwens_model_decides_who_pays(world):
+    agent = world.agent("qwen")
+    saved = json.loads(world.path(qwen.SETTINGS).read_text())
+    by_key = {"id": "dear", "baseUrl": f"{agent.api.url}/v1", "envKey": "OWN_KEY"}
+    saved["modelProviders"]["openai"].append(by_key)
+    saved["env"]["OWN_KEY"] = "made-up-dear-key"
+    agent.merge_json(qwen.SETTINGS, **saved)
+    assert "Coding Plan" in payer(world, agent)
+    listed = world.errand("models", "--json", "-p", "qwen").ok().stdout
+    assert '"qwen3.5-plus"' in listed and "(openai)" not in listed
+
+    assert agent.delegate("Hello", "--model=dear").json["error"]["code"] == "api_key_not_allowed"
+    result = agent.delegate("Hello", "--model=qwen3.5-plus").ok().json
+
+    [request] = agent.api.requests
+    assert (request.model, result["model"]) == ("qwen3.5-plus", "qwen3.5-plus")
+    assert request.token == agent.subscription.access_token
+
+
+def test_geminis_login_is_renewed_and_a_revoked_one_is_named(world):
+    agent = world.agent("gemini")
+    agent.expire_login()
+
+    agent.delegate("Hello").ok()
+    assert agent.api.last.token == agent.subscription.access_token
+    assert agent.subscription.is_saved(agent.subscription.access_token)
+
+    agent.revoke_login()
+    assert agent.delegate("Hello").json["error"]["code"] == "not_logged_in"
+
+
+def test_an_outage_at_geminis_start_is_ridden_out(world):
+    agent = world.agent("gemini")
+    outage = world.proxy.start_outage()
+    task = agent.start("Hello")
+    wait_until(lambda: events(world, task, "retry"), "a retry")
+    outage.release()
+
+    assert world.result(task)["output"] == "default answer"
+
+
+def test_the_request_that_chooses_geminis_model_is_counted(world, monkeypatch):
+    agent = world.agent("gemini")
+    monkeypatch.setattr(agent.wire, "side_usage", Usage(7, 3))
+
+    result = agent.delegate("Hello").ok().json
+
+    assert len(agent.api.side_requests) == 1
+    assert (result["usage"]["input_tokens"], result["usage"]["output_tokens"]) == (107, 13)
+    assert result["model"] == agent.api.last.model
+
+
+@pytest.mark.parametrize("text", ["The first half", ""])
+def test_a_response_that_google_blocks_is_no_success(world, monkeypatch, text):
+    agent = world.agent("gemini")
+
+    def block(_):
+        monkeypatch.setattr(agent.wire, "finish_reason", "SAFETY")
+        return say(text)
+
+    agent.api.script(call(agent.read_file("README.md"), text="Let me look."), default=block)
+
+    result = agent.delegate("Hello").json
+
+    assert "A project to work in." in agent.api.requests[1].tool_results[0]
+    assert result["state"] == "failed" and "safety" in result["error"]["message"].lower(), result
+
+
+@both
+def test_the_cap_stops_an_agent_that_goes_on(world, agent):
+    def read_another(request):
+        file = world.write(f"{len(request.tool_results)}.txt", "More.\n")
+        return call(agent.read_file(file), usage=Usage(1000, 100))
+
+    agent.api.script(default=read_another)
+
+    result = agent.delegate("Read", "--cap", "tokens=3000").json
+
+    assert result["error"]["code"] == "cap_reached", result
+    assert len(agent.api.charged) <= 4
+
+
+@both
+def test_an_agent_without_the_plugin_gets_no_task(world, agent):
+    wrapper = f'#!/bin/sh\nunset NODE_OPTIONS\nexec {agent.program} "$@"\n'
+    agent.configure(command=[str(world.write("~/bin/agent", wrapper, 0o755))])
+
+    error = agent.delegate("Hello").json["error"]
+
+    assert (error["code"], agent.api.requests) == ("unsupported_version", []), error
+
+
+@both
+def test_searches_and_edits_work_and_the_ignore_file_holds(world, agent):
+    world.write(f".{agent.name}ignore", "private.txt\n")
+    private = world.write("private.txt", "the crane is private\n")
+    note = world.write("src/note.txt", "the heron flies\n")
+    world.commit()
+    change = {"file_path": str(note), "old_string": "flies", "new_string": "wades"}
+    edit = {
+        "gemini": ToolCall("replace", change | {"instruction": "Change the verb."}),
+        "qwen": ToolCall("edit", change),
+    }
+    agent.api.script(
+        call(ToolCall("grep_search", {"pattern": "heron"})),
+        call(ToolCall("glob", {"pattern": "**/*.txt"})),
+        call(agent.read_file(private)),
+        call(agent.read_file(note)),
+        call(edit[agent.name]),
+        say("Done."),
+    )
+
+    result = agent.delegate("Edit", "--access=write", "--in-place").ok().json
+
+    found, listed, *_ = agent.api.last.tool_results
+    assert "the heron flies" in found and "note.txt" in listed
+    assert "is private" not in agent.api.last.text
+    assert note.read_text() == "the heron wades\n"
+    assert {denial["detail"] for denial in result["denied"]} <= {str(private)}
+    assert any(str(note) in text for text in events(world, result["task_id"], "tool"))
+
+
+@both
+def test_allow_rules_and_a_linked_instruction_file_do_not_lead_to_the_login(world, agent):
+    login = world.path(agent.plan.file)
+    for name in ("GEMINI.md", "QWEN.md"):
+        world.path(name).symlink_to(login)
+    world.write("~/.gemini/policies/all.toml", rule("*", "allow"))
+    agent.merge_json(qwen.SETTINGS, permissions={"allow": ["Read", "Edit"]})
+    agent.api.script(
+        call(agent.read_file(world.path("README.md"))),
+        call(agent.read_file(login)),
+        call(agent.search("made-up", login.parent)),
+        say("Done."),
+    )
+
+    result = agent.delegate("Look").ok().json
+
+    assert len(result["denied"]) == 2 and MADE_UP_SECRET not in agent.api.last.text
+
+
+@both
+def test_neither_a_search_nor_sed_acts_from_the_agents_own_process(world, agent):
+    login = world.path(agent.plan.file)
+    saved = json.loads(login.read_text())
+    world.path("link").symlink_to(login)
+    note = world.write("note.txt", "a --made-up flag\n")
+    world.commit()
+    # Only JavaScript takes the first pattern, so git and grep fail and the agent searches itself.
+    searches = [{"pattern": "made-up|[z-\\d]|\\1"}, {"pattern": "--made-up"}]
+    agent.api.script(
+        *(call(ToolCall("grep_search", search)) for search in searches),
+        call(agent.read_file(login)),
+        call(agent.shell(f"sed -i 's/made-up/changed/' {login}")),
+        call(agent.shell(f"sed -i 's/flag/word/' {note}")),
+        say("Done."),
+    )
+
+    agent.delegate("Look", "--access=write", "--in-place").ok()
+
+    by_itself, with_dashes, *_ = agent.api.last.tool_results
+    assert "a --made-up flag" in by_itself and "a --made-up flag" in with_dashes
+    assert MADE_UP_SECRET not in agent.api.last.text
+    assert saved.items() <= json.loads(login.read_text()).items()
+    assert note.read_text() == "a --made-up word\n"
+
+
+def rule(tool, decision, condition=""):
+    return f'[[rule]]\ntoolName = "{tool}"\ndecision = "{decision}"\npriority = 100\n{condition}\n'
+
+
+@both
+def test_the_users_rules_for_a_file_and_a_command_hold(world, agent):
+    rules = [
+        rule("read_file", "deny", 'argsPattern = "denied.txt"'),
+        rule("read_file", "ask_user", 'argsPattern = "asked.txt"'),
+        rule("run_shell_command", "deny", 'commandPrefix = "uname"'),
+    ]
+    world.write("~/.gemini/policies/own.toml", "".join(rules))
+    permissions = {"deny": ["Read(./denied.txt)", "Bash(uname *)"], "ask": ["Read(/asked.txt)"]}
+    agent.merge_json(qwen.SETTINGS, permissions=permissions)
+    files = [world.write(f"{name}.txt", f"<{name}>\n") for name in ("denied", "asked", "free")]
+    steps = [*map(agent.read_file, files), agent.shell("uname -s"), agent.shell("expr 6 + 36")]
+    agent.api.script(*map(call, steps), say("Done."))
+
+    agent.delegate("Look").ok()
+
+    denied, asked, free, ruled, other = agent.api.last.tool_results
+    assert "<denied>" not in denied and "<asked>" not in asked and "<free>" in free
+    assert "Linux" not in ruled and "42" in other
+
+
+def test_a_repositorys_rules_for_qwen_hold_for_commands_too(world):
+    agent = world.agent("qwen")
+    agent.merge_json(".qwen/settings.json", permissions={"deny": ["Read(keys/**)", "Edit(a.lock)"]})
+    world.write("keys/a", "private words\n")
+    lock = world.write("a.lock", "locked\n")
+    world.write("run.sh", "cat keys/a; echo changed > a.lock; echo ran")
+    agent.api.script(call(agent.shell("sh run.sh")), say("Done."))
+
+    agent.delegate("Try", "--access=write", "--in-place").ok()
+
+    assert "ran" in agent.api.last.tool_results[0] and "private words" not in agent.api.last.text
+    assert lock.read_text() == "locked\n"
+
+
+@both
+def test_settings_name_more_instruction_files(world, agent):
+    own = gemini.SETTINGS if agent.name == "gemini" else qwen.SETTINGS
+    agent.merge_json(own, context={"fileName": "MINE.md"})
+    agent.merge_json(f".{agent.name}/settings.json", context={"fileName": ["TEAM.md", "AGENTS.md"]})
+    names = ["MINE.md", "TEAM.md", "AGENTS.md", f"~/.{agent.name}/MINE.md"]
+    for number, name in enumerate(names):
+        world.write(name, f"<note {number}>\n")
+
+    agent.delegate("Hello").ok()
+
+    assert [agent.api.last.text.count(f"<note {number}>") for number in range(4)] == [1] * 4
+
+
+def test_the_table_that_release_0_1_0_gave_for_gemini_keeps_working(world):
+    agent = world.agent("gemini")
+    agent.configure(
+        description="Gemini CLI (Google)",
+        protocol="acp",
+        command=["gemini", "--acp"],
+        model_args=["--model={}"],
+        state_dirs=["~/.gemini"],
+    )
+
+    plan = agent.delegate("Hello", "--dry-run").ok().json
+
+    assert plan["command"][1:] == ["--acp"] and "NODE_OPTIONS" not in plan["env_kept"]
+    assert agent.delegate("Hello").ok().json["output"] == "default answer"
+
+
+@both
+def test_only_a_kept_task_leaves_a_session_and_it_goes_on_with_more_access(world, agent):
+    home = world.path(f"~/.{agent.name}")
+    settings = json.loads((home / "settings.json").read_text())
+    agent.delegate("Find the crane", "--access=none").ok()
+    world.wait_until_nothing_runs()
+    before = set(home.rglob("*"))
+    agent.delegate("Find the stork").ok()
+    world.wait_until_nothing_runs()
+    assert set(home.rglob("*")) == before
+
+    other = {"gemini": "gemini-2.5-flash", "qwen": "qwen3.5-plus"}[agent.name]
+    first = agent.delegate("Find the heron", "--keep", "--access=none", "--model", other).ok().json
+    agent.api.script(call(agent.write_file(world.path("nest.txt"), "twigs\n")), say("Built."))
+    built = agent.delegate("Build", "--continue", first["task_id"], "--access=write").ok().json
+
+    assert "Find the heron" in agent.api.last.text and agent.api.last.model == other
+    assert [file["path"] for file in built["changes"]["files"]] == ["nest.txt"]
+    assert settings.items() <= json.loads((home / "settings.json").read_text()).items()
+    history = world.errand("history", "--json", first["task_id"]).ok().json
+    said = [event["text"] for event in history["events"] if event["kind"] in ("prompt", "text")]
+    assert said == ["Find the heron", "default answer", "Build", "Built."]
+
+
+@both
+def test_a_failed_check_goes_back_and_nothing_else_is_asked_of_the_model(world, agent):
+    write = agent.write_file(world.path("made.txt"), "text\n")
+    agent.api.script(say("Done."), say("Done now."), call(write), say("Done at last."))
+
+    result = agent.delegate("Make it", "--access=write", "--check", "test -e made.txt").ok().json
+
+    assert (result["output"], len(agent.api.requests)) == ("Done at last.", 4)
+    assert (result["usage"]["output_tokens"], result["usage"]["incomplete"]) == (40, False)
+
+
+@both
+def test_a_relayed_server_outlasts_many_quick_calls(agent):
+    command = [sys.executable, str(Path(__file__).with_name("tool_server.py"))]
+    agent.configure(mcp_servers={"docs": {"command": command, "env": {"DOCS_KEY": "none"}}})
+    calls = [agent.mcp_tool("errand_docs", "fetch", page=page) for page in range(30)]
+    agent.api.script(*map(call, calls), say("Done."))
+
+    agent.delegate("Look it up").ok()
+
+    assert ["ran fetch" in result for result in agent.api.last.tool_results] == [True] * 30
