@@ -8,6 +8,7 @@ import pytest
 
 from dsh_web import DshServer
 from harness import AGENTS, call, hold, say, wait_until
+from harness.terminal import ENTER, ESCAPE, Terminal
 
 PLUGIN = Path(__file__).resolve().parents[2] / "config/parents/codex-plugin"
 ANSWER = "the heron flies at dawn"
@@ -85,6 +86,60 @@ def test_a_parent_gets_another_agents_answer_and_may_not_apply(world, parent, ch
     world.wait_until_nothing_runs()
 
 
+def test_gemini_cli_gets_another_agents_answer_and_may_not_apply(world):
+    child = world.agent("qwen")
+    child.configure(pass_env=["MY_TOKEN"], command=[str(guarded(world, child))])
+    gemini = install(world, "gemini")
+    read_the_note(child)
+
+    answer, applied = converse(
+        gemini,
+        tool(gemini, "subagent_qwen", prompt="Read the note."),
+        tool(gemini, "task_apply", task_id="no-such-task"),
+        flags=("--allowed-tools=mcp_errand_subagent_qwen",),
+        env={"MY_TOKEN": "made-up-token"},
+    )
+
+    assert ANSWER in answer
+    assert re.search("denied|not found", applied) and "not_found" not in applied
+    assert [(task["parent"], task["cwd"]) for task in tasks(world)] == [
+        ("gemini-cli-mcp-client", str(world.repo))
+    ]
+    world.wait_until_nothing_runs()
+
+
+@pytest.mark.parametrize("typed", ["Never mind.", "/quit"])
+def test_a_task_that_esc_drops_in_gemini_cli_ends_when_its_user_goes_on(world, typed):
+    child, gemini = world.agent("qwen"), install(world, "gemini")
+    working, dropped = hold(ANSWER), hold()
+    child.api.script(default=lambda request: working if "Task:\nStay." in request.text else dropped)
+    gemini.api.script(
+        tool(gemini, "task_start", provider="qwen", prompt="Stay.", id="background"),
+        tool(gemini, "subagent_qwen", prompt="Work."),
+    )
+    flags = ("--allowed-mcp-server-names=errand", "--prompt-interactive", "Ask another agent.")
+
+    with Terminal(world, gemini.program, *flags) as terminal:
+        dropped.wait_until_reached()
+        terminal.press(ESCAPE, until="Request cancelled")
+        terminal.press(typed, until=typed)
+        terminal.press_until(ENTER, dropped.hung_up.is_set)
+
+    [task] = [task for task in tasks(world) if task["task_id"] != "background"]
+    assert world.result(task["task_id"])["state"] == "cancelled"
+    working.release()
+    assert world.result("background")["output"] == ANSWER
+
+
+@pytest.mark.parametrize("agent", ["gemini", "qwen"], indirect=True)
+def test_errand_knows_a_models_command_from_a_persons(world, agent):
+    agent.api.script(call(agent.shell(f"{world.binary} run -p demo --web Hello")), say("Done."))
+
+    agent.bare("Run it.", "--yolo").ok()
+
+    assert "only a person can turn web search on" in agent.api.requests[1].tool_results[0]
+
+
 def guarded(world, child):
     script = f'#!/bin/sh\n[ "$MY_TOKEN" = made-up-token ] && exec {child.program} "$@"\n'
     return world.write(f"~/bin/{child.program_name}", script, 0o755)
@@ -108,7 +163,9 @@ def test_a_background_task_outlives_its_parent_and_another_collects_it(world):
     assert len(child.api.requests) == 1
 
 
-@pytest.mark.parametrize("agent", ["claude_code", "codex", "copilot", "dsh"], indirect=True)
+@pytest.mark.parametrize(
+    "agent", ["claude_code", "codex", "copilot", "dsh", "gemini"], indirect=True
+)
 def test_a_child_with_errand_in_its_own_config_cannot_recurse(world, agent):
     install(world, agent.name)
     agent.api.script(tool(agent, "subagent_demo", prompt="Again.", cwd=str(world.repo)))
