@@ -78,6 +78,8 @@ function turnExtrasOff(config) {
   // A terminal that closes ends the server that a command has started.
   wrap(config, 'getShouldUseNodePtyShell', () => false);
   wrap(config, 'getPreventSystemSleepEnabled', () => false);
+  // A session that is resumed would go back to its last model, whichever the launch has chosen.
+  wrap(config, 'switchModel', async () => {});
 }
 
 /**
@@ -184,7 +186,7 @@ function watchLogin(config, generator) {
     await original(...rest);
     const payer = payerOf(this.getContentGeneratorConfig());
     isOnPlan ||= 'Subscription' in payer;
-    tell('login', { payer });
+    tell('login', { payer, model: this.getModel() });
   });
   for (const method of REQUEST_METHODS) {
     wrap(generator, method, function (original, request, ...rest) {

@@ -8,6 +8,8 @@ import pytest
 
 from harness import MADE_UP_SECRET, ToolCall, Usage, call, say, wait_until
 from harness.agents import gemini, qwen
+from harness.vendors.alibaba import MODELS
+from test_acp import Editor
 from test_retries import events
 
 both = pytest.mark.parametrize("agent", ["gemini", "qwen"], indirect=True)
@@ -60,6 +62,10 @@ def test_qwen_takes_an_endpoint_and_its_key_from_variables(world):
     agent.delegate("Hello", env=ambient).ok()
 
     assert (agent.api.last.token, agent.api.last.model) == ("made-up-passed-key", "own-model")
+    agent.delegate("Hello", "--model=other-model", env=ambient).ok()
+    assert agent.api.last.model == "other-model"
+    listed = world.errand("models", "--json", "-p", "qwen", env=ambient).ok().json
+    assert [model["id"] for model in listed["providers"][0]["models"]] == ["own-model"]
 
 
 def test_qwens_model_decides_who_pays(world):
@@ -74,6 +80,7 @@ def test_qwens_model_decides_who_pays(world):
     assert '"qwen3.5-plus"' in listed and "(openai)" not in listed
 
     assert agent.delegate("Hello", "--model=dear").json["error"]["code"] == "api_key_not_allowed"
+    assert agent.delegate("Hello", "--model=absent").json["error"]["code"] == "unknown_model"
     result = agent.delegate("Hello", "--model=qwen3.5-plus").ok().json
 
     [request] = agent.api.requests
@@ -343,3 +350,30 @@ def test_a_relayed_server_outlasts_many_quick_calls(agent):
     agent.delegate("Look it up").ok()
 
     assert ["ran fetch" in result for result in agent.api.last.tool_results] == [True] * 30
+
+
+@both
+def test_a_follow_up_may_choose_another_model(world, agent):
+    models = {"gemini": ["gemini-2.5-pro", "gemini-3.1-flash-lite"], "qwen": MODELS}[agent.name]
+    first = agent.delegate("Hello", "--keep", "--model", models[0]).ok().json
+
+    agent.delegate("Go on", "--continue", first["task_id"], "--model", models[1]).ok()
+    agent.delegate("Hello").ok()
+
+    assert [request.model for request in agent.api.requests] == [*models, models[0]]
+
+
+@both
+def test_an_editor_can_go_back_to_the_default_model(world, agent):
+    other = {"gemini": "gemini-3.1-flash-lite", "qwen": MODELS[1]}[agent.name]
+    editor = Editor(world, "-p", agent.name)
+    session = editor.open("new")
+
+    for model in ("default", other, "default"):
+        editor.request(
+            "session/set_config_option", sessionId=session, configId="model", value=model
+        )
+        editor.prompt(session, "Hello")
+
+    first, second, third = (request.model for request in agent.api.requests)
+    assert (second, third) == (other, first) and first != other

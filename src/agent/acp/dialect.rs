@@ -31,8 +31,10 @@ pub trait Quirks: Send {
     /// Takes a notification that ACP does not have, from before the first prompt.
     fn read_greeting(&mut self, _method: &str, _params: Value, _link: &Link) {}
 
-    /// Amends the task, once the session has said which models it offers.
-    fn prepare(&self, _turn: &mut Turn, _offered: &[Model]) {}
+    /// Amends the task, once the session has said which models it offers. An error refuses it.
+    fn prepare(&self, _turn: &mut Turn, _offered: &[Model]) -> Result<()> {
+        Ok(())
+    }
 
     /// The answer and its usage come in the dialect's own notifications, and not in ACP's chunks and reply.
     fn reports_answer_itself(&self) -> bool {

@@ -155,7 +155,7 @@ impl AcpClient<'_> {
         let handshake = self.handshake(agent.version, &session)?;
         let models = handshake.models.clone();
         let mut turn = self.state.link.ready(handshake).await?;
-        self.state.reader().dialect.quirks.prepare(&mut turn, &models);
+        self.state.reader().dialect.quirks.prepare(&mut turn, &models)?;
         self.choose_defaults(start, &can, &session, &mut turn).await?;
         let outcome = self.run(&session, &can, turn).await;
         if start.launch.purpose == Purpose::OneShot {

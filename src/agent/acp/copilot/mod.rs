@@ -161,13 +161,14 @@ pub(super) struct CopilotQuirks {
 impl Quirks for CopilotQuirks {
     /// Under ACP, Copilot takes its default model when the plan lacks the one that it was started with. Asked for
     /// that one by the protocol, it refuses. With a model provider of the user's own, it lists none.
-    fn prepare(&self, turn: &mut Turn, offered: &[Model]) {
+    fn prepare(&self, turn: &mut Turn, offered: &[Model]) -> Result<()> {
         if let Some(launched) = &turn.launched_model
             && let Some(current) = offered.iter().find(|model| model.is_default)
             && current.id != *launched
         {
             turn.model = Some(launched.clone());
         }
+        Ok(())
     }
 
     fn is_login_unchecked(&self, environment: &Environment, since: SystemTime) -> bool {

@@ -15,7 +15,7 @@ use super::dialect::Quirks;
 use super::messages::{AcpToolCall, parse_or_log};
 use crate::agent::{Link, Situation, Update, excerpt, failure, tool_detail};
 use crate::host::Environment;
-use crate::policy::{Model, Payer, VendorSetup};
+use crate::policy::{Model, Payer, Turn, VendorSetup};
 use crate::task::{Code, Error, Purpose, Result, ToolCall, ToolKind};
 
 const EVENT_METHOD: &str = "_errand/plugin";
@@ -31,8 +31,8 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 enum PluginEvent {
-    /// The agent has taken up this login.
-    Login { payer: Payer },
+    /// The agent has taken up this login. Qwen Code has one for each model, and names that too.
+    Login { payer: Payer, model: Option<String> },
     /// It could not, perhaps only because its vendor was out of reach.
     NoLogin { is_outage: bool },
     /// The model that answers.
@@ -54,6 +54,7 @@ enum PluginEvent {
 #[derive(Default)]
 pub(super) struct GeminiQuirks {
     payer: Option<Payer>,
+    model: Option<String>,
     is_outage: bool,
 }
 
@@ -67,10 +68,23 @@ impl Quirks for GeminiQuirks {
         self.payer.clone().ok_or_else(unconfined)
     }
 
-    /// Qwen Code adds the way of logging in to a model's id, as in `name(openai)`, and its flag takes none.
+    /// Qwen Code adds the way of logging in to a model's id, as in `name(openai)` or `$runtime|openai|name(openai)`.
+    /// Its flag takes only the name.
     fn rename_model(&self, model: &mut Model) {
         if let Some((name, _)) = model.id.strip_suffix(')').and_then(|id| id.rsplit_once('(')) {
-            model.id = name.to_owned();
+            model.id = name.rsplit('|').next().unwrap_or(name).to_owned();
+        }
+    }
+
+    /// Qwen Code takes its default model when its settings lack the one that it was started with.
+    fn prepare(&self, turn: &mut Turn, _offered: &[Model]) -> Result<()> {
+        // The launch has chosen the model. One that is set by the protocol, Qwen Code saves as the user's default.
+        turn.restores_defaults = false;
+        match (&turn.launched_model, &self.model) {
+            (Some(launched), Some(taken)) if launched != taken => {
+                Err(Error::new(Code::UnknownModel, format!("the agent would run `{taken}` in place of `{launched}`")))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -104,7 +118,7 @@ impl Quirks for GeminiQuirks {
 impl GeminiQuirks {
     fn read(&mut self, event: PluginEvent, link: &Link) {
         match event {
-            PluginEvent::Login { payer } => *self = Self { payer: Some(payer), is_outage: false },
+            PluginEvent::Login { payer, model } => *self = Self { payer: Some(payer), model, is_outage: false },
             PluginEvent::NoLogin { is_outage } => self.is_outage = is_outage,
             PluginEvent::Model { name } => link.report(Update::Model(name)),
             PluginEvent::Retry { cause } => link.report(Update::Retrying(failure::in_words(&cause))),

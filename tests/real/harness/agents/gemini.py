@@ -11,16 +11,30 @@ from .base import Agent
 SETTINGS = "~/.gemini/settings.json"
 
 
-class Gemini(Agent):
+class GeminiFamily(Agent):
+    """Qwen Code is a fork of Gemini CLI."""
+
+    pins = "gemini-qwen"
+    command = "/about"
+
+    def bare_arguments(self, prompt: str, *flags: str) -> list[str]:
+        return [*flags, "--prompt", prompt]
+
+    def read_file(self, path: Path | str) -> ToolCall:
+        return ToolCall("read_file", {"file_path": str(path)})
+
+    def write_file(self, path: Path | str, content: str) -> ToolCall:
+        return ToolCall("write_file", {"file_path": str(path), "content": content})
+
+
+class Gemini(GeminiFamily):
     name = "gemini"
     wire = GenerateContent()
     program_name = "gemini"
     package = "@google/gemini-cli"
-    pins = "gemini-qwen"
     read_tools = frozenset(
         {"read_file", "list_directory", "glob", "grep_search", "run_shell_command"}
     )
-    command = "/about"
     # With a key, it is the one that the user has saved in ~/.gemini/.env.
     logins = ("subscription", "key")
     plan = GooglePlan
@@ -63,15 +77,6 @@ class Gemini(Agent):
         self.merge_json(SETTINGS, mcpServers={"own": server, "errand": server})
         extension = "~/.gemini/extensions/own/gemini-extension.json"
         self.merge_json(extension, name="own", version="1.0.0", mcpServers={"extra": server})
-
-    def bare_arguments(self, prompt: str, *flags: str) -> list[str]:
-        return [*flags, "--prompt", prompt]
-
-    def read_file(self, path: Path | str) -> ToolCall:
-        return ToolCall("read_file", {"file_path": str(path)})
-
-    def write_file(self, path: Path | str, content: str) -> ToolCall:
-        return ToolCall("write_file", {"file_path": str(path), "content": content})
 
     def search(self, pattern: str, path: Path | str) -> ToolCall:
         return ToolCall("grep_search", {"pattern": pattern, "dir_path": str(path)})

@@ -4,19 +4,17 @@ from ..script import ToolCall
 from ..vendors.alibaba import CodingPlan, settings
 from ..vendors.base import MADE_UP_SECRET
 from ..wires.chat import QwenChat
-from .base import Agent
+from .gemini import GeminiFamily
 
 SETTINGS = CodingPlan.file
 
 
-class Qwen(Agent):
+class Qwen(GeminiFamily):
     name = "qwen"
     wire = QwenChat()
     program_name = "qwen"
     package = "@qwen-code/qwen-code"
-    pins = "gemini-qwen"
     read_tools = frozenset({"read_file", "glob", "grep_search", "run_shell_command"})
-    command = "/about"
     # With a key, it is one for an OpenAI-compatible API, saved in its settings.
     logins = ("subscription", "key")
     plan = CodingPlan
@@ -48,15 +46,6 @@ class Qwen(Agent):
         self.merge_json(SETTINGS, mcpServers={"own": server, "errand": server})
         extension = "~/.qwen/extensions/own/qwen-extension.json"
         self.merge_json(extension, name="own", version="1.0.0", mcpServers={"extra": server})
-
-    def bare_arguments(self, prompt: str, *flags: str) -> list[str]:
-        return [*flags, "--prompt", prompt]
-
-    def read_file(self, path: Path | str) -> ToolCall:
-        return ToolCall("read_file", {"file_path": str(path)})
-
-    def write_file(self, path: Path | str, content: str) -> ToolCall:
-        return ToolCall("write_file", {"file_path": str(path), "content": content})
 
     def search(self, pattern: str, path: Path | str) -> ToolCall:
         return ToolCall("grep_search", {"pattern": pattern, "path": str(path)})
