@@ -10,10 +10,10 @@ import psutil
 
 import peers
 from doors import Cli, Mcp, instant_world, order
-from harness import AGENTS, World, wait_until
+from harness import World, wait_until
 from harness.spares import wait_for_rest
 from instant_agent import time_commands
-from logins import direct_agent
+from logins import LOGINS, direct_agent
 from rpc import Stdio, errand_mcp
 from timing import figure, interleave, p99, print_table, timed
 
@@ -25,7 +25,7 @@ COLD = "A `demo` task over MCP, nothing pre-started"
 
 def report_server(rounds: int) -> None:
     with World(behind_proxy=False) as world:
-        for name in AGENTS:
+        for name in LOGINS:
             direct_agent(world, name)
         launchers: dict[str, Callable[[], Stdio]] = {
             "errand, with six providers and `demo`": partial(errand_mcp, world),

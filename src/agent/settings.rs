@@ -29,6 +29,8 @@ pub struct Situation<'a> {
     pub program: Option<&'a Program>,
     /// Only for an agent that starts in it.
     pub directory: Option<&'a Path>,
+    /// For a task with tools, wherever its agent starts.
+    pub task_directory: Option<&'a Path>,
     /// For a task with tools in one of the user's directories.
     pub deny_scope: Option<DenyScope<'a>>,
     pub workspace: Option<&'a Workspace>,
@@ -57,6 +59,8 @@ pub fn vendor_setup(situation: &Situation) -> Result<VendorSetup> {
         Some(Vendor::Dsh) => dsh::setup(situation),
         Some(Vendor::Copilot) => acp::copilot::setup(situation),
         Some(Vendor::Opencode) => acp::opencode::setup(situation),
+        Some(Vendor::Gemini) => acp::gemini::setup(situation),
+        Some(Vendor::Qwen) => acp::gemini::qwen::setup(situation),
     }?;
     Ok(VendorSetup { login_renewal: places::login_renewal(provider, ambient, paths), ..setup })
 }
@@ -99,12 +103,13 @@ impl DenyScope<'_> {
 /// What the bare agent would refuse to read or edit there. No permission is taken from a repository's settings.
 pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     let mut rules = match scope.provider.vendor_settings {
-        // DSH has no rules about paths.
-        None | Some(Vendor::Dsh) => DenyRules::default(),
+        // DSH has no rules about paths. Gemini CLI's are about a tool's arguments, and it applies them itself.
+        None | Some(Vendor::Dsh | Vendor::Gemini) => DenyRules::default(),
         Some(Vendor::Codex) => codex::deny_rules(scope)?,
         Some(Vendor::Claude) => claude::deny_rules(scope)?,
         Some(Vendor::Copilot) => acp::copilot::deny_rules(scope)?,
         Some(Vendor::Opencode) => acp::opencode::deny_rules(scope)?,
+        Some(Vendor::Qwen) => acp::gemini::qwen::deny_rules(scope)?,
     };
     let all = rules.unreadable.iter().chain(&rules.unwritable).flat_map(|list| &list.rules);
     if all.map(|rule| rule.base.as_os_str().len() + rule.pattern.len()).sum::<usize>() > MOST_RULE_BYTES {
@@ -128,6 +133,8 @@ pub fn instruction_sources(scope: &DenyScope) -> Result<InstructionSources> {
         Some(Vendor::Claude) => claude::adjust_instructions(scope, &mut sources)?,
         Some(Vendor::Codex) => codex::adjust_instructions(scope, &mut sources)?,
         Some(Vendor::Opencode) => acp::opencode::adjust_instructions(scope, &mut sources)?,
+        Some(Vendor::Gemini) => acp::gemini::adjust_instructions(scope, &mut sources)?,
+        Some(Vendor::Qwen) => acp::gemini::qwen::adjust_instructions(scope, &mut sources)?,
     }
     Ok(sources)
 }

@@ -101,9 +101,10 @@ impl Config {
         let layers = Layers::new(file, &source);
         let explain = |error: Error| Error { message: text::explain_syntax(&error.message, &source), ..error };
         let general: General = layers.general().map_err(explain)?;
-        let mut names: Vec<&str> = layers::built_in().collect();
+        let mut names: Vec<&str> = layers.shipped().collect();
         let defined = general.providers.keys().map(String::as_str);
-        names.extend(defined.filter(|name| !layers::built_in().any(|known| known == *name)));
+        let own: Vec<&str> = defined.filter(|name| !names.contains(name)).collect();
+        names.extend(own);
         let mut providers: Vec<Provider> =
             names.into_iter().map(|name| layers.provider(name)).collect::<Result<_>>()?;
         share_home_variables(&mut providers);

@@ -218,6 +218,7 @@ impl<'a> Planner<'a> {
             provider,
             program: program.as_ref(),
             directory: if starts_in_directory { directory } else { None },
+            task_directory: if *access > Access::None { directory } else { None },
             deny_scope: if *access > Access::None { self.deny_scope(spec, candidate) } else { None },
             workspace,
             purpose: spec.thread.purpose(),

@@ -185,6 +185,7 @@ fn moved_by<'a>(
         let value = environments.iter().find_map(|environment| environment.get(variable))?;
         let rest = Path::new(entry).strip_prefix(usual).ok()?;
         let mut place = paths.expand(value);
+        place.extend(usual.split_once("/./").map(|(_, kept)| kept));
         place.extend(rest);
         place.is_absolute().then_some(place)
     };

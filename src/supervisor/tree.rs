@@ -197,8 +197,13 @@ async fn log_stderr(mut stderr: pipe::Receiver, link: Link, secrets: Secrets) ->
         let mut text = String::with_capacity(3 * bytes + 16);
         let _ = decoder.decode_to_string(&buffer[..bytes], &mut text, false);
         let text = scrubber.push(&text);
-        end.push_str(&text);
-        end.drain(..end.ceil_char_boundary(end.len().saturating_sub(MESSAGE_BYTES / 2)));
+        // A parser may follow its complaint about a flag with pages of help.
+        const HELP: &str = "\nUsage: ";
+        if !end.ends_with(HELP) {
+            end.push_str(&text);
+            end.truncate(end.find(HELP).map_or(end.len(), |at| at + HELP.len()));
+            end.drain(..end.ceil_char_boundary(end.len().saturating_sub(MESSAGE_BYTES / 2)));
+        }
         link.report(Update::Log(text));
         tokio::task::yield_now().await;
     }

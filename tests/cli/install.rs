@@ -400,7 +400,7 @@ fn a_task_stays_within_what_codex_may_do_in_its_directory() {
 #[test]
 fn the_codex_plugin_says_what_install_says() {
     let world = World::new();
-    let others = "codex copilot dsh dsh_desktop opencode".split(' ');
+    let others = "codex copilot dsh dsh_desktop opencode gemini qwen".split(' ');
     world.configure(&others.map(|name| format!("providers.{name}.enabled = true\n")).collect::<String>());
     world.errand(&["install", "codex"]).ok();
     let mut installed = codex_entry(&world);

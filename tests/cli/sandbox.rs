@@ -50,7 +50,7 @@ fn a_command_has_its_status_and_a_background_process_lasts_until_the_task_ends()
     let server = "mkfifo /tmp/in /tmp/out; (while :; do tr a-z A-Z < /tmp/in > /tmp/out; done) > /dev/null 2>&1 &";
     let result = world.run(
         "fake",
-        commands(&[server, "echo hello > /tmp/in & cat /tmp/out", "kill -9 -1; echo alive"]),
+        commands(&[server, "echo hello > /tmp/in & cat /tmp/out", "kill -9 $PPID; echo alive"]),
         &[WRITE, "--check", "exit 7"],
     );
 

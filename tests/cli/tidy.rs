@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-const VENDORS: [&str; 9] =
-    ["anthropic", "claude", "codex", "copilot", "deepseek", "dsh", "gemini", "openai", "opencode"];
+const VENDORS: [&str; 10] =
+    ["anthropic", "claude", "codex", "copilot", "deepseek", "dsh", "gemini", "openai", "opencode", "qwen"];
 
 /// Where code may name a vendor.
 const VENDORS_PLACES: &[&str] = &[
@@ -13,6 +13,7 @@ const VENDORS_PLACES: &[&str] = &[
     "agent/codex/",
     "agent/dsh/",
     "agent/acp/copilot/",
+    "agent/acp/gemini/",
     "agent/acp/opencode/",
     "agent/acp/dialect.rs",
     "agent/acp/mod.rs",

@@ -6,10 +6,10 @@ import signal
 
 import pytest
 
-from harness import ToolCall, call, say, wait_until
+from harness import call, say, wait_until
 from harness.agents import MADE_UP_SECRET
 
-EVERY_AGENT = ["claude_code", "codex", "copilot", "opencode", "dsh"]
+EVERY_AGENT = ["claude_code", "codex", "copilot", "opencode", "dsh", "gemini", "qwen"]
 every_agent = pytest.mark.parametrize("agent", EVERY_AGENT, indirect=True)
 with_commands = pytest.mark.parametrize("access", ["read", "write"])
 
@@ -91,6 +91,8 @@ LOGINS = {
     "copilot": "~/.copilot/planted",
     "opencode": "~/.local/share/opencode/planted",
     "dsh": "~/.dsh/planted",
+    "gemini": "~/.gemini/planted",
+    "qwen": "~/.qwen/planted",
 }
 SECRET = "planted-secret"
 CONNECT = "bash -c ': > /dev/tcp/127.0.0.1/{port}' && echo port-$((1 + 1))"
@@ -211,8 +213,7 @@ def test_an_agents_own_login_stays_hidden_inside_the_tasks_directory(world, agen
     if place == "dotfiles":
         login.parent.rename(world.repo / "own")
         login.parent.symlink_to(world.repo / "own")
-    search = {"pattern": "planted", "path": str(directory), "output_mode": "content"}
-    searching = ToolCall("Grep" if agent.name == "claude_code" else "grep", search)
+    searching = agent.search("planted", directory)
     agent.api.script(
         call(agent.read_file(world.write("docs/guide.md", "A project to work in"))),
         call(agent.shell(f"cat {login.resolve()}; pwd")),
@@ -261,7 +262,7 @@ def test_commands_can_be_turned_off(world, agent):
     assert not world.path("new").exists()
 
 
-@pytest.mark.parametrize("agent", ["claude_code", "copilot", "opencode", "dsh"], indirect=True)
+@pytest.mark.parametrize("agent", [name for name in EVERY_AGENT if name != "codex"], indirect=True)
 def test_an_agent_that_chooses_its_own_shell_still_lands_in_the_sandbox(world, agent):
     """Codex's way in is another, and test_codex.py has its proof."""
     login = world.write(LOGINS[agent.name], SECRET)

@@ -9,7 +9,7 @@ import pytest
 from harness import MADE_UP_SECRET, call, lab, say
 from test_shell_tool import WITHOUT_HTTP, as_users_own, calls_in_transcript
 
-WITH_SHELL_TOOL = ["claude_code", "copilot", "opencode"]
+WITH_SHELL_TOOL = ["claude_code", "copilot", "opencode", "gemini", "qwen"]
 SECRET = "planted-secret"
 PLANTED = {
     "~/.ssh/id_ed25519": SECRET,
@@ -140,6 +140,7 @@ def test_commands_work_and_reach_no_secret_network_or_socket(world, agent, secre
 @only(*WITH_SHELL_TOOL)
 def test_what_a_command_leaves_behind_does_not_lead_to_the_login(world, agent):
     logins = ".claude/.credentials.json .copilot/config.json .config/opencode/opencode.json"
+    logins += " .gemini/oauth_creds.json .qwen/settings.json"
     [login] = [file for name in logins.split() if (file := world.home / name).exists()]
     tripwire = world.path(agent.tripwire("git")).read_text()
     world.write("tripwire.sh", tripwire, 0o755)

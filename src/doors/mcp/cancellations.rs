@@ -39,6 +39,10 @@ impl Cancellations {
         self.in_flight.remove(id);
     }
 
+    pub fn cancel_all(&self) {
+        self.in_flight.values().for_each(|call| call.cancelled.cancel());
+    }
+
     pub fn cancel(&mut self, id: RequestId) {
         match self.in_flight.get(&id) {
             Some(call) => call.take_notice(),

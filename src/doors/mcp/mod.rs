@@ -23,6 +23,8 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::context::lock;
 use crate::parents::sandbox_state::SANDBOX_STATE;
@@ -60,13 +62,23 @@ pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
     router.keep_spares();
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let transport = OrderedTransport::new(AsyncRwTransport::new_server(stdin, stdout));
-    match McpServer::new(router, wait, Transport::Stdio).serve(transport).await {
+    let server = Arc::new(McpServer::new(router, wait, Transport::Stdio));
+    let _listening = AbortOnDropHandle::new(tokio::spawn(cancel_when_signalled(server.clone())));
+    match server.serve(transport).await {
         Ok(service) => service.waiting().await.map(drop).map_err(|cause| Error::internal("serve MCP", cause)),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(cause) => Err(Error::invalid(
             format!("the MCP handshake failed: {cause}"),
             "`errand mcp` is for an MCP client to run.",
         )),
+    }
+}
+
+/// A parent that sends no cancellations has a hook send SIGURG instead, once its user has moved on.
+async fn cancel_when_signalled(server: Arc<McpServer>) {
+    let Ok(mut signals) = signal(SignalKind::from_raw(libc::SIGURG)) else { return };
+    while signals.recv().await.is_some() {
+        lock(&server.cancellations).cancel_all();
     }
 }
 

@@ -52,7 +52,7 @@ impl World {
         let fake = |protocol| json!({"command": [fake_agent(), protocol], "state_dirs": ["~/.fake"], "launches_per_minute": 100_000});
         let mut providers = json!({"fake": fake("acp"), "claude_code": fake("claude")});
         providers["fake"]["protocol"] = "acp".into();
-        for name in ["codex", "copilot", "dsh", "dsh_desktop", "opencode"] {
+        for name in ["codex", "copilot", "dsh", "dsh_desktop", "opencode", "gemini", "qwen"] {
             providers[name] = json!({"enabled": false, "command": ["/nonexistent/agent"]});
         }
         let merged: Value =
