@@ -103,8 +103,9 @@ impl DenyScope<'_> {
 /// What the bare agent would refuse to read, edit or run there. No permission is taken from a repository's settings.
 pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     let mut rules = match scope.provider.vendor_settings {
-        // DSH has no rules about paths. Gemini CLI's are about a tool's arguments, and it applies them itself.
-        None | Some(Vendor::Dsh | Vendor::Gemini) => DenyRules::default(),
+        // DSH has no rules about paths.
+        None | Some(Vendor::Dsh) => DenyRules::default(),
+        Some(Vendor::Gemini) => acp::gemini::deny_rules(scope)?,
         Some(Vendor::Codex) => codex::deny_rules(scope)?,
         Some(Vendor::Claude) => claude::deny_rules(scope)?,
         Some(Vendor::Copilot) => acp::copilot::deny_rules(scope)?,
@@ -113,7 +114,8 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     };
     let all = rules.unreadable.iter().chain(&rules.unwritable).flat_map(|list| &list.rules);
     let path_bytes: usize = all.map(|rule| rule.base.as_os_str().len() + rule.pattern.len()).sum();
-    let command_bytes: usize = rules.commands.iter().flat_map(|list| &list.0).map(|rule| rule.pattern.len()).sum();
+    let command_bytes: usize =
+        rules.commands.iter().flat_map(|list| &list.0).map(|rule| rule.pattern.text().len()).sum();
     if path_bytes + command_bytes > MOST_RULE_BYTES {
         let message = format!("the deny rules of {} are over 256 KiB", scope.provider.name);
         return Err(

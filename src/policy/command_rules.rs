@@ -3,6 +3,7 @@
 //! An agent holds its own shell tool to these, and errand holds the one that it gives in place of that. Like the
 //! agents, it judges the words of a line, and not what a script goes on to run.
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::deny_rules::RuleEffect;
@@ -19,9 +20,23 @@ pub struct CommandRuleList(pub Vec<CommandRule>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CommandRule {
-    /// Only `*` is special. As the last word, it also stands for no word.
-    pub pattern: String,
+    pub pattern: CommandPattern,
     pub effect: RuleEffect,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum CommandPattern {
+    /// Only `*` is special. As the last word, it also stands for no word.
+    Wildcard(String),
+    /// It is sought anywhere in the command.
+    Regex(String),
+}
+
+impl CommandPattern {
+    pub fn text(&self) -> &str {
+        let (Self::Wildcard(text) | Self::Regex(text)) = self;
+        text
+    }
 }
 
 /// The pattern of a rule that forbids one of the line's commands.
@@ -29,13 +44,21 @@ pub fn forbidding<'a>(lists: &'a [CommandRuleList], line: &str) -> Option<&'a st
     let commands: Vec<String> = simple_commands(line).iter().flat_map(|command| readings(command)).collect();
     let deciding = |list: &'a CommandRuleList, command: &str| list.0.iter().rfind(|rule| rule.matches(command));
     let mut rules = lists.iter().flat_map(|list| commands.iter().filter_map(|command| deciding(list, command)));
-    rules.find(|rule| rule.effect == RuleEffect::Deny).map(|rule| rule.pattern.as_str())
+    rules.find(|rule| rule.effect == RuleEffect::Deny).map(|rule| rule.pattern.text())
 }
 
 impl CommandRule {
     fn matches(&self, command: &str) -> bool {
-        let without_arguments = self.pattern.strip_suffix(" *");
-        [&*self.pattern].into_iter().chain(without_arguments).any(|pattern| WildMatch::new(pattern).matches(command))
+        match &self.pattern {
+            CommandPattern::Wildcard(pattern) => {
+                let mut forms = [pattern.as_str()].into_iter().chain(pattern.strip_suffix(" *"));
+                forms.any(|form| WildMatch::new(form).matches(command))
+            }
+            // One that errand cannot read forbids everything, and allows nothing.
+            CommandPattern::Regex(pattern) => {
+                Regex::new(pattern).map_or(self.effect == RuleEffect::Deny, |regex| regex.is_match(command))
+            }
+        }
     }
 }
 
@@ -68,8 +91,10 @@ mod tests {
     /// A rule with `!` allows.
     fn is_forbidden(rules: &[&str], line: &str) -> bool {
         let rule = |rule: &&str| match rule.strip_prefix('!') {
-            Some(pattern) => CommandRule { pattern: pattern.into(), effect: RuleEffect::Allow },
-            None => CommandRule { pattern: (*rule).into(), effect: RuleEffect::Deny },
+            Some(pattern) => {
+                CommandRule { pattern: CommandPattern::Wildcard(pattern.into()), effect: RuleEffect::Allow }
+            }
+            None => CommandRule { pattern: CommandPattern::Wildcard((*rule).into()), effect: RuleEffect::Deny },
         };
         forbidding(&[CommandRuleList(rules.iter().map(rule).collect())], line).is_some()
     }

@@ -200,6 +200,36 @@ def test_an_agents_own_shell_runs_nothing(world, agent):
     assert "ran-2" not in everything_sent(agent)
 
 
+GEMINI_POLICIES = """\
+[[rule]]
+toolName = "run_shell_command"
+commandRegex = "echo n[o] "
+decision = "deny"
+priority = 10
+[[rule]]
+toolName = "run_shell_command"
+commandPrefix = ["echo own", "rm"]
+decision = "deny"
+priority = 10
+"""
+
+
+@only("claude_code", "gemini", "qwen")
+def test_the_users_rules_for_commands_hold_for_errands_shell_tool(world, agent):
+    rules = {"deny": ["Bash(echo own:*)", "Bash(echo no *)"]}
+    if agent.name == "gemini":
+        world.write("~/.gemini/policies/own.toml", GEMINI_POLICIES)
+    else:
+        agent.merge_json(f"~/.{agent.program_name}/settings.json", permissions=rules)
+    commands = [f"# it's fine\ntrue && echo {word} $((6*7))" for word in ("own", "no", "yes")]
+    agent.api.script(*(shell(agent, line) for line in commands), say("Done."))
+
+    result = agent.delegate("Run").ok().json
+
+    assert ["42" in told for told in agent.api.last.tool_results] == [False, False, True]
+    assert len(result["denied"]) == 2
+
+
 @only("dsh")
 def test_a_user_who_turned_dshs_shell_off_gets_no_other(world, agent):
     world.write("~/.dsh/cordis.patch.yml", "- {id: tool-bash, disabled: true}\n")

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::agent::settings::{DenyScope, Situation, read_json};
-use crate::policy::command_rules::{CommandRule, CommandRuleList};
+use crate::policy::command_rules::{CommandPattern, CommandRule, CommandRuleList};
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
 use crate::task::Result;
 
@@ -117,7 +117,7 @@ fn command_rule(rule: &str) -> Option<CommandRule> {
         None if rule.trim() == "Bash" => "*".into(),
         _ => return None,
     };
-    Some(CommandRule { pattern, effect: RuleEffect::Deny })
+    Some(CommandRule { pattern: CommandPattern::Wildcard(pattern), effect: RuleEffect::Deny })
 }
 
 /// For `permissions.deny` in `--settings`. Claude Code reads the managed rules itself.

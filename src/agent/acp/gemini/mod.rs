@@ -2,6 +2,7 @@
 //! to its tools, so an agent in which it has not spoken gets no task.
 
 mod instructions;
+mod policies;
 pub mod qwen;
 
 use std::time::SystemTime;
@@ -10,6 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use instructions::adjust_instructions;
+pub use policies::deny_rules;
 
 use super::dialect::Quirks;
 use super::messages::{AcpToolCall, parse_or_log};

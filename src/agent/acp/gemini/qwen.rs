@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::instructions::add_file_names;
+use super::policies::excluded_commands;
 use crate::agent::settings::{DenyScope, Situation, read_json};
 use crate::config::InstructionSources;
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
@@ -67,7 +68,8 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
         let rules = paths.flat_map(|path| path_rules(scope, path)).collect();
         vec![RuleList { syntax: PatternSyntax::Glob, rules }]
     };
-    Ok(DenyRules { unreadable: list(READING_TOOLS), unwritable: list(EDITING_TOOLS) })
+    let commands = vec![excluded_commands(&denials)];
+    Ok(DenyRules { unreadable: list(READING_TOOLS), unwritable: list(EDITING_TOOLS), commands })
 }
 
 pub fn adjust_instructions(scope: &DenyScope, sources: &mut InstructionSources) -> Result<()> {

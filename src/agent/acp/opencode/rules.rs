@@ -7,7 +7,7 @@ use serde_with::{Map, serde_as};
 
 use crate::agent::settings::{DenyScope, Situation, inert_json, read_json};
 use crate::policy::VendorSetup;
-use crate::policy::command_rules::{CommandRule, CommandRuleList};
+use crate::policy::command_rules::{CommandPattern, CommandRule, CommandRuleList};
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
 use crate::task::Result;
 
@@ -79,7 +79,7 @@ impl OpenCodeRule {
     }
 
     fn command_rule(&self) -> CommandRule {
-        CommandRule { pattern: self.pattern.clone(), effect: self.effect() }
+        CommandRule { pattern: CommandPattern::Wildcard(self.pattern.clone()), effect: self.effect() }
     }
 
     fn path_rule(&self, scope: &DenyScope) -> PathRule {
