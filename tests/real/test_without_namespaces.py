@@ -321,7 +321,8 @@ def test_a_tracked_file_that_a_rule_hides_does_not_close_its_folder(world, agent
 def test_in_place_commands_work_beside_git_and_a_secret_and_touch_neither(world, agent, secrets):
     work = """set -e; umask 077; mkdir -p new/deep; echo one > new/deep/a; echo two >> new/deep/a
         mv new/deep/a top; ln top hard; ln -s top soft; cat soft; sed -i s/A/The/ README.md
-        mkfifo pipe; ! mv top missing/ 2> /dev/null; rm hard soft pipe; rmdir new/deep/ new; echo worked"""
+        mkfifo pipe; ! mv top missing/ 2> /dev/null; rm hard soft pipe
+        rmdir new/deep/ new; echo worked"""
     meddle = """cat .env; ln .env a; ln -s .env b; cat a b; echo > b; rm b; mv .env c; rm -f .env
         chmod 0 .env; mv top .env; echo > .git/hooks/pre-commit; ln -s ../top .git/link
         mv .git d; mkdir .git/e; echo x > /dev/fd/../cwd/.git/f; echo tried"""

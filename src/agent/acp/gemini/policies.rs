@@ -69,7 +69,7 @@ pub(super) fn excluded_commands(exclusions: &[String]) -> CommandRuleList {
         let pattern = if start.contains('*') { start.to_owned() } else { format!("{start} *") };
         SHELL_TOOLS
             .contains(&tool)
-            .then(|| CommandRule { pattern: CommandPattern::Wildcard(pattern), effect: RuleEffect::Deny })
+            .then_some(CommandRule { pattern: CommandPattern::Wildcard(pattern), effect: RuleEffect::Deny })
     };
     CommandRuleList(exclusions.iter().filter_map(rule).collect())
 }
