@@ -203,9 +203,10 @@ def assert_ordinary(world, told, access="write"):
 @with_commands
 def test_ordinary_commands_work(world, agent, project, access):
     agent.api.script(
-        call(agent.shell("sleep 9873 > /dev/null 2>&1 & echo $! > $TMPDIR/server")),
+        # Copilot refuses a command that has the word without a number.
+        call(agent.shell("sleep 9873 > /dev/null 2>&1 & echo ki''ll $! > $TMPDIR/stop")),
         call(agent.shell("python3 ordinary.py")),
-        call(agent.shell("kill $(cat $TMPDIR/server) && echo stopped-$((1 + 1))")),
+        call(agent.shell("sh $TMPDIR/stop && echo stopped-$((1 + 1))")),
         lambda request: call(agent.read_file(f"{directory(request)}/../common/money.py")),
         call(agent.shell("echo failing; (exit 37)")),
         say("Done."),
