@@ -187,6 +187,7 @@ impl Store {
     }
 
     /// Removes tasks with their texts, events and indexed words. The ledger keeps what they spent.
+    /// Their bytes stay in the files until [`Self::erase_removed`].
     pub fn remove(&self, tasks: &[i64]) -> Result<()> {
         // In batches, so that running tasks can write in between.
         for batch in tasks.chunks(500) {
@@ -197,10 +198,7 @@ impl Store {
                 self.unindex(batch)
             })?;
         }
-        self.purge_search_index()?;
-        self.rows("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
-        // It holds up every writer while it waits for a reader.
-        self.briefly(|| self.rows("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())))?.map(drop)
+        Ok(())
     }
 }
 

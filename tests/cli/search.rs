@@ -173,14 +173,34 @@ fn tasks_that_0_1_0_stored_are_found() {
     assert!(found(&world, "heron ou").contains(&"echoed".to_owned()));
 }
 
+fn is_in_state(world: &World, word: &str) -> bool {
+    let files = walkdir::WalkDir::new(world.path(STATE)).into_iter().flatten();
+    let mut contents = files.filter_map(|file| std::fs::read(file.path()).ok());
+    contents.any(|bytes| memchr::memmem::find(&bytes, word.as_bytes()).is_some())
+}
+
+#[test]
+fn gc_leaves_no_title_of_a_conversation_and_no_stale_copy_of_a_row() {
+    let world = World::new();
+    assert_eq!(world.run("claude_code", json!("ZQXJKVBW"), &["--keep"])["state"], "succeeded");
+    world.wait_until_nothing_runs();
+    // A row that is deleted like this leaves its bytes, as one does that SQLite moves to another page.
+    let other = rusqlite::Connection::open(world.path(&format!("{STATE}/errand.db"))).unwrap();
+    let stale = "INSERT INTO plan_windows VALUES ('', 'ZQXJKVBW', 0, 0, 0, ''), ('', 'stays', 0, 0, 0, '');
+                 DELETE FROM plan_windows WHERE name != 'stays'";
+    other.execute_batch(stale).unwrap();
+
+    other.execute_batch("BEGIN; SELECT * FROM tasks").unwrap();
+    assert_holds(&assert_error(&world.json(&["gc", "--older-than=0s"]), "storage_failed"), "another program reads");
+    other.execute_batch("COMMIT").unwrap();
+    world.errand(&["gc"]).ok();
+    assert!(!is_in_state(&world, "ZQXJKVBW"));
+}
+
 #[test]
 fn gc_leaves_no_word_of_a_task_in_the_database() {
     let world = World::new();
-    let is_stored = |word: &str| {
-        let files = ["errand.db", "errand.db-wal"].map(|name| world.path(&format!("{STATE}/{name}")));
-        let bytes: Vec<u8> = files.iter().flat_map(|file| std::fs::read(file).unwrap_or_default()).collect();
-        bytes.windows(word.len()).any(|window| window == word.as_bytes())
-    };
+    let is_stored = |word: &str| is_in_state(&world, word);
     // It stays, so the index is not simply emptied.
     let running = world.start("fake", json!([{"touch": "walrus"}, {"await": "go"}]), &[]);
     world.wait_for("walrus");
