@@ -1,12 +1,14 @@
 //! `gc`: removing old tasks, and the workspaces and conversations that only they needed.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 
 use super::Router;
-use crate::task::{Conversation, Decision, Result, Task};
+use crate::task::{Conversation, Decision, Result, Task, text};
+use crate::workspace::WorkspaceOnDisk;
 use crate::{host, supervisor, workspace};
 
 /// What `gc` did, or would do.
@@ -15,6 +17,18 @@ pub struct Swept {
     pub removed: usize,
     /// Old enough, but with work that was neither applied nor discarded.
     pub kept: Vec<String>,
+    pub strays: StrayWorkspaces,
+}
+
+/// The workspaces on disk that no task had.
+#[derive(Default)]
+pub struct StrayWorkspaces {
+    /// The new tasks of those that may hold work.
+    pub recovered: Vec<String>,
+    /// Those that held none.
+    pub removed: usize,
+    /// They may be another state directory's, so they are left alone.
+    pub unknown: Vec<PathBuf>,
 }
 
 impl Router {
@@ -28,14 +42,47 @@ impl Router {
         self.spare(&mut old, kept.iter().map(|task| task.seq).collect(), moment)?;
         let remembered = self.applies_in_use(&writers, &old)?;
         self.spare(&mut old, remembered, moment)?;
+        let strays = host::blocking(|| self.settle_strays(is_dry_run))?;
         if !is_dry_run {
             host::blocking(|| self.sweep(&writers, &old, moment))?;
             if let Ok(git) = self.context.git() {
                 let idle_since = SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH);
                 workspace::sweep_shared(&git, &self.context.paths.workspaces, idle_since).await?;
             }
+            host::blocking(|| self.context.store()?.erase_removed())?;
         }
-        Ok(Swept { before: moment, removed: old.len(), kept: kept.into_iter().map(|task| task.id.clone()).collect() })
+        let kept = kept.into_iter().map(|task| task.id.clone()).collect();
+        Ok(Swept { before: moment, removed: old.len(), kept, strays })
+    }
+
+    /// Deals with the workspaces that a lost database has left.
+    fn settle_strays(&self, is_dry_run: bool) -> Result<StrayWorkspaces> {
+        let paths = &self.context.paths;
+        let store = self.context.store()?;
+        let mut strays = StrayWorkspaces::default();
+        for WorkspaceOnDisk { folder, label } in workspace::all_on_disk(&paths.workspaces) {
+            if store.knows_workspace(&folder.to_string_lossy())? {
+                continue;
+            }
+            match label {
+                Some(label) if label.state == paths.state && label.may_hold_work() => {
+                    let id = format!("recovered-{}", &text::digest(label.workspace.id().as_bytes())[..8]);
+                    if !is_dry_run {
+                        store.recover(&id, &label)?;
+                    }
+                    strays.recovered.push(id);
+                }
+                Some(label) if label.state == paths.state => {
+                    if !is_dry_run {
+                        workspace::remove(&label.workspace)?;
+                    }
+                    strays.removed += 1;
+                }
+                Some(label) if label.state.exists() => {}
+                _ => strays.unknown.push(folder),
+            }
+        }
+        Ok(strays)
     }
 
     /// Takes the needed tasks off the list, with their conversations, since one goes as a whole.

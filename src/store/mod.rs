@@ -5,6 +5,7 @@ mod answer_start;
 mod applies;
 mod attached_diff;
 mod conversations;
+mod erasure;
 mod events;
 mod inbox;
 mod ledger;
@@ -13,6 +14,7 @@ mod notifier;
 mod options;
 mod other_hosts;
 mod progress;
+mod recovery;
 mod relations;
 mod report;
 mod search;
@@ -104,12 +106,15 @@ impl Store {
             // SQLite does not wait for its lock when it changes the journal mode.
             directory.lock().map_err(failure)?;
             connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
-            migrations().to_latest(&mut connection).map_err(failure)?;
+            migrations().to_latest(&mut connection).map_err(|cause| match cause {
+                rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
+                other => failure(other),
+            })?;
         }
         connection.execute_batch(
             "PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 4194304",
         )?;
-        // Otherwise what `gc` removes could still be read in the unused parts of the file.
+        // So that little of a removed text is left even if `gc` is stopped before it has rewritten the file.
         connection.pragma_update(None, "secure_delete", true)?;
         // On macOS a plain sync stops at the drive's cache.
         connection.pragma_update(None, "fullfsync", true)?;
@@ -221,11 +226,17 @@ pub fn failure(cause: impl std::fmt::Display) -> Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
-        if !is_busy(&cause) {
-            return failure(cause);
+        match cause.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy) => failure(cause)
+                .hint("Another program holds a lock on errand.db, such as an SQLite shell. Close it, and try again."),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Error::new(Code::StorageFailed, format!("errand.db is damaged: {cause}")).hint(
+                    "Move errand.db out of the state directory, which starts the tasks and the budgets afresh. \
+                     Then `errand gc` recovers the work that was not applied.",
+                )
+            }
+            _ => failure(cause),
         }
-        failure(cause)
-            .hint("Another program holds a lock on errand.db, such as an SQLite shell. Close it, and try again.")
     }
 }
 

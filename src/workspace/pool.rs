@@ -94,7 +94,7 @@ fn pools(workspaces: &Path) -> impl Iterator<Item = Pool> + use<> {
     files::entries(&workspaces.join(SHARED)).map(|folder| Pool { folder })
 }
 
-fn sites(workspaces: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(super) fn sites(workspaces: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     files::entries(workspaces).filter(|folder| !folder.ends_with(SHARED))
 }
 

@@ -16,7 +16,7 @@ use super::project::Project;
 use super::upgrade;
 use crate::task::{Changes, PrivateModes, Result, Source, Trees, Workspace};
 
-const REPOSITORY: &str = "git";
+pub(super) const REPOSITORY: &str = "git";
 const SNAPSHOT: &str = "git/snapshot.json";
 pub(super) const ALTERNATES: &str = "objects/info/alternates";
 
@@ -195,8 +195,11 @@ pub fn exists(workspace: &Workspace) -> bool {
 
 /// Whether a follow-up works in it. Once the project has all that a copy of it held, a fresh copy serves better.
 pub fn goes_on(workspace: &Workspace) -> bool {
-    let is_spent = || files::read_json(&state_file(workspace)).is_ok_and(|state: WorkspaceState| state.is_spent);
-    exists(workspace) && !(workspace.source == Source::Current && is_spent())
+    exists(workspace) && !(workspace.source == Source::Current && is_spent(workspace))
+}
+
+pub(super) fn is_spent(workspace: &Workspace) -> bool {
+    files::read_json(&state_file(workspace)).is_ok_and(|state: WorkspaceState| state.is_spent)
 }
 
 /// The paths that the workspace's snapshot was kept from holding, from its root.
@@ -216,8 +219,12 @@ fn remove_files(workspace: &Workspace) -> Result<()> {
         unless_missing(fs::remove_file(&marker)).at(&marker)?;
     }
     files::remove_folder(&workspace.folder())?;
-    let is_in_use = files::entries(site).any(|entry| !entry.ends_with(REPOSITORY) && entry.is_dir());
+    let is_in_use = workspace_folders(site).next().is_some();
     if is_in_use { Ok(()) } else { files::remove_folder(site) }
+}
+
+pub(super) fn workspace_folders(site: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    files::entries(site).filter(|entry| !entry.ends_with(REPOSITORY) && entry.is_dir())
 }
 
 fn state_file(workspace: &Workspace) -> PathBuf {
