@@ -4,13 +4,12 @@ use std::io;
 
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::{self as acp, Agent, Client, ErrorCode, UntypedMessage};
-use futures::{SinkExt, TryStreamExt};
+use futures::StreamExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 
-use crate::task::limits::LINE_BYTES;
+use crate::doors::json_rpc::{self, Outbox};
 use crate::task::{Code, Error, Result, Task};
 
 pub struct Peer(pub ConnectionTo<Client>);
@@ -26,12 +25,15 @@ impl Peer {
     }
 }
 
-/// The crate's own transports put no limit on a line.
-pub fn stdio() -> impl acp::ConnectTo<Agent> {
-    let incoming = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(LINE_BYTES));
-    let incoming = incoming.map_err(io::Error::other).try_filter(|line| std::future::ready(!line.trim().is_empty()));
-    let outgoing = FramedWrite::new(tokio::io::stdout(), LinesCodec::new());
-    acp::Lines::new(SinkExt::<String>::sink_map_err(outgoing, io::Error::other), incoming)
+/// Stdin, and the outbox that leads to stdout.
+pub fn stdio(outbox: Outbox) -> impl acp::ConnectTo<Agent> {
+    let incoming = json_rpc::messages(tokio::io::stdin(), outbox.clone()).map(|message| Ok(message.to_string()));
+    // It waits for no write, or lines would pile up in the crate's queue, where nothing counts them.
+    let outgoing = futures::sink::unfold(outbox, |outbox, line: String| async move {
+        drop(outbox.send(line));
+        if outbox.is_broken() { Err(io::Error::from(io::ErrorKind::BrokenPipe)) } else { Ok(outbox) }
+    });
+    acp::Lines::new(Box::pin(outgoing), incoming.boxed())
 }
 
 pub fn parse<T: DeserializeOwned>(params: Value) -> Result<T> {

@@ -4,16 +4,19 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Json;
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::HeaderMap;
-use axum::response::Response;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, any};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::sync::Mutex;
 
+use super::wire;
+use crate::doors::json_rpc::{self, ClientInput};
 use crate::doors::mcp::{McpServer, Transport};
 use crate::router::Router;
 use crate::task::limits::{HTTP_BODY_BYTES, MCP_SESSIONS};
@@ -49,7 +52,10 @@ pub fn endpoint<S: Clone + Send + Sync + 'static>(router: Arc<Router>, wait: Dur
 impl Endpoint {
     async fn handle(self: Arc<Self>, request: Request) -> Response {
         let used = session(request.headers());
-        let response = self.service.handle(request).await;
+        let response = match with_readable_body(request).await {
+            Ok(request) => self.service.handle(request).await,
+            Err(refusal) => return refusal,
+        };
         if let Some(session) = used.or_else(|| session(response.headers())) {
             self.note_use(session).await;
         }
@@ -69,6 +75,19 @@ impl Endpoint {
             // It may have ended by itself.
             let _ = self.sessions.close_session(&stalest).await;
         }
+    }
+}
+
+/// rmcp would refuse a text with half an emoji, and name no id in its refusal.
+async fn with_readable_body(request: Request) -> Result<Request, Response> {
+    if request.method() != Method::POST {
+        return Ok(request);
+    }
+    let (head, body) = request.into_parts();
+    let body = wire::read_body(body).await.map_err(IntoResponse::into_response)?;
+    match json_rpc::read(body.into()) {
+        ClientInput::Json(message) => Ok(Request::from_parts(head, message.to_string().into())),
+        ClientInput::Refused(error) => Err((StatusCode::BAD_REQUEST, Json(error)).into_response()),
     }
 }
 

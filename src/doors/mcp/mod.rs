@@ -9,6 +9,7 @@ mod parent;
 mod render;
 mod roots;
 mod schema;
+mod stdio;
 mod threads;
 mod tools;
 mod waiting;
@@ -21,7 +22,6 @@ use rmcp::model::{
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError};
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use crate::context::lock;
@@ -31,6 +31,7 @@ use crate::task::{Caller, Error, Result};
 use calls::Call;
 use cancellations::Cancellations;
 use ordering::OrderedTransport;
+use stdio::StdioTransport;
 
 /// Codex shows a model only the first 250 characters.
 const INSTRUCTIONS: &str = "Delegate to other coding agents, which can read, run tests and edit. For a review call \
@@ -58,8 +59,7 @@ pub struct McpServer {
 
 pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
     router.keep_spares();
-    let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
-    let transport = OrderedTransport::new(AsyncRwTransport::new_server(stdin, stdout));
+    let transport = OrderedTransport::new(StdioTransport::open());
     match McpServer::new(router, wait, Transport::Stdio).serve(transport).await {
         Ok(service) => service.waiting().await.map(drop).map_err(|cause| Error::internal("serve MCP", cause)),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
