@@ -29,7 +29,12 @@ fn piped_text_goes_with_the_prompt_and_into_a_retry() {
     assert_eq!(world.json(&["retry", id])["output"], answer);
 
     assert_eq!(piped(&world, b"\n").json()["output"], "echo: Review this");
-    assert_holds(&assert_error(&piped(&world, b"caf\xe9").json(), "invalid_request"), "UTF-8");
+    let latin1 = piped(&world, b"-caf\xe9\n+caf\xc3\xa9\n").ok();
+    assert_holds(latin1.json()["output"].as_str().unwrap(), "\n-caf\u{fffd}\n+café\n");
+    assert_holds(&latin1.stderr, "not UTF-8");
+    for no_text in [&b"\x89PNG\r\n\x1a\n\0\0"[..], b"h\0i\0"] {
+        assert_holds(&assert_error(&piped(&world, no_text).json(), "invalid_request"), "UTF-8");
+    }
     let endless = std::fs::File::open("/dev/zero").unwrap();
     assert_error(&Finished::of(world.command(&RUN).stdin(endless).spawn().unwrap()).json(), "input_too_large");
 }

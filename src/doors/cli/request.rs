@@ -72,12 +72,15 @@ fn read_stdin() -> Result<String> {
     std::io::stdin().take(most as u64).read_to_end(&mut bytes).map_err(|cause| {
         Error::invalid(format!("cannot read stdin: {cause}"), "Pipe text in, or redirect it from /dev/null.")
     })?;
-    match text::decode(&bytes) {
-        (_, true) if bytes.len() < most => {
-            Err(Error::invalid("stdin is not UTF-8 text", "Convert it, for example with iconv."))
+    let (text, is_malformed) = text::decode(&bytes);
+    if is_malformed && bytes.len() < most {
+        if text.contains('\0') {
+            return Err(Error::invalid("stdin is not UTF-8 text", "Convert it, for example with iconv."));
         }
-        (text, _) => Ok(text),
+        // A diff or a log may quote a file in any encoding.
+        output::note("Some bytes on stdin are not UTF-8. The agent gets \u{fffd} in their place.");
     }
+    Ok(text)
 }
 
 fn read_schema(file: &Path) -> Result<serde_json::Value> {
