@@ -104,8 +104,9 @@ impl RoleFile<'_> {
         };
         let source = read_text(&self.path).map_err(unusable)?;
         let (keys, body): (RoleKeys, _) = front_matter::parse(&source).map_err(unusable)?;
-        if body.len() == source.len() && source.starts_with(['-', '—', '–', '`']) && source.lines().any(is_setting)
-        {
+        let has_broken_rules =
+            body.len() == source.len() && source.starts_with(['-', '—', '–', '`']) && source.lines().any(is_setting);
+        if has_broken_rules || starts_with_settings(body) {
             return Err(unusable("its front matter does not stand between two `---` lines".into()));
         }
         if let Some(key) = keys.others.keys().next().filter(|_| self.owner.is_none()) {
@@ -128,6 +129,12 @@ impl RoleFile<'_> {
             instructions: body.trim().to_owned(),
         })
     }
+}
+
+/// Whether keys stand above a `---` line in the text, as when the opening one is missing or doubled.
+fn starts_with_settings(body: &str) -> bool {
+    let Some((above, _)) = body.trim_start().split_once("\n---") else { return false };
+    above.lines().any(is_setting) && above.lines().all(|line| line.contains(':') || line.starts_with(' '))
 }
 
 fn is_setting(line: &str) -> bool {

@@ -67,6 +67,8 @@ fn a_role_file_works_as_people_save_it_or_is_refused_by_name() {
         (SECURITY.replace("access:", "acess:"), "the key `acess`"),
         (SECURITY.replace("write", "all"), "unknown variant `all`"),
         (SECURITY.replace("\n---\n", "\n"), "between two `---` lines"),
+        (format!("---\n{SECURITY}"), "between two `---` lines"),
+        (SECURITY.replacen("---\n", "", 1), "between two `---` lines"),
         ("x".repeat(70_000), "over 64 KiB"),
     ] {
         world.write("~/.config/errand/roles/Security.md", text);
