@@ -2,6 +2,7 @@
 //! the seeds and on damaged copies of them, and `tests/fuzz` hands it to a coverage-guided fuzzer.
 
 mod adapters;
+mod commands;
 mod files;
 mod network;
 #[cfg(test)]
@@ -61,7 +62,7 @@ struct FuzzTarget {
 }
 
 fn targets() -> impl Iterator<Item = &'static FuzzTarget> {
-    [adapters::TARGETS, files::TARGETS, words::TARGETS, network::TARGETS].into_iter().flatten()
+    [adapters::TARGETS, files::TARGETS, words::TARGETS, network::TARGETS, commands::TARGETS].into_iter().flatten()
 }
 
 /// The first byte chooses the target.

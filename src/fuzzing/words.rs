@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::FuzzTarget;
 use crate::agent::clip;
 use crate::doors::http::guard;
+use crate::doors::json_rpc::{self, ClientInput};
 use crate::policy::environment::url_password;
 use crate::policy::{self, schema};
 use crate::router::spending;
@@ -36,6 +37,7 @@ pub const TARGETS: &[FuzzTarget] = &[
     FuzzTarget { check: |bytes| id(&lossy(bytes)), seeds: &["review-1.a_b"] },
     FuzzTarget { check: |bytes| address(&lossy(bytes)), seeds: &["p%40ss:word"] },
     FuzzTarget { check: |bytes| answer(&lossy(bytes)), seeds: &["Here:\n```json\n[1]\n```\n", "So:\n\n[\"```\"]"] },
+    FuzzTarget { check: client_message, seeds: &[r#"{"id":1,"method":"m","params":["\ud83d é \\ud83d",{"a":1e9}]}"#] },
 ];
 
 fn lossy(bytes: &[u8]) -> String {
@@ -65,6 +67,17 @@ fn clipping(bytes: &[u8]) -> bool {
     let Ok(value) = serde_json::from_slice(bytes) else { return false };
     assert!(starts(&value, &serde_json::from_slice(&whole).unwrap()));
     assert_eq!(lossy(&arriving), lossy(&whole));
+    true
+}
+
+/// Good JSON is taken as it is, and a request with any params is taken or refused under its id.
+fn client_message(bytes: &[u8]) -> bool {
+    if let ClientInput::Refused(error) = json_rpc::read([br#"{"id":7,"params":["#, bytes].concat()) {
+        // The params may close their list, and give another id.
+        assert!(error["id"] == 7 || lossy(bytes).contains(']'), "{error}");
+    }
+    let ClientInput::Json(message) = json_rpc::read(bytes.to_vec()) else { return false };
+    assert!(serde_json::from_slice::<Value>(bytes).ok().is_none_or(|plain| plain == message));
     true
 }
 
