@@ -62,11 +62,12 @@ impl Router {
         let git = self.context.git()?;
         let secrets = self.records().secrets(task, workspace)?;
         let target = LockedTarget::new(&root, &self.context.paths.state).await?;
-        if !options.check {
-            target.mend().map_err(|error| secrets.scrub_error(error))?;
-        }
-        let records = self.context.store()?.applies(task.seq)?;
         let site = Site::new(workspace, &git);
+        if !options.check {
+            self.mend_killed_apply(task, &site, &target).await.map_err(|error| secrets.scrub_error(error))?;
+        }
+        let task = &self.context.store()?.task(task.seq)?;
+        let records = self.context.store()?.applies(task.seq)?;
         let applying = Applying {
             router: self,
             task,
@@ -86,6 +87,19 @@ impl Router {
             *name = secrets.scrub(name);
         }
         Ok(Applied { task_id: task.id.clone(), applied: !options.check, undone: options.undo, ..applied })
+    }
+
+    /// An apply that was killed among the files is undone, and one that was killed after them is recorded.
+    async fn mend_killed_apply(&self, task: &Task, site: &Site<'_>, target: &LockedTarget) -> Result<()> {
+        target.mend()?;
+        let record = |apply: FilesApply| {
+            let store = self.context.store()?;
+            let mut records = store.applies(task.seq)?;
+            records.retain(|record| !matches!(record, ApplyRecord::Files(same) if same.landed == apply.landed));
+            records.push(ApplyRecord::Files(apply));
+            store.put_applies(copy_of(task)?, task.seq, &records)
+        };
+        site.record_killed_apply(task.seq, target, record).await
     }
 
     /// The project's root: where the request says that it is, or where the apply went that is to be undone.
@@ -168,7 +182,8 @@ impl Applying<'_> {
             doubts.extend(apply::doubts_about_files(self.changes, self.destination(&history).await?));
             apply::refuse_doubts(&doubts, self.options)?;
         }
-        if self.options.check {
+        // A record of nothing would be what the next `--undo` takes back.
+        if self.options.check || (landing.is_empty() && applied.remaining > 0) {
             return Ok(applied);
         }
 
@@ -176,10 +191,10 @@ impl Applying<'_> {
         let is_standing = |apply: &FilesApply| standing.iter().any(|one| one.turn == seq && one.landed == apply.landed);
         records.retain(|record| !matches!(record, ApplyRecord::Files(apply) if !is_standing(apply)));
         let record = |apply| {
-            records.push(ApplyRecord::Files(FilesApply { turn: seq, ..apply }));
+            records.push(ApplyRecord::Files(apply));
             self.store(&records)
         };
-        self.site.land(&landing, self.trees, &self.target, record).await?;
+        self.site.land(seq, &landing, self.trees, &self.target, record).await?;
         if applied.remaining == 0 {
             log_untidy(self.site.spend(self.changes).await);
         }

@@ -73,6 +73,11 @@ impl Landing {
         })
     }
 
+    /// Whether no change is selected that is still to apply.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
     fn effects(&self) -> impl Iterator<Item = &DiffEntry> {
         self.steps.iter().map(|step| &step.effect).filter(|effect| effect.paths().next().is_some())
     }
@@ -83,6 +88,7 @@ impl Site<'_> {
     /// No signal that can be caught comes between the first file and the end of `record`.
     pub async fn land(
         &self,
+        turn: i64,
         landing: &Landing,
         trees: &Trees,
         target: &LockedTarget,
@@ -102,13 +108,38 @@ impl Site<'_> {
         let replaced = effects.iter().filter_map(|effect| effect.before.as_ref());
         let private = site::private_modes(target.root(), replaced.map(|version| version.path.as_path()));
         let apply = FilesApply {
+            turn,
             base: landing.base.clone(),
             landed,
             is_whole: landing.unselected == 0,
             undo: Some(ApplyUndo { directory: target.root().to_owned(), before, after, private }),
-            ..FilesApply::default()
         };
-        self.commit(landing, &trees.private, target, || record(apply)).await
+        files::write_json(&self.announced_apply(), &apply)?;
+        self.commit(landing, &trees.private, target, || record(apply)).await?;
+        files::remove(&self.announced_apply())
+    }
+
+    /// Hands `record` the turn's apply that was killed once it had changed the files, if there is one.
+    pub async fn record_killed_apply(
+        &self,
+        turn: i64,
+        target: &LockedTarget,
+        record: impl FnOnce(FilesApply) -> Result<()>,
+    ) -> Result<()> {
+        let announced: Option<FilesApply> = files::read_json(&self.announced_apply()).ok();
+        let Some(apply) = announced.filter(|apply| apply.turn == turn) else { return Ok(()) };
+        if let Some(undo) = apply.undo.as_ref().filter(|undo| undo.directory == target.root()) {
+            let again = self.fit(&undo.before, &undo.after, Some(target.root()), &Selection::default()).await?;
+            if again.effects().next().is_none() && again.conflicts().next().is_none() {
+                record(apply)?;
+            }
+        }
+        files::remove(&self.announced_apply())
+    }
+
+    /// Holds an apply's record from before its first file until the store has it.
+    fn announced_apply(&self) -> PathBuf {
+        self.repository().join(format!("{}.applying.json", self.workspace.slot))
     }
 
     /// What would take an apply back, and keep what the user has done since.
@@ -123,8 +154,9 @@ impl Site<'_> {
         target: &LockedTarget,
         record: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        self.commit(reversal, &undo.private, target, record).await?;
-        self.revive().await
+        // First, so that no kill leaves the workspace marked as spent while the project lacks its work.
+        self.revive().await?;
+        self.commit(reversal, &undo.private, target, record).await
     }
 
     /// `private` has the permissions for new files that others may not read.

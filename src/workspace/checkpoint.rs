@@ -1,7 +1,10 @@
 //! A copy's files as they were before a check, so that nothing the check writes is among the agent's changes.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
 
 use super::collect::CopyScan;
 use super::files;
@@ -10,8 +13,13 @@ use super::site::{self, Site};
 use super::tree::{self, DiffEntry, FileVersion, Renames, TreeEdits};
 use crate::task::{PrivateModes, Result};
 
+/// In the workspace's folder for as long as the copy may hold what a check wrote, since the supervisor may die.
+const SAVED: &str = ".errand-checkpoint.json";
+
+#[derive(Serialize, Deserialize)]
 pub struct Checkpoint {
-    scan: CopyScan,
+    tree: String,
+    leftovers: Vec<OsString>,
     /// Of the files that the agent changed. A tree cannot hold them.
     private: PrivateModes,
 }
@@ -33,7 +41,19 @@ impl Site<'_> {
         let Some(scan) = self.scan_lent().await? else { return Ok(None) };
         let changed = tree::compare(self.git().await?, &self.snapshot()?.tree, &scan.tree, Renames::Split).await?;
         let private = site::private_modes(&self.workspace.root(), changed.iter().map(DiffEntry::path));
-        Ok(Some(Checkpoint { scan, private }))
+        let leftovers = scan.leftovers.into_iter().map(OsString::from).collect();
+        let checkpoint = Checkpoint { tree: scan.tree, leftovers, private };
+        files::write_json(&self.saved_checkpoint(), &checkpoint)?;
+        Ok(Some(checkpoint))
+    }
+
+    /// Before the agent goes on, whose next edits must not be rolled back.
+    pub fn forget_checkpoint(&self) -> Result<()> {
+        files::remove(&self.saved_checkpoint())
+    }
+
+    fn saved_checkpoint(&self) -> PathBuf {
+        self.workspace.folder().join(SAVED)
     }
 
     async fn scan_lent(&self) -> Result<Option<CopyScan>> {
@@ -43,11 +63,11 @@ impl Site<'_> {
 
     /// For a copy that a sandbox still has mounted, and that can therefore be changed only from inside that.
     /// Ignored files stay, since the next check builds on them.
-    pub async fn way_back_to(&self, Checkpoint { scan: then, private }: &Checkpoint) -> Result<WayBack> {
+    pub async fn way_back_to(&self, Checkpoint { tree: then, private, .. }: &Checkpoint) -> Result<WayBack> {
         let git = &mut self.git().await?.clone();
         git.set("tar.umask", "022");
-        let now = self.scan_lent().await?.map_or(then.tree.clone(), |now| now.tree);
-        let entries = tree::compare(git, &now, &then.tree, Renames::Split).await?;
+        let now = self.scan_lent().await?.map_or(then.clone(), |now| now.tree);
+        let entries = tree::compare(git, &now, then, Renames::Split).await?;
         let TreeEdits { mut removed, written } = entries.iter().collect();
         // The archive replaces the others.
         removed.retain(|path| !written.iter().any(|version| version.path == *path));
@@ -67,16 +87,23 @@ impl Site<'_> {
         })
     }
 
-    /// For a copy that no sandbox shows any more.
-    pub async fn roll_back(&self, Checkpoint { scan: then, private }: &Checkpoint) -> Result<()> {
-        let Some(now) = self.scan_lent().await? else { return Ok(()) };
-        let root = self.workspace.root();
-        let was_there =
-            |path: &&PathBuf| then.leftovers.iter().any(|old| path.starts_with(old) || old.starts_with(path));
-        for path in now.leftovers.iter().filter(|path| !was_there(path)) {
-            files::remove(&root.join(path))?;
+    /// Undoes the last check, if that is still to do. For a copy that no sandbox shows any more.
+    pub(super) async fn roll_back(&self) -> Result<()> {
+        if !self.saved_checkpoint().exists() {
+            return Ok(());
         }
-        let written = tree::switch(self.git().await?, &root, &now.tree, &then.tree).await?;
-        site::restore_modes(&root, &written, private)
+        let then: Checkpoint = files::read_json(&self.saved_checkpoint())?;
+        if let Some(now) = self.scan_lent().await? {
+            let root = self.workspace.root();
+            let was_there = |path: &&PathBuf| {
+                then.leftovers.iter().map(Path::new).any(|old| path.starts_with(old) || old.starts_with(path))
+            };
+            for path in now.leftovers.iter().filter(|path| !was_there(path)) {
+                files::remove(&root.join(path))?;
+            }
+            let written = tree::switch(self.git().await?, &root, &now.tree, &then.tree).await?;
+            site::restore_modes(&root, &written, &then.private)?;
+        }
+        self.forget_checkpoint()
     }
 }

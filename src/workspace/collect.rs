@@ -43,6 +43,7 @@ impl Site<'_> {
         if !site::exists(self.workspace) {
             return Ok(Collection { changes: place, scan: None });
         }
+        self.roll_back().await?;
         let snapshot = self.snapshot()?;
         let mut state = self.state()?;
         let mut scan = None;

@@ -7,6 +7,7 @@ mod disk;
 mod landing;
 mod model;
 mod permissions;
+mod recovery;
 mod repository;
 
 use std::path::{Path, PathBuf};
