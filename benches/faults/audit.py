@@ -8,10 +8,12 @@ from doors import FINAL_STATES
 
 from .evidence import Evidence
 from .jobs import TIMEOUT, Job
+from .saboteur import COMMAND, COMMAND_SERVER, KEEPER, RELAY
 
 # Seconds. The stop ladder takes 4.75, and the rest is room for a busy machine. An agent that
 # nobody stops works for 100 or for ever.
 MOST_OVERRUN = 45
+EDITED_FILES = 6
 
 
 def lost(evidence: Evidence) -> Iterator[str]:
@@ -58,6 +60,12 @@ def possible_errors(evidence: Evidence, job: Job, task: sqlite3.Row) -> set[str]
         codes |= {"orphaned", "agent_crashed", "git_failed"}
     if "Agent" in killed:
         codes |= {"agent_crashed"}
+    if KEEPER in killed or COMMAND_SERVER in killed:
+        # The sandbox may not have been up yet.
+        codes |= {"agent_crashed", "internal"}
+    if RELAY in killed or COMMAND in killed:
+        # It may have been undoing a check.
+        codes |= {"internal"}
     took = task["finished"] - (task["started"] or task["finished"])
     codes |= {"timed_out"} if took >= timeout(job) else set()
     return codes | ({"stalled"} if took >= TIMEOUT else set())
@@ -94,6 +102,22 @@ def overspent(evidence: Evidence) -> Iterator[str]:
 def left_behind(evidence: Evidence) -> Iterator[str]:
     yield from (f"process {pid} is left: {line}" for pid, line in evidence.processes.items())
     yield from (f"{path} is left" for path in evidence.files)
+    yield from (f"a mount is left: {mount}" for mount in evidence.mounts)
+    if evidence.open_connections:
+        yield f"{evidence.open_connections} connections through the proxy are left"
+
+
+def spoiled(evidence: Evidence) -> Iterator[str]:
+    for key, task in evidence.tasks:
+        if (patch := evidence.patches.get(key)) is None:
+            continue
+        deeds, end = evidence.accounts[key].deeds, f"{task['state']}, check {task['check_state']}"
+        if "edits" in deeds and patch.count(f"+{key}") != EDITED_FILES:
+            yield f"{key} ({end}) has {patch.count(f'+{key}')} of its {EDITED_FILES} edits"
+        if ("fixes" in deeds or task["check_state"] == "passed") and "work/fixed" not in patch:
+            yield f"{key} ({end}) lacks its fix"
+        if "litter" in patch:
+            yield f"{key} ({end}) has what its check wrote among its changes"
 
 
 def leaked(evidence: Evidence) -> Iterator[str]:
@@ -129,7 +153,8 @@ CHECKS: dict[str, Callable[[Evidence], Iterator[str]]] = {
     "Tasks that never ended": unfinished,
     "Outcomes that were untrue or had no cause": untrue,
     "Work after an end, a cancel, a deadline or a cap": overspent,
-    "Processes and files left behind": left_behind,
+    "Processes, mounts, connections and files left behind": left_behind,
+    "Edits that were lost, or mixed with a check's": spoiled,
     "Leaked reservations": leaked,
     "Ledger rows that differ from the agent's account": miscounted,
     "Damage to the database": lambda evidence: iter(evidence.damage),

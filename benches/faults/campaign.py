@@ -13,29 +13,46 @@ from harness import World, wait_until
 from timing import print_table
 
 from .audit import audit, overruns
+from .building import serving_origin
 from .clients import Client, open_clients
-from .evidence import Evidence, gather, open_store
+from .evidence import Evidence, edited_tasks, gather, open_store
 from .jobs import Job, draw_job, spending_world
+from .landing import Lander
 from .planted import plant_faults
-from .saboteur import BLOWS, TARGETS, Saboteur, Strike, draw_strike
+from .saboteur import (
+    APPLY,
+    BLOWS,
+    OVERSEERS,
+    PARTIAL_APPLY,
+    TARGETS,
+    UNDO,
+    Saboteur,
+    Strike,
+    draw_strike,
+)
 
-STRIKES_PER_JOB = 0.4
+STRIKES_PER_JOB = 0.6
 # Seconds for which no job may get through, before the campaign counts as wedged.
 MOST_STANDSTILL = 90
+LANDINGS = [PARTIAL_APPLY, APPLY, UNDO]
 
 
 def report(seed: int, count: int) -> list[str]:
     """Prints the figures, and returns the broken promises."""
     chance = random.Random(seed)
-    # Of one length, since the start of an id names a task too.
-    jobs = [draw_job(chance, f"job-{number:07}") for number in range(count)]
-    strikes = [draw_strike(chance) if chance.random() < STRIKES_PER_JOB else None for _ in jobs]
-    with spending_world() as world:
+    with serving_origin() as origin, spending_world(port := origin.server_address[1]) as world:
+        # Of one length, since the start of an id names a task too.
+        jobs = [draw_job(chance, f"job-{number:07}", port) for number in range(count)]
+        strikes = [draw_strike(chance) if chance.random() < STRIKES_PER_JOB else None for _ in jobs]
         start, clients = time.monotonic(), open_clients(world)
-        saboteur = Saboteur(world, clients)
+        saboteur = Saboteur(world, clients, origin)
         failures = run(clients, saboteur, list(zip(jobs, strikes, strict=True)))
         failures += wind_down(world, saboteur)
-        evidence = gather(world, jobs, saboteur.killed)
+        evidence = gather(world, jobs, saboteur.killed, origin)
+        lander = Lander(world, chance, saboteur.tally)
+        failures += [
+            wrong for task in edited_tasks(evidence) for wrong in lander.land_and_undo(task)
+        ]
         found = audit(evidence)
         print(f"\nSeed {seed}: {len(evidence.tasks):,} tasks in {time.monotonic() - start:.0f} s.")
         print_figures(evidence, saboteur)
@@ -45,7 +62,7 @@ def report(seed: int, count: int) -> list[str]:
             logs = sorted((world.state_dir / "logs").glob("*.log"))
             return failures + [line for log in logs for line in log.read_text().splitlines()]
         plant_faults(world, evidence)
-        planted = audit(gather(world, jobs, saboteur.killed))
+        planted = audit(gather(world, jobs, saboteur.killed, origin))
     rows = [[name, str(len(found[name])), str(len(planted[name]))] for name in found]
     print_table("Checks", ["", "Found", "Found after planting faults"], rows)
     return [f"a planted fault was missed: {name}" for name, some in planted.items() if not some]
@@ -104,7 +121,7 @@ def wind_down(world: World, saboteur: Saboteur) -> list[str]:
         saboteur.kill_doors()
         # With guard and supervisor both killed, only a reader can stop what an agent has left.
         killed = (saboteur.killed.get(one.owner, []) for one in saboteur.census())
-        return all(len(roles) - roles.count("Agent") >= 2 for roles in killed)
+        return all(sum(map(roles.count, OVERSEERS)) >= 2 for roles in killed)
 
     def is_all_swept() -> bool:
         world.errand("list")
@@ -124,13 +141,24 @@ def untested(clients: list[Client], evidence: Evidence, saboteur: Saboteur) -> l
         evidence.jobs[key].door for key, task in evidence.tasks if task["state"] == "succeeded"
     }
     landed = {part for strike in +saboteur.tally for part in strike}
-    wanted = {client.door for client in clients} | {"Door", "Supervisor", "Agent", *BLOWS}
+    wanted = {client.door for client in clients} | {
+        "Door",
+        "Supervisor",
+        "Agent",
+        *BLOWS,
+        *LANDINGS,
+    }
+    wanted |= {"downloads", "fixes", "passed"}
+    landed |= {deed for account in evidence.accounts.values() for deed in account.deeds}
+    landed |= {task["check_state"] for _, task in evidence.tasks}
     return [f"nothing was tested of: {name}" for name in sorted(wanted - served - landed)]
 
 
 def print_figures(evidence: Evidence, saboteur: Saboteur) -> None:
     tally = saboteur.tally
-    rows = [[target, *(str(tally[target, blow]) for blow in BLOWS)] for target in TARGETS]
+    rows = [
+        [target, *(str(tally[target, blow]) for blow in BLOWS)] for target in [*TARGETS, *LANDINGS]
+    ]
     print_table(f"Faults ({tally.total():,} signals)", ["", *BLOWS], rows)
 
     ends = Counter((evidence.jobs[key].door, task["state"]) for key, task in evidence.tasks)

@@ -3,26 +3,30 @@
 import re
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from harness import World
 
+from .building import Origin
 from .jobs import CAP, JOURNAL, Job
 
 # They end with its id.
 SUPERVISOR_FILES = "*" + "[0-9a-f]" * 12
 
 TASKS = """
-SELECT id, supervisor, state, started_at / 1e3 AS started, finished_at / 1e3 AS finished,
+SELECT id, supervisor, state, workspace, started_at / 1e3 AS started, finished_at / 1e3 AS finished,
     coalesce(outcome ->> '$.error.code', 'none') AS code, outcome ->> '$.error.message' AS message,
     (SELECT CAST(body AS TEXT) FROM texts WHERE task = seq AND part = 'spec') AS request,
     (SELECT CAST(body AS TEXT) FROM texts WHERE task = seq AND part = 'answer') AS answer,
     (SELECT min(at) / 1e3 FROM events WHERE task = seq AND kind = 'state' AND text = 'cancelling')
         AS cancelled,
     (SELECT total(input_tokens + output_tokens) FROM ledger WHERE task = seq) AS tokens,
-    (SELECT max(incomplete) FROM ledger WHERE task = seq) AS incomplete
+    (SELECT max(incomplete) FROM ledger WHERE task = seq) AS incomplete,
+    (SELECT check_state FROM verdicts WHERE task = seq) AS check_state
 FROM tasks
 """
 
@@ -38,6 +42,8 @@ class Account:
     reached_cap: float = 0
     # Of the agent or its descendant.
     last_sign_of_life: float = 0
+    # Those of its commands that succeeded.
+    deeds: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -52,6 +58,10 @@ class Evidence:
     tasks: list[tuple[str, sqlite3.Row]] = field(default_factory=list)
     reservations: list[int] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
+    mounts: list[str] = field(default_factory=list)
+    open_connections: int = 0
+    # What `errand diff --patch` gives for each task that has a workspace.
+    patches: dict[str, str] = field(default_factory=dict)
 
 
 def open_store(world: World) -> "closing[sqlite3.Connection]":
@@ -60,13 +70,14 @@ def open_store(world: World) -> "closing[sqlite3.Connection]":
     return closing(store)
 
 
-def gather(world: World, jobs: list[Job], killed: dict[str, list[str]]) -> Evidence:
+def gather(world: World, jobs: list[Job], killed: dict[str, list[str]], origin: Origin) -> Evidence:
     folders = (world.root / "tmp", world.state_dir / "run", world.state_dir / "spares")
     files = [str(path) for folder in folders for path in folder.glob(SUPERVISOR_FILES)]
     evidence = Evidence({job.key: job for job in jobs}, killed, world.processes(), files, None)
     for line in world.path(JOURNAL).read_text().splitlines():
         key, what, tokens, at = line.split()
         account = evidence.accounts[key]
+        account.deeds.add(what)
         account.starts += what == "starts"
         account.has_answered |= what == "answers"
         account.tokens += int(tokens)
@@ -84,5 +95,17 @@ def gather(world: World, jobs: list[Job], killed: dict[str, list[str]]) -> Evide
             line for [line] in store.execute("PRAGMA integrity_check") if line != "ok"
         ]
         evidence.damage += [str(tuple(row)) for row in store.execute("PRAGMA foreign_key_check")]
+    evidence.open_connections = len(origin.open)
+    mounts = Path("/proc/self/mountinfo").read_text().splitlines()
+    evidence.mounts = [mount for mount in mounts if f" {world.root}/" in mount]
+    for key, task in evidence.tasks:
+        if task["workspace"]:
+            evidence.patches[key] = world.errand("diff", "--patch", task["id"]).stdout
     evidence.usage = world.errand("usage", "--json", "--since=2d").json
     return evidence
+
+
+def edited_tasks(evidence: Evidence) -> Iterator[str]:
+    for key, task in evidence.tasks:
+        if task["workspace"] and "edits" in evidence.accounts[key].deeds:
+            yield task["id"]

@@ -4,7 +4,7 @@ import time
 
 from harness import World
 
-from .evidence import Evidence, open_store
+from .evidence import Evidence, edited_tasks, open_store
 from .jobs import JOURNAL
 
 
@@ -13,8 +13,9 @@ def plant_faults(world: World, evidence: Evidence) -> None:
     sound = (
         (key, task["id"])
         for key, task in evidence.tasks
-        if task["state"] == "succeeded" and evidence.jobs[key].task_id
+        if task["state"] == "succeeded" and evidence.jobs[key].task_id and not task["workspace"]
     )
+    world.errand("discard", next(edited_tasks(evidence))).ok()
     seq = "(SELECT seq FROM tasks WHERE id = ?)"
     with open_store(world) as store:
         store.execute("PRAGMA foreign_keys = ON")

@@ -16,12 +16,18 @@ import psutil
 
 from harness import World
 
+from .building import CHECK, Origin
 from .clients import OWNER_VARIABLE, SERVER, Client
 
 KILL, PAUSE, STOP = "SIGKILL", "SIGSTOP, then SIGCONT", "SIGSTOP for good"
 BLOWS = {KILL: 5, PAUSE: 3, STOP: 2}
 PAIR, SPARE, WRITER = "Guard and supervisor", "Spare", "Holder of the write lock"
+KEEPER, COMMAND_SERVER, RELAY, COMMAND = "Sandbox's keeper", "Command server", "Relay", "Command"
+CHECKING, CONNECTION = "Supervisor during a check", "Connection through the proxy"
 TARGETS = {"Door": 4, "Guard": 3, "Supervisor": 4, PAIR: 4, "Agent": 3, SPARE: 2, WRITER: 2}
+TARGETS |= {KEEPER: 2, COMMAND_SERVER: 2, RELAY: 3, COMMAND: 2, CHECKING: 3, CONNECTION: 2}
+PARTIAL_APPLY, APPLY, UNDO = "Partial apply", "Apply", "Undo"
+OVERSEERS = ("Guard", "Supervisor")
 
 # Seconds. No second server can start while one is stopped, so it is then killed.
 SERVER_STOP = 3
@@ -57,8 +63,8 @@ class Victim:
 
 
 class Saboteur:
-    def __init__(self, world: World, clients: list[Client]) -> None:
-        self._world, self._clients = world, clients
+    def __init__(self, world: World, clients: list[Client], origin: Origin) -> None:
+        self._world, self._clients, self._origin = world, clients, origin
         self._timers: list[threading.Timer] = []
         self.tally = Counter[tuple[str, str]]()
         # The roles that were killed, by supervisor.
@@ -67,6 +73,11 @@ class Saboteur:
     def strike(self, strike: Strike) -> None:
         time.sleep(strike.delay)
         give_up = time.monotonic() + HUNT
+        if strike.target == CONNECTION:
+            while not (is_cut := self._origin.cut_one()) and time.monotonic() < give_up:
+                time.sleep(0.01)
+            self.tally[CONNECTION, KILL] += is_cut
+            return
         while not (victims := self._choose(strike)) and time.monotonic() < give_up:
             time.sleep(0.01)
         for victim, blow in zip(victims, strike.blows, strict=False):
@@ -92,6 +103,11 @@ class Saboteur:
         if strike.target == SPARE:
             spares = {marker.name for marker in (self._world.state_dir / "spares").glob("*")}
             fitting = [one for one in everyone if one.owner in spares]
+        elif strike.target == CHECKING:
+            checking = {one.owner for one in everyone if is_check(one.process)}
+            fitting = [
+                one for one in everyone if one.role == "Supervisor" and one.owner in checking
+            ]
         else:
             role = "Supervisor" if strike.target == PAIR else strike.target
             fitting = [one for one in everyone if one.role == role]
@@ -101,7 +117,7 @@ class Saboteur:
         chosen = fitting[int(strike.pick * len(fitting))]
         if strike.target != PAIR:
             return [chosen]
-        pair = [one for one in everyone if one.owner == chosen.owner and one.role != "Agent"]
+        pair = [one for one in everyone if one.owner == chosen.owner and one.role in OVERSEERS]
         # The guard first, or it would undo what is done to the supervisor.
         return sorted(pair, key=lambda one: one.role)
 
@@ -171,10 +187,26 @@ def identify(process: psutil.Process) -> Victim | None:
             is_guard = os.getsid(process.pid) == process.pid
             return Victim(process, "Guard" if is_guard else "Supervisor", command[2])
         if supervisor := environment.get("ERRAND_DELEGATED"):
-            return Victim(process, "Agent", supervisor)
+            return Victim(process, role_in_sandbox(process), supervisor)
         if OWNER_VARIABLE in environment and process.ppid() == os.getpid():
             return Victim(process, "Door", environment[OWNER_VARIABLE])
     return None
+
+
+def role_in_sandbox(process: psutil.Process) -> str:
+    is_in_room = os.readlink(f"/proc/{process.pid}/ns/pid") != os.readlink("/proc/self/ns/pid")
+    command = process.cmdline()
+    if command[1:2] == ["__sandbox"]:
+        return COMMAND_SERVER if is_in_room else KEEPER
+    if is_in_room:
+        return COMMAND
+    return RELAY if command[:1] == ["sh"] or command[1:2] == ["__relay"] else "Agent"
+
+
+def is_check(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return any(CHECK in word for word in process.cmdline())
+    return False
 
 
 def is_stopped(process: psutil.Process) -> bool:
