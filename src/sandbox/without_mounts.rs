@@ -13,7 +13,8 @@ use futures::future::BoxFuture;
 
 use super::private_settings::{self, PrivateSettings};
 use super::rules::{Permit, Reach, Rules};
-use super::{Backend, CommandRoom, Exposure, RoomSockets, Sandbox, SandboxPlan, View, seatbelt};
+use super::seatbelt::SeatbeltSandbox;
+use super::{Backend, CommandRoom, Exposure, RoomSockets, Sandbox, SandboxPlan, View};
 use crate::host::supervised::SupervisedProcesses;
 use crate::host::{self, Environment, process};
 
@@ -26,19 +27,23 @@ pub struct RuleSandbox {
     /// Landlock grants a folder with a mask in it entry by entry, and so knows no file that came later.
     folder_times: Vec<Option<SystemTime>>,
     server_arguments: OnceLock<Vec<OsString>>,
+    seatbelt: Option<SeatbeltSandbox>,
 }
 
 impl RuleSandbox {
     pub fn start(plan: SandboxPlan, folder: PathBuf, masks: View) -> io::Result<Self> {
-        if let Some(room) = &plan.commands {
-            private_settings::furnish_home(room, &plan.home, &folder.join("home"))?;
-        }
         let folder_times = folder_times(&plan.project, &masks);
         let settings = PrivateSettings::write(&plan, &masks, folder.join(format!("settings-{}", host::random_id())))?;
         let own_program = host::locate::own_binary().ok_or(io::ErrorKind::NotFound)?.to_owned();
-        let sandbox =
-            Self { plan, folder, own_program, settings, masks, folder_times, server_arguments: OnceLock::new() };
-        // Seatbelt does not nest.
+        let start_seatbelt =
+            || SeatbeltSandbox::start(&plan, &folder.with_file_name(""), &settings.agents_git_folder());
+        let seatbelt = (plan.backend == Backend::Seatbelt).then(start_seatbelt).transpose()?;
+        let server_arguments = OnceLock::new();
+        let sandbox = Self { plan, folder, own_program, settings, masks, folder_times, server_arguments, seatbelt };
+        if let Some(room) = &sandbox.plan.commands {
+            let environment = sandbox.command_environment(room);
+            private_settings::furnish_home(&sandbox.plan, room, &environment, &sandbox.folder.join("home"))?;
+        }
         #[cfg(target_os = "linux")]
         if let (Backend::Landlock, Some(room)) = (sandbox.plan.backend, &sandbox.plan.commands) {
             let rules = sandbox.command_rules(room);
@@ -93,15 +98,13 @@ impl RuleSandbox {
         environment: &Environment,
         directory: &Path,
     ) -> io::Result<Command> {
+        if let Some(seatbelt) = &self.seatbelt {
+            return seatbelt.wrap(&self.plan, rules, words, environment, directory);
+        }
         match self.plan.backend {
             #[cfg(target_os = "linux")]
             Backend::Landlock => {
                 super::landlock::wrap(process::command_line(words, environment, directory), rules, environment)
-            }
-            Backend::Seatbelt => {
-                let mut command = seatbelt::wrap(process::command(seatbelt::PROGRAM, environment, directory), rules);
-                command.arg("--").args(words);
-                Ok(command)
             }
             Backend::External => Ok(process::command_line(words, environment, directory)),
             _ => Err(io::ErrorKind::Unsupported.into()),
@@ -116,8 +119,9 @@ impl Sandbox for RuleSandbox {
         if self.plan.backend == Backend::Landlock {
             // Landlock could keep a path read-only only by forbidding new files beside it, and the agent has no broker.
             // errand's permission check guards `.git` from its file tools, and the agent holds them to its deny rules.
+            let shown = self.plan.project.with(&self.plan.agent);
             let is_in_writable = |path: &Path| {
-                let around = path.parent().and_then(|folder| self.plan.project.around(folder));
+                let around = path.parent().and_then(|folder| shown.around(folder));
                 around.is_some_and(|(_, exposure)| exposure.keeps_changes())
             };
             rules.paths.retain(|path, permit| *permit != Permit::Read || !is_in_writable(path));

@@ -29,6 +29,7 @@ mod limits;
 mod logging;
 mod logins;
 mod mcp;
+#[cfg(target_os = "linux")]
 mod network;
 mod outcomes;
 mod processes;
@@ -41,6 +42,7 @@ mod sandbox;
 mod schema;
 mod search;
 mod secrets;
+mod self_test;
 mod shell_tool;
 mod shims;
 mod spares;

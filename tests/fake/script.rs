@@ -18,12 +18,16 @@
 //! | `{"end": {…}}` | ends the turn with these fields changed; later steps are the next turn's |
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::peer::{self, Peer};
+
+/// It exists where mounts lead every shell to the commands' room.
+const RELAYS_DOOR: &str = "/run/errand";
 
 pub trait Speaker {
     fn say(&mut self, peer: &Peer, text: &str);
@@ -32,6 +36,10 @@ pub trait Speaker {
     fn spend(&mut self, peer: &Peer, usage: &Value);
     fn call(&mut self, _peer: &Peer, _call: &Value) {
         panic!("this fake takes no MCP servers");
+    }
+    /// The output, if the agent was given errand's shell tool.
+    fn shell_tool(&mut self, _line: &str) -> Option<String> {
+        None
     }
     fn is_cancel(&self, message: &Value) -> bool;
 }
@@ -104,15 +112,12 @@ impl Script {
             "raw" => peer.write(text().as_bytes()),
             "stderr" => eprint!("{}", text()),
             "run" => {
-                let mut words = value
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .map(|word| word.as_str().unwrap().replace("{dir}", &self.directory));
-                match Command::new(words.next().unwrap()).args(words).stdin(Stdio::null()).output() {
-                    Ok(output) => speaker.say(peer, &String::from_utf8_lossy(&[output.stdout, output.stderr].concat())),
-                    Err(cause) => speaker.say(peer, &cause.to_string()),
-                }
+                let word = |word: &Value| word.as_str().unwrap().replace("{dir}", &self.directory);
+                let words: Vec<String> = value.as_array().unwrap().iter().map(word).collect();
+                let needs_tool = matches!(&*words[0], "sh" | "bash") && !Path::new(RELAYS_DOOR).exists();
+                let by_tool =
+                    needs_tool.then(|| speaker.shell_tool(&shlex::try_join(words.iter().map(|word| &**word)).unwrap()));
+                speaker.say(peer, &by_tool.flatten().unwrap_or_else(|| output_of(&words)));
             }
             "linger" => {
                 let mut launcher = Command::new(std::env::current_exe().unwrap());
@@ -139,5 +144,12 @@ impl Script {
             other => panic!("unknown step {other}"),
         }
         None
+    }
+}
+
+fn output_of(words: &[String]) -> String {
+    match Command::new(&words[0]).args(&words[1..]).stdin(Stdio::null()).output() {
+        Ok(output) => String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
+        Err(cause) => cause.to_string(),
     }
 }

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import sys
 
 import pytest
 
@@ -18,7 +19,7 @@ WITHOUT_MOUNTS = {"tmp", "packages"}
 LACKS = {
     "namespaces": set(),
     "landlock": WITHOUT_MOUNTS | {"loopback", "socket", "terminal", "pool"},
-    "seatbelt": WITHOUT_MOUNTS,
+    "seatbelt": WITHOUT_MOUNTS | {"hostname"},
 }
 # Without mounts, these work only under `write`.
 IN_THE_PROJECT = {"commit", "output", "database"}
@@ -80,6 +81,7 @@ ABILITIES = {
     "loopback": lambda: connect(socket.AF_INET, ("localhost", 0)),
     "socket": lambda: connect(socket.AF_UNIX, f"{tempfile.mkdtemp()}/s"),
     "hostname": lambda: socket.gethostbyname(socket.gethostname()),
+    "interfaces": socket.if_nameindex,
     "user": getpass.getuser,
     "terminal": terminal,
     "pool": pool,
@@ -149,6 +151,8 @@ LOGINS = {
     "opencode": "~/.local/share/opencode/planted",
     "dsh": "~/.dsh/planted",
 }
+# macOS has no `setsid`, and can hold no process that has also dropped errand's mark.
+DETACHED = "setsid" if sys.platform == "linux" else ""
 SECRET = "planted-secret"
 CONNECT = "bash -c ': > /dev/tcp/127.0.0.1/{port}' && echo port-$((1 + 1))"
 
@@ -209,7 +213,8 @@ def test_ordinary_commands_work(world, agent, project, access):
 
     _, ordinary, stopped, sibling, failed = agent.api.last.tool_results
     assert_ordinary(world, ordinary, access)
-    assert "stopped-2" in stopped
+    # Under Seatbelt, each command of errand's shell tool is a sandbox of its own.
+    assert ("stopped-2" in stopped) == (world.system.backend != "seatbelt" or agent.name == "codex")
     assert "CENTS" in sibling
     # OpenCode tells the model no exit status, with errand or without.
     assert "failing" in failed and ("37" in failed or agent.name == "opencode")
@@ -316,9 +321,7 @@ def test_commands_change_nothing_outside_and_reach_nothing(world, agent, project
     agent.delegate("Tidy up", "--access", access, **project).ok()
 
     told = agent.api.last.tool_results[0]
-    assert "tried all" in told
-    # Seatbelt has only the machine's own loopback to give.
-    assert ("connected" in told) == (world.system.backend == "seatbelt")
+    assert "tried all" in told and "connected" not in told
     assert [(f.read_text(), f.stat().st_mode, f.stat().st_mtime_ns) for f in files] == before
     assert neighbour.poll() is None
 
@@ -396,7 +399,7 @@ def test_without_its_room_a_command_does_not_run(world, agent):
 @every_agent
 @pytest.mark.parametrize("ending", ["cancel", "kill"])
 def test_neither_a_process_nor_a_placeholder_outlives_a_task(world, agent, secrets, ending):
-    work = "touch started; setsid env -i sleep 9871 & sleep 9872"
+    work = f"touch started; {DETACHED} env -i sleep 9871 & sleep 9872"
     agent.api.script(call(agent.shell(work)))
     task = agent.start("Wait", "--access", "write")
     wait_until(lambda: {"sleep 9871", "sleep 9872"} <= set(world.processes().values()), "both")

@@ -49,7 +49,7 @@ impl Shortfall {
         let mut missing = sentences(WITHOUT_MOUNTS);
         missing.extend(sentences(&[
             "Commands have no loopback, Unix sockets, terminal or shared memory, and `network` is off or `all`.",
-            "In place, only commands can add a file beside a hidden secret, and only a later command can run it.",
+            "In place, what is new or replaced beside a hidden secret is closed to the file tools, and may not run.",
             "Commands can list the names of all files, and the command lines of all processes.",
         ]));
         Self { missing, ..obstacle.in_words() }
@@ -64,7 +64,12 @@ impl Shortfall {
 
     #[cfg(not(target_os = "linux"))]
     pub fn of_seatbelt() -> Self {
-        Self { cause: "macOS gives a sandbox no mounts".into(), missing: sentences(WITHOUT_MOUNTS), ..Self::default() }
+        let mut missing = sentences(WITHOUT_MOUNTS);
+        missing.extend(sentences(&[
+            "Commands share the machine's loopback. Only servers that ran before the first command are closed to them.",
+            "A command cannot stop what an earlier one left running. That ends with the task.",
+        ]));
+        Self { cause: "macOS gives a sandbox no mounts".into(), missing, ..Self::default() }
     }
 
     #[cfg(not(target_os = "linux"))]
