@@ -47,6 +47,10 @@ impl Site<'_> {
         Ok(Some(checkpoint))
     }
 
+    pub async fn is_back_at(&self, checkpoint: &Checkpoint) -> Result<bool> {
+        Ok(self.scan_lent().await?.is_none_or(|now| now.tree == checkpoint.tree))
+    }
+
     /// Before the agent goes on, whose next edits must not be rolled back.
     pub fn forget_checkpoint(&self) -> Result<()> {
         files::remove(&self.saved_checkpoint())

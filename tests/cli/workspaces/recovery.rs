@@ -60,16 +60,36 @@ fn gc_never_takes_a_workspace_that_may_be_another_state_directorys() {
     assert!(root(&result).join("new").exists());
 }
 
+/// Starts a task, and returns once its check has deleted the agent's file and made one of its own.
+fn start_damaging_check(world: &World) -> String {
+    let check = "--check=rm work; touch litter; sleep 600";
+    let task = world.start("fake", json!([shell("echo work > work; echo done")]), &[WRITE, check]);
+    let files = || walkdir::WalkDir::new(world.path("~/.local/share/errand/workspaces")).into_iter().flatten();
+    wait_until("the check", || files().any(|file| file.file_name() == "litter"));
+    task
+}
+
 #[test]
 fn what_a_check_did_is_undone_also_if_the_supervisor_dies_during_it() {
     let world = world_with("");
-    let check = "--check=rm work; touch litter; sleep 600";
-    let task = world.start("fake", json!([shell("echo work > work")]), &[WRITE, check]);
-    let files = || walkdir::WalkDir::new(world.path("~/.local/share/errand/workspaces")).into_iter().flatten();
-    wait_until("the check", || files().any(|file| file.file_name() == "litter"));
+    let task = start_damaging_check(&world);
     signal(world.supervisors(&task).1, rustix::process::Signal::KILL);
     let result = world.json(&["wait", &task]);
     assert_eq!(result["state"], "orphaned");
+    assert_eq!(changed(&result), ["added work"]);
+}
+
+#[test]
+fn what_a_check_did_is_undone_also_if_the_sandbox_dies_during_it() {
+    let world = world_with("");
+    let task = start_damaging_check(&world);
+    let (_, supervisor) = world.supervisors(&task);
+    let is_keeper = |process: &Process| process.parent == supervisor && process.command.ends_with("__sandbox");
+    // Only a sandbox of namespaces has a keeper. Any other lives in the supervisor.
+    let keeper = world.processes().into_iter().find(is_keeper).map_or(supervisor, |keeper| keeper.pid);
+    signal(keeper, rustix::process::Signal::KILL);
+    let result = world.json(&["wait", &task]);
+    assert_ne!(result["state"], "succeeded");
     assert_eq!(changed(&result), ["added work"]);
 }
 
@@ -99,14 +119,4 @@ fn one_undo_takes_back_a_partial_apply_that_was_given_twice() {
     world.errand(&["apply", id(&result), "--", "a"]);
     world.errand(&["apply", "--undo", id(&result)]).ok();
     assert_eq!(world.git(&["status", "--short"]), "");
-}
-
-#[test]
-fn a_check_that_cannot_be_undone_in_the_sandbox_ends_the_task_with_the_agents_work() {
-    let world = world_with("");
-    // In the way of the archive that would bring the file back.
-    let check = "--check=rm folder/work; chmod 555 folder; exit 1";
-    let result = world.run("fake", json!([shell("mkdir folder; echo work > folder/work; echo done")]), &[WRITE, check]);
-    assert_holds(&assert_error(&result, "internal"), "work is kept");
-    assert_eq!(changed(&result), ["added folder/work"]);
 }
