@@ -15,6 +15,11 @@ pub fn to_fit(line: &mut Vec<u8>) -> bool {
     clip(line, TEXT_BYTES, SHORT_BYTES)
 }
 
+/// Like [`to_fit`], but it only mends strings, and cuts none.
+pub fn mend(line: &mut Vec<u8>) -> bool {
+    clip(line, usize::MAX, usize::MAX)
+}
+
 /// Clips the start of a line, so that what arrives later continues it as if it were whole.
 pub fn unfinished(line: &mut Vec<u8>) {
     clip_start(line, TEXT_BYTES, SHORT_BYTES);

@@ -8,7 +8,7 @@ mod acp;
 mod asking;
 mod claude;
 pub(crate) mod clip;
-mod codex;
+pub(crate) mod codex;
 pub mod demo;
 pub mod dsh;
 mod failure;

@@ -4,5 +4,6 @@ pub mod acp;
 mod arrival_order;
 pub mod cli;
 pub mod http;
+pub(crate) mod json_rpc;
 mod log;
 pub mod mcp;

@@ -112,9 +112,9 @@ pub async fn capture(command: Command, most_bytes: usize, time_limit: Duration) 
     tokio::time::timeout(time_limit, collect).await?
 }
 
-/// Waits for a command whose output and status do not matter. Dropping the future kills it.
-pub async fn run_quietly(mut command: Command) -> io::Result<()> {
+/// Waits for a command whose output does not matter. Dropping the future kills it.
+pub async fn run_quietly(mut command: Command) -> io::Result<std::process::ExitStatus> {
     command.stdout(Stdio::null()).stderr(Stdio::null());
     tie_to_parent(&mut command);
-    tokio::process::Command::from(command).kill_on_drop(true).status().await.map(drop)
+    tokio::process::Command::from(command).kill_on_drop(true).status().await
 }

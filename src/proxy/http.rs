@@ -89,7 +89,7 @@ impl ProxyClient {
     }
 }
 
-fn target_of(uri: &Uri, port: u16) -> Result<NetworkTarget, ProxyFailure> {
+pub fn target_of(uri: &Uri, port: u16) -> Result<NetworkTarget, ProxyFailure> {
     match uri.host().and_then(parse_host) {
         Some(host) if port != 0 => Ok(NetworkTarget { host, port }),
         _ => Err(ProxyFailure::BadRequest),

@@ -6,13 +6,13 @@ mod denials;
 pub(crate) mod dns;
 mod failure;
 mod forwarding;
-mod http;
+pub(crate) mod http;
 mod password;
 mod relay;
 mod routing;
 #[cfg(test)]
 mod tests;
-mod upstream;
+pub(crate) mod upstream;
 
 use std::io;
 use std::sync::Arc;

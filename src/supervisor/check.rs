@@ -4,6 +4,7 @@
 
 use std::cell::RefCell;
 use std::io::{self, Seek, Write};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,7 +23,7 @@ use crate::policy::workspace_plan::{CheckPlan, WorkspacePlan};
 use crate::sandbox::Sandbox;
 use crate::task::limits::CHECK_OUTPUT_BYTES;
 use crate::task::{Check, CheckState, Error, Result, Scrubber, Secrets, WorkspaceSecrets};
-use crate::workspace::{Checkpoint, Site, log_untidy};
+use crate::workspace::{Checkpoint, Site};
 
 /// For the output that is still in the pipe once every writer is gone.
 const DRAIN_LIMIT: Duration = Duration::from_secs(1);
@@ -40,13 +41,6 @@ pub struct Checker<'a> {
     latest: RefCell<Check>,
     /// Set while the copy may hold what a check wrote.
     checkpoint: RefCell<Option<Checkpoint>>,
-}
-
-/// What is left of an attempt's checks.
-pub struct CheckOutcome {
-    pub check: Check,
-    /// What the copy is to go back to, once the agent has stopped.
-    pub checkpoint: Option<Checkpoint>,
 }
 
 impl<'a> Checker<'a> {
@@ -116,33 +110,39 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    /// Before the agent goes on. What cannot be undone stays among its changes, and the next check sees it.
-    pub async fn undo(&self) {
-        let Some(checkpoint) = self.checkpoint.take() else { return };
+    /// Before the agent goes on. If this fails it must not, since collecting its changes will roll the copy back.
+    pub async fn undo(&self) -> Result<()> {
+        let Some(checkpoint) = self.checkpoint.take() else { return Ok(()) };
         let undo = async {
             let way_back = self.while_paused(self.site().way_back_to(&checkpoint)).await?;
+            let mut all_succeeded = true;
             for (line, input) in [
                 ("xargs -0 rm -f --", way_back.removed_files),
-                ("xargs -0 rmdir -p --", way_back.their_folders),
+                ("{ xargs -0 rmdir -p -- || true; }", way_back.their_folders),
                 ("tar -xmof -", way_back.archive),
                 ("xargs -0 -n 2 chmod --", way_back.private_modes),
             ] {
                 if !input.is_empty() {
-                    self.run_at_root(line, &input).await?;
+                    all_succeeded &= self.run_at_root(line, &input).await?.success();
                 }
             }
-            Ok(())
+            // A complaint alone, as about a folder's mode, is no harm.
+            if !all_succeeded && !self.while_paused(self.site().is_back_at(&checkpoint)).await? {
+                return Err(Error::internal("undo the check's writes", "a command in the sandbox failed"));
+            }
+            self.site().forget_checkpoint()
         };
-        log_untidy(undo.await);
+        let hint = "The agent's work is kept as it was checked. `errand run --continue` goes on from there.";
+        undo.await.map_err(|error| self.secrets.scrub_error(error).hint(hint))
     }
 
-    pub fn finish(self) -> CheckOutcome {
+    pub fn finish(self) -> Check {
         if self.own_sandbox.initialized()
             && let Ok(mut processes) = SupervisedProcesses::adopt(&self.context.id)
         {
             processes.kill();
         }
-        CheckOutcome { check: self.scrubbed_check(), checkpoint: self.checkpoint.take() }
+        self.scrubbed_check()
     }
 
     /// An earlier turn's secrets are known only by their fingerprints, which take a whole text.
@@ -178,7 +178,7 @@ impl<'a> Checker<'a> {
         work.await.map_err(|error| self.secrets.scrub_error(error))
     }
 
-    async fn run_at_root(&self, line: &str, input: &[u8]) -> Result<()> {
+    async fn run_at_root(&self, line: &str, input: &[u8]) -> Result<ExitStatus> {
         let WorkspacePlan { workspace, furnishing, .. } = self.workspace_plan;
         let root = workspace.seen_path(workspace.origin.as_deref(), furnishing.placement);
         let words = ["/bin/sh", "-c", &format!("cd \"$0\" && {line}"), &root.to_string_lossy()].map(String::from);

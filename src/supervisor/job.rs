@@ -51,13 +51,12 @@ impl Job<'_> {
             {
                 child.stop().await;
             }
-            let (check, before_check) =
-                ending.checked.take().map(|checked| (checked.check, checked.checkpoint)).unzip();
+            let check = ending.checked.take();
             let mut collected = None;
             if let Some(workspace_plan) = &plan.workspace_plan {
                 let progress = std::mem::take(&mut ending.progress);
                 self.write_until_stored(|store| store.record(seq, &progress)).await?;
-                collected = self.collect(&plan, workspace_plan, before_check.flatten()).await;
+                collected = self.collect(&plan, workspace_plan).await;
             }
             let changes = collected.as_ref().map(|found| found.as_ref().map(|found| &found.description.changes));
             if let Some(reported) = &ending.reported_error

@@ -5,7 +5,7 @@ use super::job::Job;
 use crate::policy::Plan;
 use crate::policy::workspace_plan::WorkspacePlan;
 use crate::task::{Access, Check, Error, Result, State, Task, WorkspaceSecrets};
-use crate::workspace::{Checkpoint, Collection, Description, Site, log_untidy};
+use crate::workspace::{Collection, Description, Site, log_untidy};
 use crate::{host, workspace};
 
 /// A turn's changes, and the copy in which they were found.
@@ -19,6 +19,7 @@ impl Job<'_> {
     pub(super) async fn open_workspace(&mut self, plan: &mut Plan, workspace_plan: &WorkspacePlan) -> Result<Task> {
         let WorkspacePlan { workspace, furnishing, directory, .. } = workspace_plan;
         let site = site(workspace_plan);
+        site.put_label(&self.context.paths.state, &plan.provider)?;
         let mut mirror = None;
         // Before the wait in the queue, so that a copy holds what the user saw when they asked.
         if !workspace.is_in_place() {
@@ -64,12 +65,7 @@ impl Job<'_> {
     }
 
     /// Only once the agent has stopped. A turn that only reads has no result, and gives its copy back at once.
-    pub(super) async fn collect(
-        &mut self,
-        plan: &Plan,
-        workspace_plan: &WorkspacePlan,
-        before_check: Option<Checkpoint>,
-    ) -> Option<Result<TurnResult>> {
+    pub(super) async fn collect(&mut self, plan: &Plan, workspace_plan: &WorkspacePlan) -> Option<Result<TurnResult>> {
         if plan.launch.access < Access::Write {
             self.put_away(workspace_plan, None).await;
             return None;
@@ -79,9 +75,6 @@ impl Job<'_> {
         let collect = async {
             let site = site(workspace_plan);
             let secrets = self.workspace_secrets(plan)?;
-            if let Some(checkpoint) = before_check {
-                site.roll_back(&checkpoint).await.map_err(|error| secrets.scrub_error(error))?;
-            }
             let collection = site.collect().await.map_err(|error| secrets.scrub_error(error))?;
             let history = self.store.apply_history(workspace, self.seq)?;
             let description = site.describe_all(collection.changes.clone(), &history, &secrets).await?;

@@ -24,8 +24,10 @@ pub const IMAGES_PER_TASK: usize = 16;
 /// Of one agent and directory.
 pub const LISTED_THREADS: usize = 1000;
 pub const SCHEMA_BYTES: usize = 64 * KIB;
-/// One protocol message from an agent.
+/// One protocol message from an agent or a client.
 pub const LINE_BYTES: usize = 32 * MIB;
+/// While a client on stdio leaves more unread, its next request waits.
+pub const UNREAD_REPLY_BYTES: usize = 8 * MIB;
 pub const ANSWER_BYTES: usize = 8 * MIB;
 /// What is shown of a task's diff. `apply` has no limit.
 pub const DIFF_BYTES: usize = 8 * MIB;

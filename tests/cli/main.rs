@@ -25,6 +25,7 @@ mod hidden;
 mod http;
 mod install;
 mod instructions;
+mod json_rpc;
 mod limits;
 mod logging;
 mod logins;

@@ -19,7 +19,7 @@ mod thread;
 mod tools;
 mod turn;
 mod usage;
-mod withheld;
+pub(crate) mod withheld;
 
 use std::time::{Duration, SystemTime};
 

@@ -23,6 +23,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::arrival_order::{ArrivalOrder, Ticket};
+use super::json_rpc::Outbox;
 use crate::policy::Model;
 use crate::router::Router;
 use crate::task::{Caller, Code, Error, Grants, Result, TaskOptions, text};
@@ -108,6 +109,7 @@ pub async fn serve_stdio(router: Router, setup: Setup) -> Result<()> {
     });
     let for_notices = door.clone();
     let for_requests = door.clone();
+    let outbox = Outbox::new(tokio::io::stdout());
     let served = Agent
         .v1()
         .on_receive_notification(
@@ -131,11 +133,12 @@ pub async fn serve_stdio(router: Router, setup: Setup) -> Result<()> {
             },
             acp::on_receive_request!(),
         )
-        .connect_to(wire::stdio())
+        .connect_to(wire::stdio(outbox.clone()))
         .await;
     door.hung_up.cancel();
     let work = std::mem::take(&mut door.state().work);
     work.join_all().await;
+    outbox.until_unwritten_is_at_most(0).await;
     served.map_err(|cause| {
         Error::invalid(format!("the connection failed: {cause}"), "`errand acp` is for an ACP client to run.")
     })

@@ -143,13 +143,30 @@ pub async fn cancel(router: &Router, id: &str, output: Output) -> Result<Exit> {
 }
 
 pub async fn gc(router: &Router, age: Interval, is_dry_run: bool, output: Output) -> Result<Exit> {
-    let Swept { before, removed, kept } = router.gc(age.0, is_dry_run).await?;
+    let Swept { before, removed, kept, strays } = router.gc(age.0, is_dry_run).await?;
     let verb = if is_dry_run { "Would remove" } else { "Removed" };
     let mut text = format!("{verb} {} that ended before {}.", text::count(removed, "task"), text::local_time(before));
     let mut value = json!({"removed": removed, "dry_run": is_dry_run});
     if !kept.is_empty() {
         text += &format!("\nKept until you apply or discard what they hold: {}", kept.join(" "));
         value["kept"] = json!(kept);
+    }
+    if strays.removed > 0 {
+        text += &format!("\n{verb} {} without a task or any work.", text::count(strays.removed, "workspace"));
+        value["removed_workspaces"] = json!(strays.removed);
+    }
+    if !strays.recovered.is_empty() {
+        let verb = if is_dry_run { "Would recover" } else { "Recovered" };
+        let ids = strays.recovered.join(" ");
+        text += &format!("\n{verb} workspaces that had lost their task, for you to diff, apply or discard: {ids}");
+        value["recovered"] = json!(strays.recovered);
+    }
+    if !strays.unknown.is_empty() {
+        let folders: Vec<_> = strays.unknown.iter().map(|folder| folder.to_string_lossy()).collect();
+        text += "\nNo task here has these workspaces. Unless another state directory uses them, \
+                 take what you need and delete them:\n  ";
+        text += &folders.join("\n  ");
+        value["unknown_workspaces"] = json!(folders);
     }
     output.report(&value, || text)?;
     Ok(Exit::Success)

@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 
+use crate::agent::clip;
 use crate::task::limits::HTTP_BODY_BYTES;
 use crate::task::{Code, Error, Result, text};
 
@@ -81,22 +82,28 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        let read = tokio::time::timeout(BODY_TIME_LIMIT, axum::body::to_bytes(request.into_body(), HTTP_BODY_BYTES));
-        let bytes = read.await.map_err(|_| malformed("the body did not arrive in time"))?.map_err(|cause| {
-            if cause.source().is_some_and(|cause| cause.is::<LengthLimitError>()) {
-                Error::new(Code::InputTooLarge, "the body is over 8 MiB").hint("A prompt may have up to 1 MiB.")
-            } else {
-                malformed(cause)
-            }
-        })?;
+        let bytes = read_body(request.into_body()).await?;
         // A body that comes from a file may start with a byte-order mark.
         let (json, is_malformed) = text::decode(&bytes);
         if is_malformed {
             return Err(malformed("the body is not UTF-8"));
         }
-        Json::from_bytes(if json.is_empty() { b"null" } else { json.as_bytes() })
+        let mut json = json.into_bytes();
+        clip::mend(&mut json);
+        Json::from_bytes(if json.is_empty() { b"null" } else { &json })
             .map(|json| Self(json.0))
             // The cause names the field. axum puts a long preface before it.
             .map_err(|rejection| malformed(rejection.source().unwrap_or(&rejection)))
     }
+}
+
+pub async fn read_body(body: axum::body::Body) -> Result<axum::body::Bytes> {
+    let read = tokio::time::timeout(BODY_TIME_LIMIT, axum::body::to_bytes(body, HTTP_BODY_BYTES));
+    read.await.map_err(|_| malformed("the body did not arrive in time"))?.map_err(|cause| {
+        if cause.source().is_some_and(|cause| cause.is::<LengthLimitError>()) {
+            Error::new(Code::InputTooLarge, "the body is over 8 MiB").hint("A prompt may have up to 1 MiB.")
+        } else {
+            malformed(cause)
+        }
+    })
 }

@@ -8,11 +8,11 @@
 //! The keeper makes the namespaces and is the only process that can still mount in them.
 
 mod copy_mount;
-mod frames;
+pub(crate) mod frames;
 mod keeper;
 mod kernel;
 mod mounts;
-mod relay;
+pub(crate) mod relay;
 mod rooms;
 mod server;
 
@@ -146,7 +146,7 @@ impl Sandbox for NamespaceSandbox {
     }
 
     fn end_commands(&self) -> BoxFuture<'_, io::Result<()>> {
-        Box::pin(async { process::run_quietly(self.relayed(CommandKind::EndOthers, &[])?).await })
+        Box::pin(async { process::run_quietly(self.relayed(CommandKind::EndOthers, &[])?).await.map(drop) })
     }
 
     fn real_shell(&self) -> PathBuf {

@@ -17,7 +17,7 @@ pub fn log_event(event: &AttemptEvent) {
         AttemptEvent::Woke => debug!("the machine has slept"),
         AttemptEvent::Validated(_) => debug!("the answer was held against the schema"),
         AttemptEvent::Checked(check) => debug!(state = %check.state, "the work was checked"),
-        AttemptEvent::CheckUndone => debug!("what the check wrote is undone"),
+        AttemptEvent::CheckUndone(undone) => debug!(is_done = undone.is_ok(), "undoing what the check wrote has ended"),
         // These come every second or more often.
         AttemptEvent::StoreChanged => trace!("looking at the store"),
         AttemptEvent::TimerDue => trace!("a timer is due"),

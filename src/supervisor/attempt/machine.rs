@@ -46,7 +46,7 @@ pub enum AttemptEvent {
     Woke,
     Validated(SchemaVerdict),
     Checked(Check),
-    CheckUndone,
+    CheckUndone(Result<()>),
 }
 
 #[derive(Debug, PartialEq)]
@@ -205,9 +205,9 @@ impl<'a> AttemptMachine<'a> {
                 self.on_check(&check);
                 self.look_once_running()
             }
-            AttemptEvent::CheckUndone => {
+            AttemptEvent::CheckUndone(undone) => {
                 match std::mem::replace(&mut self.phase, Phase::Running) {
-                    Phase::UndoingCheck(reply, prompt) => answer_adapter(reply, Ok(Some(prompt))),
+                    Phase::UndoingCheck(reply, prompt) => answer_adapter(reply, undone.map(|()| Some(prompt))),
                     other => self.phase = other,
                 }
                 self.look_once_running()

@@ -13,14 +13,14 @@ use futures::FutureExt;
 use futures::future::{LocalBoxFuture, OptionFuture};
 use tokio::task::JoinHandle;
 
-use super::check::{CheckOutcome, Checker};
+use super::check::Checker;
 use super::child::Child;
 use super::clock::AwakeClock;
 use super::job::Job;
 use super::structured::{self, SchemaVerdict};
 use crate::policy::Plan;
 use crate::store::Progress;
-use crate::task::{Error, Task};
+use crate::task::{Check, Error, Task};
 use machine::{AttemptEffect, AttemptEvent, AttemptMachine};
 
 pub struct AttemptEnd {
@@ -32,7 +32,7 @@ pub struct AttemptEnd {
     /// What is not written yet.
     pub progress: Progress,
     pub child: Option<Child>,
-    pub checked: Option<CheckOutcome>,
+    pub checked: Option<Check>,
 }
 
 impl AttemptEnd {
@@ -96,9 +96,8 @@ pub async fn run(job: &mut Job<'_>, task: &Task, plan: &Plan) -> AttemptEnd {
                     checking = checker.as_ref().map(|checker| checker.run().map(AttemptEvent::Checked).boxed_local());
                 }
                 AttemptEffect::UndoCheck => {
-                    checking = checker
-                        .as_ref()
-                        .map(|checker| checker.undo().map(|()| AttemptEvent::CheckUndone).boxed_local());
+                    checking =
+                        checker.as_ref().map(|checker| checker.undo().map(AttemptEvent::CheckUndone).boxed_local());
                 }
                 AttemptEffect::WakeWaiters => job.bell.ring(),
                 AttemptEffect::Validate { schema, answer } => {
