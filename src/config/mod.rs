@@ -22,6 +22,7 @@ pub use on_end::OnEnd;
 pub use paths::{CONFIG_VARIABLE, Paths, STATE_VARIABLE};
 pub use provider::{Dialect, Level, LoginRenewal, Metering, Protocol, Provider, SkillSearch, StartIn, Vendor};
 
+use crate::task::limits::CHECK_RETRIES;
 use crate::task::{Code, Error, Interval, Result, SandboxChoice, text};
 use layers::Layers;
 
@@ -193,6 +194,11 @@ impl Config {
                 "it must start with a program's name, or its path from / or ~/",
             )?;
             require(provider.timeout.is_none_or(|limit| !limit.0.is_zero()), &key("timeout"), "it must be above zero")?;
+            require(
+                provider.check_retries <= CHECK_RETRIES,
+                &key("check_retries"),
+                &format!("it must be 0 to {CHECK_RETRIES}"),
+            )?;
             require(!provider.stall_timeout.0.is_zero(), &key("stall_timeout"), "it must be above zero")?;
             for (list, directories) in [
                 ("watched_settings", &provider.watched_settings),
