@@ -36,6 +36,7 @@ fn a_mistake_stops_errand_and_names_the_file_and_key() {
         ("[providers.claude_code]\ntask_cap = { usd = -1 }", "providers.claude_code.task_cap"),
         ("[providers.claude_code]\ntask_cap = 5", "providers.claude_code.task_cap"),
         ("[providers.copilot]\ntimeout = 'soon'", "providers.copilot.timeout"),
+        ("[providers.copilot]\ncheck_retries = 99", "providers.copilot.check_retries"),
         ("[providers.copilot]\nmax_concurrent = 0", "providers.copilot.max_concurrent"),
         ("[providers.copilot]\nmax_access = 'all'", "providers.copilot.max_access"),
         ("[providers.copilot]\ncommand = ['./copilot']", "providers.copilot.command"),

@@ -7,6 +7,7 @@ from harness.systems import SYSTEMS
 def pytest_addoption(parser):
     about = "the kind of machine on which errand runs"
     parser.addoption("--system", choices=SYSTEMS, default="this", help=about)
+    parser.addoption("--write-tutorial", action="store_true", help="put new output into that page")
 
 
 def pytest_collection_modifyitems(config, items):
