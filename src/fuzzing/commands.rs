@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::FuzzTarget;
 use crate::agent::codex::withheld;
-use crate::policy::command_rules::{self, CommandRule, CommandRuleList};
+use crate::policy::command_rules::{self, CommandPattern, CommandRule, CommandRuleList};
 use crate::policy::deny_rules::RuleEffect;
 use crate::task::Access;
 
@@ -73,7 +73,10 @@ fn exec_server_request(bytes: &[u8]) -> bool {
 /// Nothing that follows a forbidden command hides it, and no quoted text is taken for a command.
 fn command_line(bytes: &[u8]) -> bool {
     let line = String::from_utf8_lossy(bytes);
-    let rules = [CommandRuleList(vec![CommandRule { pattern: "git push *".into(), effect: RuleEffect::Deny }])];
+    let rules = [CommandRuleList(vec![CommandRule {
+        pattern: CommandPattern::Wildcard("git push *".into()),
+        effect: RuleEffect::Deny,
+    }])];
     let is_forbidden = |line: &str| command_rules::forbidding(&rules, line).is_some();
     let quoted = format!("echo '{}'", line.replace('\'', r"'\''"));
     assert!(is_forbidden(&format!("git push; {line}")), "{line:?}");

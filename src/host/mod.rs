@@ -19,7 +19,6 @@ use std::path::{Component, Path, PathBuf};
 pub use exit_claims::ExitClaims;
 pub use file_identity::FileIdentity;
 pub use socket::at_socket_address;
-#[cfg(target_os = "linux")]
 pub use symlinks::links_along;
 pub use symlinks::{follow_links, resolve_under};
 

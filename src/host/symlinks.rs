@@ -13,7 +13,6 @@ pub fn resolve_under(root: &Path, path: &Path) -> Option<PathBuf> {
 }
 
 /// Each symlink that is passed on the way along an absolute path, with its target.
-#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only mounts need the links made anew"))]
 pub fn links_along(root: &Path, path: &Path) -> Vec<(PathBuf, PathBuf)> {
     let mut links = Vec::new();
     walk(root, path, &mut links);
