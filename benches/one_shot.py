@@ -141,7 +141,7 @@ class Calls:
 
     def follow_up(self) -> float:
         def take_turn(**options: object) -> Any:
-            started = self.server.call("task_start", prompt=PROMPT, **options)["tasks"][0]
+            started = self.server.call("task_start", prompt=PROMPT, **options)
             return self.server.call("task_wait", task_ids=[started["task_id"]])["tasks"][0]
 
         first = take_turn(provider=self.agent.name, keep=True)
