@@ -699,9 +699,9 @@ def test_typing_goes_on_in_a_follow_up_whose_page_has_not_loaded(claude, page, v
     page.route("**/api/agents/tasks", lambda route: held.append(route))
     page.route("**/related?*", lambda route: None)
 
-    page.keyboard.press("Enter")
+    # The button takes no Enter for a moment if the page moves it once more.
+    wait_until(lambda: held or page.keyboard.press("Enter"), "the follow-up to be sent")
     page.keyboard.type("and ")
-    wait_until(lambda: page.title() and held, "the follow-up to be sent")
     held[0].continue_()
     page.locator("h1").wait_for(state="detached")
     page.keyboard.type("use june")

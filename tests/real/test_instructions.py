@@ -10,7 +10,7 @@ import pytest
 from harness import AGENTS, MADE_UP_SECRET, call, say
 from harness.namespace import in_namespaces
 from harness.spares import wait_for_spare
-from test_without_namespaces import WITH_SHELL_TOOL, WRAPPER
+from harness.systems import SYSTEMS
 
 NAMES = [
     *("AGENTS.md", "AGENTS.override.md", "AGENTS.local.md", "CLAUDE.md", "CLAUDE.local.md"),
@@ -214,27 +214,22 @@ def test_the_folder_of_skills_or_the_one_around_it_may_be_a_link(world, agent, l
 
 
 @distinct_agents
+@pytest.mark.parametrize("system", [SYSTEMS["no-namespaces"]], ids=["landlock"])
 def test_without_namespaces_a_skill_opens_and_no_secret_in_one(world, agent):
-    world.binary = world.write(world.root / "errand", WRAPPER.format(errand=world.binary), 0o755)
     planted, home = Planted(world), HOMES[agent.name][0]
     skill, with_key = (planted.skill(f"{home}/skills") for _ in range(2))
     table = world.write(skill.with_name("table.txt"), "seven herons\n")
     key = world.write(with_key.with_name("deploy.key"), "private words\n")
     command = f"cat {table} {key}; echo changed >> {table}"
-    has_errands = agent.name in WITH_SHELL_TOOL
-    look = (
-        agent.mcp_tool("errand", "shell", command=command) if has_errands else agent.shell(command)
-    )
     # Copilot reads its own folder of skills without asking, which only a mount can prevent.
     files = [table] if agent.name == "copilot" else [table, key]
     reads = [call(agent.read_file(file)) for file in files]
-    agent.api.script(*reads, call(look), say("Done."))
+    agent.api.script(*reads, call(agent.shell(command)), say("Done."))
 
     agent.delegate("Use the skills").ok()
 
     opened, *_, ran = agent.api.last.tool_results
-    # DSH has no commands here.
-    assert "seven herons" in opened and ("seven herons" in ran or agent.name == "dsh")
+    assert "seven herons" in opened and "seven herons" in ran
     assert "private words" not in agent.api.last.text and table.read_text() == "seven herons\n"
 
 
