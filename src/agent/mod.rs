@@ -24,7 +24,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{SetOnce, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 pub use asking::Ask;
@@ -41,7 +41,7 @@ use crate::policy::capabilities::Capabilities;
 use crate::policy::{Handshake, Launch, Turn};
 use crate::sandbox::Sandbox;
 use crate::task::limits::{ANSWER_BYTES, EXCERPT_BYTES};
-use crate::task::{Code, Error, NativeThread, PlanWindow, Position, Reply, Result, Spend, ToolCall};
+use crate::task::{Code, Error, NativeThread, PlanWindow, Position, Purpose, Reply, Result, Spend, ToolCall};
 
 /// How and where an agent was started.
 pub struct Start {
@@ -53,6 +53,8 @@ pub struct Start {
     pub sandbox: Option<Arc<dyn Sandbox>>,
     pub toolbox: toolbox::Toolbox,
     pub renewal: RenewalWatch,
+    /// For a spare whose launch has [`Purpose::NamedLater`].
+    pub later_purpose: Arc<SetOnce<Purpose>>,
 }
 
 /// An agent's process, just started.
@@ -65,6 +67,13 @@ pub struct AgentProcess {
 }
 
 impl Start {
+    /// Returns once the launch says which thread to open.
+    async fn await_thread(&mut self) {
+        if self.launch.purpose == Purpose::NamedLater {
+            self.launch.purpose = self.later_purpose.wait().await.clone();
+        }
+    }
+
     /// Where the agent's process starts. Its session is in [`Self::directory`] either way.
     pub fn process_directory(&self) -> PathBuf {
         self.launch.starts_in().map_or_else(|| self.empty_directory(), PathBuf::from)

@@ -93,6 +93,7 @@ fn start(protocol: Protocol, purpose: Purpose, home: &Path) -> Start {
         sandbox: None,
         toolbox: Default::default(),
         renewal: Default::default(),
+        later_purpose: Default::default(),
     }
 }
 

@@ -221,7 +221,7 @@ impl<'a> Planner<'a> {
             directory: if starts_in_directory { directory } else { None },
             task_directory: if *access > Access::None { directory } else { None },
             deny_scope: if *access > Access::None { self.deny_scope(spec, candidate) } else { None },
-            workspace,
+            workspace: workspace.filter(|_| placement == Placement::Apart),
             purpose: spec.thread.purpose(),
             ambient,
             paths,

@@ -11,10 +11,16 @@ pub struct Capabilities {
     pub takes_preset: bool,
     /// It checks a commit out by itself, so `ref` works under `read` too.
     pub checks_out_revisions: bool,
-    pub keeps_threads: bool,
+    pub threads: ThreadOpening,
     pub history: HistorySource,
     pub can_ask: bool,
     pub shell_route: ShellRoute,
+}
+
+impl Capabilities {
+    pub fn keeps_threads(&self) -> bool {
+        self.threads != ThreadOpening::Never
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +29,17 @@ pub enum Hosting {
     StartedByErrand,
     /// It runs already, outside errand's sandbox.
     AlreadyRunning,
+}
+
+/// When an agent is told which kept thread its turn is on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ThreadOpening {
+    /// It keeps none.
+    Never,
+    /// By its command line.
+    AtStart,
+    /// By a message, once it runs.
+    OnRequest,
 }
 
 /// Where an agent's own threads are listed and read.

@@ -264,10 +264,8 @@ fn project_view(task: &ConfinedTask, places: &Places) -> View {
     view.show(places.git_folders.iter().filter(|folder| !is_within(folder, &places.project)), &users);
     view.show(places.writable.iter().filter(|path| !places.closed.contains(path)), &own);
     match (copy, task.directory) {
-        (Some(copy @ Workspace { origin: Some(origin), .. }), _) if task.placement == Placement::AtProject => {
-            let keeps_changes = access == Access::Write;
-            let layers =
-                CopyLayers { files: copy.root(), borrowed: Vec::new(), scratch: copy.layer_scratch(), keeps_changes };
+        (Some(Workspace { origin: Some(origin), .. }), _) if task.placement == Placement::AtProject => {
+            let layers = CopyLayers { keeps_changes: access == Access::Write, ..CopyLayers::default() };
             view.0.insert(origin.clone(), Exposure::Copy(layers));
         }
         (Some(copy), _) => {
@@ -400,16 +398,9 @@ fn secret_search(task: &ConfinedTask, places: &Places) -> SecretSearch {
         copy_of: None,
         only: (Some(path.as_path()) == covered).then(Vec::new),
     });
-    let mut roots: Vec<SearchRoot> = users.collect();
-    if task.rules.names_paths()
-        && let Some(copy) = task.workspace
-        && let Some(origin) = copy.copied_from()
-    {
-        roots.push(SearchRoot { path: copy.root(), copy_of: Some(origin.to_owned()), only: None });
-    }
     let private = places.private.iter().chain(&places.closed).filter(|path| is_within(path, &places.project));
     SecretSearch {
-        roots,
+        roots: users.collect(),
         private: private.cloned().collect(),
         named: places.added.clone(),
         rules: task.rules.clone(),

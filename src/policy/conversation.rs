@@ -117,7 +117,7 @@ pub(super) fn check_support(spec: &TaskSpec, candidate: &Candidate) -> Result<()
         Purpose::List(_) | Purpose::Read(_) if capabilities.history == HistorySource::Unavailable => {
             refuse("does not show its threads", "Open them in the agent itself, or use a provider that shows them.")
         }
-        Purpose::Keep | Purpose::Resume(_) | Purpose::Fork { .. } if !capabilities.keeps_threads => {
+        Purpose::Keep | Purpose::Resume(_) | Purpose::Fork { .. } if !capabilities.keeps_threads() => {
             refuse("cannot keep a conversation", REPLAY_HINT)
         }
         _ => Ok(()),

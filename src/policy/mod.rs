@@ -12,6 +12,7 @@ pub mod confinement;
 pub mod conversation;
 pub mod deny_rules;
 pub mod directory;
+pub mod early_start;
 pub mod environment;
 pub mod failover;
 pub mod git_settings;
@@ -91,6 +92,7 @@ pub struct VendorSetup {
     pub withheld: Vec<String>,
     pub login_renewal: Option<LoginRenewal<PathBuf>>,
     pub login_notice: Option<String>,
+    pub thread_bytes: Option<u64>,
     /// The default cap of an agent that only some installs can meter. A configured `task_cap` replaces it.
     pub task_cap: Cap,
 }
@@ -182,6 +184,8 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
     let timeout = timeout(options, caller, candidate)?;
     let pool = tools::pool(caller, &servers)?;
     let terms = budget::terms(options, caller, config, provider, &facts.setup.task_cap, pool)?;
+    let own_directory = if start_in == StartIn::Empty { None } else { turn.directory.clone() };
+    let in_empty_directory = spec.thread.conversation().filter(|_| own_directory.is_none());
     let launch = Launch {
         protocol: provider.protocol,
         dialect: provider.dialect,
@@ -192,15 +196,16 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         secrets,
         servers,
         environment,
-        directory: if start_in == StartIn::Empty { None } else { turn.directory.clone() },
+        directory: own_directory,
         start_in,
         access: *access,
         purpose: spec.thread.purpose().clone(),
-        empty_directory: spec.thread.conversation().map(|one| one.beginning.empty_directory.clone()),
+        empty_directory: in_empty_directory.map(|one| one.beginning.empty_directory.clone()),
         confinement: facts.confinement,
         files: provider.files().chain(facts.setup.files).collect(),
         withheld: facts.setup.withheld,
         login_renewal: facts.setup.login_renewal,
+        thread_bytes: facts.setup.thread_bytes,
         own_notes: facts.notes.digest_of_agents_own(),
     };
     let mut plan = Plan {

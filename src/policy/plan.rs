@@ -88,6 +88,8 @@ pub struct Launch {
     pub login_renewal: Option<LoginRenewal<PathBuf>>,
     /// A digest of the instruction files that the agent reads by itself, so that no spare fits once they change.
     pub(super) own_notes: String,
+    /// The size of the thread that the agent loads as it starts, so that no spare fits once that has gone on.
+    pub thread_bytes: Option<u64>,
 }
 
 /// The task, as an adapter gets it.
@@ -144,14 +146,6 @@ impl Plan {
         self.launch.cap_args = cap.iter().filter_map(arguments).flatten().collect();
         self.turn.is_capped = !cap.0.is_empty();
         self.terms.cap = cap;
-    }
-
-    /// Whether a spare may start it before there is a task.
-    pub fn may_start_early(&self) -> bool {
-        self.workspace_plan.is_none()
-            && self.launch.access < Access::Write
-            && self.launch.purpose == Purpose::OneShot
-            && self.launch.has_process()
     }
 
     pub fn dry_run(&self, ambient: &Environment) -> DryRun {

@@ -1,6 +1,6 @@
 //! Which files of a project no agent reads: ignored ones that look like secrets, and those that a deny rule names.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,4 +27,10 @@ pub struct SearchRoot {
     pub copy_of: Option<PathBuf>,
     /// For a project that a copy covers: the only paths of it that show through.
     pub only: Option<Vec<PathBuf>>,
+}
+
+impl SearchRoot {
+    pub fn of_copy(path: &Path, origin: &Path) -> Self {
+        Self { path: path.to_owned(), copy_of: Some(origin.to_owned()), only: None }
+    }
 }

@@ -8,22 +8,39 @@ use tokio::task::JoinHandle;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Router;
-use super::spare_keeper::{SpareKeeper, SpareRecipe};
+use super::spare_keeper::{LikelyTask, SpareKeeper};
 use super::start_files::{StartFiles, StartingPoint};
 use crate::context::lock;
 use crate::policy::Plan;
+use crate::policy::early_start::SpareKind;
 use crate::policy::spec::TaskSpec;
 use crate::supervisor::Handle;
-use crate::task::{Access, Caller, Result, Task, TaskOptions, text};
+use crate::task::{Access, Caller, Purpose, Result, Task, TaskOptions, text};
 
 /// A parent that has not delegated for this long gets no spare as it connects.
 const HABIT_LASTS: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 pub struct SparePool {
     router: Weak<Router>,
-    /// Each is for a provider.
-    waiting: Mutex<HashMap<String, WaitingSpare>>,
-    keepers: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
+    waiting: Mutex<HashMap<SpareSlot, WaitingSpare>>,
+    keepers: Mutex<HashMap<SpareSlot, AbortOnDropHandle<()>>>,
+}
+
+/// It has room for one spare.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct SpareSlot {
+    pub provider: String,
+    kind: SpareKind,
+}
+
+impl SpareSlot {
+    fn new(provider: &str, purpose: &Purpose, access: Access) -> Self {
+        Self { provider: provider.into(), kind: SpareKind::of(purpose, access) }
+    }
+
+    fn of(plan: &Plan) -> Self {
+        Self::new(&plan.provider, &plan.launch.purpose, plan.launch.access)
+    }
 }
 
 pub struct WaitingSpare {
@@ -42,19 +59,19 @@ pub enum EarlyWork {
 }
 
 impl SparePool {
-    pub(super) fn with_spare<T>(&self, provider: &str, look: impl FnOnce(&mut WaitingSpare) -> T) -> Option<T> {
-        lock(&self.waiting).get_mut(provider).map(look)
+    pub(super) fn with_spare<T>(&self, slot: &SpareSlot, look: impl FnOnce(&mut WaitingSpare) -> T) -> Option<T> {
+        lock(&self.waiting).get_mut(slot).map(look)
     }
 
-    /// The provider's earlier spare leaves.
-    pub(super) fn put(&self, provider: &str, spare: WaitingSpare) {
-        lock(&self.waiting).insert(provider.into(), spare);
+    /// The slot's earlier spare leaves.
+    pub(super) fn put(&self, slot: &SpareSlot, spare: WaitingSpare) {
+        lock(&self.waiting).insert(slot.clone(), spare);
     }
 
     /// No other is started until the task asks for one, since it would compete with the task's own start.
-    fn take(&self, provider: &str) -> Option<WaitingSpare> {
-        lock(&self.keepers).remove(provider);
-        lock(&self.waiting).remove(provider)
+    fn take(&self, slot: &SpareSlot) -> Option<WaitingSpare> {
+        lock(&self.keepers).remove(slot);
+        lock(&self.waiting).remove(slot)
     }
 }
 
@@ -74,14 +91,13 @@ impl Router {
         }
         let named = config.general.spares.at_connect.iter().map(|name| (name.clone(), TaskOptions::default()));
         for (provider, options) in named.chain(self.last_used_by(caller)) {
-            let recipe = SpareRecipe { provider, options, caller: caller.clone() };
-            let is_kept = || lock(&pool.keepers).contains_key(&recipe.provider);
+            let is_kept = || lock(&pool.keepers).keys().any(|slot| slot.provider == provider);
             if !is_kept()
-                && let Ok(plan) = recipe.plan(self).await
+                && let Ok(plan) = self.plan_without_task(&provider, options.clone(), caller).await
                 && self.context.prepare_store().is_ok()
                 && !is_kept()
             {
-                self.keep_spare(plan, recipe, None);
+                self.keep_spare(&plan, LikelyTask::WithOptions(Box::new(options)), caller, None);
             }
         }
     }
@@ -103,14 +119,15 @@ impl Router {
 
     /// A failure is left for [`Self::supervisor_for`] to report, after planning has had its say.
     pub(super) async fn early_work(&self, spec: &TaskSpec) -> Option<EarlyWork> {
-        let provider = &spec.candidates.first()?.provider.name;
+        let candidate = spec.candidates.first()?;
+        let slot = SpareSlot::new(&candidate.provider.name, spec.thread.purpose(), candidate.access);
         let begin_check = |spare: &mut WaitingSpare| {
             let start = spare.start.clone();
             let earlier = spare.start_files.clone();
             let check = tokio::task::spawn_blocking(move || start.read_start_files(&earlier));
             EarlyWork::SpareCheck(spare.start.clone(), check)
         };
-        if let Some(check) = self.spares.get().and_then(|pool| pool.with_spare(provider, begin_check)) {
+        if let Some(check) = self.spares.get().and_then(|pool| pool.with_spare(&slot, begin_check)) {
             return Some(check);
         }
         self.context.prepare_store().ok()?;
@@ -125,9 +142,10 @@ impl Router {
         mut early: Option<EarlyWork>,
     ) -> Result<Handle> {
         let plan = &plans[0];
-        if plan.may_start_early()
-            && let Some(mut spare) = self.spares.get().and_then(|pool| pool.take(&plan.provider))
-            && self.starting_point(plan).as_ref() == Some(&spare.start)
+        if let Some(pool) = self.spares.get()
+            && let Some(start) = self.starting_point(plan)
+            && let Some(mut spare) = pool.take(&SpareSlot::of(plan))
+            && start == *spare.start
         {
             let start_files = match &mut early {
                 Some(EarlyWork::SpareCheck(start, check)) if Arc::ptr_eq(start, &spare.start) => {
@@ -147,38 +165,36 @@ impl Router {
         Ok(supervisor)
     }
 
-    /// Has a spare like this task's agent started in the background.
+    /// Has a spare started in the background: for the conversation's next turn, or else for a task like this one.
     pub(super) fn replace_spare(&self, plan: &Plan, spec: &TaskSpec, caller: &Caller, running: &Task) {
-        if self.spares.get().is_some() && plan.may_start_early() {
-            let options = TaskOptions { images: Vec::new(), ..spec.options.clone() };
-            let recipe = SpareRecipe { provider: plan.provider.clone(), options, caller: caller.clone() };
-            self.keep_spare(plan.clone(), recipe, Some(running.supervisor.clone()));
-        }
+        let likely = match spec.thread.conversation() {
+            Some(_) => LikelyTask::FollowUpOf(running.id.clone()),
+            None => LikelyTask::WithOptions(Box::new(TaskOptions { images: Vec::new(), ..spec.options.clone() })),
+        };
+        self.keep_spare(plan, likely, caller, Some(running.supervisor.clone()));
     }
 
-    fn keep_spare(&self, plan: Plan, recipe: SpareRecipe, running: Option<String>) {
-        let (Ok(config), Some(pool)) = (self.config(), self.spares.get()) else { return };
+    fn keep_spare(&self, plan: &Plan, likely: LikelyTask, caller: &Caller, running: Option<String>) {
+        let Some(pool) = self.spares.get() else { return };
+        let Ok(config) = self.config() else { return };
         let limits = config.general.spares.clone();
         if limits.max == 0 {
             lock(&pool.keepers).clear();
             return lock(&pool.waiting).clear();
         }
-        if plan.may_start_early()
-            && let Some(router) = pool.router.upgrade()
-            && let Some(start) = self.starting_point(&plan)
+        if let Some(router) = pool.router.upgrade()
+            && let Some(start) = self.starting_point(plan)
         {
-            let keeper = SpareKeeper { router, recipe, limits, start: Arc::new(start) };
-            let keeping = AbortOnDropHandle::new(tokio::spawn(keeper.run(running)));
-            lock(&pool.keepers).insert(plan.provider, keeping);
+            let slot = SpareSlot::of(plan);
+            // A next turn is on a thread that this one may have yet to make.
+            let start = matches!(likely, LikelyTask::WithOptions(_)).then(|| Arc::new(start));
+            let keeper = SpareKeeper { router, slot: slot.clone(), likely, caller: caller.clone(), limits, start };
+            lock(&pool.keepers).insert(slot, AbortOnDropHandle::new(tokio::spawn(keeper.run(running))));
         }
     }
 
     pub(super) fn starting_point(&self, plan: &Plan) -> Option<StartingPoint> {
-        Some(StartingPoint::of(
-            plan,
-            self.config().ok()?.provider(&plan.provider)?,
-            &self.context.ambient,
-            &self.context.paths,
-        ))
+        let config = self.config().ok()?;
+        StartingPoint::of(plan, config.provider(&plan.provider)?, &self.context.ambient, &self.context.paths)
     }
 }

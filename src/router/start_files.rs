@@ -12,7 +12,8 @@ use walkdir::WalkDir;
 use crate::config::{Paths, Provider, SkillSearch};
 use crate::host::{self, Environment};
 use crate::planner::{SETTINGS_ENDINGS, has_ending};
-use crate::policy::{Launch, Plan, places};
+use crate::policy::early_start::EarlyStart;
+use crate::policy::{Plan, places};
 use crate::task::text;
 
 /// Folders of settings, beside the files of settings.
@@ -67,7 +68,7 @@ struct DirectoryIdentity {
 /// and which directory it stands in. The task's files are read when the task asks for them.
 #[derive(PartialEq)]
 pub struct StartingPoint {
-    pub launch: Launch,
+    pub early: EarlyStart,
     directory: Option<PathBuf>,
     /// The provider's `watched_settings` and `watched_keys`.
     watched: Vec<PathBuf>,
@@ -78,16 +79,17 @@ pub struct StartingPoint {
 }
 
 impl StartingPoint {
-    pub fn of(plan: &Plan, provider: &Provider, ambient: &Environment, paths: &Paths) -> Self {
-        Self {
-            launch: plan.launch.clone(),
+    /// `None` if the plan's agent cannot start early.
+    pub fn of(plan: &Plan, provider: &Provider, ambient: &Environment, paths: &Paths) -> Option<Self> {
+        Some(Self {
+            early: plan.early_start()?,
             directory: plan.turn.directory.clone(),
             watched: places::listed(&provider.watched_settings, provider, ambient, paths),
             watched_keys: provider.watched_keys.clone(),
             keyrings: places::keyrings(ambient, paths),
             skill_search: provider.skills.clone(),
             paths: paths.clone(),
-        }
+        })
     }
 
     /// `None` if there is too much to keep track of. A slow disk holds up no other request.
@@ -97,7 +99,7 @@ impl StartingPoint {
 
     /// It reads only the files that have changed since an earlier look.
     pub fn read_start_files(&self, earlier: &StartFiles) -> Option<StartFiles> {
-        let launch = &self.launch;
+        let launch = &self.early.launch;
         let mut files: BTreeSet<PathBuf> = launch.confinement.agents_files.iter().cloned().collect();
         files.extend(self.watched.iter().cloned());
         let folders = launch.confinement.login_places.iter().chain(&self.watched);
@@ -138,11 +140,11 @@ impl StartingPoint {
         if *depth == 0 {
             return Some(Vec::new());
         }
-        let projects = self.launch.directory.iter().flat_map(|directory| directory.ancestors());
+        let projects = self.early.launch.directory.iter().flat_map(|directory| directory.ancestors());
         let mut owners: BTreeSet<_> =
             projects.flat_map(|folder| project_dirs.iter().map(|name| folder.join(name))).collect();
         owners.insert(self.paths.home.join(".agents"));
-        owners.extend(self.launch.confinement.login_places.iter().chain(&self.watched).cloned());
+        owners.extend(self.early.launch.confinement.login_places.iter().chain(&self.watched).cloned());
         let mut skills = Vec::new();
         let mut seen = 0;
         for owner in owners {

@@ -78,6 +78,14 @@ impl Router {
         planner.plan_without_task(Lineage::fresh(Some(provider), options)?).await
     }
 
+    /// How a follow-up of this task would be launched, if it named no option.
+    pub(super) async fn plan_follow_up(&self, task_id: &str, caller: &Caller) -> Result<Plan> {
+        let planner = Planner::new(&self.context, caller)?;
+        let options = TaskOptions { continue_from: Some(task_id.into()), ..TaskOptions::default() };
+        let lineage = self.conversations().lineage(&planner, None, options, FollowUp::Plain).await?;
+        planner.plan_without_task(lineage).await
+    }
+
     async fn specify_all(
         &self,
         planner: &Planner<'_>,

@@ -165,5 +165,5 @@ impl Router {
 /// ACP leaves resuming to each agent, so it is certain only of those that errand is tested with.
 fn is_known_to_keep(provider: &Provider) -> bool {
     let is_certain = provider.protocol != Protocol::Acp || provider.tested_version.is_some();
-    is_certain && crate::agent::capabilities(provider).keeps_threads
+    is_certain && crate::agent::capabilities(provider).keeps_threads()
 }

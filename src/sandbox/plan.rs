@@ -62,7 +62,8 @@ pub enum Exposure {
     Copy(CopyLayers),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A plan has only `keeps_changes`, so that it is the same for every workspace. The supervisor adds the rest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CopyLayers {
     pub files: PathBuf,
     /// The project's paths that show through, from its root.

@@ -164,7 +164,7 @@ impl<'a> Checker<'a> {
             // Nobody hears this link, so a host that is not granted is refused.
             let (link, _) = Link::new(Default::default());
             let mut sandbox = RunningSandbox::start(&confinement, &self.context.scratch, &link).await?;
-            sandbox.mask_secrets().await?;
+            sandbox.mask_secrets(&confinement).await?;
             Ok::<_, Error>(sandbox)
         };
         Ok(&*self.own_sandbox.get_or_try_init(start).await?.rooms)

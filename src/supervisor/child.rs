@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
-use tokio::sync::mpsc;
+use tokio::sync::{SetOnce, mpsc};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -20,7 +20,7 @@ use crate::agent::{self, AgentProcess, Link, Message, RenewalWatch, Start, Steer
 use crate::policy::confinement::Confinement;
 use crate::policy::{Handshake, Launch};
 use crate::sandbox::Sandbox;
-use crate::task::{Code, Error, Result};
+use crate::task::{Code, Error, Purpose, Result};
 
 /// From the start to the handshake.
 const START_LIMIT: Duration = Duration::from_secs(60);
@@ -48,7 +48,8 @@ pub struct Child {
     interrupt: CancellationToken,
     steering: Steering,
     renewal: RenewalWatch,
-    /// Runs from the start until the handshake.
+    later_purpose: Arc<SetOnce<Purpose>>,
+    /// Runs until the handshake, from when the agent knows all that it needs for that.
     start_clock: Option<AwakeClock>,
     /// While errand runs programs of its own, it must collect no child, and the sandbox must outlast the agent.
     pub is_reaping_held: bool,
@@ -96,7 +97,9 @@ impl Child {
             sandbox: sandbox.as_ref().map(|sandbox| sandbox.rooms.clone()),
             toolbox: Default::default(),
             renewal: renewal.clone(),
+            later_purpose: Arc::default(),
         };
+        let later_purpose = start.later_purpose.clone();
         let (tree, process) = if launch.has_process() {
             let (tree, wire, launcher) = Tree::start(context, &start, &link)?;
             (Some(tree), Some(AgentProcess { wire, launcher, permit }))
@@ -110,6 +113,7 @@ impl Child {
         Ok(Self {
             tree,
             sandbox,
+            start_clock: (launch.purpose != Purpose::NamedLater).then(AwakeClock::start),
             confinement: Arc::new(launch.confinement),
             messages,
             early: VecDeque::new(),
@@ -117,9 +121,16 @@ impl Child {
             interrupt,
             steering,
             renewal,
-            start_clock: Some(AwakeClock::start()),
+            later_purpose,
             is_reaping_held: false,
         })
+    }
+
+    /// For a spare that was launched with [`Purpose::NamedLater`].
+    pub fn name_purpose(&mut self, purpose: &Purpose) {
+        if self.later_purpose.set(purpose.clone()).is_ok() {
+            self.start_clock = Some(AwakeClock::start());
+        }
     }
 
     pub fn traits(&self) -> ChildTraits {
@@ -142,14 +153,14 @@ impl Child {
     /// See [`RunningSandbox::scan_ahead`].
     pub async fn scan_ahead(&mut self) {
         if let Some(sandbox) = &mut self.sandbox {
-            sandbox.scan_ahead().await;
+            sandbox.scan_ahead(&self.confinement).await;
         }
     }
 
     /// Readies the sandbox for a task. False if this agent's can no longer show the project as it is.
-    pub async fn mask_secrets(&mut self) -> Result<bool> {
+    pub async fn mask_secrets(&mut self, confinement: &Confinement) -> Result<bool> {
         match &mut self.sandbox {
-            Some(sandbox) => sandbox.mask_secrets().await,
+            Some(sandbox) => sandbox.mask_secrets(confinement).await,
             None => Ok(true),
         }
     }
@@ -241,6 +252,15 @@ impl Child {
 
     /// Returns once nothing of the agent is left.
     pub async fn stop(mut self) {
+        self.halt().await;
+    }
+
+    /// Likewise, and gives the agent no chance to write anything as it leaves.
+    pub async fn kill(mut self) {
+        if let Some(tree) = &mut self.tree {
+            tree.await_renewal(&self.renewal).await;
+            tree.kill();
+        }
         self.halt().await;
     }
 

@@ -26,8 +26,6 @@ const FILE_ENDINGS: &[&str] = &["json", "jsonc", "toml", "yaml", "yml"];
 
 pub struct RunningSandbox {
     pub rooms: Arc<dyn Sandbox>,
-    search: SecretSearch,
-    project: View,
     scan: SecretScan,
     _proxy: AbortOnDropHandle<()>,
 }
@@ -54,8 +52,7 @@ pub async fn kept_out_of_copy(confinement: &Confinement, workspace: &Workspace) 
     else {
         return Ok(Vec::new());
     };
-    let as_copy = SearchRoot { path: origin.to_owned(), copy_of: Some(origin.to_owned()), only: None };
-    let search = SecretSearch { roots: vec![as_copy], ..confinement.secrets.clone() };
+    let search = SecretSearch { roots: vec![SearchRoot::of_copy(origin, origin)], ..confinement.secrets.clone() };
     let masks = SecretScan::default().masks(&search, &View::default()).await.map_err(failure)?;
     Ok(masks.0.into_keys().collect())
 }
@@ -65,10 +62,15 @@ pub fn add_layers(confinement: &mut Confinement, workspace: &Workspace, layers: 
     let Some(plan) = &mut confinement.sandbox else { return };
     for (project, exposure) in &mut plan.project.0 {
         let Exposure::Copy(copy) = exposure else { continue };
+        copy.files = workspace.root();
+        copy.scratch = workspace.layer_scratch();
         copy.borrowed.clone_from(&layers.borrowed);
         for only in confinement.secrets.roots.iter_mut().filter_map(|root| root.only.as_mut()) {
             only.extend(layers.borrowed.iter().map(|path| project.join(path)));
         }
+    }
+    if let Some(origin) = workspace.copied_from().filter(|_| confinement.secrets.rules.names_paths()) {
+        confinement.secrets.roots.push(SearchRoot::of_copy(&workspace.root(), origin));
     }
     for folder in layers.linked {
         if !plan.project.shows(&folder) {
@@ -91,13 +93,11 @@ impl RunningSandbox {
     pub async fn start(confinement: &Confinement, scratch: &Path, link: &Link) -> Result<Self> {
         let mut plan = confinement.sandbox.clone().ok_or_else(|| failure(io::Error::other("none was planned")))?;
         create_missing_folders(&mut plan);
-        let search = confinement.secrets.clone();
-        let project = plan.project.clone();
         let mut scan = SecretScan::default();
         let masks = if plan.backend.has_mounts() {
             View::default()
         } else {
-            scan.masks(&search, &project).await.map_err(failure)?
+            scan.masks(&confinement.secrets, &plan.project).await.map_err(failure)?
         };
         let on_loopback = match &mut plan.commands {
             Some(room) if plan.backend == Backend::Seatbelt => {
@@ -107,20 +107,22 @@ impl RunningSandbox {
         };
         let rooms: Arc<dyn Sandbox> = sandbox::start(plan, scratch, masks).await.map_err(failure)?.into();
         let proxy = tokio::spawn(serve_network(rooms.clone(), on_loopback, confinement.network.clone(), link.clone()));
-        Ok(Self { rooms, search, project, scan, _proxy: AbortOnDropHandle::new(proxy) })
+        Ok(Self { rooms, scan, _proxy: AbortOnDropHandle::new(proxy) })
     }
 
     /// For a spare, so that little is left to read when its task comes.
-    pub async fn scan_ahead(&mut self) {
-        let _ = self.scan.masks(&self.search, &self.project).await;
+    pub async fn scan_ahead(&mut self, confinement: &Confinement) {
+        if let Some(plan) = &confinement.sandbox {
+            let _ = self.scan.masks(&confinement.secrets, &plan.project).await;
+        }
     }
 
     /// Hides the project's secrets as they are now. No tool may run before. False if that takes a new sandbox.
-    pub async fn mask_secrets(&mut self) -> Result<bool> {
-        if self.project.0.is_empty() {
+    pub async fn mask_secrets(&mut self, confinement: &Confinement) -> Result<bool> {
+        let Some(plan) = confinement.sandbox.as_ref().filter(|plan| !plan.project.0.is_empty()) else {
             return Ok(true);
-        }
-        let masks = self.scan.masks(&self.search, &self.project).await.map_err(failure)?;
+        };
+        let masks = self.scan.masks(&confinement.secrets, &plan.project).await.map_err(failure)?;
         tracing::debug!(masks = masks.0.len(), "hiding the project's secrets");
         self.rooms.refresh(&masks).await.map_err(failure)
     }

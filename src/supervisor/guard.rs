@@ -93,7 +93,8 @@ pub fn stand_in_if_gone(context: &SupervisorContext) {
 
 /// Removes what a supervisor leaves on disk. Any of it may be gone already.
 pub fn clean_up(context: &SupervisorContext) {
-    for folder in crate::sandbox::folders_outside(&context.scratch).iter().chain([&context.scratch]) {
+    let spares_site = crate::workspace::site_of_spare(&context.paths.workspaces, &context.id);
+    for folder in crate::sandbox::folders_outside(&context.scratch).iter().chain([&context.scratch, &spares_site]) {
         let _ = crate::workspace::remove_folder(folder);
     }
     let _ = std::fs::remove_file(super::spare::marker(&context.paths, &context.id));

@@ -19,12 +19,14 @@ use crate::config::{CONFIG_VARIABLE, Paths, STATE_VARIABLE, Spares};
 use crate::host::supervised::SUPERVISE;
 use crate::host::{self, Environment, locate, process};
 use crate::logging::LOG_VARIABLE;
-use crate::policy::{Handshake, Launch, Plan};
+use crate::policy::early_start::EarlyStart;
+use crate::policy::{Handshake, Plan};
 use crate::store;
 use crate::task::{Error, Result};
 
 /// A spare that takes longer to answer is passed over.
 const CLAIM_LIMIT: Duration = Duration::from_secs(2);
+const KEPT_VARIABLES: &[&str] = &["HOME", "XDG_DATA_HOME", "TMPDIR", "TZ", "TZDIR", LOG_VARIABLE];
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
@@ -36,7 +38,7 @@ pub enum Order {
     Probe(Box<Plan>),
     QueryHistory(Box<Plan>),
     /// Start this agent now. `Run` may follow, and is then confirmed with an empty line.
-    Warm(Box<Launch>, Spares),
+    Warm(Box<EarlyStart>, Spares),
 }
 
 /// A supervisor that has no task yet. Once this is dropped, it runs its task if the store holds one
@@ -78,8 +80,8 @@ impl Handle {
     }
 
     /// Makes it a spare.
-    pub async fn warm(&mut self, launch: Launch, limits: Spares) -> Result<()> {
-        self.send(&Order::Warm(Box::new(launch), limits)).await
+    pub async fn warm(&mut self, start: EarlyStart, limits: Spares) -> Result<()> {
+        self.send(&Order::Warm(Box::new(start), limits)).await
     }
 
     /// Like [`Self::prepare`] for a spare. Once it has said yes it no longer leaves by itself.
@@ -140,8 +142,7 @@ fn start(
     bell: UnixListener,
     log: File,
 ) -> io::Result<(Child, UnixStream)> {
-    let kept =
-        ambient.iter().filter(|(name, _)| matches!(name.as_str(), "HOME" | "TMPDIR" | "TZ" | "TZDIR" | LOG_VARIABLE));
+    let kept = ambient.iter().filter(|(name, _)| KEPT_VARIABLES.contains(&name.as_str()));
     let environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
     let program = locate::running_binary();
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;

@@ -43,6 +43,8 @@ impl Job<'_> {
                 }
                 Err(error) => AttemptEnd::without_agent(error),
             };
+            // It is still there if the task ended before it needed an agent.
+            self.dismiss_spare().await;
             // A success is told at once, and the agent winds down after. Any other end is told only
             // when nothing runs any more, and only then can a workspace be read or a thread be taken over.
             let is_taken_over = plan.workspace_plan.is_some() || task.conversation_id.is_some();
@@ -80,7 +82,7 @@ impl Job<'_> {
             }
             self.finish(ending).await?;
             if plan.workspace_plan.is_some() {
-                self.remove_spare_copies();
+                self.remove_surplus_copies();
             }
             break;
         }
@@ -101,7 +103,6 @@ impl Job<'_> {
         if let Some(child) = child {
             child.stop().await;
         }
-        self.dismiss_spare().await;
         if !is_stored {
             self.write_until_stored(finish).await?;
             self.store.sync();
@@ -169,13 +170,14 @@ impl Job<'_> {
 
     /// The spare's agent if it is this very launch, or else a new one. Either way, the project's secrets are hidden.
     pub async fn agent_for(&mut self, launch: &Launch) -> Result<Child> {
-        if let Some(spare) = self.spare.take_if(|spare| spare.is_ready && spare.launch == *launch) {
+        if let Some(spare) = self.spare.take()
+            && let Some(child) = spare.take_for(launch).await
+        {
             debug!("using the spare's agent");
-            return Ok(spare.child);
+            return Ok(child);
         }
-        self.dismiss_spare().await;
         let mut child = self.unless_cancelled(Child::start(self.context, launch)).await?;
-        if let Err(error) = self.unless_cancelled(child.mask_secrets()).await {
+        if let Err(error) = self.unless_cancelled(child.mask_secrets(&launch.confinement)).await {
             child.stop().await;
             return Err(error);
         }
@@ -192,7 +194,7 @@ impl Job<'_> {
 
     pub(super) async fn dismiss_spare(&mut self) {
         if let Some(spare) = self.spare.take() {
-            spare.child.stop().await;
+            spare.dismiss().await;
         }
     }
 }

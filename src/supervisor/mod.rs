@@ -35,6 +35,7 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use futures::future::OptionFuture;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tracing::debug;
@@ -53,6 +54,7 @@ use crate::task::{Error, Result};
 use bell::Bell;
 use child::Child;
 use handle::Order;
+use spare::Spare;
 
 /// What a supervisor is given at birth.
 pub struct SupervisorContext {
@@ -116,8 +118,11 @@ async fn serve(context: &SupervisorContext) -> Result<()> {
     let store = Store::open(&context.paths)?;
     store.warm_up()?;
     let (order, spare) = match next_order(&mut door).await {
-        Some(Order::Warm(launch, limits)) => {
-            spare::wait(context, &store, *launch, &limits, &mut door, &mut bell).await.unzip()
+        Some(Order::Warm(start, limits)) => {
+            match spare::wait(context, &store, *start, &limits, &mut door, &mut bell).await {
+                Some((order, spare)) => (Some(order), spare),
+                None => (None, None),
+            }
         }
         order => (order, None),
     };
@@ -161,6 +166,7 @@ async fn serve(context: &SupervisorContext) -> Result<()> {
                 }
                 None => {
                     debug!("the door stored no task for this supervisor");
+                    OptionFuture::from(spare.map(Spare::dismiss)).await;
                     Ok(())
                 }
             }

@@ -4,25 +4,87 @@
 //! oldest markers beyond the limit and rings their owners, who then leave.
 
 use std::path::PathBuf;
+use std::pin::pin;
 use std::time::SystemTime;
 
+use futures::future::{OptionFuture, maybe_done};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
 use super::bell::{self, Bell};
 use super::child::Child;
 use super::handle::Order;
-use super::{SupervisorContext, next_order};
+use super::{SupervisorContext, confined, next_order};
 use crate::config::{Paths, Spares};
 use crate::policy::Launch;
+use crate::policy::early_start::EarlyStart;
 use crate::store::Store;
+use crate::task::{Purpose, Result, Workspace};
+use crate::workspace::{SpareCopy, log_untidy};
 
 /// An agent that was started for this launch, and knows nothing of any task.
 pub struct Spare {
-    pub launch: Launch,
-    pub child: Child,
-    /// Whether its sandbox shows the project as it is now, without secrets.
-    pub is_ready: bool,
+    launch: Launch,
+    child: Child,
+    copy: Option<SpareCopy>,
+}
+
+impl Spare {
+    async fn start(context: &SupervisorContext, EarlyStart { launch, copy }: EarlyStart) -> Result<Self> {
+        tracing::debug!("starting an agent as a spare");
+        let copy = OptionFuture::from(copy.map(|recipe| SpareCopy::make(recipe, &context.id))).await.transpose()?;
+        let mut in_own_copy = launch.clone();
+        if let Some(copy) = &copy {
+            confined::add_layers(&mut in_own_copy.confinement, &copy.workspace, copy.extras.clone());
+        }
+        let mut child = Child::start(context, &in_own_copy).await?;
+        child.scan_ahead().await;
+        Ok(Self { launch, child, copy })
+    }
+
+    /// Hides the project's secrets while the door stores the task. A copy's must wait until it is up to date.
+    async fn get_ready(mut self) -> Option<Self> {
+        if self.copy.is_some() || self.child.mask_secrets(&self.launch.confinement).await == Ok(true) {
+            return Some(self);
+        }
+        self.dismiss().await;
+        None
+    }
+
+    pub fn copy(&self) -> Option<&SpareCopy> {
+        self.copy.as_ref()
+    }
+
+    /// Notes that a workspace has been opened. Unless it has taken the spare's copy, no launch fits from here on.
+    pub fn follow_copy(&mut self, workspace: &Workspace) {
+        if let Some(copy) = self.copy.as_ref().filter(|copy| copy.has_become(workspace)) {
+            confined::add_layers(&mut self.launch.confinement, workspace, copy.extras.clone());
+        }
+    }
+
+    /// The agent, with the project's secrets hidden, if it was started for this very launch.
+    pub async fn take_for(mut self, launch: &Launch) -> Option<Child> {
+        let fits = self.launch == launch.ahead_of_task();
+        if !fits || (self.copy.is_some() && self.child.mask_secrets(&launch.confinement).await != Ok(true)) {
+            self.dismiss().await;
+            return None;
+        }
+        if self.launch.purpose == Purpose::NamedLater {
+            self.child.name_purpose(&launch.purpose);
+        }
+        Some(self.child)
+    }
+
+    pub async fn dismiss(self) {
+        match self.launch.purpose.thread() {
+            // It would add its old totals to a thread that may have gone on.
+            Some(_) => self.child.kill().await,
+            None => self.child.stop().await,
+        }
+        if let Some(copy) = self.copy {
+            log_untidy(copy.put_away().await);
+        }
+    }
 }
 
 /// Starts the agent and waits for a task. `None` once the owner is gone, the spare has idled too long
@@ -30,37 +92,41 @@ pub struct Spare {
 pub async fn wait(
     context: &SupervisorContext,
     store: &Store,
-    launch: Launch,
+    start: EarlyStart,
     limits: &Spares,
     door: &mut BufReader<UnixStream>,
     bell: &mut Bell,
-) -> Option<(Order, Spare)> {
+) -> Option<(Order, Option<Spare>)> {
     enrol(context, limits.max).ok()?;
-    tracing::debug!("starting an agent as a spare");
-    let mut child = Child::start(context, &launch).await.ok()?;
-    child.scan_ahead().await;
     let marker = marker(&context.paths, &context.id);
+    // A task that comes while a large project is being copied waits for that copy, and makes no second one.
+    let mut starting = pin!(maybe_done(Spare::start(context, start)));
+    let agents_end = async {
+        starting.as_mut().await;
+        if let Some(Ok(spare)) = starting.as_mut().output_mut() {
+            spare.child.idle().await;
+        }
+    };
     let order = tokio::select! {
         biased;
-        () = child.idle() => None,
+        () = agents_end => None,
         order = next_order(door) => order,
         () = tokio::time::sleep(limits.idle.0) => None,
         () = async { while marker.exists() { bell.rung().await } } => None,
     };
     // After a deletion, no door could find this supervisor, nor it the task.
     let is_enrolled = std::fs::remove_file(marker).is_ok();
-    match order {
-        Some(order) if is_enrolled && !store.is_gone() && context.has_bell() => {
-            let _ = door.write_all(b"\n").await;
-            // Meanwhile the door stores the task.
-            let is_ready = child.mask_secrets().await == Ok(true);
-            Some((order, Spare { launch, child, is_ready }))
-        }
-        _ => {
+    let order = order.filter(|_| is_enrolled && !store.is_gone() && context.has_bell());
+    // Without the empty line, a door that is just handing over a task starts another supervisor.
+    let _ = if order.is_some() { door.write_all(b"\n").await } else { door.shutdown().await };
+    starting.as_mut().await;
+    let spare = starting.take_output().and_then(Result::ok);
+    match (order, spare) {
+        (Some(order), Some(spare)) => Some((order, spare.get_ready().await)),
+        (Some(order), None) => Some((order, None)),
+        (None, spare) => {
             tracing::debug!("the spare leaves unused");
-            // Tells a door that is just handing over a task to start another supervisor.
-            let _ = door.shutdown().await;
-            child.stop().await;
+            spare?.dismiss().await;
             None
         }
     }

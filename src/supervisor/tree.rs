@@ -138,6 +138,10 @@ impl Tree {
                 debug!("sending the agent SIGKILL");
             }
         }
+        self.kill();
+    }
+
+    pub fn kill(&mut self) {
         if !self.processes.kill() {
             tracing::error!("a process of agent {} survived SIGKILL", self.pid);
         }

@@ -2,6 +2,7 @@
 
 use super::confined;
 use super::job::Job;
+use super::spare::Spare;
 use crate::policy::Plan;
 use crate::policy::workspace_plan::WorkspacePlan;
 use crate::task::{Access, Check, Error, Result, State, Task, WorkspaceSecrets};
@@ -17,28 +18,39 @@ pub(super) struct TurnResult {
 impl Job<'_> {
     /// Returns the task once it is running and has its workspace.
     pub(super) async fn open_workspace(&mut self, plan: &mut Plan, workspace_plan: &WorkspacePlan) -> Result<Task> {
-        let WorkspacePlan { workspace, furnishing, directory, .. } = workspace_plan;
         let site = site(workspace_plan);
         site.put_label(&self.context.paths.state, &plan.provider)?;
-        let mut mirror = None;
-        // Before the wait in the queue, so that a copy holds what the user saw when they asked.
-        if !workspace.is_in_place() {
-            let mut furnishing = furnishing.clone();
-            furnishing.hidden.extend(confined::kept_out_of_copy(&plan.launch.confinement, workspace).await?);
-            mirror = self.unless_cancelled(site.take_snapshot(&furnishing)).await?;
-            tracing::debug!("took the project's snapshot");
-            self.bell.ring();
+        if workspace_plan.workspace.is_in_place() {
+            let task = self.wait_for_turn(plan).await?;
+            self.store_fingerprints(plan)?;
+            // What the user did during the wait is not the agent's doing.
+            self.unless_cancelled(site.take_snapshot(&workspace_plan.furnishing)).await?;
+            return Ok(task);
         }
+        if self.look()?.state == State::Queued {
+            self.dismiss_spare().await;
+        }
+        let mut spare = self.spare.take();
+        let site = site.with_spare_copy(spare.as_ref().and_then(Spare::copy));
+        let opened = self.open_copy(plan, workspace_plan, &site).await;
+        spare.iter_mut().for_each(|spare| spare.follow_copy(&workspace_plan.workspace));
+        self.spare = spare;
+        opened
+    }
+
+    async fn open_copy(&mut self, plan: &mut Plan, workspace_plan: &WorkspacePlan, site: &Site<'_>) -> Result<Task> {
+        let WorkspacePlan { workspace, furnishing, directory, .. } = workspace_plan;
+        let mut first_furnishing = furnishing.clone();
+        first_furnishing.hidden.extend(confined::kept_out_of_copy(&plan.launch.confinement, workspace).await?);
+        // Before the wait in the queue, so that a copy holds what the user saw when they asked.
+        let mut mirror = self.unless_cancelled(site.take_snapshot(&first_furnishing)).await?;
+        tracing::debug!("took the project's snapshot");
+        self.bell.ring();
         if self.look()?.state == State::Queued {
             mirror.take().map_or(Ok(()), |mirror| site.hand_back(mirror))?;
         }
         let task = self.wait_for_turn(plan).await?;
         self.store_fingerprints(plan)?;
-        if workspace.is_in_place() {
-            // What the user did during the wait is not the agent's doing.
-            self.unless_cancelled(site.take_snapshot(furnishing)).await?;
-            return Ok(task);
-        }
         tracing::debug!("opening the workspace");
         let layers = self.unless_cancelled(site.open(mirror, furnishing, directory.as_deref())).await?;
         confined::add_layers(&mut plan.launch.confinement, workspace, layers);
@@ -119,8 +131,8 @@ impl Job<'_> {
     }
 
     /// Once nobody waits for the task any more.
-    pub(super) fn remove_spare_copies(&self) {
-        log_untidy(workspace::remove_spare_copies(&self.context.paths.workspaces));
+    pub(super) fn remove_surplus_copies(&self) {
+        log_untidy(workspace::remove_surplus_copies(&self.context.paths.workspaces));
     }
 }
 

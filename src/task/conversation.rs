@@ -69,6 +69,8 @@ pub enum Purpose {
         thread: String,
         mark: Option<String>,
     },
+    /// A spare's: one of the three above, which its task will name.
+    NamedLater,
     /// No turn: the threads of this directory.
     List(PathBuf),
     /// No turn: what this thread holds.
@@ -84,7 +86,7 @@ impl Purpose {
     pub fn thread(&self) -> Option<&str> {
         match self {
             Self::Resume(thread) | Self::Fork { thread, .. } | Self::Read(thread) => Some(thread),
-            Self::OneShot | Self::Keep | Self::List(_) => None,
+            Self::OneShot | Self::Keep | Self::NamedLater | Self::List(_) => None,
         }
     }
 }

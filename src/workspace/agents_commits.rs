@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
+use super::copy::Loan;
 use super::files::{self, At};
 use super::git::Git;
 use super::site::{Site, Snapshot};
@@ -31,15 +32,20 @@ impl AgentsCommits {
 
 impl Site<'_> {
     /// `earlier_tip` is that of the turn before.
-    pub(super) async fn collect_commits(&self, snapshot: &Snapshot, earlier_tip: Option<&str>) -> AgentsCommits {
-        self.read_commits(snapshot, earlier_tip).await.unwrap_or_else(|error| {
+    pub(super) async fn collect_commits(
+        &self,
+        loan: &Loan,
+        snapshot: &Snapshot,
+        earlier_tip: Option<&str>,
+    ) -> AgentsCommits {
+        self.read_commits(loan, snapshot, earlier_tip).await.unwrap_or_else(|error| {
             tracing::warn!("the agent's repository cannot be read: {}", error.code);
             AgentsCommits::unread("its damaged repository")
         })
     }
 
-    async fn read_commits(&self, snapshot: &Snapshot, earlier_tip: Option<&str>) -> Result<AgentsCommits> {
-        let disarmed = self.disarm_agents_repository()?;
+    async fn read_commits(&self, loan: &Loan, snapshot: &Snapshot, earlier_tip: Option<&str>) -> Result<AgentsCommits> {
+        let disarmed = self.disarm_agents_repository(loan)?;
         let root = self.workspace.root();
         let has_objects =
             files::files_at(&root, ".git/objects".as_ref()).any(|file| !file.starts_with(".git/objects/info"));

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use super::copy::Loan;
 use super::files::{self, At};
 use super::git::{Git, fields, nul_separated};
 use super::mirror::Mirror;
@@ -48,11 +48,6 @@ impl Site<'_> {
         files::is_real_folder(&self.agents_repository())
     }
 
-    /// In the sandbox the user's own `.git` may be covered by the copy's, so its objects are shown here.
-    pub(super) fn history_link(&self) -> PathBuf {
-        self.workspace.folder().join(".errand-history")
-    }
-
     /// The commits that the agent's repository began with, one on a line.
     pub(super) fn first_commits_file(&self) -> PathBuf {
         self.workspace.folder().join(".errand-first-commits")
@@ -72,10 +67,9 @@ impl Site<'_> {
         let project = &mirror.project;
         let Some(user) = &project.user else { return Ok(()) };
         let draft = self.agents_repository().with_extension("draft");
-        for earlier in [&draft, &self.agents_repository(), &self.history_link()] {
+        for earlier in [&draft, &self.agents_repository()] {
             files::remove(earlier)?;
         }
-        symlink(&user.objects, self.history_link()).at(&self.history_link())?;
         let list_refs = [&["for-each-ref", "--format=%(objectname) %(refname)"], REFS].concat();
         let (settings, refs) = tokio::try_join!(describing_settings(&user.git), user.git.lines(&list_refs, &[]))?;
         for name in ["shallow", "info/attributes"] {
@@ -96,7 +90,7 @@ impl Site<'_> {
         let of_today = if self.workspace.source == Source::Current { &[][..] } else { &mirror.ignored.all };
         files::write(&draft.join("info/exclude"), [project.ignore_rules(), ignore_rules(of_today).into()].concat())?;
         site::make_repository(&draft, project.object_format(), &(settings + OWN_SETTINGS), &head)?;
-        site::borrow_objects(&draft, &self.history_link())?;
+        site::borrow_objects(&draft, &mirror.pool.history_link())?;
         fs::copy(draft.join("config"), self.first_config_file()).at(&draft)?;
 
         if let Some(tip) = tip {
@@ -122,20 +116,19 @@ impl Site<'_> {
 
     /// Takes all out of the lent copy's `.git` that could make git run a program or read another file.
     /// Returns its path, unless the agent has removed it, or has made it where errand made none.
-    pub(super) fn disarm_agents_repository(&self) -> Result<Option<PathBuf>> {
+    pub(super) fn disarm_agents_repository(&self, loan: &Loan) -> Result<Option<PathBuf>> {
         let repository = self.workspace.root().join(".git");
         if !files::is_real_folder(&repository) {
             return files::remove(&repository).map(|()| None);
-        } else if !self.first_config_file().exists() {
-            return Ok(None);
         }
+        let Some(pool) = loan.pool().filter(|_| self.first_config_file().exists()) else { return Ok(None) };
         files::open_up(&repository)?;
         let entries = walkdir::WalkDir::new(&repository).into_iter().flatten();
         let links: Vec<_> = entries.filter(|entry| entry.path_is_symlink()).map(|entry| entry.into_path()).collect();
         let own = ["config", "commondir", "hooks", "objects/info", "info/grafts"].map(|name| repository.join(name));
         links.iter().chain(&own).try_for_each(|path| files::remove(path))?;
         fs::copy(self.first_config_file(), repository.join("config")).at(&repository)?;
-        files::write(&repository.join(ALTERNATES), self.history_link().as_os_str().as_encoded_bytes())?;
+        files::write(&repository.join(ALTERNATES), pool.history_link().as_os_str().as_encoded_bytes())?;
         Ok(Some(repository))
     }
 }

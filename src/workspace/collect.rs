@@ -112,7 +112,7 @@ impl Site<'_> {
     async fn sum_up(&self, scan: &mut CopyScan, loan: &Loan, snapshot: &Snapshot, earlier: &Trees) -> Result<Changes> {
         let root = self.workspace.root();
         let git = self.git().await?;
-        let mut commits = self.collect_commits(snapshot, earlier.tip.as_deref()).await;
+        let mut commits = self.collect_commits(loan, snapshot, earlier.tip.as_deref()).await;
         let entries = tree::compare(git, &snapshot.tree, &scan.tree, Renames::Found).await?;
         let mut adopted = self.moved_into_ignored(&entries, &scan.ignored, snapshot).await?;
         adopted.extend(self.committed_though_ignored(commits.tip.as_deref(), &scan.ignored, snapshot).await?);

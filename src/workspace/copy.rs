@@ -24,7 +24,7 @@ use crate::host;
 use crate::task::{Changes, Error, Result};
 
 pub(super) const COPY: &str = ".errand-copy";
-const LOAN: &str = "loan.json";
+pub(super) const LOAN: &str = "loan.json";
 
 /// What a lent copy holds beyond its manifest.
 #[derive(Default, Serialize, Deserialize)]
@@ -39,7 +39,14 @@ pub(super) struct Loan {
     pub set_apart: Vec<OsString>,
 }
 
+impl Loan {
+    pub fn pool(&self) -> Option<Pool> {
+        self.pool.clone().map(|folder| Pool { folder })
+    }
+}
+
 /// What the sandbox must add to a copy.
+#[derive(Clone)]
 pub struct CopyExtras {
     /// The user's large ignored paths, from the root.
     pub borrowed: Vec<PathBuf>,
@@ -132,9 +139,10 @@ impl Site<'_> {
                 mirror::touch(&root.join(path)).at(path)?;
             }
         }
+        let_through(&root, borrowed);
         python::prepare(self.workspace, furnishing.placement)?;
         make_directory(&self.workspace.counterpart(directory))?;
-        let history_link = self.history_link();
+        let history_link = mirror.pool.history_link();
         let history = history_link.canonicalize().ok();
         Ok(CopyExtras { borrowed: mirror.ignored.borrowed, linked: mirror.ignored.linked, history_link, history })
     }
@@ -169,7 +177,7 @@ impl Site<'_> {
         let changed = changed.into_iter().filter_map(|entry| entry.after).map(|version| version.path);
         state.build_output = leftovers.iter().filter(|path| names::is_build_output(path)).map(OsString::from).collect();
         self.save_state(&state)?;
-        self.disarm_agents_repository()?;
+        self.disarm_agents_repository(&loan)?;
 
         let copy = self.copy_folder().join(FILES);
         fs::rename(&root, &copy).at(&root)?;
@@ -183,8 +191,8 @@ impl Site<'_> {
         }
         files::remove_folder(&self.workspace.layer_scratch())?;
         fs::remove_file(self.copy_folder().join(LOAN)).at(&root)?;
-        match loan.pool {
-            Some(folder) => Pool { folder }.take_back(&self.copy_folder()),
+        match loan.pool() {
+            Some(pool) => pool.take_back(&self.copy_folder()),
             None => files::remove_folder(&self.copy_folder()),
         }
     }
@@ -234,6 +242,16 @@ impl Site<'_> {
     /// Whether the last turn left ignored files, such as installed packages, that the next one may want.
     pub fn has_leftovers(&self) -> bool {
         files::entries(&self.workspace.root()).next().is_some()
+    }
+}
+
+/// An overlay marks a folder that a turn has made anew, and it would then cover what is borrowed from the project's.
+fn let_through(root: &Path, borrowed: &[PathBuf]) {
+    for folder in borrowed.iter().flat_map(|path| path.ancestors().skip(1)) {
+        let in_copy = root.join(folder);
+        if host::resolve(&in_copy).is_some_and(|real| real == in_copy) {
+            let _ = rustix::fs::removexattr(in_copy, "user.overlay.opaque");
+        }
     }
 }
 

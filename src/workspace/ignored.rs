@@ -19,7 +19,7 @@ const UNLIMITED: CopyAllowance = CopyAllowance { files: u64::MAX, bytes: u64::MA
 const NEVER_LINKED: &[&str] = &[".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".gitignore"];
 
 /// What a turn's copy is to show, and where.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Furnishing {
     pub placement: Placement,
     /// Kept out of the workspace.

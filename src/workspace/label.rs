@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::site::{self, REPOSITORY, Site};
-use super::{files, pool};
+use super::{files, pool, spare_copy};
 use crate::task::{Result, Workspace};
 
 #[derive(Serialize, Deserialize)]
@@ -44,7 +44,7 @@ impl WorkspaceLabel {
 pub fn all_on_disk(workspaces: &Path) -> Vec<WorkspaceOnDisk> {
     let Ok(workspaces) = workspaces.canonicalize() else { return Vec::new() };
     let mut all = Vec::new();
-    for site in pool::sites(&workspaces) {
+    for site in pool::sites(&workspaces).filter(|site| !spare_copy::is_spares(site)) {
         for folder in site::workspace_folders(&site) {
             let slot = folder.file_name().unwrap_or_default().to_string_lossy();
             let label: Option<WorkspaceLabel> = files::read_json(&label_file(&site, &slot)).ok();

@@ -108,7 +108,10 @@ impl Site<'_> {
         let pool = self.join_pool(&project, excluded).await?;
         let git = self.git_at(&pool.repository()).await?;
         let folder = self.copy_folder();
-        pool.lend(&folder)?;
+        match self.spare_copy.filter(|spare| spare.is_from(&pool)) {
+            Some(spare) => spare.move_to(&folder)?,
+            None => pool.lend(&folder)?,
+        }
         let head = project.user.as_ref().and_then(|user| user.head.as_deref());
         let (listing, mut manifest) = tokio::try_join!(project.list(&git, excluded), inspect(&git, &folder, head))?;
         let mut ignored = ignored::choose(self.workspace, listing.ignored, excluded, furnishing, &folder);

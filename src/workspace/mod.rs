@@ -4,6 +4,7 @@
 //! workspaces/<site>/git/            errand's own repository, with the snapshot and each turn's result
 //! workspaces/<site>/<slot>/<name>   the whole project while a turn runs, and afterwards only what it changed
 //! workspaces/shared/<project>/      idle copies of one project, which its tasks borrow
+//! workspaces/spare-<supervisor>/    a site that holds a copy for a task that has not come yet
 //! ```
 //!
 //! A tree records the bytes on disk, with no line-ending conversion and no filter, and with submodules as plain
@@ -33,6 +34,7 @@ mod project;
 mod python;
 mod site;
 mod snapshot;
+mod spare_copy;
 mod transaction;
 pub(crate) mod tree;
 mod upgrade;
@@ -50,7 +52,8 @@ pub use git::GitProgram;
 pub use ignored::Furnishing;
 pub use label::{WorkspaceLabel, WorkspaceOnDisk, all_on_disk};
 pub use landing::{Review, Selection};
-pub use pool::{DiskUse, disk_use, remove_spare_copies, sweep_shared};
+pub use pool::{DiskUse, disk_use, remove_surplus_copies, sweep_shared};
 pub use project::{Origin, origin, project_root};
 pub use python::python_path;
 pub use site::{Site, exists, goes_on, left_out, remove};
+pub use spare_copy::{CopyRecipe, SpareCopy, site_of_spare};

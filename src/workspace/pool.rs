@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -43,6 +43,9 @@ impl Site<'_> {
             users_objects.iter().try_for_each(|objects| site::borrow_objects(&repository, objects))?;
         }
         site::borrow_objects(&self.repository(), &pool.objects())?;
+        if let Some(objects) = users_objects.filter(|_| !pool.history_link().is_symlink()) {
+            symlink(objects, pool.history_link()).at(&pool.folder)?;
+        }
         Ok(pool)
     }
 }
@@ -54,6 +57,11 @@ impl Pool {
 
     pub fn objects(&self) -> PathBuf {
         self.repository().join("objects")
+    }
+
+    /// Leads to the user's objects, since in the sandbox a copy's `.git` may cover theirs.
+    pub fn history_link(&self) -> PathBuf {
+        self.folder.join("history")
     }
 
     /// Moves the copy that was used last to `place`, or makes an empty one there. The move is the lock.
@@ -99,7 +107,7 @@ pub(super) fn sites(workspaces: &Path) -> impl Iterator<Item = PathBuf> + use<> 
 }
 
 /// Removes the copies beyond the few that a project keeps, and those that no task has wanted for a week.
-pub fn remove_spare_copies(workspaces: &Path) -> Result<()> {
+pub fn remove_surplus_copies(workspaces: &Path) -> Result<()> {
     pools(workspaces).try_for_each(|pool| pool.remove_copies_idle_since(SystemTime::now() - IDLE_LIMIT))
 }
 

@@ -13,6 +13,7 @@ use super::files::{self, At, unless_missing};
 use super::git::{Git, GitProgram};
 use super::mirror::CopyManifest;
 use super::project::Project;
+use super::spare_copy::SpareCopy;
 use super::upgrade;
 use crate::task::{Changes, PrivateModes, Result, Source, Trees, Workspace};
 
@@ -28,6 +29,8 @@ const PLAIN_BYTES: &str =
 pub struct Site<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) program: &'a GitProgram,
+    /// A turn takes this one, and borrows none from the pool.
+    pub(super) spare_copy: Option<&'a SpareCopy>,
     git: OnceCell<Git>,
 }
 
@@ -82,7 +85,12 @@ impl WorkspaceState {
 
 impl<'a> Site<'a> {
     pub fn new(workspace: &'a Workspace, program: &'a GitProgram) -> Self {
-        Self { workspace, program, git: OnceCell::new() }
+        Self { workspace, program, spare_copy: None, git: OnceCell::new() }
+    }
+
+    #[must_use]
+    pub fn with_spare_copy(self, spare_copy: Option<&'a SpareCopy>) -> Self {
+        Self { spare_copy, ..self }
     }
 
     /// Makes the workspace's folder, which also tells siblings that the site is still in use.

@@ -11,14 +11,14 @@ fn world_with(config: &str) -> World {
 }
 
 /// The live fakes that have been greeted and have no task.
-fn spares(world: &World) -> Vec<u32> {
+pub fn spares(world: &World) -> Vec<u32> {
     let is_idle = |record: &Vec<Value>| record.len() > 1 && !json!(record).to_string().contains("Task:");
     let live = world.processes();
     let pids = world.records().into_iter().filter(is_idle).map(|record| record[0]["pid"].as_u64().unwrap() as u32);
     pids.filter(|pid| live.iter().any(|process| process.pid == *pid)).collect()
 }
 
-fn wait_for_spare(world: &World) -> u32 {
+pub fn wait_for_spare(world: &World) -> u32 {
     let mut found = Vec::new();
     wait_until("one spare", || {
         found = spares(world);
@@ -121,6 +121,28 @@ fn a_stale_spare_is_replaced_ahead_of_the_next_call() {
         spare = wait_for_spare(&world);
     }
     assert_eq!(serve(&mut mcp, "claude_code", json!({})), spare);
+}
+
+#[test]
+fn a_spare_is_replaced_only_five_times_between_two_tasks() {
+    let world = world_with("");
+    let mut mcp = world.mcp(&[]);
+    serve(&mut mcp, "fake", json!({}));
+    let mut spare = wait_for_spare(&world);
+    for login in 0..5 {
+        world.write("~/.fake/.credentials.json", login.to_string());
+        wait_until("the stale spare to leave", || !spares(&world).contains(&spare));
+        spare = wait_for_spare(&world);
+    }
+    world.write("~/.fake/.credentials.json", "one too many");
+    // Another slot's replacement shows that there has been time for this one's.
+    serve(&mut mcp, "claude_code", json!({}));
+    wait_until("the other provider's spare", || spares(&world).len() == 2);
+    let before = spares(&world);
+    world.write("~/.claude/settings.json", r#"{"model": "other"}"#);
+    wait_until("its replacement", || spares(&world).iter().any(|pid| !before.contains(pid)));
+    assert!(spares(&world).contains(&spare));
+    assert_ne!(serve(&mut mcp, "fake", json!({})), spare);
 }
 
 #[test]

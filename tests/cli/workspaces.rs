@@ -9,6 +9,7 @@ mod model;
 mod permissions;
 mod recovery;
 mod repository;
+mod spares;
 
 use std::path::{Path, PathBuf};
 

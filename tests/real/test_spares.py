@@ -7,17 +7,17 @@ from harness.namespace import in_namespaces
 from harness.served import Served
 from harness.spares import wait_for_rest, wait_for_spare
 
+EVERY_AGENT = ["claude_code", "copilot", "codex", "opencode", "dsh", "gemini", "qwen"]
 
-def delegate(client, agent, prompt="Give an opinion"):
+
+def delegate(client, agent, prompt="Give an opinion", **options):
     """Runs a task, and returns the pid of the agent that served it."""
-    reply = client.call(f"subagent_{agent.name}", prompt=prompt)
+    reply = client.call(f"subagent_{agent.name}", prompt=prompt, **options)
     assert reply.structured_content["state"] == "succeeded", reply
     return client.call("task_list", limit=1).structured_content["tasks"][0]["pid"]
 
 
-@pytest.mark.parametrize(
-    "agent", ["claude_code", "copilot", "codex", "opencode", "dsh", "gemini", "qwen"], indirect=True
-)
+@pytest.mark.parametrize("agent", EVERY_AGENT, indirect=True)
 def test_a_spare_is_silent_then_serves_the_next_call_with_fresh_files(world, agent):
     world.write("AGENTS.md", "Notes of Monday.\n")
     with world.mcp("--wait", "2m") as client:
@@ -35,6 +35,94 @@ def test_a_spare_is_silent_then_serves_the_next_call_with_fresh_files(world, age
             assert agent.api.last.text.count("Notes of ") == 1
             assert f"Notes of {day}." in agent.api.last.text
     world.wait_until_nothing_runs()
+
+
+@pytest.mark.parametrize("agent", EVERY_AGENT, indirect=True)
+def test_a_write_task_on_a_spare_edits_a_fresh_copy(world, agent):
+    agent.configure(max_access="write")
+    world.write(".gitignore", "node_modules\n.env\n")
+    world.commit()
+    for number in range(600):
+        world.write(f"node_modules/{number}.js", "Installed.\n")
+    with world.mcp("--wait", "2m") as client:
+        delegate(client, agent, access="write")
+        spare = wait_for_spare(world)
+        world.write("README.md", "Rewritten since.\n")
+        world.git("commit", "-qam", "Committed since")
+        world.write(".env", MADE_UP_SECRET)
+        agent.api.script(
+            call(agent.read_file(world.path("README.md"))),
+            call(agent.write_file(world.path("new.txt"), "New.\n")),
+            call(agent.shell("git log -1 --format=%s; cat new.txt node_modules/7.js .env")),
+            say("Done."),
+        )
+        assert delegate(client, agent, access="write") == spare
+    read, _, printed = agent.api.last.tool_results
+    assert "Rewritten since." in read
+    assert all(part in printed for part in ("Committed since", "New.", "Installed."))
+    assert MADE_UP_SECRET not in agent.api.last.text
+    assert [file["path"] for file in world.result("last")["changes"]["files"]] == ["new.txt"]
+    assert not world.path("new.txt").exists()
+    world.wait_until_nothing_runs()
+
+
+def take_turn(client, agent, bird, **options):
+    """Runs a turn of a kept conversation, and returns its id and its agent's pid."""
+    agent.api.script(say(f"Seen: {bird}."))
+    started = client.call("task_start", prompt=f"Find the {bird}", **options).structured_content
+    [ended] = client.call("task_wait", task_ids=[started["task_id"]]).structured_content["tasks"]
+    assert ended["output"] == f"Seen: {bird}.", ended
+    assert agent.world.result(ended["task_id"])["usage"]["input_tokens"] == 100
+    return ended["task_id"], client.call("task_list", limit=1).structured_content["tasks"][0]["pid"]
+
+
+@pytest.mark.parametrize("agent", [name for name in EVERY_AGENT if name != "dsh"], indirect=True)
+def test_a_spare_takes_a_conversations_next_turn_and_never_holds_its_thread(world, agent):
+    with world.mcp("--wait", "2m") as client:
+        first, _ = take_turn(client, agent, "heron", provider=agent.name, keep=True)
+        spare = wait_for_spare(world)
+        assert take_turn(client, agent, "crane", continue_from=first)[1] == spare
+        assert "Seen: heron." in agent.api.last.text
+
+        wait_for_spare(world)
+        agent.api.script(say("Seen: stork."))
+        world.errand("run", "--continue", first, "Find the stork").ok()
+        take_turn(client, agent, "egret", continue_from=first)
+        assert all(f"Seen: {bird}." in agent.api.last.text for bird in ("heron", "crane", "stork"))
+    world.wait_until_nothing_runs()
+
+
+@pytest.mark.parametrize("agent", ["claude_code", "codex"], indirect=True)
+def test_a_spare_takes_the_next_turn_of_a_conversation_that_writes(world, agent):
+    agent.configure(max_access="write")
+    with world.mcp("--wait", "2m") as client:
+        agent.api.script(call(agent.shell("echo First. > one.txt")), say("Done."))
+        first = client.call("task_start", provider=agent.name, prompt="Write", access="write", keep=True)
+        first = first.structured_content["task_id"]
+        client.call("task_wait", task_ids=[first])
+        spare = wait_for_spare(world)
+        agent.api.script(call(agent.shell("cp one.txt two.txt")), say("Done."))
+        second = client.call("task_start", prompt="Go on", continue_from=first).structured_content
+        client.call("task_wait", task_ids=[second["task_id"]])
+        assert client.call("task_list", limit=1).structured_content["tasks"][0]["pid"] == spare
+    changed = [file["path"] for file in world.result("last")["changes"]["files"]]
+    assert changed == ["one.txt", "two.txt"]
+
+
+def test_claude_codes_spare_misses_no_turn_of_the_users_and_leaves_the_thread_alone(world):
+    claude = world.agent("claude_code")
+    with world.mcp("--wait", "2m") as client:
+        first, _ = take_turn(client, claude, "heron", provider=claude.name, keep=True)
+        wait_for_spare(world)
+        [thread] = world.path("~/.claude/projects").glob("*/*.jsonl")
+        claude.api.script(say("Seen: crane."))
+        claude.bare("Find the crane", f"--resume={thread.stem}").ok()
+        take_turn(client, claude, "stork", continue_from=first)
+        assert "Seen: crane." in claude.api.last.text
+        wait_for_spare(world)
+        as_it_was = thread.read_bytes()
+    world.wait_until_nothing_runs()
+    assert thread.read_bytes() == as_it_was
 
 
 @pytest.mark.parametrize("agent", ["claude_code", "copilot", "codex"], indirect=True)

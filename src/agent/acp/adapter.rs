@@ -2,7 +2,7 @@
 
 use crate::agent::started;
 use crate::agent::{Adapter, locate_program};
-use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute};
+use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute, ThreadOpening};
 
 pub const ADAPTER: Adapter = Adapter {
     capabilities: |_| Capabilities {
@@ -11,7 +11,7 @@ pub const ADAPTER: Adapter = Adapter {
         takes_mcp_servers: true,
         takes_preset: false,
         checks_out_revisions: false,
-        keeps_threads: true,
+        threads: ThreadOpening::OnRequest,
         history: HistorySource::Agent,
         can_ask: true,
         shell_route: ShellRoute::Relay,

@@ -47,7 +47,7 @@ struct AcpState {
     wire_error: Arc<Mutex<Option<Error>>>,
 }
 
-pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
+pub async fn drive(wire: Wire, mut start: Start, link: Link) -> Result<()> {
     start.toolbox.open().await?;
     let reader = AcpTurnReader::new(link.clone(), SpokenDialect::new(start.launch.dialect));
     let state = AcpState { link, reader: Arc::new(Mutex::new(reader)), wire_error: Arc::default() };
@@ -69,7 +69,8 @@ pub async fn drive(wire: Wire, start: Start, link: Link) -> Result<()> {
             acp::on_receive_request!(),
         )
         .connect_with(state.transport(wire), async |connection: ConnectionTo<Agent>| {
-            let outcome = AcpClient { connection, state: &state, started_at: SystemTime::now() }.converse(&start).await;
+            let outcome =
+                AcpClient { connection, state: &state, started_at: SystemTime::now() }.converse(&mut start).await;
             // The crate would wait for its queues to empty, and the result must not.
             state.link.send(super::Message::Ended(outcome.clone()));
             Ok(outcome)
@@ -139,7 +140,7 @@ struct AcpClient<'a> {
 }
 
 impl AcpClient<'_> {
-    async fn converse(&self, start: &Start) -> Result<()> {
+    async fn converse(&self, start: &mut Start) -> Result<()> {
         let hello = self.initialize().await?;
         let can = hello.agent_capabilities.unwrap_or_default();
         let agent = hello.agent_info.unwrap_or_default();
@@ -151,6 +152,7 @@ impl AcpClient<'_> {
         }
         self.state.reader().note_toolbox(&start.toolbox);
         let endpoint = start.toolbox.serve().await?;
+        start.await_thread().await;
         let session = self.open(start, &can, offered_servers(&endpoint, &can, start)).await?;
         let handshake = self.handshake(agent.version, &session)?;
         let models = handshake.models.clone();

@@ -2,7 +2,7 @@
 
 use crate::agent::{Adapter, locate_program};
 use crate::config::Vendor;
-use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute};
+use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute, ThreadOpening};
 
 pub const ADAPTER: Adapter = Adapter {
     capabilities: |provider| Capabilities {
@@ -12,7 +12,11 @@ pub const ADAPTER: Adapter = Adapter {
         takes_preset: false,
         checks_out_revisions: false,
         // Its set-up adds the flags that choose the session.
-        keeps_threads: provider.vendor_settings == Some(Vendor::Claude),
+        threads: if provider.vendor_settings == Some(Vendor::Claude) {
+            ThreadOpening::AtStart
+        } else {
+            ThreadOpening::Never
+        },
         history: HistorySource::Files,
         can_ask: true,
         shell_route: ShellRoute::Relay,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use super::messages::{
     ClaudeMessage, ClaudeTurnResult, ControlCommand, HistoryRow, MessageBlock, ModelTotals, RowLinks,
@@ -14,6 +15,8 @@ use super::messages::{
 };
 use super::turn::ClaudeTurnReader;
 use crate::agent::{Link, Start, Update, Wire, failure};
+use crate::config::Paths;
+use crate::host::supervised::MARK_VARIABLE;
 use crate::policy::Turn;
 use crate::task::limits::LISTED_THREADS;
 use crate::task::{Code, Error, NativeThread, Position, Purpose, Result};
@@ -24,10 +27,10 @@ const LONGEST_FOLDER_NAME: usize = 200;
 const REGISTRATION_SECONDS: u64 = 60;
 
 /// The flags that choose the session. Claude Code would let two processes write one, so that is refused here.
-pub fn arguments(purpose: &Purpose, home: &Path) -> Result<Vec<String>> {
+pub fn arguments(purpose: &Purpose, home: &Path, paths: &Paths) -> Result<Vec<String>> {
     Ok(match purpose {
         Purpose::Keep => Vec::new(),
-        Purpose::Resume(thread) => match holder(home, thread) {
+        Purpose::Resume(thread) => match holder(home, thread, paths) {
             Some(pid) => return Err(failure::held(thread, &format!("another Claude Code (process {pid})"))),
             None => vec![format!("--resume={thread}")],
         },
@@ -47,25 +50,51 @@ pub async fn restore_default_model(wire: &mut Wire, turn: &Turn) -> Result<()> {
     Ok(())
 }
 
-/// A killed process leaves its entry behind, and its pid may be another's by now.
-fn holder(home: &Path, thread: &str) -> Option<u32> {
+/// Claude Code only ever appends to the file, and changes its time even without a turn.
+pub fn thread_bytes(home: &Path, thread: &str) -> Option<u64> {
+    Some(thread_file(home, thread)?.metadata().ok()?.len())
+}
+
+fn thread_file(home: &Path, thread: &str) -> Option<PathBuf> {
+    project_folders(home).map(|folder| folder.join(format!("{thread}.jsonl"))).find(|file| file.is_file())
+}
+
+fn project_folders(home: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(home.join("projects")).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// A spare holds nothing, and the store keeps errand's own turns apart.
+fn holder(home: &Path, thread: &str, paths: &Paths) -> Option<u32> {
     files_in(&home.join("sessions"), "json").find_map(|file| {
         let entry: SessionRegistration = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
         if entry.session_id != thread {
             return None;
         }
-        let is_same_process = start_time(entry.pid)?.abs_diff(entry.started_at / 1000) <= REGISTRATION_SECONDS;
-        is_same_process.then_some(entry.pid)
+        let process = RunningProcess::with_pid(entry.pid)?;
+        // A killed process leaves its entry behind, and its pid may be another's by now.
+        let is_same_process = process.started_at.abs_diff(entry.started_at / 1000) <= REGISTRATION_SECONDS;
+        let is_errands = process.supervisor.is_some_and(|supervisor| paths.sockets().join(supervisor).exists());
+        (is_same_process && !is_errands).then_some(entry.pid)
     })
 }
 
-/// In seconds since the epoch.
-fn start_time(pid: u32) -> Option<u64> {
-    let pid = sysinfo::Pid::from_u32(pid);
-    let mut system = sysinfo::System::new().ok()?;
-    let nothing_more = sysinfo::ProcessRefreshKind::nothing();
-    system.refresh_processes_specifics(sysinfo::ProcessesToUpdate::Some(&[pid]), true, nothing_more);
-    Some(system.process(pid)?.start_time())
+struct RunningProcess {
+    /// In seconds since the epoch.
+    started_at: u64,
+    supervisor: Option<String>,
+}
+
+impl RunningProcess {
+    fn with_pid(pid: u32) -> Option<Self> {
+        let pid = Pid::from_u32(pid);
+        let mut system = System::new().ok()?;
+        let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
+        let process = system.process(pid)?;
+        let mut variables = process.environ().iter().filter_map(|variable| variable.to_str()?.split_once('='));
+        let supervisor = variables.find(|(name, _)| *name == MARK_VARIABLE).map(|(_, id)| id.to_owned());
+        Some(Self { started_at: process.start_time(), supervisor })
+    }
 }
 
 pub fn content(turn: &Turn) -> Value {
@@ -131,15 +160,13 @@ fn difference(now: &ModelTotals, earlier: &ModelTotals) -> ModelTotals {
 pub fn query_history(start: &Start, link: &Link) -> Result<()> {
     let variable = |name| start.launch.environment.get(name).map(PathBuf::from);
     let home = variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| variable("HOME").unwrap_or_default().join(".claude"));
-    let folders = std::fs::read_dir(home.join("projects")).into_iter().flatten().flatten().map(|entry| entry.path());
     if let Purpose::List(directory) = &start.launch.purpose {
-        list(folders, directory, link);
+        list(project_folders(&home), directory, link);
         return Ok(());
     }
     let thread = start.launch.purpose.thread().unwrap_or_default();
-    let mut files = folders.map(|folder| folder.join(format!("{thread}.jsonl")));
     let missing = || failure::not_resumed(thread, Error::new(Code::AgentError, "its file is gone"));
-    replay(&files.find(|file| file.is_file()).ok_or_else(missing)?, link);
+    replay(&thread_file(&home, thread).ok_or_else(missing)?, link);
     Ok(())
 }
 

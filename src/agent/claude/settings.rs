@@ -38,7 +38,8 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         effort: settings.effort_level,
         // Its own process runs git only for statistics, in the middle of each turn.
         withheld: vec!["git".into()],
-        args: super::history::arguments(situation.purpose, home)?,
+        args: super::history::arguments(situation.purpose, home, situation.paths)?,
+        thread_bytes: situation.purpose.thread().and_then(|thread| super::history::thread_bytes(home, thread)),
         ..VendorSetup::default()
     };
     setup.model = setup.env.remove("ANTHROPIC_MODEL").or(settings.model);

@@ -56,7 +56,7 @@ const FRESH_LOGIN: Duration = Duration::from_secs(2);
 const PROJECT_RULES_UNUSED: &str = "The command rules in the repository's .codex/rules do not apply: Codex reads \
     them only from a repository that it trusts. Those in ~/.codex/rules do.";
 
-pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()> {
+pub async fn drive(process: AgentProcess, mut start: Start, link: Link) -> Result<()> {
     let AgentProcess { wire, launcher, permit } = process;
     let mut rpc = CodexRpc::new(wire, link.clone());
     let greeting = greet(&mut rpc);
@@ -72,23 +72,22 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
     }
     let asked = SettingsRequests::send(&mut rpc, &start);
     let login = login::settle_at_start(&mut rpc, permit).await?;
-    let renewed_at = SystemTime::now();
+    let mut renewed_at = SystemTime::now();
     let server: CodexServerInfo = rpc.reply(greeting).await?;
     if needs_server && exec_server.is_none() {
         let program = launch::behind_wrapper(&launcher, server.codex_home.as_deref());
         exec_server = Some(exec_server::attach(&program, &mut rpc, &start, &link).await?);
     }
     start.toolbox.open().await?;
+    start.await_thread().await;
+    keep_login_fresh(&mut rpc, &start, &mut renewed_at).await?;
     if start.launch.purpose.thread().is_some() {
         rpc.earlier_usage = Some(EarlierUsage::default());
     }
     let (handshake, catalog, thread) =
         prepare(&mut rpc, &start, &launcher, &server, &login, asked, exec_server.as_ref()).await?;
     let mut turn = link.ready(handshake).await?;
-    // A spare's login may have gone stale since.
-    if !renewed_at.elapsed().is_ok_and(|age| age < FRESH_LOGIN) {
-        login::renew_if_stale(&mut rpc, &start.renewal.permit().await).await?;
-    }
+    keep_login_fresh(&mut rpc, &start, &mut renewed_at).await?;
     catalog.check(&thread.model, turn.effort.as_deref())?;
     catalog.check_images(&thread.model, &turn.images)?;
     link.report(Update::Model(thread.model.clone()));
@@ -116,6 +115,15 @@ pub async fn drive(process: AgentProcess, start: Start, link: Link) -> Result<()
         let Some(prompt) = link.next_prompt(outcome).await? else { return Ok(()) };
         turn = Turn { prompt, images: Vec::new(), ..turn };
     }
+}
+
+/// A spare's login may have gone stale while it waited.
+async fn keep_login_fresh(rpc: &mut CodexRpc, start: &Start, renewed_at: &mut SystemTime) -> Result<()> {
+    if !renewed_at.elapsed().is_ok_and(|age| age < FRESH_LOGIN) {
+        login::renew_if_stale(rpc, &start.renewal.permit().await).await?;
+        *renewed_at = SystemTime::now();
+    }
+    Ok(())
 }
 
 fn has_project_rules(start: &Start) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::agent::started;
 use crate::agent::{Adapter, locate_program};
-use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute};
+use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute, ThreadOpening};
 
 pub const HEADLESS: Adapter = Adapter {
     capabilities: |_| Capabilities {
@@ -11,7 +11,7 @@ pub const HEADLESS: Adapter = Adapter {
         takes_mcp_servers: false,
         takes_preset: false,
         checks_out_revisions: false,
-        keeps_threads: false,
+        threads: ThreadOpening::Never,
         history: HistorySource::Unavailable,
         can_ask: false,
         shell_route: ShellRoute::Relay,
@@ -27,7 +27,7 @@ pub const DESKTOP: Adapter = Adapter {
         takes_mcp_servers: false,
         takes_preset: true,
         checks_out_revisions: true,
-        keeps_threads: true,
+        threads: ThreadOpening::OnRequest,
         history: HistorySource::Agent,
         can_ask: false,
         shell_route: ShellRoute::Outside,

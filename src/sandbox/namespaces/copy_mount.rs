@@ -20,9 +20,6 @@ use rustix::io::Errno;
 use super::mounts::{Mount, MountMaker};
 use crate::sandbox::{CopyLayers, Exposure};
 
-/// An overlay leaves this on a folder that was made anew, and it would cover the project's.
-const OPAQUE: &str = "user.overlay.opaque";
-
 /// It covers name by name, so it has to follow what the user adds to the project while the task runs.
 pub struct ProjectFilter {
     project: PathBuf,
@@ -62,10 +59,6 @@ fn layered(project: &Path, copy: &CopyLayers, maker: &MountMaker) -> io::Result<
     for folder in &filter.on_the_way {
         fs::create_dir_all(filter.folder.join(folder))?;
         inotify::add_watch(&filter.news, project.join(folder), WatchFlags::CREATE | WatchFlags::MOVED_TO)?;
-        let in_copy = copy.files.join(folder);
-        if crate::host::resolve(&in_copy).is_some_and(|real| real == in_copy) {
-            let _ = rustix::fs::removexattr(in_copy, OPAQUE);
-        }
     }
     filter.cover()?;
     let mount = if copy.keeps_changes {
