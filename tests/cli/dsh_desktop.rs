@@ -195,7 +195,9 @@ fn files_that_others_can_reach_are_refused_before_the_token_is_sent() {
         let path = world.path(&format!("~/.dsh-mcp-{name}"));
         let private = path.metadata().unwrap().permissions();
         std::fs::set_permissions(&path, PermissionsExt::from_mode(private.mode() | 0o040)).unwrap();
-        assert_holds(&assert_error(&run(&world, &[]), "invalid_config"), &format!("chmod go= {}`", path.display()));
+        let refused = run(&world, &[]);
+        assert_error(&refused, "invalid_config");
+        assert_eq!(refused["error"]["hint"], format!("Run `chmod go= {}`.", path.display()));
         std::fs::set_permissions(&path, private).unwrap();
     }
     for name in ["work", "state", "state/config.json", "state/auth.token", "state/bridge.sock"] {

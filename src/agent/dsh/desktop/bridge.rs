@@ -124,9 +124,7 @@ fn require_private(path: &Path, found: io::Result<Metadata>, is_kind: fn(&Metada
         return Err(unusable(path, "it belongs to another user"));
     }
     if found.mode() & 0o077 != 0 {
-        return Err(
-            unusable(path, "it is open to other users").hint(format!("DshDesktopRun `chmod go= {}`.", path.display()))
-        );
+        return Err(unusable(path, "it is open to other users").hint(format!("Run `chmod go= {}`.", path.display())));
     }
     Ok(())
 }
