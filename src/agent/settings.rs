@@ -1,6 +1,7 @@
 //! Reads the user's saved settings in a vendor's own config. Never a login, and of a repository's only the
 //! deny rules and which instruction files count.
 
+use std::fmt::Display;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -90,6 +91,11 @@ impl DenyScope<'_> {
         if self.root == self.directory { vec![self.root] } else { vec![self.root, self.directory] }
     }
 
+    /// The directory, and each folder above it up to the top of the project.
+    pub fn way_up(&self) -> impl Iterator<Item = &Path> {
+        self.directory.ancestors().take_while(|folder| folder.starts_with(self.root))
+    }
+
     /// For a pattern that is written as in a shell: absolute, from `~`, or else from the base.
     pub fn path_rule(&self, base: &Path, pattern: &str, effect: RuleEffect) -> PathRule {
         match pattern.split_once('/').unwrap_or((pattern, "")) {
@@ -163,29 +169,35 @@ pub(super) fn inert_json(value: &impl Serialize) -> Result<Box<RawValue>> {
     RawValue::from_string(json).map_err(failure)
 }
 
-/// A missing or empty file gives the default. A broken one is an error, since it may hold deny rules.
+/// A missing or empty file gives the default.
 pub(super) fn read_json<T: DeserializeOwned + Default>(file: &Path) -> Result<T> {
-    let broken = |cause: String| {
-        Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display()))
-            .hint("Correct or remove that file.")
-    };
-    let source = match read_settings(file) {
-        Ok(bytes) => text::decode(&bytes).0,
-        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(T::default()),
-        Err(cause) => return Err(broken(cause.to_string())),
-    };
+    let Some(source) = read_text(file)? else { return Ok(T::default()) };
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
     // By way of a `Value`, the last of two equal keys wins, as it does for the vendors.
-    let value: Value =
-        jsonc_parser::parse_to_serde_value(&source, &options).map_err(|cause| broken(cause.to_string()))?;
+    let value: Value = jsonc_parser::parse_to_serde_value(&source, &options).map_err(|cause| broken(file, cause))?;
     if value.is_null() {
         return Ok(T::default());
     }
-    serde_path_to_error::deserialize(value).map_err(|cause| broken(cause.to_string()))
+    serde_path_to_error::deserialize(value).map_err(|cause| broken(file, cause))
+}
+
+/// `None` if the file is missing.
+pub(super) fn read_text(file: &Path) -> Result<Option<String>> {
+    match read_bytes(file) {
+        Ok(bytes) => Ok(Some(text::decode(&bytes).0)),
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(cause) => Err(broken(file, cause)),
+    }
+}
+
+/// A broken file is an error, since it may hold deny rules, or name a gateway that the user's code must go through.
+pub(super) fn broken(file: &Path, cause: impl Display) -> Error {
+    Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display()))
+        .hint("Correct or remove that file.")
 }
 
 /// A repository may have a pipe there, or a link to a device that never ends.
-pub(super) fn read_settings(file: &Path) -> io::Result<Vec<u8>> {
+fn read_bytes(file: &Path) -> io::Result<Vec<u8>> {
     let found = file.metadata()?;
     // A sandbox around errand may have masked the file with this.
     if found.file_type().is_char_device() && found.rdev() == Path::new("/dev/null").metadata()?.rdev() {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::agent::settings::{DenyScope, Situation, read_json};
+use crate::host;
 use crate::policy::command_rules::{CommandPattern, CommandRule, CommandRuleList};
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
 use crate::task::Result;
@@ -166,9 +167,9 @@ fn user_file(home: &Path) -> Result<ClaudeRuleFile> {
 
 fn managed_files(scope: &DenyScope) -> Result<Vec<ClaudeRuleFile>> {
     let mut files = Vec::new();
-    for folder in MANAGED_FOLDERS {
-        files.push(Path::new(folder).join("managed-settings.json"));
-        files.extend(glob::glob(&format!("{folder}/managed-settings.d/[!.]*.json")).into_iter().flatten().flatten());
+    for folder in MANAGED_FOLDERS.map(Path::new) {
+        files.push(folder.join("managed-settings.json"));
+        files.extend(host::matching(folder, "managed-settings.d/[!.]*.json"));
     }
     files.iter().map(|file| ClaudeRuleFile::read(file, scope.directory)).collect()
 }

@@ -1,14 +1,13 @@
 //! The `deny` entries of Codex's default permission profile, which errand's sandbox holds in place of Codex's own.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::agent::DenyScope;
+use crate::agent::settings::{DenyScope, broken, read_text};
 use crate::policy::deny_rules::{DenyRules, RuleList};
 use crate::policy::places;
 use crate::task::{Code, Error, Result};
@@ -16,7 +15,6 @@ use crate::task::{Code, Error, Result};
 /// A later file overrides an earlier one.
 const USERS_FILES: [&str; 2] = ["/etc/codex/config.toml", "~/.codex/config.toml"];
 const PROJECT_FILE: &str = ".codex/config.toml";
-const MOST_FILE_BYTES: u64 = 16 << 20;
 /// That one pattern may stand for, by its braces.
 const MOST_ALTERNATIVES: usize = 256;
 
@@ -63,7 +61,7 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
         files.extend(read(&file)?);
     }
     let mut unreadable = denied_patterns(&files, scope)?;
-    let folders: Vec<&Path> = scope.directory.ancestors().take_while(|path| path.starts_with(scope.root)).collect();
+    let folders: Vec<&Path> = scope.way_up().collect();
     for folder in folders.into_iter().rev() {
         if let Some(file) = read(&folder.join(PROJECT_FILE))? {
             files.push(file);
@@ -75,25 +73,14 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     Ok(DenyRules { unreadable: unreadable.into_iter().map(RuleList::from).collect(), ..DenyRules::default() })
 }
 
-/// A broken file is an error, since it may hold deny rules.
 pub(super) fn users_files(scope: &DenyScope) -> Vec<PathBuf> {
     places::listed(&USERS_FILES.map(String::from), scope.provider, scope.ambient, scope.paths)
 }
 
 pub(super) fn read<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
-    let broken = |cause: &str| {
-        Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display()))
-            .hint("Correct or remove that file.")
-    };
-    match file.metadata() {
-        Ok(found) if found.is_file() && found.len() <= MOST_FILE_BYTES => {}
-        Ok(_) => return Err(broken("it is no file of settings")),
-        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
-        Err(cause) => return Err(broken(&cause.to_string())),
-    }
-    let source = std::fs::read_to_string(file).map_err(|cause| broken(&cause.to_string()))?;
+    let Some(source) = read_text(file)? else { return Ok(None) };
     // The whole error quotes the file, and a repository's may be a link to a secret.
-    toml_edit::de::from_str(&source).map(Some).map_err(|cause| broken(cause.message()))
+    toml_edit::de::from_str(&source).map(Some).map_err(|cause| broken(file, cause.message()))
 }
 
 fn denied_patterns(files: &[CodexPermissions], scope: &DenyScope) -> Result<Vec<String>> {
@@ -177,4 +164,25 @@ fn without_braces(pattern: &str) -> Result<Vec<String>> {
         }
     }
     Ok(patterns)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_config_is_read_however_it_is_saved_and_a_masked_one_is_empty() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("config.toml");
+        let profile = || read::<CodexPermissions>(&file).unwrap().unwrap().default_permissions;
+        let source = "\u{feff}default_permissions = 'strict'\r\n";
+        for bytes in [source.as_bytes().to_vec(), source.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+            std::fs::write(&file, bytes).unwrap();
+            assert_eq!(profile().as_deref(), Some("strict"));
+        }
+
+        std::fs::remove_file(&file).unwrap();
+        std::os::unix::fs::symlink("/dev/null", &file).unwrap();
+        assert_eq!(profile(), None);
+    }
 }

@@ -8,6 +8,7 @@ use toml_edit::InlineTable;
 
 use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::agent::{Launcher, Situation};
+use crate::host;
 use crate::policy::VendorSetup;
 use crate::task::Result;
 
@@ -44,8 +45,7 @@ pub fn unwrapped_program(launcher: &Launcher) -> Option<String> {
 /// starts leaves a link to its real program in its home.
 pub fn behind_wrapper(launcher: &Launcher, codex_home: Option<&Path>) -> Vec<String> {
     let newest_program = || {
-        let home = glob::Pattern::escape(codex_home?.to_str()?);
-        let links = glob::glob(&format!("{home}/tmp/arg0*/*/apply_patch")).ok()?.flatten();
+        let links = host::matching(codex_home?, "tmp/arg0*/*/apply_patch");
         let newest = links.max_by_key(|link| link.symlink_metadata().and_then(|found| found.modified()).ok())?;
         newest.canonicalize().ok()?.into_os_string().into_string().ok()
     };

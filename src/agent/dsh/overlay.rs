@@ -1,14 +1,13 @@
 //! The files that make a headless DSH errand's, and that carry the user's settings into its empty home.
 
-use std::io::ErrorKind;
 use std::path::Path;
 
 use serde_json::{Value, json};
 use yaml_serde::Value as Yaml;
 
-use crate::agent::Situation;
+use crate::agent::settings::{Situation, broken, read_text};
 use crate::policy::{SCRATCH, VendorSetup};
-use crate::task::{Code, Error, Result, text};
+use crate::task::Result;
 
 const OVERLAY: &str = "headless.yml";
 const SAVED: &str = "saved.json";
@@ -69,20 +68,11 @@ fn carried_over(row: &Value, home: &Path) -> Option<Value> {
     Some(json!({"id": id, "config": config}))
 }
 
-/// A broken file is an error, since it may name a gateway that the user's code must go through.
 fn read_patch(file: &Path) -> Result<Vec<Value>> {
-    let broken = |cause: &dyn std::fmt::Display| {
-        Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display()))
-            .hint("Correct or remove that file.")
-    };
-    let source = match std::fs::read(file) {
-        Ok(bytes) => text::decode(&bytes).0,
-        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        Err(cause) => return Err(broken(&cause)),
-    };
+    let Some(source) = read_text(file)? else { return Ok(Vec::new()) };
     // The parser drops a tag that starts with `!!`, and keeps a local one.
     let rows: Option<Vec<Yaml>> =
-        yaml_serde::from_str(&source.replace("!!js", "!js")).map_err(|cause| broken(&cause))?;
+        yaml_serde::from_str(&source.replace("!!js", "!js")).map_err(|cause| broken(file, cause))?;
     Ok(rows.iter().flatten().map(to_json).collect())
 }
 

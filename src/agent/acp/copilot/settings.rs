@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use crate::agent::failure;
 use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::agent::settings::{DenyScope, Situation, read_json};
+use crate::host;
 use crate::policy::VendorSetup;
 use crate::policy::deny_rules::{DenyRules, PatternSyntax, RuleEffect, RuleList};
 use crate::task::{Purpose, Result};
@@ -92,8 +93,7 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     }
     let own: CopilotServerList = read_json(&home.join("mcp-config.json"))?;
     let mut servers: BTreeSet<String> = own.names().collect();
-    let pattern = format!("{}/installed-plugins/*/*", glob::Pattern::escape(&home.to_string_lossy()));
-    for plugin in glob::glob(&pattern).into_iter().flatten().flatten() {
+    for plugin in host::matching(&home, "installed-plugins/*/*") {
         servers.extend(plugin_servers(&plugin));
     }
     let mut setup = VendorSetup {

@@ -177,7 +177,6 @@ pub(super) fn user_files(scope: &DenyScope) -> Vec<PathBuf> {
 }
 
 pub(super) fn repository_files(scope: &DenyScope) -> Vec<PathBuf> {
-    let way_up = scope.directory.ancestors().take_while(|folder| folder.starts_with(scope.root));
-    let folders = way_up.flat_map(|folder| [folder.to_owned(), folder.join(".opencode")]);
+    let folders = scope.way_up().flat_map(|folder| [folder.to_owned(), folder.join(".opencode")]);
     folders.flat_map(|folder| CONFIG_NAMES.map(|name| folder.join(name))).collect()
 }
