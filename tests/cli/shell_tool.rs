@@ -40,6 +40,24 @@ fn a_command_gives_its_output_and_status_and_shows_once() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn under_landlock_roots_commands_keep_only_the_capability_to_use_other_users_files() {
+    let world = World::new();
+    // Any user is root in this namespace, with every capability. The limit holds only there.
+    let without_namespaces = "echo 0 > /proc/sys/user/max_user_namespaces && exec \"$@\"";
+    let mut as_root = world.program("unshare");
+    as_root.args(["--map-root-user", "sh", "-c", without_namespaces, "sh", ERRAND, "run", "--json", "-p", "fake", "-"]);
+    let script = json!([command("id -u; grep -E '^Cap(Inh|Prm|Eff|Amb)' /proc/self/status")]);
+
+    let result = finish(&mut as_root, script.to_string().as_bytes()).json();
+
+    let none = "0000000000000000";
+    let dac_override = "0000000000000002";
+    let sets = format!("CapInh:\t{none}\nCapPrm:\t{dac_override}\nCapEff:\t{dac_override}\nCapAmb:\t{none}");
+    assert_eq!(output(&result).trim(), format!("0\n{sets}\n[exit status 0]"));
+}
+
+#[test]
 fn an_agents_own_shell_cannot_pass_for_it() {
     for mut own in [
         json!({"title": "errand-shell", "input": {"command": "id", "description": "errand-shell"}}),
