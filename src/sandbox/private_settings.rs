@@ -15,10 +15,12 @@ const NO_PERSONAL_GIT_FILES: &str = "[core]\nexcludesFile = /dev/null\nattribute
 pub struct PrivateSettings {
     /// Both rooms read it, and neither writes it.
     pub folder: PathBuf,
+    /// The scratch directory, which holds that folder.
+    scratch: PathBuf,
 }
 
 impl PrivateSettings {
-    pub fn write(plan: &SandboxPlan, masks: &View, folder: PathBuf) -> io::Result<Self> {
+    pub fn write(plan: &SandboxPlan, masks: &View, folder: PathBuf, scratch: &Path) -> io::Result<Self> {
         std::fs::create_dir(&folder)?;
         let mut git = String::new();
         let mut npm = "";
@@ -38,7 +40,7 @@ impl PrivateSettings {
         {
             write_git_wrapper(&folder, &git, masks)?;
         }
-        Ok(Self { folder })
+        Ok(Self { folder, scratch: scratch.to_owned() })
     }
 
     /// The agent keeps the user's HOME, where its login is.
@@ -63,12 +65,11 @@ impl PrivateSettings {
             && let Some(search_path) = environment.get_mut("PATH")
         {
             // What errand has put ahead of the agent's PATH, such as a git that it withholds, stays there.
-            let scratch = self.folder.ancestors().nth(2).unwrap_or(&self.folder);
-            let is_ahead =
-                |entry: &&&str| Path::new(entry).starts_with(scratch) && !Path::new(entry).starts_with(&self.folder);
+            let is_ahead = |entry: &Path| entry.starts_with(&self.scratch) && !entry.starts_with(&self.folder);
             let folder = folder.to_string_lossy();
             let mut entries: Vec<&str> = search_path.split(':').collect();
-            entries.insert(entries.iter().take_while(is_ahead).count(), &folder);
+            let ahead = entries.iter().take_while(|entry| is_ahead(Path::new(entry))).count();
+            entries.insert(ahead, &folder);
             *search_path = entries.join(":");
         }
     }
@@ -132,7 +133,7 @@ pub fn furnish_home(plan: &SandboxPlan, room: &CommandRoom, environment: &Enviro
                 std::fs::write(place, without_closed_excludes(text, &room.view))?
             }
             Exposure::Text(text) => std::fs::write(place, text)?,
-            _ => std::os::unix::fs::symlink(path, place)?,
+            _ => symlink(path, place)?,
         }
         linked.push(path);
     }

@@ -1,7 +1,7 @@
 //! A view as rights to the machine's own paths, for a back end without mounts.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -31,8 +31,11 @@ pub struct Rules {
 
 impl Rules {
     /// The entry that decides about a path.
-    #[cfg(target_os = "linux")]
-    pub fn around(&self, path: &std::path::Path) -> Option<(&PathBuf, Permit)> {
+    pub fn around(&self, path: &Path) -> Option<(&PathBuf, Permit)> {
         path.ancestors().find_map(|ancestor| self.paths.get_key_value(ancestor)).map(|(top, permit)| (top, *permit))
+    }
+
+    pub fn permit_at(&self, path: &Path) -> Permit {
+        self.around(path).map_or(Permit::Hidden, |(_, permit)| permit)
     }
 }

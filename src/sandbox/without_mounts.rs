@@ -33,23 +33,22 @@ pub struct RuleSandbox {
 impl RuleSandbox {
     pub fn start(plan: SandboxPlan, folder: PathBuf, masks: View) -> io::Result<Self> {
         let folder_times = folder_times(&plan.project, &masks);
-        let settings = PrivateSettings::write(&plan, &masks, folder.join(format!("settings-{}", host::random_id())))?;
+        let scratch = folder.parent().unwrap_or(&folder);
+        let settings_folder = folder.join(format!("settings-{}", host::random_id()));
+        let settings = PrivateSettings::write(&plan, &masks, settings_folder, scratch)?;
         let own_program = host::locate::own_binary().ok_or(io::ErrorKind::NotFound)?.to_owned();
-        let start_seatbelt =
-            || SeatbeltSandbox::start(&plan, &folder.with_file_name(""), &settings.agents_git_folder());
+        let start_seatbelt = || SeatbeltSandbox::start(&plan, scratch, &settings.agents_git_folder());
         let seatbelt = (plan.backend == Backend::Seatbelt).then(start_seatbelt).transpose()?;
         let server_arguments = OnceLock::new();
         let sandbox = Self { plan, folder, own_program, settings, masks, folder_times, server_arguments, seatbelt };
         if let Some(room) = &sandbox.plan.commands {
             let environment = sandbox.command_environment(room);
             private_settings::furnish_home(&sandbox.plan, room, &environment, &sandbox.folder.join("home"))?;
-        }
-        #[cfg(target_os = "linux")]
-        if let (Backend::Landlock, Some(room)) = (sandbox.plan.backend, &sandbox.plan.commands) {
-            let rules = sandbox.command_rules(room);
-            let limits =
-                super::landlock::agents_git::GitLimits { rules, environment: sandbox.command_environment(room) };
-            limits.install(&sandbox.settings.agents_git_folder(), &sandbox.own_program)?;
+            #[cfg(target_os = "linux")]
+            if sandbox.plan.backend == Backend::Landlock {
+                let limits = super::landlock::agents_git::GitLimits { rules: sandbox.command_rules(room), environment };
+                limits.install(&sandbox.settings.agents_git_folder(), &sandbox.own_program)?;
+            }
         }
         Ok(sandbox)
     }

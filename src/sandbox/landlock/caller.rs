@@ -22,7 +22,7 @@ const OWN_FILES: &[(&str, &str)] = &[
     ("/dev/stderr", "fd/2"),
 ];
 
-/// Its folder in `/proc`.
+/// The thread whose call is held, by its folder in `/proc`.
 pub struct CallingThread(PathBuf);
 
 /// A file that a call names. It is held open, so nothing can take its place once it is judged.

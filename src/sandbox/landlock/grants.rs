@@ -71,20 +71,17 @@ struct LandlockGrants<'a> {
     rules: &'a Rules,
 }
 
-impl LandlockGrants<'_> {
+/// Where a folder's entry has a stricter rule than the folder.
+enum Stricter {
+    Itself,
+    Below,
+}
+
+impl<'a> LandlockGrants<'a> {
     /// Grants all of `path` but the stricter paths in it.
     fn around(&mut self, path: &Path, permit: Permit) -> io::Result<()> {
         let rights = if permit == Permit::Write { AccessFs::from_all(WANTED) } else { AccessFs::from_read(WANTED) };
-        let inside = self.rules.paths.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
-        // The entries that lead to one, and whether the entry is that path itself. Outer paths come first.
-        let mut stricter: BTreeMap<&OsStr, bool> = BTreeMap::new();
-        for (deeper, _) in inside.take_while(|(deeper, _)| deeper.starts_with(path)).filter(|(_, its)| **its < permit) {
-            // Giving up new files in a writable folder is too much to pay for a path that is not there.
-            if self.rules.around(path).is_some_and(|(_, its)| its < Permit::Write) || deeper.exists() {
-                let mut parts = deeper.iter().skip(path.iter().count());
-                stricter.entry(parts.next().unwrap_or_default()).or_insert(parts.next().is_none());
-            }
-        }
+        let stricter = self.stricter_entries(path, permit);
         if stricter.is_empty() {
             return self.path(path, rights);
         }
@@ -94,8 +91,8 @@ impl LandlockGrants<'_> {
             let Some(kind) = entry.file_type().ok().filter(|kind| !kind.is_symlink()) else { continue };
             let name = entry.file_name();
             match stricter.get(name.as_os_str()) {
-                Some(true) => {}
-                Some(false) if kind.is_dir() => self.around(&entry.path(), permit)?,
+                Some(Stricter::Itself) => {}
+                Some(Stricter::Below) if kind.is_dir() => self.around(&entry.path(), permit)?,
                 _ => {
                     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
                     if let Ok(file) = rustix::fs::openat(&folder, &name, flags, Mode::empty()) {
@@ -105,6 +102,25 @@ impl LandlockGrants<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The names in `folder` that lead to a path with less than `permit`.
+    fn stricter_entries(&self, folder: &Path, permit: Permit) -> BTreeMap<&'a OsStr, Stricter> {
+        let is_writable = self.rules.permit_at(folder) == Permit::Write;
+        let after = self.rules.paths.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
+        let mut entries = BTreeMap::new();
+        for (path, its_permit) in after.take_while(|(path, _)| path.starts_with(folder)) {
+            // Giving up new files in a writable folder is too much to pay for a path that is not there.
+            if *its_permit >= permit || (is_writable && !path.exists()) {
+                continue;
+            }
+            let mut parts = path.iter().skip(folder.iter().count());
+            let name = parts.next().unwrap_or_default();
+            let stricter = if parts.next().is_none() { Stricter::Itself } else { Stricter::Below };
+            // Outer paths come first, and decide.
+            entries.entry(name).or_insert(stricter);
+        }
+        entries
     }
 
     /// What is missing, or closed to the user, needs no grant.

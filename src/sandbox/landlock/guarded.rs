@@ -19,11 +19,10 @@ pub struct WritableFiles {
 
 impl WritableFiles {
     pub fn new(rules: Rules) -> Self {
-        let is_writable = |folder: &&Path| rules.around(folder).is_some_and(|(_, permit)| permit == Permit::Write);
         let mut guarded = HashSet::new();
         let mut around_guarded = HashSet::new();
         for (path, _) in rules.paths.iter().filter(|(_, permit)| **permit < Permit::Write) {
-            if path.parent().as_ref().is_some_and(is_writable)
+            if path.parent().is_some_and(|folder| rules.permit_at(folder) == Permit::Write)
                 && let Some(found) = inode(path)
             {
                 guarded.insert(found);

@@ -19,7 +19,7 @@ use super::rules::{Permit, Reach, Rules};
 use super::{Exposure, SandboxPlan};
 use crate::host::{Environment, locate, process};
 use ports::MachinePort;
-use profile::{PathPermits, SeatbeltProfile};
+use profile::SeatbeltProfile;
 use user_folders::{SeatbeltRoom, UserFolders};
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
@@ -34,7 +34,8 @@ const JAVA_ON_LOOPBACK: &str = "-Djava.net.preferIPv4Stack=true";
 /// It fails inside another sandbox.
 #[cfg(not(target_os = "linux"))]
 pub fn probe() -> io::Result<()> {
-    let profile = SeatbeltProfile::for_agent(&[("/".into(), Permit::Read)].into(), &BTreeMap::new());
+    let rules = Rules { paths: [("/".into(), Permit::Read)].into(), reach: Reach::NetworkAndKeyring };
+    let profile = SeatbeltProfile::for_agent(&rules, &BTreeMap::new());
     let output = under(&profile, &["/usr/bin/true".into()], &Environment::new(), Path::new("/")).output()?;
     if output.status.success() { Ok(()) } else { Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim())) }
 }
@@ -87,11 +88,11 @@ impl SeatbeltSandbox {
     }
 
     fn agent_profile(&self, plan: &SandboxPlan, rules: &Rules) -> SeatbeltProfile {
-        let mut paths = self.paths(rules, SeatbeltRoom::Agent);
+        let mut rules = self.with_system_paths(rules, SeatbeltRoom::Agent);
         // A renewed login is saved by the process itself, and not by the keychain's service.
-        paths.insert(plan.home.join("Library/Keychains"), Permit::Write);
-        paths.insert(self.folders.keychain_cache(), Permit::Write);
-        paths.insert("/Library/Keychains".into(), Permit::Read);
+        rules.paths.insert(plan.home.join("Library/Keychains"), Permit::Write);
+        rules.paths.insert(self.folders.keychain_cache(), Permit::Write);
+        rules.paths.insert("/Library/Keychains".into(), Permit::Read);
 
         let mut programs: BTreeMap<PathBuf, bool> = plan.project.0.keys().map(|path| (path.clone(), false)).collect();
         let installed = plan.agent.0.iter().filter(|(_, exposure)| **exposure == Exposure::ReadOnly);
@@ -99,10 +100,10 @@ impl SeatbeltSandbox {
         programs.extend(in_project.map(|(path, _)| (path.clone(), true)));
         // It bridges an agent to its tools. macOS names it by the link through which it was started.
         if let Some(errand) = locate::own_binary().and_then(|program| program.canonicalize().ok()) {
-            paths.insert(errand.clone(), Permit::Read);
+            rules.paths.insert(errand.clone(), Permit::Read);
             programs.insert(errand, true);
         }
-        SeatbeltProfile::for_agent(&paths, &programs)
+        SeatbeltProfile::for_agent(&rules, &programs)
     }
 
     fn command_profile(&self, plan: &SandboxPlan, rules: &Rules) -> io::Result<SeatbeltProfile> {
@@ -114,15 +115,15 @@ impl SeatbeltSandbox {
                 self.closed_ports.get_or_init(|| found)
             }
         };
-        let paths = self.paths(rules, SeatbeltRoom::Commands);
-        Ok(SeatbeltProfile::for_commands(&paths, closed_ports, listeners.http.is_some()))
+        let rules = self.with_system_paths(rules, SeatbeltRoom::Commands);
+        Ok(SeatbeltProfile::for_commands(&rules, closed_ports, listeners.http.is_some()))
     }
 
-    fn paths(&self, rules: &Rules, room: SeatbeltRoom) -> PathPermits {
-        let mut paths = rules.paths.clone();
-        paths.insert(DATA_VOLUME.into(), Permit::Hidden);
-        paths.extend(self.folders.of(room).map(|folder| (folder, Permit::Write)));
-        paths
+    fn with_system_paths(&self, rules: &Rules, room: SeatbeltRoom) -> Rules {
+        let mut rules = rules.clone();
+        rules.paths.insert(DATA_VOLUME.into(), Permit::Hidden);
+        rules.paths.extend(self.folders.of(room).map(|folder| (folder, Permit::Write)));
+        rules
     }
 }
 

@@ -5,15 +5,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::ports::MachinePort;
-use crate::sandbox::rules::Permit;
+use crate::sandbox::rules::{Permit, Rules};
 
 const BOTH_ROOMS: &str = include_str!("both.sb");
 const AGENT: &str = include_str!("agent.sb");
 const COMMANDS: &str = include_str!("commands.sb");
 const CERTIFICATES: &str = include_str!("certificates.sb");
-
-/// The deepest path wins.
-pub type PathPermits = BTreeMap<PathBuf, Permit>;
 
 pub struct SeatbeltProfile {
     text: String,
@@ -23,9 +20,9 @@ pub struct SeatbeltProfile {
 
 impl SeatbeltProfile {
     /// `programs` says of some folders whether what they hold may be started.
-    pub fn for_agent(paths: &PathPermits, programs: &BTreeMap<PathBuf, bool>) -> Self {
-        let mut profile = Self::with_paths(&[AGENT, CERTIFICATES], paths);
-        for folder in profile.writable_folders(paths) {
+    pub fn for_agent(rules: &Rules, programs: &BTreeMap<PathBuf, bool>) -> Self {
+        let mut profile = Self::with_paths(&[AGENT, CERTIFICATES], rules);
+        for folder in profile.writable_folders(rules) {
             profile.add(&format!("allow network-outbound (remote unix-socket {folder})"));
         }
         for (path, may_start) in programs {
@@ -35,10 +32,10 @@ impl SeatbeltProfile {
         profile
     }
 
-    pub fn for_commands(paths: &PathPermits, closed_ports: &BTreeSet<MachinePort>, has_proxy: bool) -> Self {
-        let mut profile = Self::with_paths(if has_proxy { &[COMMANDS, CERTIFICATES] } else { &[COMMANDS] }, paths);
+    pub fn for_commands(rules: &Rules, closed_ports: &BTreeSet<MachinePort>, has_proxy: bool) -> Self {
+        let mut profile = Self::with_paths(if has_proxy { &[COMMANDS, CERTIFICATES] } else { &[COMMANDS] }, rules);
         // Runtimes list every folder above their own.
-        let shown = paths.iter().filter(|(_, permit)| **permit > Permit::Hidden);
+        let shown = rules.paths.iter().filter(|(_, permit)| **permit > Permit::Hidden);
         let above: BTreeSet<&Path> = shown.flat_map(|(path, _)| path.ancestors().skip(1)).collect();
         for folder in above {
             let folder = profile.filter("literal", folder);
@@ -47,7 +44,7 @@ impl SeatbeltProfile {
 
         // A rule that allows `localhost:*` is reported to outrank one that denies a port of it. So only denials
         // have filters here.
-        let sockets = profile.writable_folders(paths).into_iter();
+        let sockets = profile.writable_folders(rules).into_iter();
         let not_sockets: String =
             sockets.map(|folder| format!(" (require-not (remote unix-socket {folder}))")).collect();
         profile.add("allow network-outbound");
@@ -72,10 +69,10 @@ impl SeatbeltProfile {
         arguments
     }
 
-    fn with_paths(fixed_rules: &[&str], paths: &PathPermits) -> Self {
+    fn with_paths(fixed_rules: &[&str], rules: &Rules) -> Self {
         let mut profile = Self { text: [BOTH_ROOMS, &fixed_rules.concat()].concat(), parameters: Vec::new() };
-        for (path, permit) in paths {
-            let around = path.parent().map_or(Permit::Hidden, |parent| permit_at(paths, parent));
+        for (path, permit) in &rules.paths {
+            let around = path.parent().map_or(Permit::Hidden, |parent| rules.permit_at(parent));
             for (operation, least) in [("file-read*", Permit::Read), ("file-write*", Permit::Write)] {
                 if (*permit >= least) != (around >= least) {
                     let folder = profile.filter("subpath", path);
@@ -83,19 +80,19 @@ impl SeatbeltProfile {
                 }
             }
         }
-        for folder in pinned_folders(paths) {
+        for folder in pinned_folders(rules) {
             let folder = profile.filter("literal", folder);
             profile.add(&format!("deny file-write-unlink (require-all (vnode-type DIRECTORY) {folder})"));
         }
-        for folder in profile.writable_folders(paths) {
+        for folder in profile.writable_folders(rules) {
             profile.add(&format!("allow network-bind network-inbound (local unix-socket {folder})"));
         }
         profile
     }
 
     /// A room's Unix sockets are there. Behind the machine's others are services that run programs.
-    fn writable_folders(&mut self, paths: &PathPermits) -> Vec<String> {
-        let writable = paths.iter().filter(|(_, permit)| **permit == Permit::Write);
+    fn writable_folders(&mut self, rules: &Rules) -> Vec<String> {
+        let writable = rules.paths.iter().filter(|(_, permit)| **permit == Permit::Write);
         writable.map(|(path, _)| self.filter("subpath", path)).collect()
     }
 
@@ -116,11 +113,8 @@ fn verb(is_allowed: bool) -> &'static str {
     if is_allowed { "allow" } else { "deny" }
 }
 
-fn permit_at(paths: &PathPermits, path: &Path) -> Permit {
-    path.ancestors().find_map(|ancestor| paths.get(ancestor).copied()).unwrap_or(Permit::Hidden)
-}
-
 /// Rules go by name, so renaming a folder would take what it holds out from under its rule.
-fn pinned_folders(paths: &PathPermits) -> BTreeSet<&Path> {
-    paths.keys().flat_map(|path| path.ancestors()).filter(|folder| permit_at(paths, folder) == Permit::Write).collect()
+fn pinned_folders(rules: &Rules) -> BTreeSet<&Path> {
+    let folders = rules.paths.keys().flat_map(|path| path.ancestors());
+    folders.filter(|folder| rules.permit_at(folder) == Permit::Write).collect()
 }
