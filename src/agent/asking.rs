@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::{Link, Message, Update};
+use super::{Link, Message};
 use crate::task::{Reply, ToolCall};
 
 pub enum Ask {
@@ -41,23 +41,12 @@ impl Link {
         self.ask(ask).await == Reply::Approve
     }
 
-    /// Puts a list of [`AgentQuestion`]s one by one. Returns each with its answer, up to the first that gets none.
-    pub(super) async fn answers<'a>(&self, call: &ToolCall, questions: &'a Value) -> Vec<(&'a Value, String)> {
-        let mut answers = Vec::new();
-        for question in questions.as_array().into_iter().flatten() {
-            let asked = match AgentQuestion::deserialize(question) {
-                Ok(asked) => asked,
-                Err(cause) => {
-                    self.report(Update::Log(format!("cannot read the agent's question: {cause}\n")));
-                    break;
-                }
-            };
-            match self.ask(Ask::Question(call.clone(), asked)).await {
-                Reply::Answer(answer) => answers.push((question, answer)),
-                Reply::Approve | Reply::Deny => break,
-            }
+    /// `None` if nobody answers.
+    pub(super) async fn answer_to(&self, call: &ToolCall, question: AgentQuestion) -> Option<String> {
+        match self.ask(Ask::Question(call.clone(), question)).await {
+            Reply::Answer(answer) => Some(answer),
+            Reply::Approve | Reply::Deny => None,
         }
-        answers
     }
 
     async fn ask(&self, ask: Ask) -> Reply {

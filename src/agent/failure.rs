@@ -3,11 +3,19 @@
 
 use serde_json::Value;
 
+use super::excerpt;
 use crate::task::{Code, Error, Result};
 
 /// The supervisor adds the exit status and the agent's last words.
 pub fn closed() -> Error {
     Error::new(Code::AgentCrashed, "the agent ended before it finished")
+}
+
+/// A message that does not have the form of the agent's protocol. `subject` names the message.
+pub fn unreadable(agent: &str, subject: &str, cause: &str) -> Error {
+    Error::new(Code::AgentError, format!("errand cannot read {agent}'s {subject}: {}", excerpt(cause))).hint(format!(
+        "{agent} may have changed its protocol. `errand doctor` says whether its version is a tested one."
+    ))
 }
 
 /// By the model API's HTTP status. A refused login or a used-up plan sends a route's task to another vendor, so

@@ -19,8 +19,7 @@ use std::path::{Component, Path, PathBuf};
 pub use exit_claims::ExitClaims;
 pub use file_identity::FileIdentity;
 pub use socket::at_socket_address;
-pub use symlinks::links_along;
-pub use symlinks::{follow_links, resolve_under};
+pub use symlinks::{follow_links, links_along, resolve_under};
 
 pub type Environment = BTreeMap<String, String>;
 
@@ -74,6 +73,12 @@ pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
+/// Like [`blocking`], for work that also awaits.
+pub async fn blocking_between_awaits<T>(work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    std::future::poll_fn(|context| blocking(|| work.as_mut().poll(context))).await
+}
+
 pub const BUS_VARIABLE: &str = "DBUS_SESSION_BUS_ADDRESS";
 
 /// The sockets that may lead to the user's keyring.
@@ -81,12 +86,6 @@ pub fn session_bus(environment: &Environment) -> Vec<PathBuf> {
     let fields = environment.get(BUS_VARIABLE).into_iter().flat_map(|address| address.split([':', ',', ';']));
     let named = fields.filter_map(|field| field.strip_prefix("path=")).map(PathBuf::from);
     named.chain(environment.get("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("bus"))).collect()
-}
-
-/// Like [`blocking`], for work that also awaits.
-pub async fn blocking_between_awaits<T>(work: impl Future<Output = T>) -> T {
-    let mut work = std::pin::pin!(work);
-    std::future::poll_fn(|context| blocking(|| work.as_mut().poll(context))).await
 }
 
 /// The paths that a glob matches below a folder, in order. The glob has no `**`.

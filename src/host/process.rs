@@ -14,6 +14,12 @@ use tokio_process_stream::{Item, ProcessChunkStream};
 use super::Environment;
 use crate::task::limits::MESSAGE_BYTES;
 
+/// As a shell reports a command that cannot be run.
+#[cfg(target_os = "linux")]
+pub const CANNOT_RUN: u8 = 126;
+/// A shell reports an end by a signal as this plus its number.
+pub const SIGNALLED: i32 = 128;
+
 #[expect(clippy::disallowed_methods, reason = "this is the one place")]
 pub fn command(program: impl AsRef<OsStr>, environment: &Environment, directory: &Path) -> Command {
     let mut command = Command::new(program);
@@ -67,7 +73,7 @@ pub unsafe fn close_inherited_files() {
 
 /// Leaves SIGKILL as the only way to end this process.
 pub fn ignore_termination() {
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+    for signal in super::signals::ENDING {
         // SAFETY: no handler is installed.
         unsafe { libc::signal(signal, libc::SIG_IGN) };
     }
@@ -113,7 +119,7 @@ pub async fn capture(command: Command, most_bytes: usize, time_limit: Duration) 
 }
 
 /// Waits for a command whose output does not matter. Dropping the future kills it.
-pub async fn run_quietly(mut command: Command) -> io::Result<std::process::ExitStatus> {
+pub async fn run_quietly(mut command: Command) -> io::Result<ExitStatus> {
     command.stdout(Stdio::null()).stderr(Stdio::null());
     tie_to_parent(&mut command);
     tokio::process::Command::from(command).kill_on_drop(true).status().await

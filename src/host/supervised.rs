@@ -43,6 +43,7 @@ pub fn is_delegated() -> bool {
 }
 
 /// The processes started under one supervisor.
+#[derive(Default)]
 pub struct SupervisedProcesses {
     mark: Option<OsString>,
     soft_limit: Option<u64>,
@@ -64,7 +65,7 @@ impl SupervisedProcesses {
 
     /// Those that have this `NAME=value`, and their descendants.
     pub fn with_variable(mark: String) -> Self {
-        Self { mark: Some(mark.into()), soft_limit: None, head: None, session: None, seen: HashSet::new() }
+        Self { mark: Some(mark.into()), ..Self::default() }
     }
 
     /// Those under this process, in a session that its guard made. On Linux it adopts every orphan from here on.
@@ -130,12 +131,8 @@ impl SupervisedProcesses {
         while let Some(parent) = pending.pop() {
             for thread in std::fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten() {
                 let children = std::fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-                pending.extend(
-                    children
-                        .split_whitespace()
-                        .filter_map(|pid| pid.parse().ok())
-                        .filter(|pid: &Pid| family.insert(*pid)),
-                );
+                let children = children.split_whitespace().filter_map(|pid| pid.parse::<Pid>().ok());
+                pending.extend(children.filter(|pid| family.insert(*pid)));
             }
         }
         Some(family.into_iter().collect())
@@ -216,9 +213,7 @@ fn send<'a>(processes: impl IntoIterator<Item = &'a Pid>, signal: Signal) {
 
 /// Kills a child that leads a process group, that group, and the child's descendants in other groups.
 pub fn kill_family(leader: u32) {
-    let head = Some(Pid::from_u32(leader));
-    let mut descendants =
-        SupervisedProcesses { mark: None, soft_limit: None, head, session: None, seen: HashSet::new() };
+    let mut descendants = SupervisedProcesses { head: Some(Pid::from_u32(leader)), ..Default::default() };
     // They are noted while their parents live, and killed after them, or a shell would go on to its next command.
     descendants.members();
     if let Some(group) = rustix::process::Pid::from_raw(leader.cast_signed()) {

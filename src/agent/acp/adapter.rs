@@ -1,7 +1,6 @@
 //! What errand can ask of an ACP agent.
 
-use crate::agent::started;
-use crate::agent::{Adapter, locate_program};
+use crate::agent::{Adapter, locate_program, started};
 use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute};
 
 pub const ADAPTER: Adapter = Adapter {

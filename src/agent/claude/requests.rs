@@ -34,20 +34,26 @@ async fn verdict(link: &Link, request: ToolUseRequest) -> Value {
             return json!({"behavior": "deny", "message": "Nobody answered. Go on as you think best."});
         }
         input["answers"] = answers.into();
-    } else {
-        if !link.permits(Ask::Permission(call, input.clone())).await {
-            return json!({"behavior": "deny", "message": "This task's access does not allow that. Go on without it."});
-        }
+    } else if !link.permits(Ask::Permission(call, input.clone())).await {
+        return json!({"behavior": "deny", "message": "This task's access does not allow that. Go on without it."});
     }
     json!({"behavior": "allow", "updatedInput": input})
 }
 
+/// Puts the questions one by one, up to the first that gets no answer.
 async fn answers_by_question(link: &Link, call: &ToolCall, questions: &Value) -> Map<String, Value> {
     let mut answers = Map::new();
-    for (asked, answer) in link.answers(call, questions).await {
-        if let Ok(asked) = AgentQuestion::deserialize(asked) {
-            answers.insert(asked.question, answer.into());
-        }
+    for question in questions.as_array().into_iter().flatten() {
+        let question = match AgentQuestion::deserialize(question) {
+            Ok(question) => question,
+            Err(cause) => {
+                link.report(Update::Log(format!("cannot read the agent's question: {cause}\n")));
+                break;
+            }
+        };
+        let wording = question.question.clone();
+        let Some(answer) = link.answer_to(call, question).await else { break };
+        answers.insert(wording, answer.into());
     }
     answers
 }

@@ -39,7 +39,7 @@ impl CodexResponder<'_> {
                 json!({"action": "decline"})
             }
             CodexRequest::CallTool { namespace, tool, arguments } => {
-                self.call_tool(namespace.as_deref(), &tool, &arguments).await
+                self.call_tool(namespace.as_deref(), &tool, arguments).await
             }
             CodexRequest::Other => return None,
         };
@@ -72,18 +72,17 @@ impl CodexResponder<'_> {
 
     async fn ask_user(&self, item_id: Option<&str>, questions: Vec<CodexQuestion>) -> Value {
         let call = self.call(item_id, "request_user_input", ToolKind::Other, String::new());
-        let asked = json!(questions);
-        let answers = self.link.answers(&call, &asked).await;
         let mut by_id = Map::new();
-        for (question, (_, answer)) in questions.into_iter().zip(answers) {
-            by_id.insert(question.id, json!({"answers": [answer]}));
+        for CodexQuestion { id, asked } in questions {
+            let Some(answer) = self.link.answer_to(&call, asked).await else { break };
+            by_id.insert(id, json!({"answers": [answer]}));
         }
         json!({"answers": by_id})
     }
 
-    async fn call_tool(&self, server: Option<&str>, tool: &str, arguments: &Value) -> Value {
+    async fn call_tool(&self, server: Option<&str>, tool: &str, arguments: Value) -> Value {
         if let Some(server) = server
-            && let Some(result) = self.toolbox.call(server, &json!(tool), arguments).await
+            && let Some(result) = self.toolbox.call(server, tool, arguments).await
         {
             return relay::result(result);
         }

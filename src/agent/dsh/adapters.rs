@@ -1,7 +1,7 @@
 //! What errand can ask of a DSH that it starts, and of one that is running.
 
-use crate::agent::started;
-use crate::agent::{Adapter, locate_program};
+use super::{desktop, headless};
+use crate::agent::{Adapter, locate_program, started};
 use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute};
 
 pub const HEADLESS: Adapter = Adapter {
@@ -17,7 +17,7 @@ pub const HEADLESS: Adapter = Adapter {
         shell_route: ShellRoute::Relay,
     },
     locate: locate_program,
-    drive: |start, process, link| Box::pin(async { super::drive_headless(started(process)?.wire, start, link).await }),
+    drive: |start, process, link| Box::pin(async { headless::drive(started(process)?.wire, start, link).await }),
 };
 
 pub const DESKTOP: Adapter = Adapter {
@@ -32,6 +32,6 @@ pub const DESKTOP: Adapter = Adapter {
         can_ask: false,
         shell_route: ShellRoute::Outside,
     },
-    locate: super::locate_bridge,
-    drive: |start, _, link| Box::pin(super::drive_desktop(start, link)),
+    locate: desktop::locate_bridge,
+    drive: |start, _, link| Box::pin(desktop::drive(start, link)),
 };

@@ -31,7 +31,7 @@ pub fn decode_event(event: Value, link: &Link) -> Result<DshEvent> {
 pub struct DshEventReader<'a> {
     link: &'a Link,
     calls: VecDeque<ToolCall>,
-    /// The ids of those that have no result yet.
+    /// The ids of the calls of errand's shell tool that have no result yet.
     shell_calls: Vec<String>,
 }
 

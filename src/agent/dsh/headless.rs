@@ -42,12 +42,12 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
 fn shell_tool(toolbox: &Toolbox) -> Option<Value> {
     let (_, tools) = toolbox.tools().find(|(server, _)| *server == SHELL_SERVER)?;
     let tool = tools.first()?;
-    Some(json!({"name": SHELL_CALL, "description": tool["description"], "parameters": tool["inputSchema"]}))
+    Some(json!({"name": SHELL_CALL, "description": tool.description, "parameters": *tool.input_schema}))
 }
 
 async fn run_shell_call(toolbox: &Toolbox, id: u64, arguments: Value) -> Value {
-    let result = toolbox.call(SHELL_SERVER, &json!(SHELL_TOOL), &arguments).await;
-    let text = result.as_ref().and_then(|result| result["content"][0]["text"].as_str());
+    let result = toolbox.call(SHELL_SERVER, SHELL_TOOL, arguments).await;
+    let text = result.as_ref().and_then(|result| result.content.first()?.as_text()).map(|block| &*block.text);
     json!({"type": "shell_result", "id": id, "text": text.unwrap_or("[this task has no commands]")})
 }
 

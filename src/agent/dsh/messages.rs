@@ -4,16 +4,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::agent::excerpt;
+use crate::agent::failure;
 use crate::policy::Model;
-use crate::task::{Code, Error, Result};
+use crate::task::Result;
 
 /// Moves the texts out of `message`, so that a large one is not copied. `subject` names it in the error.
 pub fn decode<T: DeserializeOwned>(subject: &str, message: Value) -> Result<T> {
-    serde_json::from_value(message).map_err(|cause| {
-        Error::new(Code::AgentError, format!("errand cannot read DSH's {subject}: {}", excerpt(&cause.to_string())))
-            .hint("DSH may have changed its protocol. `errand doctor` says whether its version is a tested one.")
-    })
+    serde_json::from_value(message).map_err(|cause| failure::unreadable("DSH", subject, &cause.to_string()))
 }
 
 #[derive(Deserialize)]

@@ -12,8 +12,7 @@ mod tools;
 
 use serde_json::Value;
 
-pub use desktop::{USUAL_CONFIG, bridge_config, drive as drive_desktop, locate_bridge};
-pub use headless::drive as drive_headless;
+pub use desktop::{USUAL_CONFIG, bridge_config};
 
 use super::Situation;
 use crate::config::Protocol;

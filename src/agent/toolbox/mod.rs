@@ -8,10 +8,10 @@ mod shell;
 pub mod stdio_bridge;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rmcp::model::{CallToolResult, JsonObject, ProtocolVersion, Tool};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub use client::RelayedServer;
 pub use endpoint::ToolboxEndpoint;
@@ -26,8 +26,6 @@ const REVISION: ProtocolVersion = ProtocolVersion::V_2025_06_18;
 #[derive(Clone, Default)]
 pub struct Toolbox {
     servers: Arc<BTreeMap<String, OfferedServer>>,
-    /// Each server's tools as JSON, for an agent that takes them without MCP.
-    described: Arc<OnceLock<BTreeMap<String, Vec<Value>>>>,
 }
 
 enum OfferedServer {
@@ -58,24 +56,21 @@ impl Toolbox {
         let mut servers = BTreeMap::new();
         servers.extend(relayed.into_iter().map(|(name, server)| (name, OfferedServer::Relayed(server.into()))));
         servers.extend(shell.map(|shell| (SHELL_SERVER.to_owned(), OfferedServer::Shell(shell.into()))));
-        Self { servers: Arc::new(servers), described: Arc::default() }
+        Self { servers: Arc::new(servers) }
     }
 
     pub(super) async fn open(&self) -> Result<()> {
-        let mut described = BTreeMap::new();
         for (name, server) in self.servers.iter() {
             if let OfferedServer::Relayed(server) = server {
                 server.open().await.map_err(|cause| failed(name, &cause))?;
             }
-            described.insert(name.clone(), server.tools().iter().map(|tool| json!(tool)).collect());
         }
-        self.described.get_or_init(|| described);
         Ok(())
     }
 
-    /// Each server's name and tools, as MCP describes them.
-    pub(super) fn tools(&self) -> impl Iterator<Item = (&String, &[Value])> {
-        self.described.get().into_iter().flatten().map(|(name, tools)| (name, tools.as_slice()))
+    /// Each server's name and tools.
+    pub(super) fn tools(&self) -> impl Iterator<Item = (&String, &[Tool])> {
+        self.servers.iter().map(|(name, server)| (name, server.tools()))
     }
 
     pub(super) fn has_shell(&self) -> bool {
@@ -88,15 +83,14 @@ impl Toolbox {
         relayed.flat_map(|(name, server)| server.tools().iter().map(move |tool| (name, &*tool.name)))
     }
 
-    /// An MCP tool result, also for a failure. `None` if the agent was given no such tool.
-    pub(super) async fn call(&self, server: &str, tool: &Value, arguments: &Value) -> Option<Value> {
+    /// A result, also for a failure. `None` if the agent was given no such tool.
+    pub(super) async fn call(&self, server: &str, tool: &str, arguments: Value) -> Option<CallToolResult> {
         let arguments = match arguments {
-            Value::Object(arguments) => arguments.clone(),
+            Value::Object(arguments) => arguments,
             Value::Null => JsonObject::new(),
-            _ => return Some(json!(client::failed_call("the arguments must be an object".into()))),
+            _ => return Some(client::failed_call("the arguments must be an object".into())),
         };
-        let result = self.servers.get(server)?.call(tool.as_str()?, arguments).await?;
-        Some(json!(result))
+        self.servers.get(server)?.call(tool, arguments).await
     }
 }
 

@@ -20,7 +20,8 @@ use tokio::time::sleep;
 use super::client::failed_call;
 use super::output::OutputEnds;
 use crate::agent::{Link, Start, Update, excerpt};
-use crate::host::{self, ExitClaims, locate, process, supervised};
+use crate::host::process::{self, SIGNALLED};
+use crate::host::{self, ExitClaims, locate, supervised};
 use crate::policy::command_rules::{self, CommandRuleList};
 use crate::policy::confinement::Shell;
 use crate::policy::tools::{SHELL_CALL, SHELL_TOOL};
@@ -29,8 +30,6 @@ use crate::task::{Scrubber, Secrets, ToolCall, ToolKind};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const READ_BYTES: usize = 16 * 1024;
-/// A shell reports an end by a signal as this plus its number.
-const SIGNALLED: i32 = 128;
 
 const DESCRIPTION: &str = "Runs a shell command, and returns its output and exit status. Use it for every command: \
     any other shell tool is refused. Each call starts a new shell in the task's directory, with no input. \

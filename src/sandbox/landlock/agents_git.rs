@@ -8,14 +8,13 @@ use std::process::{ExitCode, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Environment, process};
+use crate::host::Environment;
+use crate::host::process::{self, CANNOT_RUN};
 use crate::sandbox::private_settings::{quote, write_git_script};
 use crate::sandbox::rules::Rules;
 
 /// The hidden subcommand.
 const CONFINED_GIT: &str = "__git";
-/// As a shell reports a command that cannot be run.
-const CANNOT_RUN: u8 = 126;
 
 #[derive(Serialize, Deserialize)]
 pub struct GitLimits {

@@ -16,8 +16,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::agent::excerpt;
-use crate::task::{Code, Error, Result};
+use crate::agent::failure;
+use crate::task::{Error, Result};
 
 /// A line of JSON-RPC. A request has an id and a method, a notification only a method, and a reply only an id.
 #[derive(Deserialize)]
@@ -50,6 +50,5 @@ pub fn decode_params<T: DeserializeOwned>(method: &str, mut params: Map<String, 
 }
 
 pub fn unreadable(subject: &str, cause: &str) -> Error {
-    Error::new(Code::AgentError, format!("errand cannot read Codex's {subject}: {}", excerpt(cause)))
-        .hint("Codex may have changed its protocol. `errand doctor` says whether its version is a tested one.")
+    failure::unreadable("Codex", subject, cause)
 }

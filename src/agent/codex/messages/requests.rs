@@ -1,8 +1,10 @@
 //! What Codex asks of errand during a turn.
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::agent::asking::AgentQuestion;
 
 #[derive(Deserialize)]
 #[serde(tag = "method", rename_all_fields = "camelCase")]
@@ -53,15 +55,9 @@ pub struct CodexApproval {
     pub network_approval_context: Option<IgnoredAny>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize)]
 pub struct CodexQuestion {
     pub id: String,
-    pub question: String,
-    pub options: Option<Vec<CodexSuggestedAnswer>>,
-}
-
-#[derive(Deserialize, Serialize)]
-pub struct CodexSuggestedAnswer {
-    pub label: String,
-    pub description: Option<String>,
+    #[serde(flatten)]
+    pub asked: AgentQuestion,
 }
