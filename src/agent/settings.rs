@@ -34,6 +34,7 @@ pub struct Situation<'a> {
     pub task_directory: Option<&'a Path>,
     /// For a task with tools in one of the user's directories.
     pub deny_scope: Option<DenyScope<'a>>,
+    /// Only one that the task sees at another path than the project's.
     pub workspace: Option<&'a Workspace>,
     pub purpose: &'a Purpose,
     pub ambient: &'a Environment,

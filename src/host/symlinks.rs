@@ -13,9 +13,9 @@ pub fn resolve_under(root: &Path, path: &Path) -> Option<PathBuf> {
 }
 
 /// Each symlink that is passed on the way along an absolute path, with its target.
-pub fn links_along(root: &Path, path: &Path) -> Vec<(PathBuf, PathBuf)> {
+pub fn links_along(path: &Path) -> Vec<(PathBuf, PathBuf)> {
     let mut links = Vec::new();
-    walk(root, path, &mut links);
+    walk(Path::new("/"), path, &mut links);
     links
 }
 

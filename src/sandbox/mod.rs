@@ -68,7 +68,7 @@ pub struct RoomSockets {
 }
 
 /// A later sandbox with the same scratch directory has the same `/tmp`, HOME and throwaway changes.
-/// `masks` matter only to a back end that [cannot add them later](Backend::has_mounts).
+/// `masks` matter only to a back end without [mounts](Backend::has_mounts), which cannot add them later.
 pub async fn start(plan: SandboxPlan, scratch: &Path, masks: View) -> io::Result<Box<dyn Sandbox>> {
     let folder = scratch.join(OWN_FOLDER);
     for name in ["home", "tmp"] {

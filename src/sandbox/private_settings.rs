@@ -116,7 +116,7 @@ pub fn furnish_home(plan: &SandboxPlan, room: &CommandRoom, environment: &Enviro
         return Ok(());
     }
     let mut shown = View::default();
-    let spelled = plan.spellings.iter().flat_map(|spelling| host::links_along(Path::new("/"), spelling));
+    let spelled = plan.spellings.iter().flat_map(|spelling| host::links_along(spelling));
     let links: Vec<PathBuf> = spelled.map(|(link, _)| link).collect();
     shown.show(&links, &Exposure::ReadOnly);
     let shown = shown.with(&plan.project).with(&room.view);

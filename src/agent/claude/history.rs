@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::{Value, json};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use super::messages::{
@@ -16,7 +15,7 @@ use super::messages::{
 use super::turn::ClaudeTurnReader;
 use crate::agent::{Link, Start, Update, Wire, failure};
 use crate::config::Paths;
-use crate::host::supervised::MARK_VARIABLE;
+use crate::host::{self, supervised::MARK_VARIABLE};
 use crate::policy::Turn;
 use crate::task::limits::LISTED_THREADS;
 use crate::task::{Code, Error, NativeThread, Position, Purpose, Result};
@@ -65,7 +64,7 @@ fn project_folders(home: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// A spare holds nothing, and the store keeps errand's own turns apart.
 fn holder(home: &Path, thread: &str, paths: &Paths) -> Option<u32> {
-    files_in(&home.join("sessions"), "json").find_map(|file| {
+    host::matching(home, "sessions/*.json").filter(|file| file.is_file()).find_map(|file| {
         let entry: SessionRegistration = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
         if entry.session_id != thread {
             return None;
@@ -95,16 +94,6 @@ impl RunningProcess {
         let supervisor = variables.find(|(name, _)| *name == MARK_VARIABLE).map(|(_, id)| id.to_owned());
         Some(Self { started_at: process.start_time(), supervisor })
     }
-}
-
-pub fn content(turn: &Turn) -> Value {
-    if turn.images.is_empty() {
-        return json!(turn.prompt);
-    }
-    let images = turn.images.iter().map(|image| {
-        json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}})
-    });
-    images.chain([json!({"type": "text", "text": turn.prompt})]).collect()
 }
 
 /// How far a message shows the turn to have got in its session.
@@ -178,7 +167,8 @@ fn list(folders: impl Iterator<Item = PathBuf>, directory: &Path, link: &Link) {
         let own = folder.file_name().unwrap_or_default().to_string_lossy();
         own == name || (name.len() == LONGEST_FOLDER_NAME && own.starts_with(&name))
     };
-    let files = folders.filter(is_named).flat_map(|folder| files_in(&folder, "jsonl"));
+    let files =
+        folders.filter(is_named).flat_map(|folder| host::matching(&folder, "*.jsonl")).filter(|file| file.is_file());
     let mut files: Vec<_> = files.map(|file| (file.metadata().and_then(|about| about.modified()).ok(), file)).collect();
     files.sort();
     for (modified, file) in files.into_iter().rev().take(LISTED_THREADS) {
@@ -263,9 +253,4 @@ fn rows<T: DeserializeOwned>(file: &Path, word: &'static str) -> impl Iterator<I
     lines
         .filter(move |line| memchr::memmem::find(line, word.as_bytes()).is_some())
         .filter_map(|line| serde_json::from_slice(&line).ok())
-}
-
-fn files_in(folder: &Path, extension: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
-    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(move |path| path.extension().is_some_and(|own| own == extension) && path.is_file())
 }

@@ -23,7 +23,7 @@ pub use settings::setup;
 
 use super::toolbox::{self, ToolboxEndpoint};
 use super::{Link, Start, Update, Wire, failure};
-use crate::policy::{Handshake, Model, Payer};
+use crate::policy::{Handshake, Model, Payer, Turn};
 use crate::task::{Code, Error, Result};
 use history::EarlierTurns;
 use messages::{
@@ -58,7 +58,7 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
             .hint("Set `model_args` and `effort_args` for this provider, or let it extend claude_code."));
     }
     history::restore_default_model(&mut wire, &turn).await?;
-    let mut next = Some(history::content(&turn));
+    let mut next = Some(content(&turn));
     while let Some(content) = next {
         say(&wire, &uuid::Uuid::new_v4().to_string(), content);
         let outcome = follow(&mut wire, &link, &earlier).await;
@@ -83,6 +83,16 @@ async fn add_servers(wire: &mut Wire, endpoint: &ToolboxEndpoint) -> Result<()> 
         Some((name, cause)) => Err(toolbox::failed(name, cause)),
         None => Ok(()),
     }
+}
+
+fn content(turn: &Turn) -> Value {
+    if turn.images.is_empty() {
+        return json!(turn.prompt);
+    }
+    let images = turn.images.iter().map(|image| {
+        json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}})
+    });
+    images.chain([json!({"type": "text", "text": turn.prompt})]).collect()
 }
 
 fn say(wire: &Wire, id: &str, content: Value) {

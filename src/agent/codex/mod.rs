@@ -174,14 +174,14 @@ async fn prepare(
     let version = version(server);
     // Before a thread opens in the repository, under settings that an older Codex would pass over.
     policy::version::require("Codex", version.as_deref(), start.launch.min_version.as_ref())?;
-    let Some(_) = &server.codex_home else {
+    if server.codex_home.is_none() {
         return Err(messages::unreadable("reply to `initialize`", "missing field `codexHome`"));
-    };
+    }
     let settings: CodexConfigReply = rpc.reply(asked.settings).await?;
     let payer = account::payer(login, &settings.config, &start.launch.environment)?;
     let skills: CodexPage<CodexSkillFolder> = rpc.reply(asked.skills).await?;
     let setup = CodexThreadSetup { start, settings: &settings.config, skill_folders: skills.data, catalog_file };
-    let (method, params) = setup.opening_request()?;
+    let (method, params) = setup.opening_request();
     let mut contact = None;
     if let Some(exec_server) = exec_server {
         rpc.reply::<IgnoredAny>(exec_server.registration).await.map_err(environment::refused)?;

@@ -4,11 +4,10 @@ use rmcp::model::{CallToolResult, ContentBlock, Tool};
 use serde_json::{Value, json};
 
 use crate::agent::toolbox::Toolbox;
-use crate::task::Result;
 
-pub fn definitions(toolbox: &Toolbox) -> Result<Vec<Value>> {
+pub fn definitions(toolbox: &Toolbox) -> Vec<Value> {
     let with_tools = toolbox.tools().filter(|(_, tools)| !tools.is_empty());
-    Ok(with_tools.map(|(server, tools)| namespace(server, tools)).collect())
+    with_tools.map(|(server, tools)| namespace(server, tools)).collect()
 }
 
 fn namespace(server: &str, tools: &[Tool]) -> Value {

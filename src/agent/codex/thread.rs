@@ -10,7 +10,7 @@ use super::messages::{
 use super::{environment, relay};
 use crate::agent::Start;
 use crate::policy::confinement::Shell;
-use crate::task::{Purpose, Result};
+use crate::task::Purpose;
 
 pub struct CodexThread {
     pub id: String,
@@ -27,28 +27,27 @@ pub struct CodexThreadSetup<'a> {
 
 impl CodexThreadSetup<'_> {
     /// The method and params that open the thread for the launch's purpose.
-    pub fn opening_request(&self) -> Result<(&'static str, Value)> {
+    pub fn opening_request(&self) -> (&'static str, Value) {
         let purpose = &self.start.launch.purpose;
-        let request = match (purpose.thread(), purpose) {
-            (None, _) => ("thread/start", json!(self.start_params()?)),
+        match (purpose.thread(), purpose) {
+            (None, _) => ("thread/start", json!(self.start_params())),
             (Some(thread), Purpose::Fork { mark, .. }) => {
                 ("thread/fork", json!(self.reopen_params(thread, mark.as_deref())))
             }
             (Some(thread), _) => ("thread/resume", json!(self.reopen_params(thread, None))),
-        };
-        Ok(request)
+        }
     }
 
-    fn start_params(&self) -> Result<CodexStartParams<'_>> {
+    fn start_params(&self) -> CodexStartParams<'_> {
         let launch = &self.start.launch;
-        Ok(CodexStartParams {
+        CodexStartParams {
             terms: self.terms(),
             ephemeral: launch.purpose == Purpose::OneShot,
             // Brings a response's usage at once, and not only after its tools have run.
             experimental_raw_events: true,
-            dynamic_tools: relay::definitions(&self.start.toolbox)?,
+            dynamic_tools: relay::definitions(&self.start.toolbox),
             environments: environment::wanted(self.start),
-        })
+        }
     }
 
     fn reopen_params<'a>(&'a self, thread_id: &'a str, last_turn_id: Option<&'a str>) -> CodexReopenParams<'a> {

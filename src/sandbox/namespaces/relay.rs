@@ -11,6 +11,7 @@ use std::process::{ExitCode, Stdio};
 use serde::{Deserialize, Serialize};
 
 use super::{DOOR, REAL_SHELLS, SOCKET, frames, kernel};
+use crate::host::process::CANNOT_RUN;
 use crate::host::{self, Environment, process};
 
 const SHELLS: &[&str] = &["sh", "bash", "rbash", "dash", "ash", "zsh", "ksh", "fish", "nu", "pwsh"];
@@ -34,9 +35,6 @@ const PASSED_VARIABLES: &[&str] = &[
     "GIT_TERMINAL_PROMPT",
     "GIT_OPTIONAL_LOCKS",
 ];
-
-/// As a shell reports a command that cannot be run.
-pub const CANNOT_RUN: u8 = 126;
 
 /// It comes with stdin, stdout and stderr, and is answered with an exit status.
 #[derive(Serialize, Deserialize)]

@@ -167,7 +167,7 @@ impl<'a> RoomBuilder<'a> {
             self.install(path, fixture, &inside(root, path), is_on_private_ground, occupant).map_err(at(path))?;
         }
         for spelling in &self.order.plan.spellings {
-            for (link, target) in host::links_along(Path::new("/"), spelling) {
+            for (link, target) in host::links_along(spelling) {
                 let is_in_project = self.order.plan.project.around(&link).is_some();
                 let place = inside(root, &link);
                 // It fails where a mount has brought the link along.

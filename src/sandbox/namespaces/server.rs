@@ -14,17 +14,15 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
-use super::relay::{CANNOT_RUN, CommandKind, CommandRequest};
+use super::relay::{CommandKind, CommandRequest};
 use super::{frames, kernel};
-use crate::host::process;
+use crate::host::process::{self, CANNOT_RUN, SIGNALLED};
 use crate::sandbox::{CommandRoom, View};
 
 /// From SIGTERM to SIGKILL, for a command whose relay has gone.
 const TERM_GRACE: Duration = Duration::from_millis(500);
 /// A process may fork while it is being killed, or be stuck in the kernel.
 const KILL_ROUNDS: usize = 2000;
-/// A shell reports an end by a signal as this plus its number.
-const SIGNALLED: i32 = 128;
 
 pub struct CommandServer<'a> {
     room: &'a CommandRoom,
