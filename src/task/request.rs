@@ -69,7 +69,8 @@ impl Request {
     }
 
     fn fingerprinted_fields(&self) -> Map<String, Value> {
-        let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else { unreachable!("its paths are UTF-8") };
+        // Only a path that is not UTF-8 fails here. Planning refuses it, so this fingerprint is never stored.
+        let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else { return Map::new() };
         fields.insert("description".into(), Value::Null);
         let mut ordered: Map<_, _> = FIRST_FIELDS.iter().filter_map(|name| fields.remove_entry(*name)).collect();
         fields.retain(|_, value| is_set(value));

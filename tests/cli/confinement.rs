@@ -101,6 +101,22 @@ fn a_key_stays_hidden_in_the_tasks_own_directory() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_folder_whose_name_is_not_utf8_is_refused_in_words() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let world = World::new();
+    let folder = world.home.join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    std::fs::create_dir(&folder).unwrap();
+    world.run("fake", json!("hi"), &[]);
+    for flags in [&["--cwd"][..], &["--add-dir"], &["--id=mine", "--add-dir"], &["--continue=last", "--cwd"]] {
+        let mut run = world.command(&["run", "--json", "-p", "fake", "hi"]);
+        let refusal = finish(run.args(flags).arg(&folder), b"").json();
+        assert_holds(&assert_error(&refusal, "invalid_request"), "UTF-8");
+    }
+}
+
+#[test]
 fn variables_move_both_the_agents_own_state_and_the_logins_of_others() {
     let world = World::new();
     world.configure("[providers.fake]\nstate_dirs = ['~/.fake', '~/.local/share/fake']");
