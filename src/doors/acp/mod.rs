@@ -24,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::arrival_order::{ArrivalOrder, Ticket};
 use super::json_rpc::Outbox;
+use crate::context::lock;
 use crate::policy::Model;
 use crate::router::Router;
 use crate::task::{Caller, Code, Error, Grants, Result, TaskOptions, text};
@@ -244,6 +245,6 @@ impl Door {
     }
 
     fn state(&self) -> MutexGuard<'_, ConnectionState> {
-        self.state.lock().expect("nothing panics while it is held")
+        lock(&self.state)
     }
 }

@@ -132,9 +132,9 @@ impl Door {
         session.stop.cancel();
         self.state().sessions.remove(&session.id);
         self.state().streamed.remove(&session.id);
-        self.router
-            .cancel_all(self.router.conversations().running_turn(&session.conversation)?.into_iter().collect())
-            .await?;
+        if let Some(task) = self.router.conversations().running_turn(&session.conversation)? {
+            self.router.cancel(task).await?;
+        }
         Ok(json!({}))
     }
 

@@ -59,7 +59,11 @@ impl Door {
     /// Streams a turn that no prompt of this connection waits for, so a failure is told in words.
     pub(super) async fn rejoin(&self, session: &Session, task: Task, peer: &Peer) {
         let ended = self.stream(session, &task, peer, std::future::pending()).await;
-        if let Some(error) = ended.map_or_else(Some, |result| result.error) {
+        let error = match ended {
+            Ok(result) => result.error,
+            Err(error) => Some(error),
+        };
+        if let Some(error) = error {
             Updates::new(peer, &session.id, Some(&task)).notice(&failure(error, None).message);
         }
     }

@@ -1,4 +1,4 @@
-//! `diff`, `apply` and `discard`, and how changes and best-of-N comparisons are shown.
+//! `diff`, `apply` and `discard`, and how changes and the comparison of a group are shown.
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -103,7 +103,7 @@ fn is_confirmed(doubt: &Error) -> bool {
     if !replies::is_person_at_terminal() {
         return false;
     }
-    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+    replies::discard_typed();
     let _ = write!(std::io::stderr(), "So far {}.\nApply it all the same? [y/N] ", inert(&doubt.message));
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer).is_ok() && replies::is_yes(&answer)

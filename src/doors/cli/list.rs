@@ -1,14 +1,15 @@
-//! How `list` shows tasks.
+//! `list`.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::json;
 
+use super::args::List;
 use super::output::{self, Output};
 use super::screen::{DIM, PLAIN, Screen};
 use super::{Exit, changes, tasks};
-use crate::router::Router;
+use crate::router::{Filter, Router};
 use crate::task::{Result, Task, Unit, Usage, text};
 
 const COLUMNS: [&str; 8] = ["ID", "STATE", "PROVIDER", "CREATED", "TOOK", "COST", "CHECK", "CHANGES"];
@@ -34,7 +35,25 @@ struct ChangeTotals {
     removed: u64,
 }
 
-pub fn print(router: &Router, tasks: Vec<Task>, output: Output) -> Result<Exit> {
+pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
+    let List { state, provider, project, search, before, limit } = list;
+    // A project that has been deleted still has its tasks.
+    let project = project.map(|path| path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path));
+    let project = project.map(|path| path.to_string_lossy().into_owned());
+    let is_narrowed = state.is_some() || [&provider, &project, &search, &before].iter().any(|part| part.is_some());
+    let tasks = router.records().list(&Filter { state, provider, project, search, before, limit: Some(limit) })?;
+    if tasks.is_empty() && !output.json {
+        output::advise(if is_narrowed {
+            "No task matches."
+        } else {
+            "No tasks. `errand run -p demo hello` starts one."
+        });
+        return Ok(Exit::Success);
+    }
+    print(router, tasks, output)
+}
+
+fn print(router: &Router, tasks: Vec<Task>, output: Output) -> Result<Exit> {
     let records = router.records();
     let mut listed = Vec::new();
     for task in tasks {

@@ -22,18 +22,18 @@ pub fn answer(source: &str, screen: Screen) -> String {
 
 /// Each line follows the indent.
 pub fn indented(source: &str, indent: &str, screen: Screen) -> String {
+    let as_written = || {
+        let lines: Vec<String> = source.lines().map(|line| indent.to_owned() + &screen.paint(&PLAIN, line)).collect();
+        lines.join("\n")
+    };
     if !screen.is_terminal() {
-        return source.lines().map(|line| format!("{indent}{line}")).collect::<Vec<_>>().join("\n");
+        return as_written();
     }
     let mut layout = MarkdownLayout::new(indent, screen);
     let extensions = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let events: Vec<_> = Parser::new_ext(source, extensions).into_offset_iter().collect();
     if would_lose_words(source, &events) {
-        return source
-            .lines()
-            .map(|line| indent.to_owned() + &screen.paint(&PLAIN, line))
-            .collect::<Vec<_>>()
-            .join("\n");
+        return as_written();
     }
     let mut text_end = 0;
     for (event, mut place) in events {

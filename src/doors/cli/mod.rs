@@ -126,7 +126,7 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Review(args) => review::review(&router()?, *args, output).await,
         Command::Retry { task, background } => run::retry(&router()?, &task.id, background, output).await,
         Command::Wait { ids, timeout } => wait::wait(&router()?, &ids, timeout, output).await,
-        Command::List(list) => tasks::list(&router()?, list, output),
+        Command::List(args) => list::list(&router()?, args, output),
         Command::Show(task) => tasks::show(&router()?, &task.id, output).await,
         Command::Logs { task, follow } => tasks::logs(&router()?, &task.id, follow, output).await,
         Command::Send(sending) => replies::send(&router()?, sending, output).await,

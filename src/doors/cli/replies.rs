@@ -92,7 +92,9 @@ impl Attendant {
             return Ok(true);
         };
         live.pause();
-        discard_typed(keyboard);
+        discard_typed();
+        // The reader may hold some of it already.
+        while let Some(Ok(Some(_))) = keyboard.next_line().now_or_never() {}
         let is_question = request.kind == RequestKind::Question;
         let cue = if is_question { "Answer (empty for none):" } else { "Allow it? [y/N]" };
         let _ = write!(std::io::stderr(), "{}\n{cue} ", inert(&request.describe(&task.provider)));
@@ -126,7 +128,6 @@ pub fn is_yes(answer: &str) -> bool {
 }
 
 /// What was typed before a question was shown is no answer to it.
-fn discard_typed(keyboard: &mut Lines<BufReader<Stdin>>) {
+pub fn discard_typed() {
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
-    while let Some(Ok(Some(_))) = keyboard.next_line().now_or_never() {}
 }

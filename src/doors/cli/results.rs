@@ -55,7 +55,9 @@ pub fn print_comparison(results: &[TaskResult]) -> Result<()> {
 }
 
 pub fn print_next_step(results: &[TaskResult]) {
-    changes::next_step(results).iter().for_each(|step| output::advise(step));
+    if let Some(step) = changes::next_step(results) {
+        output::advise(&step);
+    }
 }
 
 pub fn state(result: &TaskResult, screen: Screen) -> String {
@@ -77,13 +79,19 @@ pub fn print_one(result: &TaskResult, was_live: bool) -> Result<()> {
     if !was_live {
         result.denied.iter().for_each(|denial| warn(format!("denied: {} {}", denial.tool, denial.detail)));
     }
-    diff_note(result).into_iter().for_each(warn);
-    result.sandbox_notice().map(String::from).into_iter().for_each(warn);
+    if let Some(note) = diff_note(result) {
+        warn(note);
+    }
+    if let Some(notice) = result.sandbox_notice() {
+        warn(notice.into());
+    }
     if result.page.truncated {
         warn("The answer passed 8 MiB, and the rest was not stored.".into());
     }
     print_workspace(result, screen);
-    result.error.iter().for_each(|error| output::note(output::explain(error)));
+    if let Some(error) = &result.error {
+        output::note(output::explain(error));
+    }
     if result.replayed {
         output::note("The earlier task was not kept, so a fresh agent was told its prompt and answer.");
     }
@@ -104,9 +112,12 @@ fn print_workspace(result: &TaskResult, screen: Screen) {
     if summary.is_empty() {
         return;
     }
-    if screen.is_terminal() {
-        let is_short = |diff: &&String| result.group_id.is_none() && diff.lines().count() <= INLINE_DIFF_LINES;
-        result.diff.iter().filter(is_short).for_each(|diff| output::note(screen.diff(diff)));
+    if screen.is_terminal()
+        && result.group_id.is_none()
+        && let Some(diff) = &result.diff
+        && diff.lines().count() <= INLINE_DIFF_LINES
+    {
+        output::note(screen.diff(diff));
     }
     output::note(summary);
 }

@@ -1,33 +1,14 @@
-//! `list`, `show`, `logs`, `cancel` and `gc`.
+//! `show`, `logs`, `cancel` and `gc`.
 
 use serde_json::json;
 
-use super::args::List;
 use super::output::{self, Output};
 use super::screen::{PLAIN, Screen};
 use super::{Exit, caller, changes, markdown, results, review};
 use crate::doors::log::LogPrinter;
-use crate::router::{Filter, Router, Swept};
+use crate::router::{Router, Swept};
 use crate::task::limits::PAGE_BYTES;
 use crate::task::{Interval, Result, text};
-
-pub fn list(router: &Router, list: List, output: Output) -> Result<Exit> {
-    let List { state, provider, project, search, before, limit } = list;
-    // A project that has been deleted still has its tasks.
-    let project = project.map(|path| path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path));
-    let project = project.map(|path| path.to_string_lossy().into_owned());
-    let is_narrowed = state.is_some() || [&provider, &project, &search, &before].iter().any(|part| part.is_some());
-    let tasks = router.records().list(&Filter { state, provider, project, search, before, limit: Some(limit) })?;
-    if tasks.is_empty() && !output.json {
-        output::advise(if is_narrowed {
-            "No task matches."
-        } else {
-            "No tasks. `errand run -p demo hello` starts one."
-        });
-        return Ok(Exit::Success);
-    }
-    super::list::print(router, tasks, output)
-}
 
 pub async fn show(router: &Router, id: &str, output: Output) -> Result<Exit> {
     let records = router.records();

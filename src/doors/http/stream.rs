@@ -100,12 +100,12 @@ pub async fn stream(
     Query(query): Query<StreamQuery>,
     headers: HeaderMap,
 ) -> Result<Sse<impl Stream<Item = Result<sse::Event, Infallible>>>> {
-    let resumed = headers.get("last-event-id").map(|id| {
-        let cursor = id.to_str().ok().and_then(|id| id.parse().ok());
-        cursor.ok_or_else(|| Error::invalid("Last-Event-ID is not a cursor", "Send the id of the last event."))
-    });
+    let cursor = match last_event_id(&headers)?.or(query.cursor) {
+        Some(cursor) => cursor,
+        None => app.router.records().latest_cursor()?,
+    };
     let reader = Reader {
-        cursor: resumed.transpose()?.or(query.cursor).map_or_else(|| app.router.records().latest_cursor(), Ok)?,
+        cursor,
         task: query.task_id.map(|id| app.router.records().find(&id)).transpose()?,
         secret: guard::bearer(&headers).into(),
         changes: app.changes.clone(),
@@ -120,6 +120,12 @@ pub async fn stream(
     let ready = frame("ready", "{}").id(reader.cursor.to_string());
     let batches = stream::unfold(reader, async |mut reader| Some((stream::iter(reader.next().await?), reader)));
     Ok(Sse::new(stream::iter([ready]).chain(batches.flatten()).map(Ok)).keep_alive(KeepAlive::default()))
+}
+
+fn last_event_id(headers: &HeaderMap) -> Result<Option<i64>> {
+    let Some(id) = headers.get("last-event-id") else { return Ok(None) };
+    let cursor = id.to_str().ok().and_then(|id| id.parse().ok());
+    cursor.map(Some).ok_or_else(|| Error::invalid("Last-Event-ID is not a cursor", "Send the id of the last event."))
 }
 
 struct Reader {
@@ -147,7 +153,8 @@ impl Reader {
             self.app.router.records().events_in(self.task.as_ref(), Span::After(self.cursor), HTTP_PAGE_BYTES).ok()?;
         self.is_behind = !events.is_empty();
         let Some(last) = events.last() else {
-            return Some((!was_behind && self.task.is_none()).then(|| frame("changed", "{}")).into_iter().collect());
+            let is_other_change = !was_behind && self.task.is_none();
+            return Some(if is_other_change { vec![frame("changed", "{}")] } else { Vec::new() });
         };
         self.cursor = last.cursor;
         // A token that was rotated away reads no further.

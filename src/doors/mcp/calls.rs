@@ -86,27 +86,29 @@ impl Call<'_> {
         if run_in_background {
             return self.show(task).await.map(Into::into);
         }
-        let mut following = self.router.records().follow(&[task])?;
-        if let Some(form) =
-            self.attend(&mut following, deadline, returned, |following| Ok(following.all_ended())).await?
-        {
-            return Ok(form.into());
-        }
-        let task = following.tasks.remove(0);
-        self.show(if self.cancelled.is_cancelled() { self.router.cancel(task).await? } else { task })
-            .await
-            .map(Into::into)
+        self.see_through(&[task], deadline, returned).await
     }
 
     async fn review(&self, review: ReviewRequest, returned: Option<Returned>) -> Result<CallToolResponse> {
         let deadline = Instant::now() + self.wait;
         let tasks = match &returned {
-            Some(Returned { task, .. }) => self.find_all(Vec::from_iter(task.group_id.clone()).as_slice())?,
+            Some(returned) => self.find_all(returned.task.group_id.as_slice())?,
             None => {
-                self.router.start_all(self.router.review_request(review, &self.caller).await?, &self.caller).await?
+                let request = self.router.review_request(review, &self.caller).await?;
+                self.router.start_all(request, &self.caller).await?
             }
         };
-        let mut following = self.router.records().follow(&tasks)?;
+        self.see_through(&tasks, deadline, returned).await
+    }
+
+    /// Waits for the tasks that this call has started. If the client cancels the call, they are cancelled too.
+    async fn see_through(
+        &self,
+        tasks: &[Task],
+        deadline: Instant,
+        returned: Option<Returned>,
+    ) -> Result<CallToolResponse> {
+        let mut following = self.router.records().follow(tasks)?;
         if let Some(form) =
             self.attend(&mut following, deadline, returned, |following| Ok(following.all_ended())).await?
         {

@@ -4,7 +4,7 @@
 //! form, and the client repeats the call with the user's input.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use rmcp::RoleServer;
 use rmcp::model::{ElicitRequest, ElicitRequestParams, InputRequest, InputRequiredResult, InputResponses};
@@ -12,6 +12,7 @@ use rmcp::service::RequestContext;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::context::lock;
 use crate::host;
 use crate::task::{Code, Error, Pending, Reply, RequestKind, Result, Task};
 
@@ -47,14 +48,14 @@ impl Forms {
     pub fn hand_out(&self, task: Task, request: Pending) -> InputRequiredResult {
         let key = host::random_id();
         let form = InputRequest::Elicitation(ElicitRequest::new(form(&task, &request)));
-        let mut forms = self.lock();
+        let mut forms = lock(&self.0);
         forms.truncate(MOST_FORMS);
         forms.push_front((key.clone(), task, request));
         InputRequiredResult::new(Some([(FORM.into(), form)].into()), Some(key))
     }
 
     pub fn take_back(&self, key: &str, inputs: Option<&InputResponses>) -> Result<Returned> {
-        let mut forms = self.lock();
+        let mut forms = lock(&self.0);
         let found = forms.iter().position(|(known, ..)| known == key).and_then(|at| forms.remove(at));
         let (_, task, request) = found.ok_or_else(|| {
             Error::new(Code::TooLate, "that form is not open")
@@ -62,10 +63,6 @@ impl Forms {
         })?;
         let reply = inputs.and_then(|inputs| reply_in(inputs.get(FORM)?, &request));
         Ok(Returned { task, request, reply })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, VecDeque<(String, Task, Pending)>> {
-        self.0.lock().expect("nothing panics while it is held")
     }
 }
 

@@ -3,7 +3,6 @@
 mod calls;
 mod cancellations;
 mod elicitation;
-mod ordering;
 mod params;
 mod parent;
 mod render;
@@ -32,7 +31,6 @@ use crate::router::Router;
 use crate::task::{Caller, Error, Result};
 use calls::Call;
 use cancellations::Cancellations;
-use ordering::OrderedTransport;
 use stdio::StdioTransport;
 
 /// Codex shows a model only the first 250 characters.
@@ -61,7 +59,7 @@ pub struct McpServer {
 
 pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
     router.keep_spares();
-    let transport = OrderedTransport::new(StdioTransport::open());
+    let transport = StdioTransport::open();
     let server = Arc::new(McpServer::new(router, wait, Transport::Stdio));
     let _listening = AbortOnDropHandle::new(tokio::spawn(cancel_when_signalled(server.clone())));
     match server.serve(transport).await {
@@ -145,7 +143,7 @@ impl ServerHandler for McpServer {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let cancelled = lock(&self.cancellations).begin(&context.id, &context.ct);
-        ordering::until_first(&context).await;
+        stdio::until_first(&context).await;
         // Over HTTP, whoever holds the token could pose as a client with a user.
         let forms = (self.transport == Transport::Stdio && elicitation::is_offered(&context)).then_some(&self.forms);
         let returned = request.request_state.map(|key| self.forms.take_back(&key, request.input_responses.as_ref()));
@@ -157,11 +155,12 @@ impl ServerHandler for McpServer {
         };
         let reply = reply.await;
         lock(&self.cancellations).end(&context.id);
-        // Clients hide protocol errors from the model, so a refusal is a result.
-        reply
-            .transpose()
-            .map(|reply| reply.unwrap_or_else(|error| render::refusal(&error).into()))
-            .ok_or_else(|| ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None))
+        match reply {
+            Ok(Some(reply)) => Ok(reply),
+            Ok(None) => Err(ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None)),
+            // Clients hide protocol errors from the model, so a refusal is a result.
+            Err(error) => Ok(render::refusal(&error).into()),
+        }
     }
 
     async fn on_roots_list_changed(&self, context: NotificationContext<RoleServer>) {

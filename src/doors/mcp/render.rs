@@ -68,9 +68,12 @@ pub fn review(mut review: ReviewResult) -> CallToolResult {
         }
         fenced.extend(task.pending.iter().map(|request| describe_request(request, &task.provider)));
         next.extend(task.pending.iter().map(|request| how_to_reply(request, &task.task_id)));
-        // The same for all, and the findings stand in for the answers.
-        task.not_attached.retain(|_| at == 0);
+        // All reviewers got the same diff, so only the first says what it lacked.
+        if at > 0 {
+            task.not_attached.clear();
+        }
         task.denied.truncate(DENIALS_OF_REVIEWER);
+        // The findings stand in for the answers.
         task.page = Page::default();
     }
     if !review.has_ended() {
@@ -81,7 +84,9 @@ pub fn review(mut review: ReviewResult) -> CallToolResult {
     }
     let next = next.into_iter().reduce(|one, other| one + " " + &other);
     let _ = write!(text, "\n{}", untrusted(&fenced.join("\n")));
-    next.iter().for_each(|next| text += &format!("\n{next}"));
+    if let Some(next) = &next {
+        let _ = write!(text, "\n{next}");
+    }
     let has_failed = review.tasks.iter().all(|task| task.error.is_some());
     reply(text, with_next(json!(review), next), has_failed)
 }
@@ -221,7 +226,9 @@ fn describe(result: &TaskResult) -> String {
     if !fenced.is_empty() {
         let _ = write!(text, "\n{}", untrusted(&fenced));
     }
-    next_steps(result).into_iter().for_each(|next| text += &format!("\n{next}"));
+    if let Some(next) = next_steps(result) {
+        let _ = write!(text, "\n{next}");
+    }
     text
 }
 

@@ -17,7 +17,7 @@ const ROLE_NAMES_BYTES: usize = 200;
 const MOST_BYTES: usize = 10_000;
 /// Each provider's tool repeats these options. Where the tools would be too long, they go unlisted in this order, and
 /// the wording is cut. A call may still give them.
-const SPARE_OPTIONS: &[&str] = &["description", "effort", "run_in_background", "diff", "role", "model"];
+const DISPENSABLE_OPTIONS: &[&str] = &["description", "effort", "run_in_background", "diff", "role", "model"];
 
 /// What the tools depend on. An option that nothing here can use is left out.
 struct Offer<'a> {
@@ -37,8 +37,8 @@ pub fn list(router: &Router, caller: &Caller) -> Result<Vec<Tool>> {
     let offer = Offer { providers, config: &*router.config()?, caller, role_names: role_names(&router.roles()?) };
     let common = common_tools(&offer);
     let mut tools = Vec::new();
-    for count in 0..=SPARE_OPTIONS.len() {
-        let subagents = offer.providers.iter().map(|provider| offer.subagent(provider, &SPARE_OPTIONS[..count]));
+    for count in 0..=DISPENSABLE_OPTIONS.len() {
+        let subagents = offer.providers.iter().map(|provider| offer.subagent(provider, &DISPENSABLE_OPTIONS[..count]));
         tools = subagents.chain(common.iter().cloned()).collect();
         if serde_json::to_vec(&tools).is_ok_and(|json| json.len() <= MOST_BYTES) {
             break;
