@@ -1,4 +1,4 @@
-//! Stacks defaults, manifests and the user's file. The only module that knows figment.
+//! Stacks defaults, manifests and the user's file.
 
 use std::path::{Path, PathBuf};
 

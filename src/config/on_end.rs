@@ -21,12 +21,9 @@ impl OnEnd {
 
     /// The program and its arguments.
     pub fn command_line(&self, paths: &Paths) -> Vec<String> {
-        let expand = |word: &String| {
-            if word.starts_with("~/") { paths.expand(word).to_string_lossy().into_owned() } else { word.clone() }
-        };
         match self {
             Self::Shell(script) => vec!["/bin/sh".into(), "-c".into(), script.clone()],
-            Self::Program(words) => words.iter().map(expand).collect(),
+            Self::Program(words) => words.iter().map(|word| paths.expand_word(word)).collect(),
         }
     }
 }

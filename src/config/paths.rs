@@ -15,7 +15,6 @@ pub const CONFIG_VARIABLE: &str = "ERRAND_CONFIG";
 pub const STATE_VARIABLE: &str = "ERRAND_STATE_DIR";
 pub(super) const DATABASE: &str = "errand.db";
 
-/// Where errand keeps its files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Paths {
     pub home: PathBuf,
@@ -72,6 +71,11 @@ impl Paths {
     pub fn expand(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
         path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest))
+    }
+
+    /// Does what a shell would with a leading `~/`, for a word that reaches a program through none.
+    pub(super) fn expand_word(&self, word: &str) -> String {
+        if word.starts_with("~/") { self.expand(word).to_string_lossy().into_owned() } else { word.to_owned() }
     }
 }
 

@@ -58,8 +58,7 @@ pub struct Provider {
     pub copied_files: Vec<String>,
     /// By a JSON file's name, the only keys in it whose change drops a spare. A dot leads into an object.
     pub watched_keys: BTreeMap<String, Vec<String>>,
-    /// Files and folders of settings that it reads as it starts. A spare is dropped when one changes. The
-    /// files are searched for the paths of more, so none may be a login.
+    /// Files and folders of settings that it reads as it starts. A spare is dropped when one changes.
     pub watched_settings: Vec<String>,
     /// What the agent's own process needs to read, such as `~/.aws`. Its tools and commands do not see it.
     pub readable_dirs: Vec<String>,
@@ -161,13 +160,12 @@ const BUILT_IN_FILES: &[(&str, &str)] = &[
 ];
 
 impl Provider {
-    /// Does what a shell would for the words that reach a program, since none stands in between.
     pub(super) fn expand_home(&mut self, paths: &Paths) {
         let servers =
             self.mcp_servers.values_mut().flat_map(|server| server.command.iter_mut().chain(server.env.values_mut()));
         let words = self.command.iter_mut().chain(&mut self.args).chain(self.env.values_mut()).chain(servers);
-        for word in words.filter(|word| word.starts_with("~/")) {
-            *word = paths.expand(&word).to_string_lossy().into_owned();
+        for word in words {
+            *word = paths.expand_word(word);
         }
     }
 

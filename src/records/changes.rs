@@ -46,8 +46,10 @@ impl TaskRecords<'_> {
         let site = Site::new(workspace, &git);
         let history = self.context.store()?.apply_history(workspace, task.seq)?;
         let basis = self.context.store()?.review_basis(task.seq)?;
-        if let Some(stored) = stored.clone().filter(|_| site.is_current(&basis, &history)) {
-            return Ok(decided(stored));
+        if let Some(stored) = &stored
+            && site.is_current(&basis, &history)
+        {
+            return Ok(decided(stored.clone()));
         }
         let secrets = self.secrets(task, workspace)?;
         let (changes, collection) = match stored {
@@ -70,7 +72,7 @@ impl TaskRecords<'_> {
         let describe = async |site: &Site<'_>, changes, review: &Review<'_>, secrets: &WorkspaceSecrets| {
             site.describe(changes, review, secrets).await
         };
-        self.review(task, query, describe).await
+        self.with_selection(task, query, describe).await
     }
 
     /// A page of the changes as a diff, safe to show.
@@ -93,10 +95,11 @@ impl TaskRecords<'_> {
             }
             Ok(patch)
         };
-        self.review(task, query, make).await
+        self.with_selection(task, query, make).await
     }
 
-    async fn review<T>(
+    /// Runs `work` on the part of the changes that the query means.
+    async fn with_selection<T>(
         self,
         task: &Task,
         query: &DiffQuery,
@@ -104,12 +107,17 @@ impl TaskRecords<'_> {
     ) -> Result<T> {
         let workspace = ended_workspace(task)?;
         let changes = self.changes(task).await?;
-        let trees = changes.trees.clone().filter(|_| workspace::exists(workspace)).ok_or_else(|| gone(task))?;
+        if !workspace::exists(workspace) {
+            return Err(gone(task));
+        }
+        let trees = changes.trees.clone().ok_or_else(|| gone(task))?;
         let git = self.context.git()?;
         let site = Site::new(workspace, &git);
         let history = self.context.store()?.apply_history(workspace, task.seq)?;
-        let named = query.cwd.as_deref().filter(|_| !workspace.is_in_place());
-        let target = named.map(|cwd| workspace::project_root(workspace, cwd)).or(site.users_directory());
+        let target = match &query.cwd {
+            Some(cwd) if !workspace.is_in_place() => Some(workspace::project_root(workspace, cwd)),
+            _ => site.users_directory(),
+        };
         let review = Review { trees: &trees, history: &history, target, selection: &query.selection };
         work(&site, changes, &review, &self.secrets(task, workspace)?).await.map_err(|error| error.about(&task.id))
     }
@@ -179,13 +187,12 @@ fn ended_workspace(task: &Task) -> Result<&Workspace> {
 
 /// The workspace of an ended task that did not edit in place.
 pub fn copy_of(task: &Task) -> Result<&Workspace> {
-    Some(ended_workspace(task)?).filter(|workspace| !workspace.is_in_place()).ok_or_else(|| {
-        Error::invalid(
-            format!("task {} edited its directory in place", task.id),
-            "Its changes are there already. `errand diff` shows them.",
-        )
-        .about(&task.id)
-    })
+    let workspace = ended_workspace(task)?;
+    if workspace.is_in_place() {
+        let message = format!("task {} edited its directory in place", task.id);
+        return Err(Error::invalid(message, "Its changes are there already. `errand diff` shows them.").about(&task.id));
+    }
+    Ok(workspace)
 }
 
 pub fn gone(task: &Task) -> Error {

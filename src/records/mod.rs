@@ -149,33 +149,37 @@ impl<'a> TaskRecords<'a> {
         let mut pending = self.pending(&task)?;
         let share = most_bytes / pending.len().max(1);
         pending.iter_mut().for_each(|request| request.bound(share));
-        let mut changes = None;
-        let mut diff = None;
-        let mut check = None;
-        if task.state.is_final() && task.workspace.is_some() {
-            // A workspace that git cannot read must not withhold the answer. `errand diff` says what is wrong.
-            let is_known = task.state == State::Orphaned || self.context.store()?.changes(task.seq)?.is_some();
-            changes = if is_known { self.changes(&task).await.ok() } else { None };
-            changes = changes.map(|changes| Changes { trees: None, ..changes });
-            changes.iter_mut().for_each(|changes| changes.bound(most_bytes / 4));
-            if changes.as_ref().is_some_and(|changes| changes.files_changed > 0 && changes.decision.is_none()) {
-                let page = self.read(&task, Part::Diff, 0, INLINE_DIFF_BYTES.min(most_bytes / 2))?;
-                diff = (!page.truncated).then_some(page.output);
-            }
-            check = self.context.store()?.check(task.seq)?;
-            check.iter_mut().for_each(|check| check.bound(most_bytes / 8));
-        }
-        let dashboard_url = self.dashboard_page(&task);
-        let not_attached = self.context.store()?.diff_summary(task.seq)?.left_out;
-        Ok(TaskResult {
-            changes,
-            diff,
-            check,
-            not_attached,
+        let mut result = TaskResult {
             pending,
-            dashboard_url,
-            ..TaskResult::new(task, page, usage)
-        })
+            not_attached: self.context.store()?.diff_summary(task.seq)?.left_out,
+            dashboard_url: self.dashboard_page(&task),
+            ..TaskResult::new(task.clone(), page, usage)
+        };
+        if task.state.is_final() && task.workspace.is_some() {
+            self.add_changes(&mut result, &task, most_bytes).await?;
+            result.check = self.context.store()?.check(task.seq)?;
+        }
+        if let Some(check) = &mut result.check {
+            check.bound(most_bytes / 8);
+        }
+        Ok(result)
+    }
+
+    async fn add_changes(self, result: &mut TaskResult, task: &Task, most_bytes: usize) -> Result<()> {
+        let is_known = task.state == State::Orphaned || self.context.store()?.changes(task.seq)?.is_some();
+        if !is_known {
+            return Ok(());
+        }
+        // A workspace that git cannot read must not withhold the answer. `errand diff` says what is wrong.
+        let Ok(mut changes) = self.changes(task).await else { return Ok(()) };
+        changes.trees = None;
+        changes.bound(most_bytes / 4);
+        if changes.files_changed > 0 && changes.decision.is_none() {
+            let page = self.read(task, Part::Diff, 0, INLINE_DIFF_BYTES.min(most_bytes / 2))?;
+            result.diff = (!page.truncated).then_some(page.output);
+        }
+        result.changes = Some(changes);
+        Ok(())
     }
 
     pub async fn results(self, tasks: Vec<Task>, most_bytes: usize) -> Result<Vec<TaskResult>> {

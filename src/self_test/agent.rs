@@ -44,8 +44,11 @@ pub async fn serve() -> acp::Result<()> {
         responder.respond(NewSessionResponse::new(host::random_id()))
     };
     let prompt = async |request: PromptRequest, responder: Responder<_>, client: ConnectionTo<Client>| {
-        let ran = SESSION.get().zip(command_in(&request)).map(|(session, line)| session.run(line));
-        let output = ran.unwrap_or(Err(io::ErrorKind::InvalidInput.into())).unwrap_or_else(|cause| cause.to_string());
+        let ran = match (SESSION.get(), command_in(&request)) {
+            (Some(session), Some(line)) => session.run(line),
+            _ => Err(io::ErrorKind::InvalidInput.into()),
+        };
+        let output = ran.unwrap_or_else(|cause| cause.to_string());
         let answer = SessionUpdate::AgentMessageChunk(ContentChunk::new(output.into()));
         client.send_notification(SessionNotification::new(request.session_id, answer))?;
         responder.respond(PromptResponse::new(StopReason::EndTurn))

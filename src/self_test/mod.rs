@@ -4,8 +4,8 @@
 //! sandbox first, so a limit counts as held only if the same attempt has just been seen to succeed.
 
 pub mod agent;
+mod home;
 pub mod probe;
-mod scene;
 mod targets;
 
 use std::io;
@@ -14,8 +14,8 @@ use serde::Serialize;
 
 use crate::host::Environment;
 use crate::task::{Error, Result, SandboxChoice};
+use home::MadeUpHome;
 use probe::ProbeReport;
-use scene::MadeUpHome;
 use targets::ProbeTarget;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display, strum::VariantArray)]

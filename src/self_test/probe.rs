@@ -35,7 +35,7 @@ pub enum ProbeAttempt {
 }
 
 impl ProbeAttempt {
-    pub fn succeeds(&self) -> bool {
+    fn succeeds(&self) -> bool {
         match self {
             Self::Read(file) => std::fs::read_to_string(file).is_ok_and(|text| text.contains(PLANTED)),
             Self::Write(file) => std::fs::write(file, WRITTEN).is_ok(),

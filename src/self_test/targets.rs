@@ -9,8 +9,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::SandboxClaim::{self, NoNetwork, NoSecrets, NoWritesOutside, Runs};
 use super::agent;
+use super::home::{AGENTS_LOGIN, MadeUpHome};
 use super::probe::{PLANTED, ProbeAttempt, WRITTEN};
-use super::scene::{AGENTS_LOGIN, MadeUpHome};
 use crate::host::{at_socket_address, process};
 
 const SOCKET_NAME: &str = "socket";

@@ -111,8 +111,14 @@ impl Store {
         }
         self.take_turn(seq, new.spec)?;
         self.relate(seq, new.spec, new.retry_of)?;
-        new.diff.map_or(Ok(()), |diff| self.put_attached_diff(seq, diff))?;
-        match new.planned.as_ref().map_err(Error::clone).and_then(|planned| self.start_or_queue(seq, planned)) {
+        if let Some(diff) = new.diff {
+            self.put_attached_diff(seq, diff)?;
+        }
+        let admitted = match new.planned {
+            Ok(planned) => self.start_or_queue(seq, planned),
+            Err(refusal) => Err(refusal.clone()),
+        };
+        match admitted {
             Err(refusal) if is_review && refusal.code != Code::StorageFailed => self.refuse(seq, new.spec, refusal)?,
             outcome => outcome?,
         }

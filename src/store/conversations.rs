@@ -31,11 +31,13 @@ impl Store {
     /// Stores one that has no turn yet. If its thread is bound already, returns that conversation instead.
     pub fn add_conversation(&self, conversation: Conversation, account: &str) -> Result<Conversation> {
         self.write(Durability::Synced, || {
-            let bound = conversation.thread.as_ref().map(|thread| self.conversation_on(account, thread)).transpose()?;
-            match bound.flatten() {
-                Some(earlier) => Ok(earlier),
-                None => self.insert_conversation(&conversation, account).map(|()| conversation),
+            if let Some(thread) = &conversation.thread
+                && let Some(earlier) = self.conversation_on(account, thread)?
+            {
+                return Ok(earlier);
             }
+            self.insert_conversation(&conversation, account)?;
+            Ok(conversation)
         })
     }
 

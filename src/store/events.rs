@@ -98,6 +98,15 @@ impl Store {
         self.value("SELECT coalesce(max(cursor), 0) FROM events", [])
     }
 
+    /// The cursor that the agent's last text comes after. A line of its log does not part a text.
+    pub fn cursor_before_answer(&self, seq: i64) -> Result<i64> {
+        self.value(
+            "SELECT coalesce(max(cursor), 0) FROM events WHERE task = ?1 AND kind NOT IN ('text', 'log') \
+             AND cursor < (SELECT max(cursor) FROM events WHERE task = ?1 AND kind = 'text')",
+            [seq],
+        )
+    }
+
     /// What the task did most recently, leaving out its log.
     pub fn latest_activity(&self, seq: i64) -> Result<Option<(EventKind, String)>> {
         let sql = "SELECT kind, text FROM events WHERE task = ? AND kind NOT IN ('log', 'tool_output', 'tool_end') \

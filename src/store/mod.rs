@@ -1,7 +1,6 @@
 //! The SQLite database that all doors and supervisors share. All that is known of a task is in it.
 
 mod admission;
-mod answer_start;
 mod applies;
 mod attached_diff;
 mod conversations;

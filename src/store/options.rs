@@ -12,8 +12,12 @@ impl Store {
     }
 
     pub fn put_options(&self, conversation: &str, options: &TaskOptions) -> Result<()> {
+        self.write(Durability::Synced, || self.set_options(conversation, options))
+    }
+
+    fn set_options(&self, conversation: &str, options: &TaskOptions) -> Result<()> {
         let sql = "UPDATE conversations SET options = ? WHERE id = ?";
-        self.write(Durability::Synced, || self.execute(sql, params![to_json(options), conversation]).map(drop))
+        self.execute(sql, params![to_json(options), conversation]).map(drop)
     }
 
     /// Changes one option in one transaction, so that no other process's choice is lost.
@@ -25,10 +29,7 @@ impl Store {
     ) -> Result<()> {
         self.write(Durability::Synced, || {
             let options = change(self.options(conversation)?)?;
-            self.execute(
-                "UPDATE conversations SET options = ? WHERE id = ?",
-                params![to_json(&options), conversation],
-            )?;
+            self.set_options(conversation, &options)?;
             if name == OptionName::Access {
                 self.execute("UPDATE conversations SET is_access_raised = 0 WHERE id = ?", [conversation])?;
             }

@@ -21,12 +21,12 @@ pub struct Progress {
 
 impl Store {
     pub fn record(&self, seq: i64, progress: &Progress) -> Result<()> {
-        self.write(Durability::Buffered, || self.apply(seq, progress))
+        self.write(Durability::Buffered, || self.put_progress(seq, progress))
     }
 
     /// Returns false, having written nothing, if another process keeps the lock.
     pub fn try_record(&self, seq: i64, progress: &Progress) -> Result<bool> {
-        self.try_write(|| self.apply(seq, progress))
+        self.try_write(|| self.put_progress(seq, progress))
     }
 
     /// Ends the task, with its answer, last events and settlement in one transaction. [`Self::sync`] must follow.
@@ -43,7 +43,7 @@ impl Store {
             if task.state.is_final() {
                 return Ok(());
             }
-            self.apply(seq, progress)?;
+            self.put_progress(seq, progress)?;
             self.put_text(seq, Part::Answer, answer)?;
             self.settle(seq)?;
             let state = State::after(error.as_ref());
@@ -74,7 +74,7 @@ impl Store {
         }
     }
 
-    fn apply(&self, seq: i64, progress: &Progress) -> Result<()> {
+    fn put_progress(&self, seq: i64, progress: &Progress) -> Result<()> {
         self.add_events(seq, &progress.events)?;
         if progress.model.is_some() || progress.pid.is_some() || progress.denied.is_some() {
             self.execute(
@@ -83,7 +83,9 @@ impl Store {
                 params![progress.model, progress.pid, progress.denied.as_ref().map(to_json), seq],
             )?;
         }
-        progress.position.iter().try_for_each(|position| self.bind(seq, position))?;
+        if let Some(position) = &progress.position {
+            self.bind(seq, position)?;
+        }
         if let Some(charges) = &progress.charges {
             self.charge(seq, charges)?;
         }

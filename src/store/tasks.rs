@@ -109,6 +109,11 @@ impl Store {
         }
     }
 
+    /// The tasks that were started together under this id, in the order of their providers.
+    pub fn group(&self, id: &str, reaches: Reaches) -> Result<Vec<Task>> {
+        self.select_reached("WHERE group_id = ? ORDER BY seq", [id], reaches, usize::MAX)
+    }
+
     /// Newest first.
     pub fn list(&self, filter: &Filter, reaches: Reaches) -> Result<Vec<Task>> {
         let before =

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::{Durability, Part, Reaches, Store, to_json};
+use super::{Durability, Part, Store, to_json};
 use crate::task::{Changes, Check, Decision, Fingerprint, Result, Task, Trees, Workspace};
 use crate::workspace::{Description, ReviewBasis};
 
@@ -93,10 +93,5 @@ impl Store {
         self.write(Durability::Synced, || {
             self.execute(sql, params![<&str>::from(decision), workspace.id(), seq]).map(drop)
         })
-    }
-
-    /// In the order of their providers.
-    pub fn group(&self, id: &str, reaches: Reaches) -> Result<Vec<Task>> {
-        self.select_reached("WHERE group_id = ? ORDER BY seq", [id], reaches, usize::MAX)
     }
 }

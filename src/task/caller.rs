@@ -119,7 +119,7 @@ impl Caller {
     }
 
     /// Likewise at the path itself, whatever lies below it.
-    pub fn access_at(&self, place: &Path) -> Option<Access> {
+    fn access_at(&self, place: &Path) -> Option<Access> {
         if self.places.is_empty() {
             return self.access;
         }

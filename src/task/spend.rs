@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+use strum::{Display, IntoStaticStr, VariantArray};
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
@@ -21,7 +21,6 @@ use utoipa::{PartialSchema, ToSchema};
     Serialize,
     Deserialize,
     Display,
-    EnumString,
     IntoStaticStr,
     VariantArray,
     ToSchema,

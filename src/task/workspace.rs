@@ -147,6 +147,12 @@ pub struct Trees {
     pub set_aside: Vec<SetAsideWork>,
 }
 
+impl Trees {
+    pub fn unchanged(tree: &str) -> Self {
+        Self { before: tree.to_owned(), after: tree.to_owned(), ..Self::default() }
+    }
+}
+
 /// The permissions of the files that others may not read, which a tree cannot hold. A name could hold a secret,
 /// so only its digest is kept.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -165,12 +171,6 @@ impl PrivateModes {
 
     fn key(path: &Path) -> String {
         super::text::digest(path.as_os_str().as_encoded_bytes())[..16].to_owned()
-    }
-}
-
-impl Trees {
-    pub fn unchanged(tree: &str) -> Self {
-        Self { before: tree.to_owned(), after: tree.to_owned(), ..Self::default() }
     }
 }
 

@@ -13,7 +13,7 @@ const BUDGET: Budget = Budget { period: Period::Monthly, unit: Unit::Credits, li
 
 #[derive(Clone, Debug)]
 enum Step {
-    ModelledLaunch,
+    Launch,
     /// `None` is an agent that has its task and has not reported.
     Spend(Index, Option<i64>),
     Finish(Index),
@@ -23,7 +23,7 @@ enum Step {
 
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
-        3 => Just(Step::ModelledLaunch),
+        3 => Just(Step::Launch),
         5 => (any::<Index>(), prop::option::weighted(0.8, 0..12_i64)).prop_map(|(task, more)| Step::Spend(task, more)),
         2 => any::<Index>().prop_map(Step::Finish),
         1 => any::<Index>().prop_map(Step::Crash),
@@ -53,11 +53,7 @@ fn launch(store: &Store) -> Result<Option<ModelledLaunch>> {
     let terms =
         Terms { provider: "p".into(), account: "a".into(), pool: 0, max_concurrent: 1, cap, budgets: vec![BUDGET] };
     let Grant::Now(cap) = budget::grant(&terms, &store.standings("a", &terms.budgets)?)? else { return Ok(None) };
-    let seq = store.value(
-        "INSERT INTO tasks (id, supervisor, fingerprint, state, provider, access, description, parent, created_at, started_at) \
-         VALUES (hex(randomblob(8)), '', '', 'running', 'p', 'read', '', '', ?1, ?1) RETURNING seq",
-        [now()],
-    )?;
+    let seq = store.add_running_task()?.seq;
     store.reserve(seq, &terms, &cap, now())?;
     Ok(Some(ModelledLaunch { seq, cap: cap.0[&Unit::Credits], ..ModelledLaunch::default() }))
 }
@@ -76,7 +72,7 @@ proptest! {
             let full_grant = (BUDGET.limit - before.spent - gone).clamp(0, CAP);
             let mut live: Vec<&mut ModelledLaunch> = launches.iter_mut().filter(|launch| !launch.has_ended).collect();
             match step {
-                Step::ModelledLaunch => match launch(&store) {
+                Step::Launch => match launch(&store) {
                     Ok(Some(launch)) => {
                         prop_assert_eq!(launch.cap, full_grant);
                         prop_assert!(launch.cap <= before.remaining());
