@@ -15,7 +15,11 @@ import {
   unsafe,
 } from './paths.mjs';
 
+/** @typedef {[key: string, value: string]} GitSetting */
+
 const GIT_TIMEOUT_MS = 30_000;
+
+const run = promisify(execFile);
 
 /**
  * @param {import('./config.mjs').Config} config
@@ -66,7 +70,8 @@ function requireFitForAgent(directory, stateDir) {
  */
 async function addWorktree(repository, ref, cwd) {
   requireCanonicalDirectory(repository);
-  const git = await inertGit(repository);
+  const trusted = await safeDirectories();
+  const git = await inertGit(repository, trusted);
   if ((await git('rev-parse', '--show-toplevel')) !== repository) {
     throw new BridgeError('WORKSPACE_FAILED', `${repository} is not the root of a repository`);
   }
@@ -74,37 +79,53 @@ async function addWorktree(repository, ref, cwd) {
   mkdirSync(cwd, { mode: 0o700 });
   await git('worktree', 'add', '--detach', '--no-checkout', '--', cwd, commit);
   // A conditional include can define filters that only the new worktree sees.
-  const worktreeGit = await inertGit(cwd);
+  const worktreeGit = await inertGit(cwd, trusted);
   await worktreeGit('read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD');
+}
+
+/**
+ * Without the user's `safe.directory`, git refuses a repository of another owner.
+ * @returns {Promise<GitSetting[]>}
+ */
+async function safeDirectories() {
+  const key = 'safe.directory';
+  // At the root, no repository can vouch for itself. git exits with 1 if there is no such setting.
+  const args = ['-C', '/', 'config', '--null', '--get-all', key];
+  const found = await run('git', args, { timeout: GIT_TIMEOUT_MS }).catch(() => ({ stdout: '' }));
+  const directories = found.stdout.split('\0').slice(0, -1);
+  return directories.map((directory) => [key, directory]);
 }
 
 /**
  * git for `cwd`, with every hook and filter that its config names turned off.
  * @param {string} cwd
+ * @param {GitSetting[]} trusted
  * @returns {Promise<(...args: string[]) => Promise<string>>}
  */
-async function inertGit(cwd) {
+async function inertGit(cwd, trusted) {
   // git before 2.31 ignores the overrides. No repository can foresee this key.
   const proof = `errand.proof${crypto.randomUUID()}`;
-  const overrides = new Map([
+  /** @type {GitSetting[]} */
+  const overrides = [
+    ...trusted,
     ['core.hooksPath', '/dev/null'],
     ['core.fsmonitor', ''],
     [proof, 'true'],
-  ]);
+  ];
   const keys = await runGit(cwd, overrides, ['config', '--list', '--name-only', '--null']);
   if (!keys.includes(proof)) throw new BridgeError('WORKSPACE_FAILED', 'git is older than 2.31');
   for (const key of keys.split('\0')) {
-    if (/^filter\..*\.(clean|smudge|process)$/s.test(key)) overrides.set(key, '');
-    if (/^filter\..*\.required$/s.test(key)) overrides.set(key, 'false');
+    if (/^filter\..*\.(clean|smudge|process)$/s.test(key)) overrides.push([key, '']);
+    if (/^filter\..*\.required$/s.test(key)) overrides.push([key, 'false']);
     if (/^hook\..*\.command$/s.test(key))
-      overrides.set(key.replace(/command$/, 'enabled'), 'false');
+      overrides.push([key.replace(/command$/, 'enabled'), 'false']);
   }
   return (...args) => runGit(cwd, overrides, args);
 }
 
 /**
  * @param {string} cwd
- * @param {Map<string, string>} overrides Passed by environment, since `-c` splits a key at `=`.
+ * @param {GitSetting[]} overrides Passed by environment, since `-c` splits a key at `=`.
  * @param {string[]} args
  */
 async function runGit(cwd, overrides, args) {
@@ -114,15 +135,15 @@ async function runGit(cwd, overrides, args) {
     GIT_CONFIG_NOSYSTEM: '1',
     // A partial clone would otherwise fetch, through a command of the repository's choosing.
     GIT_ALLOW_PROTOCOL: '',
-    GIT_CONFIG_COUNT: String(overrides.size),
+    GIT_CONFIG_COUNT: String(overrides.length),
   };
-  for (const [index, [key, value]] of [...overrides].entries()) {
+  for (const [index, [key, value]] of overrides.entries()) {
     env[`GIT_CONFIG_KEY_${index}`] = key;
     env[`GIT_CONFIG_VALUE_${index}`] = value;
   }
   try {
     const options = { env, timeout: GIT_TIMEOUT_MS };
-    const { stdout } = await promisify(execFile)('git', ['-C', cwd, ...args], options);
+    const { stdout } = await run('git', ['-C', cwd, ...args], options);
     return stdout.replace(/\n$/, '');
   } catch (error) {
     throw new BridgeError('WORKSPACE_FAILED', messageOf(error).trim());

@@ -107,7 +107,7 @@ def result_of(response: http.client.HTTPResponse) -> Any:
     return reply["result"]
 
 
-def start_dsh_web(world: World, *bridges: Bridge) -> Running:
+def start_dsh_web(world: World, *bridges: Bridge, **variables: str) -> Running:
     """Start DSH on `world.agent("dsh")`'s mock, loading the plugin once for each bridge.
 
     With no bridge, only the user's own DSH config applies. Follow with `Bridge.wait_for`.
@@ -116,4 +116,4 @@ def start_dsh_web(world: World, *bridges: Bridge) -> Running:
     patch = world.write(world.root / f"{uuid.uuid4()}.json", json.dumps([{"insert": rows}]))
     dsh = world.agent("dsh")
     flags = ("--patch", patch, "--no-open", "--port", "0")
-    return world.start(dsh.program, "web", *flags, env=dsh.env(), cwd=world.home)
+    return world.start(dsh.program, "web", *flags, env=dsh.env() | variables, cwd=world.home)
