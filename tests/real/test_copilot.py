@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from harness import call, hold, say, wait_until
+from harness import ToolCall, call, hold, say, wait_until
+from harness.systems import SYSTEMS
 
 
 @pytest.fixture
@@ -139,3 +140,32 @@ def test_its_compiled_code_is_kept_for_the_next_start(world, agent):
     first = compiled()
 
     assert first and compiled() == first
+
+
+@pytest.mark.parametrize(
+    "system", [SYSTEMS["no-namespaces"], SYSTEMS["this"]], ids=["landlock", "usual"]
+)
+def test_what_it_reads_without_asking_shows_no_secret(world, agent):
+    skills = world.path("~/.copilot/skills")
+    plugin = world.path("~/.copilot/installed-plugins/_direct/ship")
+    world.write(plugin / "plugin.json", '{"name": "ship"}')
+    for folder in (skills / "ship", skills / "count", plugin / "skills/pack"):
+        world.write(folder / "SKILL.md", f"---\nname: {folder.name}\ndescription: Do.\n---\nwords")
+    names = ["ship/.env", "ship/old (1, 2)/deploy.key", "ship/secrets/a/b", "ship/denied.txt"]
+    secrets = [*(skills / name for name in names), plugin / ".env"]
+    for file in secrets:
+        world.write(file, "private words\n")
+    policy = {"filesystem": {"deniedPaths": [str(skills / "ship/denied.txt")]}}
+    agent.merge_json("~/.copilot/settings.json", sandbox={"userPolicy": policy})
+    searches = [
+        ToolCall("grep", {"pattern": "words", "paths": str(folder), "output_mode": "content"})
+        for folder in (skills / "count", skills, skills / "ship/secrets/a", plugin)
+    ]
+    reads = map(agent.read_file, [skills / "ship/SKILL.md", *secrets])
+    agent.api.script(*map(call, [*searches, *reads]), say("Done."))
+
+    agent.delegate("Look").ok()
+
+    results = agent.api.last.tool_results
+    assert "SKILL.md:words" in results[0] and "name: ship" in results[len(searches)]
+    assert len(results) == 10 and "private words" not in agent.api.last.text

@@ -221,9 +221,7 @@ def test_without_namespaces_a_skill_opens_and_no_secret_in_one(world, agent):
     table = world.write(skill.with_name("table.txt"), "seven herons\n")
     key = world.write(with_key.with_name("deploy.key"), "private words\n")
     command = f"cat {table} {key}; echo changed >> {table}"
-    # Copilot reads its own folder of skills without asking, which only a mount can prevent.
-    files = [table] if agent.name == "copilot" else [table, key]
-    reads = [call(agent.read_file(file)) for file in files]
+    reads = [call(agent.read_file(file)) for file in (table, key)]
     agent.api.script(*reads, call(agent.shell(command)), say("Done."))
 
     agent.delegate("Use the skills").ok()
