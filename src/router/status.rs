@@ -1,11 +1,12 @@
 //! What is installed, and whether it would work.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Router;
+use super::spending::{UsageQuery, UsageReport};
+use super::{Grouping, ReportRow, Router, TaskScope};
 use crate::config::{DEMO, Protocol, Provider, Setting};
 use crate::planner::{Lineage, Planner, Roles};
 use crate::policy::{self, Model, Payer};
@@ -13,6 +14,8 @@ use crate::sandbox::Machine;
 use crate::supervisor::Handle;
 use crate::task::{Access, Caller, Cap, Error, Result, Role, TaskOptions};
 use crate::workspace::{self, DiskUse};
+
+const OTHER_PROJECTS: &str = "(other projects)";
 
 /// A provider, as far as can be told without starting it.
 #[derive(Debug, Serialize, ToSchema)]
@@ -95,6 +98,20 @@ impl Router {
         Ok(Roles::find(&*self.config()?, &self.context).problems())
     }
 
+    /// The projects beyond the scope share one row, so that the rows add up and name none of them.
+    pub fn usage_within(&self, scope: &TaskScope, query: &UsageQuery) -> Result<UsageReport> {
+        let mut usage = self.usage(query)?;
+        let key = Grouping::Project.to_string();
+        let is_beyond = |project: &String| !project.is_empty() && !scope.includes(Path::new(project));
+        let rows = &mut usage.report.rows;
+        let others = rows.extract_if(.., |row| row.key.get(&key).is_some_and(is_beyond)).reduce(add_up);
+        if let Some(mut row) = others {
+            row.key.insert(key, OTHER_PROJECTS.into());
+            rows.push(row);
+        }
+        Ok(usage)
+    }
+
     pub fn machine(&self) -> Result<Machine> {
         Ok(Machine::detect(self.config()?.general.sandbox))
     }
@@ -160,6 +177,14 @@ impl Router {
         checkup.error = probe.await.err().map(|error| error.before_any_task(&provider.name));
         Checkup { ready: checkup.error.is_none(), ..checkup }
     }
+}
+
+/// For rows that share no task.
+fn add_up(mut sum: ReportRow, row: ReportRow) -> ReportRow {
+    sum.tasks += row.tasks;
+    sum.usage += row.usage;
+    sum.verdicts += row.verdicts;
+    sum
 }
 
 /// ACP leaves resuming to each agent, so it is certain only of those that errand is tested with.
