@@ -4,7 +4,17 @@
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { confineSearch, isOffered, tell, watchChat, watchRequests, wrap } from './plugin-kit.mjs';
+import { parseEnv } from 'node:util';
+import {
+  confineGlob,
+  confineSearch,
+  DENIALS,
+  isOffered,
+  tell,
+  watchChat,
+  watchRequests,
+  wrap,
+} from './plugin-kit.mjs';
 
 /** The argument that names each file tool's path. @type {Record<string, string>} */
 const PATH_ARGUMENTS = {
@@ -62,7 +72,8 @@ async function findCore() {
 /** In an untrusted folder, Gemini CLI would pass over the user's own file too. */
 function loadOwnVariables() {
   const file = join(core.Storage.getGlobalGeminiDir(), '.env');
-  if (existsSync(file)) process.loadEnvFile(file);
+  const saved = existsSync(file) ? new TextDecoder().decode(readFileSync(file)) : '';
+  for (const [name, value] of Object.entries(parseEnv(saved))) process.env[name] ??= value;
   for (const name of ALWAYS_LOADED) process.env[name] ??= '';
 }
 
@@ -123,12 +134,22 @@ function startOnlyErrandsServers() {
 function confineTools() {
   // errand judges each path, and allows some outside the task's directory.
   wrap(core.Config.prototype, 'validatePathAccess', () => null);
+  // errand holds its shell to the user's rules for commands. A list of allowed tools cannot name it.
+  wrap(core.ToolRegistry?.prototype, 'isActiveTool', (original, tool, ...rest) => {
+    return tool.name === 'mcp_errand_shell' || original(tool, ...rest);
+  });
   wrap(core.ToolRegistry?.prototype, 'registerTool', function (original, tool) {
-    if (!isOffered(tool.name)) return;
+    if (!isOffered(tool.name) || isExcluded(tool)) return;
     if (tool.name in PATH_ARGUMENTS) askAboutPath(tool, this.config);
     if (tool.serverName) passUnasked(tool);
     original(tool);
   });
+}
+
+/** @param {any} tool Settings name it as the model does, or by its class. */
+function isExcluded(tool) {
+  const names = [tool.name, tool.constructor.name.replace(/^_+/, '')];
+  return names.some((name) => DENIALS.includes(name));
 }
 
 /**
@@ -142,8 +163,11 @@ function askAboutPath(tool, config) {
     const call = buildOrReport(tool.name, original, params);
     confineSearch(call);
     const [own] = call.toolLocations();
-    const path =
-      own?.path ?? core.resolveToRealPath(resolve(config.getTargetDir(), params[argument]));
+    const spelled = resolve(config.getTargetDir(), params[argument]);
+    // The searches decode a `%61` in their path, and a listing does not.
+    const isListing = tool.name === 'list_directory';
+    const path = own?.path ?? (isListing ? spelled : core.resolveToRealPath(spelled));
+    if (tool.name === 'glob') confineGlob(call, path);
     const title = [tool.name, params.pattern, path].filter(Boolean).join(' ');
     call.toolLocations = () => [{ path }];
     call.getDisplayTitle = () => title;

@@ -1,8 +1,8 @@
 // What errand's plugins for Gemini CLI and for its fork Qwen Code share. Neither tells enough over
 // ACP: both end a turn in good order when its answer was cut off, and report only some responses.
 
-import { existsSync, realpathSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { isAbsolute, join, resolve } from 'node:path';
 
 /** @typedef {{status?: number, kind?: string}} Verdict How errand is to type a failure. */
 /** @typedef {(this: any, original: (...rest: any[]) => any, ...rest: any[]) => any} Wrapper */
@@ -12,6 +12,9 @@ const write = process.stdout.write.bind(process.stdout);
 
 /** The agent's own tools that the task's access includes. */
 const TOOLS = `${process.env.ERRAND_TOOLS ?? ''} ${process.env.ERRAND_WEB_SEARCH ?? ''}`.split(' ');
+
+/** What is denied by settings that the agent does not load. @type {string[]} */
+export const DENIALS = JSON.parse(readFileSync(new URL('denials.json', import.meta.url), 'utf8'));
 
 /** What the model sees of the MCP servers that errand relays starts so. No other server runs. */
 const RELAYED_TOOL = /^mcp__?errand/;
@@ -65,12 +68,35 @@ export function confineSearch(call) {
   wrap(call, 'performGrepSearch', async (original, options) => {
     /** @type {{filePath: string}[]} */
     const matches = await original({ ...options, pattern: options.pattern.replace(/^-/, '[-]') });
-    const searched = join(realpathSync(options.path), '/');
-    return matches.filter(({ filePath }) => {
-      const file = resolve(options.path, filePath);
-      return existsSync(file) && join(realpathSync(file), '/').startsWith(searched);
-    });
+    return matches.filter(({ filePath }) =>
+      isWithin(resolve(options.path, filePath), options.path),
+    );
   });
+}
+
+/**
+ * errand judges only the folder, and a pattern may lead out of it, into the agent's own.
+ * @param {any} call Of the tool `glob`.
+ * @param {string} folder
+ */
+export function confineGlob(call, folder) {
+  wrap(call, 'execute', async (original, ...rest) => {
+    const result = await original(...rest);
+    const found = String(result.llmContent).split('\n').filter(isAbsolute);
+    const inside = found.filter((file) => isWithin(file, folder));
+    if (inside.length === found.length) return result;
+    const text = [...inside, `Files outside ${folder} are not listed.`].join('\n');
+    return { llmContent: text, returnDisplay: text };
+  });
+}
+
+/**
+ * @param {string} file
+ * @param {string} folder
+ */
+function isWithin(file, folder) {
+  const real = (/** @type {string} */ path) => join(realpathSync(path), '/');
+  return existsSync(file) && real(file).startsWith(real(folder));
 }
 
 /**

@@ -4,7 +4,16 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { confineSearch, isOffered, tell, watchChat, watchRequests, wrap } from './plugin-kit.mjs';
+import {
+  confineGlob,
+  confineSearch,
+  DENIALS,
+  isOffered,
+  tell,
+  watchChat,
+  watchRequests,
+  wrap,
+} from './plugin-kit.mjs';
 
 const DIRECTORY = process.env.ERRAND_DIRECTORY;
 const SEARCHING_TOOLS = ['glob', 'grep_search'];
@@ -47,6 +56,7 @@ async function findClass(folder, start, name) {
 /** @param {any} config */
 function confineTools(config) {
   const confined = new WeakSet();
+  wrap(config, 'getPermissionsDeny', (original) => [...original(), ...DENIALS]);
   wrap(config, 'createToolRegistry', async function (original, ...rest) {
     const registry = await original(...rest);
     // A deny rule would do too, but one for `edit` also denies each command that writes.
@@ -104,11 +114,15 @@ function refuseSuggestions(generator) {
 function askFirst(tool, ownOutputs) {
   const isSearch = SEARCHING_TOOLS.includes(tool.name);
   wrap(tool, 'build', (original, given) => {
-    const path = isSearch ? resolve(DIRECTORY ?? '', given.path ?? '') : given.file_path;
-    const call = original(isSearch ? { ...given, path } : given);
+    const call = original(
+      isSearch ? { ...given, path: resolve(DIRECTORY ?? '', given.path ?? '') } : given,
+    );
+    // The tool trims and unescapes the path that it is given, which can lead elsewhere.
+    const path = isSearch ? call.params.path : call.params.file_path;
     confineSearch(call);
+    if (tool.name === 'glob') confineGlob(call, path);
     if (tool.name === 'run_shell_command') leaveAllToTheShell(call);
-    if (isSearch) call.toolLocations = () => [{ path }];
+    if (isSearch) call.toolLocations = () => [{ path: resolve(path) }];
     wrap(call, 'getDefaultPermission', async (usual, ...rest) => {
       const permission = await usual(...rest);
       const isOwnOutput = tool.name === 'read_file' && resolve(path).startsWith(`${ownOutputs}/`);

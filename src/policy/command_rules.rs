@@ -3,9 +3,9 @@
 //! An agent holds its own shell tool to these, and errand holds the one that it gives in place of that. Like the
 //! agents, it judges the words of a line, and not what a script goes on to run.
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::call_pattern::CallPattern;
 use super::deny_rules::RuleEffect;
 use super::shell_line::simple_commands;
 
@@ -13,6 +13,8 @@ use super::shell_line::simple_commands;
 const KEYWORDS: &[&str] = &["if", "then", "elif", "else", "while", "until", "do", "!", "{", "}", "fi", "done"];
 /// Programs that run the rest of their arguments.
 const WRAPPERS: &[&str] = &["command", "env", "exec", "nice", "nohup", "stdbuf", "time", "timeout", "xargs"];
+/// Programs that run the line after `-c`.
+const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh"];
 
 /// The rules of one source. The last that matches decides.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,20 +30,20 @@ pub struct CommandRule {
 pub enum CommandPattern {
     /// Only `*` is special. As the last word, it also stands for no word.
     Wildcard(String),
-    /// It is sought anywhere in the command.
-    Regex(String),
+    /// A [`CallPattern`], for a call with the argument `command`.
+    Call(String),
 }
 
 impl CommandPattern {
     pub fn text(&self) -> &str {
-        let (Self::Wildcard(text) | Self::Regex(text)) = self;
+        let (Self::Wildcard(text) | Self::Call(text)) = self;
         text
     }
 }
 
 /// The pattern of a rule that forbids one of the line's commands.
 pub fn forbidding<'a>(lists: &'a [CommandRuleList], line: &str) -> Option<&'a str> {
-    let commands: Vec<String> = simple_commands(line).iter().flat_map(|command| readings(command)).collect();
+    let commands = commands_in(line);
     let deciding = |list: &'a CommandRuleList, command: &str| list.0.iter().rfind(|rule| rule.matches(command));
     let mut rules = lists.iter().flat_map(|list| commands.iter().filter_map(|command| deciding(list, command)));
     rules.find(|rule| rule.effect == RuleEffect::Deny).map(|rule| rule.pattern.text())
@@ -55,17 +57,36 @@ impl CommandRule {
                 forms.any(|form| WildMatch::new(form).matches(command))
             }
             // One that errand cannot read forbids everything, and allows nothing.
-            CommandPattern::Regex(pattern) => {
-                Regex::new(pattern).map_or(self.effect == RuleEffect::Deny, |regex| regex.is_match(command))
-            }
+            CommandPattern::Call(pattern) => CallPattern::new(pattern)
+                .map_or(self.effect == RuleEffect::Deny, |pattern| pattern.matches("command", command)),
         }
     }
 }
 
 type WildMatch = wildmatch::WildMatchPattern<'*', '\0'>;
 
-/// The command without its quotes and variables, and then what each wrapper in it runs.
-fn readings(command: &str) -> Vec<String> {
+/// Each reading of each command, also in the lines that this one hands to a shell.
+fn commands_in(line: &str) -> Vec<String> {
+    let mut commands = Vec::new();
+    let mut lines = vec![line.to_owned()];
+    while let Some(line) = lines.pop() {
+        for words in simple_commands(&line).iter().flat_map(|command| readings(command)) {
+            lines.extend(line_for_shell(&words).filter(|inner| inner.len() < line.len()).cloned());
+            commands.push(words.join(" "));
+        }
+    }
+    commands
+}
+
+fn line_for_shell(words: &[String]) -> Option<&String> {
+    let program = words.first()?.rsplit('/').next()?;
+    let takes_line = |flag: &str| flag.starts_with('-') && !flag.starts_with("--") && flag.contains('c');
+    let pair = words.windows(2).find(|pair| takes_line(&pair[0]))?;
+    SHELLS.contains(&program).then_some(&pair[1])
+}
+
+/// The command's words without its quotes and variables, and then those of what each wrapper in it runs.
+fn readings(command: &str) -> Vec<Vec<String>> {
     let words = shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(String::from).collect());
     let mut rest = &words[..];
     let mut found = Vec::new();
@@ -76,7 +97,7 @@ fn readings(command: &str) -> Vec<String> {
         };
         rest = &rest[rest.iter().take_while(is_preamble).count()..];
         let Some((program, arguments)) = rest.split_first() else { return found };
-        found.push(rest.join(" "));
+        found.push(rest.to_vec());
         if !WRAPPERS.contains(&program.as_str()) {
             return found;
         }
@@ -120,6 +141,7 @@ mod tests {
             "cat <<< text\ngit push",
             "echo $((1 << 2))\ngit push",
             "git push>log",
+            "env /bin/bash -e -lc 'cd app && sh -c \"git push\"'",
             "echo $'it\\'s'; git push",
         ] {
             assert!(is_forbidden(&["git push *"], line), "{line}");
@@ -130,6 +152,7 @@ mod tests {
             "echo 'a; git push'",
             "echo \"$(date) git push\"",
             "grep git push",
+            "grep -c 'git push' notes",
             "true # ; git push",
             "cat <<'EOF'\n`git push`\nEOF",
             "cat <<EOF\ngit push\nEOF",

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
+use super::call_pattern::CallPattern;
 use super::command_rules::CommandRuleList;
 use crate::task::{Code, Error, Result};
 
@@ -28,8 +29,12 @@ pub enum PatternSyntax {
     /// Only `**` crosses folders, and a folder stands for all that is in it.
     Glob,
     GlobIgnoringCase,
+    /// A glob in which `{a,b}` is either.
+    GlobWithChoices,
     /// Only `*` and `?` are special, and they cross folders. A pattern names files.
     Wildcard,
+    /// A [`CallPattern`], for a call whose `file_path` is absolute or starts at the rule's base.
+    Call,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,9 +56,18 @@ pub enum RuleEffect {
 impl PathRule {
     /// The pattern's first names join the base, as far as they have no wildcard.
     pub fn new(base: &Path, pattern: &str, effect: RuleEffect) -> Self {
+        Self::split_at(&['*', '?', '[', '\\'], base, pattern, effect)
+    }
+
+    /// Likewise, for [`PatternSyntax::GlobWithChoices`].
+    pub fn with_choices(base: &Path, pattern: &str, effect: RuleEffect) -> Self {
+        Self::split_at(&['*', '?', '[', '\\', '{'], base, pattern, effect)
+    }
+
+    fn split_at(wildcards: &[char], base: &Path, pattern: &str, effect: RuleEffect) -> Self {
         let mut base = base.to_owned();
         let mut names = pattern.split('/').filter(|name| !matches!(*name, "" | ".")).peekable();
-        while let Some(name) = names.next_if(|name| !name.contains(['*', '?', '[', '\\'])) {
+        while let Some(name) = names.next_if(|name| !name.contains(wildcards)) {
             if name == ".." {
                 base.pop();
             } else {
@@ -76,6 +90,7 @@ impl PathRule {
                 GlobBuilder::new(spelling)
                     .literal_separator(syntax != PatternSyntax::Wildcard)
                     .case_insensitive(syntax == PatternSyntax::GlobIgnoringCase)
+                    .empty_alternates(true)
                     .build()
             };
             spellings.iter().map(build_one).collect::<Result<Vec<_>, _>>()
@@ -87,9 +102,10 @@ impl PathRule {
                 pattern = pattern.replace("**", "*");
             }
         }
-        // Braces are no list of choices to any agent.
-        build(&pattern.replace('{', r"\{").replace('}', r"\}"))
-            .or_else(|_| build(&globset::escape(&self.pattern.replace('\\', r"\\"))))
+        if syntax != PatternSyntax::GlobWithChoices {
+            pattern = pattern.replace('{', r"\{").replace('}', r"\}");
+        }
+        build(&pattern).or_else(|_| build(&globset::escape(&self.pattern.replace('\\', r"\\"))))
     }
 }
 
@@ -108,7 +124,7 @@ impl DenyRules {
     pub fn compile(&self) -> Result<DenyPatterns> {
         let compile = |lists: &[RuleList]| {
             lists.iter().map(CompiledList::new).collect::<Result<_, _>>().map_err(|cause| {
-                Error::new(Code::InvalidConfig, format!("the agent's deny rules cannot be applied: {}", cause.kind()))
+                Error::new(Code::InvalidConfig, format!("the agent's deny rules cannot be applied: {cause}"))
                     .hint("Shorten them, in the agent's settings and in the repository's.")
             })
         };
@@ -171,14 +187,23 @@ impl DenyPatterns {
 }
 
 struct CompiledList {
-    globs: GlobSet,
-    /// For each glob, the index of its rule.
-    owners: Vec<usize>,
+    matcher: RuleMatcher,
     rules: Vec<PathRule>,
 }
 
-impl CompiledList {
-    fn new(list: &RuleList) -> Result<Self, globset::Error> {
+enum RuleMatcher {
+    /// `owners` has the index of each glob's rule.
+    Globs { globs: GlobSet, owners: Vec<usize> },
+    /// One for each rule.
+    Calls(Vec<CallPattern>),
+}
+
+impl RuleMatcher {
+    fn of_calls(list: &RuleList) -> Result<Self, regex::Error> {
+        list.rules.iter().map(|rule| CallPattern::new(&rule.pattern)).collect::<Result<_, _>>().map(Self::Calls)
+    }
+
+    fn of_globs(list: &RuleList) -> Result<Self, globset::Error> {
         let mut globs = GlobSetBuilder::new();
         let mut owners = Vec::new();
         for (index, rule) in list.rules.iter().enumerate() {
@@ -187,16 +212,38 @@ impl CompiledList {
                 owners.push(index);
             }
         }
-        Ok(Self { globs: globs.build()?, owners, rules: list.rules.clone() })
+        Ok(Self::Globs { globs: globs.build()?, owners })
+    }
+}
+
+impl CompiledList {
+    fn new(list: &RuleList) -> Result<Self, String> {
+        let matcher = match list.syntax {
+            PatternSyntax::Call => RuleMatcher::of_calls(list).map_err(|cause| cause.to_string())?,
+            _ => RuleMatcher::of_globs(list).map_err(|cause| cause.kind().to_string())?,
+        };
+        Ok(Self { matcher, rules: list.rules.clone() })
+    }
+
+    /// The index of the last rule that matches.
+    fn last_match(&self, path: RuledPath) -> Option<usize> {
+        match &self.matcher {
+            RuleMatcher::Globs { globs, owners } => {
+                let matched = match path {
+                    RuledPath::File(file) => globs.matches(file),
+                    // With the slash, it matches the globs that take whatever follows.
+                    RuledPath::Folder(folder) => globs.matches(folder.join("")),
+                };
+                matched.into_iter().map(|glob| owners[glob]).max()
+            }
+            RuleMatcher::Calls(patterns) => {
+                patterns.iter().zip(&self.rules).rposition(|(pattern, rule)| names_path(pattern, &rule.base, path))
+            }
+        }
     }
 
     fn forbids(&self, path: RuledPath) -> bool {
-        let matched = match path {
-            RuledPath::File(file) => self.globs.matches(file),
-            // With the slash, it matches the globs that take whatever follows.
-            RuledPath::Folder(folder) => self.globs.matches(folder.join("")),
-        };
-        let Some(last) = matched.into_iter().map(|glob| self.owners[glob]).max() else { return false };
+        let Some(last) = self.last_match(path) else { return false };
         let may_allow_inside = |rule: &PathRule| {
             let RuledPath::Folder(folder) = path else { return false };
             rule.effect == RuleEffect::Allow && (rule.base.starts_with(folder) || folder.starts_with(&rule.base))
@@ -205,17 +252,32 @@ impl CompiledList {
     }
 }
 
+/// Whether the pattern matches a call that names the path in full, or from the base.
+fn names_path(pattern: &CallPattern, base: &Path, path: RuledPath) -> bool {
+    let (RuledPath::File(whole) | RuledPath::Folder(whole)) = path;
+    let mut spellings = [whole].into_iter().chain(whole.strip_prefix(base).ok());
+    spellings.any(|spelling| match path {
+        RuledPath::File(_) => pattern.matches("file_path", &spelling.to_string_lossy()),
+        RuledPath::Folder(_) => pattern.matches_all_from("file_path", &spelling.join("").to_string_lossy()),
+    })
+}
+
 #[cfg(test)]
 mod tests {
-    use super::PatternSyntax::{Glob, GlobIgnoringCase, Wildcard};
+    use super::PatternSyntax::{Call, Glob, GlobIgnoringCase, GlobWithChoices, Wildcard};
     use super::*;
 
     /// A rule with `!` allows, and a path with a slash at its end is a folder.
     fn forbids(syntax: PatternSyntax, lists: &[&[&str]], path: &str) -> bool {
         let base = Path::new("/my [own] {project}");
+        let new = |pattern: &str, effect| match syntax {
+            Call => PathRule { base: base.into(), pattern: pattern.into(), effect },
+            GlobWithChoices => PathRule::with_choices(base, pattern, effect),
+            _ => PathRule::new(base, pattern, effect),
+        };
         let rule = |rule: &&str| match rule.strip_prefix('!') {
-            Some(pattern) => PathRule::new(base, pattern, RuleEffect::Allow),
-            None => PathRule::new(base, rule, RuleEffect::Deny),
+            Some(pattern) => new(pattern, RuleEffect::Allow),
+            None => new(rule, RuleEffect::Deny),
         };
         let unreadable = lists.iter().map(|list| RuleList { syntax, rules: list.iter().map(rule).collect() }).collect();
         let patterns = DenyRules { unreadable, ..DenyRules::default() }.compile().unwrap();
@@ -235,6 +297,13 @@ mod tests {
             (Glob, "*{a,b}", "a", false),
             (Glob, "*{a,b}", "{a,b}", true),
             (Glob, "a[", "a[", true),
+            (GlobWithChoices, "{a,b}/c{,.d}", "b/c", true),
+            (GlobWithChoices, "{a,b}/c", "d/c", false),
+            (Call, r#""file_path":".*\.env""#, "a/b.env", true),
+            (Call, r#""file_path":".*\.env""#, "b.env/", false),
+            (Call, r#"\x00"file_path":"keys/"#, "keys/", true),
+            (Call, r#"\x00"file_path":"keys/"#, "a/keys/b", false),
+            (Call, r"(?i)PROJECT\}/grün", "grün", true),
             (Wildcard, "*.env", "a/b.env", true),
             (Wildcard, "*.env", ".env/", false),
             (Wildcard, "*keys/*", "a/keys/", true),

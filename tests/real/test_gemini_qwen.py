@@ -1,6 +1,8 @@
 """What errand's plugins add to Gemini CLI and to its fork Qwen Code, and how each is paid for."""
 
 import json
+import os
+import re
 import sys
 from pathlib import Path
 
@@ -8,11 +10,16 @@ import pytest
 
 from harness import MADE_UP_SECRET, ToolCall, Usage, call, say, wait_until
 from harness.agents import gemini, qwen
+from harness.systems import SYSTEMS
 from harness.vendors.alibaba import MODELS
 from test_acp import Editor
+from test_deny_rules import look, plant, scripted, seen
 from test_retries import events
 
 both = pytest.mark.parametrize("agent", ["gemini", "qwen"], indirect=True)
+on_both_back_ends = pytest.mark.parametrize(
+    "system", [SYSTEMS["this"], SYSTEMS["no-namespaces"]], ids=["usual", "landlock"]
+)
 
 
 def payer(world, agent):
@@ -236,8 +243,164 @@ def test_neither_a_search_nor_sed_acts_from_the_agents_own_process(world, agent)
     assert note.read_text() == "a --made-up word\n"
 
 
-def rule(tool, decision, condition=""):
-    return f'[[rule]]\ntoolName = "{tool}"\ndecision = "{decision}"\npriority = 100\n{condition}\n'
+@pytest.mark.parametrize("path", [".. ", r"own\ files"])
+def test_errand_judges_the_folder_that_qwen_really_searches(world, path):
+    agent = world.agent("qwen")
+    world.path("own files").symlink_to(world.path("~/.qwen"))
+    agent.api.script(
+        call(ToolCall("grep_search", {"pattern": "made-up", "path": path})), say("No.")
+    )
+
+    result = agent.delegate("Look").ok().json
+
+    assert MADE_UP_SECRET not in agent.api.last.text and len(result["denied"]) == 1
+
+
+@both
+def test_no_pattern_or_listing_names_the_agents_own_files(world, agent):
+    own = world.write(f"~/.{agent.name}/other-client.md", "").parent
+    world.path("%61").symlink_to(own)
+    world.path("a").mkdir()
+    patterns = [f"{world.repo}/*.md", f"../{own.name}/*", f"{own}/*", "%61/*"]
+    calls = [ToolCall("glob", {"pattern": pattern}) for pattern in patterns]
+    calls.append(ToolCall("list_directory", {"dir_path": "%61"}))
+    agent.api.script(*map(call, calls), say("Done."))
+
+    agent.delegate("Look").ok()
+
+    assert "README.md" in agent.api.last.tool_results[0]
+    assert "other-client" not in agent.api.last.text
+
+
+def test_geminis_own_variables_count_as_an_editor_saves_them(world):
+    agent = world.agent("gemini", login="key")
+    agent.log_out()
+    agent.configure(allow_api_key=True)
+    world.write("~/.gemini/.env", "\ufeffGEMINI_API_KEY=made-up-saved-key\r\n")
+
+    agent.delegate("Hello").ok()
+
+    assert agent.api.last.token == "made-up-saved-key"
+
+
+def rule(tool, decision, condition="", priority=100):
+    head = f'[[rule]]\ntoolName = "{tool}"\ndecision = "{decision}"\npriority = {priority}\n'
+    return f"{head}{condition}\n"
+
+
+@on_both_back_ends
+def test_geminis_policies_about_files_hold_for_commands_searches_and_the_diff(world):
+    agent = world.agent("gemini")
+    rules = [
+        rule("read_file", "deny", r"""argsPattern = '"file_path":"[^"]*\.pin"'"""),
+        rule("read_file", "allow", "argsPattern = 'ok.pin'", priority=200),
+        rule("*", "deny", r"""argsPattern = '\x00"file_path":"closed/'"""),
+        rule("read_file", "ask_user", "argsPattern = '(?i)asked'"),
+        rule("*", "allow", "toolAnnotations = { readOnlyHint = true }", priority=300),
+        rule("read_file", "deny", "argsPattern = 'free'\nmodes = ['plan']"),
+    ]
+    world.write("~/.gemini/policies/own.toml", "".join(rules))
+    names = plant(world, "deep/a.pin", "ok.pin", "closed/a", "deep/closed/a", "ASKED", "free")
+    search = ToolCall("grep_search", {"pattern": "words of"})
+    command = scripted(agent, f"cat {' '.join(names)}")
+    agent.api.script(call(command), call(search), say("Done."))
+
+    agent.delegate("Look", "--diff=HEAD").ok()
+
+    assert seen(agent, names) == {"ok.pin", "deep/closed/a", "free"}
+    assert "<words of ok.pin>" in agent.api.last.tool_results[0]
+
+
+def test_geminis_policies_about_edits_and_a_toolchains_file_hold_for_commands(world):
+    agent = world.agent("gemini")
+    world.write("~/sdk/bin/tool", "#!/bin/sh\n", 0o755)
+    names = plant(world, "a.lock", "b.lock", "free", "~/sdk/bin/licence.txt", "~/sdk/bin/free")
+    licence = re.escape(str(world.path(names[3])))
+    rules = [
+        rule("write_file", "deny", "argsPattern = 'a.lock'"),
+        rule("replace", "ask_user", "argsPattern = 'b.lock'"),
+        rule("read_file", "deny", f"""argsPattern = '"file_path":"{licence}"'"""),
+    ]
+    world.write("~/.gemini/policies/own.toml", "".join(rules))
+    line = "cat ~/sdk/bin/licence.txt ~/sdk/bin/free; echo changed | tee a.lock b.lock free"
+    agent.api.script(call(scripted(agent, line)), say("Done."))
+    search_path = f"{os.environ['PATH']}:{world.path('~/sdk/bin')}"
+
+    agent.delegate("Try", "--access=write", "--in-place", env={"PATH": search_path}).ok()
+
+    assert ["changed" in world.path(name).read_text() for name in names[:3]] == [False, False, True]
+    assert seen(agent, names) == {"~/sdk/bin/free"}
+
+
+@on_both_back_ends
+def test_geminis_policies_hold_wherever_its_settings_keep_them(world):
+    agent = world.agent("gemini")
+    agent.merge_json(gemini.SETTINGS, policyPaths=["~/dotfiles/policies"])
+    rules = [
+        rule("run_shell_command", "deny", r"""argsPattern = '\x00"command":"uname '"""),
+        rule("run_shell_command", "deny", "commandRegex = 'expr [^\"]*7'"),
+        rule("glob", "deny"),
+    ]
+    world.write("~/dotfiles/policies/own.toml", "".join(rules))
+    calls = [*map(agent.shell, ["bash -c 'uname -s'", "expr 4000 + 7", "expr 4000 + 2"])]
+    agent.api.script(*map(call, calls), call(ToolCall("glob", {"pattern": "*"})), say("Done."))
+
+    agent.delegate("Look").ok()
+
+    named, matched, other, listed = agent.api.last.tool_results
+    assert "Linux" not in named and "4007" not in matched and "4002" in other
+    assert "README.md" not in listed
+
+
+@on_both_back_ends
+def test_gemini_runs_only_the_commands_that_its_core_tools_list(world):
+    agent = world.agent("gemini")
+    agent.merge_json(gemini.SETTINGS, tools={"core": ["read_file", "run_shell_command(expr)"]})
+    agent.api.script(*map(call, map(agent.shell, ["uname -s", "expr 4000 + 2"])), say("Done."))
+
+    agent.delegate("Look").ok()
+
+    unlisted, listed = agent.api.last.tool_results
+    assert "Linux" not in unlisted and "4002" in listed
+
+
+@on_both_back_ends
+def test_a_repository_can_take_tools_from_gemini(world):
+    agent = world.agent("gemini")
+    agent.merge_json(".gemini/settings.json", tools={"exclude": ["ShellTool", "glob"]})
+    calls = [agent.shell("uname -s"), ToolCall("glob", {"pattern": "*"})]
+    agent.api.script(
+        *map(call, calls), call(agent.read_file(world.path("README.md"))), say("Done.")
+    )
+
+    agent.delegate("Look").ok()
+
+    ran, listed, read = agent.api.last.tool_results
+    assert "Linux" not in ran and "README.md" not in listed and "A project to work in." in read
+
+
+def test_a_rule_that_errand_cannot_apply_stops_the_task(world):
+    agent = world.agent("gemini")
+    for text in ("[[rule", rule("read_file", "deny", "argsPattern = 'a(?!b)'")):
+        file = world.write("~/.gemini/policies/own.toml", text)
+        assert f"cannot read {file}" in agent.delegate("Look").json["error"]["message"]
+
+    agent = world.agent("qwen")
+    for pattern in ("*.@(a|b)", "{1..3}.txt"):
+        agent.merge_json(qwen.SETTINGS, permissions={"deny": [f"Read({pattern})"]})
+        assert pattern in agent.delegate("Look").json["error"]["message"]
+
+
+def test_qwens_rules_may_have_choices_and_commas(world):
+    agent = world.agent("qwen")
+    rules = ["Read(**/*.{pin,tan})", "Read({one,two}/**)", "Bash(cut -d, *)"]
+    agent.merge_json(qwen.SETTINGS, permissions={"deny": rules})
+
+    assert look(agent, plant(world, "a.pin", "deep/b.tan", "two/c", "free")) == {"free"}
+
+    agent.api.script(call(agent.shell("cut -d, -f1 README.md")), say("Done."))
+    agent.delegate("Look").ok()
+    assert "A project to work in." not in agent.api.last.tool_results[0]
 
 
 @both

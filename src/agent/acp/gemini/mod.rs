@@ -15,15 +15,20 @@ pub use policies::deny_rules;
 
 use super::dialect::Quirks;
 use super::messages::{AcpToolCall, parse_or_log};
+use crate::agent::settings::inert_json;
 use crate::agent::{Link, Situation, Update, excerpt, failure, tool_detail};
 use crate::host::Environment;
 use crate::policy::{Model, Payer, Turn, VendorSetup};
 use crate::task::{Code, Error, Purpose, Result, ToolCall, ToolKind};
 
 const EVENT_METHOD: &str = "_errand/plugin";
+/// The plugin reads it. It lists what is denied by settings that the agent itself does not load.
+const RULES_FILE: &str = "denials.json";
 
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
-    let mut setup = VendorSetup::default();
+    let mut setup = VendorSetup { settings_files: policies::policy_files(situation)?, ..VendorSetup::default() };
+    let exclusions = situation.deny_scope.as_ref().map(policies::repositorys_exclusions).transpose()?;
+    setup.files.insert(RULES_FILE.into(), inert_json(&exclusions.unwrap_or_default())?.to_string());
     if *situation.purpose == Purpose::OneShot {
         setup.env.insert("ERRAND_ONE_SHOT".into(), "1".into());
     }

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::RULES_FILE;
 use super::instructions::add_file_names;
 use super::policies::excluded_commands;
-use crate::agent::settings::{DenyScope, Situation, read_json};
+use crate::agent::settings::{DenyScope, Situation, inert_json, read_json};
 use crate::config::InstructionSources;
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
 use crate::policy::{SCRATCH, VendorSetup};
-use crate::task::{Purpose, Result};
+use crate::task::{Code, Error, Purpose, Result};
 
 const MANAGED_FOLDERS: [&str; 2] = ["/etc/qwen-code", "/Library/Application Support/QwenCode"];
 const READING_TOOLS: &[&str] = &["Read", "ReadFile", "ReadFileTool", "read_file"];
@@ -53,8 +54,9 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     };
     // The rules about paths are errand's to enforce.
     let is_about_paths = |rule: &&String| path_in(rule, READING_TOOLS).or(path_in(rule, EDITING_TOOLS)).is_some();
-    let others = rules.iter().filter(|rule| !is_about_paths(rule) && !rule.contains('\0'));
-    setup.args.extend(others.map(|rule| format!("--exclude-tools={rule}")));
+    let others: Vec<&String> = rules.iter().filter(|rule| !is_about_paths(rule)).collect();
+    // Its flag `--exclude-tools` would split a rule at each comma.
+    setup.files.insert(RULES_FILE.into(), inert_json(&others)?.to_string());
     if let Some(directory) = situation.task_directory {
         setup.env.insert("ERRAND_DIRECTORY".into(), directory.to_string_lossy().into_owned());
     }
@@ -63,10 +65,11 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
 
 pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
     let denials = denials(scope)?;
+    denials.iter().try_for_each(|rule| check_pattern(rule))?;
     let list = |tools: &[&str]| {
         let paths = denials.iter().filter_map(|rule| path_in(rule, tools));
         let rules = paths.flat_map(|path| path_rules(scope, path)).collect();
-        vec![RuleList { syntax: PatternSyntax::Glob, rules }]
+        vec![RuleList { syntax: PatternSyntax::GlobWithChoices, rules }]
     };
     let commands = vec![excluded_commands(&denials)];
     Ok(DenyRules { unreadable: list(READING_TOOLS), unwritable: list(EDITING_TOOLS), commands })
@@ -105,6 +108,18 @@ fn path_in<'r>(rule: &'r str, tools: &[&str]) -> Option<&'r str> {
     (tools.contains(&tool.trim()) && !path.is_empty()).then_some(path)
 }
 
+/// Qwen Code's patterns also have groups and ranges, which errand would take for plain text.
+fn check_pattern(rule: &str) -> Result<()> {
+    let Some(path) = path_in(rule, READING_TOOLS).or(path_in(rule, EDITING_TOOLS)) else { return Ok(()) };
+    let has_group = ["|", "@(", "!(", "+(", "*(", "?("].iter().any(|sign| path.contains(sign));
+    let has_range = path.split('{').skip(1).any(|rest| rest.split('}').next().is_some_and(|list| list.contains("..")));
+    if has_group || has_range {
+        return Err(Error::new(Code::InvalidConfig, format!("errand cannot apply Qwen Code's rule `{rule}`"))
+            .hint("Write it with `*`, `**`, `?`, `[…]` and `{a,b}` only, or as several rules."));
+    }
+    Ok(())
+}
+
 /// Two slashes start an absolute path, and one starts at the project, like none.
 fn path_rules(scope: &DenyScope, path: &str) -> Vec<PathRule> {
     let (bases, pattern) = match (path.strip_prefix("//"), path.strip_prefix("~/")) {
@@ -112,5 +127,5 @@ fn path_rules(scope: &DenyScope, path: &str) -> Vec<PathRule> {
         (_, Some(rest)) => (vec![scope.paths.home.as_path()], rest),
         _ => (scope.folders(), path),
     };
-    bases.into_iter().map(|base| PathRule::new(base, pattern, RuleEffect::Deny)).collect()
+    bases.into_iter().map(|base| PathRule::with_choices(base, pattern, RuleEffect::Deny)).collect()
 }
