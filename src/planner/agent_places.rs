@@ -109,6 +109,7 @@ impl AgentSearch<'_> {
         let installations: Vec<PathBuf> = scripts.filter_map(|script| self.toolchains.installation(script)).collect();
         named.extend(installations);
         named.extend(finder.all_existing(&watched));
+        named.extend(finder.all_existing(&self.setup.settings_files));
         named.extend(finder.all_existing(self.notes.places_of_agents_own()));
         named.extend(finder.all_existing(NAME_SERVICES));
         if self.provider.keep_env.iter().any(|name| name == host::BUS_VARIABLE) {

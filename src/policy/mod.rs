@@ -4,6 +4,7 @@
 pub mod apply;
 pub mod approvals;
 pub mod budget;
+pub mod call_pattern;
 pub mod capabilities;
 pub mod check_loop;
 mod choice;
@@ -81,6 +82,8 @@ pub struct VendorSetup {
     pub program: Option<PathBuf>,
     /// A folder of the program's own, where the usual layouts would not lead to it.
     pub package: Option<PathBuf>,
+    /// Settings that the agent must find, wherever the user keeps them.
+    pub settings_files: Vec<PathBuf>,
     pub model: Option<String>,
     pub effort: Option<String>,
     pub env: Environment,

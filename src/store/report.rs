@@ -65,6 +65,15 @@ pub struct VerdictCounts {
     pub changes_applied: u64,
 }
 
+impl std::ops::AddAssign for VerdictCounts {
+    fn add_assign(&mut self, other: Self) {
+        self.checked += other.checked;
+        self.checks_passed += other.checks_passed;
+        self.changed += other.changed;
+        self.changes_applied += other.changes_applied;
+    }
+}
+
 impl ReportRow {
     /// A task's rows arrive together, so it is counted once however many models it used.
     fn add(&mut self, task: i64, usage: Usage, verdict: Option<VerdictCounts>) {
@@ -73,10 +82,7 @@ impl ReportRow {
         if let Some(verdict) = verdict
             && std::mem::replace(&mut self.last_judged, task) != task
         {
-            self.verdicts.checked += verdict.checked;
-            self.verdicts.checks_passed += verdict.checks_passed;
-            self.verdicts.changed += verdict.changed;
-            self.verdicts.changes_applied += verdict.changes_applied;
+            self.verdicts += verdict;
         }
     }
 }

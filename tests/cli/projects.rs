@@ -30,6 +30,17 @@ fn answer_roots(mcp: &mut Mcp, roots: &[&Path]) {
 }
 
 #[test]
+fn a_parents_report_names_no_other_project() {
+    let world = two_projects();
+    let third = world.write("~/third/file", "").with_file_name("");
+    world.json(&["run", "-p", "fake", "--cwd", third.to_str().unwrap(), "private words"]);
+    let usage = world.mcp(&[]).call("router_status", json!({"by": "project", "since": "1h"}))["usage"].take();
+    let rows = usage["rows"].as_array().unwrap().iter().map(|row| json!([row["project"], row["tasks"]]));
+    assert_eq!(rows.collect::<Value>(), json!([[world.repo, 1], ["(other projects)", 2]]));
+    assert_eq!(usage["total"]["tasks"], 3);
+}
+
+#[test]
 fn a_parent_reaches_no_task_of_another_project() {
     let world = two_projects();
     let conversation = world.json(&["show", "other"])["conversation_id"].take();

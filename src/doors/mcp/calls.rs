@@ -251,7 +251,7 @@ impl Call<'_> {
             "providers": self.router.providers()?,
             "routes": self.router.config()?.general.routes,
             "roles": self.router.roles()?,
-            "usage": self.router.usage(&UsageQuery { since, until, by })?,
+            "usage": self.router.usage_within(&self.scope()?, &UsageQuery { since, until, by })?,
         });
         if let Some(provider) = provider {
             status["checks"] = json!(self.router.check_up(std::slice::from_ref(&provider)).await?);

@@ -3,6 +3,7 @@
 
 mod outage;
 mod settings;
+mod unasked;
 
 use std::mem::take;
 use std::time::SystemTime;

@@ -101,6 +101,9 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         args: servers.iter().map(|name| format!("--disable-mcp-server={name}")).collect(),
         ..VendorSetup::default()
     };
+    if situation.task_directory.is_some() {
+        setup.args.extend(super::unasked::denials(&home, situation.deny_scope.as_ref())?);
+    }
     // The cache saves a fifth of each start.
     setup.env.insert("NODE_COMPILE_CACHE".into(), home.join("errand-compile-cache").to_string_lossy().into());
     Ok(setup)
