@@ -25,14 +25,15 @@ class Acp:
         blocks = [{"type": "text", "text": prompt}, *more]
         self.server.begin("session/prompt", sessionId=session, prompt=blocks)
 
-    def collect(self, reason: str = "end_turn") -> None:
-        """Whichever turn ends next."""
+    def collect(self, reason: str = "end_turn") -> Any:
+        """The task's result, of whichever turn ends next."""
         reply = self.server.next_response()
         assert reply.get("result", {}).get("stopReason") == reason, reply
+        return reply["result"].get("_meta", {}).get("errand", {}).get("result")
 
-    def run(self, prompt: str, session: str | None = None, *more: dict[str, str]) -> None:
+    def run(self, prompt: str, session: str | None = None, *more: dict[str, str]) -> Any:
         self.begin(prompt, session or self.open_session(), *more)
-        self.collect()
+        return self.collect()
 
     def run_and_close(self, prompt: str) -> None:
         session = self.open_session()

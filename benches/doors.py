@@ -3,13 +3,15 @@
 import json
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from harness import World, wait_until
 from harness.served import Served
+from harness.systems import SYSTEMS
 from rpc import Http, Rpc, errand_mcp
 
 INSTANT = "instant"
@@ -20,6 +22,7 @@ FLAGS = {
     "continue_from": "--continue",
     "providers": "--provider",
     "images": "--image",
+    "add_dir": "--add-dir",
     "output_schema": "--schema",
 }
 FINAL_STATES = {"succeeded", "failed", "timed_out", "cancelled", "orphaned"}
@@ -36,8 +39,8 @@ def order(padding: int = 0, **fields: Any) -> str:
 
 
 @contextmanager
-def instant_world(spares: int = 0) -> Iterator[World]:
-    with World(behind_proxy=False) as world:
+def instant_world(spares: int = 0, system: str = "this") -> Iterator[World]:
+    with World(behind_proxy=False, system=SYSTEMS[system]) as world:
         provider = {
             "protocol": "acp",
             "command": instant_command(),
@@ -99,13 +102,19 @@ class Door(ABC):
     @abstractmethod
     def diff(self, task: str) -> str: ...
 
-    def review(self, reviewers: int) -> None:
-        """Of the uncommitted work. Each reviewer finds one thing, in README.md."""
-        finding = {"path": "README.md", "line": 1, "severity": "low", "title": "", "detail": ""}
-        focus = order(say=json.dumps({"summary": "", "findings": [finding]}))
-        [merged] = self._review([INSTANT] * reviewers, focus)["findings"]
-        assert merged["anchored"], merged
-        assert len(merged["reviewers"]) == reviewers, merged
+    @abstractmethod
+    def patch(self, task: str) -> str: ...
+
+    def review(self, reviewers: int, paths: Sequence[str] = ("README.md",)) -> None:
+        """Of the uncommitted work. Each reviewer finds one thing in each of those files."""
+        finding = {"line": 1, "severity": "low", "title": "", "detail": ""}
+        findings = [finding | {"path": path} for path in paths]
+        focus = order(say=json.dumps({"summary": "", "findings": findings}))
+        review = self._review([INSTANT] * reviewers, focus)
+        assert len(review["findings"]) + review.get("more_findings", 0) == len(paths), review
+        for merged in review["findings"]:
+            assert merged["anchored"], merged
+            assert len(merged["reviewers"]) == reviewers, merged
 
     @abstractmethod
     def _review(self, providers: list[str], focus: str) -> Any: ...
@@ -114,10 +123,11 @@ class Door(ABC):
     def cancel(self, task: str) -> Any: ...
 
     @abstractmethod
-    def apply(self, task: str) -> Any: ...
+    def apply(self, task: str, **options: Any) -> Any:
+        """Options are `task_apply`'s."""
 
     @abstractmethod
-    def list_tasks(self) -> Any: ...
+    def list_tasks(self, **filters: str) -> Any: ...
 
     @abstractmethod
     def usage(self) -> Any: ...
@@ -126,6 +136,15 @@ class Door(ABC):
 def succeeded(result: Any) -> Any:
     assert result["state"] == "succeeded", str(result)[:2000]
     return result
+
+
+def as_flags(options: dict[str, Any]) -> list[str]:
+    flags = []
+    for name, value in options.items():
+        flag = FLAGS.get(name, f"--{name}")
+        for one in filter(None, value if isinstance(value, list) else [value]):
+            flags.append(flag if one is True else f"{flag}={one}")
+    return flags
 
 
 class Cli(Door):
@@ -144,13 +163,10 @@ class Cli(Door):
         return self._json("deny", task, request)
 
     def _run(self, prompt: str, options: dict[str, Any]) -> Any:
-        flags = []
-        for name, value in self.request("", options).items():
-            flag = FLAGS.get(name, f"--{name}")
-            if name == "output_schema":
-                value = self.world.write("~/schema.json", json.dumps(value))
-            for one in filter(None, value if isinstance(value, list) else [value]):
-                flags.append(flag if one is True else f"{flag}={one}")
+        request = self.request("", options)
+        if schema := request.get("output_schema"):
+            request["output_schema"] = self.world.write("~/schema.json", json.dumps(schema))
+        flags = as_flags(request)
         return self.world.errand("run", "--json", *flags, "-", stdin=prompt).ok().json
 
     def _json(self, *arguments: str) -> Any:
@@ -168,17 +184,23 @@ class Cli(Door):
     def diff(self, task: str) -> str:
         return self.world.errand("diff", task).ok().stdout
 
+    def patch(self, task: str) -> str:
+        return self.world.errand("diff", task, "--patch").ok().stdout
+
     def _review(self, providers: list[str], focus: str) -> Any:
         return self._json("review", focus, *(f"--provider={name}" for name in providers))
 
     def cancel(self, task: str) -> Any:
         return self._json("cancel", task)
 
-    def apply(self, task: str) -> Any:
-        return self._json("apply", task)
+    def apply(self, task: str, **options: Any) -> Any:
+        paths = options.pop("paths", [])
+        done = self.world.errand("apply", task, "--json", *as_flags(options), "--", *paths)
+        # Conflict markers make its exit status 1.
+        return done.json if done.json.get("conflicts") else done.ok().json
 
-    def list_tasks(self) -> Any:
-        return self._json("list")["tasks"]
+    def list_tasks(self, **filters: str) -> Any:
+        return self._json("list", *as_flags(filters))["tasks"]
 
     def usage(self) -> Any:
         return self._json("usage")
@@ -222,6 +244,9 @@ class Mcp(Door):
     def diff(self, task: str) -> str:
         return self._read(task, "diff")
 
+    def patch(self, task: str) -> str:
+        return self._read(task, "patch")
+
     def _read(self, task: str, part: str) -> str:
         pages, offset = [], 0
         while offset is not None:
@@ -238,11 +263,11 @@ class Mcp(Door):
     def cancel(self, task: str) -> Any:
         return self.server.request("tools/call", name="task_cancel", arguments={"task_id": task})
 
-    def apply(self, task: str) -> Any:
-        return self.server.call("task_apply", task_id=task)
+    def apply(self, task: str, **options: Any) -> Any:
+        return self.server.call("task_apply", task_id=task, **options)
 
-    def list_tasks(self) -> Any:
-        return self.server.call("task_list")["tasks"]
+    def list_tasks(self, **filters: str) -> Any:
+        return self.server.call("task_list", **filters)["tasks"]
 
     def usage(self) -> Any:
         return self.server.call("router_status")
@@ -299,6 +324,9 @@ class Rest(Door):
     def diff(self, task: str) -> str:
         return self._text(f"tasks/{task}/files/diff")
 
+    def patch(self, task: str) -> str:
+        return self._text(f"tasks/{task}/files/patch")
+
     def _review(self, providers: list[str], focus: str) -> Any:
         request = {"providers": providers, "focus": focus, "cwd": str(self.world.repo)}
         started = json.loads(self._text("reviews", request))
@@ -309,11 +337,11 @@ class Rest(Door):
     def cancel(self, task: str) -> Any:
         return self._text(f"tasks/{task}/cancel", {})
 
-    def apply(self, task: str) -> Any:
-        return self._text(f"tasks/{task}/apply", {})
+    def apply(self, task: str, **options: Any) -> Any:
+        return json.loads(self._text(f"tasks/{task}/apply", options))
 
-    def list_tasks(self) -> Any:
-        return json.loads(self._text("tasks"))["tasks"]
+    def list_tasks(self, **filters: str) -> Any:
+        return json.loads(self._text(f"tasks?{urlencode(filters)}"))["tasks"]
 
     def usage(self) -> Any:
         return json.loads(self._text("usage"))

@@ -130,7 +130,7 @@ class AcpDoors:
         self.writing = Acp(world, INSTANT, "--access=write")
 
     def exercise(self, take: Take) -> None:
-        def first_turn(door: Acp, prompt: str, *more: dict[str, str]) -> Callable[[], None]:
+        def first_turn(door: Acp, prompt: str, *more: dict[str, str]) -> Callable[[], Any]:
             return partial(door.run, prompt, door.open_session(), *more)
 
         acp = self.plain

@@ -5,6 +5,9 @@
 | `say`, `stamp`   | answers with that text, or with the time                   |
 | `write`          | edits that file first                                      |
 | `commands`       | runs so many empty commands, and says their median in ms   |
+| `run`, `times`   | runs that command so often, and says how its output ends   |
+| `shell`, `times` | does the same through errand's shell tool                  |
+| `count`          | says how often its prompt has that text before the order   |
 | `hold`           | ends its turn only when that is cancelled                  |
 | `tool`           | calls that tool of its session's MCP server first          |
 | `ask`            | asks for a permission, and ends its turn after the verdict |
@@ -26,6 +29,7 @@ ABILITIES = {
 }
 USAGE = {"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}
 LISTED_THREADS = 100
+KEPT_OUTPUT = 500
 
 servers: list[Any] = []
 
@@ -40,14 +44,15 @@ def say(session: str, text: str, times: int = 1) -> None:
     send(times, method="session/update", params={"sessionId": session, "update": update})
 
 
-def call_tool(name: str) -> None:
+def call_tool(name: str, **arguments: str) -> str:
     # `http.client` would take longer to import than the task takes.
     import _socket
 
     [server] = servers
     address, _, path = server["url"].removeprefix("http://").partition("/")
     host, _, port = address.partition(":")
-    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}})
+    params = {"name": name, "arguments": arguments}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
     headers = {header["name"]: header["value"] for header in server["headers"]}
     headers |= {"Content-Type": "application/json", "Content-Length": len(body)}
     headers |= {"Accept": "application/json, text/event-stream", "Host": address}
@@ -55,8 +60,21 @@ def call_tool(name: str) -> None:
     connection = _socket.socket()
     connection.connect((host, int(port)))
     connection.sendall(f"POST /{path} HTTP/1.0\r\n{head}\r\n{body}".encode())
-    reply = b"".join(iter(lambda: connection.recv(4096), b""))
-    assert f"ran {name}".encode() in reply, reply
+    return b"".join(iter(lambda: connection.recv(4096), b"")).decode()
+
+
+def run_command(line: str) -> str:
+    """The end of its output."""
+    reader, writer = os.pipe()
+    to_pipe = [(os.POSIX_SPAWN_DUP2, writer, 1)]
+    pid = os.posix_spawnp("bash", ["bash", "-c", line], os.environ, file_actions=to_pipe)
+    os.close(writer)
+    end = b""
+    while piece := os.read(reader, 2**16):
+        end = (end + piece[-KEPT_OUTPUT:])[-KEPT_OUTPUT:]
+    os.close(reader)
+    assert os.waitpid(pid, 0)[1] == 0, line
+    return end.decode()
 
 
 def time_commands(count: int) -> float:
@@ -72,7 +90,13 @@ def take_turn(session: str, order: Any) -> str:
     if "commands" in order:
         order["say"] = str(time_commands(order["commands"]))
     if "tool" in order:
-        call_tool(order["tool"])
+        assert f"ran {order['tool']}" in call_tool(order["tool"])
+    for _ in range(order.get("times", 1)):
+        if "run" in order:
+            order["say"] = run_command(order["run"])
+        if "shell" in order:
+            order["say"] = call_tool("shell", command=order["shell"])[-KEPT_OUTPUT:]
+            assert "[exit status 0]" in order["say"], order["say"]
     if "write" in order:
         Path(order["write"]).write_text(f"{time.time()}\n")
     if "ask" in order:
@@ -105,8 +129,10 @@ def serve(take_turn: Callable[[str, Any], str], usage: Any = None) -> None:
                 result = {"sessions": [thread | {"sessionId": one} for one in ids]}
             case "session/prompt":
                 turn = request["params"]
-                _, has_order, text = turn["prompt"][0]["text"].rpartition("Do this:\n")
+                preface, has_order, text = turn["prompt"][0]["text"].rpartition("Do this:\n")
                 order = json.JSONDecoder().raw_decode(text)[0] if has_order else {}
+                if "count" in order:
+                    order["say"] = f"{preface.count(order['count'])} times"
                 reason = take_turn(turn["sessionId"], order)
                 result = {"stopReason": reason, "usage": usage}
         if "id" in request:

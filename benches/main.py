@@ -14,6 +14,7 @@ import http_streams
 import one_shot
 import overhead
 import scale
+import workloads
 from timing import describe_machine
 
 SECTIONS: dict[str, Callable[[int], None]] = {
@@ -30,6 +31,7 @@ SECTIONS: dict[str, Callable[[int], None]] = {
     "crowd": scale.report_crowd,
     "history": scale.report_history,
     "worktree": scale.report_worktree,
+    "workloads": workloads.report,
     "http": http_streams.report,
 }
 
