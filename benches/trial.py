@@ -13,13 +13,14 @@ from timing import timed
 OUTSIDE = "Without errand"
 
 Result = TypeVar("Result")
+# By row, and then by column.
+Samples = dict[str, dict[str, list[float]]]
 
 
 class Trial:
     def __init__(self, world: World, divisor: int, rounds: int) -> None:
         self.world, self.divisor, self.rounds = world, divisor, rounds
-        # By row, and then by column.
-        self.samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self.samples: Samples = defaultdict(lambda: defaultdict(list))
 
     def part_of(self, whole: int) -> int:
         return whole // self.divisor

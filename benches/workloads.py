@@ -21,7 +21,7 @@ from harness.waiting import PATIENCE
 from instant_agent import run_command
 from scale import HEAD, MIB, add_history, fill_repository, growth
 from timing import print_table
-from trial import OUTSIDE, Trial
+from trial import OUTSIDE, Samples, Trial
 
 SOURCE = "".join(f"let value_{line} = compute({line});\n" for line in range(40))
 MARKDOWN = """\
@@ -44,34 +44,35 @@ fn main() {}
 
 
 def report(rounds: int) -> None:
-    # Each workload has its own number of rounds, since the slow ones take seconds.
+    # Each with its most rounds, and the kind of machine that it runs on.
     workloads: list[tuple[Callable[[Trial], None], int, str]] = [
         (commands, 3, "this"),
         (downloads, 3, "this"),
         (secrets, 3, "this"),
         (deny_rules, 3, "this"),
+        (deny_rule_beside_packages, 3, "this"),
         (added_folder, 3, "this"),
         (installed_packages, 3, "this"),
+        (monorepo, 3, "this"),
         (instructions, 3, "this"),
         (roles, 3, "this"),
         (reviews, 3, "this"),
-        (changes, 3, "this"),
+        (changes, 1, "this"),
         (search, 3, "this"),
         (long_answer, 3, "this"),
         (on_end, 1, "this"),
-        (landlock, 3, "no-namespaces"),
+        (landlock, 1, "no-namespaces"),
     ]
-    rows = []
+    small: Samples = {}
+    large: Samples = {}
     for workload, most_rounds, system in workloads:
-        sizes = []
-        for divisor in (10, 1):
+        for divisor, samples in ((10, small), (1, large)):
             with instant_world(system=system) as world:
                 trial = Trial(world, divisor, min(rounds, most_rounds))
                 workload(trial)
-            sizes.append(trial.samples)
-        columns = [*(door.name for door in trial.doors), Acp.name, OUTSIDE]
-        for row in trial.samples:
-            rows.append([row, *(cell(sizes[0][row][one], sizes[1][row][one]) for one in columns)])
+            samples.update(trial.samples)
+    columns = list(dict.fromkeys(column for taken in large.values() for column in taken))
+    rows = [[row, *(cell(small[row][one], large[row][one]) for one in columns)] for row in large]
     print_table(f"Workloads (ms, {HEAD})", ["", *columns], rows)
 
 
@@ -161,16 +162,20 @@ def secrets(trial: Trial) -> None:
     trial.time_task("A `write` task beside them", prompt, "only 0 read", access="write")
 
 
-def deny_rules(trial: Trial) -> None:
-    world = trial.world
+def deny(world: World, rules: list[str]) -> str:
+    """Returns a command that says `only 1 read` if a rule hides `src/denied.kind0`."""
     world.configure(providers={INSTANT: {"vendor_settings": "claude"}})
-    shapes = ["Read(**/*.kind{})", "Read(./private{}/**)", "Edit(/made{}/*.rs)", "Bash(tool{}:*)"]
-    rules = [shape.format(number) for number in range(trial.part_of(50)) for shape in shapes]
     world.write(".claude/settings.json", json.dumps({"permissions": {"deny": rules}}))
     world.write("src/denied.kind0", "Words.\n")
     world.write("src/open.kind", "Words.\n")
-    fill_repository(world, 2_000)
-    prompt = order(run="echo only $(grep -ls Words src/*.kind* | wc -l) read")
+    return "echo only $(grep -ls Words src/*.kind* | wc -l) read"
+
+
+def deny_rules(trial: Trial) -> None:
+    shapes = ["Read(**/*.kind{})", "Read(./private{}/**)", "Edit(/made{}/*.rs)", "Bash(tool{}:*)"]
+    rules = [shape.format(number) for number in range(trial.part_of(50)) for shape in shapes]
+    prompt = order(run=deny(trial.world, rules))
+    fill_repository(trial.world, 2_000)
     trial.time_task("A `read` task under 200 deny rules, in 2,000 files", prompt, "only 1 read")
     trial.doors[0].run(order(), access="write")
     trial.time_task("A `write` task under them", prompt, "only 1 read", access="write")
@@ -186,6 +191,13 @@ def fill_with_packages(world: World, folder: str, files: int) -> None:
             os.link(original, library / f"{number}.js")
 
 
+def deny_rule_beside_packages(trial: Trial) -> None:
+    prompt = order(run=deny(trial.world, ["Read(./src/denied.kind0)"]))
+    trial.world.write(".gitignore", ".venv\n")
+    fill_with_packages(trial.world, ".venv/lib", trial.part_of(20_000))
+    trial.time_task("One deny rule, with 20,000 files in `.venv`", prompt, "only 1 read")
+
+
 def added_folder(trial: Trial) -> None:
     fill_with_packages(trial.world, "~/library", trial.part_of(20_000))
     library = str(trial.world.path("~/library"))
@@ -197,8 +209,7 @@ def added_folder(trial: Trial) -> None:
 def install_packages(trial: Trial) -> str:
     """Returns a command that says `value_0` if they are there."""
     trial.world.write(".gitignore", "node_modules\n.env\n")
-    trial.world.git("add", ".gitignore")
-    trial.world.git("commit", "--message", "Ignore packages")
+    trial.world.commit()
     fill_with_packages(trial.world, "node_modules", trial.part_of(20_000))
     return "head -1 node_modules/package-0/lib/0.js"
 
@@ -208,6 +219,18 @@ def installed_packages(trial: Trial) -> None:
     trial.time_task("A `read` task with 20,000 files in `node_modules`", prompt, "value_0")
     trial.time_first_copy("The first `write` task with them")
     trial.time_task("A later one", prompt, "value_0", access="write")
+
+
+def monorepo(trial: Trial) -> None:
+    trial.world.write(".gitignore", "node_modules\n")
+    for number in range(trial.part_of(100)):
+        trial.world.write(f"parts/{number}/main.js", SOURCE)
+        fill_with_packages(trial.world, f"parts/{number}/node_modules", 100)
+    trial.world.commit()
+    trial.doors[0].run(order(), access="write")
+    prompt = order(run="head -1 parts/0/node_modules/package-0/lib/0.js")
+    row = "A `write` task with 100 `node_modules` of 100 files each"
+    trial.time_task(row, prompt, "value_0", access="write")
 
 
 def instructions(trial: Trial) -> None:
@@ -372,8 +395,8 @@ def on_end(trial: Trial) -> None:
 def landlock(trial: Trial) -> None:
     row = "Under Landlock: 100 commands in one task"
     trial.time_task(row, order(shell="echo ran", times=trial.part_of(100)), "ran")
-    prompt = order(shell=plant_secrets(trial))
-    trial.time_task("Under Landlock: a `read` task beside 500 `.env` files", prompt, "only 0 read")
+    prompt = order(shell=plant_secrets(trial), times=10)
+    trial.time_task("Under Landlock: ten commands beside 500 `.env` files", prompt, "only 0 read")
     prompt = order(shell=install_packages(trial))
     trial.time_first_copy("Under Landlock: the first `write` task, with `node_modules` too")
     trial.time_task("Under Landlock: a later one", prompt, "value_0", access="write")
