@@ -38,6 +38,10 @@ jobs:
         if: runner.os == 'Linux'
         uses: mamba-org/setup-micromamba@v2
 
+      - name: Install valgrind, by which the binary's functions are put in order
+        if: runner.os == 'Linux' && runner.arch == 'X64'
+        run: sudo apt-get update -qq && sudo apt-get install -y -qq --no-install-recommends valgrind
+
       - name: Allow user namespaces, which the tests need
         if: runner.os == 'Linux'
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0

@@ -88,6 +88,11 @@ pub fn session_bus(environment: &Environment) -> Vec<PathBuf> {
     named.chain(environment.get("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("bus"))).collect()
 }
 
+/// What is in a folder, if it can be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 /// The paths that a glob matches below a folder, in order. The glob has no `**`.
 ///
 /// `glob::glob` would look at each folder on the way two or three times, starting from the root.

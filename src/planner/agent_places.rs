@@ -60,6 +60,7 @@ impl AgentSearch<'_> {
             installation: self.installation(finder),
             named,
             search_path,
+            withheld: self.setup.withheld.clone(),
         }
     }
 

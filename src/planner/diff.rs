@@ -62,7 +62,7 @@ impl Planner<'_> {
         })
     }
 
-    fn hidden_paths(&self) -> HiddenPaths {
+    pub(super) fn hidden_paths(&self) -> HiddenPaths {
         let mut paths = self.private_paths();
         paths.extend(self.caller.closed_places());
         HiddenPaths(paths)

@@ -22,7 +22,7 @@ impl Planner<'_> {
             }
             _ => None,
         };
-        let mut hidden = self.private_paths();
+        let hidden = self.private_paths();
         let site = host::resolve(&paths.workspaces.join(slot.site)).ok_or_else(|| {
             Error::new(Code::StorageFailed, format!("{} leads nowhere", paths.workspaces.display()))
                 .hint("Mend the link on the way to it, or set XDG_DATA_HOME.")
@@ -32,8 +32,7 @@ impl Planner<'_> {
             None => workspace_plan::workspace(spec, origin, site, slot.number, &paths.home, &hidden)?,
         };
         workspace_plan::check_copy(&workspace, self.caller)?;
-        hidden.extend(self.caller.closed_places());
-        let furnishing = Furnishing { placement: Placement::Apart, hidden, named: Vec::new() };
+        let furnishing = Furnishing { placement: Placement::Apart, hidden: self.hidden_paths().0, named: Vec::new() };
         Ok(WorkspacePlan { directory: spec.directory().map(Path::to_owned), workspace, git, furnishing, check: None })
     }
 

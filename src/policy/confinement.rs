@@ -101,6 +101,7 @@ pub struct AgentPlaces {
     /// What its settings and its variables name, and the way to the keyring.
     pub named: Vec<PathBuf>,
     pub search_path: String,
+    pub withheld: Vec<String>,
 }
 
 /// The task that is to be confined.
@@ -218,6 +219,7 @@ pub fn confine(task: ConfinedTask, places: &Places, machine: &Machine) -> Result
             project,
             agent,
             agent_path: places.agent.search_path.clone(),
+            withheld: places.agent.withheld.clone(),
             commands,
             spellings: places.spellings.clone(),
         }),

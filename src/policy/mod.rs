@@ -50,7 +50,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use choice::{ProviderChoice, check_options, check_request, choose};
-pub use plan::{DryRun, Expectations, Handshake, Launch, Model, Payer, Plan, REAL_SHELL, SCRATCH, Turn};
+pub use plan::{DryRun, Expectations, Handshake, Launch, LoadedThread, Model, Payer, Plan, REAL_SHELL, SCRATCH, Turn};
 pub use prompt::{steering, task_in};
 
 use crate::config::{Config, LoginRenewal, Provider, StartIn};
@@ -95,7 +95,7 @@ pub struct VendorSetup {
     pub withheld: Vec<String>,
     pub login_renewal: Option<LoginRenewal<PathBuf>>,
     pub login_notice: Option<String>,
-    pub thread_bytes: Option<u64>,
+    pub loaded_thread: Option<LoadedThread>,
     /// The default cap of an agent that only some installs can meter. A configured `task_cap` replaces it.
     pub task_cap: Cap,
 }
@@ -206,9 +206,8 @@ pub fn plan(spec: &TaskSpec, candidate: &Candidate, caller: &Caller, config: &Co
         empty_directory: in_empty_directory.map(|one| one.beginning.empty_directory.clone()),
         confinement: facts.confinement,
         files: provider.files().chain(facts.setup.files).collect(),
-        withheld: facts.setup.withheld,
         login_renewal: facts.setup.login_renewal,
-        thread_bytes: facts.setup.thread_bytes,
+        loaded_thread: facts.setup.loaded_thread,
         own_notes: facts.notes.digest_of_agents_own(),
     };
     let mut plan = Plan {

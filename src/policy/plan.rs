@@ -82,14 +82,20 @@ pub struct Launch {
     pub access: Access,
     pub confinement: Confinement,
     pub files: BTreeMap<String, String>,
-    /// The agent finds `false` under each of these names, ahead of its PATH.
-    pub withheld: Vec<String>,
     pub servers: super::tools::Servers,
     pub login_renewal: Option<LoginRenewal<PathBuf>>,
     /// A digest of the instruction files that the agent reads by itself, so that no spare fits once they change.
     pub(super) own_notes: String,
-    /// The size of the thread that the agent loads as it starts, so that no spare fits once that has gone on.
-    pub thread_bytes: Option<u64>,
+    pub loaded_thread: Option<LoadedThread>,
+}
+
+/// A thread that an agent loads as it starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LoadedThread {
+    /// Its place in the thread's file, so that no spare fits once the thread has gone on.
+    pub last_message: u64,
+    /// The folder in which the running agent has a file `PID.json`.
+    pub registry: PathBuf,
 }
 
 /// The task, as an adapter gets it.

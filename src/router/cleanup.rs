@@ -37,7 +37,7 @@ impl Router {
         self.records().notice_orphans()?;
         let moment = Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN);
         let mut old = self.context.store()?.finished_by(moment)?;
-        let writers = self.context.store()?.writers_finished_by(moment)?;
+        let writers = self.context.store()?.with_workspace_finished_by(moment)?;
         let kept = self.records().undecided(&writers).await;
         self.spare(&mut old, kept.iter().map(|task| task.seq).collect(), moment)?;
         let remembered = self.applies_in_use(&writers, &old)?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -15,6 +15,7 @@ use crate::planner::{SETTINGS_ENDINGS, has_ending};
 use crate::policy::early_start::EarlyStart;
 use crate::policy::{Plan, places};
 use crate::task::text;
+use crate::workspace::Stamp;
 
 /// Folders of settings, beside the files of settings.
 const SETTINGS_FOLDERS: &[&str] =
@@ -25,9 +26,6 @@ const MOST_SKILL_ENTRIES: usize = 20_000;
 /// Larger files are programs and histories, which change by being replaced or growing.
 const MOST_DIGESTED_BYTES: u64 = 256 * 1024;
 
-/// A file's time is too coarse to show a second change this soon after the first.
-const SETTLING_TIME: Duration = Duration::from_millis(50);
-
 #[derive(Default, PartialEq)]
 pub struct StartFiles {
     files: BTreeMap<PathBuf, StartFile>,
@@ -35,7 +33,7 @@ pub struct StartFiles {
 }
 
 struct StartFile {
-    stamp: FileStamp,
+    stamp: Stamp,
     /// Of a file of settings. Copilot writes its own anew at every start, with the same contents.
     digest: Option<String>,
     /// If so, the same stamp later means the same contents.
@@ -46,14 +44,6 @@ impl PartialEq for StartFile {
     fn eq(&self, other: &Self) -> bool {
         self.digest == other.digest && (self.digest.is_some() || self.stamp == other.stamp)
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct FileStamp {
-    device: u64,
-    inode: u64,
-    changed_at: (i64, i64),
-    size: u64,
 }
 
 /// A directory is the same whatever happens in it.
@@ -104,7 +94,7 @@ impl StartingPoint {
         files.extend(self.watched.iter().cloned());
         let folders = launch.confinement.login_places.iter().chain(&self.watched);
         files.extend(folders.flat_map(|place| settings_in(place)));
-        files.extend(self.keyrings.iter().flat_map(|folder| inside(folder)));
+        files.extend(self.keyrings.iter().flat_map(|folder| host::entries(folder)));
         files.extend(launch.command().map(PathBuf::from).filter(|path| path.is_absolute()));
         files.extend(self.skills()?);
         let read = |path: PathBuf| self.read_file(&path, earlier.files.get(&path)).map(|file| (path, file));
@@ -115,12 +105,11 @@ impl StartingPoint {
     /// `None` for what is missing or no file.
     fn read_file(&self, path: &Path, earlier: Option<&StartFile>) -> Option<StartFile> {
         let found = path.metadata().ok().filter(|found| found.is_file())?;
-        let changed_at = (found.ctime(), found.ctime_nsec());
-        let stamp = FileStamp { device: found.dev(), inode: found.ino(), changed_at, size: found.size() };
-        let is_settled = found.modified().is_ok_and(|time| time + SETTLING_TIME < SystemTime::now());
+        let stamp = Stamp::of(&found);
+        let is_settled = stamp.is_settled();
         let digest = match earlier {
             Some(earlier) if earlier.is_settled && earlier.stamp == stamp => earlier.digest.clone(),
-            _ => self.settings_of(path, stamp.size).map(|settings| text::digest(&settings)),
+            _ => self.settings_of(path, stamp.bytes).map(|settings| text::digest(&settings)),
         };
         Some(StartFile { stamp, digest, is_settled })
     }
@@ -186,13 +175,9 @@ fn read_directory(path: &Path) -> Option<DirectoryIdentity> {
 /// The place itself if it is a file of settings, or else those in it.
 fn settings_in(place: &Path) -> impl Iterator<Item = PathBuf> {
     let folders = SETTINGS_FOLDERS.iter().map(|name| place.join(name)).chain([place.to_owned()]);
-    let files = folders.flat_map(|folder| inside(&folder)).chain([place.to_owned()]);
+    let files = folders.flat_map(|folder| host::entries(&folder)).chain([place.to_owned()]);
     files.filter(|file| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         has_ending(&name, SETTINGS_ENDINGS) && !name.contains("cache")
     })
-}
-
-fn inside(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

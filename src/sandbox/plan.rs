@@ -20,6 +20,8 @@ pub struct SandboxPlan {
     pub agent: View,
     /// The agent's PATH, on which every shell must lead to the commands' room.
     pub agent_path: String,
+    /// Programs on it that the agent itself must not run.
+    pub withheld: Vec<String>,
     /// `None` for a task without tools.
     pub commands: Option<CommandRoom>,
     /// Other ways to write paths of the views. The symlinks along them exist inside too.

@@ -187,7 +187,7 @@ impl Store {
     }
 
     /// Those among them that have a workspace.
-    pub fn writers_finished_by(&self, moment: Timestamp) -> Result<Vec<Task>> {
+    pub fn with_workspace_finished_by(&self, moment: Timestamp) -> Result<Vec<Task>> {
         self.select("WHERE workspace_id IS NOT NULL AND finished_at <= ?", [moment.as_millisecond()])
     }
 

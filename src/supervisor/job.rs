@@ -10,6 +10,7 @@ use super::attempt::{self, AttemptEnd};
 use super::bell::{self, Bell};
 use super::child::Child;
 use super::spare::Spare;
+use super::workspace_steps::TurnSite;
 use crate::policy::{self, Launch, Plan};
 use crate::store::Store;
 use crate::task::{Attempt, Code, Error, Result, State, Task};
@@ -30,7 +31,13 @@ impl Job<'_> {
         let seq = self.seq;
         let mut plans = plans.into_iter().skip_while(|plan| plan.provider != task.provider).peekable();
         while let Some(mut plan) = plans.next() {
-            let mut ending = match self.prepare(&mut plan).await {
+            let workspace_plan = plan.workspace_plan.clone();
+            let site = workspace_plan.as_ref().map(TurnSite::of);
+            let prepared = match &site {
+                Some(site) => self.open_workspace(&mut plan, site).await,
+                None => self.wait_for_turn(&plan).await,
+            };
+            let mut ending = match prepared {
                 Ok(task) => {
                     debug!(provider = %plan.provider, access = %plan.launch.access, "starting an attempt");
                     let cap_hint = policy::budget::cap_hint(&plan.terms.cap, &task.cap);
@@ -47,7 +54,7 @@ impl Job<'_> {
             self.dismiss_spare().await;
             // A success is told at once, and the agent winds down after. Any other end is told only
             // when nothing runs any more, and only then can a workspace be read or a thread be taken over.
-            let is_taken_over = plan.workspace_plan.is_some() || task.conversation_id.is_some();
+            let is_taken_over = site.is_some() || task.conversation_id.is_some();
             if (ending.error.is_some() || is_taken_over)
                 && let Some(child) = ending.child.take()
             {
@@ -55,10 +62,10 @@ impl Job<'_> {
             }
             let check = ending.checked.take();
             let mut collected = None;
-            if let Some(workspace_plan) = &plan.workspace_plan {
+            if let Some(site) = &site {
                 let progress = std::mem::take(&mut ending.progress);
                 self.write_until_stored(|store| store.record(seq, &progress)).await?;
-                collected = self.collect(&plan, workspace_plan).await;
+                collected = self.collect(&plan, site).await;
             }
             let changes = collected.as_ref().map(|found| found.as_ref().map(|found| &found.description.changes));
             if let Some(reported) = &ending.reported_error
@@ -74,14 +81,14 @@ impl Job<'_> {
                 self.bell.ring();
                 continue;
             }
-            if let Some(workspace_plan) = &plan.workspace_plan
+            if let Some(site) = &site
                 && let Some(collected) = collected
             {
-                let closed = self.close_workspace(&task, workspace_plan, collected, check).await;
+                let closed = self.close_workspace(&task, site, collected, check).await;
                 ending.error = ending.error.or(closed.err());
             }
             self.finish(ending).await?;
-            if plan.workspace_plan.is_some() {
+            if site.is_some() {
                 self.remove_surplus_copies();
             }
             break;
@@ -157,14 +164,6 @@ impl Job<'_> {
                 Ok(_) => self.bell.rung().await,
                 Err(reason) => return reason,
             }
-        }
-    }
-
-    /// Returns the task once it is running and has its workspace.
-    async fn prepare(&mut self, plan: &mut Plan) -> Result<Task> {
-        match plan.workspace_plan.clone() {
-            Some(workspace_plan) => self.open_workspace(plan, &workspace_plan).await,
-            None => self.wait_for_turn(plan).await,
         }
     }
 

@@ -1,33 +1,25 @@
 //! Finds the files in a project that must be masked. A spare scans ahead, and then rereads only changed folders.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::FileType;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use crate::host;
 use crate::policy::deny_rules::{DenyPatterns, RuledPath};
-use crate::policy::places::is_within;
 use crate::policy::secrets::{SearchRoot, SecretSearch};
 use crate::policy::tool_settings::git_config_without_credentials;
 use crate::sandbox::{Exposure, View};
-use crate::workspace::names;
-
-/// A folder's time is too coarse to show a second change this soon after the first.
-const SETTLING_TIME: Duration = Duration::from_millis(50);
+use crate::workspace::{Stamp, names};
 
 #[derive(Default)]
 pub struct SecretScan {
     folders: HashMap<PathBuf, FolderListing>,
-    /// What git was last asked, and those of them that it ignores.
-    asked: Vec<PathBuf>,
-    ignored: Vec<PathBuf>,
 }
 
 struct FolderListing {
-    /// The folder's inode and the time of its last change. `None` if that was too recent to rely on.
-    version: Option<(u64, i64, i64)>,
+    /// `None` if the folder's last change was too recent to rely on it.
+    version: Option<Stamp>,
     entries: Vec<ScannedEntry>,
 }
 
@@ -87,12 +79,7 @@ impl SecretScan {
         self.folders = known;
 
         suspects.retain(|path| !search.named.contains(path));
-        suspects.sort();
-        if suspects != self.asked {
-            self.ignored = ignored_among(&suspects, search).await;
-            self.asked = suspects;
-        }
-        masks.show(&self.ignored, &Exposure::Hidden);
+        masks.show(&ignored_among(&suspects, search).await, &Exposure::Hidden);
         let mut masks = on_real_files(masks, &search.named, project);
         protect(&mut masks, &unwritable, search, project);
         Ok(masks)
@@ -161,11 +148,11 @@ impl ProjectWalker {
 
     fn list(&mut self, folder: &Path, root: &SearchRoot) -> Vec<ScannedEntry> {
         let Ok(found) = folder.symlink_metadata() else { return Vec::new() };
-        let version = (found.ino(), found.ctime(), found.ctime_nsec());
+        let version = Stamp::of(&found);
         if let Some(listing) = self.known.get(folder).filter(|listing| listing.version == Some(version)) {
             return listing.entries.clone();
         }
-        let is_settled = found.modified().is_ok_and(|time| time + SETTLING_TIME < SystemTime::now());
+        let is_settled = version.is_settled();
         let mut folders = folder.strip_prefix(&root.path).into_iter().flatten();
         let is_secret = folders.any(|name| names::is_secret_folder_name(&name.to_string_lossy()));
         let classify = |entry: std::fs::DirEntry| self.classify(entry.path(), entry.file_type().ok()?, root, is_secret);
@@ -284,8 +271,8 @@ fn place_of(path: &Path, project: &View) -> Option<PathBuf> {
 fn on_real_files(masks: View, named: &[PathBuf], project: &View) -> View {
     let real = masks.0.into_iter().filter_map(|(path, mask)| Some((place_of(&path, project)?, mask)));
     let mut view = View(real.filter(|(path, _)| !named.contains(path)).collect());
-    let hidden: Vec<PathBuf> =
+    let hidden: HashSet<PathBuf> =
         view.0.iter().filter(|(_, mask)| **mask == Exposure::Hidden).map(|(path, _)| path.clone()).collect();
-    view.0.retain(|path, _| !path.parent().is_some_and(|parent| is_within(parent, &hidden)));
+    view.0.retain(|path, _| !path.ancestors().skip(1).any(|folder| hidden.contains(folder)));
     view
 }

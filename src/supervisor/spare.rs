@@ -76,9 +76,12 @@ impl Spare {
     }
 
     pub async fn dismiss(self) {
-        match self.launch.purpose.thread() {
-            // It would add its old totals to a thread that may have gone on.
-            Some(_) => self.child.kill().await,
+        match self.launch.loaded_thread.zip(self.child.traits().pid) {
+            Some((thread, pid)) => {
+                // It would add its old totals to a thread that may have gone on.
+                self.child.kill().await;
+                let _ = std::fs::remove_file(thread.registry.join(format!("{pid}.json")));
+            }
             None => self.child.stop().await,
         }
         if let Some(copy) = self.copy {

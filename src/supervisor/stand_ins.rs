@@ -46,9 +46,12 @@ impl StandIns {
         let root = start.scratch.join("stand-ins");
         // An earlier agent of the task's route may have left some.
         let _ = fs::remove_dir_all(&root);
+        let withheld = start.launch.confinement.sandbox.as_ref().map_or(&[][..], |plan| &plan.withheld);
         let mut stand_ins = Vec::new();
         for (number, folder) in folders.iter().enumerate() {
-            let stand_in = StandIn { path: root.join(format!("{number}-bin")), original: ShimFolder::read(folder) };
+            let mut original = ShimFolder::read(folder);
+            original.shims.retain(|name| !withheld.iter().any(|program| name == program.as_str()));
+            let stand_in = StandIn { path: root.join(format!("{number}-bin")), original };
             let script = script(&stand_in.original, &root, &start.empty_directory(), user_path)?;
             stand_in.write(&script)?;
             stand_ins.push(stand_in);

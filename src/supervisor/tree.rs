@@ -75,7 +75,9 @@ impl Tree {
         let mut environment = launch.environment.iter().map(|(name, value)| (name.clone(), expand(value))).collect();
         let mut words: Vec<String> = launch.command().map(expand).collect();
         super::stand_ins::replace_shims(start, &mut words, &mut environment)?;
-        withhold(&launch.withheld, &scratch.join("withheld"), &mut environment)?;
+        if let Some(plan) = launch.confinement.sandbox.as_ref().filter(|plan| !plan.backend.has_mounts()) {
+            withhold(&plan.withheld, &scratch.join("withheld"), &mut environment)?;
+        }
         environment.insert(MARK_VARIABLE.into(), context.id.clone());
         let launcher = Launcher { words, environment, directory: directory.clone(), sandbox: start.sandbox.clone() };
         let command = launcher.command(&launcher.words)?;
@@ -179,7 +181,7 @@ impl Tree {
     }
 }
 
-/// Starts PATH with a folder in which each of these programs is `false`.
+/// Where no mount can cover these programs: starts PATH with a folder in which each of them is `false`.
 fn withhold(programs: &[String], folder: &Path, environment: &mut Environment) -> io::Result<()> {
     if programs.is_empty() {
         return Ok(());

@@ -9,6 +9,18 @@ use crate::task::{Access, Check, Error, Result, State, Task, WorkspaceSecrets};
 use crate::workspace::{Collection, Description, Site, log_untidy};
 use crate::{host, workspace};
 
+/// One for all steps of a turn, which then ask git for its settings only once.
+pub(super) struct TurnSite<'a> {
+    workspace_plan: &'a WorkspacePlan,
+    site: Site<'a>,
+}
+
+impl<'a> TurnSite<'a> {
+    pub fn of(workspace_plan: &'a WorkspacePlan) -> Self {
+        Self { workspace_plan, site: Site::new(&workspace_plan.workspace, &workspace_plan.git) }
+    }
+}
+
 /// A turn's changes, and the copy in which they were found.
 pub(super) struct TurnResult {
     pub description: Description,
@@ -17,8 +29,8 @@ pub(super) struct TurnResult {
 
 impl Job<'_> {
     /// Returns the task once it is running and has its workspace.
-    pub(super) async fn open_workspace(&mut self, plan: &mut Plan, workspace_plan: &WorkspacePlan) -> Result<Task> {
-        let site = site(workspace_plan);
+    pub(super) async fn open_workspace(&mut self, plan: &mut Plan, turn_site: &TurnSite<'_>) -> Result<Task> {
+        let TurnSite { workspace_plan, site } = turn_site;
         site.put_label(&self.context.paths.state, &plan.provider)?;
         if workspace_plan.workspace.is_in_place() {
             let task = self.wait_for_turn(plan).await?;
@@ -77,15 +89,15 @@ impl Job<'_> {
     }
 
     /// Only once the agent has stopped. A turn that only reads has no result, and gives its copy back at once.
-    pub(super) async fn collect(&mut self, plan: &Plan, workspace_plan: &WorkspacePlan) -> Option<Result<TurnResult>> {
+    pub(super) async fn collect(&mut self, plan: &Plan, turn_site: &TurnSite<'_>) -> Option<Result<TurnResult>> {
+        let TurnSite { workspace_plan, site } = turn_site;
         if plan.launch.access < Access::Write {
-            self.put_away(workspace_plan, None).await;
+            put_away(site, None).await;
             return None;
         }
         tracing::debug!("collecting the changes");
         let workspace = &workspace_plan.workspace;
         let collect = async {
-            let site = site(workspace_plan);
             let secrets = self.workspace_secrets(plan)?;
             let collection = site.collect().await.map_err(|error| secrets.scrub_error(error))?;
             let history = self.store.apply_history(workspace, self.seq)?;
@@ -100,10 +112,11 @@ impl Job<'_> {
     pub(super) async fn close_workspace(
         &mut self,
         task: &Task,
-        workspace_plan: &WorkspacePlan,
+        turn_site: &TurnSite<'_>,
         result: Result<TurnResult>,
         check: Option<Check>,
     ) -> Result<()> {
+        let TurnSite { workspace_plan, site } = turn_site;
         let seq = self.seq;
         if let Some(check) = check.or(workspace_plan.check.as_ref().map(|planned| Check::not_run(&planned.command))) {
             self.write_until_stored(|store| store.put_check(seq, &check)).await?;
@@ -111,9 +124,8 @@ impl Job<'_> {
         let TurnResult { description, collection } = result?;
         self.write_until_stored(|store| store.put_changes(seq, &description)).await?;
         let changes = description.changes;
-        self.put_away(workspace_plan, Some(collection)).await;
+        put_away(site, Some(collection)).await;
 
-        let site = site(workspace_plan);
         let is_untouched =
             changes.is_empty() && changes.trees.as_ref().is_some_and(|trees| trees.before == trees.after);
         // A conversation's next turn may want the packages that this one installed.
@@ -124,18 +136,14 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// A copy that stays lent loses nothing. The next turn or `gc` deals with it.
-    async fn put_away(&self, workspace_plan: &WorkspacePlan, collection: Option<Collection>) {
-        log_untidy(site(workspace_plan).put_away(collection).await);
-        tracing::debug!("put the copy away");
-    }
-
     /// Once nobody waits for the task any more.
     pub(super) fn remove_surplus_copies(&self) {
         log_untidy(workspace::remove_surplus_copies(&self.context.paths.workspaces));
     }
 }
 
-fn site(workspace_plan: &WorkspacePlan) -> Site<'_> {
-    Site::new(&workspace_plan.workspace, &workspace_plan.git)
+/// A copy that stays lent loses nothing. The next turn or `gc` deals with it.
+async fn put_away(site: &Site<'_>, collection: Option<Collection>) {
+    log_untidy(site.put_away(collection).await);
+    tracing::debug!("put the copy away");
 }

@@ -165,7 +165,7 @@ impl IgnoredSurvey<'_> {
                 self.link_entries(&path, root, ignored, links);
                 continue;
             }
-            let real = source.canonicalize().unwrap_or_default();
+            let real = if source.is_symlink() { source.canonicalize().unwrap_or_default() } else { source.clone() };
             let target = match real.strip_prefix(self.origin) {
                 Ok(inside) if !ignored.iter().any(|ignored| inside.starts_with(ignored)) => root.join(inside),
                 _ => source,

@@ -104,7 +104,7 @@ impl CopyManifest {
 impl Site<'_> {
     /// Nothing under the `excluded` paths gets into the copy. Without `furnishing`, no ignored file does.
     pub(super) async fn mirror(&self, excluded: &[PathBuf], furnishing: Option<&Furnishing>) -> Result<Mirror> {
-        let project = Project::open(self.program, self.workspace).await?;
+        let (project, _) = tokio::try_join!(Project::open(self.program, self.workspace), self.git())?;
         let pool = self.join_pool(&project, excluded).await?;
         let git = self.git_at(&pool.repository()).await?;
         let folder = self.copy_folder();
@@ -113,7 +113,9 @@ impl Site<'_> {
             None => pool.lend(&folder)?,
         }
         let head = project.user.as_ref().and_then(|user| user.head.as_deref());
-        let (listing, mut manifest) = tokio::try_join!(project.list(&git, excluded), inspect(&git, &folder, head))?;
+        let mount_points = self.spare_copy.map_or(&[][..], |spare| &spare.extras.borrowed);
+        let inspection = inspect(&git, &folder, head, mount_points);
+        let (listing, mut manifest) = tokio::try_join!(project.list(&git, excluded), inspection)?;
         let mut ignored = ignored::choose(self.workspace, listing.ignored, excluded, furnishing, &folder);
         let original =
             |(path, stamp)| WantedFile { path, role: FileRole::Recorded, source: FileSource::Original(stamp) };
@@ -130,8 +132,8 @@ impl Site<'_> {
 }
 
 /// The copy's manifest, with each file marked that is still as it says. Whatever else is there is removed,
-/// so it does not matter what an earlier task or a power cut did to the copy.
-async fn inspect(git: &Git, folder: &Path, head: Option<&str>) -> Result<CopyManifest> {
+/// so it does not matter what an earlier task or a power cut did to the copy. A spare's sandbox may have mounts in it.
+async fn inspect(git: &Git, folder: &Path, head: Option<&str>, mount_points: &[PathBuf]) -> Result<CopyManifest> {
     let mut manifest = CopyManifest::read(folder).unwrap_or_default();
     if let Some(tree) = &manifest.tree
         && !is_whole(git, tree, head).await.unwrap_or(false)
@@ -140,7 +142,8 @@ async fn inspect(git: &Git, folder: &Path, head: Option<&str>) -> Result<CopyMan
     }
     let root = folder.join(FILES);
     fs::create_dir_all(&root).at(&root)?;
-    let found = walk::walk(&root, FolderOwner::Agent, None).await?;
+    let mut found = walk::walk(&root, FolderOwner::Agent, None).await?;
+    found.empty_folders.retain(|folder| !mount_points.contains(folder));
     let mut strays = [found.unrecordable, found.empty_folders].concat();
     for (path, stamp) in found.files {
         match manifest.files.get_mut(&path) {

@@ -57,3 +57,4 @@ pub use project::{Origin, origin, project_root};
 pub use python::python_path;
 pub use site::{Site, exists, goes_on, left_out, remove};
 pub use spare_copy::{CopyRecipe, SpareCopy, site_of_spare};
+pub use walk::Stamp;

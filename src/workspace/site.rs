@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
@@ -31,7 +32,7 @@ pub struct Site<'a> {
     pub(super) program: &'a GitProgram,
     /// A turn takes this one, and borrows none from the pool.
     pub(super) spare_copy: Option<&'a SpareCopy>,
-    git: OnceCell<Git>,
+    git: Arc<OnceCell<Git>>,
 }
 
 /// What all workspaces of a site start from.
@@ -85,12 +86,12 @@ impl WorkspaceState {
 
 impl<'a> Site<'a> {
     pub fn new(workspace: &'a Workspace, program: &'a GitProgram) -> Self {
-        Self { workspace, program, spare_copy: None, git: OnceCell::new() }
+        Self { workspace, program, spare_copy: None, git: Arc::default() }
     }
 
     #[must_use]
-    pub fn with_spare_copy(self, spare_copy: Option<&'a SpareCopy>) -> Self {
-        Self { spare_copy, ..self }
+    pub fn with_spare_copy<'s>(&'s self, spare_copy: Option<&'s SpareCopy>) -> Site<'s> {
+        Site { spare_copy, git: self.git.clone(), ..*self }
     }
 
     /// Makes the workspace's folder, which also tells siblings that the site is still in use.

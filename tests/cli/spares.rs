@@ -93,6 +93,19 @@ fn so_does_a_login_that_it_borrows() {
 }
 
 #[test]
+fn a_secret_that_git_came_to_ignore_while_a_spare_waited_is_hidden() {
+    let world = world_with("");
+    world.write(".env", "KEY=made-up-secret");
+    let mut mcp = world.mcp(&[]);
+    serve(&mut mcp, "fake", json!({}));
+    wait_for_spare(&world);
+    world.write(".gitignore", ".env");
+    let script = json!([{"run": ["sh", "-c", "cat {dir}/.env; echo done"]}]).to_string();
+    let output = mcp.call("subagent_fake", json!({"prompt": script}))["output"].to_string();
+    assert!(output.contains("done") && !output.contains("made-up-secret"), "{output}");
+}
+
+#[test]
 fn a_spare_that_went_stale_while_a_task_ran_is_replaced_when_it_ends() {
     let world = world_with("");
     let mut mcp = world.mcp(&[]);

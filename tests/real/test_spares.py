@@ -19,7 +19,8 @@ def delegate(client, agent, prompt="Give an opinion", **options):
 
 @pytest.mark.parametrize("agent", EVERY_AGENT, indirect=True)
 def test_a_spare_is_silent_then_serves_the_next_call_with_fresh_files(world, agent):
-    world.write("AGENTS.md", "Notes of Monday.\n")
+    for name in ("AGENTS.md", "before-Tuesday.txt", "before-Wednesday.txt"):
+        world.write(name, "Notes of Monday.\n")
     with world.mcp("--wait", "2m") as client:
         delegate(client, agent)
         for day in ("Tuesday", "Wednesday"):
@@ -29,9 +30,11 @@ def test_a_spare_is_silent_then_serves_the_next_call_with_fresh_files(world, age
 
             world.write("AGENTS.md", f"Notes of {day}.\n")
             world.write("README.md", f"Rewritten on {day}.\n")
+            world.path(f"before-{day}.txt").unlink()
             agent.api.script(call(agent.read_file(world.path("README.md"))), say("Read."))
             assert delegate(client, agent) == spare
             assert f"Rewritten on {day}." in agent.api.last.tool_results[0]
+            assert f"before-{day}.txt" not in agent.api.last.text
             assert agent.api.last.text.count("Notes of ") == 1
             assert f"Notes of {day}." in agent.api.last.text
     world.wait_until_nothing_runs()
@@ -64,6 +67,12 @@ def test_a_write_task_on_a_spare_edits_a_fresh_copy(world, agent):
     assert [file["path"] for file in world.result("last")["changes"]["files"]] == ["new.txt"]
     assert not world.path("new.txt").exists()
     world.wait_until_nothing_runs()
+
+
+def follow_up(client, task_id):
+    started = client.call("task_start", prompt="Go on", continue_from=task_id).structured_content
+    client.call("task_wait", task_ids=[started["task_id"]])
+    return client.call("task_list", limit=1).structured_content["tasks"][0]["pid"]
 
 
 def take_turn(client, agent, bird, **options):
@@ -102,9 +111,7 @@ def test_a_spare_takes_the_next_turn_of_a_conversation_that_writes(world, agent)
         client.call("task_wait", task_ids=[first])
         spare = wait_for_spare(world)
         agent.api.script(call(agent.shell("cp one.txt two.txt")), say("Done."))
-        second = client.call("task_start", prompt="Go on", continue_from=first).structured_content
-        client.call("task_wait", task_ids=[second["task_id"]])
-        assert client.call("task_list", limit=1).structured_content["tasks"][0]["pid"] == spare
+        assert follow_up(client, first) == spare
     changed = [file["path"] for file in world.result("last")["changes"]["files"]]
     assert changed == ["one.txt", "two.txt"]
 
@@ -123,6 +130,37 @@ def test_claude_codes_spare_misses_no_turn_of_the_users_and_leaves_the_thread_al
         as_it_was = thread.read_bytes()
     world.wait_until_nothing_runs()
     assert thread.read_bytes() == as_it_was
+    assert not list(world.path("~/.claude/sessions").glob("*.json"))
+
+
+def test_claude_codes_spares_serve_every_turn_of_a_growing_thread(world):
+    claude = world.agent("claude_code")
+    world.write("long.txt", "A line of some length, of which there are many.\n" * 300)
+    with world.mcp("--wait", "2m") as client:
+        first, _ = take_turn(client, claude, "heron", provider=claude.name, keep=True)
+        for _ in range(4):
+            spare = wait_for_spare(world)
+            claude.api.script(call(claude.shell("cat long.txt")), say("Read."))
+            assert follow_up(client, first) == spare
+
+
+@in_namespaces
+def test_a_write_spare_keeps_the_packages_of_a_project_with_a_mount_in_it(world):
+    claude = world.agent("claude_code")
+    world.write(".gitignore", "node_modules\n")
+    world.commit()
+    world.path("node_modules").mkdir()
+    world.run("mount", "-t", "tmpfs", "volume", world.path("node_modules")).ok()
+    for number in range(600):
+        world.write(f"node_modules/{number}.js", "Installed.\n")
+    with world.mcp("--wait", "2m") as client:
+        delegate(client, claude, access="write")
+        spare = wait_for_spare(world)
+        claude.api.script(call(claude.shell("cat node_modules/7.js")), say("Done."))
+        assert delegate(client, claude, access="write") == spare
+    assert "Installed." in claude.api.last.tool_results[0]
+    world.wait_until_nothing_runs()
+    world.run("umount", world.path("node_modules")).ok()
 
 
 @pytest.mark.parametrize("agent", ["claude_code", "copilot", "codex"], indirect=True)

@@ -152,6 +152,9 @@ impl AcpClient<'_> {
         }
         self.state.reader().note_toolbox(&start.toolbox);
         let endpoint = start.toolbox.serve().await?;
+        if start.launch.purpose == Purpose::NamedLater {
+            self.warm_up(start, &can).await;
+        }
         start.await_thread().await;
         let session = self.open(start, &can, offered_servers(&endpoint, &can, start)).await?;
         let handshake = self.handshake(agent.version, &session)?;

@@ -103,6 +103,15 @@ impl AcpClient<'_> {
         Ok(())
     }
 
+    /// An agent may do most of its starting for its first session. What fails here fails again for the real one.
+    pub(super) async fn warm_up(&self, start: &Start, can: &AgentCapabilities) {
+        if can.session_capabilities.delete.is_some()
+            && let Ok(session) = self.call(NewSessionRequest::new(&start.directory)).await.and_then(new_session)
+        {
+            self.forget(can, &session).await;
+        }
+    }
+
     /// Just before the prompt, since agents do not keep a session that has had none.
     pub(super) fn report_position(&self, session: &AcpSession) {
         self.state.link.report(Update::Position(Position { thread: session.id.to_string(), mark: None }));

@@ -1,7 +1,7 @@
 //! Claude Code's stored sessions. Its protocol has no way to list or read them, so its files are read.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -16,12 +16,15 @@ use super::turn::ClaudeTurnReader;
 use crate::agent::{Link, Start, Update, Wire, failure};
 use crate::config::Paths;
 use crate::host::{self, supervised::MARK_VARIABLE};
-use crate::policy::Turn;
+use crate::policy::{LoadedThread, Turn};
 use crate::task::limits::LISTED_THREADS;
 use crate::task::{Code, Error, NativeThread, Position, Purpose, Result};
 
 /// A longer folder name is cut here, and ends in a hash.
 const LONGEST_FOLDER_NAME: usize = 200;
+/// How far from its file's end a session's last message is looked for.
+const SEARCHED_END: u64 = 256 * 1024;
+const REGISTRY: &str = "sessions";
 /// A session is registered within this many seconds of its process's start.
 const REGISTRATION_SECONDS: u64 = 60;
 
@@ -49,22 +52,26 @@ pub async fn restore_default_model(wire: &mut Wire, turn: &Turn) -> Result<()> {
     Ok(())
 }
 
-/// Claude Code only ever appends to the file, and changes its time even without a turn.
-pub fn thread_bytes(home: &Path, thread: &str) -> Option<u64> {
-    Some(thread_file(home, thread)?.metadata().ok()?.len())
+/// Only a message has a `uuid`. Claude Code may append other rows as soon as it resumes a session.
+pub fn loaded_thread(home: &Path, thread: &str) -> Option<LoadedThread> {
+    let mut file = std::fs::File::open(thread_file(home, thread)?).ok()?;
+    let length = file.metadata().ok()?.len();
+    let start = file.seek(SeekFrom::Start(length.saturating_sub(SEARCHED_END))).ok()?;
+    let mut end = Vec::new();
+    file.read_to_end(&mut end).ok()?;
+    let last_message = memchr::memmem::rfind(&end, br#""uuid":""#).map_or(length, |at| start + at as u64);
+    Some(LoadedThread { last_message, registry: home.join(REGISTRY) })
 }
 
 fn thread_file(home: &Path, thread: &str) -> Option<PathBuf> {
-    project_folders(home).map(|folder| folder.join(format!("{thread}.jsonl"))).find(|file| file.is_file())
-}
-
-fn project_folders(home: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(home.join("projects")).into_iter().flatten().flatten().map(|entry| entry.path())
+    host::entries(&home.join("projects"))
+        .map(|folder| folder.join(format!("{thread}.jsonl")))
+        .find(|file| file.is_file())
 }
 
 /// A spare holds nothing, and the store keeps errand's own turns apart.
 fn holder(home: &Path, thread: &str, paths: &Paths) -> Option<u32> {
-    host::matching(home, "sessions/*.json").filter(|file| file.is_file()).find_map(|file| {
+    host::matching(&home.join(REGISTRY), "*.json").filter(|file| file.is_file()).find_map(|file| {
         let entry: SessionRegistration = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
         if entry.session_id != thread {
             return None;
@@ -150,7 +157,7 @@ pub fn query_history(start: &Start, link: &Link) -> Result<()> {
     let variable = |name| start.launch.environment.get(name).map(PathBuf::from);
     let home = variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| variable("HOME").unwrap_or_default().join(".claude"));
     if let Purpose::List(directory) = &start.launch.purpose {
-        list(project_folders(&home), directory, link);
+        list(host::entries(&home.join("projects")), directory, link);
         return Ok(());
     }
     let thread = start.launch.purpose.thread().unwrap_or_default();

@@ -14,9 +14,14 @@ use crate::task::{Code, Error, Result};
 /// Linux takes 128 KiB in one argument.
 const MOST_SETTINGS_BYTES: usize = 120 * 1024;
 
+/// Two of Claude Code's built-in plugins, which slow each turn. errand sends AGENTS.md itself, and skills are off.
+const NEEDLESS_PLUGINS: [&str; 2] = ["cc-plugin-agents-md@builtin", "cc-plugin-plugin-authoring@builtin"];
+
 /// The value of `--settings`.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct ClaudeFlagSettings {
+    enabled_plugins: BTreeMap<&'static str, bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     permissions: Option<ClaudeFlagPermissions>,
     #[serde(flatten)]
@@ -39,17 +44,15 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         // Its own process runs git only for statistics, in the middle of each turn.
         withheld: vec!["git".into()],
         args: super::history::arguments(situation.purpose, home, situation.paths)?,
-        thread_bytes: situation.purpose.thread().and_then(|thread| super::history::thread_bytes(home, thread)),
+        loaded_thread: situation.purpose.thread().and_then(|thread| super::history::loaded_thread(home, thread)),
         ..VendorSetup::default()
     };
     setup.model = setup.env.remove("ANTHROPIC_MODEL").or(settings.model);
 
     let denied = super::rules::denied(situation, home)?;
-    if denied.is_empty() && route.helpers.is_empty() {
-        return Ok(setup);
-    }
     let permissions = if denied.is_empty() { None } else { Some(ClaudeFlagPermissions { deny: inert_json(&denied)? }) };
-    let chosen = ClaudeFlagSettings { permissions, helpers: route.helpers.into_iter().collect() };
+    let enabled_plugins = NEEDLESS_PLUGINS.into_iter().map(|plugin| (plugin, false)).collect();
+    let chosen = ClaudeFlagSettings { enabled_plugins, permissions, helpers: route.helpers.into_iter().collect() };
     let json =
         serde_json::to_string(&chosen).map_err(|cause| Error::internal("write Claude Code's settings", cause))?;
     if json.len() > MOST_SETTINGS_BYTES {

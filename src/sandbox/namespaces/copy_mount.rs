@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-use rustix::fs::{CWD, FileType, Mode};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
 
 use super::mounts::{Mount, MountMaker};
@@ -31,20 +31,45 @@ pub struct ProjectFilter {
     pub news: OwnedFd,
 }
 
-pub fn stage(project: &Path, copy: &CopyLayers, maker: &MountMaker, place: &Path) -> io::Result<Option<ProjectFilter>> {
+/// How the borrowed folders show.
+pub enum Borrowing {
+    Filtered(ProjectFilter),
+    /// At these places. Such a mount ends when its folder is removed from the copy.
+    Mounted(Vec<PathBuf>),
+}
+
+impl Borrowing {
+    pub const NOTHING: Self = Self::Mounted(Vec::new());
+
+    pub fn is_intact(&self) -> bool {
+        let is_mount = |place: &PathBuf| {
+            let found = rustix::fs::statx(CWD, place, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::empty());
+            found.is_ok_and(|found| found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+        };
+        match self {
+            Self::Filtered(_) => true,
+            Self::Mounted(places) => places.iter().all(is_mount),
+        }
+    }
+}
+
+pub fn stage(project: &Path, copy: &CopyLayers, maker: &MountMaker, place: &Path) -> io::Result<Borrowing> {
     if !copy.borrowed.is_empty() {
         match layered(project, copy, maker) {
-            Ok((mount, filter)) => return mount.put_at(place).map(|()| Some(filter)),
+            Ok((mount, filter)) => return mount.put_at(place).map(|()| Borrowing::Filtered(filter)),
             Err(cause) => tracing::debug!("the ignored folders get mounts of their own: {cause}"),
         }
     }
     let own = if copy.keeps_changes { Exposure::Writable } else { Exposure::Throwaway };
     maker.make(&copy.files, &own)?.put_at(place)?;
+    let mut mounted = Vec::new();
     for folder in copy.borrowed.iter().filter(|path| project.join(path).is_dir()) {
         // The task may have put something else there.
-        let _ = maker.make(&project.join(folder), &Exposure::Throwaway)?.put_at(&place.join(folder));
+        if maker.make(&project.join(folder), &Exposure::Throwaway)?.put_at(&place.join(folder)).is_ok() {
+            mounted.push(place.join(folder));
+        }
     }
-    Ok(None)
+    Ok(Borrowing::Mounted(mounted))
 }
 
 /// It fails if the project has mounts in it, or the copy is on a file system such as NFS.

@@ -11,7 +11,7 @@ use rustix::mount::MountPropagationFlags;
 use rustix::process::{Signal, WaitOptions};
 use rustix::thread::UnshareFlags;
 
-use super::copy_mount::{self, ProjectFilter};
+use super::copy_mount::{self, Borrowing, ProjectFilter};
 use super::kernel::{self, IdentityMaps};
 use super::mounts::{self, Mount, MountMaker, at};
 use super::rooms::RoomBuilder;
@@ -24,7 +24,7 @@ use crate::sandbox::{CommandRoom, Exposure, View};
 pub struct StagedPart {
     pub path: PathBuf,
     pub staged_at: PathBuf,
-    filter: Option<ProjectFilter>,
+    borrowing: Borrowing,
 }
 
 /// The body of `errand __sandbox`. Stdin is the supervisor's socket, and stdout the one for the commands' room.
@@ -81,7 +81,10 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
     drop((listener, room_report));
     rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(agent_room_maker), WaitOptions::empty()))?;
 
-    let filter = parts.iter().find_map(|part| part.filter.as_ref());
+    let filter = parts.iter().find_map(|part| match &part.borrowing {
+        Borrowing::Filtered(filter) => Some(filter),
+        Borrowing::Mounted(_) => None,
+    });
     loop {
         if let Some(filter) = filter {
             cover_until_ordered(filter, supervisor)?;
@@ -128,25 +131,28 @@ fn stage(project: &View, maker: &MountMaker) -> io::Result<Vec<StagedPart>> {
     let mut parts: Vec<StagedPart> = Vec::new();
     for (path, exposure) in &project.0 {
         let staged_at = maker.stage.join(format!("part-{}", parts.len()));
-        let filter = stage_part(path, exposure, maker, &staged_at).map_err(at(path))?;
-        parts.push(StagedPart { path: path.clone(), staged_at, filter });
+        let borrowing = stage_part(path, exposure, maker, &staged_at).map_err(at(path))?;
+        parts.push(StagedPart { path: path.clone(), staged_at, borrowing });
     }
     Ok(parts)
 }
 
-fn stage_part(path: &Path, exposure: &Exposure, maker: &MountMaker, place: &Path) -> io::Result<Option<ProjectFilter>> {
-    let mut filter = None;
+fn stage_part(path: &Path, exposure: &Exposure, maker: &MountMaker, place: &Path) -> io::Result<Borrowing> {
+    let mut borrowing = Borrowing::NOTHING;
     match exposure {
-        Exposure::Copy(copy) => filter = copy_mount::stage(path, copy, maker, place)?,
+        Exposure::Copy(copy) => borrowing = copy_mount::stage(path, copy, maker, place)?,
         Exposure::ReadOnly => maker.steady_read_only(path)?.put_at(place)?,
         _ => maker.make(path, exposure)?.put_at(place)?,
     }
     rustix::mount::mount_change(place, MountPropagationFlags::SHARED | MountPropagationFlags::REC)?;
-    Ok(filter)
+    Ok(borrowing)
 }
 
 fn refresh(parts: &[StagedPart], masks: &View, maker: &MountMaker) -> io::Result<()> {
     for part in parts {
+        if !part.borrowing.is_intact() {
+            return Err(io::Error::other("an ignored folder is no longer mounted in the copy"));
+        }
         // It fails on a part that is no overlay, and so remembers nothing.
         let _ = mounts::forget_lookups(&part.staged_at);
     }

@@ -70,6 +70,7 @@ impl<'a> RoomBuilder<'a> {
             Mount::of(&self.order.own_folder().join(SOCKET))?.put_at(&door.join(SOCKET))?;
             self.own_program()?.read_only()?.put_at(&door.join("errand"))?;
         }
+        self.withhold_programs(&root)?;
         move_in(&root)?;
         if has_commands {
             self.relay_shells()?;
@@ -224,8 +225,8 @@ impl<'a> RoomBuilder<'a> {
         Mount::of(&copy)
     }
 
-    /// Puts the relay in the place of every shell and of git, so that no setting can lead a command past it.
-    fn relay_shells(&self) -> io::Result<()> {
+    /// Those of these names that the agent could find.
+    fn programs(&self, names: &[&str]) -> Vec<PathBuf> {
         let scratch = self.order.folder.parent().unwrap_or(&self.order.folder);
         let listed = std::env::split_paths(&self.order.plan.agent_path)
             .chain(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
@@ -233,10 +234,28 @@ impl<'a> RoomBuilder<'a> {
         let mut programs = Vec::new();
         for folder in listed.filter_map(|folder| folder.canonicalize().ok()) {
             if !folder.starts_with(scratch) && seen.insert(folder.clone()) {
-                let named = relay::relayed_names().map(|name| folder.join(name));
+                let named = names.iter().map(|name| folder.join(name));
                 programs.extend(named.filter(|file| rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()));
             }
         }
+        programs
+    }
+
+    /// Covers each with a file that is no program, so that the agent does not even start a process for it.
+    fn withhold_programs(&self, root: &Path) -> io::Result<()> {
+        let names: Vec<&str> = self.order.plan.withheld.iter().map(String::as_str).collect();
+        for program in self.programs(&names) {
+            let place = inside(root, &program);
+            if place.symlink_metadata().is_ok() {
+                self.maker.make(&program, &Exposure::Text(String::new()))?.put_over(&place).map_err(at(&program))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the relay in the place of every shell and of git, so that no setting can lead a command past it.
+    fn relay_shells(&self) -> io::Result<()> {
+        let programs = self.programs(&relay::relayed_names().collect::<Vec<_>>());
         let real_shells = Path::new(REAL_SHELLS).join(&self.order.id);
         for program in &programs {
             if let Some(name) = relay::shell_name(program.as_os_str())

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_with::{OneOrMany, serde_as};
 
-use crate::agent::settings::{DenyScope, Situation, read_json, read_settings};
+use crate::agent::settings::{DenyScope, Situation, read_json, read_text};
 use crate::config::Paths;
 use crate::host;
 use crate::policy::call_pattern::CallPattern;
@@ -198,7 +198,7 @@ fn read_policies(places: &[PathBuf], directory: &Path) -> Result<Vec<GeminiPolic
 }
 
 fn read_policy_file(file: &Path) -> Result<Vec<GeminiPolicy>, String> {
-    let bytes = read_settings(file).map_err(|cause| cause.to_string())?;
+    let bytes = read_text(file).map_err(|cause| cause.message)?.unwrap_or_default().into_bytes();
     let parsed: GeminiPolicyFile =
         toml_edit::de::from_str(&text::decode(&bytes).0).map_err(|cause| cause.message().to_owned())?;
     let mut patterns = parsed.rule.iter().flat_map(|policy| policy.args_pattern.iter().chain(&policy.command_regex));

@@ -29,6 +29,7 @@ impl MadeUpTask {
             shares_network: false,
         };
         let plan = SandboxPlan {
+            withheld: Vec::new(),
             backend: Backend::Seatbelt,
             home: "/Users/me".into(),
             project: View([(PROJECT.into(), Exposure::Writable)].into()),
