@@ -25,7 +25,8 @@ AT_ONCE = "errand over MCP, right after the last call"
 IN_A_ROW = "errand over MCP, mean of four calls in a row"
 FIRST = "errand over MCP, a parent's first call ever"
 RETURNING = "errand over MCP, its first call after it connects again"
-WRITE = "errand over MCP, a `write` task"
+FIRST_WRITE = "errand over MCP, the first `write` task"
+WRITE = "errand over MCP, a later `write` task"
 FOLLOW_UP = "errand over MCP, a kept conversation's next turn"
 COMMAND = "`errand run`"
 
@@ -58,7 +59,7 @@ QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 def report(agents: list[str], rounds: int) -> None:
     columns = {name: measure(name, rounds) for name in agents}
     ways = [BARE, REPEAT, floor.WARM, RETURNING, FIRST, floor.COLD]
-    ways += [AT_ONCE, IN_A_ROW, WRITE, FOLLOW_UP, COMMAND]
+    ways += [AT_ONCE, IN_A_ROW, FIRST_WRITE, WRITE, FOLLOW_UP, COMMAND]
     ways += [peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
     rows = [[way, *(cell(column, way) for column in columns.values())] for way in ways]
     head = ["", *(re.sub(r"^\w+", r"`\g<0>`", name) for name in columns)]
@@ -120,7 +121,7 @@ class Calls:
 
     def samplers(self) -> dict[str, Callable[[], float]]:
         ways = {FIRST: self.first, REPEAT: self.repeat, AT_ONCE: self.next, IN_A_ROW: self.in_a_row}
-        ways[WRITE] = self.write
+        ways |= {FIRST_WRITE: self.write, WRITE: self.write}
         if self.agent.name != "dsh":
             ways[FOLLOW_UP] = self.follow_up
         return ways | {RETURNING: self.returning}
