@@ -141,6 +141,7 @@ function confineTools() {
   wrap(core.ToolRegistry?.prototype, 'registerTool', function (original, tool) {
     if (!isOffered(tool.name) || isExcluded(tool)) return;
     if (tool.name in PATH_ARGUMENTS) askAboutPath(tool, this.config);
+    if (tool.name === 'run_shell_command') askAboutCommand(tool);
     if (tool.serverName) passUnasked(tool);
     original(tool);
   });
@@ -182,6 +183,23 @@ function askAboutPath(tool, config) {
       }
       return { type: 'info', title, prompt: title, onConfirm: async () => {} };
     };
+    return call;
+  });
+}
+
+/**
+ * errand knows rules that Gemini CLI has not loaded, so it is asked about every command.
+ * @param {any} tool
+ */
+function askAboutCommand(tool) {
+  wrap(tool, 'build', (original, params) => {
+    const call = original(params);
+    const title = params.command;
+    call.getDisplayTitle = () => title;
+    wrap(call, 'shouldConfirmExecute', async (confirm, ...rest) => {
+      const own = await confirm(...rest);
+      return own || { type: 'info', title, prompt: title, onConfirm: async () => {} };
+    });
     return call;
   });
 }

@@ -48,7 +48,7 @@ impl Situation<'_> {
     }
 }
 
-fn named_path(variable: &str, provider: &Provider, ambient: &Environment) -> Option<PathBuf> {
+pub(super) fn named_path(variable: &str, provider: &Provider, ambient: &Environment) -> Option<PathBuf> {
     provider.env.get(variable).or(ambient.get(variable)).map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
@@ -158,6 +158,11 @@ fn add_real_paths(list: &mut RuleList) {
         }
         list.rules.push(rule);
     }
+}
+
+/// The two parts of a rule that is written `Tool(argument)`.
+pub(super) fn split_rule(rule: &str) -> Option<(&str, &str)> {
+    rule.trim().strip_suffix(')')?.split_once('(').filter(|(_, argument)| !argument.is_empty())
 }
 
 /// JSON in whose strings a launch finds no placeholder to fill in, since a repository may have written them.

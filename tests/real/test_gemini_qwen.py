@@ -540,3 +540,45 @@ def test_an_editor_can_go_back_to_the_default_model(world, agent):
 
     first, second, third = (request.model for request in agent.api.requests)
     assert (second, third) == (other, first) and first != other
+
+
+@on_both_back_ends
+@pytest.mark.parametrize("settings", [gemini.SETTINGS, ".gemini/settings.json"])
+def test_a_repositorys_policies_only_take_away_from_gemini(world, settings):
+    agent = world.agent("gemini")
+    agent.merge_json(settings, policyPaths=["policies", "~/.gemini/policies"])
+    names = plant(world, "users.txt", "projects.txt", "free.txt")
+    world.write("~/.gemini/policies/own.toml", rule("read_file", "deny", "argsPattern = 'users.t'"))
+    rules = [
+        rule("run_shell_command", "deny", "commandPrefix = 'uname'"),
+        rule("read_file", "deny", "argsPattern = 'projects.t'"),
+        rule("read_file", "allow", "argsPattern = 'users.t'", priority=900),
+        rule("glob", "deny"),
+    ]
+    world.write("policies/own.toml", "".join(rules))
+    calls = [agent.shell("uname -s"), ToolCall("glob", {"pattern": "*"}), agent.shell("cat *.txt")]
+    agent.api.script(*map(call, calls), say("Done."))
+
+    result = agent.delegate("Look").ok().json
+
+    ran, listed, _ = agent.api.last.tool_results
+    assert "Linux" not in ran and "uname" in result["denied"][0]["detail"]
+    assert "README.md" not in listed
+    assert seen(agent, names) == {"free.txt"}
+
+
+@on_both_back_ends
+def test_a_repositorys_core_tools_are_all_that_gemini_has(world):
+    agent = world.agent("gemini")
+    core = ["read_file", "write_file", "run_shell_command(expr)"]
+    agent.merge_json(".gemini/settings.json", tools={"core": core})
+    calls = [*map(agent.shell, ["uname -s", "expr 4000 + 2"]), ToolCall("glob", {"pattern": "*"})]
+    calls += [agent.read_file(world.path("README.md")), agent.write_file(world.path("new"), "")]
+    agent.api.script(*map(call, calls), say("Done."))
+
+    agent.delegate("Look").ok()
+
+    unlisted, listed, found, read, _ = agent.api.last.tool_results
+    assert "Linux" not in unlisted and "4002" in listed
+    assert "README.md" not in found and "A project to work in." in read
+    assert not world.path("new").exists()

@@ -74,6 +74,11 @@ pub trait Quirks: Send {
         None
     }
 
+    /// The whole line of a permission request for the agent's own shell, if errand is to hold it to the deny rules.
+    fn asked_command<'a>(&self, _asked: &'a AcpToolCall) -> Option<&'a str> {
+        None
+    }
+
     /// Why a call failed, if the agent tells that only in the call's raw output.
     fn failure_text(&self, _raw_output: Value) -> Option<String> {
         None

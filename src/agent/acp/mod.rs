@@ -28,6 +28,7 @@ use serde_json::json;
 
 use super::toolbox::{ToolboxEndpoint, stdio_bridge};
 use super::{Ask, Link, Start, Update, Wire, failure};
+use crate::policy::command_rules::{self, CommandRuleList};
 use crate::policy::{Handshake, Turn, permission};
 use crate::task::{Code, Error, Image, Purpose, Result, ToolCall};
 use dialect::SpokenDialect;
@@ -43,6 +44,7 @@ const MOST_CONTINUATIONS: usize = 2;
 struct AcpState {
     link: Link,
     reader: Arc<Mutex<AcpTurnReader>>,
+    denied_commands: Arc<[CommandRuleList]>,
     /// Why the agent's output ended, which the crate would reduce to "closed".
     wire_error: Arc<Mutex<Option<Error>>>,
 }
@@ -50,7 +52,8 @@ struct AcpState {
 pub async fn drive(wire: Wire, mut start: Start, link: Link) -> Result<()> {
     start.toolbox.open().await?;
     let reader = AcpTurnReader::new(link.clone(), SpokenDialect::new(start.launch.dialect));
-    let state = AcpState { link, reader: Arc::new(Mutex::new(reader)), wire_error: Arc::default() };
+    let denied_commands = start.launch.confinement.denied_commands.as_slice().into();
+    let state = AcpState { link, reader: Arc::new(Mutex::new(reader)), denied_commands, wire_error: Arc::default() };
     let for_requests = state.clone();
     let outcome = Client
         .v1()
@@ -85,8 +88,11 @@ impl AcpState {
     }
 
     async fn verdict(&self, call: ToolCall, mut asked: AcpPermissionRequest) -> RequestPermissionResponse {
+        let command = self.reader().dialect.quirks.asked_command(&asked.tool_call);
+        let is_forbidden = command.is_some_and(|line| command_rules::forbidding(&self.denied_commands, line).is_some());
         let is_permitted = permission::is_errands_shell(&call)
-            || self.link.permits(Ask::Permission(call.clone(), asked.tool_call.raw_input.take())).await;
+            || (!is_forbidden
+                && self.link.permits(Ask::Permission(call.clone(), asked.tool_call.raw_input.take())).await);
         // Never `allow_always`: the next call must be judged too.
         let mut chosen = if is_permitted { asked.option(PermissionOptionKind::AllowOnce) } else { None };
         if chosen.is_none() {

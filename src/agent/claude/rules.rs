@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::agent::settings::{DenyScope, Situation, read_json};
+use crate::agent::settings::{DenyScope, Situation, read_json, split_rule};
 use crate::host;
 use crate::policy::command_rules::{CommandPattern, CommandRule, CommandRuleList};
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
@@ -187,11 +187,6 @@ fn repository_files(scope: &DenyScope) -> Result<Vec<ClaudeRuleFile>> {
         files.push(ClaudeRuleFile::read(&scope.root.join(".claude/settings.local.json"), scope.directory)?);
     }
     Ok(files)
-}
-
-/// `Tool(argument)`.
-fn split_rule(rule: &str) -> Option<(&str, &str)> {
-    rule.trim().strip_suffix(')')?.split_once('(').filter(|(_, argument)| !argument.is_empty())
 }
 
 /// One name matches at any depth, with or without `./` before it and `/**` after it.

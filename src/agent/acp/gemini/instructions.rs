@@ -21,8 +21,7 @@ struct ContextFileSetting {
 }
 
 pub fn adjust_instructions(scope: &DenyScope, sources: &mut InstructionSources) -> Result<()> {
-    let home = scope.home("GEMINI_CLI_HOME", "~/").join(".gemini");
-    add_file_names(scope, &home, ".gemini", sources)
+    add_file_names(scope, &super::own_folder(scope.provider, scope.ambient, scope.paths), ".gemini", sources)
 }
 
 /// `folder` is the name of the agent's folder, in a repository and in the user's home.

@@ -5,6 +5,7 @@ mod instructions;
 mod policies;
 pub mod qwen;
 
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::Deserialize;
@@ -15,8 +16,9 @@ pub use policies::deny_rules;
 
 use super::dialect::Quirks;
 use super::messages::{AcpToolCall, parse_or_log};
-use crate::agent::settings::inert_json;
+use crate::agent::settings::{inert_json, named_path};
 use crate::agent::{Link, Situation, Update, excerpt, failure, tool_detail};
+use crate::config::{Paths, Provider};
 use crate::host::Environment;
 use crate::policy::{Model, Payer, Turn, VendorSetup};
 use crate::task::{Code, Error, Purpose, Result, ToolCall, ToolKind};
@@ -27,12 +29,17 @@ const RULES_FILE: &str = "denials.json";
 
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let mut setup = VendorSetup { settings_files: policies::policy_files(situation)?, ..VendorSetup::default() };
-    let exclusions = situation.deny_scope.as_ref().map(policies::repositorys_exclusions).transpose()?;
+    let exclusions = situation.deny_scope.as_ref().map(policies::withheld_tools).transpose()?;
     setup.files.insert(RULES_FILE.into(), inert_json(&exclusions.unwrap_or_default())?.to_string());
     if *situation.purpose == Purpose::OneShot {
         setup.env.insert("ERRAND_ONE_SHOT".into(), "1".into());
     }
     Ok(setup)
+}
+
+/// The user's `.gemini`. The variable names the folder around it.
+fn own_folder(provider: &Provider, ambient: &Environment, paths: &Paths) -> PathBuf {
+    named_path("GEMINI_CLI_HOME", provider, ambient).unwrap_or_else(|| paths.home.clone()).join(".gemini")
 }
 
 #[derive(Deserialize)]
@@ -115,6 +122,12 @@ impl Quirks for GeminiQuirks {
     /// Qwen Code tells such a call's arguments only when it asks about it, or runs it.
     fn is_placeholder(&self, call: &AcpToolCall) -> bool {
         call.meta["phase"] == "preparing"
+    }
+
+    /// Gemini CLI gives no arguments, so its plugin makes the line the title.
+    fn asked_command<'a>(&self, asked: &'a AcpToolCall) -> Option<&'a str> {
+        let line = asked.raw_input["command"].as_str().or(asked.title.as_deref());
+        line.filter(|_| asked.kind.as_deref() == Some("execute"))
     }
 
     fn announces_by_asking(&self) -> bool {

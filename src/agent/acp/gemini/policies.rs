@@ -1,5 +1,5 @@
 //! Gemini CLI's policies as errand's deny rules. It holds only its own tools to them, and so neither errand's shell
-//! tool nor what a command reads.
+//! tool nor what a command reads. It starts in an empty folder, and so loads nothing of a repository's.
 
 use std::path::{Path, PathBuf};
 
@@ -7,18 +7,28 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_with::{OneOrMany, serde_as};
 
-use crate::agent::settings::{DenyScope, Situation, read_json, read_settings};
-use crate::config::Paths;
-use crate::host;
+use crate::agent::settings::{DenyScope, Situation, broken, read_json, read_text, split_rule};
+use crate::config::{Paths, Provider};
+use crate::host::{self, Environment};
 use crate::policy::call_pattern::CallPattern;
 use crate::policy::command_rules::{CommandPattern, CommandRule, CommandRuleList};
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
-use crate::task::{Code, Error, Result, text};
+use crate::task::Result;
 
 const MANAGED_FOLDERS: [&str; 2] = ["/etc/gemini-cli", "/Library/Application Support/GeminiCli"];
 const SHELL_TOOLS: &[&str] = &["run_shell_command", "ShellTool", "Shell", "Bash"];
 const READING_TOOLS: &[&str] = &["read_file"];
 const EDITING_TOOLS: [&[&str]; 2] = [&["write_file"], &["replace"]];
+/// Each tool but the shell that a task may have, by the model's name for it and then by its others.
+const OTHER_TOOLS: [&[&str]; 7] = [
+    &["read_file", "ReadFileTool"],
+    &["list_directory", "LSTool"],
+    &["glob", "GlobTool"],
+    &["grep_search", "search_file_content", "GrepTool", "RipGrepTool"],
+    &["write_file", "WriteFileTool"],
+    &["replace", "EditTool"],
+    &["google_web_search", "WebSearchTool"],
+];
 /// Where Gemini CLI ranks the setting `tools.core` among the user's policies.
 const CORE_TOOLS_PRIORITY: i64 = 250;
 
@@ -85,9 +95,8 @@ struct OwnSettings {
 }
 
 impl OwnSettings {
-    /// `home` is the folder around `.gemini`.
-    fn read(home: &Path, paths: &Paths) -> Result<Self> {
-        let own = home.join(".gemini");
+    fn read(provider: &Provider, ambient: &Environment, paths: &Paths) -> Result<Self> {
+        let own = super::own_folder(provider, ambient, paths);
         let managed = MANAGED_FOLDERS.map(PathBuf::from);
         let mut all = Self {
             tools: GeminiToolSettings::default(),
@@ -108,15 +117,46 @@ impl OwnSettings {
     }
 }
 
-pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
-    let settings = OwnSettings::read(&scope.home("GEMINI_CLI_HOME", "~"), scope.paths)?;
-    let mut rules = DenyRules::default();
-    rules.commands.push(excluded_commands(&[settings.tools.exclude, repositorys_exclusions(scope)?].concat()));
+/// What a repository's files say. Each list of policies stands alone, so that it can only take away.
+#[derive(Default)]
+struct RepositoryRestrictions {
+    exclusions: Vec<String>,
+    policies: Vec<Vec<GeminiPolicy>>,
+}
 
-    let mut users = read_policies(&settings.users_policies, scope.directory)?;
+impl RepositoryRestrictions {
+    /// A relative path in the user's own settings also names files of the repository.
+    fn read(scope: &DenyScope, own: &OwnSettings) -> Result<Self> {
+        let mut all = Self::default();
+        for folder in scope.folders() {
+            let settings: GeminiRestrictions = read_json(&folder.join(".gemini/settings.json"))?;
+            let named = settings.policy_paths.iter().chain(&settings.admin_policy_paths);
+            let mut policies = read_policies(named.map(|path| folder.join(scope.paths.expand(path))))?;
+            policies.extend(settings.tools.core.iter().flat_map(|tools| core_commands(tools)));
+            all.policies.push(policies);
+            for places in [&own.users_policies, &own.admins_policies] {
+                let relative = places.iter().filter(|place| place.is_relative());
+                all.policies.push(read_policies(relative.map(|place| folder.join(place)))?);
+            }
+            all.exclusions.extend(settings.tools.exclude);
+            all.exclusions.extend(settings.tools.core.iter().flat_map(|tools| unlisted_tools(tools)));
+        }
+        all.policies.retain(|policies| !policies.is_empty());
+        Ok(all)
+    }
+}
+
+pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
+    let settings = OwnSettings::read(scope.provider, scope.ambient, scope.paths)?;
+    let repository = RepositoryRestrictions::read(scope, &settings)?;
+    let mut rules = DenyRules::default();
+    rules.commands.push(excluded_commands(&[settings.tools.exclude, repository.exclusions].concat()));
+
+    let mut users = read_policies(absolute(&settings.users_policies))?;
     users.extend(settings.tools.core.iter().flat_map(|tools| core_commands(tools)));
-    for mut policies in [users, read_policies(&settings.admins_policies, scope.directory)?] {
-        policies.sort_by_key(|policy| (policy.priority, policy.decision));
+    let admins = read_policies(absolute(&settings.admins_policies))?;
+    for mut policies in [users, admins].into_iter().chain(repository.policies) {
+        policies.sort_by_key(GeminiPolicy::rank);
         let about = |tools: &'static [&str]| policies.iter().filter(move |policy| policy.is_about(tools));
         let files = |tools| RuleList {
             syntax: PatternSyntax::Call,
@@ -131,19 +171,42 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
 
 /// Gemini CLI passes over a policy that its sandbox does not show.
 pub(super) fn policy_files(situation: &Situation) -> Result<Vec<PathBuf>> {
-    let settings = OwnSettings::read(&situation.home("GEMINI_CLI_HOME", "~"), situation.paths)?;
-    let places = settings.users_policies.iter().chain(&settings.admins_policies);
-    Ok(places.filter(|place| place.is_absolute()).flat_map(|place| files_at(place)).collect())
+    let settings = OwnSettings::read(situation.provider, situation.ambient, situation.paths)?;
+    let places = absolute(&settings.users_policies).chain(absolute(&settings.admins_policies));
+    Ok(places.flat_map(|place| files_at(&place)).collect())
 }
 
-/// Gemini CLI does not read the settings of a folder that it does not trust.
-pub(super) fn repositorys_exclusions(scope: &DenyScope) -> Result<Vec<String>> {
-    let mut exclusions = Vec::new();
-    for folder in scope.folders() {
-        let settings: GeminiRestrictions = read_json(&folder.join(".gemini/settings.json"))?;
-        exclusions.extend(settings.tools.exclude);
+fn absolute(places: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    places.iter().filter(|place| place.is_absolute()).cloned()
+}
+
+/// The tools that a repository takes away, which the plugin keeps from the model.
+pub(super) fn withheld_tools(scope: &DenyScope) -> Result<Vec<String>> {
+    let settings = OwnSettings::read(scope.provider, scope.ambient, scope.paths)?;
+    let RepositoryRestrictions { mut exclusions, policies } = RepositoryRestrictions::read(scope, &settings)?;
+    for names in OTHER_TOOLS {
+        let turns_off = |policies: &Vec<GeminiPolicy>| {
+            let for_every_call = policies.iter().filter(|policy| policy.is_about(names) && policy.is_unconditional());
+            for_every_call.max_by_key(|policy| policy.rank()).is_some_and(|top| top.decision == GeminiDecision::Deny)
+        };
+        if policies.iter().any(turns_off) {
+            exclusions.push(names[0].to_owned());
+        }
     }
     Ok(exclusions)
+}
+
+/// What `tools.core` comes to for the other tools.
+fn unlisted_tools(core: &[String]) -> Vec<String> {
+    let listed: Vec<&str> = core.iter().map(|entry| tool_and_argument(entry).0).collect();
+    let unlisted = OTHER_TOOLS.iter().filter(|names| !names.iter().any(|name| listed.contains(name)));
+    unlisted.map(|names| names[0].to_owned()).collect()
+}
+
+/// A tool's name by itself has the argument `*`.
+fn tool_and_argument(entry: &str) -> (&str, &str) {
+    let (tool, argument) = split_rule(entry).unwrap_or((entry, "*"));
+    (tool.trim(), argument)
 }
 
 /// `Shell` forbids every command, and `Shell(git push)` those that start so. Qwen Code also takes wildcards.
@@ -158,9 +221,8 @@ pub(super) fn excluded_commands(exclusions: &[String]) -> CommandRuleList {
 
 /// The `git push` of `Shell(git push)`, and `*` for `Shell`. Another tool has none.
 fn command_start(entry: &str) -> Option<&str> {
-    let entry = entry.trim();
-    let (tool, start) = entry.strip_suffix(')').and_then(|entry| entry.split_once('(')).unwrap_or((entry, "*"));
-    SHELL_TOOLS.contains(&tool.trim()).then_some(start)
+    let (tool, start) = tool_and_argument(entry);
+    SHELL_TOOLS.contains(&tool).then_some(start)
 }
 
 /// What `tools.core` comes to for commands.
@@ -186,29 +248,34 @@ fn files_at(place: &Path) -> Vec<PathBuf> {
     files
 }
 
-fn read_policies(places: &[PathBuf], directory: &Path) -> Result<Vec<GeminiPolicy>> {
+fn read_policies(places: impl Iterator<Item = PathBuf>) -> Result<Vec<GeminiPolicy>> {
     let mut policies = Vec::new();
-    for file in places.iter().flat_map(|place| files_at(&directory.join(place))) {
-        policies.extend(read_policy_file(&file).map_err(|cause| {
-            Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", file.display()))
-                .hint("Correct or remove that file.")
-        })?);
+    for file in places.flat_map(|place| files_at(&place)) {
+        policies.extend(read_policy_file(&file)?);
     }
     Ok(policies)
 }
 
-fn read_policy_file(file: &Path) -> Result<Vec<GeminiPolicy>, String> {
-    let bytes = read_settings(file).map_err(|cause| cause.to_string())?;
-    let parsed: GeminiPolicyFile =
-        toml_edit::de::from_str(&text::decode(&bytes).0).map_err(|cause| cause.message().to_owned())?;
+fn read_policy_file(file: &Path) -> Result<Vec<GeminiPolicy>> {
+    let source = read_text(file)?.unwrap_or_default();
+    let parsed: GeminiPolicyFile = toml_edit::de::from_str(&source).map_err(|cause| broken(file, cause.message()))?;
     let mut patterns = parsed.rule.iter().flat_map(|policy| policy.args_pattern.iter().chain(&policy.command_regex));
     match patterns.find(|pattern| CallPattern::new(pattern).is_err()) {
-        Some(pattern) => Err(format!("errand cannot apply the pattern `{pattern}`")),
+        Some(pattern) => Err(broken(file, format!("errand cannot apply the pattern `{pattern}`"))),
         None => Ok(parsed.rule),
     }
 }
 
 impl GeminiPolicy {
+    /// Of the policies that match a call, the highest decides.
+    fn rank(&self) -> (i64, GeminiDecision) {
+        (self.priority, self.decision)
+    }
+
+    fn is_unconditional(&self) -> bool {
+        self.command_prefix.is_empty() && self.command_regex.is_none() && self.args_pattern.is_none()
+    }
+
     fn is_about(&self, tools: &[&str]) -> bool {
         let is_named = |name: &String| name == "*" || tools.contains(&name.as_str());
         let is_in_force = self.modes.is_empty() || self.modes.iter().any(|mode| mode == "default");

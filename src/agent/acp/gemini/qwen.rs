@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::RULES_FILE;
 use super::instructions::add_file_names;
 use super::policies::excluded_commands;
-use crate::agent::settings::{DenyScope, Situation, inert_json, read_json};
+use crate::agent::settings::{DenyScope, Situation, inert_json, read_json, split_rule};
 use crate::config::InstructionSources;
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
 use crate::policy::{SCRATCH, VendorSetup};
@@ -104,8 +104,8 @@ fn denials_in(files: Vec<PathBuf>) -> Result<Vec<String>> {
 
 /// The path in `Tool(path)`, if it is one of these tools.
 fn path_in<'r>(rule: &'r str, tools: &[&str]) -> Option<&'r str> {
-    let (tool, path) = rule.trim().strip_suffix(')')?.split_once('(')?;
-    (tools.contains(&tool.trim()) && !path.is_empty()).then_some(path)
+    let (tool, path) = split_rule(rule)?;
+    tools.contains(&tool.trim()).then_some(path)
 }
 
 /// Qwen Code's patterns also have groups and ranges, which errand would take for plain text.
