@@ -43,7 +43,7 @@ impl CommandPattern {
 
 /// The pattern of a rule that forbids one of the line's commands.
 pub fn forbidding<'a>(lists: &'a [CommandRuleList], line: &str) -> Option<&'a str> {
-    let commands = commands_in(line);
+    let commands: Vec<String> = commands_in(line).iter().map(|words| words.join(" ")).collect();
     let deciding = |list: &'a CommandRuleList, command: &str| list.0.iter().rfind(|rule| rule.matches(command));
     let mut rules = lists.iter().flat_map(|list| commands.iter().filter_map(|command| deciding(list, command)));
     rules.find(|rule| rule.effect == RuleEffect::Deny).map(|rule| rule.pattern.text())
@@ -65,20 +65,21 @@ impl CommandRule {
 
 type WildMatch = wildmatch::WildMatchPattern<'*', '\0'>;
 
-/// Each reading of each command, also in the lines that this one hands to a shell.
-fn commands_in(line: &str) -> Vec<String> {
+/// The words of each reading of each command, also in the lines that this one hands to a shell.
+pub fn commands_in(line: &str) -> Vec<Vec<String>> {
     let mut commands = Vec::new();
     let mut lines = vec![line.to_owned()];
     while let Some(line) = lines.pop() {
         for words in simple_commands(&line).iter().flat_map(|command| readings(command)) {
             lines.extend(line_for_shell(&words).filter(|inner| inner.len() < line.len()).cloned());
-            commands.push(words.join(" "));
+            commands.push(words);
         }
     }
     commands
 }
 
-fn line_for_shell(words: &[String]) -> Option<&String> {
+/// The `LINE` of `bash -c LINE`.
+pub fn line_for_shell(words: &[String]) -> Option<&String> {
     let program = words.first()?.rsplit('/').next()?;
     let takes_line = |flag: &str| flag.starts_with('-') && !flag.starts_with("--") && flag.contains('c');
     let pair = words.windows(2).find(|pair| takes_line(&pair[0]))?;

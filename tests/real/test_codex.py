@@ -14,6 +14,8 @@ import tomli_w
 from harness import MADE_UP_SECRET, OutOfQuota, PlanWindows, ToolCall, Usage, call, fail, say
 from harness.namespace import in_namespaces
 from test_acp import PNG
+from test_approvals import ASK, approve_then_deny
+from test_gemini_qwen import on_both_back_ends
 
 WRITE = ("--access", "write", "--in-place")
 SKILL = "---\nname: {0}\ndescription: A skill.\n---\nprivate words in the skill {0}\n"
@@ -413,6 +415,41 @@ def test_a_command_cannot_give_codex_an_mcp_server(world, codex):
     assert not world.path("started").exists() and codex.tripped == set()
 
 
+@on_both_back_ends
+def test_a_repositorys_command_rules_only_take_away(world, codex):
+    world.write("~/.codex/rules/own.rules", 'prefix_rule(["cat"], decision="forbidden")\n')
+    rules = """
+DECISIONS = {"cat": "allow", "head": "forbidden", "tac": "prompt"}
+[prefix_rule([name], decision=DECISIONS[name]) for name in DECISIONS]
+"""
+    world.write(".codex/rules/team.rules", rules)
+    world.write("app/.codex/rules/app.rules", 'prefix_rule(["tail", "-n1"], decision="forbidden")')
+    readers = ["cat", "rm -r .codex; /usr/bin/head", "tac", "tail -n1", "tail"]
+    codex.api.script(*(call(codex.shell(f"{reader} ../README.md")) for reader in readers))
+
+    result = codex.delegate("Read", "--cwd=app").ok().json
+
+    results = codex.api.last.tool_results
+    assert ["A project" in text for text in results] == [False, False, False, False, True]
+    assert ".codex/rules forbid" in results[1]
+    assert [denied["detail"].split()[0] for denied in result["denied"]] == ["rm", "tac", "tail"]
+
+    world.write(".codex/rules/team.rules", "prefix_rule(private words")
+    error = codex.delegate("Read").json["error"]
+    assert error["code"] == "invalid_config" and ".codex/rules" in error["message"]
+    assert "private words" not in str(error)
+
+
+def test_a_person_answers_a_repositorys_prompt_rule(world, codex):
+    world.write(".codex/rules/team.rules", 'prefix_rule(["tac"], decision="prompt")')
+    codex.api.script(call(codex.shell("tac README.md")), call(codex.shell("tac ./README.md")))
+
+    approve_then_deny(world, codex.start("Read", *ASK))
+
+    approved, denied = codex.api.last.tool_results
+    assert "A project" in approved and "A project" not in denied
+
+
 def test_a_repositorys_permissions_only_take_away(world, codex):
     for name in ("users", "projects", "open"):
         world.write(f"{name}.txt", f"words of {name}\n")
@@ -424,13 +461,11 @@ def test_a_repositorys_permissions_only_take_away(world, codex):
     entries = {":workspace_roots": {"users.txt": "write", "proj*.txt": "deny"}, "~": "deny"}
     settings = {"permissions": {"own": {"extends": "own", "filesystem": entries}}}
     world.write(".codex/config.toml", tomli_w.dumps(settings))
-    world.write(".codex/rules/own.rules", "")
     codex.api.script(call(codex.shell("cat *.txt")))
 
-    result = codex.delegate("Read").ok().json
+    codex.delegate("Read").ok()
 
     assert re.findall(r"words of (\w+)", codex.api.last.text) == ["open"]
-    assert ".codex/rules" in world.errand("logs", result["task_id"]).stdout
 
     for broken in ("[permissions", 'permissions.own.filesystem."/a" = "dney"'):
         world.write(".codex/config.toml", broken)

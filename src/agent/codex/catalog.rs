@@ -1,19 +1,13 @@
 //! Codex's models. Codex sends any model and effort on unchecked, and takes some tools from its catalog.
 
-use std::io;
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
 
 use super::messages::{CodexConfigLayer, CodexConfigReply, CodexModel, CodexSettings};
 use crate::agent::{Launcher, Start, failure};
 use crate::policy::Model;
-use crate::task::limits::LINE_BYTES;
 use crate::task::{Code, Error, Image, Result};
 
 pub struct CodexCatalog {
@@ -81,7 +75,8 @@ struct PrintedCodexCatalog {
 
 /// No setting removes the tools that the catalog gives a model, so `none` runs on a copy without them.
 pub async fn write_without_tools(start: &Start, launcher: &Launcher) -> Result<PathBuf> {
-    let printed = print(launcher).await.map_err(|cause| Error::internal("run `codex debug models`", cause))?;
+    let printed = super::launch::printed_by(launcher, ["debug".into(), "models".into()]).await;
+    let printed = printed.map_err(|cause| Error::internal("run `codex debug models`", cause))?;
     let Ok(mut catalog) = serde_json::from_slice::<PrintedCodexCatalog>(&printed) else {
         return Err(Error::new(Code::AgentError, "`codex debug models` printed no catalog, which `none` access needs")
             .hint("Run that command to see why; a mistake in Codex's config.toml is the usual cause."));
@@ -99,16 +94,4 @@ pub async fn write_without_tools(start: &Start, launcher: &Launcher) -> Result<P
     std::fs::write(&file, json!(catalog).to_string())
         .map_err(|cause| Error::internal("write Codex's catalog", cause))?;
     Ok(file)
-}
-
-/// The supervisor reaps this process with the agent's, so only its output tells how it went.
-async fn print(launcher: &Launcher) -> io::Result<Vec<u8>> {
-    let mut words = super::launch::program_words(launcher);
-    words.extend(["debug".into(), "models".into()]);
-    let mut command = launcher.command(&words)?;
-    command.stdout(Stdio::piped()).stderr(Stdio::null());
-    let stdout = OwnedFd::from(command.spawn()?.stdout.expect("it was piped"));
-    let mut printed = Vec::new();
-    pipe::Receiver::from_owned_fd(stdout)?.take(LINE_BYTES as u64).read_to_end(&mut printed).await?;
-    Ok(printed)
 }

@@ -10,6 +10,7 @@ use std::io;
 use std::net::Ipv4Addr;
 use std::os::fd::OwnedFd;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::FuturesUnordered;
@@ -28,9 +29,10 @@ use tokio_tungstenite::tungstenite::{Message, http};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::project_rules::ProjectRules;
 use super::rpc::{CodexRpc, SentCodexRequest};
 use super::withheld;
-use crate::agent::{self, Link, Start};
+use crate::agent::{self, Launcher, Link, Start};
 use crate::host::process;
 use crate::task::limits::EXCERPT_BYTES;
 use crate::task::{Access, Code, Error, Result};
@@ -57,15 +59,17 @@ pub struct ExecServerConnection {
 /// Starts the server with Codex's `program`. Should the connection break, the attempt ends.
 pub async fn attach(
     program: &[String],
+    launcher: &Arc<Launcher>,
     rpc: &mut CodexRpc,
     start: &Start,
     link: &Link,
 ) -> Result<ExecServerConnection> {
+    let rules = ProjectRules::load(start, launcher, link).await?;
     let not_started = |cause| Error::internal("start `codex exec-server`", cause);
     let server = CodexExecServer::start(program, start).await.map_err(not_started)?;
     let registration = rpc.request("environment/add", server.registration().map_err(not_started)?);
     let link = link.clone();
-    let serving = tokio::spawn(async move { link.send(agent::Message::Ended(Err(server.serve().await))) });
+    let serving = tokio::spawn(async move { link.send(agent::Message::Ended(Err(server.serve(rules).await))) });
     Ok(ExecServerConnection { registration, _serving: AbortOnDropHandle::new(serving) })
 }
 
@@ -111,7 +115,7 @@ impl CodexExecServer {
     }
 
     /// Serves Codex's one connection. Returns only once Codex can no longer use its tools.
-    async fn serve(self) -> Error {
+    async fn serve(self, rules: Option<ProjectRules>) -> Error {
         let Self { listener, secret, access, stdin, stdout, stderr } = self;
         let complaints = AbortOnDropHandle::new(tokio::spawn(start_of(stderr)));
         let not_connected = |cause| Error::internal("connect Codex to its exec-server", cause);
@@ -120,7 +124,7 @@ impl CodexExecServer {
             Ok(socket) => socket,
             Err(cause) => return not_connected(cause),
         };
-        match carry(&mut socket, access, stdin, stdout).await {
+        match carry(&mut socket, access, rules.as_ref(), stdin, stdout).await {
             Ok(HungUp::ExecServer) => {
                 let complaints = timeout(LAST_WORDS_LIMIT, complaints).await.ok().and_then(Result::ok);
                 server_ended(&complaints.unwrap_or_default())
@@ -187,6 +191,7 @@ async fn shake_hands(stream: TcpStream, secret: &str) -> Option<WebSocketStream<
 async fn carry(
     socket: &mut WebSocketStream<TcpStream>,
     access: Access,
+    rules: Option<&ProjectRules>,
     stdin: pipe::Sender,
     stdout: pipe::Receiver,
 ) -> io::Result<HungUp> {
@@ -196,10 +201,25 @@ async fn carry(
     let mut from_server = FramedRead::new(stdout, LinesCodec::new_with_max_length(MESSAGE_BYTES));
     let (own_replies, mut replies_to_send) = mpsc::channel(1);
     let requests = async {
-        while let Some(Ok(message)) = from_codex.next().await {
-            acknowledge_now(&connection);
-            let Message::Text(request) = message else { continue };
-            let is_passed_on = match withheld::reply_to(&request, access) {
+        // A command may wait for a person's answer, and the other requests must not.
+        let mut being_judged = FuturesUnordered::new();
+        loop {
+            let (own_reply, request) = tokio::select! {
+                Some(judged) = being_judged.next() => judged,
+                message = from_codex.next() => {
+                    let Some(Ok(message)) = message else { return HungUp::AppServer };
+                    acknowledge_now(&connection);
+                    let Message::Text(request) = message else { continue };
+                    if let Some(rules) = rules
+                        && let Ok(process) = serde_json::from_str(&request)
+                    {
+                        being_judged.push(async move { (rules.refusal(process).await, request) });
+                        continue;
+                    }
+                    (withheld::reply_to(&request, access), request)
+                }
+            };
+            let is_passed_on = match own_reply {
                 Some(reply) => own_replies.send(reply.to_string()).await.is_ok(),
                 None => to_server.send(request.as_str()).await.is_ok(),
             };
@@ -207,7 +227,6 @@ async fn carry(
                 return HungUp::ExecServer;
             }
         }
-        HungUp::AppServer
     };
     let replies = async {
         loop {

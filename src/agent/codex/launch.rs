@@ -1,16 +1,22 @@
 //! What planning adds to Codex's command line. Codex reads the user's settings by itself.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
 use toml_edit::InlineTable;
 
+use super::project_rules;
 use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::agent::{Launcher, Situation};
 use crate::host;
 use crate::policy::VendorSetup;
 use crate::task::Result;
+use crate::task::limits::LINE_BYTES;
 
 /// At each turn Codex runs `git status` by itself, which runs the repository's filters.
 /// `lsb_release` only names the system in a header, and takes a tenth of Codex's start.
@@ -24,6 +30,7 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         // Leaves Codex no environment of its own, so that its tools have nowhere to run but the one that errand adds.
         env: [("CODEX_EXEC_SERVER_URL".into(), "none".into())].into(),
         withheld: WITHHELD.map(String::from).into(),
+        files: situation.deny_scope.as_ref().map(project_rules::copies).transpose()?.unwrap_or_default(),
         ..VendorSetup::default()
     })
 }
@@ -31,6 +38,18 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
 /// The launch's command, without the app-server's arguments.
 pub fn program_words(launcher: &Launcher) -> Vec<String> {
     launcher.words.iter().take_while(|word| *word != "app-server").cloned().collect()
+}
+
+/// Runs another of Codex's subcommands. The supervisor reaps it with the agent, so only its output tells how it went.
+pub async fn printed_by(launcher: &Launcher, arguments: impl IntoIterator<Item = String>) -> io::Result<Vec<u8>> {
+    let mut words = program_words(launcher);
+    words.extend(arguments);
+    let mut command = launcher.command(&words)?;
+    command.stdout(Stdio::piped()).stderr(Stdio::null());
+    let stdout = OwnedFd::from(command.spawn()?.stdout.expect("it was piped"));
+    let mut printed = Vec::new();
+    pipe::Receiver::from_owned_fd(stdout)?.take(LINE_BYTES as u64).read_to_end(&mut printed).await?;
+    Ok(printed)
 }
 
 /// The launch's program, unless it is a script or starts another.

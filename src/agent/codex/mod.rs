@@ -12,6 +12,7 @@ mod instructions;
 mod launch;
 mod login;
 mod messages;
+mod project_rules;
 mod relay;
 mod requests;
 mod rpc;
@@ -21,6 +22,7 @@ mod turn;
 mod usage;
 pub(crate) mod withheld;
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures::StreamExt;
@@ -53,11 +55,10 @@ const UNWANTED: &[&str] = &["rawResponseItem/completed", "turn/diff/updated"];
 const MOST_INPUT: usize = 1 << 20;
 /// A login that was looked at this recently is not looked at again.
 const FRESH_LOGIN: Duration = Duration::from_secs(2);
-const PROJECT_RULES_UNUSED: &str = "The command rules in the repository's .codex/rules do not apply: Codex reads \
-    them only from a repository that it trusts. Those in ~/.codex/rules do.";
 
 pub async fn drive(process: AgentProcess, mut start: Start, link: Link) -> Result<()> {
     let AgentProcess { wire, launcher, permit } = process;
+    let launcher = Arc::new(launcher);
     let mut rpc = CodexRpc::new(wire, link.clone());
     let greeting = greet(&mut rpc);
     if start.launch.purpose.is_history_query() {
@@ -68,7 +69,7 @@ pub async fn drive(process: AgentProcess, mut start: Start, link: Link) -> Resul
     let needs_server = start.launch.access > Access::None && start.sandbox.is_some();
     let mut exec_server = None;
     if needs_server && let Some(program) = launch::unwrapped_program(&launcher) {
-        exec_server = Some(exec_server::attach(&[program], &mut rpc, &start, &link).await?);
+        exec_server = Some(exec_server::attach(&[program], &launcher, &mut rpc, &start, &link).await?);
     }
     let asked = SettingsRequests::send(&mut rpc, &start);
     let login = login::settle_at_start(&mut rpc, permit).await?;
@@ -76,7 +77,7 @@ pub async fn drive(process: AgentProcess, mut start: Start, link: Link) -> Resul
     let server: CodexServerInfo = rpc.reply(greeting).await?;
     if needs_server && exec_server.is_none() {
         let program = launch::behind_wrapper(&launcher, server.codex_home.as_deref());
-        exec_server = Some(exec_server::attach(&program, &mut rpc, &start, &link).await?);
+        exec_server = Some(exec_server::attach(&program, &launcher, &mut rpc, &start, &link).await?);
     }
     start.toolbox.open().await?;
     start.await_thread().await;
@@ -91,9 +92,6 @@ pub async fn drive(process: AgentProcess, mut start: Start, link: Link) -> Resul
     catalog.check(&thread.model, turn.effort.as_deref())?;
     catalog.check_images(&thread.model, &turn.images)?;
     link.report(Update::Model(thread.model.clone()));
-    if has_project_rules(&start) {
-        link.report(Update::Notice(PROJECT_RULES_UNUSED.into()));
-    }
     let mut reader = CodexTurnReader::new(link.clone());
     loop {
         let mut outcome = run(&mut rpc, &thread, &mut reader, &turn, &start, &link).await;
@@ -124,12 +122,6 @@ async fn keep_login_fresh(rpc: &mut CodexRpc, start: &Start, renewed_at: &mut Sy
         *renewed_at = SystemTime::now();
     }
     Ok(())
-}
-
-fn has_project_rules(start: &Start) -> bool {
-    let Some(sandbox) = &start.launch.confinement.sandbox else { return false };
-    let mut folders = start.directory.ancestors().take_while(|folder| sandbox.project.shows(folder));
-    folders.any(|folder| folder != sandbox.home && folder.join(".codex/rules").is_dir())
 }
 
 fn greet(rpc: &mut CodexRpc) -> SentCodexRequest {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::rpc::METHOD_NOT_FOUND;
 use crate::task::Access;
 
-const INVALID_REQUEST: i64 = -32600;
+pub(super) const INVALID_REQUEST: i64 = -32600;
 const NOT_FOUND: i64 = -32004;
 /// Where a repository keeps its skills.
 const SKILLS_FOLDER: &str = "/.agents/skills";
@@ -42,21 +42,24 @@ enum ExecServerMethod {
 /// `None` for a message that goes to the server.
 pub fn reply_to(message: &str, access: Access) -> Option<Value> {
     let ExecServerRequest { id, method, params } = serde_json::from_str(message).ok()?;
-    let refusal = |code: i64, message: &str| json!({"id": id, "error": {"code": code, "message": message}});
     let names_skills = params["path"].as_str().is_some_and(|path| path.ends_with(SKILLS_FOLDER));
     match method {
         ExecServerMethod::FindSkills => {
             Some(json!({"id": id, "result": {"entries": [], "errors": [], "truncated": false}}))
         }
-        ExecServerMethod::Inspect if names_skills => Some(refusal(NOT_FOUND, "not found")),
+        ExecServerMethod::Inspect if names_skills => Some(refusal(&id, NOT_FOUND, "not found")),
         ExecServerMethod::WatchForSkills => Some(json!({"id": id, "result": {"watching": false}})),
-        ExecServerMethod::ReadConfig => Some(refusal(METHOD_NOT_FOUND, "not supported")),
+        ExecServerMethod::ReadConfig => Some(refusal(&id, METHOD_NOT_FOUND, "not supported")),
         // The sandbox would throw the change away, and the model would take it for made.
         ExecServerMethod::ChangeFile if access < Access::Write => {
-            Some(refusal(INVALID_REQUEST, "this task may not edit files"))
+            Some(refusal(&id, INVALID_REQUEST, "this task may not edit files"))
         }
         ExecServerMethod::Inspect | ExecServerMethod::ChangeFile => None,
     }
+}
+
+pub(super) fn refusal(id: &Value, code: i64, message: &str) -> Value {
+    json!({"id": id, "error": {"code": code, "message": message}})
 }
 
 #[cfg(test)]
