@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::output::{self, Output};
 use super::{Exit, caller};
-use crate::doors::http::{self, Credentials, HttpServer};
+use crate::doors::http::{self, Credentials, HttpServer, TicketRoute};
 use crate::host::{self, process};
 use crate::parents::DEFAULT_WAIT;
 use crate::router::{Router, dashboard_url};
@@ -43,7 +43,8 @@ pub async fn serve(router: Router, serve: Serve, output: Output) -> Result<Exit>
     if running.is_some() && !serve.open && !serve.link {
         return Err(router.served_already());
     }
-    let ticket = (serve.open || serve.link).then(|| credentials.issue_ticket(&caller())).transpose()?;
+    let route = if serve.open { TicketRoute::CommandLine } else { TicketRoute::Printed };
+    let ticket = (serve.open || serve.link).then(|| credentials.issue_ticket(&caller(), route)).transpose()?;
     let greet = |url: &str| {
         let link = ticket.as_ref().map(|ticket| dashboard_url(url, &format!("#/sign-in/{ticket}")));
         let is_opened = serve.open && link.as_deref().is_some_and(open_browser);

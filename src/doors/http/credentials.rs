@@ -25,6 +25,17 @@ const TOKEN: &str = "token";
 const BROWSER_KEY: &str = "browser-key";
 /// Buys the browser key once, so that no address ever holds a lasting secret.
 const TICKET: &str = "sign-in-ticket";
+/// Starts a ticket that other users can read. It is part of the secret, so nobody can take it off.
+const EXPOSED_MARK: &str = "own.";
+
+/// How a ticket gets to the browser.
+#[derive(Clone, Copy)]
+pub enum TicketRoute {
+    /// Only the user sees it, and may take it through any tunnel.
+    Printed,
+    /// Every user of the machine can read it there, so it works only for this one.
+    CommandLine,
+}
 
 pub struct Credentials {
     directory: PathBuf,
@@ -83,9 +94,17 @@ impl Credentials {
     }
 
     /// Voids any earlier ticket.
-    pub fn issue_ticket(&self, caller: &Caller) -> Result<String> {
+    pub fn issue_ticket(&self, caller: &Caller, route: TicketRoute) -> Result<String> {
         policy::approvals::check_sign_in(caller)?;
-        self.renew(TICKET)
+        match route {
+            TicketRoute::Printed => self.renew(TICKET),
+            TicketRoute::CommandLine => self.store(TICKET, format!("{EXPOSED_MARK}{}", random_secret()?)),
+        }
+    }
+
+    /// Whether this is the current ticket, and went by [`TicketRoute::CommandLine`].
+    pub fn is_exposed(&self, ticket: &str) -> bool {
+        ticket.starts_with(EXPOSED_MARK) && matches(ticket, self.read(TICKET))
     }
 
     /// The browser key, for a ticket that is fresh and unused.
@@ -104,15 +123,22 @@ impl Credentials {
     }
 
     fn renew(&self, name: &str) -> Result<String> {
-        let mut bytes = [0; 32];
-        getrandom::fill(&mut bytes).map_err(|cause| Error::internal("get random bytes", cause))?;
-        let secret = base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(bytes);
+        self.store(name, random_secret()?)
+    }
+
+    fn store(&self, name: &str, secret: String) -> Result<String> {
         // It has mode 0600 from the start, and no reader sees it half written.
         let mut file = tempfile::NamedTempFile::new_in(&self.directory).map_err(failure)?;
         writeln!(file, "{secret}").map_err(failure)?;
         file.persist(self.directory.join(name)).map_err(|cause| failure(cause.error))?;
         Ok(secret)
     }
+}
+
+fn random_secret() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|cause| Error::internal("get random bytes", cause))?;
+    Ok(base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(bytes))
 }
 
 fn matches(offered: &str, secret: Option<String>) -> bool {

@@ -1,15 +1,16 @@
 //! Who gets in. No cookie is used: a browser would send it to every other port on this machine too.
 
-use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use axum::http::uri::Authority;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Shared;
+use super::peer::ConnectionEnds;
 use crate::task::{Code, Error, Result};
 
 /// Trusted Types with no policy make it an error for the page to turn any string into markup.
@@ -73,8 +74,20 @@ pub struct SignedIn {
 
 /// Trade a sign-in link's ticket, sent as the bearer, for the browser's key.
 #[utoipa::path(post, path = "/api/agents/sign-in", responses((status = 200, description = "Signed in", body = SignedIn)))]
-pub(super) async fn sign_in(State(app): Shared, headers: HeaderMap) -> Result<Json<SignedIn>> {
-    let key = app.credentials.redeem(bearer(&headers)).ok_or_else(|| {
+pub(super) async fn sign_in(
+    State(app): Shared,
+    Extension(ends): Extension<ConnectionEnds>,
+    headers: HeaderMap,
+) -> Result<Json<SignedIn>> {
+    let ticket = bearer(&headers);
+    if app.credentials.is_exposed(ticket) && !ends.is_from_own_user() {
+        return Err(Error::new(
+            Code::Unauthorized,
+            "this sign-in link works only in a browser of the server's own user",
+        )
+        .hint("`errand serve --link` prints one that works in any browser."));
+    }
+    let key = app.credentials.redeem(ticket).ok_or_else(|| {
         Error::new(Code::Unauthorized, "this sign-in link has been used or has expired")
             .hint("`errand serve --open` makes a new one.")
     })?;

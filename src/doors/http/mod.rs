@@ -9,6 +9,7 @@ pub(crate) mod guard;
 mod mcp;
 mod openapi;
 mod options;
+mod peer;
 mod projects;
 mod related;
 mod replies;
@@ -27,7 +28,7 @@ use axum::routing::{get, post};
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 
-pub use credentials::{Credentials, TOKEN_VARIABLE};
+pub use credentials::{Credentials, TOKEN_VARIABLE, TicketRoute};
 pub use openapi::document;
 
 use crate::router::{Feed, Router};

@@ -104,18 +104,44 @@ fn a_sign_in_link_works_once_and_briefly_and_the_token_buys_none() {
     served.post("sign-in", Value::Null).refused(401, "unauthorized");
 }
 
-#[test]
-fn open_hands_the_browser_a_ticket_and_no_lasting_secret() {
-    let world = World::new();
+/// A server that was started with `--open`, and the link that the browser got.
+fn opened(world: &World) -> (Served, String) {
     for opener in ["xdg-open", "open"] {
         world.write_program(&format!("~/bin/{opener}"), "#!/bin/sh\necho \"$1\" > \"$HOME/.fake/link\"\n");
     }
-    let mut served = Served::start(&world, Served::command(&world).arg("--open").env("PATH", world.path("~/bin")));
+    let served = Served::start(world, Served::command(world).arg("--open").env("PATH", world.path("~/bin")));
     wait_until("the browser", || world.has_touched("link") && world.read("~/.fake/link").ends_with('\n'));
-    let link = world.read("~/.fake/link");
+    (served, world.read("~/.fake/link"))
+}
+
+#[test]
+fn open_hands_the_browser_a_ticket_and_no_lasting_secret() {
+    let world = World::new();
+    let (mut served, link) = opened(&world);
     assert!(!link.contains(&served.secret));
     served.secret = link.trim().replace(&format!("http://{}/agents#/sign-in/", served.address), "");
     assert!(!link.contains(served.post("sign-in", Value::Null).json()["key"].as_str().unwrap()));
+}
+
+#[test]
+#[ignore = "it needs root, to connect as another user"]
+fn another_user_cannot_spend_the_ticket_on_the_browsers_command_line() {
+    const NOBODY: u32 = 65534;
+    let world = World::new();
+    let (mut served, link) = opened(&world);
+    let url = format!("http://{}/api/agents/sign-in", served.address);
+    let as_another_user = |ticket: &str| {
+        let mut curl = world.program("curl");
+        curl.args(["-qsXPOST", "--noproxy", "*", "--oauth2-bearer", ticket, &url]).current_dir("/");
+        let output = std::os::unix::process::CommandExt::uid(&mut curl, NOBODY).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    served.secret = link.trim().rsplit('/').next().unwrap().into();
+
+    assert_holds(&as_another_user(&served.secret), "--link");
+    assert_holds(&as_another_user(served.secret.trim_start_matches("own.")), "unauthorized");
+    assert_eq!(served.post("sign-in", Value::Null).status, 200);
+    assert_holds(&as_another_user(&ticket(&world)), "\"key\"");
 }
 
 #[test]
