@@ -302,6 +302,10 @@ sys.meta_path.append(Finder)
     let script = format!("echo 'print(\"new\")' | tee src/listed.py > lib/mapped.py; {tests}");
     let result = edit(&world, &script, &["--check", tests]);
     assert_eq!([output(&result).trim_end_matches("done\n"), output(&result["check"])], ["new\n".repeat(4).as_str(); 2]);
+
+    let unaided = "for name in listed mapped; do PYTHONPATH=tests .venv/bin/python -Bc \"import $name\"; done; true";
+    let result = edit(&world, &script, &["--check", unaided]);
+    assert!(!output(&result["check"]).lines().any(|line| line == "old"), "{result}");
 }
 
 #[test]
