@@ -77,6 +77,12 @@ pub fn add_layers(confinement: &mut Confinement, workspace: &Workspace, layers: 
             plan.project.0.insert(folder, Exposure::Throwaway);
         }
     }
+    if let Some(room) = &mut plan.commands {
+        let programs = room.environment.get("PATH").into_iter().flat_map(std::env::split_paths);
+        let needed: Vec<PathBuf> = programs.chain(plan.project.0.keys().cloned()).collect();
+        let may_close = |path: &&PathBuf| plan.project.shows(path) && !needed.iter().any(|one| one.starts_with(path));
+        room.view.show(layers.closed.iter().filter(may_close), &Exposure::Hidden);
+    }
     // A stranger's repository could lead anywhere by its folder of objects.
     let is_errands = |history: &Path| workspace.site.parent().is_some_and(|all| history.starts_with(all));
     if let Some(history) =

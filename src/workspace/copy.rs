@@ -52,6 +52,8 @@ pub struct CopyExtras {
     pub borrowed: Vec<PathBuf>,
     /// Folders outside the project, to which its ignored links lead.
     pub linked: Vec<PathBuf>,
+    /// What commands must not read of the user's checkout.
+    pub closed: Vec<PathBuf>,
     /// The link by which the agent's repository finds the objects of its history, and where it leads.
     pub history_link: PathBuf,
     pub history: Option<PathBuf>,
@@ -141,10 +143,18 @@ impl Site<'_> {
         }
         let_through(&root, borrowed);
         python::prepare(self.workspace, furnishing.placement)?;
+        let closed =
+            python::checkouts_modules(self.workspace, furnishing.placement, self.git().await?, &mirror).await?;
         make_directory(&self.workspace.counterpart(directory))?;
         let history_link = mirror.pool.history_link();
         let history = history_link.canonicalize().ok();
-        Ok(CopyExtras { borrowed: mirror.ignored.borrowed, linked: mirror.ignored.linked, history_link, history })
+        Ok(CopyExtras {
+            borrowed: mirror.ignored.borrowed,
+            linked: mirror.ignored.linked,
+            closed,
+            history_link,
+            history,
+        })
     }
 
     /// Lays the workspace's own files over the copy, and puts that in their place. It can be repeated.
