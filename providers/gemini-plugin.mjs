@@ -88,9 +88,14 @@ function turnExtrasOff() {
     'isAutoMemoryEnabled',
     'isAgentsEnabled',
     'isInteractiveShellEnabled',
+    // A spare would list the project as it was before the task.
+    'getIncludeDirectoryTree',
   ];
   for (const method of switches) wrap(config, method, () => false);
   wrap(core.SkillManager?.prototype, 'discoverSkills', async () => {});
+  // A command cannot write its list of background processes, whose numbers mean nothing out here.
+  const shell = core.ShellToolInvocation?.prototype;
+  wrap(shell, 'wrapCommandForBackgroundPIDs', (_original, command) => command);
 }
 
 /**

@@ -73,6 +73,7 @@ def open_store(world: World) -> "closing[sqlite3.Connection]":
 def gather(world: World, jobs: list[Job], killed: dict[str, list[str]], origin: Origin) -> Evidence:
     folders = (world.root / "tmp", world.state_dir / "run", world.state_dir / "spares")
     files = [str(path) for folder in folders for path in folder.glob(SUPERVISOR_FILES)]
+    files += map(str, world.path("~/.local/share/errand/workspaces").glob("spare-*"))
     evidence = Evidence({job.key: job for job in jobs}, killed, world.processes(), files, None)
     for line in world.path(JOURNAL).read_text().splitlines():
         key, what, tokens, at = line.split()

@@ -582,3 +582,12 @@ def test_a_repositorys_core_tools_are_all_that_gemini_has(world):
     assert "Linux" not in unlisted and "4002" in listed
     assert "README.md" not in found and "A project to work in." in read
     assert not world.path("new").exists()
+
+
+def test_geminis_shell_adds_nothing_to_a_commands_output(world):
+    gemini = world.agent("gemini")
+    gemini.api.script(call(gemini.shell("echo Printed; exit 3")), say("Done."))
+    gemini.delegate("Run it").ok()
+    [result] = gemini.api.last.tool_results
+    assert "Printed" in result and "Exit Code: 3" in result
+    assert "No such file" not in result

@@ -106,8 +106,8 @@ def test_a_spare_takes_the_next_turn_of_a_conversation_that_writes(world, agent)
     agent.configure(max_access="write")
     with world.mcp("--wait", "2m") as client:
         agent.api.script(call(agent.shell("echo First. > one.txt")), say("Done."))
-        first = client.call("task_start", provider=agent.name, prompt="Write", access="write", keep=True)
-        first = first.structured_content["task_id"]
+        options = {"provider": agent.name, "access": "write", "keep": True}
+        first = client.call("task_start", prompt="Write", **options).structured_content["task_id"]
         client.call("task_wait", task_ids=[first])
         spare = wait_for_spare(world)
         agent.api.script(call(agent.shell("cp one.txt two.txt")), say("Done."))
