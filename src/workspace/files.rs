@@ -5,6 +5,8 @@ use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -15,6 +17,8 @@ use crate::host;
 use crate::task::{Code, Error, Result, text};
 
 const LOCK_RETRY: Duration = Duration::from_millis(10);
+/// These threads wait for the disk, so their number does not follow the cores.
+const DISK_WAITS_AT_ONCE: usize = 32;
 
 /// Turns an I/O error into one that names its path.
 pub trait At<T> {
@@ -211,6 +215,19 @@ pub fn sync(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
+/// Does work that mostly waits for the disk, for many items at once. A file system commits waiting syncs together.
+pub fn overlap_disk_waits<T: Sync>(items: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+    let next = AtomicUsize::new(0);
+    let take_turns = || std::iter::from_fn(|| items.get(next.fetch_add(1, Ordering::Relaxed))).try_for_each(&work);
+    thread::scope(|scope| {
+        // This thread works too, so all is done even if the system grants no other.
+        let spawn = |_| thread::Builder::new().spawn_scoped(scope, take_turns).ok();
+        let others: Vec<_> = (1..items.len().min(DISK_WAITS_AT_ONCE)).map_while(spawn).collect();
+        take_turns()?;
+        others.into_iter().try_for_each(|other| other.join().expect("the work does not panic"))
+    })
+}
+
 pub fn scratch() -> Result<TempDir> {
     scratch_in(&std::env::temp_dir())
 }
@@ -218,4 +235,28 @@ pub fn scratch() -> Result<TempDir> {
 /// A private folder that goes when it is dropped.
 pub fn scratch_in(folder: &Path) -> Result<TempDir> {
     tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in(folder).at(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overlapped_work_reaches_each_item_once_and_loses_no_failure() {
+        let visits: Vec<AtomicUsize> = (0..200).map(|_| AtomicUsize::new(0)).collect();
+        let visit = |count: &AtomicUsize| {
+            count.fetch_add(1, Ordering::Relaxed);
+            Ok(())
+        };
+        overlap_disk_waits(&visits, visit).unwrap();
+        assert!(visits.iter().all(|count| count.load(Ordering::Relaxed) == 1));
+
+        let folder = scratch().unwrap();
+        for missing in [0, 20, 39] {
+            let mut paths = vec![folder.path().to_owned(); 40];
+            paths[missing].push("missing");
+            let failure = overlap_disk_waits(&paths, |path| sync(path).at(path)).unwrap_err();
+            assert!(failure.message.contains("missing"));
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -63,7 +63,8 @@ impl Journal {
             return Err(Error::new(Code::ApplyConflict, message).hint("Take what you need from it, and remove it."));
         }
         self.write(&Steps::default())?;
-        fs::create_dir(&self.staging).at(&self.staging)?;
+        // A private file waits here before it has its mode.
+        fs::DirBuilder::new().mode(0o700).create(&self.staging).at(&self.staging)?;
         files::write(&self.staging.join(".gitignore"), "*\n")
     }
 
@@ -77,6 +78,9 @@ impl Journal {
     /// Makes final whatever was done.
     pub fn end(&self) -> Result<()> {
         self.write(&Steps::default())?;
+        // Freeing a file's blocks can wait for the disk. Whatever this leaves, `remove_folder` removes or reports.
+        let waiting: Vec<PathBuf> = files::files_at(&self.root, &self.staging).collect();
+        let _ = files::overlap_disk_waits(&waiting, |path| fs::remove_file(self.root.join(path)).at(path));
         files::remove_folder(&self.staging)?;
         fs::remove_file(&self.file).at(&self.file)
     }

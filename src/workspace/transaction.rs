@@ -51,25 +51,36 @@ impl Transaction {
         let paths =
             self.removals.iter().map(|(path, _)| path).chain(self.additions.iter().map(|addition| &addition.path));
         let folders: BTreeSet<&Path> = paths.flat_map(|path| path.ancestors().skip(1)).collect();
-        let mut folders =
-            folders.into_iter().map(|folder| root.join(folder)).filter(|folder| files::is_real_folder(folder));
-        folders.try_for_each(|folder| files::sync(&folder).at(&folder))
+        let folders: Vec<PathBuf> = folders
+            .into_iter()
+            .map(|folder| root.join(folder))
+            .filter(|folder| files::is_real_folder(folder))
+            .collect();
+        files::overlap_disk_waits(&folders, |folder| files::sync(folder).at(folder))
     }
 
     fn prepare(&self, journal: &Journal) -> Result<()> {
         let mut below = Below::new(&journal.root);
         let mut additions = Vec::new();
+        let mut copies = Vec::new();
         let mut new_folders = BTreeSet::new();
         for (number, addition) in self.additions.iter().enumerate() {
             let staged = journal.staging.join(number.to_string());
-            let found = addition.stage(&staged).and_then(|()| staged.symlink_metadata());
-            additions.push((addition.path.clone().into(), stamp(&found.at(&journal.root.join(&addition.path))?)));
+            let found = addition.stage(&staged).at(&journal.root.join(&addition.path))?;
+            additions.push((addition.path.clone().into(), stamp(&found)));
+            if found.is_file() {
+                copies.push((addition, staged));
+            }
             for folder in addition.path.ancestors().skip(1) {
                 if !below.is_folder(folder)? {
                     new_folders.insert(folder);
                 }
             }
         }
+        // Every copy is on disk before the journal names it, and so before any of the user's files is touched.
+        files::overlap_disk_waits(&copies, |(addition, staged)| {
+            addition.make_durable(staged).at(&journal.root.join(&addition.path))
+        })?;
         let removals = self.removals.iter().map(|(path, _)| path.into()).collect();
         journal.write(&Steps { removals, additions, new_folders: new_folders.into_iter().map(Into::into).collect() })
     }
@@ -107,11 +118,17 @@ impl Transaction {
 }
 
 impl Addition {
-    fn stage(&self, staged: &Path) -> io::Result<()> {
+    fn stage(&self, staged: &Path) -> io::Result<Metadata> {
         if self.source.is_symlink() {
-            return symlink(self.source.read_link()?, staged);
+            symlink(self.source.read_link()?, staged)?;
+        } else {
+            fs::copy(&self.source, staged)?;
         }
-        fs::copy(&self.source, staged)?;
+        staged.symlink_metadata()
+    }
+
+    /// The mode is set on the open file, since it may forbid opening it.
+    fn make_durable(&self, staged: &Path) -> io::Result<()> {
         let file = fs::File::open(staged)?;
         self.mode.map_or(Ok(()), |mode| file.set_permissions(PermissionsExt::from_mode(mode)))?;
         file.sync_all()
