@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::files;
 use super::git::{Git, nul_separated};
 use super::landing::{self, Fit, Selection, UsersFiles};
+use super::merge::MergeSides;
 use super::project::UsersRepository;
 use super::site::{self, Site};
 use super::tree::{self, DiffEntry, EntryMode, FileVersion, Renames};
@@ -126,11 +127,17 @@ impl Site<'_> {
         let checkout: Vec<FileVersion> = old_paths().filter_map(|path| in_base.get(path)).cloned().collect();
         check_out(&plan.user.git, base, &checkout, scratch.path()).await?;
         let as_committed = UsersFiles::read(git, scratch.path(), old_paths().map(PathBuf::as_path)).await?.versions;
+        let edited = open.iter().filter_map(|change| change.before.as_ref().zip(change.after.as_ref()));
+        let with_sides = edited.map(|(before, after)| {
+            let committed = as_committed.get(&before.path);
+            (after, committed.map(|mine| MergeSides { base: Some(before), mine, theirs: after }))
+        });
+        let edits: Vec<(&FileVersion, Option<MergeSides>)> = with_sides.collect();
+        let merges = landing::merge_where_needed(git, edits.iter().filter_map(|(_, sides)| *sides).collect()).await?;
         let mut results = HashMap::new();
-        for change in open {
-            let Some((before, after)) = change.before.as_ref().zip(change.after.as_ref()) else { continue };
-            if let Some(committed) = as_committed.get(&before.path)
-                && let (result, Fit::Exact | Fit::Merged) = landing::combine(git, before, committed, after).await?
+        for (after, sides) in edits {
+            if let Some(sides) = sides
+                && let (result, Fit::Exact | Fit::Merged) = landing::combine(sides, &merges)
             {
                 results.insert(&after.path, result);
             } else if plan.outcome.merged.len() < NAMED_FILES {

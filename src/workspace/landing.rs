@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::files::{self, At, Below};
 use super::git::Git;
-use super::merge::merge_text;
+use super::merge::{MergeSides, TextMerges};
 use super::site::Site;
 use super::tree::{self, DiffEntry, FileVersion, Renames};
 use crate::host;
@@ -211,12 +211,14 @@ impl Site<'_> {
             return Ok(landing);
         };
         let users = UsersFiles::read(git, target, changes.iter().flat_map(DiffEntry::paths)).await?;
+        let shared = changes.iter().filter_map(|change| sides_of(change, &users.versions)).collect();
+        let merges = merge_where_needed(git, shared).await?;
         for change in changes {
             let is_off_limits = change.paths().any(|path| is_off_limits(target, path));
             let step = if is_off_limits {
                 LandingStep::same(change, Fit::Blocked("inside git's own files".into()))
             } else {
-                judge(git, change, &users.versions).await?
+                judge(change, &users.versions, &merges)
             };
             landing.steps.push(step);
         }
@@ -251,7 +253,14 @@ impl UsersFiles {
     }
 }
 
-async fn judge(git: &Git, change: DiffEntry, users: &HashMap<PathBuf, FileVersion>) -> Result<LandingStep> {
+/// `None` unless the task leaves a file that the user has too, under its old name or else its new one.
+fn sides_of<'a>(change: &'a DiffEntry, users: &'a HashMap<PathBuf, FileVersion>) -> Option<MergeSides<'a>> {
+    let theirs = change.after.as_ref()?;
+    let base = change.before.as_ref().filter(|base| users.contains_key(&base.path));
+    Some(MergeSides { base, mine: users.get(&base.unwrap_or(theirs).path)?, theirs })
+}
+
+fn judge(change: DiffEntry, users: &HashMap<PathBuf, FileVersion>, merges: &TextMerges) -> LandingStep {
     let mine = change.before.as_ref().and_then(|base| users.get(&base.path));
     let in_its_place = change.after.as_ref().and_then(|theirs| users.get(&theirs.path));
     let effect =
@@ -268,16 +277,16 @@ async fn judge(git: &Git, change: DiffEntry, users: &HashMap<PathBuf, FileVersio
         }
         (_, None, Some(theirs), Some(other)) => {
             let why = "exists here already".into();
-            match merge_text(git, None, other, theirs).await? {
-                Some(marked) => {
-                    (effect(Some(other), Some(FileVersion { id: marked.id, ..other.clone() })), Fit::Conflict(why))
-                }
+            match merges.get(MergeSides { base: None, mine: other, theirs }) {
+                Some(marked) => (
+                    effect(Some(other), Some(FileVersion { id: marked.id.clone(), ..other.clone() })),
+                    Fit::Conflict(why),
+                ),
                 None => (nothing, Fit::Blocked(why)),
             }
         }
         (base, Some(mine), Some(theirs), _) => {
-            let (result, fit) =
-                combine(git, base.as_ref().expect("the user's file was found by it"), mine, theirs).await?;
+            let (result, fit) = combine(MergeSides { base: base.as_ref(), mine, theirs }, merges);
             if result == *mine && !matches!(fit, Fit::Blocked(_)) {
                 (nothing, Fit::Done)
             } else {
@@ -285,27 +294,35 @@ async fn judge(git: &Git, change: DiffEntry, users: &HashMap<PathBuf, FileVersio
             }
         }
     };
-    Ok(LandingStep { change, effect, fit })
+    LandingStep { change, effect, fit }
+}
+
+/// Runs the merges that [`combine`] will ask for.
+pub(super) async fn merge_where_needed(git: &Git, mut files: Vec<MergeSides<'_>>) -> Result<TextMerges> {
+    files.retain(|sides| prevailing_side(*sides).is_none());
+    TextMerges::run(git, &files).await
+}
+
+/// The side whose contents hold the edits of both, if there is one.
+fn prevailing_side(MergeSides { base, mine, theirs }: MergeSides<'_>) -> Option<(&FileVersion, Fit)> {
+    let is_unedited = |side| base.is_some_and(|base| base.has_same_contents(side));
+    if is_unedited(mine) || mine.has_same_contents(theirs) {
+        return Some((theirs, Fit::Exact));
+    }
+    // Only renamed or made executable, which a binary file can be too.
+    (is_unedited(theirs) && mine.is_link() == theirs.is_link()).then_some((mine, Fit::Merged))
 }
 
 /// The task's version of a file, with what the user has done to it meanwhile.
-pub(super) async fn combine(
-    git: &Git,
-    base: &FileVersion,
-    mine: &FileVersion,
-    theirs: &FileVersion,
-) -> Result<(FileVersion, Fit)> {
-    let keeps_my_mode = base.mode == theirs.mode && mine.is_link() == theirs.is_link();
+pub(super) fn combine(sides: MergeSides<'_>, merges: &TextMerges) -> (FileVersion, Fit) {
+    let MergeSides { base, mine, theirs } = sides;
+    let keeps_my_mode = base.is_some_and(|base| base.mode == theirs.mode) && mine.is_link() == theirs.is_link();
     let result = FileVersion { mode: if keeps_my_mode { mine.mode } else { theirs.mode }, ..theirs.clone() };
-    if mine.has_same_contents(base) || mine.has_same_contents(theirs) {
-        return Ok((result, Fit::Exact));
+    if let Some((side, fit)) = prevailing_side(sides) {
+        return (FileVersion { id: side.id.clone(), ..result }, fit);
     }
-    // Only renamed or made executable, which a binary file can be too.
-    if base.has_same_contents(theirs) && mine.is_link() == theirs.is_link() {
-        return Ok((FileVersion { id: mine.id.clone(), ..result }, Fit::Merged));
-    }
-    let Some(merged) = merge_text(git, Some(base), mine, theirs).await? else {
-        return Ok((result, Fit::Blocked("changed on both sides, and not text".into())));
+    let Some(merged) = merges.get(sides) else {
+        return (result, Fit::Blocked("changed on both sides, and not text".into()));
     };
     let fit = match &merged.conflicts[..] {
         [] => Fit::Merged,
@@ -316,7 +333,7 @@ pub(super) async fn combine(
             Fit::Conflict(format!("changed on both sides at {noun} {lines}{more}"))
         }
     };
-    Ok((FileVersion { id: merged.id, ..result }, fit))
+    (FileVersion { id: merged.id.clone(), ..result }, fit)
 }
 
 /// Under any name: a `.git` file can point to a folder of the work tree.

@@ -1,16 +1,30 @@
-//! Merges two sets of edits to one text file.
+//! Merges two sets of edits to each of some text files.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::files::{self, At};
 use super::git::Git;
-use super::tree::{self, FileVersion};
+use super::tree::{self, EntryMode, FileVersion};
 use crate::task::Result;
 
 const OPENING: &[u8] = b"<<<<<<< yours";
 const DIVIDER: &[u8] = b"=======";
 const CLOSING: &[u8] = b">>>>>>> the task's";
+/// This many files are written out at a time, each in its three versions.
+const MERGES_IN_A_BATCH: usize = 256;
+const MERGES_AT_ONCE: usize = 8;
+
+/// A file that the user and the task both have. Without a `base`, both made it.
+#[derive(Clone, Copy)]
+pub(super) struct MergeSides<'a> {
+    pub base: Option<&'a FileVersion>,
+    pub mine: &'a FileVersion,
+    pub theirs: &'a FileVersion,
+}
 
 pub(super) struct MergedText {
     pub id: String,
@@ -18,32 +32,93 @@ pub(super) struct MergedText {
     pub conflicts: Vec<String>,
 }
 
-/// `None` if one of them is binary or a symlink. Without a `base`, both sides made the file.
-pub(super) async fn merge_text(
-    git: &Git,
-    base: Option<&FileVersion>,
-    mine: &FileVersion,
-    theirs: &FileVersion,
-) -> Result<Option<MergedText>> {
-    if base.into_iter().chain([mine, theirs]).any(FileVersion::is_link) {
-        return Ok(None);
+/// The outcomes of many merges, which share the gits that read and store their files.
+pub(super) struct TextMerges(HashMap<MergeBlobs, MergedText>);
+
+/// All that the outcome of a merge depends on.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct MergeBlobs {
+    base: Option<String>,
+    mine: String,
+    theirs: String,
+}
+
+impl MergeSides<'_> {
+    /// `None` if one of them is a symlink or a submodule.
+    fn blobs(self) -> Option<MergeBlobs> {
+        let Self { base, mine, theirs } = self;
+        if base.into_iter().chain([mine, theirs]).any(|side| side.is_link() || side.mode == EntryMode::Submodule) {
+            return None;
+        }
+        Some(MergeBlobs { base: base.map(|base| base.id.clone()), mine: mine.id.clone(), theirs: theirs.id.clone() })
     }
+}
+
+impl TextMerges {
+    pub async fn run(git: &Git, files: &[MergeSides<'_>]) -> Result<Self> {
+        let distinct: BTreeSet<MergeBlobs> = files.iter().filter_map(|sides| sides.blobs()).collect();
+        let mut merged = HashMap::new();
+        for batch in Vec::from_iter(distinct).chunks(MERGES_IN_A_BATCH) {
+            merged.extend(merge_batch(git, batch).await?);
+        }
+        Ok(Self(merged))
+    }
+
+    /// `None` if one of the sides is not text.
+    pub fn get(&self, sides: MergeSides<'_>) -> Option<&MergedText> {
+        self.0.get(&sides.blobs()?)
+    }
+}
+
+/// Those with a binary side are left out.
+async fn merge_batch(git: &Git, batch: &[MergeBlobs]) -> Result<Vec<(MergeBlobs, MergedText)>> {
     let scratch = files::scratch()?;
     let folder = scratch.path();
-    let named = |version: &FileVersion, name: &str| FileVersion { path: name.into(), ..version.clone() };
-    let mut versions = vec![named(mine, "mine"), named(theirs, "theirs")];
-    versions.extend(base.map(|base| named(base, "base")));
-    files::write(&folder.join("base"), "")?;
+    let mut versions = Vec::new();
+    for (number, blobs) in batch.iter().enumerate() {
+        let ids = [Some(&blobs.mine), blobs.base.as_ref(), Some(&blobs.theirs)];
+        for (name, id) in scratch_names(number).into_iter().zip(ids) {
+            match id {
+                Some(id) => versions.push(FileVersion { path: name.into(), mode: EntryMode::Plain, id: id.clone() }),
+                None => files::write(&folder.join(name), "")?,
+            }
+        }
+    }
     tree::write_out(git, folder, &versions).await?;
 
     let mut git = git.in_work_tree(folder);
     git.set("merge.conflictStyle", "merge");
-    let merge = ["merge-file", "--quiet", "-L", "yours", "-L", "base", "-L", "the task's", "mine", "base", "theirs"];
+    let merges = stream::iter(0..batch.len()).map(|number| merge_file(&git, number));
+    let outcomes: Vec<Option<MergedFile>> = merges.buffered(MERGES_AT_ONCE).try_collect().await?;
+
+    let paths: Vec<PathBuf> = outcomes.iter().flatten().map(|file| file.path.clone()).collect();
+    let stored = tree::store(&git, folder, &paths).await?;
+    let texts = batch.iter().zip(outcomes).filter_map(|(blobs, file)| Some((blobs, file?)));
+    let mut merged = Vec::new();
+    for ((blobs, file), version) in texts.zip(stored) {
+        let conflicts = if file.has_conflicts { conflicting_lines(&folder.join(file.path))? } else { Vec::new() };
+        merged.push((blobs.clone(), MergedText { id: version.id, conflicts }));
+    }
+    Ok(merged)
+}
+
+/// In the order in which `git merge-file` takes them.
+fn scratch_names(number: usize) -> [String; 3] {
+    ["mine", "base", "theirs"].map(|side| format!("{number}.{side}"))
+}
+
+struct MergedFile {
+    path: PathBuf,
+    has_conflicts: bool,
+}
+
+/// `None` if a side is binary.
+async fn merge_file(git: &Git, number: usize) -> Result<Option<MergedFile>> {
+    let [mine, base, theirs] = scratch_names(number);
+    let merge = ["merge-file", "--quiet", "-L", "yours", "-L", "base", "-L", "the task's", &mine, &base, &theirs];
     // The status counts the conflicts.
     let Some(conflicts @ 0..=127) = git.output(&merge, 0).await?.code() else { return Ok(None) };
-    let merged = tree::store(&git, folder, &["mine".into()]).await?.remove(0);
-    let conflicts = if conflicts == 0 { Vec::new() } else { conflicting_lines(&folder.join("mine"))? };
-    Ok(Some(MergedText { id: merged.id, conflicts }))
+    Ok(Some(MergedFile { path: mine.into(), has_conflicts: conflicts > 0 }))
 }
 
 /// The lines are counted as if each conflict were settled for the user.
