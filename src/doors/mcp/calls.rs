@@ -14,9 +14,10 @@ use super::params::{
     BranchParams, ListParams, ReadParams, ReadablePart, SendParams, StatusParams, SubagentParams, TaskParams,
     WaitParams, parse,
 };
+use super::readings::ChangeReadings;
 use super::render;
 use super::tools::SUBAGENT_PREFIX;
-use crate::router::{DiffQuery, Filter, Following, Part, Router, TaskScope, UsageQuery, page_of};
+use crate::router::{Filter, Following, Part, Router, TaskScope, UsageQuery};
 use crate::task::limits::PAGE_BYTES;
 use crate::task::{
     ApplyOptions, Caller, Error, Request, RequestHead, Result, ReviewRequest, SteerMessage, Task, TaskOptions,
@@ -36,6 +37,7 @@ pub struct Call<'a> {
     pub cancelled: CancellationToken,
     /// Set if the client can put a form to its user.
     pub forms: Option<&'a Forms>,
+    pub readings: &'a ChangeReadings,
 }
 
 impl Call<'_> {
@@ -172,18 +174,10 @@ impl Call<'_> {
                 let page = records.read(&task, Part::Answer, offset, PAGE_BYTES)?;
                 render::page(&task, part, &page)
             }
-            ReadablePart::Diff => {
+            ReadablePart::Diff | ReadablePart::Patch => {
                 let task = self.find(&task_id)?;
-                let page = records.diff(&task, &DiffQuery::new(paths, &self.caller), offset, PAGE_BYTES).await?;
+                let page = self.read_changes(&task, part, paths, offset).await?;
                 render::page(&task, part, &page)
-            }
-            ReadablePart::Patch => {
-                let task = self.find(&task_id)?;
-                let patch = records.patch(&task, &DiffQuery::new(paths, &self.caller), &self.caller).await?;
-                let patch = String::from_utf8(patch).map_err(|_| {
-                    Error::invalid("the patch is not UTF-8", "Read the diff, or call task_apply with `branch`.")
-                })?;
-                render::page(&task, part, &page_of(&patch, offset, PAGE_BYTES)?)
             }
             ReadablePart::Events => {
                 let task = self.find(&task_id)?;

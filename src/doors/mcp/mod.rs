@@ -5,6 +5,7 @@ mod cancellations;
 mod elicitation;
 mod params;
 mod parent;
+mod readings;
 mod render;
 mod roots;
 mod schema;
@@ -31,6 +32,7 @@ use crate::router::Router;
 use crate::task::{Caller, Error, Result};
 use calls::Call;
 use cancellations::Cancellations;
+pub use readings::ChangeReadings;
 use stdio::StdioTransport;
 
 /// Codex shows a model only the first 250 characters.
@@ -55,12 +57,13 @@ pub struct McpServer {
     cancellations: Mutex<Cancellations>,
     forms: elicitation::Forms,
     roots: roots::ClientRoots,
+    readings: Arc<ChangeReadings>,
 }
 
 pub async fn serve_stdio(router: Arc<Router>, wait: Duration) -> Result<()> {
     router.keep_spares();
     let transport = StdioTransport::open();
-    let server = Arc::new(McpServer::new(router, wait, Transport::Stdio));
+    let server = Arc::new(McpServer::new(router, wait, Transport::Stdio, Arc::default()));
     let _listening = AbortOnDropHandle::new(tokio::spawn(cancel_when_signalled(server.clone())));
     match server.serve(transport).await {
         Ok(service) => service.waiting().await.map(drop).map_err(|cause| Error::internal("serve MCP", cause)),
@@ -81,7 +84,7 @@ async fn cancel_when_signalled(server: Arc<McpServer>) {
 }
 
 impl McpServer {
-    pub fn new(router: Arc<Router>, wait: Duration, transport: Transport) -> Self {
+    pub fn new(router: Arc<Router>, wait: Duration, transport: Transport, readings: Arc<ChangeReadings>) -> Self {
         Self {
             transport,
             router,
@@ -89,6 +92,7 @@ impl McpServer {
             cancellations: Mutex::default(),
             forms: Default::default(),
             roots: Default::default(),
+            readings,
         }
     }
 
@@ -150,7 +154,15 @@ impl ServerHandler for McpServer {
         let arguments = request.arguments.unwrap_or_default();
         let reply = async {
             let caller = self.caller(&context).await?;
-            let call = Call { router: &self.router, caller, context: &context, wait: self.wait, cancelled, forms };
+            let call = Call {
+                router: &self.router,
+                caller,
+                context: &context,
+                wait: self.wait,
+                cancelled,
+                forms,
+                readings: &self.readings,
+            };
             call.dispatch(&request.name, arguments, returned.transpose()?).await
         };
         let reply = reply.await;

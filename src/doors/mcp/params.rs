@@ -56,7 +56,7 @@ pub struct ReadParams {
     pub paths: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadablePart {
     #[default]

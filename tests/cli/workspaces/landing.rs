@@ -314,6 +314,55 @@ fn the_patch_is_exact() {
 }
 
 #[test]
+fn the_pages_of_one_reading_fit_together_and_the_next_reading_shows_the_present() {
+    let world = world_with("");
+    let result = edit(&world, "echo one > first; seq 9000 > second", &[]);
+    let mut mcp = world.mcp(&[]);
+    for (part, options) in [("diff", &[][..]), ("patch", &["--patch"])] {
+        let present = || world.errand(&[&["diff", id(&result)], options].concat()).stdout;
+        let mut read_while = |script: &str| {
+            let mut page = mcp.call("task_read", json!({"task_id": id(&result), "part": part}));
+            let mut text = output(&page).to_owned();
+            by_hand(&world, script);
+            while !page["next_offset"].is_null() {
+                let next = json!({"task_id": id(&result), "part": part, "offset": page["next_offset"]});
+                page = mcp.call("task_read", next);
+                text += output(&page);
+            }
+            text
+        };
+        let with_both = present();
+        assert_eq!(read_while("echo one > first"), with_both);
+        let with_second = present();
+        assert_ne!(with_second, with_both);
+        assert_eq!(read_while("rm first"), with_second);
+    }
+}
+
+#[test]
+fn each_of_many_files_that_both_sides_changed_gets_its_own_merge() {
+    let world = world_with("");
+    by_hand(&world, r"for n in $(seq 270); do printf '%s\n' a b $n c d > $n.txt; done; printf '\0' > binary");
+    world.commit();
+    let each = |line: &str| format!(r"for n in $(seq 270); do printf '%s\n' {line} > $n.txt; done");
+    let result = edit(&world, &format!("{}; echo theirs >> binary", each("theirs b $n c d")), &[]);
+    by_hand(&world, &format!("{}; echo mine >> binary; echo mine > 7.txt", each("a b $n c mine")));
+    let conflicts = world.json(&["show", id(&result)])["changes"]["conflicts"].clone();
+    assert_eq!(
+        conflicts,
+        json!(["7.txt (changed on both sides at line 1)", "binary (changed on both sides, and not text)"])
+    );
+
+    by_hand(&world, "git checkout binary");
+    world.errand(&["apply", "--merge", id(&result)]);
+    let read = |number: usize| std::fs::read_to_string(world.path(&format!("{number}.txt"))).unwrap();
+    assert_holds(&read(7), "<<<<<<< yours");
+    for number in (1..=270).filter(|number| *number != 7) {
+        assert_eq!(read(number), format!("theirs\nb\n{number}\nc\nmine\n"));
+    }
+}
+
+#[test]
 fn a_parent_has_the_same_ways_and_gets_no_secret_in_a_patch() {
     let world = world_with("providers.fake.env.MY_TOKEN = 's3cret-value'\nproviders.fake.command_env = ['MY_TOKEN']");
     let result = edit(&world, r"printf '\0' > binary; echo $MY_TOKEN > key", &["--check=false"]);
