@@ -11,9 +11,8 @@ pub async fn forward(client: TcpStream, addresses: Vec<SocketAddr>) {
     }
 }
 
-async fn join(mut client: TcpStream, addresses: &[SocketAddr]) -> io::Result<()> {
-    let mut server = TcpStream::connect(addresses).await?;
+async fn join(client: TcpStream, addresses: &[SocketAddr]) -> io::Result<()> {
+    let server = TcpStream::connect(addresses).await?;
     server.set_nodelay(true)?;
-    tokio::io::copy_bidirectional(&mut client, &mut server).await?;
-    Ok(())
+    super::copy_both_ways(client, server).await
 }

@@ -49,10 +49,10 @@ pub async fn serve_client(stream: TcpStream, router: Arc<ProxyRouter>, password:
     // A client that hangs up or talks nonsense concerns nobody else.
     let _ = http.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
     let tunnel = client.tunnel.lock().unwrap().take();
-    if let Some(mut tunnel) = tunnel
+    if let Some(tunnel) = tunnel
         && let Ok(upgraded) = tunnel.client.await
     {
-        let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(upgraded), &mut tunnel.server).await;
+        let _ = super::copy_both_ways(TokioIo::new(upgraded), tunnel.server).await;
     }
 }
 

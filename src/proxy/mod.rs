@@ -17,6 +17,7 @@ pub(crate) mod upstream;
 use std::io;
 use std::sync::Arc;
 
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::JoinSet;
 
 use crate::agent::Link;
@@ -26,6 +27,9 @@ use connections::ConnectionLimit;
 use denials::DenialReporter;
 pub use password::listen_on_shared_loopback;
 use routing::ProxyRouter;
+
+/// For each direction of a connection. With tokio's 8 KiB, a download spends its time in system calls.
+const RELAY_BUFFER_BYTES: usize = 64 * 1024;
 
 /// Bound in the sandbox's network namespace, or else on the machine's loopback.
 pub struct ProxySockets {
@@ -61,6 +65,15 @@ pub async fn serve(sockets: ProxySockets, plan: NetworkPlan, link: Link) -> io::
     let Some(dns) = sockets.dns else { return std::future::pending().await };
     dns.set_nonblocking(true)?;
     dns::serve(tokio::net::UdpSocket::from_std(dns)?, &plan.allowed, &denials).await
+}
+
+/// Passes bytes both ways until both sides have ended.
+async fn copy_both_ways(
+    mut client: impl AsyncRead + AsyncWrite + Unpin,
+    mut server: impl AsyncRead + AsyncWrite + Unpin,
+) -> io::Result<()> {
+    tokio::io::copy_bidirectional_with_sizes(&mut client, &mut server, RELAY_BUFFER_BYTES, RELAY_BUFFER_BYTES).await?;
+    Ok(())
 }
 
 fn into_tokio(listener: std::net::TcpListener) -> io::Result<tokio::net::TcpListener> {
