@@ -47,6 +47,9 @@ impl Secrets {
     /// Where secrets stand, in order. Overlapping ones form one stretch, so that no part of either shows.
     fn stretches(&self, text: &str) -> Vec<(usize, usize)> {
         let mut stretches: Vec<(usize, usize)> = Vec::new();
+        if self.values.is_empty() {
+            return stretches;
+        }
         for found in self.finder.find_overlapping_iter(text) {
             let mut start = found.start();
             while let Some((earlier, _)) = stretches.pop_if(|(_, end)| *end > start) {
@@ -76,6 +79,13 @@ pub(super) fn json_form(text: &str) -> String {
     quoted[1..quoted.len() - 1].to_owned()
 }
 
+/// The length of a start of `text` that has nothing to strip. Finding it is far quicker than parsing for escapes.
+fn plain_length(text: &str) -> usize {
+    // In UTF-8, the control characters beyond ASCII start with 0xC2.
+    let may_be_control = |byte| matches!(byte, 0..=0x1f | 0x7f | 0xc2) && !matches!(byte, b'\n' | b'\r' | b'\t');
+    text.bytes().position(may_be_control).unwrap_or(text.len())
+}
+
 /// Scrubs one stream of chunks.
 pub struct Scrubber {
     secrets: Secrets,
@@ -94,17 +104,27 @@ impl Scrubber {
     /// Takes a chunk and returns the text that is now safe to show.
     pub fn push(&mut self, chunk: &str) -> String {
         // Escapes go first, or one placed inside a secret would hide it.
-        for line in chunk.split_inclusive(BREAKS) {
-            let (content, ending) = line.split_at(line.strip_suffix(BREAKS).unwrap_or(line).len());
-            for piece in self.escapes.strip_next(content.as_bytes()) {
-                self.held.extend(String::from_utf8_lossy(piece).split(char::is_control));
-            }
-            if !ending.is_empty() {
-                self.escapes = StripBytes::new();
-                self.held.push_str(ending.trim_start_matches('\x0c'));
-            }
+        let mut rest = chunk;
+        while !rest.is_empty() {
+            let is_in_escape = self.escapes != StripBytes::new();
+            let (plain, other) = rest.split_at(if is_in_escape { 0 } else { plain_length(rest) });
+            self.held.push_str(plain);
+            let line = other.split_inclusive(BREAKS).next().unwrap_or_default();
+            self.hold_stripped(line);
+            rest = &other[line.len()..];
         }
         self.release(false)
+    }
+
+    fn hold_stripped(&mut self, line: &str) {
+        let (content, ending) = line.split_at(line.strip_suffix(BREAKS).unwrap_or(line).len());
+        for piece in self.escapes.strip_next(content.as_bytes()) {
+            self.held.extend(String::from_utf8_lossy(piece).split(char::is_control));
+        }
+        if !ending.is_empty() {
+            self.escapes = StripBytes::new();
+            self.held.push_str(ending.trim_start_matches('\x0c'));
+        }
     }
 
     /// Something else, or a silence, comes between two chunks. Returns what was held back, unless that would give a secret away.
@@ -227,6 +247,13 @@ mod tests {
             prop_assert_eq!(&streamed, &secrets.scrub(&chunks.concat()));
             prop_assert_eq!(streamed.replace(REDACTED, ""), slowly_redacted(&secrets, &chunks.concat()));
             prop_assert!(!streamed.contains(|c: char| c.is_control() && !"\n\r\t".contains(c)), "{:?}", streamed);
+        }
+
+        #[test]
+        fn skipping_plain_text_changes_nothing(text in "(\\PC|[\\x00-\\xff]|\u{1b}[\\[\\]P]?|[\n\r\tm]){0,40}") {
+            let mut parsed = Scrubber::new(secrets(&[]));
+            text.split_inclusive(BREAKS).for_each(|line| parsed.hold_stripped(line));
+            prop_assert_eq!(secrets(&[]).scrub(&text), parsed.finish());
         }
 
         #[test]
