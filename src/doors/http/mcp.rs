@@ -17,7 +17,7 @@ use tokio::sync::Mutex;
 
 use super::wire;
 use crate::doors::json_rpc::{self, ClientInput};
-use crate::doors::mcp::{McpServer, Transport};
+use crate::doors::mcp::{ChangeReadings, McpServer, Transport};
 use crate::router::Router;
 use crate::task::limits::{HTTP_BODY_BYTES, MCP_SESSIONS};
 
@@ -43,7 +43,8 @@ pub fn endpoint<S: Clone + Send + Sync + 'static>(router: Arc<Router>, wait: Dur
     // Host and Origin are checked for all routes alike, in `guard`.
     let config =
         StreamableHttpServerConfig::default().disable_allowed_hosts().with_max_request_body_bytes(HTTP_BODY_BYTES);
-    let server = move || Ok(McpServer::new(router.clone(), wait, Transport::Http));
+    let readings = Arc::new(ChangeReadings::default());
+    let server = move || Ok(McpServer::new(router.clone(), wait, Transport::Http, readings.clone()));
     let service = StreamableHttpService::new(server, sessions.clone(), config);
     let endpoint = Arc::new(Endpoint { service, sessions, by_use: Mutex::default() });
     any(move |request| endpoint.handle(request))
