@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use include_dir::include_dir;
 use serde_json::json;
 
-use super::disk::entries;
 use super::formats::Fragment;
 use super::plan::{Content, SetupPart};
 use super::plugin::Plugin;
 use super::{ParentSetup, SetupContext, dsh};
 use crate::agent::dsh::{USUAL_CONFIG, bridge_config};
 use crate::host;
+use crate::host::entries;
 use crate::task::{Code, Error, Result};
 
 static PLUGIN: Plugin =

@@ -84,8 +84,3 @@ pub fn unwritable(path: &Path, cause: impl Display) -> Error {
     Error::new(Code::StorageFailed, format!("cannot write {}: {cause}", path.display()))
         .hint("Check the directory's permissions and free space, then try again.")
 }
-
-/// Nothing for a directory that cannot be read.
-pub fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
-}

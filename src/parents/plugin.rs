@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use include_dir::Dir;
 
-use super::disk;
 use super::plan::{Content, SIGNATURE, SetupPart};
+use crate::host;
 
 pub struct Plugin {
     /// Its row id and folder.
@@ -33,7 +33,7 @@ impl Plugin {
 
     /// What its folder holds besides the wanted files.
     pub fn older_files(&self, dsh_home: &Path, wanted: &[SetupPart]) -> Vec<SetupPart> {
-        disk::entries(&self.folder(dsh_home))
+        host::entries(&self.folder(dsh_home))
             .filter(|path| is_module(path) && wanted.iter().all(|part| part.path != *path))
             .map(|path| SetupPart { path, content: Content::Whole(String::new()) })
             .collect()

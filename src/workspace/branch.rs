@@ -109,7 +109,7 @@ impl Site<'_> {
     /// edits stay off it, unless the agent committed them or built on them.
     async fn choose_files(&self, plan: &mut PlannedBranch, changes: &[DiffEntry], trees: &Trees) -> Result<()> {
         let git = self.git().await?;
-        let empty = tree::of(git, Vec::new()).await?;
+        let empty = tree::empty(git).await?;
         let base = &plan.base.clone().unwrap_or(empty.clone());
         let committed = tree::compare(git, base, plan.parent.as_ref().unwrap_or(&empty), Renames::Split).await?;
         let in_base = by_path(tree::list(git, base).await?);

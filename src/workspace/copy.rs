@@ -235,7 +235,7 @@ impl Site<'_> {
         }
         state.is_spent = is_in_project;
         self.save_state(&state)?;
-        for entry in files::entries(&self.workspace.folder()) {
+        for entry in host::entries(&self.workspace.folder()) {
             files::remove(&entry)?;
         }
         Ok(())
@@ -251,7 +251,7 @@ impl Site<'_> {
 
     /// Whether the last turn left ignored files, such as installed packages, that the next one may want.
     pub fn has_leftovers(&self) -> bool {
-        files::entries(&self.workspace.root()).next().is_some()
+        host::entries(&self.workspace.root()).next().is_some()
     }
 }
 

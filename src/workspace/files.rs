@@ -116,11 +116,6 @@ pub fn is_real_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_dir())
 }
 
-/// What is in a folder, if it can be read.
-pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 /// The files and symlinks at or below a path, from the root.
 pub fn files_at<'a>(root: &'a Path, path: &Path) -> impl Iterator<Item = PathBuf> + use<'a> {
     let entries = walkdir::WalkDir::new(root.join(path)).follow_root_links(false).into_iter().flatten();

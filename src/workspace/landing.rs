@@ -141,14 +141,7 @@ fn check_none_displaced(chosen: &[DiffEntry], rest: &[DiffEntry]) -> Result<()> 
 
 /// No symlink in the project is followed, since the link itself may be what changed.
 fn from_root(path: &Path, root: &Path) -> Option<PathBuf> {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(part);
-        }
-    }
+    let plain = crate::policy::places::without_dots(path);
     let top = plain.ancestors().find(|top| *top == root || host::resolve(top).as_deref() == Some(root))?;
     plain.strip_prefix(top).ok().map(Path::to_owned)
 }

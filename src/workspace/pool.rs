@@ -80,7 +80,7 @@ impl Pool {
     /// Each with the time of its last use, the latest first.
     fn idle_copies(&self) -> Vec<(SystemTime, PathBuf)> {
         let dated = |copy: PathBuf| Some((copy.metadata().ok()?.modified().ok()?, copy));
-        let mut copies: Vec<_> = files::entries(&self.folder.join(IDLE)).filter_map(dated).collect();
+        let mut copies: Vec<_> = host::entries(&self.folder.join(IDLE)).filter_map(dated).collect();
         copies.sort_by(|one, other| other.cmp(one));
         copies
     }
@@ -99,11 +99,11 @@ impl Pool {
 }
 
 fn pools(workspaces: &Path) -> impl Iterator<Item = Pool> + use<> {
-    files::entries(&workspaces.join(SHARED)).map(|folder| Pool { folder })
+    host::entries(&workspaces.join(SHARED)).map(|folder| Pool { folder })
 }
 
 pub(super) fn sites(workspaces: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    files::entries(workspaces).filter(|folder| !folder.ends_with(SHARED))
+    host::entries(workspaces).filter(|folder| !folder.ends_with(SHARED))
 }
 
 /// Removes the copies beyond the few that a project keeps, and those that no task has wanted for a week.

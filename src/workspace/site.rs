@@ -16,6 +16,7 @@ use super::mirror::CopyManifest;
 use super::project::Project;
 use super::spare_copy::SpareCopy;
 use super::upgrade;
+use crate::host;
 use crate::task::{Changes, PrivateModes, Result, Source, Trees, Workspace};
 
 pub(super) const REPOSITORY: &str = "git";
@@ -131,7 +132,7 @@ impl<'a> Site<'a> {
 
     /// The branch that the user was on at the start and the one in `root` now, if they differ.
     pub async fn branch_change(&self, root: &Path) -> Result<Option<[Option<String>; 2]>> {
-        let Some(then) = self.snapshot()?.checked_out.filter(|_| crate::host::is_work_tree(root)) else {
+        let Some(then) = self.snapshot()?.checked_out.filter(|_| host::is_work_tree(root)) else {
             return Ok(None);
         };
         let now = self.program.open(root).await?.branch().await?;
@@ -194,7 +195,7 @@ pub(super) fn borrows(site: &Path, objects: &Path) -> bool {
 /// The trees that a site needs from its pool: its snapshot, and what each copy that it has borrowed started with.
 pub(super) fn borrowed_trees(site: &Path) -> impl Iterator<Item = String> + use<> {
     let snapshot = files::read_json(&site.join(SNAPSHOT)).ok().map(|snapshot: Snapshot| snapshot.tree);
-    files::entries(site).filter_map(|slot| CopyManifest::read(&slot.join(COPY))?.tree).chain(snapshot)
+    host::entries(site).filter_map(|slot| CopyManifest::read(&slot.join(COPY))?.tree).chain(snapshot)
 }
 
 /// Whether the workspace has its snapshot, and has not been removed since.
@@ -219,7 +220,7 @@ pub fn left_out(workspace: &Workspace) -> Result<Vec<PathBuf>> {
 
 /// Removes the workspace, and its site with the last one. The user's own files are never inside either.
 pub fn remove(workspace: &Workspace) -> Result<()> {
-    crate::host::blocking(|| remove_files(workspace))
+    host::blocking(|| remove_files(workspace))
 }
 
 fn remove_files(workspace: &Workspace) -> Result<()> {
@@ -233,7 +234,7 @@ fn remove_files(workspace: &Workspace) -> Result<()> {
 }
 
 pub(super) fn workspace_folders(site: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    files::entries(site).filter(|entry| !entry.ends_with(REPOSITORY) && entry.is_dir())
+    host::entries(site).filter(|entry| !entry.ends_with(REPOSITORY) && entry.is_dir())
 }
 
 fn state_file(workspace: &Workspace) -> PathBuf {

@@ -17,6 +17,8 @@ LIVE_STATES = {"queued", "running", "waiting", "cancelling"}
 STATES = LIVE_STATES | {"succeeded", "failed", "timed_out", "cancelled", "orphaned"}
 FOREVER = {"await": "never"}
 IN_2100 = 4_102_444_800
+# Without those in which SQLite keeps the search index.
+OWN_TABLES = "SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
 
 
 def main() -> None:
@@ -25,7 +27,10 @@ def main() -> None:
         end_in_every_way(world)
         converse(world)
         write(world)
+        attach_diff(world)
         stay_alive(world)
+        # A search fills the index.
+        world.errand("list", "--search", "héron").ok()
         version = world.errand("--version").ok().stdout.split()[-1]
         file = Path(__file__).with_name(f"{version}.db")
         save(world, file)
@@ -81,8 +86,9 @@ def open_request(world: World, task_id: str) -> str:
 
 def end_in_every_way(world: World) -> None:
     windows = {"five_hour": {"utilization": 0.4, "resetsAt": IN_2100}}
+    plan = {"status": "allowed", "unifiedWindows": windows}
     answering = [
-        {"send": {"type": "rate_limit_event", "rate_limit_info": {"unifiedWindows": windows}}},
+        {"send": {"type": "rate_limit_event", "rate_limit_info": plan}},
         {"stderr": "Überhitzt\n"},
         {"tool": {"kind": "read", "input": {"file_path": "naïve.md"}, "status": "completed"}},
         {"spend": {"usd": 0.25}},
@@ -130,7 +136,14 @@ def write(world: World) -> None:
     run(world, "fake", "undecided", script, "--access", "write", "--check", "cat año.txt; false")
     run(world, "fake", "best", script, "--access", "write", "-p", "fake", "--check", "true")
     world.errand("discard", "best-1").ok()
+    world.errand("apply", "best-2", "--", "blob").ok()
+    world.errand("apply", "--undo", "best-2").ok()
     world.errand("apply", "best-2").ok()
+
+
+def attach_diff(world: World) -> None:
+    world.write("~/.config/errand/roles/critic.md", "Sois sévère.\n")
+    run(world, "fake", "with-diff", [{"say": "Ça va."}], "--diff", "HEAD", "--role", "critic")
 
 
 def stay_alive(world: World) -> None:
@@ -157,7 +170,7 @@ def save(world: World, file: Path) -> None:
             return set(column(copy, "SELECT state FROM tasks")) == STATES
 
         wait_until(has_every_state, "a task in every state")
-        for table in column(copy, "SELECT name FROM sqlite_schema WHERE type = 'table'"):
+        for table in column(copy, OWN_TABLES):
             assert column(copy, f"SELECT 1 FROM {table}"), f"nothing fills the table {table}"
             hide_root(copy, table, str(world.root))
         copy.execute("VACUUM")
