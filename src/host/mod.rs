@@ -2,6 +2,7 @@
 
 pub mod alarm;
 mod exit_claims;
+mod exiting;
 mod file_identity;
 pub mod locate;
 pub mod machine;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 pub use exit_claims::ExitClaims;
+pub use exiting::is_exiting;
 pub use file_identity::FileIdentity;
 pub use socket::at_socket_address;
 pub use symlinks::{follow_links, links_along, resolve_under};

@@ -184,13 +184,28 @@ impl SupervisedProcesses {
 
     /// Kills until no member is left. Returns false if one outlasts that, stuck in the kernel or another user's.
     pub fn kill(&mut self) -> bool {
-        let give_up = Instant::now() + Duration::from_secs(5);
+        self.kill_until(|_| false)
+    }
+
+    /// Likewise, until none can act any more. Their ports and locks may be held a moment longer.
+    pub fn kill_without_waiting(&mut self) -> bool {
+        self.kill_until(|pid| super::is_exiting(pid.as_u32()))
+    }
+
+    fn kill_until(&mut self, is_done: impl Fn(Pid) -> bool) -> bool {
+        let mut kill_some = || {
+            let mut members = self.members();
+            members.retain(|pid| !is_done(*pid));
+            send(&members, Signal::KILL);
+            !members.is_empty()
+        };
+        let start = Instant::now();
         // One look misses a process that forks and exits during it.
-        while self.signal(Signal::KILL) || self.signal(Signal::KILL) {
-            if Instant::now() > give_up {
+        while kill_some() || kill_some() {
+            if start.elapsed() > Duration::from_secs(5) {
                 return false;
             }
-            std::thread::sleep(Duration::from_millis(2));
+            std::thread::sleep((start.elapsed() / 2).min(Duration::from_millis(2)));
         }
         true
     }

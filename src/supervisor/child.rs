@@ -250,7 +250,7 @@ impl Child {
         Error { code: if rejects_flag { Code::UnsupportedVersion } else { Code::AgentCrashed }, message, ..error }
     }
 
-    /// Returns once nothing of the agent is left.
+    /// Returns once nothing of the agent runs.
     pub async fn stop(mut self) {
         self.halt().await;
     }

@@ -12,14 +12,14 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{self as signal, SignalKind};
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::debug;
 
 use super::SupervisorContext;
 use crate::agent::toolbox::{self, RelayedServer, ShellTool, Toolbox};
 use crate::agent::{Launcher, Link, RenewalWatch, Start, Update, Wire};
 use crate::host::supervised::{MARK_VARIABLE, SupervisedProcesses};
-use crate::host::{Environment, ExitClaims, locate, process};
+use crate::host::{self, Environment, ExitClaims, locate, process};
 use crate::policy::{Launch, REAL_SHELL, SCRATCH};
 use crate::task::limits::MESSAGE_BYTES;
 use crate::task::{Code, Error, Result, Scrubber, Secrets};
@@ -128,7 +128,7 @@ impl Tree {
         }
     }
 
-    /// Once the adapter has ended: closes stdin and waits, then sends SIGTERM, then SIGKILL until nothing is left.
+    /// Once the adapter has ended: closes stdin and waits, then sends SIGTERM, then SIGKILL until nothing can act.
     pub async fn stop(&mut self, renewal: &RenewalWatch) {
         debug!("closing the agent's stdin");
         self.stdin = None;
@@ -144,20 +144,32 @@ impl Tree {
     }
 
     pub fn kill(&mut self) {
-        if !self.processes.kill() {
+        if !self.processes.kill_without_waiting() {
             tracing::error!("a process of agent {} survived SIGKILL", self.pid);
         }
         self.reap();
     }
 
-    /// The end of a stopped agent's stderr.
+    /// The end of a stopped agent's stderr. By then its [`Self::status`] is known.
     pub async fn last_words(&mut self) -> String {
+        let _ = timeout(EXIT_GRACE, self.exit()).await;
         let Some(stderr) = self.stderr.take() else { return String::new() };
         timeout(EXIT_GRACE, stderr).await.ok().and_then(Result::ok).unwrap_or_default()
     }
 
     async fn exits_within(&mut self, grace: Duration) -> bool {
-        timeout(grace, self.exit()).await.is_ok()
+        let pid = self.pid;
+        let exiting = async {
+            while !host::is_exiting(pid) {
+                sleep(Duration::from_millis(1)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = self.exit() => true,
+            () = exiting => true,
+            () = sleep(grace) => false,
+        }
     }
 
     async fn exit(&mut self) {

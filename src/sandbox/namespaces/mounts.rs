@@ -154,6 +154,8 @@ impl MountMaker {
             ("workdir", &work_name),
             ("userxattr", ""),
             ("volatile", ""),
+            // With an index, the kernel would refuse folders that a sandbox which is just ending still has.
+            ("index", "off"),
         ];
         let mount = Mount::new("overlay", &options);
         // The kernel makes these closed to all, and the user could not remove what a killed task has left.

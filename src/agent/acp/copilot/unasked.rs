@@ -8,6 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::deny_rules;
 use crate::agent::settings::DenyScope;
+use crate::host;
 use crate::policy::deny_rules::{DenyRules, RuledPath};
 use crate::task::{Result, text};
 use crate::workspace::names;
@@ -17,7 +18,8 @@ const SPECIAL: &str = ",()[]{}\\\u{fffd}";
 
 pub(super) fn denials(home: &Path, scope: Option<&DenyScope>) -> Result<Vec<String>> {
     let mut patterns = BTreeSet::new();
-    if let Ok(plugins) = home.join("installed-plugins").canonicalize() {
+    // Also before Copilot has made the folder, or its first spare would fit no task.
+    if let Some(plugins) = host::resolve(&home.join("installed-plugins")) {
         patterns.extend([plugins.join("**"), plugins]);
     }
     if let Ok(skills) = home.join("skills").canonicalize() {
