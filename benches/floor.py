@@ -14,7 +14,9 @@ from timing import timed
 
 WARM = "Floor: the agent alone, pre-started"
 COLD = "Floor: the agent alone, from its start"
+RESUMED = "Floor: the agent alone opens the thread, answers and exits"
 CLAUDE = tomllib.loads((Path(__file__).parents[1] / "providers/claude_code.toml").read_text())
+NO_SANDBOX = {"sandbox": "danger-full-access"}
 OPENCODE_WITHOUT_EXTRAS = {
     "agent": {"title": {"disable": True}},
     **dict.fromkeys(["formatter", "lsp", "snapshot", "autoupdate"], False),
@@ -53,8 +55,11 @@ class Acp(Alone):
 
 
 class Claude(Alone):
+    """With no git to run, as under errand."""
+
     def __init__(self, agent: Agent, command: list[str]) -> None:
         env = CLAUDE["launch_env"] | {"ANTHROPIC_BASE_URL": agent.api.url}
+        env["PATH"] = str(agent.world.root / "empty")
         super().__init__(agent, command, env, agent.world.repo)
         request = {"subtype": "initialize"}
         self.rpc.send({"type": "control_request", "request_id": "1", "request": request})
@@ -74,9 +79,11 @@ class Codex(Alone):
         world = agent.world
         super().__init__(agent, command, {"PATH": str(world.root / "empty")}, world.repo)
         self.rpc.request("initialize", clientInfo=CLIENT, capabilities={"experimentalApi": True})
-        self.thread = self.rpc.request(
-            "thread/start", cwd=str(world.repo), ephemeral=True, sandbox="danger-full-access"
-        )["thread"]["id"]
+        self.thread = self.open_thread(world.repo)
+
+    def open_thread(self, cwd: Path) -> str:
+        opened = self.rpc.request("thread/start", cwd=str(cwd), ephemeral=True, **NO_SANDBOX)
+        return str(opened["thread"]["id"])
 
     def turn(self, prompt: str) -> None:
         blocks = [{"type": "text", "text": prompt}]
@@ -85,12 +92,35 @@ class Codex(Alone):
         assert ended["turn"]["status"] == "completed", ended
 
 
+class KeptCodex(Codex):
+    def open_thread(self, cwd: Path) -> str:
+        return str(self.rpc.request("thread/start", cwd=str(cwd), **NO_SANDBOX)["thread"]["id"])
+
+
+class ResumedCodex(Codex):
+    """An open thread is locked, so no spare may open it early, and it is free only at the exit."""
+
+    def __init__(self, agent: Agent, command: list[str]) -> None:
+        self.earlier = KeptCodex(agent, command)
+        self.earlier.turn("Hello")
+        self.earlier.close()
+        super().__init__(agent, command)
+
+    def open_thread(self, cwd: Path) -> str:
+        return self.earlier.thread
+
+    def turn(self, prompt: str) -> None:
+        self.rpc.request("thread/resume", threadId=self.thread, excludeTurns=True, **NO_SANDBOX)
+        super().turn(prompt)
+        self.rpc.hang_up()
+
+
 Kind = Callable[[Agent, list[str]], Alone]
 
 # Those with a target that is missed, or close to it.
 KINDS: dict[str, dict[str, Kind]] = {
     "claude_code": {WARM: Claude, COLD: Claude},
-    "codex": {WARM: Codex, COLD: Codex},
+    "codex": {WARM: Codex, COLD: Codex, RESUMED: ResumedCodex},
     "copilot": {WARM: Acp, COLD: Acp},
     "opencode": {WARM: Acp, COLD: Acp},
 }

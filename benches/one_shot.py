@@ -59,7 +59,7 @@ QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 def report(agents: list[str], rounds: int) -> None:
     columns = {name: measure(name, rounds) for name in agents}
     ways = [BARE, REPEAT, floor.WARM, RETURNING, FIRST, floor.COLD]
-    ways += [AT_ONCE, IN_A_ROW, FIRST_WRITE, WRITE, FOLLOW_UP, COMMAND]
+    ways += [AT_ONCE, IN_A_ROW, FIRST_WRITE, WRITE, FOLLOW_UP, floor.RESUMED, COMMAND]
     ways += [peers.PAL, peers.CLAUDE_CODE_MCP, peers.ACPX]
     rows = [[way, *(cell(column, way) for column in columns.values())] for way in ways]
     head = ["", *(re.sub(r"^\w+", r"`\g<0>`", name) for name in columns)]

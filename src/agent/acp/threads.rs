@@ -103,9 +103,10 @@ impl AcpClient<'_> {
         Ok(())
     }
 
-    /// An agent may do most of its starting for its first session. What fails here fails again for the real one.
+    /// An agent may do most of its starting for its first session. It may also keep that, so none is opened in a
+    /// directory of the user's. What fails here fails again for the real one.
     pub(super) async fn warm_up(&self, start: &Start, can: &AgentCapabilities) {
-        if can.session_capabilities.delete.is_some()
+        if start.launch.directory.is_none()
             && let Ok(session) = self.call(NewSessionRequest::new(&start.directory)).await.and_then(new_session)
         {
             self.forget(can, &session).await;
