@@ -34,7 +34,7 @@ pub use deny_rules::deny_rules;
 pub use instructions::adjust_instructions;
 pub use launch::setup;
 
-use super::{AgentProcess, Launcher, Link, Start, Update};
+use super::{AgentProcess, Launcher, Link, Message, Start, Update};
 use crate::policy::{self, Handshake, Turn, schema};
 use crate::task::{Access, Position, Result};
 use catalog::CodexCatalog;
@@ -72,23 +72,18 @@ pub async fn drive(process: AgentProcess, mut start: Start, link: Link) -> Resul
         exec_server = Some(exec_server::attach(&[program], &launcher, &mut rpc, &start, &link).await?);
     }
     let asked = SettingsRequests::send(&mut rpc, &start);
-    let login = login::settle_at_start(&mut rpc, permit).await?;
-    let mut renewed_at = SystemTime::now();
+    let status = login::settle_at_start(&mut rpc, permit).await?;
+    let mut login = CheckedLogin { status, checked_at: SystemTime::now() };
     let server: CodexServerInfo = rpc.reply(greeting).await?;
     if needs_server && exec_server.is_none() {
         let program = launch::behind_wrapper(&launcher, server.codex_home.as_deref());
         exec_server = Some(exec_server::attach(&program, &launcher, &mut rpc, &start, &link).await?);
     }
     start.toolbox.open().await?;
-    start.await_thread().await;
-    keep_login_fresh(&mut rpc, &start, &mut renewed_at).await?;
-    if start.launch.purpose.thread().is_some() {
-        rpc.earlier_usage = Some(EarlierUsage::default());
-    }
     let (handshake, catalog, thread) =
-        prepare(&mut rpc, &start, &launcher, &server, &login, asked, exec_server.as_ref()).await?;
+        prepare(&mut rpc, &mut start, &launcher, &server, &mut login, asked, exec_server.as_ref()).await?;
     let mut turn = link.ready(handshake).await?;
-    keep_login_fresh(&mut rpc, &start, &mut renewed_at).await?;
+    login.keep_fresh(&mut rpc, &start).await?;
     catalog.check(&thread.model, turn.effort.as_deref())?;
     catalog.check_images(&thread.model, &turn.images)?;
     link.report(Update::Model(thread.model.clone()));
@@ -110,18 +105,30 @@ pub async fn drive(process: AgentProcess, mut start: Start, link: Link) -> Resul
                 outcome = run(&mut rpc, &thread, &mut reader, &turn, &start, &link).await;
             }
         }
-        let Some(prompt) = link.next_prompt(outcome).await? else { return Ok(()) };
+        let Some(prompt) = link.next_prompt(outcome).await? else {
+            // Dropping the command server wakes two processes, which must not get ahead of the result.
+            link.send(Message::Ended(Ok(())));
+            tokio::task::yield_now().await;
+            return Ok(());
+        };
         turn = Turn { prompt, images: Vec::new(), ..turn };
     }
 }
 
-/// A spare's login may have gone stale while it waited.
-async fn keep_login_fresh(rpc: &mut CodexRpc, start: &Start, renewed_at: &mut SystemTime) -> Result<()> {
-    if !renewed_at.elapsed().is_ok_and(|age| age < FRESH_LOGIN) {
-        login::renew_if_stale(rpc, &start.renewal.permit().await).await?;
-        *renewed_at = SystemTime::now();
+struct CheckedLogin {
+    status: CodexAuthStatus,
+    checked_at: SystemTime,
+}
+
+impl CheckedLogin {
+    /// A spare's login may have gone stale while it waited.
+    async fn keep_fresh(&mut self, rpc: &mut CodexRpc, start: &Start) -> Result<()> {
+        if !self.checked_at.elapsed().is_ok_and(|age| age < FRESH_LOGIN) {
+            login::renew_if_stale(rpc, &start.renewal.permit().await).await?;
+            self.checked_at = SystemTime::now();
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 fn greet(rpc: &mut CodexRpc) -> SentCodexRequest {
@@ -152,10 +159,10 @@ impl SettingsRequests {
 /// Everything that needs no task. Requests go out together, since Codex serves them side by side.
 async fn prepare(
     rpc: &mut CodexRpc,
-    start: &Start,
+    start: &mut Start,
     launcher: &Launcher,
     server: &CodexServerInfo,
-    login: &CodexAuthStatus,
+    login: &mut CheckedLogin,
     asked: SettingsRequests,
     exec_server: Option<&ExecServerConnection>,
 ) -> Result<(Handshake, CodexCatalog, CodexThread)> {
@@ -170,16 +177,21 @@ async fn prepare(
         return Err(messages::unreadable("reply to `initialize`", "missing field `codexHome`"));
     }
     let settings: CodexConfigReply = rpc.reply(asked.settings).await?;
-    let payer = account::payer(login, &settings.config, &start.launch.environment)?;
+    let payer = account::payer(&login.status, &settings.config, &start.launch.environment)?;
     let skills: CodexPage<CodexSkillFolder> = rpc.reply(asked.skills).await?;
-    let setup = CodexThreadSetup { start, settings: &settings.config, skill_folders: skills.data, catalog_file };
-    let (method, params) = setup.opening_request();
     let mut contact = None;
     if let Some(exec_server) = exec_server {
         rpc.reply::<IgnoredAny>(exec_server.registration).await.map_err(environment::refused)?;
         // Without its server, Codex would start a turn all the same.
         contact = Some(rpc.request("environment/info", json!({"environmentId": exec_server::ENVIRONMENT})));
     }
+    start.await_thread().await;
+    login.keep_fresh(rpc, start).await?;
+    if start.launch.purpose.thread().is_some() {
+        rpc.earlier_usage = Some(EarlierUsage::default());
+    }
+    let setup = CodexThreadSetup { start, settings: &settings.config, skill_folders: skills.data, catalog_file };
+    let (method, params) = setup.opening_request();
     let opening = rpc.request(method, params);
     let echo: CodexThreadEcho =
         rpc.reply(opening).await.map_err(|error| history::not_opened(&start.launch.purpose, error))?;
