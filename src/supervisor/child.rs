@@ -242,6 +242,7 @@ impl Child {
         }
         self.halt().await;
         let Some(tree) = &mut self.tree else { return error };
+        tree.await_teardown().await;
         let last_words = tree.last_words().await;
         let status = tree.status.map_or(String::new(), |status| format!(" ({status})"));
         let message = format!("{error}{status}: {}", last_words.trim()).trim_end_matches([':', ' ']).to_owned();
@@ -250,8 +251,16 @@ impl Child {
         Error { code: if rejects_flag { Code::UnsupportedVersion } else { Code::AgentCrashed }, message, ..error }
     }
 
-    /// Returns once nothing of the agent runs.
+    /// Returns once nothing of the agent is left.
     pub async fn stop(mut self) {
+        self.halt().await;
+        if let Some(tree) = &mut self.tree {
+            tree.await_teardown().await;
+        }
+    }
+
+    /// Returns once nothing of the agent can act, which is sooner.
+    pub async fn silence(mut self) {
         self.halt().await;
     }
 
@@ -261,7 +270,7 @@ impl Child {
             tree.await_renewal(&self.renewal).await;
             tree.kill();
         }
-        self.halt().await;
+        self.stop().await;
     }
 
     async fn halt(&mut self) {

@@ -52,13 +52,13 @@ impl Job<'_> {
             };
             // It is still there if the task ended before it needed an agent.
             self.dismiss_spare().await;
-            // A success is told at once, and the agent winds down after. Any other end is told only
-            // when nothing runs any more, and only then can a workspace be read or a thread be taken over.
+            // A success is told at once, and the agent winds down after, unless its workspace is to be read or its
+            // thread to be taken over. Any other end is told only when no process is left.
             let is_taken_over = site.is_some() || task.conversation_id.is_some();
-            if (ending.error.is_some() || is_taken_over)
-                && let Some(child) = ending.child.take()
-            {
-                child.stop().await;
+            match ending.child.take() {
+                Some(child) if ending.error.is_some() => child.stop().await,
+                Some(child) if is_taken_over => child.silence().await,
+                winding_down => ending.child = winding_down,
             }
             let check = ending.checked.take();
             let mut collected = None;

@@ -150,9 +150,14 @@ impl Tree {
         self.reap();
     }
 
-    /// The end of a stopped agent's stderr. By then its [`Self::status`] is known.
-    pub async fn last_words(&mut self) -> String {
+    /// After [`Self::stop`]: waits until the kernel has freed the processes, and the agent's status is known.
+    pub async fn await_teardown(&mut self) {
         let _ = timeout(EXIT_GRACE, self.exit()).await;
+        self.processes.kill();
+    }
+
+    /// The end of a stopped agent's stderr.
+    pub async fn last_words(&mut self) -> String {
         let Some(stderr) = self.stderr.take() else { return String::new() };
         timeout(EXIT_GRACE, stderr).await.ok().and_then(Result::ok).unwrap_or_default()
     }

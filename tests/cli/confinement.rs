@@ -201,3 +201,27 @@ fn file_tools_read_what_the_shell_reads_and_no_link_leads_them_to_the_login() {
     let link = "ln -s ../README.md to-readme; ln -s ~/.fake/login to-login; ln -s ~/.fake/login /tmp/to-login";
     assert_eq!(granted(&world, link, "read", &[&allowed[..], &refused].concat(), &["--cwd", "sub"]), allowed);
 }
+
+/// The masks come while the commands' room is being built.
+/// Unless they wait for it, a few tasks in a hundred see a secret.
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
+fn no_mask_misses_the_commands_room_on_a_busy_machine() {
+    let world = World::new();
+    world.configure("providers.fake.max_concurrent = 6");
+    // Without git to ask, the masks come soonest.
+    std::fs::remove_dir_all(world.path(".git")).unwrap();
+    for number in 0..60 {
+        world.write(&format!(".env.{number}"), "KEY=made-up-secret");
+    }
+    let look = || {
+        let result = world.run("fake", json!([{"run": ["sh", "-c", "cat {dir}/.env.*"]}]), &[]);
+        let output = result["output"].as_str().unwrap_or_default();
+        assert!(output.contains("errand hides this file") && !output.contains("made-up-secret"), "{result}");
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..6 {
+            scope.spawn(|| (0..20).for_each(|_| look()));
+        }
+    });
+}

@@ -68,6 +68,7 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
         report(supervisor, builder.build_agent_room());
         std::process::exit(0);
     };
+    let (mut room_stands, while_building) = io::pipe()?;
     if let Some(room) = &order.plan.commands {
         // The next child is process 1, and takes every command with it when it ends.
         kernel::unshare(UnshareFlags::NEWPID)?;
@@ -75,10 +76,10 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
         if unsafe { process::fork() }?.is_none() {
             // SAFETY: this process never returns to the owner of that descriptor.
             unsafe { rustix::io::close(std::os::fd::AsRawFd::as_raw_fd(supervisor)) };
-            run_command_room(&builder, room, listener, room_report);
+            run_command_room(&builder, room, listener, room_report, while_building);
         }
     }
-    drop((listener, room_report));
+    drop((listener, room_report, while_building));
     rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(agent_room_maker), WaitOptions::empty()))?;
 
     let filter = parts.iter().find_map(|part| match &part.borrowing {
@@ -89,7 +90,11 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
         if let Some(filter) = filter {
             cover_until_ordered(filter, supervisor)?;
         }
-        let Ok((masks, _)) = frames::receive(supervisor) else { return Ok(()) };
+        let Ok((masks, _)) = frames::receive::<View>(supervisor) else { return Ok(()) };
+        if !masks.0.is_empty() {
+            // A mask would miss the commands' room while that has taken the project's mount and not yet placed it.
+            io::copy(&mut room_stands, &mut io::sink())?;
+        }
         report(supervisor, refresh(&parts, &masks, &maker).map(|()| Vec::new()));
     }
 }
@@ -105,7 +110,13 @@ fn cover_until_ordered(filter: &ProjectFilter, supervisor: &UnixStream) -> io::R
     }
 }
 
-fn run_command_room(builder: &RoomBuilder, room: &CommandRoom, listener: UnixListener, room_report: UnixStream) -> ! {
+fn run_command_room(
+    builder: &RoomBuilder,
+    room: &CommandRoom,
+    listener: UnixListener,
+    room_report: UnixStream,
+    while_building: io::PipeWriter,
+) -> ! {
     let build = || {
         rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
         builder.build_command_room(room)
@@ -113,7 +124,7 @@ fn run_command_room(builder: &RoomBuilder, room: &CommandRoom, listener: UnixLis
     let sockets = build();
     let stands = sockets.is_ok();
     report(&room_report, sockets);
-    drop(room_report);
+    drop((room_report, while_building));
     if stands {
         CommandServer::new(room, &builder.order.plan.agent).run(listener);
     }
