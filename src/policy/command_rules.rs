@@ -142,6 +142,8 @@ mod tests {
             "cat <<< text\ngit push",
             "echo $((1 << 2))\ngit push",
             "git push>log",
+            "cargo test && \\\n  git push",
+            "git \\\n  push",
             "env /bin/bash -e -lc 'cd app && sh -c \"git push\"'",
             "echo $'it\\'s'; git push",
         ] {
@@ -166,6 +168,7 @@ mod tests {
     fn a_list_of_exceptions_lets_its_commands_through() {
         let rules = ["*", "!git *", "!date"];
         assert!(!is_forbidden(&rules, "git commit -m \"a; b (c) at $(date)\" 2>&1 && git log"));
+        assert!(!is_forbidden(&rules, "git add . && \\\n  git commit"));
         assert!(is_forbidden(&rules, "git log | less"));
     }
 }

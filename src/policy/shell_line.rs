@@ -62,6 +62,7 @@ impl LineSplitter<'_> {
         match (self.quote, letter) {
             (Some(Quote::Single | Quote::Escaping), '\'') | (Some(Quote::Double), '"') => self.set_quote(None, letter),
             (Some(Quote::Single), _) => self.command.push(letter),
+            (None | Some(Quote::Double), '\\') if self.rest.starts_with('\n') => self.rest = &self.rest[1..],
             (_, '\\') => {
                 let escaped = self.next_letter();
                 self.command.extend([letter].into_iter().chain(escaped));
