@@ -240,6 +240,25 @@ fn a_file_that_git_stops_tracking_is_a_change_and_a_secret_one_is_not_sent() {
 }
 
 #[test]
+fn a_file_that_is_renamed_to_or_from_a_secret_one_is_not_sent() {
+    for (old, new) in [(".env", ".env.example"), (".env.example", ".env")] {
+        let world = World::new();
+        shell(&world, &format!("(seq 20; echo TOKEN=hunter2) > {old}; git add .; git commit -qm Oops"));
+        shell(&world, &format!("git mv {old} {new}; (seq 20; echo TOKEN=hunter3) > {new}; echo edit > README.md"));
+        let prompt = sent(&world, &["--diff=HEAD"]);
+        assert_holds(&prompt, "\n.env (may hold");
+        assert!(!prompt.contains("hunter"), "{prompt}");
+    }
+}
+
+#[test]
+fn a_commit_is_sent_whatever_has_become_of_its_files() {
+    let world = World::new();
+    shell(&world, "echo small > data.txt; git add .; git commit -qm Add; seq 100000 > data.txt");
+    assert_holds(&sent(&world, &["--diff=HEAD~1..HEAD"]), "+small");
+}
+
+#[test]
 fn a_partial_clone_names_what_it_has_not_fetched() {
     let world = World::new();
     shell(

@@ -159,7 +159,7 @@ impl<'a> Checkout<'a> {
                 Some(Omission::Unreadable)
             } else if entry.paths().any(|path| path.to_str().is_none()) {
                 Some(Omission::OddName)
-            } else if entry.before.is_none() && bytes > Some(ATTACHED_FILE_BYTES as u64) {
+            } else if is_read_from_disk && entry.before.is_none() && bytes > Some(ATTACHED_FILE_BYTES as u64) {
                 Some(Omission::Large)
             } else {
                 None
@@ -189,8 +189,8 @@ impl<'a> Checkout<'a> {
         let hidden_around = |path: &Path| (self.hidden_around)(&self.prefix.join(path));
         let is_hidden = |file: &mut ChangedFile| {
             file.entry.paths().any(|path| hidden_around(path).is_some())
-                || (matches!(file.entry.status(), FileStatus::Added | FileStatus::Deleted)
-                    && names::looks_secret(&self.directory, file.entry.path()))
+                || (file.entry.status() != FileStatus::Modified
+                    && file.entry.paths().any(|path| names::looks_secret(&self.directory, path)))
         };
         let mut hidden = BTreeSet::new();
         for file in changed.extract_if(.., is_hidden) {
