@@ -62,7 +62,7 @@ pub enum SettingsFormat {
     Ini(&'static [&'static str]),
     /// Only these keys are kept, at the top level and with a value on their line.
     Yaml(&'static [&'static str]),
-    /// Variables are dropped, and every key that is named like a secret.
+    /// Dropped are variables, every key that is named like a secret, and a proxy, which would replace errand's.
     Toml,
     /// Only the mirrors are kept, since the offline cache remembers their ids.
     Maven,
@@ -132,13 +132,26 @@ pub fn git_ignore_file(settings: &str) -> Option<&str> {
 fn keep_keys(text: &str, keys: &[&str]) -> String {
     let mut kept = String::new();
     let mut heading = None;
-    for line in text.lines().map(str::trim) {
+    let mut is_in_kept_list = false;
+    for whole_line in text.lines() {
+        let line = whole_line.trim();
+        // pip takes a list as indented lines below its key.
+        let is_listed = whole_line.starts_with([' ', '\t'])
+            && line.starts_with(char::is_alphanumeric)
+            && !line.contains(['=', ' ']);
         let key = line.split_once('=').map_or("", |(key, _)| key.trim()).to_ascii_lowercase();
         let unscoped = key.strip_prefix('@').and_then(|scoped| Some(scoped.split_once(':')?.1)).unwrap_or(&key);
         if line.starts_with('[') {
             heading = line.split_inclusive(']').next();
-        } else if keys.contains(&unscoped) {
-            kept.extend(heading.take().into_iter().chain([line]).flat_map(|line| [line, "\n"]));
+            is_in_kept_list = false;
+        } else if is_in_kept_list && is_listed {
+            kept += &format!("    {line}\n");
+        } else {
+            let is_kept = keys.contains(&unscoped);
+            is_in_kept_list = is_kept && PIP_KEYS.contains(&unscoped);
+            if is_kept {
+                kept.extend(heading.take().into_iter().chain([line]).flat_map(|line| [line, "\n"]));
+            }
         }
     }
     kept
@@ -148,7 +161,7 @@ struct SecretRemover;
 
 impl VisitMut for SecretRemover {
     fn visit_table_like_mut(&mut self, table: &mut dyn TableLike) {
-        let is_secret = |key: &&str| *key == "env" || is_secret_name(&key.replace('-', "_"));
+        let is_secret = |key: &&str| matches!(*key, "env" | "proxy") || is_secret_name(&key.replace('-', "_"));
         let secret_keys: Vec<String> = table.iter().map(|(key, _)| key).filter(is_secret).map(String::from).collect();
         for key in secret_keys {
             table.remove(&key);
@@ -196,6 +209,12 @@ mod tests {
                 "[registries.own]\nindex = \"sparse+https://host/\"\n",
             ),
             ("~/.cargo/config.toml", "SECRET", ""),
+            ("~/.cargo/config.toml", "[http]\nproxy = 'me:SECRET@proxy:3128'\ntimeout = 9\n", "[http]\ntimeout = 9\n"),
+            (
+                "~/.config/pip/pip.conf",
+                "[global]\nextra-index-url =\n  https://me:SECRET@a/\n  https://b/\nproxy =\n  SECRET\n",
+                "[global]\nextra-index-url =\n    https://a/\n    https://b/\n",
+            ),
             (
                 PNPM_YAML,
                 "registry: https://me:SECRET@host/ # SECRET\nother:\n  storeDir: SECRET\nstoreDir: /store\n",
