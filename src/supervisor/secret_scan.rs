@@ -39,8 +39,10 @@ enum EntryKind {
     GeneratedFolder,
     /// It is read only for what a deny rule may name.
     DeepInGenerated,
-    /// It is hidden if git ignores it.
+    /// It is hidden if git ignores it, unless it holds only certificates. That may change while its folder does not.
     SuspectFile,
+    /// It is hidden if git ignores it.
+    InSecretFolder,
     SuspectFolder,
     /// A deny rule names it, or it is a socket, behind which a program of the user's listens.
     Forbidden,
@@ -126,13 +128,18 @@ impl ProjectWalker {
                                 let is_wanted = goes_deeper || self.rules.starts_below(&entry.path);
                                 if is_wanted { EntryKind::DeepInGenerated } else { EntryKind::Plain }
                             }
-                            EntryKind::SuspectFile if kind == EntryKind::DeepInGenerated => EntryKind::Plain,
+                            EntryKind::SuspectFile | EntryKind::InSecretFolder
+                                if kind == EntryKind::DeepInGenerated =>
+                            {
+                                EntryKind::Plain
+                            }
                             other => other,
                         };
                         pending.push(entry);
                     }
                 }
-                EntryKind::SuspectFile => self.findings.suspects.push(path),
+                EntryKind::SuspectFile if names::is_certificate(&path) => {}
+                EntryKind::SuspectFile | EntryKind::InSecretFolder => self.findings.suspects.push(path),
                 EntryKind::SuspectFolder => {
                     pending.extend(self.list(&path, root));
                     self.findings.suspects.push(path);
@@ -189,10 +196,8 @@ impl ProjectWalker {
             name if kind.is_dir() && names::is_generated_folder_name(name) => EntryKind::GeneratedFolder,
             name if kind.is_dir() && !is_copy && names::is_secret_folder_name(name) => EntryKind::SuspectFolder,
             _ if kind.is_dir() => EntryKind::Folder,
-            _ if !is_copy && is_in_secret_folder => EntryKind::SuspectFile,
-            name if !is_copy && names::is_secret_file_name(name) && !names::is_certificate(&path) => {
-                EntryKind::SuspectFile
-            }
+            _ if !is_copy && is_in_secret_folder => EntryKind::InSecretFolder,
+            name if !is_copy && names::is_secret_file_name(name) => EntryKind::SuspectFile,
             _ if is_unwritable => EntryKind::Plain,
             _ => return None,
         };

@@ -106,6 +106,21 @@ fn a_secret_that_git_came_to_ignore_while_a_spare_waited_is_hidden() {
 }
 
 #[test]
+fn a_key_that_joined_a_certificate_while_a_spare_waited_is_hidden() {
+    let world = world_with("");
+    world.write(".gitignore", "*.pem");
+    world.write("certs/server.pem", "-----BEGIN CERTIFICATE-----\n");
+    let mut mcp = world.mcp(&[]);
+    let script = json!([{"run": ["sh", "-c", "cat {dir}/certs/server.pem"]}]).to_string();
+    let mut read = || mcp.call("subagent_fake", json!({"prompt": script}))["output"].to_string();
+    assert!(read().contains("BEGIN CERTIFICATE"));
+    wait_for_spare(&world);
+    world.write("certs/server.pem", "-----BEGIN CERTIFICATE-----\n-----BEGIN PRIVATE KEY-----\nmade-up-secret\n");
+    let output = read();
+    assert!(!output.contains("made-up-secret"), "{output}");
+}
+
+#[test]
 fn a_spare_that_went_stale_while_a_task_ran_is_replaced_when_it_ends() {
     let world = world_with("");
     let mut mcp = world.mcp(&[]);
