@@ -372,7 +372,9 @@ impl<'a> AttemptMachine<'a> {
         match self.phase {
             Phase::Stopping(_) | Phase::Over(_) => return,
             Phase::Starting | Phase::AwaitingLedger(..) => return self.finish(AttemptOutcome::Stopped(reason)),
-            Phase::Running | Phase::Validating(_) | Phase::Checking(_) | Phase::UndoingCheck(..) => {}
+            Phase::Running => self.spending.has_uncounted = true,
+            // Between two turns, the agent has reported all that it spent.
+            Phase::Validating(_) | Phase::Checking(_) | Phase::UndoingCheck(..) => {}
         }
         debug!(reason = %reason.code, "interrupting the agent");
         // No lock may delay the stop. The task's end closes its requests too.
@@ -388,7 +390,10 @@ impl<'a> AttemptMachine<'a> {
         let withdrawn = self.inbox.withdraw_requests(&mut self.calls, &mut self.transcript);
         let outcome = match (&self.phase, withdrawn, adapter_outcome) {
             (Phase::Stopping(reason), ..) => AttemptOutcome::Stopped(reason.clone()),
-            (_, Err(reason), _) => AttemptOutcome::Stopped(reason),
+            (_, Err(reason), _) => {
+                self.spending.has_uncounted = true;
+                AttemptOutcome::Stopped(reason)
+            }
             (.., Err(error)) => AttemptOutcome::AgentFailed(error),
             (.., Ok(())) => AttemptOutcome::Done,
         };
@@ -443,13 +448,8 @@ impl<'a> AttemptMachine<'a> {
 
     pub fn end(mut self) -> AttemptEnd {
         let (answer, answer_cut) = self.transcript.finish();
-        self.spending.has_uncounted |= match &self.phase {
-            Phase::Over(AttemptOutcome::Done) => false,
-            Phase::Over(AttemptOutcome::AgentFailed(error)) => {
-                matches!(error.code, Code::AgentCrashed | Code::OutputTooLarge)
-            }
-            _ => true,
-        };
+        let is_cut_short = |error: &mut Error| matches!(error.code, Code::AgentCrashed | Code::OutputTooLarge);
+        self.spending.has_uncounted |= self.agent_error().is_some_and(is_cut_short);
         let mut error = self.error().cloned();
         if error.is_none() && answer.trim().is_empty() {
             error = Some(Error::new(Code::NoAnswer, "the agent ended its turn without an answer"));

@@ -201,6 +201,20 @@ fn the_wait_for_a_person_is_no_stall_and_silence_rejects() {
 }
 
 #[test]
+fn a_stop_leaves_the_usage_incomplete_only_in_the_middle_of_a_turn() {
+    let mut fixture = fixture();
+    fixture.plan.turn.output_schema = Some(json!({"type": "integer"}));
+    for is_in_turn in [true, false] {
+        let mut driver = Driver::running(&fixture, Payer::Unknown);
+        driver.update(Update::Text("3".into()));
+        driver.update(response(10));
+        let _prompt = (!is_in_turn).then(|| driver.end_turn());
+        driver.send(cancel());
+        assert_eq!(driver.end().progress.charges.unwrap().incomplete, is_in_turn);
+    }
+}
+
+#[test]
 fn an_answer_that_misses_its_schema_gets_one_retry() {
     let mut fixture = fixture();
     fixture.plan.turn.output_schema = Some(json!({"type": "integer"}));
