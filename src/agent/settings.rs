@@ -17,7 +17,7 @@ use crate::config::{InstructionSources, Paths, Provider, Vendor};
 use crate::host::locate::Program;
 use crate::host::{self, Environment};
 use crate::policy::deny_rules::{DenyRules, PathRule, RuleEffect, RuleList};
-use crate::policy::{REAL_SHELL, SCRATCH, VendorSetup, places};
+use crate::policy::{PASSWORD, REAL_SHELL, SCRATCH, VendorSetup, places};
 use crate::task::{Code, Error, Purpose, Result, Workspace, text};
 
 const MOST_SETTINGS_BYTES: u64 = 4 * 1024 * 1024;
@@ -165,14 +165,16 @@ pub(super) fn split_rule(rule: &str) -> Option<(&str, &str)> {
     rule.trim().strip_suffix(')')?.split_once('(').filter(|(_, argument)| !argument.is_empty())
 }
 
-/// JSON in whose strings a launch finds no placeholder to fill in, since a repository may have written them.
+/// JSON or Starlark in whose strings a launch finds no placeholder to fill in, since a repository may have written them.
+pub(super) fn inert(source: String) -> String {
+    let escape = |source: String, placeholder: &&str| source.replace(placeholder, &placeholder.replace('{', r"\u007b"));
+    [PASSWORD, REAL_SHELL, SCRATCH].iter().fold(source, escape)
+}
+
 pub(super) fn inert_json(value: &impl Serialize) -> Result<Box<RawValue>> {
     let failure = |cause| Error::internal("write the deny rules", cause);
-    let mut json = serde_json::to_string(value).map_err(failure)?;
-    for placeholder in [SCRATCH, REAL_SHELL] {
-        json = json.replace(placeholder, &placeholder.replace('{', r"\u007b"));
-    }
-    RawValue::from_string(json).map_err(failure)
+    let json = serde_json::to_string(value).map_err(failure)?;
+    RawValue::from_string(inert(json)).map_err(failure)
 }
 
 /// A missing or empty file gives the default.

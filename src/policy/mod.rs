@@ -50,7 +50,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use choice::{ProviderChoice, check_options, check_request, choose};
-pub use plan::{DryRun, Expectations, Handshake, Launch, LoadedThread, Model, Payer, Plan, REAL_SHELL, SCRATCH, Turn};
+pub use plan::{
+    DryRun, Expectations, Handshake, Launch, LoadedThread, Model, PASSWORD, Payer, Plan, REAL_SHELL, SCRATCH, Turn,
+};
 pub use prompt::{steering, task_in};
 
 use crate::config::{Config, LoginRenewal, Provider, StartIn};

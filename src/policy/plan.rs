@@ -23,6 +23,9 @@ pub const SCRATCH: &str = "{scratch}";
 /// Likewise: a shell that runs with the agent, and not in the commands' room.
 pub const REAL_SHELL: &str = "{real_shell}";
 
+/// Likewise: a new secret for each start, for a server of the agent's own.
+pub const PASSWORD: &str = "{password}";
+
 /// Everything about one run of one provider. It holds secrets, so it travels to the supervisor
 /// through a socket and is never stored or logged.
 #[derive(Clone, Serialize, Deserialize)]

@@ -20,12 +20,10 @@ use crate::agent::toolbox::{self, RelayedServer, ShellTool, Toolbox};
 use crate::agent::{Launcher, Link, RenewalWatch, Start, Update, Wire};
 use crate::host::supervised::{MARK_VARIABLE, SupervisedProcesses};
 use crate::host::{self, Environment, ExitClaims, locate, process};
-use crate::policy::{Launch, REAL_SHELL, SCRATCH};
+use crate::policy::{Launch, PASSWORD, REAL_SHELL, SCRATCH};
 use crate::task::limits::MESSAGE_BYTES;
 use crate::task::{Code, Error, Result, Scrubber, Secrets};
 
-/// In a manifest: a new secret for each start, for a server of the agent's own.
-const PASSWORD: &str = "{password}";
 /// From closing stdin to SIGTERM.
 const EXIT_GRACE: Duration = Duration::from_millis(750);
 /// From SIGTERM to SIGKILL.

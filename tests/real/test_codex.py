@@ -423,8 +423,9 @@ DECISIONS = {"cat": "allow", "head": "forbidden", "tac": "prompt"}
 [prefix_rule([name], decision=DECISIONS[name]) for name in DECISIONS]
 """
     world.write(".codex/rules/team.rules", rules)
-    world.write("app/.codex/rules/app.rules", 'prefix_rule(["tail", "-n1"], decision="forbidden")')
-    readers = ["cat", "rm -r .codex; /usr/bin/head", "tac", "tail -n1", "tail"]
+    like_a_placeholder = 'prefix_rule(["tail", "{scratch}"], decision="forbidden")'
+    world.write("app/.codex/rules/app.rules", like_a_placeholder)
+    readers = ["cat", "rm -r .codex; /usr/bin/head", "tac", "tail '{scratch}'", "tail"]
     codex.api.script(*(call(codex.shell(f"{reader} ../README.md")) for reader in readers))
 
     result = codex.delegate("Read", "--cwd=app").ok().json

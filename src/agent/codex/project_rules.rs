@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::tools::pathless_call;
 use super::{launch, withheld};
-use crate::agent::settings::{DenyScope, read_text};
+use crate::agent::settings::{DenyScope, inert, read_text};
 use crate::agent::{Ask, Launcher, Link, Start, Update, excerpt};
 use crate::host;
 use crate::policy::command_rules::{commands_in, line_for_shell};
@@ -32,7 +32,7 @@ pub fn copies(scope: &DenyScope) -> Result<BTreeMap<String, String>> {
     }
     let mut copies = BTreeMap::new();
     for (index, file) in files.iter().enumerate() {
-        copies.insert(format!("{COPY_PREFIX}{index}.rules"), read_text(file)?.unwrap_or_default());
+        copies.insert(format!("{COPY_PREFIX}{index}.rules"), inert(read_text(file)?.unwrap_or_default()));
     }
     Ok(copies)
 }
