@@ -80,7 +80,7 @@ fn holder(home: &Path, thread: &str, paths: &Paths) -> Option<u32> {
         // A killed process leaves its entry behind, and its pid may be another's by now.
         let is_same_process = process.started_at.abs_diff(entry.started_at / 1000) <= REGISTRATION_SECONDS;
         let is_errands = process.supervisor.is_some_and(|supervisor| paths.sockets().join(supervisor).exists());
-        (is_same_process && !is_errands).then_some(entry.pid)
+        (is_same_process && !is_errands && !host::is_exiting(entry.pid)).then_some(entry.pid)
     })
 }
 
@@ -260,4 +260,30 @@ fn rows<T: DeserializeOwned>(file: &Path, word: &'static str) -> impl Iterator<I
     lines
         .filter(move |line| memchr::memmem::find(line, word.as_bytes()).is_some())
         .filter_map(|line| serde_json::from_slice(&line).ok())
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use rustix::process::{WaitId, WaitIdOptions, waitid};
+
+    use super::*;
+
+    #[test]
+    fn a_process_holds_its_thread_only_until_it_is_killed() {
+        let home = tempfile::tempdir().unwrap();
+        let mut command = host::process::command("/bin/cat", &Default::default(), home.path());
+        let mut child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+        let now = jiff::Timestamp::now().as_millisecond();
+        let entry = serde_json::json!({"pid": child.id(), "sessionId": "thread", "startedAt": now});
+        std::fs::create_dir(home.path().join(REGISTRY)).unwrap();
+        std::fs::write(home.path().join(REGISTRY).join("1.json"), entry.to_string()).unwrap();
+        let holder = || holder(home.path(), "thread", &Paths::find().unwrap());
+        assert_eq!(holder(), Some(child.id()));
+
+        child.kill().unwrap();
+        let pid = rustix::process::Pid::from_child(&child);
+        waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).unwrap();
+        assert_eq!(holder(), None);
+        child.wait().unwrap();
+    }
 }
