@@ -111,6 +111,9 @@ impl Config {
         let mut providers: Vec<Provider> =
             names.into_iter().map(|name| layers.provider(name)).collect::<Result<_>>()?;
         share_home_variables(&mut providers);
+        for provider in &mut providers {
+            provider.default_access = provider.default_access.min(provider.max_access);
+        }
         let mut config = Self { general, providers, source, layers };
         config.resolve_aliases();
         config.check().map_err(|(key, problem)| config.layers.invalid(&key, problem))?;

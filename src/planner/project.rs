@@ -44,16 +44,17 @@ pub(super) fn parts(folder: &Path, home: &Path, system: &[PathBuf]) -> Vec<PathB
     found
 }
 
+/// The work tree's own git folder, which a `.git` file may point to.
+pub(super) fn git_folder(root: &Path) -> PathBuf {
+    let entry = root.join(".git");
+    let pointer = if entry.is_file() { std::fs::read_to_string(&entry).unwrap_or_default() } else { String::new() };
+    pointer.strip_prefix("gitdir: ").map_or(entry, |target| root.join(target.trim_end()))
+}
+
 /// `.git`, and where it leads in a linked work tree, a submodule or a clone that borrows objects. A repository
 /// names those itself, so each counts only if it looks like what it is said to be.
 pub(super) fn git_folders(root: &Path, finder: &mut PathFinder) -> Vec<PathBuf> {
-    let entry = root.join(".git");
-    let pointed_to = std::fs::read_to_string(&entry)
-        .ok()
-        .and_then(|text| Some(root.join(text.strip_prefix("gitdir: ")?.trim_end())));
-    let Some(own) =
-        finder.existing(pointed_to.as_ref().unwrap_or(&entry)).filter(|folder| folder.join("HEAD").is_file())
-    else {
+    let Some(own) = finder.existing(&git_folder(root)).filter(|folder| folder.join("HEAD").is_file()) else {
         return Vec::new();
     };
     let common = std::fs::read_to_string(own.join("commondir"))
@@ -68,7 +69,7 @@ pub(super) fn git_folders(root: &Path, finder: &mut PathFinder) -> Vec<PathBuf> 
     let mut folders = finder.all_existing(alternates.lines().map(|line| objects.join(line)));
     folders.retain(|folder| folder.ends_with("objects") && folder.join("pack").is_dir());
     folders.push(common);
-    folders.extend(pointed_to.map(|_| entry));
+    folders.extend(Some(root.join(".git")).filter(|pointer| pointer.is_file()));
     folders
 }
 

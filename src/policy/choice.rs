@@ -121,7 +121,7 @@ pub(super) fn access(
     provider: &Provider,
 ) -> Result<Access> {
     let ceiling = caller.access_in(directory).unwrap_or(Access::Write);
-    let access = asked.unwrap_or(provider.default_access.min(provider.max_access).min(ceiling));
+    let access = asked.unwrap_or(provider.default_access.min(ceiling));
     let refuse =
         |message: String, hint: String| Err(Error::new(Code::AccessNotAllowed, message).hint(hint).field("access"));
     if access > ceiling {

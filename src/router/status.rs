@@ -66,7 +66,7 @@ impl Router {
                 installed: program.is_some(),
                 program,
                 model: provider.model.clone(),
-                default_access: provider.default_access.min(provider.max_access),
+                default_access: provider.default_access,
                 max_access: provider.max_access,
                 account: provider.account().into(),
                 task_cap: provider.task_cap.clone(),

@@ -127,7 +127,7 @@ fn with_defaults(command: Command, chosen: &str, provider: &Provider) -> Command
         let Some((about, _)) = help.split_once(" [default: ") else { return argument };
         let value = match argument.get_id().as_str() {
             "provider" | "providers" => return argument.help(format!("{about} [default: {chosen}]")),
-            "access" => Some(provider.default_access.min(provider.max_access).to_string()),
+            "access" => Some(provider.default_access.to_string()),
             "approvals" => Some(provider.approvals.to_string()),
             "model" => provider.model.clone(),
             "effort" => provider.effort.clone(),

@@ -156,8 +156,7 @@ impl<'a> NoteBounds<'a> {
 
     fn hidden(&self) -> &HiddenPaths {
         self.hidden.get_or_init(|| {
-            let mut paths = self.planner.private_paths();
-            paths.extend(self.planner.caller.closed_places());
+            let HiddenPaths(mut paths) = self.planner.hidden_paths();
             paths.extend(SYSTEM_SECRETS.iter().map(PathBuf::from));
             paths.push(self.planner.context.paths.workspaces.clone());
             HiddenPaths(paths)

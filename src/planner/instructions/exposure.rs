@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use crate::planner::finder::{PathFinder, outermost};
 use crate::policy::notes::Notes;
 use crate::policy::places::is_within;
-use crate::task::text;
+use crate::policy::tool_settings::git_config_without_credentials;
 use crate::workspace::names;
 
 const MOST_CHECKED_ENTRIES: usize = 20_000;
@@ -40,7 +40,7 @@ impl NoteExposure {
 
 fn needs_no_mask(place: &Path, is_open: impl Fn(&Path) -> bool) -> bool {
     let is_plain = |path: &Path| {
-        let names_login = |config: String| text::without_url_credentials(&config) != config;
+        let names_login = |config: String| git_config_without_credentials(&config).is_some();
         let has_login = path.ends_with(".git/config") && std::fs::read_to_string(path).is_ok_and(names_login);
         let is_secret = path.strip_prefix(place).is_ok_and(|inside| names::looks_secret(place, inside));
         is_open(path) && !is_secret && !has_login

@@ -3,9 +3,10 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::host;
+use crate::planner::project::git_folder;
 
 /// An entry's times, device, inode, mode, owner and size.
 const STAT_BYTES: usize = 40;
@@ -17,13 +18,6 @@ const LENGTH_BITS: u16 = 0xfff;
 /// SHA-1 and SHA-256. The index does not say which it has, and with the wrong one no entry's length fits.
 const HASH_BYTES: [usize; 2] = [20, 32];
 const MOST_INDEX_BYTES: u64 = 512 << 20;
-
-/// The work tree's own git folder, which a `.git` file may point to.
-pub(super) fn git_folder(root: &Path) -> PathBuf {
-    let entry = root.join(".git");
-    let pointer = if entry.is_file() { std::fs::read_to_string(&entry).unwrap_or_default() } else { String::new() };
-    pointer.strip_prefix("gitdir: ").map_or(entry, |target| root.join(target.trim_end()))
-}
 
 /// Visits each path, and says whether it is a submodule's. A split index also gives paths that are tracked no more,
 /// and a damaged one those before the damage.

@@ -84,7 +84,7 @@ impl NoteSearch<'_> {
         let root = project::root(directory, &self.planner.context.paths.home);
         let mut way_down: Vec<&Path> = directory.ancestors().collect();
         way_down.reverse();
-        let git_folder = git_index::git_folder(root);
+        let git_folder = super::project::git_folder(root);
         for folder in way_down {
             if folder.starts_with(root) {
                 let origin = NoteOrigin::of_project(folder, NoteTrust::Project);
