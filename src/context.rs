@@ -1,11 +1,11 @@
 //! What every part of a door's process shares: its paths, its environment, the config and the store.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::config::{Config, LatestConfig, Paths, Provider};
 use crate::host::alarm::Alarm;
 use crate::host::locate::Program;
-use crate::host::{self, Environment, supervised};
+use crate::host::{self, Environment, lock, supervised};
 use crate::policy::{self, ProviderChoice};
 use crate::store::Store;
 use crate::task::{Code, Error, Result};
@@ -112,8 +112,4 @@ impl Drop for StoreInUse<'_> {
             idle_stores.extend(store);
         }
     }
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,12 +3,13 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
 use crate::config::LoginRenewal;
+use crate::host;
 
 /// Longer than agents wait for their vendor's answer. After that, a renewal is taken for dead.
 pub const RENEWAL_LIMIT: Duration = Duration::from_secs(35);
@@ -43,7 +44,7 @@ impl RenewalWatch {
         let Some(LoginRenewal::OneAtATime(folder)) = &self.kind else { return RenewalPermit { _lock: None } };
         let folder = lock(folder).await;
         let lock = Arc::new(RenewalLock { _folder: folder, since: Instant::now() });
-        *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&lock);
+        *host::lock(&self.latest) = Arc::downgrade(&lock);
         RenewalPermit { _lock: Some(lock) }
     }
 
@@ -62,9 +63,7 @@ impl RenewalWatch {
             Some(LoginRenewal::OwnLock(lock)) => {
                 lock.metadata().and_then(|lock| lock.modified()).ok().map(|time| time.elapsed().unwrap_or_default())
             }
-            Some(LoginRenewal::OneAtATime(_)) => {
-                self.latest.lock().unwrap_or_else(PoisonError::into_inner).upgrade().map(|lock| lock.since.elapsed())
-            }
+            Some(LoginRenewal::OneAtATime(_)) => host::lock(&self.latest).upgrade().map(|lock| lock.since.elapsed()),
         };
         age.is_some_and(|age| age < RENEWAL_LIMIT)
     }

@@ -5,7 +5,7 @@
 //! timer can send SIGCONT a second later. Only Linux has such timers.
 #![allow(unsafe_code, reason = "timers and signal dispositions have no safe API")]
 
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once};
 
 use super::suspension::DeferredSuspension;
 
@@ -16,7 +16,7 @@ struct Alarms {
 
 fn alarms() -> MutexGuard<'static, Alarms> {
     static ALARMS: Mutex<Alarms> = Mutex::new(Alarms { count: 0, suspension: None });
-    ALARMS.lock().unwrap_or_else(PoisonError::into_inner)
+    super::lock(&ALARMS)
 }
 
 /// While one exists, on any thread, SIGSTOP does not last and Ctrl-Z waits.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::process::{Command, ExitStatus};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::oneshot;
 
@@ -29,6 +29,6 @@ impl ExitClaims {
     }
 
     fn claims(&self) -> MutexGuard<'_, HashMap<u32, oneshot::Sender<ExitStatus>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        super::lock(&self.0)
     }
 }

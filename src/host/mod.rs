@@ -16,6 +16,7 @@ mod symlinks;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use exit_claims::ExitClaims;
 pub use exiting::is_exiting;
@@ -32,6 +33,10 @@ pub fn environment() -> Environment {
         Some((name.into_string().ok()?, value.into_string().ok()?))
     };
     std::env::vars_os().filter_map(text).filter(|(_, value)| !value.is_empty()).collect()
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Twelve random hex digits.
@@ -75,7 +80,8 @@ pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Like [`blocking`], for work that also awaits.
+/// Like [`blocking`], for a server's whole request. Its steps then share one move, where each would wake another
+/// thread, and every thread keeps memory of its own.
 pub async fn blocking_between_awaits<T>(work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     std::future::poll_fn(|context| blocking(|| work.as_mut().poll(context))).await

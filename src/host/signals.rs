@@ -1,8 +1,8 @@
 //! Puts off the signals that end a process.
 #![allow(unsafe_code, reason = "signal dispositions have no safe API")]
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 pub(super) const ENDING: [libc::c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
 
@@ -21,7 +21,7 @@ pub fn finish_uninterrupted_work() {
 }
 
 fn with_signals_put_off<T>(work: impl FnOnce() -> T) -> T {
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = super::lock(&ONE_AT_A_TIME);
     let usual = ENDING.map(|signal| catch(signal, note));
     let outcome = work();
     for (signal, action) in ENDING.into_iter().zip(&usual) {

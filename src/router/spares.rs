@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Router;
 use super::spare_keeper::{LikelyTask, SpareKeeper};
 use super::start_files::{StartFiles, StartingPoint};
-use crate::context::lock;
+use crate::host::lock;
 use crate::policy::Plan;
 use crate::policy::early_start::SpareKind;
 use crate::policy::spec::TaskSpec;

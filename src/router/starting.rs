@@ -8,8 +8,8 @@ use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
 use super::Router;
-use crate::context::lock;
 use crate::conversation::FollowUp;
+use crate::host::lock;
 use crate::planner::{Lineage, Planned, PlannedGroup, Planner};
 use crate::policy::spec::TaskSpec;
 use crate::policy::{self, DryRun, Plan};

@@ -1,9 +1,10 @@
 //! Keeps two machines out of one store, where their folders do not: clones of one image have the same identity.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::failure;
 use crate::config::{Paths, STATE_VARIABLE};
+use crate::host;
 use crate::host::machine;
 use crate::task::{Code, Error, Result};
 
@@ -11,7 +12,7 @@ use crate::task::{Code, Error, Result};
 pub fn check_unused(paths: &Paths) -> Result<()> {
     // A later look would drop the locks of this process's own connections, which keep the others out from now on.
     static HAS_PASSED: Mutex<bool> = Mutex::new(false);
-    let mut has_passed = HAS_PASSED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut has_passed = host::lock(&HAS_PASSED);
     if !*has_passed
         && paths.is_state_shared()
         && machine::is_locked_from_elsewhere(&paths.database()).map_err(failure)?

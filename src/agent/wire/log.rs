@@ -1,10 +1,11 @@
 //! One direction of a wire as lines of errand's log, scrubbed and bounded.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde_json::Value;
 
+use crate::host;
 use crate::policy::environment::is_secret_name;
 use crate::task::{Scrubber, Secrets, text};
 
@@ -93,7 +94,7 @@ impl WireLog {
 
     /// An end that may be the start of a secret is held back until the next text of that field.
     fn scrub_text(&self, field: &str, text: &str) -> String {
-        let mut scrubbers = self.scrubbers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut scrubbers = host::lock(&self.scrubbers);
         let mut name = text::cut(field, LONGEST_FIELD_NAME);
         if scrubbers.len() >= MOST_FIELD_NAMES && !scrubbers.contains_key(name) {
             name = "";

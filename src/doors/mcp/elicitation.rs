@@ -12,8 +12,8 @@ use rmcp::service::RequestContext;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::context::lock;
 use crate::host;
+use crate::host::lock;
 use crate::task::{Code, Error, Pending, Reply, RequestKind, Result, Task};
 
 const FIRST_WITHOUT_SERVER_REQUESTS: &str = "2026-07-28";

@@ -9,7 +9,7 @@ use rmcp::transport::common::http_header::HEADER_SESSION_ID;
 
 use super::calls::Call;
 use super::params::ReadablePart;
-use crate::context::lock;
+use crate::host::lock;
 use crate::router::{DiffQuery, page_of};
 use crate::task::limits::PAGE_BYTES;
 use crate::task::{Error, Page, Result, Task};

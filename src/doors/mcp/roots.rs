@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::elicitation::needs_round_trip;
-use crate::context::lock;
+use crate::host::lock;
 
 /// How long after the question a call waits for the answer.
 const PATIENCE: Duration = Duration::from_secs(5);

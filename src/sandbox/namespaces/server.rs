@@ -16,6 +16,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
 use super::relay::{CommandKind, CommandRequest};
 use super::{frames, kernel};
+use crate::host;
 use crate::host::process::{self, CANNOT_RUN, SIGNALLED};
 use crate::sandbox::{CommandRoom, View};
 
@@ -51,7 +52,7 @@ impl<'a> CommandServer<'a> {
     fn serve(&self, mut relay: &UnixStream) -> io::Result<()> {
         let (request, files): (CommandRequest, _) = frames::receive(relay)?;
         if request.kind == CommandKind::EndOthers {
-            kill_all_but(*self.agents_server.lock().unwrap_or_else(PoisonError::into_inner));
+            kill_all_but(*host::lock(&self.agents_server));
             return frames::send(relay, &0_u8, &[]);
         }
         let files: [OwnedFd; 3] = files.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
@@ -69,7 +70,7 @@ impl<'a> CommandServer<'a> {
         };
         drop(complaints);
         if request.kind == CommandKind::AgentsServer {
-            *self.agents_server.lock().unwrap_or_else(PoisonError::into_inner) = Some(command);
+            *host::lock(&self.agents_server) = Some(command);
         }
         // A relay says no more, so this returns when it has ended.
         let _ = relay.read(&mut [0]);
@@ -133,7 +134,7 @@ impl<'a> CommandServer<'a> {
     }
 
     fn running(&self) -> MutexGuard<'_, HashMap<Pid, UnixStream>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+        host::lock(&self.running)
     }
 }
 
