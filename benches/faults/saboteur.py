@@ -186,6 +186,10 @@ def identify(process: psutil.Process) -> Victim | None:
             # A process on its way to becoming either leads no session yet.
             is_guard = os.getsid(process.pid) == process.pid
             return Victim(process, "Guard" if is_guard else "Supervisor", command[2])
+        if command[1:2] == ["__sandbox"]:
+            # A forked keeper has its supervisor's environment, without the mark.
+            above = identify(psutil.Process(process.ppid()))
+            return above and Victim(process, role_in_sandbox(process), above.owner)
         if supervisor := environment.get("ERRAND_DELEGATED"):
             return Victim(process, role_in_sandbox(process), supervisor)
         if OWNER_VARIABLE in environment and process.ppid() == os.getpid():

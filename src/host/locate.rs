@@ -54,8 +54,10 @@ pub fn own_binary() -> Option<&'static Path> {
 }
 
 /// On Linux this stays the process's own version even after an upgrade has replaced the file.
+pub const OWN_PROGRAM: &str = "/proc/self/exe";
+
 pub fn running_binary() -> Option<&'static Path> {
-    if cfg!(target_os = "linux") { Some(Path::new("/proc/self/exe")) } else { own_binary() }
+    if cfg!(target_os = "linux") { Some(Path::new(OWN_PROGRAM)) } else { own_binary() }
 }
 
 /// `install_dirs` come before the usual places, and after PATH.

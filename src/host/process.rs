@@ -36,16 +36,36 @@ pub fn command_line(line: &[String], environment: &Environment, directory: &Path
 
 /// Makes the child lead its own process group and, on Linux, die with the calling thread.
 pub fn tie_to_parent(command: &mut Command) {
-    let tie = || {
-        // The parent waits for the exec, and its own alarm reaches no other group.
-        super::alarm::set_for_good();
-        rustix::process::setpgid(None, None)?;
-        #[cfg(target_os = "linux")]
-        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-        Ok(())
-    };
-    // SAFETY: the closure makes system calls only and allocates nothing.
-    unsafe { command.pre_exec(tie) };
+    // SAFETY: it makes system calls only and allocates nothing.
+    unsafe { command.pre_exec(tie_this_to_parent) };
+}
+
+/// Likewise, in the child.
+pub fn tie_this_to_parent() -> io::Result<()> {
+    // The parent waits for the exec, and its own alarm reaches no other group.
+    super::alarm::set_for_good();
+    rustix::process::setpgid(None, None)?;
+    #[cfg(target_os = "linux")]
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    Ok(())
+}
+
+/// Has `ps` show a forked process with this in place of its parent's arguments, which must be no shorter.
+///
+/// # Safety
+///
+/// The process must have only one thread.
+#[cfg(target_os = "linux")]
+pub unsafe fn show_as_subcommand(subcommand: &str) {
+    unsafe extern "C" {
+        static program_invocation_name: *mut u8;
+    }
+    let lengths: Vec<usize> = std::env::args_os().map(|word| word.len() + 1).collect();
+    // SAFETY: it points to the first of the words, which the kernel lays end to end. Nothing else is reading them.
+    let words = unsafe { std::slice::from_raw_parts_mut(program_invocation_name, lengths.iter().sum()) };
+    let arguments = &mut words[lengths[0]..];
+    arguments.fill(0);
+    arguments[..subcommand.len()].copy_from_slice(subcommand.as_bytes());
 }
 
 /// Duplicates this process. The parent gets the child's pid.

@@ -67,16 +67,40 @@ pub struct RoomSockets {
     pub forwarded: Vec<TcpListener>,
 }
 
+/// A process for a supervisor's first sandbox, made before any plan is known. Dropping it ends the process.
+#[derive(Default)]
+pub struct EarlyKeeper {
+    #[cfg(target_os = "linux")]
+    keeper: Option<namespaces::Keeper>,
+}
+
+impl EarlyKeeper {
+    /// A fork takes a fifth of the time that a new start of errand does. If it fails, the sandbox makes that start.
+    ///
+    /// # Safety
+    ///
+    /// The process must have only one thread, own no descriptor above stderr, and know no secret yet.
+    #[expect(unsafe_code, reason = "it forks")]
+    pub unsafe fn fork() -> Self {
+        Self {
+            // SAFETY: the caller vouches for the same.
+            #[cfg(target_os = "linux")]
+            keeper: unsafe { namespaces::Keeper::fork() }.ok(),
+        }
+    }
+}
+
 /// A later sandbox with the same scratch directory has the same `/tmp`, HOME and throwaway changes.
 /// `masks` matter only to a back end without [mounts](Backend::has_mounts), which cannot add them later.
-pub async fn start(plan: SandboxPlan, scratch: &Path, masks: View) -> io::Result<Box<dyn Sandbox>> {
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub async fn start(plan: SandboxPlan, scratch: &Path, masks: View, early: EarlyKeeper) -> io::Result<Box<dyn Sandbox>> {
     let folder = scratch.join(OWN_FOLDER);
     for name in ["home", "tmp"] {
         std::fs::create_dir_all(folder.join(name))?;
     }
     match plan.backend {
         #[cfg(target_os = "linux")]
-        Backend::Namespaces => Ok(Box::new(namespaces::NamespaceSandbox::start(plan, folder).await?)),
+        Backend::Namespaces => Ok(Box::new(namespaces::NamespaceSandbox::start(plan, folder, early.keeper).await?)),
         _ => Ok(Box::new(without_mounts::RuleSandbox::start(plan, folder, masks)?)),
     }
 }

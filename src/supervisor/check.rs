@@ -163,7 +163,8 @@ impl<'a> Checker<'a> {
                 .map_err(|cause| Error::internal("start the check", cause))?;
             // Nobody hears this link, so a host that is not granted is refused.
             let (link, _) = Link::new(Default::default());
-            let mut sandbox = RunningSandbox::start(&confinement, &self.context.scratch, &link).await?;
+            let mut sandbox =
+                RunningSandbox::start(&confinement, &self.context.scratch, self.context.take_keeper(), &link).await?;
             sandbox.mask_secrets(&confinement).await?;
             Ok::<_, Error>(sandbox)
         };

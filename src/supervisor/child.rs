@@ -86,7 +86,9 @@ impl Child {
         confined::settle(&mut launch.confinement, context, &empty)
             .map_err(|cause| Error::internal("make the agent's folders", cause))?;
         let sandbox = match launch.has_process() {
-            true => Some(RunningSandbox::start(&launch.confinement, &context.scratch, &link).await?),
+            true => {
+                Some(RunningSandbox::start(&launch.confinement, &context.scratch, context.take_keeper(), &link).await?)
+            }
             false => None,
         };
         let permit = renewal.permit().await;

@@ -17,7 +17,7 @@ use crate::policy::network::NetworkPlan;
 use crate::policy::places::is_within;
 use crate::policy::secrets::{SearchRoot, SecretSearch};
 use crate::proxy::{self, ProxySockets};
-use crate::sandbox::{self, Backend, Exposure, SANDBOX_HINT, Sandbox, SandboxPlan, View};
+use crate::sandbox::{self, Backend, EarlyKeeper, Exposure, SANDBOX_HINT, Sandbox, SandboxPlan, View};
 use crate::task::{Code, Error, Result, Workspace};
 use crate::workspace::CopyExtras;
 
@@ -96,7 +96,7 @@ pub fn add_layers(confinement: &mut Confinement, workspace: &Workspace, layers: 
 
 impl RunningSandbox {
     /// What the proxy refuses or asks goes to `link`, as does a failure of the commands' room.
-    pub async fn start(confinement: &Confinement, scratch: &Path, link: &Link) -> Result<Self> {
+    pub async fn start(confinement: &Confinement, scratch: &Path, early: EarlyKeeper, link: &Link) -> Result<Self> {
         let mut plan = confinement.sandbox.clone().ok_or_else(|| failure(io::Error::other("none was planned")))?;
         create_missing_folders(&mut plan);
         let mut scan = SecretScan::default();
@@ -111,7 +111,7 @@ impl RunningSandbox {
             }
             _ => None,
         };
-        let rooms: Arc<dyn Sandbox> = sandbox::start(plan, scratch, masks).await.map_err(failure)?.into();
+        let rooms: Arc<dyn Sandbox> = sandbox::start(plan, scratch, masks, early).await.map_err(failure)?.into();
         let proxy = tokio::spawn(serve_network(rooms.clone(), on_loopback, confinement.network.clone(), link.clone()));
         Ok(Self { rooms, scan, _proxy: AbortOnDropHandle::new(proxy) })
     }

@@ -153,8 +153,7 @@ impl Job<'_> {
                 .hint("Start the task again."));
         }
         let task = self.store.task(self.seq)?;
-        let is_wanted = !self.bell.is_told_to_stop && task.state != State::Cancelling && !task.state.is_final();
-        if is_wanted { Ok(task) } else { Err(cancelled()) }
+        if is_wanted(&task, &self.bell) { Ok(task) } else { Err(cancelled()) }
     }
 
     /// Resolves with the reason once the task must stop. Safe to cancel.
@@ -191,11 +190,17 @@ impl Job<'_> {
         }
     }
 
+    /// Ends what was started ahead of the task.
     pub(super) async fn dismiss_spare(&mut self) {
+        drop(self.context.take_keeper());
         if let Some(spare) = self.spare.take() {
             spare.dismiss().await;
         }
     }
+}
+
+pub fn is_wanted(task: &Task, bell: &Bell) -> bool {
+    !bell.is_told_to_stop && task.state != State::Cancelling && !task.state.is_final()
 }
 
 pub fn cancelled() -> Error {

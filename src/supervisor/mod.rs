@@ -31,6 +31,7 @@ mod tree;
 mod watch;
 mod workspace_steps;
 
+use std::cell::Cell;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -49,6 +50,7 @@ pub use watch::{Watcher, exited, remove_dead_sockets};
 
 use crate::config::Paths;
 use crate::policy::{Handshake, Plan};
+use crate::sandbox::EarlyKeeper;
 use crate::store::Store;
 use crate::task::{Error, Result};
 use bell::Bell;
@@ -62,9 +64,15 @@ pub struct SupervisorContext {
     paths: Paths,
     /// Private to this supervisor and its agents, and removed with it.
     scratch: PathBuf,
+    keeper: Cell<EarlyKeeper>,
 }
 
 impl SupervisorContext {
+    /// Only the first call gets a process.
+    fn take_keeper(&self) -> EarlyKeeper {
+        self.keeper.take()
+    }
+
     /// Without its socket, nobody can cancel a supervisor's task, and readers take it for dead.
     fn has_bell(&self) -> bool {
         self.paths.sockets().join(&self.id).try_exists().unwrap_or(true)
@@ -85,13 +93,16 @@ pub unsafe fn main(id: String) -> ExitCode {
     // A supervisor has one thread and at most one task, so one span covers all that it does.
     let _span = tracing::error_span!("task", supervisor = %id, id = tracing::field::Empty).entered();
     let supervise = || {
-        let context = SupervisorContext { paths: Paths::find()?, scratch: guard::scratch_directory(&id), id };
+        let scratch = guard::scratch_directory(&id);
+        let context = SupervisorContext { id, paths: Paths::find()?, scratch, keeper: Cell::default() };
         // SAFETY: nothing above starts a thread or keeps a file open.
         let is_supervisor =
             unsafe { guard::split(&context) }.map_err(|cause| Error::internal("start the supervisor", cause))?;
         if !is_supervisor {
             return Ok(());
         }
+        // SAFETY: likewise, and no order has been read.
+        context.keeper.set(unsafe { EarlyKeeper::fork() });
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|cause| Error::internal("start the supervisor", cause))?;
         let served = runtime.block_on(serve(&context));

@@ -10,11 +10,12 @@ use std::time::SystemTime;
 use futures::future::{OptionFuture, maybe_done};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
+use tokio_util::sync::CancellationToken;
 
 use super::bell::{self, Bell};
 use super::child::Child;
 use super::handle::Order;
-use super::{SupervisorContext, confined, next_order};
+use super::{SupervisorContext, confined, job, next_order};
 use crate::config::{Paths, Spares};
 use crate::policy::Launch;
 use crate::policy::early_start::EarlyStart;
@@ -30,9 +31,12 @@ pub struct Spare {
 }
 
 impl Spare {
-    async fn start(context: &SupervisorContext, EarlyStart { launch, copy }: EarlyStart) -> Result<Self> {
+    /// Only its copy can be given up, since an agent that has started must be stopped in good order.
+    async fn start(context: &SupervisorContext, start: EarlyStart, give_up: &CancellationToken) -> Result<Self> {
+        let EarlyStart { launch, copy } = start;
         tracing::debug!("starting an agent as a spare");
-        let copy = OptionFuture::from(copy.map(|recipe| SpareCopy::make(recipe, &context.id))).await.transpose()?;
+        let copying = OptionFuture::from(copy.map(|recipe| SpareCopy::make(recipe, &context.id)));
+        let copy = give_up.run_until_cancelled(copying).await.ok_or_else(job::cancelled)?.transpose()?;
         let mut in_own_copy = launch.clone();
         if let Some(copy) = &copy {
             confined::add_layers(&mut in_own_copy.confinement, &copy.workspace, copy.extras.clone());
@@ -102,8 +106,9 @@ pub async fn wait(
 ) -> Option<(Order, Option<Spare>)> {
     enrol(context, limits.max).ok()?;
     let marker = marker(&context.paths, &context.id);
+    let give_up = CancellationToken::new();
     // A task that comes while a large project is being copied waits for that copy, and makes no second one.
-    let mut starting = pin!(maybe_done(Spare::start(context, start)));
+    let mut starting = pin!(maybe_done(Spare::start(context, start, &give_up)));
     let agents_end = async {
         starting.as_mut().await;
         if let Some(Ok(spare)) = starting.as_mut().output_mut() {
@@ -122,6 +127,11 @@ pub async fn wait(
     let order = order.filter(|_| is_enrolled && !store.is_gone() && context.has_bell());
     // Without the empty line, a door that is just handing over a task starts another supervisor.
     let _ = if order.is_some() { door.write_all(b"\n").await } else { door.shutdown().await };
+    tokio::select! {
+        biased;
+        () = starting.as_mut() => {}
+        () = until_unwanted(order.as_ref(), store, bell) => give_up.cancel(),
+    }
     starting.as_mut().await;
     let spare = starting.take_output().and_then(Result::ok);
     match (order, spare) {
@@ -132,6 +142,14 @@ pub async fn wait(
             spare?.dismiss().await;
             None
         }
+    }
+}
+
+/// Resolves if there is no task, or once it is cancelled.
+async fn until_unwanted(order: Option<&Order>, store: &Store, bell: &mut Bell) {
+    let Some(Order::Run { task_id, .. }) = order else { return };
+    while store.task_with_id(task_id).is_ok_and(|stored| stored.is_none_or(|task| job::is_wanted(&task, bell))) {
+        bell.rung().await;
     }
 }
 

@@ -386,6 +386,7 @@ def test_without_its_room_a_command_does_not_run(world, agent):
 
     def kill_the_room(_):
         # The keeper comes first, and process 1 of the commands' room is its child.
+        wait_until(lambda: len(world.processes("__sandbox")) == 2, "the room")
         os.kill(max(world.processes("__sandbox")), signal.SIGKILL)
         wait_until(lambda: len(world.processes("__sandbox")) == 1, "the room to end")
         return call(agent.shell(f"cat {login}; touch {world.repo}/new"))

@@ -5,8 +5,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags};
+use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::mount::MountPropagationFlags;
 use rustix::process::{Signal, WaitOptions};
 use rustix::thread::UnshareFlags;
@@ -19,6 +20,9 @@ use super::server::CommandServer;
 use super::{KeeperOrder, KeeperReply, SOCKET, frames};
 use crate::host::{self, alarm, process};
 use crate::sandbox::{CommandRoom, Exposure, View};
+
+/// The commands' room takes most of a sandbox's time. Made at once, it would hold up the agent's start on a busy core.
+const AGENTS_HEAD_START: Duration = Duration::from_millis(30);
 
 /// A part of the project, mounted once for both rooms. What is mounted on it later appears in both.
 pub struct StagedPart {
@@ -68,67 +72,94 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
         report(supervisor, builder.build_agent_room());
         std::process::exit(0);
     };
-    let (mut room_stands, while_building) = io::pipe()?;
-    if let Some(room) = &order.plan.commands {
-        // The next child is process 1, and takes every command with it when it ends.
-        kernel::unshare(UnshareFlags::NEWPID)?;
-        // SAFETY: likewise.
-        if unsafe { process::fork() }?.is_none() {
-            // SAFETY: this process never returns to the owner of that descriptor.
-            unsafe { rustix::io::close(std::os::fd::AsRawFd::as_raw_fd(supervisor)) };
-            run_command_room(&builder, room, listener, room_report, while_building);
-        }
-    }
-    drop((listener, room_report, while_building));
     rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(agent_room_maker), WaitOptions::empty()))?;
 
+    let due = Instant::now() + AGENTS_HEAD_START;
+    let mut unbuilt = order.plan.commands.as_ref().map(|room| UnbuiltRoom { room, listener, room_report, due });
     let filter = parts.iter().find_map(|part| match &part.borrowing {
         Borrowing::Filtered(filter) => Some(filter),
         Borrowing::Mounted(_) => None,
     });
     loop {
-        if let Some(filter) = filter {
-            cover_until_ordered(filter, supervisor)?;
-        }
-        let Ok((masks, _)) = frames::receive::<View>(supervisor) else { return Ok(()) };
-        if !masks.0.is_empty() {
-            // A mask would miss the commands' room while that has taken the project's mount and not yet placed it.
-            io::copy(&mut room_stands, &mut io::sink())?;
-        }
-        report(supervisor, refresh(&parts, &masks, &maker).map(|()| Vec::new()));
-    }
-}
-
-fn cover_until_ordered(filter: &ProjectFilter, supervisor: &UnixStream) -> io::Result<()> {
-    loop {
-        let mut sources = [PollFd::new(supervisor, PollFlags::IN), PollFd::new(&filter.news, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| rustix::event::poll(&mut sources, None))?;
-        filter.cover()?;
-        if !sources[0].revents().is_empty() {
-            return Ok(());
+        let need = next_need(supervisor, filter, unbuilt.as_ref())?;
+        filter.map_or(Ok(()), ProjectFilter::cover)?;
+        match need {
+            Need::Masks => {
+                let Ok((masks, _)) = frames::receive::<View>(supervisor) else { return Ok(()) };
+                report(supervisor, refresh(&parts, &masks, &maker).map(|()| Vec::new()));
+            }
+            // SAFETY: nothing has started a thread.
+            Need::CommandRoom => unbuilt.take().map_or(Ok(()), |room| unsafe { room.build(&builder, supervisor) })?,
+            Need::Cover => {}
         }
     }
 }
 
-fn run_command_room(
-    builder: &RoomBuilder,
-    room: &CommandRoom,
+/// What the keeper wakes for.
+enum Need {
+    Masks,
+    CommandRoom,
+    /// Only the filter has news.
+    Cover,
+}
+
+fn next_need(supervisor: &UnixStream, filter: Option<&ProjectFilter>, room: Option<&UnbuiltRoom>) -> io::Result<Need> {
+    let mut sources = vec![PollFd::new(supervisor, PollFlags::IN)];
+    sources.extend(room.map(|room| PollFd::new(&room.listener, PollFlags::IN)));
+    sources.extend(filter.map(|filter| PollFd::new(&filter.news, PollFlags::IN)));
+    let time_left = || Timespec::try_from(room?.due.saturating_duration_since(Instant::now())).ok();
+    let ready = rustix::io::retry_on_intr(|| rustix::event::poll(&mut sources, time_left().as_ref()))?;
+    let is_ready = |source: &PollFd| !source.revents().is_empty();
+    Ok(match &sources[..] {
+        [supervisor, ..] if is_ready(supervisor) => Need::Masks,
+        [_, listener, ..] if room.is_some() && (ready == 0 || is_ready(listener)) => Need::CommandRoom,
+        _ => Need::Cover,
+    })
+}
+
+/// The commands' room, until its time has come or a command asks for it.
+struct UnbuiltRoom<'a> {
+    room: &'a CommandRoom,
     listener: UnixListener,
     room_report: UnixStream,
-    while_building: io::PipeWriter,
-) -> ! {
-    let build = || {
-        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-        builder.build_command_room(room)
-    };
-    let sockets = build();
-    let stands = sockets.is_ok();
-    report(&room_report, sockets);
-    drop((room_report, while_building));
-    if stands {
-        CommandServer::new(room, &builder.order.plan.agent).run(listener);
+    due: Instant,
+}
+
+impl<'a> UnbuiltRoom<'a> {
+    /// Returns once it stands. A mask would miss it while it has taken the project's mount and not yet placed it.
+    ///
+    /// # Safety
+    ///
+    /// The process must have only one thread.
+    #[expect(unsafe_code, reason = "it forks")]
+    unsafe fn build(self, builder: &RoomBuilder<'a>, supervisor: &UnixStream) -> io::Result<()> {
+        let (mut room_stands, while_building) = io::pipe()?;
+        // The next child is process 1, and takes every command with it when it ends.
+        kernel::unshare(UnshareFlags::NEWPID)?;
+        // SAFETY: the caller has one thread.
+        if unsafe { process::fork() }?.is_none() {
+            // SAFETY: this process never returns to the owner of that descriptor.
+            unsafe { rustix::io::close(std::os::fd::AsRawFd::as_raw_fd(supervisor)) };
+            self.run(builder, while_building);
+        }
+        drop((self, while_building));
+        io::copy(&mut room_stands, &mut io::sink()).map(drop)
     }
-    std::process::exit(1)
+
+    fn run(self, builder: &RoomBuilder<'a>, while_building: io::PipeWriter) -> ! {
+        let build = || {
+            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            builder.build_command_room(self.room)
+        };
+        let sockets = build();
+        let stands = sockets.is_ok();
+        report(&self.room_report, sockets);
+        drop((self.room_report, while_building));
+        if stands {
+            CommandServer::new(self.room, &builder.order.plan.agent).run(self.listener);
+        }
+        std::process::exit(1)
+    }
 }
 
 /// A supervisor that no longer listens is about to end this process.

@@ -30,6 +30,7 @@ use serde::{Deserialize, Serialize};
 pub use kernel::probe;
 
 use super::{RoomSockets, Sandbox, SandboxPlan, View};
+use crate::host::locate::OWN_PROGRAM;
 use crate::host::supervised::MARK_VARIABLE;
 use crate::host::{self, Environment, process};
 use relay::CommandKind;
@@ -38,7 +39,6 @@ use relay::CommandKind;
 const KEEP: &str = "__sandbox";
 const RELAY: &str = "__relay";
 
-const OWN_PROGRAM: &str = "/proc/self/exe";
 const SOCKET: &str = "commands.sock";
 /// In the agent's room: the socket, and under [`REAL_SHELLS`] one folder with a random name.
 const DOOR: &str = "/run/errand";
@@ -57,10 +57,15 @@ struct KeeperOrder {
 /// What a room or the keeper answers. The error is for people.
 type KeeperReply = Result<(), String>;
 
+/// The supervisor's end of a keeper's two sockets.
+pub struct Keeper {
+    orders: UnixStream,
+    command_room: UnixStream,
+}
+
 pub struct NamespaceSandbox {
     order: KeeperOrder,
-    keeper: UnixStream,
-    command_room: UnixStream,
+    keeper: Keeper,
     user_namespace: OwnedFd,
     agent_room: OwnedFd,
 }
@@ -89,22 +94,57 @@ impl KeeperOrder {
     }
 }
 
+/// The supervisor collects a keeper, along with the orphans that it adopts.
+impl Keeper {
+    /// With the keeper's ends, which become its stdin and stdout.
+    fn with_sockets() -> io::Result<(Self, [OwnedFd; 2])> {
+        let (orders, its_orders) = UnixStream::pair()?;
+        let (command_room, its_report) = UnixStream::pair()?;
+        Ok((Self { orders, command_room }, [its_orders.into(), its_report.into()]))
+    }
+
+    fn spawn(plan: &SandboxPlan) -> io::Result<Self> {
+        let (keeper, [stdin, stdout]) = Self::with_sockets()?;
+        let mut command = own_command(plan, KEEP);
+        process::tie_to_parent(command.stdin(stdin).stdout(stdout));
+        command.spawn()?;
+        Ok(keeper)
+    }
+
+    /// # Safety
+    ///
+    /// See [`super::EarlyKeeper::fork`].
+    #[expect(unsafe_code, reason = "it forks")]
+    pub unsafe fn fork() -> io::Result<Self> {
+        let (keeper, [stdin, stdout]) = Self::with_sockets()?;
+        // SAFETY: the caller has one thread.
+        if unsafe { process::fork() }?.is_some() {
+            return Ok(keeper);
+        }
+        let become_keeper = move || {
+            drop(keeper);
+            rustix::stdio::dup2_stdin(stdin)?;
+            rustix::stdio::dup2_stdout(stdout)?;
+            // SAFETY: likewise.
+            unsafe { process::show_as_subcommand(KEEP) };
+            process::tie_this_to_parent()
+        };
+        // SAFETY: likewise.
+        let has_failed = become_keeper().is_err() || unsafe { keeper::main() } != ExitCode::SUCCESS;
+        std::process::exit(has_failed.into())
+    }
+}
+
 impl NamespaceSandbox {
-    /// Returns once the agent's room stands. The commands' room is made meanwhile.
-    pub async fn start(plan: SandboxPlan, folder: PathBuf) -> io::Result<Self> {
+    /// Returns once the agent's room stands. The commands' room is made while the agent starts.
+    pub async fn start(plan: SandboxPlan, folder: PathBuf, early: Option<Keeper>) -> io::Result<Self> {
+        let keeper = early.map_or_else(|| Keeper::spawn(&plan), Ok)?;
         let order = KeeperOrder { plan, folder, id: host::random_id() };
         std::fs::create_dir(order.own_folder())?;
-        let (keeper, its_orders) = UnixStream::pair()?;
-        let (command_room, its_report) = UnixStream::pair()?;
-        let mut command = own_command(&order.plan, KEEP);
-        command.stdin(OwnedFd::from(its_orders)).stdout(OwnedFd::from(its_report));
-        process::tie_to_parent(&mut command);
-        // The supervisor collects it, along with the orphans that it adopts.
-        command.spawn()?;
-        drop(command);
-        frames::send(&keeper, &order, &[])?;
-        let [user_namespace, agent_room] = reply(&keeper).await?.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
-        Ok(Self { order, keeper, command_room, user_namespace, agent_room })
+        frames::send(&keeper.orders, &order, &[])?;
+        let namespaces = reply(&keeper.orders).await?;
+        let [user_namespace, agent_room] = namespaces.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
+        Ok(Self { order, keeper, user_namespace, agent_room })
     }
 
     fn relayed(&self, kind: CommandKind, words: &[String]) -> io::Result<Command> {
@@ -162,8 +202,8 @@ impl Sandbox for NamespaceSandbox {
 
     fn refresh<'a>(&'a self, masks: &'a View) -> BoxFuture<'a, io::Result<bool>> {
         Box::pin(async {
-            frames::send(&self.keeper, masks, &[])?;
-            reply(&self.keeper).await?;
+            frames::send(&self.keeper.orders, masks, &[])?;
+            reply(&self.keeper.orders).await?;
             Ok(true)
         })
     }
@@ -171,7 +211,7 @@ impl Sandbox for NamespaceSandbox {
     fn room_sockets(&self) -> BoxFuture<'_, io::Result<Option<RoomSockets>>> {
         Box::pin(async {
             let Some(room) = &self.order.plan.commands else { return Ok(None) };
-            let mut sockets = reply(&self.command_room).await?.into_iter();
+            let mut sockets = reply(&self.keeper.command_room).await?.into_iter();
             let dns = sockets.next().ok_or(io::ErrorKind::InvalidData)?.into();
             let http = if room.listeners.http.is_some() { sockets.next().map(Into::into) } else { None };
             Ok(Some(RoomSockets { dns, http, forwarded: sockets.map(Into::into).collect() }))

@@ -232,7 +232,7 @@ impl<'a> RoomBuilder<'a> {
             .chain(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
         let mut seen = BTreeSet::new();
         let mut programs = Vec::new();
-        for folder in listed.filter_map(|folder| folder.canonicalize().ok()) {
+        for folder in listed.filter_map(|folder| host::resolve(&folder)).filter(|folder| folder.is_dir()) {
             if !folder.starts_with(scratch) && seen.insert(folder.clone()) {
                 let named = names.iter().map(|name| folder.join(name));
                 programs.extend(named.filter(|file| rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()));

@@ -153,3 +153,31 @@ fn a_spares_copy_is_no_task_to_gc_and_goes_when_the_spare_does() {
     let idle = world.path("~/.local/share/errand/workspaces/shared/*/idle/*/files/a.txt");
     assert_eq!(glob::glob(idle.to_str().unwrap()).unwrap().count(), 1);
 }
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
+fn a_spare_gives_up_its_copy_when_its_task_is_cancelled_or_its_server_exits() {
+    for has_task in [true, false] {
+        let world = project(false);
+        let real = which::which("git").unwrap();
+        let marker = world.path("~/copying");
+        let sites = world.path("~/.local/share/errand/workspaces");
+        let stuck_for_spare = format!(
+            r#"#!/bin/sh
+            if [ "$1" = ls-files ] && [ -d {sites:?}/spare-* ]; then touch {marker:?}; exec sleep 600; fi
+            exec {real:?} "$@""#
+        );
+        world.write_program("~/bin/git", &stuck_for_spare);
+        let path = format!("{}:/usr/bin:/bin", world.path("~/bin").display());
+        let mut mcp = Mcp::connect(world.command(&["mcp"]).env("PATH", path), "parent");
+        write(&mut mcp, "true", json!({}));
+        wait_until("the spare to begin its copy", || marker.exists());
+        if has_task {
+            let started = mcp.call("task_start", json!({"provider": "fake", "prompt": "hi", "access": "write"}));
+            assert_eq!(world.json(&["cancel", id(&started)])["state"], "cancelled");
+        }
+        drop(mcp);
+        world.wait_until_nothing_runs();
+        assert_eq!(sites_of_spares(&world), 0);
+    }
+}
