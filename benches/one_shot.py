@@ -12,7 +12,7 @@ import floor
 import peers
 from harness import Agent, World, say
 from harness.spares import wait_for_rest, wait_for_spare
-from logins import direct_agent
+from logins import direct_agent, subscribed_agent
 from rpc import Rpc, errand_mcp
 from timing import figure, interleave, print_table, timed
 
@@ -33,6 +33,10 @@ COMMAND = "`errand run`"
 # Codex looks at each skill that it finds, through whatever sandbox it has.
 WITH_SKILLS = "codex, with ten skills in the repository"
 SKILL = "---\nname: skill-{0}\ndescription: A skill.\n---\nIts text.\n"
+
+# With a key, Copilot spends half of its first turn on loading the machine's certificates. On its
+# subscription, which it reaches through the mock's proxy, it has done that as it logged in.
+ON_SUBSCRIPTION = "copilot, on its subscription"
 
 # What a person who wants a quick, read-only answer would pass.
 BARE_FLAGS = {
@@ -81,10 +85,10 @@ def cell(column: dict[str, float], way: str) -> str:
 
 def measure(column: str, rounds: int) -> dict[str, float]:
     name = column.partition(",")[0]
-    with World(behind_proxy=False) as world:
+    with World(behind_proxy=column == ON_SUBSCRIPTION) as world:
         for number in range(10 if column == WITH_SKILLS else 0):
             world.write(f".agents/skills/{number}/SKILL.md", SKILL.format(number))
-        agent = direct_agent(world, name)
+        agent = (subscribed_agent if column == ON_SUBSCRIPTION else direct_agent)(world, name)
         agent.api.script(default=say(ANSWER))
         # Under `--restricted`, Claude Code reads no settings, and so not its mock's address.
         flags, env = BARE_FLAGS[name], QUIET | {"ANTHROPIC_BASE_URL": agent.api.url}
