@@ -21,8 +21,9 @@ use super::{KeeperOrder, KeeperReply, SOCKET, frames};
 use crate::host::{self, alarm, process};
 use crate::sandbox::{CommandRoom, Exposure, View};
 
-/// The commands' room takes most of a sandbox's time. Made at once, it would hold up the agent's start on a busy core.
-const AGENTS_HEAD_START: Duration = Duration::from_millis(30);
+/// The commands' room takes most of a sandbox's time, and made at once it would hold up the agent's start. No model
+/// asks for a command as soon as this.
+const AGENTS_HEAD_START: Duration = Duration::from_millis(250);
 
 /// A part of the project, mounted once for both rooms. What is mounted on it later appears in both.
 pub struct StagedPart {
