@@ -18,7 +18,9 @@ import workloads
 from timing import describe_machine
 
 SECTIONS: dict[str, Callable[[int], None]] = {
-    "one-shot": partial(one_shot.report, ["claude_code", "codex", "copilot", one_shot.ON_SUBSCRIPTION]),
+    "one-shot": partial(
+        one_shot.report, ["claude_code", "codex", "copilot", one_shot.ON_SUBSCRIPTION]
+    ),
     # Each of their starts takes seconds.
     "one-shot-others": lambda rounds: one_shot.report(
         ["opencode", "dsh", one_shot.WITH_SKILLS], min(rounds, 5)
