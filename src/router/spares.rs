@@ -14,6 +14,7 @@ use crate::host::lock;
 use crate::policy::Plan;
 use crate::policy::early_start::SpareKind;
 use crate::policy::spec::TaskSpec;
+use crate::sandbox::Machine;
 use crate::supervisor::Handle;
 use crate::task::{Access, Caller, Purpose, Result, Task, TaskOptions, text};
 
@@ -86,6 +87,8 @@ impl Router {
     /// that cannot start is left out.
     pub async fn start_spares(&self, caller: &Caller) {
         let (Ok(config), Some(pool)) = (self.config(), self.spares.get()) else { return };
+        // The answer is remembered, so the parent's first task need not wait for it.
+        Machine::detect(config.general.sandbox);
         if config.general.spares.max == 0 {
             return;
         }

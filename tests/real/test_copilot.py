@@ -30,6 +30,15 @@ def test_the_users_hook_still_denies_and_their_allow_all_does_not_allow(world, a
     assert str(files[1]) in str(result["denied"])
 
 
+def test_the_model_is_told_of_git_and_can_run_it_although_copilot_itself_cannot(agent):
+    agent.api.script(call(agent.shell("git log")), say("Done."))
+
+    agent.delegate("Look").ok()
+
+    assert "Available tools: git" in agent.api.last.text
+    assert "Change the project" in agent.api.last.tool_results[0]
+
+
 def test_the_users_default_model_applies_unless_one_is_named(agent):
     agent.merge_json("~/.copilot/settings.json", model="gpt-5.4")
     assert agent.delegate("Hello").ok().json["model"] == agent.api.last.model == "gpt-5.4"

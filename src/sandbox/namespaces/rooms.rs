@@ -241,13 +241,13 @@ impl<'a> RoomBuilder<'a> {
         programs
     }
 
-    /// Covers each with a file that is no program, so that the agent does not even start a process for it.
+    /// Covers each with itself, on a mount that runs nothing. An agent may tell its model what it finds on PATH.
     fn withhold_programs(&self, root: &Path) -> io::Result<()> {
         let names: Vec<&str> = self.order.plan.withheld.iter().map(String::as_str).collect();
         for program in self.programs(&names) {
             let place = inside(root, &program);
             if place.symlink_metadata().is_ok() {
-                self.maker.make(&program, &Exposure::Text(String::new()))?.put_over(&place).map_err(at(&program))?;
+                Mount::of(&program)?.read_only()?.without_programs()?.put_over(&place).map_err(at(&program))?;
             }
         }
         Ok(())

@@ -101,6 +101,10 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         args: servers.iter().map(|name| format!("--disable-mcp-server={name}")).collect(),
         ..VendorSetup::default()
     };
+    if situation.directory.is_none() {
+        // It would run git five times as it starts, only to learn that its empty folder is no repository.
+        setup.withheld.push("git".into());
+    }
     if situation.task_directory.is_some() {
         setup.args.extend(super::unasked::denials(&home, situation.deny_scope.as_ref())?);
     }
