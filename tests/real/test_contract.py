@@ -47,7 +47,8 @@ def split_processes(world):
     for pid in world.processes():
         with contextlib.suppress(psutil.NoSuchProcess):
             process = psutil.Process(pid)
-            (own if process.name() == "errand" else others).append(process)
+            is_own = process.name() == "errand" and "__sandbox" not in process.cmdline()
+            (own if is_own else others).append(process)
     return own, others
 
 
