@@ -80,8 +80,7 @@ pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Like [`blocking`], for a server's whole request. Its steps then share one move, where each would wake another
-/// thread, and every thread keeps memory of its own.
+/// Like [`blocking`], for work that also awaits.
 pub async fn blocking_between_awaits<T>(work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     std::future::poll_fn(|context| blocking(|| work.as_mut().poll(context))).await

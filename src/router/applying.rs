@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::Router;
 use crate::config::Config;
-use crate::planner;
 use crate::planner::Planner;
 use crate::policy::apply::{self, Destination};
 use crate::records::{copy_of, gone};
@@ -13,6 +12,7 @@ use crate::task::{
     FilesApply, Result, Task, Trees, Workspace,
 };
 use crate::workspace::{self, BranchRequest, LockedTarget, OnConflict, Review, Selection, Site, log_untidy};
+use crate::{host, planner};
 
 /// One apply, once its directory is known and held.
 struct Applying<'a> {
@@ -81,7 +81,7 @@ impl Router {
             config: &config,
             records,
         };
-        let outcome = applying.run().await;
+        let outcome = host::blocking_between_awaits(applying.run()).await;
         let mut applied = outcome.map_err(|error| secrets.scrub_error(error))?;
         for name in applied.merged.iter_mut().chain(&mut applied.conflicts).chain(&mut applied.other_branches) {
             *name = secrets.scrub(name);

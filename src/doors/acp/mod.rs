@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::arrival_order::{ArrivalOrder, Ticket};
 use super::json_rpc::Outbox;
-use crate::host::{blocking_between_awaits, lock};
+use crate::host::lock;
 use crate::policy::Model;
 use crate::router::Router;
 use crate::task::{Caller, Code, Error, Grants, Result, TaskOptions, text};
@@ -241,7 +241,7 @@ impl Door {
     fn spawn<T>(&self, work: impl Future<Output = T> + Send + 'static) {
         let mut state = self.state();
         while state.work.try_join_next().is_some() {}
-        state.work.spawn(async { drop(blocking_between_awaits(work).await) });
+        state.work.spawn(async { drop(work.await) });
     }
 
     fn state(&self) -> MutexGuard<'_, ConnectionState> {

@@ -11,7 +11,6 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use super::peer::ConnectionEnds;
-use crate::host::blocking_between_awaits;
 use crate::task::{Code, Error, Result};
 
 /// Trusted Types with no policy make it an error for the page to turn any string into markup.
@@ -97,7 +96,5 @@ pub(super) async fn sign_in(
 
 /// A handler is dropped when its client hangs up, which must not leave an action half done.
 pub async fn run_to_the_end(request: Request, next: Next) -> Result<Response> {
-    tokio::spawn(blocking_between_awaits(next.run(request)))
-        .await
-        .map_err(|cause| Error::internal("finish the request", cause))
+    tokio::spawn(next.run(request)).await.map_err(|cause| Error::internal("finish the request", cause))
 }

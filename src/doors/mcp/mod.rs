@@ -26,7 +26,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::host::{blocking_between_awaits, lock};
+use crate::host::lock;
 use crate::parents::sandbox_state::SANDBOX_STATE;
 use crate::router::Router;
 use crate::task::{Caller, Error, Result};
@@ -165,7 +165,7 @@ impl ServerHandler for McpServer {
             };
             call.dispatch(&request.name, arguments, returned.transpose()?).await
         };
-        let reply = blocking_between_awaits(reply).await;
+        let reply = reply.await;
         lock(&self.cancellations).end(&context.id);
         match reply {
             Ok(Some(reply)) => Ok(reply),
