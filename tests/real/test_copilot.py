@@ -30,7 +30,7 @@ def test_the_users_hook_still_denies_and_their_allow_all_does_not_allow(world, a
     assert str(files[1]) in str(result["denied"])
 
 
-def test_the_model_is_told_of_git_and_can_run_it_although_copilot_itself_cannot(agent):
+def test_the_model_is_told_of_git_and_can_run_it(agent):
     agent.api.script(call(agent.shell("git log")), say("Done."))
 
     agent.delegate("Look").ok()
