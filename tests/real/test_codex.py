@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import shlex
 import subprocess
 import time
 import tomllib
@@ -439,6 +440,31 @@ DECISIONS = {"cat": "allow", "head": "forbidden", "tac": "prompt"}
     error = codex.delegate("Read").json["error"]
     assert error["code"] == "invalid_config" and ".codex/rules" in error["message"]
     assert "private words" not in str(error)
+
+
+def test_a_repositorys_rule_is_read_as_codex_reads_it(world, codex):
+    rules = '''
+# Saved on Windows, with a function of its own.
+def forbid(*pattern):
+    prefix_rule(pattern=list(pattern), decision="forbidden", justification="""Two
+lines""", not_match=["true"])
+
+forbid("echo", ["größe", "two words"], "x")
+forbid(["printf", "/bin/date"])
+host_executable(name="git", paths=["/usr/bin/git"])
+'''.replace("\n", "\r\n")
+    file = world.write(".codex/rules/team.rules", rules)
+    world.write(".codex/rules/empty.rules", "# None yet")
+    commands = ["echo größe x y", "echo 'two words' x", "echo größe", "echo two words x"]
+    commands += ["printf a", "/usr/bin/printf a", "/bin/date", "date", "echo printf"]
+    codex.api.script(*(call(codex.shell(command)) for command in commands))
+
+    codex.delegate("Run").ok()
+
+    check = ["codex", "execpolicy", "check", "--resolve-host-executables", f"--rules={file}", "--"]
+    by_codex = ["forbidden" in world.run(*check, *shlex.split(one)).stdout for one in commands]
+    by_errand = [".codex/rules forbid" in text for text in codex.api.last.tool_results]
+    assert by_errand == by_codex == [True, True, False, False, True, True, True, False, False]
 
 
 def test_a_person_answers_a_repositorys_prompt_rule(world, codex):
