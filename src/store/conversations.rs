@@ -15,11 +15,11 @@ const SELECT: &str = "SELECT id, provider, thread, title, cwd, updated_at, begin
 
 impl Store {
     pub fn conversation(&self, id: &str) -> Result<Option<Conversation>> {
-        Ok(self.rows(&format!("{SELECT} WHERE id = ?"), [id], read)?.pop())
+        self.row(&format!("{SELECT} WHERE id = ?"), [id], read)
     }
 
     pub fn conversation_on(&self, account: &str, thread: &str) -> Result<Option<Conversation>> {
-        Ok(self.rows(&format!("{SELECT} WHERE account = ? AND thread = ?"), [account, thread], read)?.pop())
+        self.row(&format!("{SELECT} WHERE account = ? AND thread = ?"), [account, thread], read)
     }
 
     /// The most recently used first.
@@ -58,14 +58,14 @@ impl Store {
     }
 
     pub fn latest_turn(&self, conversation: &str) -> Result<Option<Task>> {
-        Ok(self.select("WHERE conversation = ? ORDER BY seq DESC LIMIT 1", [conversation])?.pop())
+        self.select_one("WHERE conversation = ? ORDER BY seq DESC LIMIT 1", [conversation])
     }
 
     /// The last turn up to this one that got to the agent, and its mark.
     pub fn last_reached(&self, conversation: &str, seq: i64) -> Result<Option<(i64, Option<String>)>> {
         let sql = "SELECT seq, nullif(mark, '') FROM tasks WHERE conversation = ? AND seq <= ? AND mark IS NOT NULL \
                    ORDER BY seq DESC LIMIT 1";
-        Ok(self.rows(sql, params![conversation, seq], |row| Ok((row.get(0)?, row.get(1)?)))?.pop())
+        self.row(sql, params![conversation, seq], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     /// The earlier turns that the task was told in its prompt.

@@ -111,7 +111,7 @@ impl Store {
     pub fn latest_activity(&self, seq: i64) -> Result<Option<(EventKind, String)>> {
         let sql = "SELECT kind, text FROM events WHERE task = ? AND kind NOT IN ('log', 'tool_output', 'tool_end') \
                    ORDER BY cursor DESC LIMIT 1";
-        Ok(self.rows(sql, [seq], |row| Ok((row.get::<_, EnumName<_>>(0)?.0, row.get(1)?)))?.pop())
+        self.row(sql, [seq], |row| Ok((row.get::<_, EnumName<_>>(0)?.0, row.get(1)?)))
     }
 
     /// Everything that the agent has said, and whether that passed the limit for an answer.

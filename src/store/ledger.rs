@@ -160,7 +160,7 @@ impl Store {
         let latest = "SELECT model FROM ledger WHERE account = ? ORDER BY task DESC LIMIT 1";
         let model: Option<String> = match model {
             Some(model) => Some(model.into()),
-            None => self.rows(latest, [account], |row| row.get(0))?.pop(),
+            None => self.row(latest, [account], |row| row.get(0))?,
         };
         let applies = |window: &PlanWindow| {
             window.model.as_ref().is_none_or(|word| model.as_ref().is_some_and(|model| model.contains(word)))

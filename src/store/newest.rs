@@ -11,7 +11,7 @@ impl Store {
     /// Among the last thousand, since a parent that has never delegated must not cost a look at every task.
     pub fn newest_of_parent(&self, parent: &str) -> Result<Option<Task>> {
         let newest = "WHERE seq > (SELECT max(seq) FROM tasks) - 1000 AND parent = ? ORDER BY seq DESC LIMIT 1";
-        Ok(self.select(newest, [parent])?.pop())
+        self.select_one(newest, [parent])
     }
 
     /// Whether a task or a group has exactly this id.

@@ -8,7 +8,7 @@ use crate::task::{Access, OptionName, Result, TaskOptions};
 impl Store {
     pub fn options(&self, conversation: &str) -> Result<Option<TaskOptions>> {
         let sql = "SELECT options FROM conversations WHERE id = ? AND options IS NOT NULL";
-        Ok(self.rows(sql, [conversation], |row| Ok(row.get::<_, Json<_>>(0)?.0))?.pop())
+        self.row(sql, [conversation], |row| Ok(row.get::<_, Json<_>>(0)?.0))
     }
 
     pub fn put_options(&self, conversation: &str, options: &TaskOptions) -> Result<()> {
@@ -40,7 +40,7 @@ impl Store {
     /// The most that a follow-up may inherit: the access that was chosen, unless a turn has asked for more since.
     pub fn access_ceiling(&self, conversation: &str) -> Result<Option<Access>> {
         let sql = "SELECT options FROM conversations WHERE id = ? AND options IS NOT NULL AND NOT is_access_raised";
-        let options = self.rows(sql, [conversation], |row| row.get::<_, Json<TaskOptions>>(0))?.pop();
+        let options = self.row(sql, [conversation], |row| row.get::<_, Json<TaskOptions>>(0))?;
         Ok(options.and_then(|Json(options)| options.access))
     }
 

@@ -41,6 +41,10 @@ impl Store {
         self.rows(&format!("{SELECT} {clauses}"), parameters, read)
     }
 
+    pub(super) fn select_one(&self, clauses: &str, parameters: impl rusqlite::Params) -> Result<Option<Task>> {
+        self.row(&format!("{SELECT} {clauses}"), parameters, read)
+    }
+
     /// Up to `limit` of the tasks that the clauses select and the caller reaches, in the clauses' order.
     pub(super) fn select_reached(
         &self,
@@ -67,16 +71,16 @@ impl Store {
     }
 
     pub fn task(&self, seq: i64) -> Result<Task> {
-        self.select("WHERE seq = ?", [seq])?.pop().ok_or_else(removed)
+        self.select_one("WHERE seq = ?", [seq])?.ok_or_else(removed)
     }
 
     /// The task as it is now. In a database that was deleted and made anew, its number may be another's.
     pub fn refresh(&self, task: &Task) -> Result<Task> {
-        self.select("WHERE seq = ? AND supervisor = ?", params![task.seq, task.supervisor])?.pop().ok_or_else(removed)
+        self.select_one("WHERE seq = ? AND supervisor = ?", params![task.seq, task.supervisor])?.ok_or_else(removed)
     }
 
     pub fn task_with_id(&self, id: &str) -> Result<Option<Task>> {
-        Ok(self.select("WHERE id = ?", [id])?.pop())
+        self.select_one("WHERE id = ?", [id])
     }
 
     /// Has SQLite read the schema now, which it otherwise does in a task's first query.

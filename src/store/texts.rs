@@ -59,7 +59,7 @@ impl Store {
     pub fn page(&self, task: &Task, part: Part, offset: usize, most_bytes: usize) -> Result<Page> {
         let named = params![task.seq, <&str>::from(part)];
         let sql = "SELECT start + length(body) FROM texts WHERE task = ? AND part = ? ORDER BY start DESC LIMIT 1";
-        let Some(length) = self.rows(sql, named, |row| row.get::<_, u32>(0))?.pop() else { return Ok(Page::default()) };
+        let Some(length) = self.row(sql, named, |row| row.get::<_, u32>(0))? else { return Ok(Page::default()) };
         let page = read_page(length as usize, offset, most_bytes, |mut bytes| {
             let sql = "SELECT substr(body, max(?3 - start, 0) + 1) FROM texts \
                        WHERE task = ?1 AND part = ?2 AND start > ?3 - ?5 AND start < ?3 + ?4 ORDER BY start";
