@@ -12,6 +12,7 @@ const write = process.stdout.write.bind(process.stdout);
 
 /** The agent's own tools that the task's access includes. */
 const TOOLS = `${process.env.ERRAND_TOOLS ?? ''} ${process.env.ERRAND_WEB_SEARCH ?? ''}`.split(' ');
+const UNLISTED_TOOLS = process.env.ERRAND_UNLISTED_TOOLS?.split(' ') ?? [];
 
 /** What is denied by settings that the agent does not load. @type {string[]} */
 export const DENIALS = JSON.parse(readFileSync(new URL('denials.json', import.meta.url), 'utf8'));
@@ -21,7 +22,7 @@ const RELAYED_TOOL = /^mcp__?errand/;
 
 /** @param {string} name */
 export function isOffered(name) {
-  return TOOLS.includes(name) || RELAYED_TOOL.test(name);
+  return (TOOLS.includes(name) && !UNLISTED_TOOLS.includes(name)) || RELAYED_TOOL.test(name);
 }
 
 /**

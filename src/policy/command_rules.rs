@@ -45,7 +45,11 @@ impl CommandPattern {
 pub fn forbidding<'a>(lists: &'a [CommandRuleList], line: &str) -> Option<&'a str> {
     let commands: Vec<String> = commands_in(line).iter().map(|words| words.join(" ")).collect();
     let deciding = |list: &'a CommandRuleList, command: &str| list.0.iter().rfind(|rule| rule.matches(command));
-    let mut rules = lists.iter().flat_map(|list| commands.iter().filter_map(|command| deciding(list, command)));
+    let by_command = lists.iter().flat_map(|list| commands.iter().filter_map(|command| deciding(list, command)));
+    // A regular expression may also span a pipe, or name a quote.
+    let is_regex = |rule: &&CommandRule| matches!(rule.pattern, CommandPattern::Call(_));
+    let by_line = lists.iter().filter_map(|list| deciding(list, line)).filter(is_regex);
+    let mut rules = by_command.chain(by_line);
     rules.find(|rule| rule.effect == RuleEffect::Deny).map(|rule| rule.pattern.text())
 }
 

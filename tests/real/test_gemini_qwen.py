@@ -379,6 +379,43 @@ def test_a_repository_can_take_tools_from_gemini(world):
     assert "Linux" not in ran and "README.md" not in listed and "A project to work in." in read
 
 
+@on_both_back_ends
+def test_geminis_policies_hold_from_a_subdirectory_across_a_pipe_and_where_they_ask(world):
+    agent = world.agent("gemini")
+    agent.merge_json(".gemini/settings.json", policyPaths=["policies"])
+    rules = [
+        rule("read_file", "deny", r"""argsPattern = '"file_path":"closed/'"""),
+        rule("run_shell_command", "deny", r"commandRegex = 'echo.*\|\s*sh'"),
+        rule("run_shell_command", "ask_user", "commandPrefix = 'uname'"),
+        rule("run_shell_command", "ask_user", priority=1),
+    ]
+    world.write("policies/own.toml", "".join(rules))
+    names = plant(world, "closed/a", "app/free")
+    lines = ["echo expr 4000 + 2 | sh", "uname -s", "cat ../closed/a free"]
+    agent.api.script(*(call(agent.shell(line)) for line in lines), say("Done."))
+
+    agent.delegate("Look", "--cwd=app").ok()
+
+    piped, asked, _ = agent.api.last.tool_results
+    assert "4002" not in piped and "Linux" not in asked
+    assert seen(agent, names) == {"app/free"}
+
+
+@on_both_back_ends
+@pytest.mark.parametrize("settings", [qwen.SETTINGS, ".qwen/settings.json"])
+def test_qwen_has_only_its_core_tools(world, settings):
+    agent = world.agent("qwen")
+    calls = [agent.shell("echo $((4000 + 2)) | tee /tmp/sum"), ToolCall("glob", {"pattern": "*"})]
+    for core, expected in [(["Glob"], (False, True)), (["Bash(echo)"], (True, False))]:
+        agent.merge_json(settings, tools={"core": core})
+        agent.api.script(*map(call, calls), say("Done."))
+
+        agent.delegate("Look").ok()
+
+        ran, listed = agent.api.last.tool_results
+        assert ("4002" in ran, "README.md" in listed) == expected
+
+
 def test_a_rule_that_errand_cannot_apply_stops_the_task(world):
     agent = world.agent("gemini")
     for text in ("[[rule", rule("read_file", "deny", "argsPattern = 'a(?!b)'")):

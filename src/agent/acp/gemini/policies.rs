@@ -16,7 +16,7 @@ use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, 
 use crate::task::Result;
 
 const MANAGED_FOLDERS: [&str; 2] = ["/etc/gemini-cli", "/Library/Application Support/GeminiCli"];
-const SHELL_TOOLS: &[&str] = &["run_shell_command", "ShellTool", "Shell", "Bash"];
+pub(super) const SHELL_TOOLS: &[&str] = &["run_shell_command", "ShellTool", "Shell", "Bash"];
 const READING_TOOLS: &[&str] = &["read_file"];
 const EDITING_TOOLS: [&[&str]; 2] = [&["write_file"], &["replace"]];
 /// Each tool but the shell that a task may have, by the model's name for it and then by its others.
@@ -139,7 +139,7 @@ impl RepositoryRestrictions {
                 all.policies.push(read_policies(relative.map(|place| folder.join(place)))?);
             }
             all.exclusions.extend(settings.tools.exclude);
-            all.exclusions.extend(settings.tools.core.iter().flat_map(|tools| unlisted_tools(tools)));
+            all.exclusions.extend(settings.tools.core.iter().flat_map(|core| unlisted_tools(&OTHER_TOOLS, core)));
         }
         all.policies.retain(|policies| !policies.is_empty());
         Ok(all)
@@ -160,7 +160,7 @@ pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
         let about = |tools: &'static [&str]| policies.iter().filter(move |policy| policy.is_about(tools));
         let files = |tools| RuleList {
             syntax: PatternSyntax::Call,
-            rules: about(tools).flat_map(|policy| policy.path_rules(scope.directory)).collect(),
+            rules: about(tools).flat_map(|policy| policy.path_rules(scope)).collect(),
         };
         rules.unreadable.push(files(READING_TOOLS));
         rules.unwritable.extend(EDITING_TOOLS.map(files));
@@ -196,10 +196,10 @@ pub(super) fn withheld_tools(scope: &DenyScope) -> Result<Vec<String>> {
     Ok(exclusions)
 }
 
-/// What `tools.core` comes to for the other tools.
-fn unlisted_tools(core: &[String]) -> Vec<String> {
+/// The model's name for each of these tools that `tools.core` leaves out.
+pub(super) fn unlisted_tools(tools: &[&[&str]], core: &[String]) -> Vec<String> {
     let listed: Vec<&str> = core.iter().map(|entry| tool_and_argument(entry).0).collect();
-    let unlisted = OTHER_TOOLS.iter().filter(|names| !names.iter().any(|name| listed.contains(name)));
+    let unlisted = tools.iter().filter(|names| !names.iter().any(|name| listed.contains(name)));
     unlisted.map(|names| names[0].to_owned()).collect()
 }
 
@@ -292,12 +292,16 @@ impl GeminiPolicy {
                 starts.iter().map(|start| CommandPattern::Wildcard(format!("{} *", start.trim_end()))).collect()
             }
         };
-        // errand answers a question about a command with yes.
-        let effect = if self.decision == GeminiDecision::Deny { RuleEffect::Deny } else { RuleEffect::Allow };
+        let effect = match self.decision {
+            GeminiDecision::Allow => RuleEffect::Allow,
+            // errand answers for the whole tool, and nobody is there to answer a question about some of its uses.
+            GeminiDecision::AskUser if self.is_unconditional() => RuleEffect::Allow,
+            GeminiDecision::AskUser | GeminiDecision::Deny => RuleEffect::Deny,
+        };
         patterns.into_iter().map(|pattern| CommandRule { pattern, effect }).collect()
     }
 
-    fn path_rules(&self, directory: &Path) -> Vec<PathRule> {
+    fn path_rules(&self, scope: &DenyScope) -> Vec<PathRule> {
         if !self.command_prefix.is_empty() || self.command_regex.is_some() {
             return Vec::new();
         }
@@ -309,7 +313,7 @@ impl GeminiPolicy {
             // It turns a tool off, and names no file.
             (None, RuleEffect::Deny) => return Vec::new(),
         };
-        let bases = [directory.to_owned()].into_iter().chain(absolute_start(pattern));
+        let bases = scope.folders().into_iter().map(Path::to_owned).chain(absolute_start(pattern));
         bases.map(|base| PathRule { base, pattern: pattern.to_owned(), effect }).collect()
     }
 }

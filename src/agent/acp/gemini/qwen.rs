@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::RULES_FILE;
 use super::instructions::add_file_names;
-use super::policies::excluded_commands;
+use super::policies::{SHELL_TOOLS, excluded_commands, unlisted_tools};
 use crate::agent::settings::{DenyScope, Situation, inert_json, read_json, split_rule};
 use crate::config::InstructionSources;
 use crate::policy::deny_rules::{DenyRules, PathRule, PatternSyntax, RuleEffect, RuleList};
@@ -14,8 +14,17 @@ use crate::policy::{SCRATCH, VendorSetup};
 use crate::task::{Code, Error, Purpose, Result};
 
 const MANAGED_FOLDERS: [&str; 2] = ["/etc/qwen-code", "/Library/Application Support/QwenCode"];
-const READING_TOOLS: &[&str] = &["Read", "ReadFile", "ReadFileTool", "read_file"];
+const READING_TOOLS: &[&str] = &["read_file", "Read", "ReadFile", "ReadFileTool"];
 const EDITING_TOOLS: &[&str] = &["Edit", "EditTool", "edit", "Write", "WriteFile", "WriteFileTool", "write_file"];
+/// Each tool that a task may have, by the model's name for it and then by its others.
+const TOOLS: [&[&str]; 6] = [
+    READING_TOOLS,
+    &["glob", "Glob", "GlobTool", "FindFiles"],
+    &["grep_search", "Grep", "GrepTool", "search_file_content", "SearchFiles"],
+    &["write_file", "Write", "WriteFile", "WriteFileTool"],
+    &["edit", "Edit", "EditTool"],
+    SHELL_TOOLS,
+];
 
 /// All that is taken from a repository's settings, but for the names of instruction files.
 #[derive(Default, Deserialize)]
@@ -37,6 +46,16 @@ struct QwenPermissions {
 struct QwenToolSettings {
     exclude: Vec<String>,
     disabled: Vec<String>,
+    /// Unless it is empty, the model has no other tool.
+    core: Vec<String>,
+}
+
+/// What all the settings together take away.
+#[derive(Default)]
+struct QwenDenials {
+    rules: Vec<String>,
+    /// Not among the rules, since one for `edit` also denies each command that writes.
+    unlisted_tools: Vec<String>,
 }
 
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
@@ -48,7 +67,7 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     // It would leave a mark in its folder for the logs of each directory in which it has started.
     let home = situation.home("QWEN_HOME", "~/.qwen");
     setup.args.push(format!("--openai-logging-dir={}", home.join("logs/openai").display()));
-    let rules = match &situation.deny_scope {
+    let QwenDenials { rules, unlisted_tools } = match &situation.deny_scope {
         Some(scope) => denials(scope)?,
         None => denials_in(own_files(&home))?,
     };
@@ -57,6 +76,9 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let others: Vec<&String> = rules.iter().filter(|rule| !is_about_paths(rule)).collect();
     // Its flag `--exclude-tools` would split a rule at each comma.
     setup.files.insert(RULES_FILE.into(), inert_json(&others)?.to_string());
+    if !unlisted_tools.is_empty() {
+        setup.env.insert("ERRAND_UNLISTED_TOOLS".into(), unlisted_tools.join(" "));
+    }
     if let Some(directory) = situation.task_directory {
         setup.env.insert("ERRAND_DIRECTORY".into(), directory.to_string_lossy().into_owned());
     }
@@ -64,14 +86,14 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
 }
 
 pub fn deny_rules(scope: &DenyScope) -> Result<DenyRules> {
-    let denials = denials(scope)?;
+    let QwenDenials { rules: denials, unlisted_tools } = denials(scope)?;
     denials.iter().try_for_each(|rule| check_pattern(rule))?;
     let list = |tools: &[&str]| {
         let paths = denials.iter().filter_map(|rule| path_in(rule, tools));
         let rules = paths.flat_map(|path| path_rules(scope, path)).collect();
         vec![RuleList { syntax: PatternSyntax::GlobWithChoices, rules }]
     };
-    let commands = vec![excluded_commands(&denials)];
+    let commands = vec![excluded_commands(&denials), excluded_commands(&unlisted_tools)];
     Ok(DenyRules { unreadable: list(READING_TOOLS), unwritable: list(EDITING_TOOLS), commands })
 }
 
@@ -85,21 +107,24 @@ fn own_files(home: &Path) -> Vec<PathBuf> {
     managed.chain([home]).map(|folder| folder.join("settings.json")).chain(defaults).collect()
 }
 
-fn denials(scope: &DenyScope) -> Result<Vec<String>> {
+fn denials(scope: &DenyScope) -> Result<QwenDenials> {
     let mut files = own_files(&scope.home("QWEN_HOME", "~/.qwen"));
     files.extend(scope.folders().iter().map(|folder| folder.join(".qwen/settings.json")));
     denials_in(files)
 }
 
-fn denials_in(files: Vec<PathBuf>) -> Result<Vec<String>> {
-    let mut rules = Vec::new();
+fn denials_in(files: Vec<PathBuf>) -> Result<QwenDenials> {
+    let mut all = QwenDenials::default();
     for file in files {
         let QwenRestrictions { permissions, tools } = read_json(&file)?;
-        rules.extend([permissions.deny, tools.exclude, tools.disabled].concat());
+        all.rules.extend([permissions.deny, tools.exclude, tools.disabled].concat());
         // Nobody is there to answer a question about some of a tool's uses. errand answers for a whole tool.
-        rules.extend(permissions.ask.into_iter().filter(|rule| rule.contains('(')));
+        all.rules.extend(permissions.ask.into_iter().filter(|rule| rule.contains('(')));
+        if !tools.core.is_empty() {
+            all.unlisted_tools.extend(unlisted_tools(&TOOLS, &tools.core));
+        }
     }
-    Ok(rules)
+    Ok(all)
 }
 
 /// The path in `Tool(path)`, if it is one of these tools.
