@@ -6,8 +6,10 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+
+import psutil
 
 from harness import World, wait_until
 from timing import print_table
@@ -95,12 +97,23 @@ def run(
             failures = [one for _ in plan if (one := finished.get(timeout=MOST_STANDSTILL))]
         except queue.Empty:
             failures = [f"no job got through for {MOST_STANDSTILL} s"]
+            failures += describe_standstill(clients, saboteur)
         finally:
             waiting.clear()
             due.put(None)
         sabotaging.result()
     saboteur.finish()
     return failures
+
+
+def describe_standstill(clients: list[Client], saboteur: Saboteur) -> Iterator[str]:
+    """Who waits, and for which processes. Winding down wipes that out."""
+    for number, client in enumerate(clients):
+        if job := client.job:
+            yield f"client {number} of {client.door} waits: {job}"
+    for victim in saboteur.census():
+        with contextlib.suppress(psutil.Error):
+            yield f"{victim.role} of {victim.owner} is {victim.process.status()}"
 
 
 def wind_down(world: World, saboteur: Saboteur) -> list[str]:

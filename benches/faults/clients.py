@@ -28,6 +28,7 @@ Worker = Callable[[Job], None]
 class Client:
     def __init__(self, door: str, connect: Callable[[], Worker]) -> None:
         self.door, self._connect = door, connect
+        self.job: Job | None = None
         self._worker: Worker | None = None
         self._try_is_over = threading.Event()
         self._is_abandoned = False
@@ -39,7 +40,13 @@ class Client:
 
     def see_through(self, job: Job) -> str | None:
         """Returns why not, if the job never got through."""
+        self.job = job
         job.door = self.door
+        failure = self._try_often(job)
+        self.job = None
+        return failure
+
+    def _try_often(self, job: Job) -> str | None:
         for _ in range(MOST_TRIES):
             succeeded: list[Worker] = []
             is_over = self._try_is_over = threading.Event()

@@ -14,7 +14,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::process::Child;
 
-use super::{Findings, bell, log_file};
+use super::{Findings, bell, log_file, watch};
 use crate::config::{CONFIG_VARIABLE, Paths, STATE_VARIABLE, Spares};
 use crate::host::supervised::SUPERVISE;
 use crate::host::{self, Environment, locate, process};
@@ -26,6 +26,8 @@ use crate::task::{Error, Result};
 
 /// A spare that takes longer to answer is passed over.
 const CLAIM_LIMIT: Duration = Duration::from_secs(2);
+/// A new supervisor that takes longer to greet was stopped before it had an alarm, and has lost its guard.
+const GREETING_LIMIT: Duration = Duration::from_secs(30);
 const KEPT_VARIABLES: &[&str] = &["HOME", "XDG_DATA_HOME", "TMPDIR", "TZ", "TZDIR", LOG_VARIABLE];
 
 #[derive(Serialize, Deserialize)]
@@ -61,15 +63,19 @@ impl Handle {
         let in_state = |cause| store::failure(format!("{}: {cause}", paths.state.display()));
         let bell = bell::bind(paths, &id).map_err(in_state)?;
         let log = log_file::create(paths, &id).map_err(in_state)?;
-        let (launcher, mut line) =
+        let (mut launcher, mut line) =
             start(&id, paths, ambient, bell, log).map_err(|cause| Error::internal("start a supervisor", cause))?;
-        await_greeting(&launcher, &mut line).await.map_err(|_| {
-            Error::internal("start a supervisor", "it ended at once").hint(format!(
+        let greeting = tokio::time::timeout(GREETING_LIMIT, await_greeting(&launcher, &mut line)).await;
+        // A launcher that was stopped on its way out would hold the bell, and so keep a dead supervisor's waiters.
+        let _ = launcher.start_kill();
+        if !matches!(greeting, Ok(Ok(()))) {
+            watch::clean_up_after_dead_supervisor(paths, &id);
+            return Err(Error::internal("start a supervisor", "it did not come up").hint(format!(
                 "Check that {} has room, and try again. {} may say more.",
                 temporary.display(),
                 log_file::path(paths, &id).display()
-            ))
-        })?;
+            )));
+        }
         tracing::debug!(supervisor = %id, "started a supervisor");
         Ok(Self { id, line: BufReader::new(line) })
     }

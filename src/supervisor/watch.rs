@@ -104,7 +104,7 @@ fn listen(paths: &Paths, supervisor: &str) -> std::io::Result<Option<UnixStream>
 }
 
 /// Does the guard's work, in case it was killed too. Processes are found by their mark, never by a stored pid.
-fn clean_up_after_dead_supervisor(paths: &Paths, supervisor: &str) {
+pub(super) fn clean_up_after_dead_supervisor(paths: &Paths, supervisor: &str) {
     let scratch = guard::scratch_directory(supervisor);
     let context =
         SupervisorContext { id: supervisor.into(), paths: paths.clone(), scratch, keeper: Default::default() };
