@@ -75,8 +75,11 @@ fn a_command_ends_with_the_process_that_started_it() {
 #[test]
 fn commands_see_toolchains_and_settings_but_no_secret() {
     let world = world_with("");
-    let open =
-        plant(&world, ".cargo/registry/crate .m2/repository/jar sdk/lib/library opt/tool/lib/module libs/own.py");
+    let open = plant(
+        &world,
+        ".cargo/registry/crate .m2/repository/jar .nvm/node .pyenv/version go/pkg/mod .local/share/uv/python/os.py \
+         sdk/lib/library opt/tool/lib/module libs/own.py",
+    );
     let absent = plant(
         &world,
         ".fake/login .cargo/credentials.toml .npmrc other/.env other/lib/a opt/tool/.env opt/tool/etc/npmrc libs/.env Downloads/tax",
@@ -291,4 +294,27 @@ fn in_place_no_git_folder_can_be_changed() {
     world.run("fake", commands(&[script]), &[WRITE, "--in-place"]);
     let exists = ["new", ".git/hooks/trap", "inner/.git/hooks/trap", "moved"].map(|path| world.path(path).exists());
     assert_eq!(exists, [true, false, false, false]);
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
+fn a_writable_folder_inside_a_hidden_one_stays_hidden() {
+    let world = World::new();
+    world.configure(&format!("[providers.fake]\nwritable_dirs = [{:?}]", world.path("secrets/cache")));
+    world.write(".gitignore", "secrets/\n");
+    let paths = plant(&world, "project/secrets/key project/secrets/cache/key");
+
+    let result = world.run("fake", commands(&[&format!("cd; cat {paths}; echo '<ran>'")]), &[]);
+
+    assert_eq!(seen(&result), "ran");
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs mounts")]
+fn an_agent_cannot_run_a_withheld_program_by_its_whole_path() {
+    let version = json!([{"run": ["env", "/usr/bin/git", "--version"]}, {"say": "."}]);
+    let run = |toml| world_with(toml).run("fake", version.clone(), &["--access=none"]);
+
+    assert_holds(output(&run("")), "git version");
+    assert!(!output(&run("vendor_settings = 'claude'")).contains("git version"));
 }

@@ -73,10 +73,15 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
         report(supervisor, builder.build_agent_room());
         std::process::exit(0);
     };
-    rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(agent_room_maker), WaitOptions::empty()))?;
+    let ended = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(agent_room_maker), WaitOptions::empty()))?;
+    if ended.is_some_and(|(_, status)| status.signaled()) {
+        // The supervisor waits for its report, and now hears the keeper's end instead.
+        return Ok(());
+    }
 
     let due = Instant::now() + AGENTS_HEAD_START;
-    let mut unbuilt = order.plan.commands.as_ref().map(|room| UnbuiltRoom { room, listener, room_report, due });
+    let mut unbuilt =
+        order.plan.commands.as_ref().map(|room| UnbuiltRoom { room, listener, room_report, due, masked: Vec::new() });
     let filter = parts.iter().find_map(|part| match &part.borrowing {
         Borrowing::Filtered(filter) => Some(filter),
         Borrowing::Mounted(_) => None,
@@ -88,6 +93,9 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
             Need::Masks => {
                 let Ok((masks, _)) = frames::receive::<View>(supervisor) else { return Ok(()) };
                 report(supervisor, refresh(&parts, &masks, &maker).map(|()| Vec::new()));
+                if let Some(room) = &mut unbuilt {
+                    room.masked.extend(masks.0.into_keys());
+                }
             }
             // SAFETY: nothing has started a thread.
             Need::CommandRoom => unbuilt.take().map_or(Ok(()), |room| unsafe { room.build(&builder, supervisor) })?,
@@ -124,6 +132,8 @@ struct UnbuiltRoom<'a> {
     listener: UnixListener,
     room_report: UnixStream,
     due: Instant,
+    /// The paths of the masks that were laid before it.
+    masked: Vec<PathBuf>,
 }
 
 impl<'a> UnbuiltRoom<'a> {
@@ -150,7 +160,7 @@ impl<'a> UnbuiltRoom<'a> {
     fn run(self, builder: &RoomBuilder<'a>, while_building: io::PipeWriter) -> ! {
         let build = || {
             rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-            builder.build_command_room(self.room)
+            builder.build_command_room(self.room, &self.masked)
         };
         let sockets = build();
         let stands = sockets.is_ok();

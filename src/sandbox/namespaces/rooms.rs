@@ -79,7 +79,7 @@ impl<'a> RoomBuilder<'a> {
     }
 
     /// Returns the sockets of the room's listeners.
-    pub fn build_command_room(&self, room: &'a CommandRoom) -> io::Result<Vec<OwnedFd>> {
+    pub fn build_command_room(&self, room: &'a CommandRoom, masked: &[PathBuf]) -> io::Result<Vec<OwnedFd>> {
         kernel::unshare(UnshareFlags::NEWNET | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS)?;
         kernel::raise_loopback()?;
         let sockets = listen(&room.listeners)?;
@@ -93,6 +93,7 @@ impl<'a> RoomBuilder<'a> {
         let view = room.view.with(&system_files(room, &self.order.plan.home));
         let mut layout = self.layout(&view, Some(self.order.folder.join("home")));
         self.pin_agents_paths(&mut layout);
+        leave_out_below(masked, &mut layout);
         self.furnish(&root, &layout, Occupant::Commands)?;
         move_in(&root)?;
 
@@ -269,6 +270,13 @@ impl<'a> RoomBuilder<'a> {
         }
         Ok(())
     }
+}
+
+/// A mask covers all that is below it, also in a room that is made later.
+fn leave_out_below(masked: &[PathBuf], layout: &mut Layout) {
+    let is_covered = |path: &Path| masked.iter().any(|mask| path != mask && path.starts_with(mask));
+    let hides = |fixture: &Fixture| matches!(fixture, Fixture::Exposed(Exposure::Hidden | Exposure::Text(_)));
+    layout.retain(|path, fixture| hides(fixture) || !is_covered(path));
 }
 
 fn fixture_around<'l, 'v>(layout: &'l Layout<'v>, path: &Path) -> Option<&'l Fixture<'v>> {
