@@ -176,14 +176,18 @@ fn an_old_id_still_joins_its_task() {
     }
 }
 
-/// A world with the home that 0.1.0 left, as `tests/stored/make-home` has packed it.
-fn released_home() -> World {
+fn released_homes() -> impl Iterator<Item = World> {
+    stored().into_iter().map(|database| released_home(database.file_stem().unwrap().to_str().unwrap()))
+}
+
+/// A world with the home that this version left, as `tests/stored/make-home` has packed it.
+fn released_home(version: &str) -> World {
     const PACKED_AT: &str = "/tmp/errand-stored-home";
     let world = World::new();
     let home = world.home.to_str().unwrap();
     std::fs::remove_dir_all(&world.repo).unwrap();
-    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/0.1.0.tar.gz");
-    finish(world.program("tar").current_dir(home).args(["-xzf", archive, "--no-same-owner"]), b"").ok();
+    let archive = format!("{}/tests/stored/{version}.tar.gz", env!("CARGO_MANIFEST_DIR"));
+    finish(world.program("tar").current_dir(home).args(["-xzf", &archive, "--no-same-owner"]), b"").ok();
 
     for entry in walkdir::WalkDir::new(home).into_iter().map(Result::unwrap) {
         if let Ok(text) = std::fs::read_to_string(entry.path())
@@ -201,7 +205,6 @@ fn released_home() -> World {
         let sql = format!("UPDATE {table} SET {name} = CAST(replace({name}, ?, ?) AS {kind})");
         database.execute(&sql, [PACKED_AT, home]).unwrap();
     }
-    assert_eq!(rows(&database, "PRAGMA user_version", []), [json!({"user_version": 1})]);
 
     let keeps = json!({"agentCapabilities": {"loadSession": true, "sessionCapabilities": {"fork": {}}}});
     world.configure(&format!("[providers.fake]\nmax_access = 'write'\n{}", fake_options(&[("hello", keeps)])));
@@ -210,18 +213,19 @@ fn released_home() -> World {
 
 #[test]
 fn a_released_workspace_is_shown_and_applied() {
-    let world = released_home();
-    assert_holds(&world.errand(&["diff", "unapplied"]).ok().stdout, "+one");
-    world.errand(&["gc", "--older-than", "0s"]).ok();
+    for world in released_homes() {
+        assert_holds(&world.errand(&["diff", "unapplied"]).ok().stdout, "+one");
+        world.errand(&["gc", "--older-than", "0s"]).ok();
 
-    world.errand(&["apply", "unapplied"]).ok();
+        world.errand(&["apply", "unapplied"]).ok();
 
-    assert_eq!([world.read("one.txt"), world.read("draft.txt")], ["one\n", "Not committed.\nmore\n"]);
+        assert_eq!([world.read("one.txt"), world.read("draft.txt")], ["one\n", "Not committed.\nmore\n"]);
+    }
 }
 
 #[test]
 fn a_released_store_on_a_shared_disk_stays_with_the_first_machine_that_opens_it() {
-    let world = released_home();
+    let world = released_home("0.1.0");
     let ids = || world.json(&["list"])["tasks"].as_array().unwrap().len();
     let released = ids();
     assert!(released > 0);
@@ -239,27 +243,28 @@ fn a_released_store_on_a_shared_disk_stays_with_the_first_machine_that_opens_it(
 
 #[test]
 fn a_released_conversation_goes_on_in_its_thread_and_its_workspace() {
-    let world = released_home();
-    let append =
-        |line: &str| json!([{"run": ["sh", "-c", format!("cd {{dir}} && echo {line} >> turns.txt && echo done")]}]);
+    for world in released_homes() {
+        let append =
+            |line: &str| json!([{"run": ["sh", "-c", format!("cd {{dir}} && echo {line} >> turns.txt && echo done")]}]);
 
-    let next = world.run("fake", append("second"), &["--continue", "kept", "--id", "next"]);
-    assert_eq!(next["conversation_id"], world.json(&["show", "kept"])["conversation_id"], "{next}");
-    assert!(world.record().iter().any(|message| message["method"] == "session/load"));
-    assert_holds(&world.errand(&["history", "next"]).ok().stdout, "echo first");
-    let fork = world.run("fake", append("other"), &["--fork", "next", "--id", "fork"]);
-    assert_holds(&world.errand(&["diff", "fork"]).ok().stdout, "+first\n+second\n+other\n");
-    assert_ne!(fork["changes"]["workspace"], next["changes"]["workspace"]);
+        let next = world.run("fake", append("second"), &["--continue", "kept", "--id", "next"]);
+        assert_eq!(next["conversation_id"], world.json(&["show", "kept"])["conversation_id"], "{next}");
+        assert!(world.record().iter().any(|message| message["method"] == "session/load"));
+        assert_holds(&world.errand(&["history", "next"]).ok().stdout, "echo first");
+        let fork = world.run("fake", append("other"), &["--fork", "next", "--id", "fork"]);
+        assert_holds(&world.errand(&["diff", "fork"]).ok().stdout, "+first\n+second\n+other\n");
+        assert_ne!(fork["changes"]["workspace"], next["changes"]["workspace"]);
 
-    // The old turn and the new one are known to share a workspace.
-    assert_holds(&assert_error(&world.json(&["discard", "kept"]), "invalid_request"), "follow-up next");
-    world.errand(&["apply", "next"]).ok();
-    assert_eq!(world.read("turns.txt"), "first\nsecond\n");
+        // The old turn and the new one are known to share a workspace.
+        assert_holds(&assert_error(&world.json(&["discard", "kept"]), "invalid_request"), "follow-up next");
+        world.errand(&["apply", "next"]).ok();
+        assert_eq!(world.read("turns.txt"), "first\nsecond\n");
+    }
 }
 
 #[test]
 fn a_released_door_that_still_runs_cannot_add_a_conversation_that_nothing_can_read() {
-    let world = released_home();
+    let world = released_home("0.1.0");
     let old_door = Connection::open(world.path(DATABASE)).unwrap();
     let beginning = rows(&old_door, "SELECT beginning FROM conversations", [])[0]["beginning"].take();
     let listed = world.errand(&["conversations", "--json"]).ok().json();
