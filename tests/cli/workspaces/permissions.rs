@@ -20,6 +20,17 @@ fn codex_with(world: &World, places: &[(&Path, &str)]) -> Mcp {
 }
 
 #[test]
+fn an_external_sandbox_gives_no_files_to_a_parent_that_may_read_only_some() {
+    let world = world_with("sandbox = 'external'");
+    let mut limited = codex_with(&world, &[(&world.repo, "write")]);
+    let mut start = |access: &str| limited.call("subagent_fake", json!({"prompt": "hi", "access": access}));
+    assert_holds(&assert_error(&start("read"), "unsupported"), "could read what the caller may not");
+    assert!(world.prompts().is_empty());
+    assert_eq!(start("none")["state"], "succeeded");
+    assert_eq!(codex(&world, &[]).call("subagent_fake", json!({"prompt": "hi"}))["state"], "succeeded");
+}
+
+#[test]
 fn an_option_that_cannot_be_used_is_refused() {
     let world = world_with("");
     for (flags, code, part) in [
