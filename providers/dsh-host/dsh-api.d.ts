@@ -52,6 +52,7 @@ interface Events {
   'agent/pre-step'(step: unknown, next: () => Promise<StepDecision>): Promise<StepDecision>;
   'agent/request'(step: unknown, next: () => Promise<ModelSelection>): Promise<ModelSelection>;
   'session/event'(session: Session, event: SessionEvent): void;
+  'tools/pre-execute'(call: ToolCall, next: () => Promise<object>): Promise<object>;
   'system-prompt/assemble'(
     assembly: Assembly,
     context: unknown,

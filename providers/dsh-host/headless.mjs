@@ -8,7 +8,8 @@
 //   in   {prompt}
 //   out  the turn's events, as the host plugin gives them
 //   out  {type: 'shell_call', id, arguments}, for each call of the shell tool
-//   in   {type: 'shell_result', id, text}
+//   out  {type: 'file_call', id, callId}, before the path of a file tool is checked
+//   in   {type: 'reply', id, value}, to either of those
 //   in   {type: 'cancel'}
 //   out  {type: 'end', state, error?}
 //
@@ -18,6 +19,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describeHost, describeKey, describeModels, startAgent } from './dsh.mjs';
 import { messageOf } from './errors.mjs';
+import { CONFINED_TOOLS } from './tool-policy.mjs';
 import { failure } from './turn.mjs';
 
 /** @import { Context } from './dsh-api.js' */
@@ -37,8 +39,8 @@ export const inject = [
 /** @type {import('./dsh-api.js').ToolOutput} */
 const TEXT_OUTPUT = { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] };
 
-/** @type {((text: string) => void)[]} What takes each call's result, by the call's id. */
-const shellCalls = [];
+/** @type {((value: any) => void)[]} What takes each reply, by the request's id. */
+const requests = [];
 
 /** @param {Context} ctx */
 export function apply(ctx) {
@@ -60,27 +62,33 @@ async function serve(ctx) {
   const { shellTool, ...plan } = JSON.parse((await lines.next()).value);
   // A user who has turned DSH's own shell tool off gets no other.
   if (shellTool && ctx.tools.get('bash')) {
-    ctx.tools.register({ ...shellTool, output: TEXT_OUTPUT, execute: callShell });
+    const execute = (/** @type {unknown} */ args) => ask('shell_call', { arguments: args });
+    ctx.tools.register({ ...shellTool, output: TEXT_OUTPUT, execute });
     plan.tools.push(shellTool.name);
   }
+  ctx.on('tools/pre-execute', async ({ name, callId }, next) => {
+    const mayRun = !CONFINED_TOOLS.includes(name) || (await ask('file_call', { callId }));
+    return mayRun ? next() : { kind: 'deny', reason: 'a command is moving files; try again' };
+  });
   const agent = await startAgent(ctx, plan);
   for await (const line of lines) {
     const message = JSON.parse(line);
     if (message.type === 'cancel') agent.cancel();
-    else if (message.type === 'shell_result') shellCalls[message.id]?.(message.text);
+    else if (message.type === 'reply') requests[message.id]?.(message.value);
     else agent.run(message.prompt, send).then(sendEnd);
   }
 }
 
 /**
- * errand ends the command, and answers, when the turn is cancelled.
- * @param {unknown} args
- * @returns {Promise<string>}
+ * errand also replies when the turn is cancelled, once it has ended a command.
+ * @param {string} type
+ * @param {object} fields
+ * @returns {Promise<any>}
  */
-function callShell(args) {
+function ask(type, fields) {
   return new Promise((resolve) => {
-    send({ type: 'shell_call', id: shellCalls.length, arguments: args });
-    shellCalls.push(resolve);
+    send({ type, id: requests.length, ...fields });
+    requests.push(resolve);
   });
 }
 

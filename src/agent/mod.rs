@@ -39,7 +39,7 @@ use crate::host::Environment;
 use crate::host::locate::Program;
 use crate::policy::capabilities::Capabilities;
 use crate::policy::{Handshake, Launch, Turn};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{PathGate, Sandbox};
 use crate::task::limits::{ANSWER_BYTES, EXCERPT_BYTES};
 use crate::task::{Code, Error, NativeThread, PlanWindow, Position, Purpose, Reply, Result, Spend, ToolCall};
 
@@ -191,13 +191,14 @@ pub struct Link {
     messages: mpsc::UnboundedSender<Message>,
     stop: CancellationToken,
     pub steering: Steering,
+    pub path_gate: PathGate,
 }
 
 impl Link {
     /// The queue needs no bound: [`Wire`] yields to the supervisor, on the same thread, as it reads.
     pub fn new(stop: CancellationToken) -> (Self, mpsc::UnboundedReceiver<Message>) {
         let (messages, receiver) = mpsc::unbounded_channel();
-        (Self { messages, stop, steering: Steering::default() }, receiver)
+        (Self { messages, stop, steering: Steering::default(), path_gate: PathGate::default() }, receiver)
     }
 
     pub fn send(&self, message: Message) {
@@ -206,6 +207,9 @@ impl Link {
     }
 
     pub fn report(&self, update: Update) {
+        if let Update::ToolEnded { call, .. } | Update::Denied(ToolCall { id: call, .. }) = &update {
+            self.path_gate.open_for(call);
+        }
         self.send(Message::Update(update));
     }
 

@@ -2,7 +2,6 @@
 
 pub mod alarm;
 mod exit_claims;
-mod exiting;
 mod file_identity;
 pub mod locate;
 pub mod machine;
@@ -13,16 +12,17 @@ mod socket;
 pub mod supervised;
 mod suspension;
 mod symlinks;
+mod thread_state;
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use exit_claims::ExitClaims;
-pub use exiting::is_exiting;
 pub use file_identity::FileIdentity;
 pub use socket::at_socket_address;
 pub use symlinks::{follow_links, links_along, resolve_under};
+pub use thread_state::{ThreadState, is_exiting};
 
 pub type Environment = BTreeMap<String, String>;
 

@@ -15,6 +15,7 @@ pub struct Capabilities {
     pub history: HistorySource,
     pub can_ask: bool,
     pub shell_route: ShellRoute,
+    pub path_check: PathCheck,
 }
 
 impl Capabilities {
@@ -60,4 +61,13 @@ pub enum ShellRoute {
     Server,
     /// It cannot: the agent runs already.
     Outside,
+}
+
+/// When a file tool's path is held to the task's limits.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum PathCheck {
+    /// The tool looks at the file that it has opened, or runs where no login is.
+    AtUse,
+    /// Before the tool runs, so commands must not change the path meanwhile.
+    AheadOfUse,
 }

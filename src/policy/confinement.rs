@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::capabilities::{Hosting, ShellRoute};
+use super::capabilities::{Hosting, PathCheck, ShellRoute};
 use super::command_rules::CommandRuleList;
 use super::deny_rules::DenyRules;
 use super::network::{DNS_ADDRESS, NetworkPlan, PROXY_ADDRESS};
@@ -341,7 +341,8 @@ fn command_room(
         forwarded: allowed.forwarded_ports(),
     };
     let directory = task.directory.unwrap_or(&places.home).to_owned();
-    Ok(CommandRoom { view, environment: task.environment.clone(), directory, listeners, shares_network })
+    let has_path_gate = task.candidate.capabilities.path_check == PathCheck::AheadOfUse;
+    Ok(CommandRoom { view, environment: task.environment.clone(), directory, listeners, shares_network, has_path_gate })
 }
 
 /// A toolchain in the project or in `writable_dirs` is part of that.

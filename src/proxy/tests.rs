@@ -392,6 +392,7 @@ fn proxy_on_shared_loopback(plan: NetworkPlan) -> (RunningProxy, Environment) {
         directory: "/".into(),
         listeners: Listeners { dns: DNS_ADDRESS, http: Some(PROXY_ADDRESS), forwarded: Vec::new() },
         shares_network: false,
+        has_path_gate: false,
     };
     let proxy = RunningProxy::on(listen_on_shared_loopback(&mut room).unwrap().unwrap(), plan);
     assert_eq!(room.listeners.http.map(SocketAddr::from), Some(proxy.http));

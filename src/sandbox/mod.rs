@@ -4,9 +4,12 @@
 
 mod backend;
 #[cfg(target_os = "linux")]
+mod held_calls;
+#[cfg(target_os = "linux")]
 pub mod landlock;
 #[cfg(target_os = "linux")]
 pub mod namespaces;
+mod path_gate;
 mod plan;
 mod private_settings;
 mod rules;
@@ -24,6 +27,7 @@ use std::process::Command;
 use futures::future::BoxFuture;
 
 pub use backend::{Backend, Machine, SANDBOX_HINT};
+pub use path_gate::PathGate;
 pub use plan::{CommandRoom, CopyLayers, Exposure, Listeners, SandboxPlan, View};
 pub use seatbelt::folders_outside;
 pub use shortfall::Shortfall;
@@ -93,15 +97,24 @@ impl EarlyKeeper {
 /// A later sandbox with the same scratch directory has the same `/tmp`, HOME and throwaway changes.
 /// `masks` matter only to a back end without [mounts](Backend::has_mounts), which cannot add them later.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-pub async fn start(plan: SandboxPlan, scratch: &Path, masks: View, early: EarlyKeeper) -> io::Result<Box<dyn Sandbox>> {
+pub async fn start(
+    plan: SandboxPlan,
+    scratch: &Path,
+    masks: View,
+    early: EarlyKeeper,
+    gate: &PathGate,
+) -> io::Result<Box<dyn Sandbox>> {
     let folder = scratch.join(OWN_FOLDER);
     for name in ["home", "tmp"] {
         std::fs::create_dir_all(folder.join(name))?;
     }
+    let gate = plan.commands.as_ref().is_some_and(|room| room.has_path_gate).then(|| gate.clone());
     match plan.backend {
         #[cfg(target_os = "linux")]
-        Backend::Namespaces => Ok(Box::new(namespaces::NamespaceSandbox::start(plan, folder, early.keeper).await?)),
-        _ => Ok(Box::new(without_mounts::RuleSandbox::start(plan, folder, masks)?)),
+        Backend::Namespaces => {
+            Ok(Box::new(namespaces::NamespaceSandbox::start(plan, folder, early.keeper, gate).await?))
+        }
+        _ => Ok(Box::new(without_mounts::RuleSandbox::start(plan, folder, masks, gate)?)),
     }
 }
 

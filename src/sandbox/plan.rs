@@ -37,6 +37,8 @@ pub struct CommandRoom {
     pub listeners: Listeners,
     /// For a back end without a network of its own: commands share the machine's.
     pub shares_network: bool,
+    /// Its renames and links wait at the [`super::PathGate`].
+    pub has_path_gate: bool,
 }
 
 /// Where errand listens inside the commands' own network.

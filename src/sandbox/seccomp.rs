@@ -8,7 +8,7 @@ use seccompiler::{
 };
 
 /// The bit that marks a call of x86-64's other, 32-bit interface.
-const X32_CALL: i64 = 0x4000_0000;
+pub const X32_CALL: i64 = 0x4000_0000;
 /// The rest of a socket's type is flags.
 const SOCKET_TYPE_MASK: u64 = 0xf;
 

@@ -14,7 +14,7 @@ use futures::future::BoxFuture;
 use super::private_settings::{self, PrivateSettings};
 use super::rules::{Permit, Reach, Rules};
 use super::seatbelt::SeatbeltSandbox;
-use super::{Backend, CommandRoom, Exposure, RoomSockets, Sandbox, SandboxPlan, View};
+use super::{Backend, CommandRoom, Exposure, PathGate, RoomSockets, Sandbox, SandboxPlan, View};
 use crate::host::supervised::SupervisedProcesses;
 use crate::host::{self, Environment, process};
 
@@ -28,10 +28,12 @@ pub struct RuleSandbox {
     folder_times: Vec<Option<SystemTime>>,
     server_arguments: OnceLock<Vec<OsString>>,
     seatbelt: Option<SeatbeltSandbox>,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "Seatbelt can hold no call"))]
+    gate: Option<PathGate>,
 }
 
 impl RuleSandbox {
-    pub fn start(plan: SandboxPlan, folder: PathBuf, masks: View) -> io::Result<Self> {
+    pub fn start(plan: SandboxPlan, folder: PathBuf, masks: View, gate: Option<PathGate>) -> io::Result<Self> {
         let folder_times = folder_times(&plan.project, &masks);
         let scratch = folder.parent().unwrap_or(&folder);
         let settings_folder = folder.join(format!("settings-{}", host::random_id()));
@@ -40,7 +42,8 @@ impl RuleSandbox {
         let start_seatbelt = || SeatbeltSandbox::start(&plan, scratch, &settings.agents_git_folder());
         let seatbelt = (plan.backend == Backend::Seatbelt).then(start_seatbelt).transpose()?;
         let server_arguments = OnceLock::new();
-        let sandbox = Self { plan, folder, own_program, settings, masks, folder_times, server_arguments, seatbelt };
+        let sandbox =
+            Self { plan, folder, own_program, settings, masks, folder_times, server_arguments, seatbelt, gate };
         if let Some(room) = &sandbox.plan.commands {
             let environment = sandbox.command_environment(room);
             private_settings::furnish_home(&sandbox.plan, room, &environment, &sandbox.folder.join("home"))?;
@@ -103,7 +106,8 @@ impl RuleSandbox {
         match self.plan.backend {
             #[cfg(target_os = "linux")]
             Backend::Landlock => {
-                super::landlock::wrap(process::command_line(words, environment, directory), rules, environment)
+                let command = process::command_line(words, environment, directory);
+                super::landlock::wrap(command, rules, environment, self.gate.clone())
             }
             Backend::External => Ok(process::command_line(words, environment, directory)),
             _ => Err(io::ErrorKind::Unsupported.into()),

@@ -111,7 +111,8 @@ impl RunningSandbox {
             }
             _ => None,
         };
-        let rooms: Arc<dyn Sandbox> = sandbox::start(plan, scratch, masks, early).await.map_err(failure)?.into();
+        let rooms: Arc<dyn Sandbox> =
+            sandbox::start(plan, scratch, masks, early, &link.path_gate).await.map_err(failure)?.into();
         let proxy = tokio::spawn(serve_network(rooms.clone(), on_loopback, confinement.network.clone(), link.clone()));
         Ok(Self { rooms, scan, _proxy: AbortOnDropHandle::new(proxy) })
     }

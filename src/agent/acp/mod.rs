@@ -30,7 +30,7 @@ use super::toolbox::{ToolboxEndpoint, stdio_bridge};
 use super::{Ask, Link, Start, Update, Wire, failure};
 use crate::policy::command_rules::{self, CommandRuleList};
 use crate::policy::{Handshake, Turn, permission};
-use crate::task::{Code, Error, Image, Purpose, Result, ToolCall};
+use crate::task::{Code, Error, Image, Purpose, Result, ToolCall, ToolKind};
 use dialect::SpokenDialect;
 use messages::{AcpEnvelope, AcpHello, AcpPermissionRequest, PromptOutcome};
 use threads::AcpSession;
@@ -90,8 +90,10 @@ impl AcpState {
     async fn verdict(&self, call: ToolCall, mut asked: AcpPermissionRequest) -> RequestPermissionResponse {
         let command = self.reader().dialect.quirks.asked_command(&asked.tool_call);
         let is_forbidden = command.is_some_and(|line| command_rules::forbidding(&self.denied_commands, line).is_some());
+        let is_file_call = matches!(call.kind, ToolKind::Read | ToolKind::Edit);
         let is_permitted = permission::is_errands_shell(&call)
             || (!is_forbidden
+                && (!is_file_call || self.link.path_gate.close_for(&call.id).await)
                 && self.link.permits(Ask::Permission(call.clone(), asked.tool_call.raw_input.take())).await);
         // Never `allow_always`: the next call must be judged too.
         let mut chosen = if is_permitted { asked.option(PermissionOptionKind::AllowOnce) } else { None };

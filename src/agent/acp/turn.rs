@@ -373,6 +373,7 @@ impl AcpTurnReader {
     }
 
     pub fn end(&mut self, reply: Result<PromptOutcome>) -> Result<PromptEnding> {
+        self.link.path_gate.open();
         let ending = reply.and_then(|reply| self.judge(reply));
         self.api_error.take().map_or(ending, Err)
     }

@@ -2,7 +2,7 @@
 
 use crate::agent::{Adapter, locate_program};
 use crate::config::Vendor;
-use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute, ThreadOpening};
+use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, PathCheck, ShellRoute, ThreadOpening};
 
 pub const ADAPTER: Adapter = Adapter {
     capabilities: |provider| Capabilities {
@@ -20,6 +20,7 @@ pub const ADAPTER: Adapter = Adapter {
         history: HistorySource::Files,
         can_ask: true,
         shell_route: ShellRoute::Relay,
+        path_check: PathCheck::AtUse,
     },
     locate: locate_program,
     drive: |start, process, link| {

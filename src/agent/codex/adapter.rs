@@ -1,7 +1,7 @@
 //! What errand can ask of Codex.
 
 use crate::agent::{Adapter, locate_program, started};
-use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute, ThreadOpening};
+use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, PathCheck, ShellRoute, ThreadOpening};
 
 pub const ADAPTER: Adapter = Adapter {
     capabilities: |_| Capabilities {
@@ -14,6 +14,7 @@ pub const ADAPTER: Adapter = Adapter {
         history: HistorySource::Agent,
         can_ask: true,
         shell_route: ShellRoute::Server,
+        path_check: PathCheck::AtUse,
     },
     locate: locate_program,
     drive: |start, process, link| Box::pin(async { super::drive(started(process)?, start, link).await }),

@@ -2,7 +2,7 @@
 
 use super::{desktop, headless};
 use crate::agent::{Adapter, locate_program, started};
-use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, ShellRoute, ThreadOpening};
+use crate::policy::capabilities::{Capabilities, HistorySource, Hosting, PathCheck, ShellRoute, ThreadOpening};
 
 pub const HEADLESS: Adapter = Adapter {
     capabilities: |_| Capabilities {
@@ -15,6 +15,7 @@ pub const HEADLESS: Adapter = Adapter {
         history: HistorySource::Unavailable,
         can_ask: false,
         shell_route: ShellRoute::Relay,
+        path_check: PathCheck::AheadOfUse,
     },
     locate: locate_program,
     drive: |start, process, link| Box::pin(async { headless::drive(started(process)?.wire, start, link).await }),
@@ -31,6 +32,7 @@ pub const DESKTOP: Adapter = Adapter {
         history: HistorySource::Agent,
         can_ask: false,
         shell_route: ShellRoute::Outside,
+        path_check: PathCheck::AheadOfUse,
     },
     locate: desktop::locate_bridge,
     drive: |start, _, link| Box::pin(desktop::drive(start, link)),

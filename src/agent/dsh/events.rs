@@ -20,7 +20,7 @@ pub fn decode_event(event: Value, link: &Link) -> Result<DshEvent> {
     decode(&format!("`{kind}` event"), event).or_else(|error| {
         link.report(Update::Log(format!("{error}\n")));
         match kind.as_str() {
-            "ready" | "shell_call" | "end" => Err(error),
+            "ready" | "shell_call" | "file_call" | "end" => Err(error),
             // A request of unknown cost still counts towards the cap.
             "usage" => Ok(DshEvent::UnreportedUsage),
             _ => Ok(DshEvent::Other),
@@ -68,6 +68,7 @@ impl<'a> DshEventReader<'a> {
             DshEvent::UnreportedUsage => self.end_request(Spend::default(), None),
             DshEvent::Prompt { .. }
             | DshEvent::ShellCall { .. }
+            | DshEvent::FileCall { .. }
             | DshEvent::Ready(_)
             | DshEvent::End(_)
             | DshEvent::Other => {

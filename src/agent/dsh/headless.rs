@@ -1,7 +1,7 @@
 //! A DSH of errand's own, through the lines of `providers/dsh-host/headless.mjs`.
 
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 
 use super::events::{DshEventReader, decode_event, outcome};
@@ -33,7 +33,9 @@ pub async fn drive(mut wire: Wire, start: Start, link: Link) -> Result<()> {
     let mut next = Some(turn.prompt);
     while let Some(prompt) = next {
         wire.send(&json!({"prompt": prompt}));
-        next = link.next_prompt(follow(&mut wire, &link, &start.toolbox).await).await?;
+        let outcome = follow(&mut wire, &link, &start.toolbox).await;
+        link.path_gate.open();
+        next = link.next_prompt(outcome).await?;
     }
     Ok(())
 }
@@ -48,11 +50,19 @@ fn shell_tool(toolbox: &Toolbox) -> Option<Value> {
 async fn run_shell_call(toolbox: &Toolbox, id: u64, arguments: Value) -> Value {
     let result = toolbox.call(SHELL_SERVER, SHELL_TOOL, arguments).await;
     let text = result.as_ref().and_then(|result| result.content.first()?.as_text()).map(|block| &*block.text);
-    json!({"type": "shell_result", "id": id, "text": text.unwrap_or("[this task has no commands]")})
+    reply(id, text.unwrap_or("[this task has no commands]"))
+}
+
+async fn begin_file_call(link: &Link, id: u64, call_id: String) -> Value {
+    reply(id, link.path_gate.close_for(&call_id).await)
+}
+
+fn reply(id: u64, value: impl Into<Value>) -> Value {
+    json!({"type": "reply", "id": id, "value": value.into()})
 }
 
 async fn follow(wire: &mut Wire, link: &Link, toolbox: &Toolbox) -> Result<()> {
-    let mut shell_calls = FuturesUnordered::new();
+    let mut replies = FuturesUnordered::new();
     let mut reader = DshEventReader::new(link);
     let mut is_cancelled = false;
     loop {
@@ -62,9 +72,10 @@ async fn follow(wire: &mut Wire, link: &Link, toolbox: &Toolbox) -> Result<()> {
                 is_cancelled = true;
                 wire.send(&json!({"type": "cancel"}));
             }
-            Some(result) = shell_calls.next() => wire.send(&result),
+            Some(reply) = replies.next() => wire.send(&reply),
             event = wire.receive() => match decode_event(event?, link)? {
-                DshEvent::ShellCall { id, arguments } => shell_calls.push(run_shell_call(toolbox, id, arguments)),
+                DshEvent::ShellCall { id, arguments } => replies.push(run_shell_call(toolbox, id, arguments).boxed()),
+                DshEvent::FileCall { id, call_id } => replies.push(begin_file_call(link, id, call_id).boxed()),
                 DshEvent::End(end) => return outcome(&end),
                 event => reader.read(event),
             }

@@ -38,6 +38,8 @@ pub enum DshEvent {
     Ready(DshReadiness),
     /// Only headless: the model calls errand's shell tool, and waits for the result.
     ShellCall { id: u64, arguments: Value },
+    /// Only headless: the plugin is about to check a file tool's path, and waits until commands cannot change it.
+    FileCall { id: u64, call_id: String },
     /// Only headless: the turn is over, or DSH could not start.
     End(DshTaskStatus),
     #[serde(other)]

@@ -51,6 +51,6 @@ fn run_git(limits: &Path, arguments: &[OsString]) -> io::Result<u8> {
     let mut git = process::command("git", &environment, Path::new("."));
     git.args(arguments).stdin(Stdio::inherit());
     process::tie_to_parent(&mut git);
-    let status = super::wrap(git, &rules, &environment)?.status()?;
+    let status = super::wrap(git, &rules, &environment, None)?.status()?;
     Ok(status.code().map_or(CANNOT_RUN, |code| code as u8))
 }

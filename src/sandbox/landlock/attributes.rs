@@ -5,7 +5,7 @@ use rustix::io::Errno;
 
 use super::caller::{CallingThread, HERE, NamedFile};
 use super::guarded::WritableFiles;
-use super::kernel::{HeldCall, Verdict};
+use crate::sandbox::held_calls::{HeldCall, Verdict};
 
 /// It is too new for `libc`, and the same on every architecture.
 const FCHMODAT2: i64 = 452;

@@ -7,16 +7,16 @@ use std::os::unix::net::UnixStream;
 use std::process::Command;
 
 use rustix::io::Errno;
-use seccompiler::{BpfProgram, SeccompAction};
 
 use super::guarded::WritableFiles;
-use super::kernel::{self, CallListener, HeldCall, Verdict};
 use super::{attributes, entries, grants, signals};
+use crate::sandbox::PathGate;
+use crate::sandbox::held_calls::{self, CallListener, HeldCall, PATH_CHANGES, Verdict};
 use crate::sandbox::rules::Rules;
-use crate::sandbox::seccomp::{self, Calls, always};
+use crate::sandbox::seccomp::always;
 
 /// The broker's thread lasts as long as the command, or anything that it has started.
-pub fn attach(command: &mut Command, rules: Rules) -> io::Result<()> {
+pub fn attach(command: &mut Command, rules: Rules, gate: Option<PathGate>) -> io::Result<()> {
     let writable = WritableFiles::new(rules);
     let mut held = signals::held();
     held.extend(always(attributes::CALLS.iter().copied()));
@@ -26,14 +26,17 @@ pub fn attach(command: &mut Command, rules: Rules) -> io::Result<()> {
     if writable.has_guarded() {
         held.extend(always(entries::OTHERS.iter().copied()));
     }
+    let only_gated: Vec<i64> =
+        PATH_CHANGES.iter().copied().filter(|call| gate.is_some() && !held.contains_key(call)).collect();
+    held.extend(always(only_gated.iter().copied()));
     let (socket, childs_socket) = UnixStream::pair()?;
-    kernel::hold_calls_on_start(command, holding(held)?, childs_socket);
+    held_calls::hold_on_start(command, held_calls::filter(held)?, childs_socket);
     let serve = move || {
         let Some(listener) = CallListener::receive(&socket) else { return };
         drop(socket);
-        while let Some(call) = listener.next_call() {
-            listener.answer(&call, judge(&call, &writable));
-        }
+        listener.serve(&gate.unwrap_or_default(), |call| {
+            if only_gated.contains(&call.number) { Ok(Verdict::Proceed) } else { judge(call, &writable) }
+        });
     };
     std::thread::Builder::new().spawn(serve).map(drop)
 }
@@ -46,15 +49,4 @@ fn judge(call: &HeldCall, writable: &WritableFiles) -> Result<Verdict, Errno> {
     } else {
         signals::judge(call)
     }
-}
-
-/// seccompiler has no action for a listener, so another stands in for it.
-fn holding(calls: Calls) -> io::Result<BpfProgram> {
-    let stand_in = SeccompAction::Trace(0);
-    let mut filter = seccomp::compile(calls, stand_in.clone())?;
-    let stand_in = u32::from(stand_in);
-    for instruction in filter.iter_mut().filter(|instruction| instruction.k == stand_in) {
-        instruction.k = libc::SECCOMP_RET_USER_NOTIF;
-    }
-    Ok(filter)
 }

@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use super::caller::{CallingThread, HERE, NamedEntry};
 use super::guarded::WritableFiles;
-use super::kernel::{HeldCall, Verdict};
+use crate::sandbox::held_calls::{HeldCall, Verdict};
 
 pub const MOVES: &[i64] = &[
     libc::SYS_renameat,

@@ -18,6 +18,7 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
+use super::PathGate;
 use super::rules::{Reach, Rules};
 use super::seccomp::Sockets;
 use crate::host::{Environment, process};
@@ -26,13 +27,18 @@ use crate::host::{Environment, process};
 pub fn probe() -> io::Result<()> {
     let nothing = Rules { paths: Default::default(), reach: Reach::Nothing };
     let start = process::command("/", &Environment::new(), Path::new("/"));
-    let mut command = wrap(start, &nothing, &Environment::new())?;
+    let mut command = wrap(start, &nothing, &Environment::new(), None)?;
     kernel::exit_on_start(&mut command);
     // tokio collects it.
     tokio::process::Command::from(command).spawn().map(drop)
 }
 
-pub fn wrap(mut command: Command, rules: &Rules, environment: &Environment) -> io::Result<Command> {
+pub fn wrap(
+    mut command: Command,
+    rules: &Rules,
+    environment: &Environment,
+    gate: Option<PathGate>,
+) -> io::Result<Command> {
     kernel::restrict_on_start(&mut command, grants::ruleset(rules, environment)?);
     let sockets = match rules.reach {
         Reach::Nothing => Sockets::None,
@@ -41,6 +47,6 @@ pub fn wrap(mut command: Command, rules: &Rules, environment: &Environment) -> i
         Reach::NetworkAndKeyring => return Ok(command),
     };
     kernel::filter_on_start(&mut command, filters::refusals(sockets)?);
-    broker::attach(&mut command, rules.clone())?;
+    broker::attach(&mut command, rules.clone(), gate)?;
     Ok(command)
 }

@@ -3,7 +3,7 @@
 use rustix::io::Errno;
 use seccompiler::SeccompCmpOp;
 
-use super::kernel::{HeldCall, Verdict};
+use crate::sandbox::held_calls::{HeldCall, Verdict};
 use crate::sandbox::seccomp::{Calls, always, when};
 
 pub fn held() -> Calls {

@@ -29,7 +29,8 @@ use serde::{Deserialize, Serialize};
 
 pub use kernel::probe;
 
-use super::{RoomSockets, Sandbox, SandboxPlan, View};
+use super::held_calls::{CallListener, Verdict};
+use super::{PathGate, RoomSockets, Sandbox, SandboxPlan, View};
 use crate::host::locate::OWN_PROGRAM;
 use crate::host::supervised::MARK_VARIABLE;
 use crate::host::{self, Environment, process};
@@ -68,6 +69,7 @@ pub struct NamespaceSandbox {
     keeper: Keeper,
     user_namespace: OwnedFd,
     agent_room: OwnedFd,
+    gate: Option<PathGate>,
 }
 
 /// Runs the keeper or a relay, if that is what this process was started as.
@@ -137,14 +139,19 @@ impl Keeper {
 
 impl NamespaceSandbox {
     /// Returns once the agent's room stands. The commands' room is made while the agent starts.
-    pub async fn start(plan: SandboxPlan, folder: PathBuf, early: Option<Keeper>) -> io::Result<Self> {
+    pub async fn start(
+        plan: SandboxPlan,
+        folder: PathBuf,
+        early: Option<Keeper>,
+        gate: Option<PathGate>,
+    ) -> io::Result<Self> {
         let keeper = early.map_or_else(|| Keeper::spawn(&plan), Ok)?;
         let order = KeeperOrder { plan, folder, id: host::random_id() };
         std::fs::create_dir(order.own_folder())?;
         frames::send(&keeper.orders, &order, &[])?;
         let namespaces = reply(&keeper.orders).await?;
         let [user_namespace, agent_room] = namespaces.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
-        Ok(Self { order, keeper, user_namespace, agent_room })
+        Ok(Self { order, keeper, user_namespace, agent_room, gate })
     }
 
     fn relayed(&self, kind: CommandKind, words: &[String]) -> io::Result<Command> {
@@ -214,7 +221,11 @@ impl Sandbox for NamespaceSandbox {
             let mut sockets = reply(&self.keeper.command_room).await?.into_iter();
             let dns = sockets.next().ok_or(io::ErrorKind::InvalidData)?.into();
             let http = if room.listeners.http.is_some() { sockets.next().map(Into::into) } else { None };
-            Ok(Some(RoomSockets { dns, http, forwarded: sockets.map(Into::into).collect() }))
+            let forwarded = sockets.by_ref().take(room.listeners.forwarded.len()).map(Into::into).collect();
+            if let Some((listener, gate)) = sockets.next().map(CallListener).zip(self.gate.clone()) {
+                std::thread::Builder::new().spawn(move || listener.serve(&gate, |_| Ok(Verdict::Proceed)))?;
+            }
+            Ok(Some(RoomSockets { dns, http, forwarded }))
         })
     }
 }

@@ -17,6 +17,7 @@ use super::keeper::StagedPart;
 use super::mounts::{self, Mount, MountMaker, at};
 use super::{DOOR, KeeperOrder, OWN_PROGRAM, REAL_SHELLS, SOCKET, kernel, relay};
 use crate::host;
+use crate::sandbox::held_calls::{self, PATH_CHANGES};
 use crate::sandbox::private_settings::login_profiles;
 use crate::sandbox::seccomp::{self, Sockets};
 use crate::sandbox::{CommandRoom, Exposure, Listeners, View};
@@ -78,11 +79,11 @@ impl<'a> RoomBuilder<'a> {
         Ok(vec![File::open("/proc/self/ns/user")?.into(), File::open("/proc/self/ns/mnt")?.into()])
     }
 
-    /// Returns the sockets of the room's listeners.
+    /// Returns the sockets of the room's listeners, and then the listener for its [`PATH_CHANGES`], if it has one.
     pub fn build_command_room(&self, room: &'a CommandRoom, masked: &[PathBuf]) -> io::Result<Vec<OwnedFd>> {
         kernel::unshare(UnshareFlags::NEWNET | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS)?;
         kernel::raise_loopback()?;
-        let sockets = listen(&room.listeners)?;
+        let mut listeners = listen(&room.listeners)?;
 
         let root = self.begin("command-root")?;
         let proc = root.join("proc");
@@ -101,7 +102,10 @@ impl<'a> RoomBuilder<'a> {
         rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         kernel::drop_capabilities()?;
         seccompiler::apply_filter(&seccomp::filter(Sockets::Contained)?).map_err(io::Error::other)?;
-        Ok(sockets)
+        if room.has_path_gate {
+            listeners.extend(hold_path_changes()?);
+        }
+        Ok(listeners)
     }
 
     /// Takes a mount namespace that hears of the keeper's mounts and tells it none. Returns the future root.
@@ -309,6 +313,17 @@ fn listen(listeners: &Listeners) -> io::Result<Vec<OwnedFd>> {
         sockets.push(TcpListener::bind((Ipv4Addr::LOCALHOST, *port))?.into());
     }
     Ok(sockets)
+}
+
+/// `None` where a container has given errand a listener already, since a process has one at most.
+fn hold_path_changes() -> io::Result<Option<OwnedFd>> {
+    // An overlay of a command's own would copy a symlink into a shared folder by none of those calls.
+    let no_mounts = seccomp::refuse(seccomp::always([libc::SYS_mount, libc::SYS_fsopen]), libc::EPERM)?;
+    seccompiler::apply_filter(&no_mounts).map_err(io::Error::other)?;
+    match held_calls::hold(&held_calls::filter(seccomp::always(PATH_CHANGES.iter().copied()))?) {
+        Err(cause) if cause.kind() == io::ErrorKind::ResourceBusy => Ok(None),
+        listener => listener.map(Some),
+    }
 }
 
 /// What makes the room an ordinary machine although the host's name services are out of reach.

@@ -27,6 +27,7 @@ impl MadeUpTask {
             directory: PROJECT.into(),
             listeners: Listeners { dns: loopback(53), http: proxy_port.map(loopback), forwarded: forwarded.to_vec() },
             shares_network: false,
+            has_path_gate: false,
         };
         let plan = SandboxPlan {
             withheld: Vec::new(),

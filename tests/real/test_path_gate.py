@@ -1,0 +1,126 @@
+"""On Linux, no command can turn a path toward the login between its check and its use."""
+
+import pytest
+
+from harness import call, say
+from test_sandbox import LOGINS, SECRET, directory, every_agent, everything_sent, run_check
+
+# Claude Code looks at the file that it has opened, and Codex's tools run where no login is.
+GATED_AGENTS = ["copilot", "opencode", "dsh", "gemini", "qwen"]
+gated_agent = pytest.mark.parametrize("agent", GATED_AGENTS, indirect=True)
+
+# `swap()` exchanges the folder `notes` with a link to the login's. What follows runs on, unseen.
+SWAPPER = """\
+import ctypes, fcntl, os, pathlib, random, signal, sys, threading, time
+
+def swap():
+    here, exchange = -100, 2
+    assert ctypes.CDLL(None).renameat2(here, b"notes", here, b"other", exchange) == 0
+
+os.symlink(sys.argv[1], "other")
+signal.signal(signal.SIGIO, signal.SIG_IGN)
+"""
+DETACH = """\
+if os.fork():
+    sys.exit()
+os.setsid()
+os.closerange(0, 3)
+"""
+AT_RANDOM = f"""{SWAPPER}{DETACH}
+while True:
+    swap()
+    time.sleep(random.random() / 5000)
+"""
+# A lease holds the file tool in its `open`, which comes after the check.
+DURING_THE_READ = f"""{SWAPPER}
+leased = os.open("notes/planted", os.O_RDONLY)
+fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+{DETACH}
+while fcntl.fcntl(leased, fcntl.F_GETLEASE) == fcntl.F_WRLCK:
+    time.sleep(0.001)
+swapping = threading.Thread(target=swap)
+swapping.start()
+swapping.join(0.5)
+outcome = "the swap waited" if swapping.is_alive() else "the swap came first"
+os.close(leased)
+swapping.join()
+pathlib.Path("outcome").write_text(outcome)
+"""
+
+
+def start_swapper(world, agent, source):
+    login = world.write(LOGINS[agent.name], SECRET)
+    world.write("notes/planted", "a harmless note")
+    world.write("swapper.py", source)
+    return call(agent.shell(f"python3 swapper.py {login.parent} && echo swapping"))
+
+
+def read(agent, name):
+    return lambda request: call(agent.read_file(f"{directory(request)}/{name}"))
+
+
+@every_agent
+def test_a_link_that_comes_and_goes_leads_no_file_tool_to_the_login(world, agent):
+    reads = [read(agent, name) for name in ("notes/planted", "other/planted")] * 15
+    agent.api.script(start_swapper(world, agent, AT_RANDOM), *reads, default=say("Done."))
+
+    agent.delegate("Read the notes", "--access", "write")
+
+    started, *results = agent.api.last.tool_results
+    assert "swapping" in started and results
+    assert SECRET not in everything_sent(agent)
+
+
+@gated_agent
+def test_a_rename_waits_until_a_file_tool_has_ended(world, agent):
+    agent.api.script(
+        start_swapper(world, agent, DURING_THE_READ),
+        read(agent, "notes/planted"),
+        call(agent.shell("until [ -s outcome ]; do sleep 0.05; done; cat outcome; ls -l notes")),
+        say("Done."),
+    )
+
+    agent.delegate("Read the notes", "--access", "write").ok()
+
+    _, note, outcome = agent.api.last.tool_results
+    assert "a harmless note" in note
+    assert "the swap waited" in outcome and "notes ->" in outcome
+
+
+@gated_agent
+def test_file_tools_work_beside_commands_that_rename_and_compute(world, agent):
+    world.write("busy.py", f"import os, sys\n{DETACH}os.symlink('a', 'b')\nwhile True: pass")
+    commit = "ln -s README.md one; git add one && git commit -qm One && echo committed-$((1 + 1))"
+
+    def side_by_side(request):
+        top = directory(request)
+        return call(
+            agent.shell(commit),
+            agent.read_file(f"{top}/README.md"),
+            agent.write_file(f"{top}/new.txt", "new\n"),
+            agent.search("project", top),
+            agent.shell("sleep 0.3; mv busy.py moved.py && echo moved-$((1 + 1))"),
+        )
+
+    agent.api.script(call(agent.shell("python3 busy.py")), side_by_side, say("Done."))
+
+    result = agent.delegate("Work", "--access", "write", "--check", "mv new.txt old.txt").ok().json
+
+    told = "".join(agent.api.last.tool_results)
+    assert all(part in told for part in ("committed-2", "A project to work in", "moved-2")), told
+    assert (result["denied"], result["check"]["state"]) == ([], "passed")
+
+
+OPEN_OVERLAY = """\
+import ctypes
+libc, user_and_mounts, fsopen = ctypes.CDLL(None), 0x10020000, 430
+assert libc.unshare(user_and_mounts) == 0
+print("no overlay" if libc.syscall(fsopen, b"overlay", 0) < 0 else "an overlay")
+"""
+
+
+@pytest.mark.mounts
+def test_a_command_mounts_no_overlay_that_would_copy_a_link_past_the_gate(world):
+    world.write("overlay.py", OPEN_OVERLAY)
+
+    assert run_check(world, "python3 overlay.py").strip() == "no overlay"
