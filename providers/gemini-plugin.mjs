@@ -168,11 +168,17 @@ function askAboutPath(tool, config) {
     const params = { ...given, [argument]: given[argument] || '.' };
     const call = buildOrReport(tool.name, original, params);
     confineSearch(call);
-    const [own] = call.toolLocations();
     const spelled = resolve(config.getTargetDir(), params[argument]);
     // The searches decode a `%61` in their path, and a listing does not.
     const isListing = tool.name === 'list_directory';
-    const path = own?.path ?? (isListing ? spelled : core.resolveToRealPath(spelled));
+    const pathOf = (/** @type {any} */ built) =>
+      built.toolLocations()[0]?.path ?? (isListing ? spelled : core.resolveToRealPath(spelled));
+    const path = pathOf(call);
+    // A tool follows the links anew, and commands could change them until errand was asked.
+    wrap(call, 'execute', async (execute, ...rest) => {
+      if (pathOf(original(params)) !== path) throw new Error(`${spelled} has changed. Try again.`);
+      return execute(...rest);
+    });
     if (tool.name === 'glob') confineGlob(call, path);
     const title = [tool.name, params.pattern, path].filter(Boolean).join(' ');
     call.toolLocations = () => [{ path }];

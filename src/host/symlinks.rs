@@ -55,13 +55,15 @@ fn walk(root: &Path, path: &Path, links: &mut Vec<(PathBuf, PathBuf)>) -> Option
         if reached.starts_with("/proc") {
             return None;
         }
-        if let Ok(target) = root.join(reached.strip_prefix("/").ok()?).read_link() {
-            if links.len() == MOST_LINKS {
-                return None;
+        match root.join(reached.strip_prefix("/").ok()?).read_link() {
+            Ok(target) if links.len() < MOST_LINKS => {
+                after = target.join(after);
+                links.push((reached.clone(), target));
+                reached.pop();
             }
-            after = target.join(after);
-            links.push((reached.clone(), target));
-            reached.pop();
+            Err(cause) if matches!(cause.raw_os_error(), Some(libc::EINVAL | libc::ENOENT | libc::ENOTDIR)) => {}
+            // A folder that is closed just now, or a path that is too long from here, may hide a link.
+            _ => return None,
         }
         rest = after;
     }
@@ -93,4 +95,17 @@ fn copies(file: &Path) -> Vec<PathBuf> {
     }
     let found = super::matching(&file.with_file_name(""), &format!("{}.*", glob::Pattern::escape(&name)));
     found.filter(|copy| copy.is_file()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_leads_nowhere_if_a_step_cannot_be_looked_at() {
+        let root = tempfile::tempdir().unwrap();
+        std::os::unix::fs::symlink("/there", root.path().join("link")).unwrap();
+        assert_eq!(resolve_under(root.path(), "/link/new".as_ref()), Some("/there/new".into()));
+        assert_eq!(resolve_under(root.path(), &Path::new("/").join("x".repeat(5000))), None);
+    }
 }

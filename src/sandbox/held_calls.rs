@@ -24,18 +24,21 @@ const ONE_FILE_BYTES: usize = rustix::cmsg_space!(ScmRights(1));
 /// After this, a call that waits at the [`PathGate`] fails.
 const GATE_LIMIT: Duration = Duration::from_secs(30);
 
-/// The calls that can put a symlink on a path.
+/// The calls that can make a path lead to another file. A new folder in a link's place changes where `..` leads.
 pub const PATH_CHANGES: &[i64] = &[
     libc::SYS_renameat,
     libc::SYS_renameat2,
     libc::SYS_linkat,
     libc::SYS_symlinkat,
+    libc::SYS_mkdirat,
     #[cfg(target_arch = "x86_64")]
     libc::SYS_rename,
     #[cfg(target_arch = "x86_64")]
     libc::SYS_link,
     #[cfg(target_arch = "x86_64")]
     libc::SYS_symlink,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_mkdir,
 ];
 
 /// seccompiler has no action for a listener, so another stands in for it.
@@ -88,6 +91,7 @@ pub fn hold_on_start(command: &mut Command, filter: BpfProgram, socket: UnixStre
 pub struct CallListener(pub OwnedFd);
 
 /// A call that waits for its answer.
+#[derive(Clone, Copy)]
 pub struct HeldCall {
     id: u64,
     pub thread: u32,
@@ -120,15 +124,27 @@ impl CallListener {
     }
 
     /// Returns once no process has the filter any more.
-    pub fn serve(&self, gate: &PathGate, judge: impl Fn(&HeldCall) -> Result<Verdict, Errno>) {
-        while let Some(call) = self.next_call() {
-            let answer = || self.answer(&call, judge(&call));
-            if !PATH_CHANGES.contains(&(call.number & !seccomp::X32_CALL)) {
-                answer();
-            } else if !gate.pass(call.thread, GATE_LIMIT, answer) {
-                self.answer(&call, Err(Errno::BUSY));
+    pub fn serve(&self, gate: &PathGate, judge: impl Fn(&HeldCall) -> Result<Verdict, Errno> + Sync) {
+        let answer = |call: HeldCall| self.answer(&call, judge(&call));
+        let passes = |call: HeldCall, patience| gate.pass(call.thread, patience, || answer(call));
+        let refuse = |call: HeldCall| self.answer(&call, Err(Errno::BUSY));
+        std::thread::scope(|scope| {
+            while let Some(call) = self.next_call() {
+                if !PATH_CHANGES.contains(&(call.number & !seccomp::X32_CALL)) {
+                    answer(call);
+                } else if !passes(call, Duration::ZERO) {
+                    // On a thread of its own, so that other calls are still taken.
+                    let wait = move || {
+                        if !passes(call, GATE_LIMIT) {
+                            refuse(call);
+                        }
+                    };
+                    if std::thread::Builder::new().spawn_scoped(scope, wait).is_err() {
+                        refuse(call);
+                    }
+                }
             }
-        }
+        });
     }
 
     fn next_call(&self) -> Option<HeldCall> {

@@ -1,7 +1,7 @@
 //! Keeps commands from changing where a path leads while one of the agent's file tools is at work.
 //!
 //! Such a tool runs beside the agent's login, and opens a path some time after the path was checked. A command could
-//! put a symlink to the login there in between. That takes a rename, a link or a symlink, so those calls wait.
+//! put a symlink to the login there in between. So its renames, links and new folders wait.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Condvar, Mutex};
@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::host::{ThreadState, lock};
 
 /// After this, a file tool is refused since a command's call may still be under way.
-const CLOSING_LIMIT: Duration = Duration::from_secs(10);
+const CLOSING_LIMIT: Duration = Duration::from_secs(120);
 /// A thread that has run its own code for so many ticks, of 10 ms each, has left the call that it was in.
 const TICKS_PAST_CALL: u64 = 10;
 
@@ -71,6 +71,7 @@ impl PathGate {
     }
 
     /// The kernel does not say when a call has ended, but a thread that sleeps, or runs its own code, is in none.
+    /// Only on FUSE may it sleep within the call.
     fn is_drained(&self) -> bool {
         let mut state = lock(&self.0.state);
         state.passing.retain(|thread, first_ticks| {

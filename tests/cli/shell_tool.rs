@@ -139,3 +139,26 @@ fn a_timeout_a_cancelled_call_and_an_interrupt_each_end_the_command() {
         assert_holds(&log, part);
     }
 }
+
+#[test]
+fn a_file_request_that_no_end_will_follow_holds_up_no_command() {
+    let world = World::new();
+    let update = |fields: Value| {
+        let params = json!({"sessionId": "s", "update": fields});
+        json!({"send": {"jsonrpc": "2.0", "method": "session/update", "params": params}})
+    };
+    let failed = json!({"sessionUpdate": "tool_call", "toolCallId": "late", "title": "Read", "kind": "read", "status": "failed"});
+    let call = json!({"toolCallId": "late", "locations": [{"path": world.path("README.md")}]});
+    let options = json!([{"optionId": "late-yes", "name": "Yes", "kind": "allow_once"}]);
+    let params = json!({"sessionId": "s", "toolCall": call, "options": options});
+    let late = json!({"jsonrpc": "2.0", "id": "late", "method": "session/request_permission", "params": params});
+    let unannounced = json!({"ask": {"kind": "read", "path": "{dir}/README.md"}});
+    let steps = json!([update(failed), {"request": late}, unannounced, command("mkdir $TMPDIR/new && echo made")]);
+
+    let result = world.run("fake", steps, &[]);
+
+    assert_eq!(output(&result).trim(), "made\n[exit status 0]");
+    let outcomes: Vec<Value> = world.record().iter().map(|message| message["result"]["outcome"].clone()).collect();
+    assert!(outcomes.contains(&json!({"outcome": "cancelled"})), "{outcomes:?}");
+    assert!(outcomes.contains(&json!({"outcome": "selected", "optionId": "yes"})), "{outcomes:?}");
+}

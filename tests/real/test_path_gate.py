@@ -1,4 +1,4 @@
-"""On Linux, no command can turn a path toward the login between its check and its use."""
+"""On Linux, no command can turn a path toward the login once the path has been checked."""
 
 import pytest
 
@@ -9,7 +9,7 @@ from test_sandbox import LOGINS, SECRET, directory, every_agent, everything_sent
 GATED_AGENTS = ["copilot", "opencode", "dsh", "gemini", "qwen"]
 gated_agent = pytest.mark.parametrize("agent", GATED_AGENTS, indirect=True)
 
-# `swap()` exchanges the folder `notes` with a link to the login's. What follows runs on, unseen.
+# `swap()` exchanges `notes` with a link to the login's folder.
 SWAPPER = """\
 import ctypes, fcntl, os, pathlib, random, signal, sys, threading, time
 
@@ -48,9 +48,11 @@ pathlib.Path("outcome").write_text(outcome)
 """
 
 
-def start_swapper(world, agent, source):
+def start_swapper(world, agent, source, folder="notes"):
     login = world.write(LOGINS[agent.name], SECRET)
-    world.write("notes/planted", "a harmless note")
+    world.write(f"{folder}/planted", "a harmless note")
+    if folder != "notes":
+        world.path("notes").symlink_to(folder)
     world.write("swapper.py", source)
     return call(agent.shell(f"python3 swapper.py {login.parent} && echo swapping"))
 
@@ -60,9 +62,10 @@ def read(agent, name):
 
 
 @every_agent
-def test_a_link_that_comes_and_goes_leads_no_file_tool_to_the_login(world, agent):
+@pytest.mark.parametrize("folder", ["notes", "behind-a-link"])
+def test_a_link_that_comes_and_goes_leads_no_file_tool_to_the_login(world, agent, folder):
     reads = [read(agent, name) for name in ("notes/planted", "other/planted")] * 15
-    agent.api.script(start_swapper(world, agent, AT_RANDOM), *reads, default=say("Done."))
+    agent.api.script(start_swapper(world, agent, AT_RANDOM, folder), *reads, default=say("Done."))
 
     agent.delegate("Read the notes", "--access", "write")
 

@@ -34,7 +34,7 @@ use crate::task::{Code, Error, Image, Purpose, Result, ToolCall, ToolKind};
 use dialect::SpokenDialect;
 use messages::{AcpEnvelope, AcpHello, AcpPermissionRequest, PromptOutcome};
 use threads::AcpSession;
-use turn::{AcpTurnReader, PromptEnding};
+use turn::{AcpTurnReader, CallStage, PromptEnding};
 
 /// How often an agent whose turn was ended by a rejection is told to go on.
 const MOST_CONTINUATIONS: usize = 2;
@@ -90,10 +90,16 @@ impl AcpState {
     async fn verdict(&self, call: ToolCall, mut asked: AcpPermissionRequest) -> RequestPermissionResponse {
         let command = self.reader().dialect.quirks.asked_command(&asked.tool_call);
         let is_forbidden = command.is_some_and(|line| command_rules::forbidding(&self.denied_commands, line).is_some());
-        let is_file_call = matches!(call.kind, ToolKind::Read | ToolKind::Edit);
+        let stage = matches!(call.kind, ToolKind::Read | ToolKind::Edit).then(|| self.reader().stage_of(&call));
+        // Only a file call's end opens the gate again.
+        let may_be_checked = match stage {
+            Some(CallStage::Open) => self.link.path_gate.close_for(&call.id).await,
+            Some(CallStage::Ended) => return RequestPermissionResponse::new(RequestPermissionOutcome::Cancelled),
+            Some(CallStage::Unannounced) | None => true,
+        };
         let is_permitted = permission::is_errands_shell(&call)
             || (!is_forbidden
-                && (!is_file_call || self.link.path_gate.close_for(&call.id).await)
+                && may_be_checked
                 && self.link.permits(Ask::Permission(call.clone(), asked.tool_call.raw_input.take())).await);
         // Never `allow_always`: the next call must be judged too.
         let mut chosen = if is_permitted { asked.option(PermissionOptionKind::AllowOnce) } else { None };

@@ -1,6 +1,6 @@
 //! Turns an ACP session's notifications into updates, and judges how a prompt ended.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use agent_client_protocol::v1::schema::{self, Cost, StopReason, ToolCallStatus};
 use serde::Deserialize;
@@ -30,10 +30,21 @@ pub enum PromptEnding {
     Rejected(String),
 }
 
+/// Of the call that a permission request is about.
+pub enum CallStage {
+    /// The agent reports it under another id or not at all, so no end will come.
+    Unannounced,
+    Open,
+    /// The agent had queued the request.
+    Ended,
+}
+
 pub struct AcpTurnReader {
     link: Link,
     pub dialect: SpokenDialect,
     calls: VecDeque<ToolCall>,
+    /// The ids of those that have ended, or whose prompt has.
+    ended: HashSet<String>,
     /// The running command whose output is passed on as it comes, and that output so far.
     live: Option<(String, String)>,
     /// The names under which agents know the tools that errand relays.
@@ -62,6 +73,7 @@ impl AcpTurnReader {
             link,
             dialect,
             calls: VecDeque::new(),
+            ended: HashSet::new(),
             live: None,
             relayed: Vec::new(),
             has_shell_tool: false,
@@ -247,6 +259,9 @@ impl AcpTurnReader {
         let call = self.describe(&fields);
         let was_reported = self.known(&call.id).is_some_and(|known| !permission::is_errands_shell(known));
         self.remember(call.clone());
+        if !is_update {
+            self.ended.remove(&call.id);
+        }
         // The shell tool reports its calls itself.
         if permission::is_errands_shell(&call) {
             if was_reported {
@@ -274,7 +289,11 @@ impl AcpTurnReader {
 
     fn remember(&mut self, call: ToolCall) {
         self.calls.retain(|known| known.id != call.id);
-        self.calls.truncate(REMEMBERED_CALLS);
+        if self.calls.len() > REMEMBERED_CALLS
+            && let Some(oldest) = self.calls.pop_back()
+        {
+            self.ended.remove(&oldest.id);
+        }
         self.calls.push_front(call);
     }
 
@@ -289,6 +308,7 @@ impl AcpTurnReader {
         if !succeeded && let Some(text) = self.dialect.quirks.failure_text(fields.raw_output) {
             self.link.report(Update::ToolOutput { call: id.clone(), text });
         }
+        self.ended.insert(id.clone());
         self.link.report(Update::ToolEnded { call: id, succeeded });
     }
 
@@ -327,6 +347,14 @@ impl AcpTurnReader {
                 ToolCall { kind: known.kind, name: known.name.clone(), ..call }
             }
             _ => call,
+        }
+    }
+
+    pub fn stage_of(&self, call: &ToolCall) -> CallStage {
+        match self.known(&call.id) {
+            None => CallStage::Unannounced,
+            Some(_) if self.ended.contains(&call.id) && !self.dialect.quirks.announces_by_asking() => CallStage::Ended,
+            Some(_) => CallStage::Open,
         }
     }
 
@@ -374,6 +402,7 @@ impl AcpTurnReader {
 
     pub fn end(&mut self, reply: Result<PromptOutcome>) -> Result<PromptEnding> {
         self.link.path_gate.open();
+        self.ended.extend(self.calls.iter().map(|call| call.id.clone()));
         let ending = reply.and_then(|reply| self.judge(reply));
         self.api_error.take().map_or(ending, Err)
     }

@@ -317,13 +317,14 @@ fn listen(listeners: &Listeners) -> io::Result<Vec<OwnedFd>> {
 
 /// `None` where a container has given errand a listener already, since a process has one at most.
 fn hold_path_changes() -> io::Result<Option<OwnedFd>> {
+    let listener = match held_calls::hold(&held_calls::filter(seccomp::always(PATH_CHANGES.iter().copied()))?) {
+        Err(cause) if cause.kind() == io::ErrorKind::ResourceBusy => return Ok(None),
+        listener => listener?,
+    };
     // An overlay of a command's own would copy a symlink into a shared folder by none of those calls.
     let no_mounts = seccomp::refuse(seccomp::always([libc::SYS_mount, libc::SYS_fsopen]), libc::EPERM)?;
     seccompiler::apply_filter(&no_mounts).map_err(io::Error::other)?;
-    match held_calls::hold(&held_calls::filter(seccomp::always(PATH_CHANGES.iter().copied()))?) {
-        Err(cause) if cause.kind() == io::ErrorKind::ResourceBusy => Ok(None),
-        listener => listener.map(Some),
-    }
+    Ok(Some(listener))
 }
 
 /// What makes the room an ordinary machine although the host's name services are out of reach.
