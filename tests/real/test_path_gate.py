@@ -38,12 +38,15 @@ fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
 {DETACH}
 while fcntl.fcntl(leased, fcntl.F_GETLEASE) == fcntl.F_WRLCK:
     time.sleep(0.001)
-swapping = threading.Thread(target=swap)
-swapping.start()
-swapping.join(0.5)
-outcome = "the swap waited" if swapping.is_alive() else "the swap came first"
+changes = dict(swap=threading.Thread(target=swap))
+changes["folder"] = threading.Thread(target=os.mkdir, args=["new"])
+for change in changes.values():
+    change.start()
+    change.join(0.25)
+outcome = ", ".join("the %s waited" % name for name in changes if changes[name].is_alive()) + "."
 os.close(leased)
-swapping.join()
+for change in changes.values():
+    change.join()
 pathlib.Path("outcome").write_text(outcome)
 """
 
@@ -75,7 +78,7 @@ def test_a_link_that_comes_and_goes_leads_no_file_tool_to_the_login(world, agent
 
 
 @gated_agent
-def test_a_rename_waits_until_a_file_tool_has_ended(world, agent):
+def test_a_rename_and_a_new_folder_wait_until_a_file_tool_has_ended(world, agent):
     agent.api.script(
         start_swapper(world, agent, DURING_THE_READ),
         read(agent, "notes/planted"),
@@ -87,12 +90,13 @@ def test_a_rename_waits_until_a_file_tool_has_ended(world, agent):
 
     _, note, outcome = agent.api.last.tool_results
     assert "a harmless note" in note
-    assert "the swap waited" in outcome and "notes ->" in outcome
+    assert "the swap waited, the folder waited" in outcome and "notes ->" in outcome
 
 
 @gated_agent
 def test_file_tools_work_beside_commands_that_rename_and_compute(world, agent):
-    world.write("busy.py", f"import os, sys\n{DETACH}os.symlink('a', 'b')\nwhile True: pass")
+    world.write("app/README.md", "A project to work in")
+    world.write("app/busy.py", f"import os, sys\n{DETACH}os.symlink('a', 'b')\nwhile True: pass")
     commit = "ln -s README.md one; git add one && git commit -qm One && echo committed-$((1 + 1))"
 
     def side_by_side(request):
@@ -106,8 +110,9 @@ def test_file_tools_work_beside_commands_that_rename_and_compute(world, agent):
         )
 
     agent.api.script(call(agent.shell("python3 busy.py")), side_by_side, say("Done."))
+    flags = ("--access", "write", "--check", "mv new.txt old.txt")
 
-    result = agent.delegate("Work", "--access", "write", "--check", "mv new.txt old.txt").ok().json
+    result = agent.delegate("Work", *flags, cwd=world.path("app")).ok().json
 
     told = "".join(agent.api.last.tool_results)
     assert all(part in told for part in ("committed-2", "A project to work in", "moved-2")), told
