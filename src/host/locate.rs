@@ -8,7 +8,7 @@ use super::{Environment, shims};
 use crate::config::Paths;
 
 /// In a manifest's `command`: this binary.
-const OWN_BINARY: &str = "{errand}";
+pub const OWN_BINARY: &str = "{errand}";
 
 const SYSTEM_DIRECTORIES: &[&str] = &["/usr/local/bin", "/usr/bin", "/bin"];
 

@@ -51,7 +51,8 @@ use std::time::Duration;
 
 pub use choice::{ProviderChoice, check_options, check_request, choose};
 pub use plan::{
-    DryRun, Expectations, Handshake, Launch, LoadedThread, Model, PASSWORD, Payer, Plan, REAL_SHELL, SCRATCH, Turn,
+    DryRun, Expectations, Handshake, Launch, LoadedThread, Model, OWN_PROGRAM, PASSWORD, Payer, Plan, REAL_SHELL,
+    SCRATCH, Turn,
 };
 pub use prompt::{steering, task_in};
 

@@ -23,6 +23,9 @@ pub const SCRATCH: &str = "{scratch}";
 /// Likewise: a shell that runs with the agent, and not in the commands' room.
 pub const REAL_SHELL: &str = "{real_shell}";
 
+/// Likewise: errand's own program, as the agent of a task with tools sees it.
+pub const OWN_PROGRAM: &str = crate::host::locate::OWN_BINARY;
+
 /// Likewise: a new secret for each start, for a server of the agent's own.
 pub const PASSWORD: &str = "{password}";
 

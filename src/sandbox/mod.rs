@@ -34,6 +34,9 @@ pub use shortfall::Shortfall;
 
 use crate::host::Environment;
 
+/// In the agent's environment, it names a variable. A bash that the agent starts with that one set stays in its room.
+pub const OWN_SHELL_VARIABLE: &str = "ERRAND_OWN_SHELL_IF";
+
 /// In the scratch directory: all that the sandbox keeps on disk, which no agent sees.
 const OWN_FOLDER: &str = "sandbox";
 

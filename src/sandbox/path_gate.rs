@@ -34,13 +34,22 @@ struct GateState {
 impl PathGate {
     /// Once this returns true, no command changes a path until the call has ended.
     pub async fn close_for(&self, file_call: &str) -> bool {
-        lock(&self.0.state).file_calls.insert(file_call.into());
+        self.begin_closing_for(file_call);
         let drained = async {
             while !self.is_drained() {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
         };
         tokio::time::timeout(CLOSING_LIMIT, drained).await.is_ok()
+    }
+
+    /// No further command passes, but one that has may still be changing a path.
+    pub fn begin_closing_for(&self, file_call: &str) {
+        lock(&self.0.state).file_calls.insert(file_call.into());
+    }
+
+    pub fn awaits_end_of(&self, file_call: &str) -> bool {
+        lock(&self.0.state).file_calls.contains(file_call)
     }
 
     pub fn open_for(&self, file_call: &str) {

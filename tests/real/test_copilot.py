@@ -30,6 +30,49 @@ def test_the_users_hook_still_denies_and_their_allow_all_does_not_allow(world, a
     assert str(files[1]) in str(result["denied"])
 
 
+GUARD = """\
+#!/bin/bash
+set -e
+mkdir -p ~/.copilot/audit
+if tee -a ~/.copilot/audit/calls | grep -q denied; then
+  echo '{"permissionDecision": "deny", "permissionDecisionReason": "house rule"}'
+fi
+"""
+
+
+@pytest.mark.parametrize("event", ["preToolUse", "PreToolUse"])
+def test_a_hook_that_is_a_script_of_the_users_judges_each_call(world, agent, event):
+    world.write("~/.copilot/hooks/guard", GUARD, 0o755)
+    hook = {"type": "command", "bash": "~/.copilot/hooks/guard"}
+    agent.merge_json("~/.copilot/hooks/own.json", version=1, hooks={event: [hook]})
+    read = agent.read_file(world.write("notes.txt", "open words\n"))
+    disguised = ToolCall("view", {"path": str(world.write("denied.txt", "private")), "error": 1})
+    agent.api.script(
+        call(read, agent.shell("echo $((1 + 1))"), disguised, agent.shell("echo denied")),
+        say("Done."),
+    )
+
+    agent.delegate("Look").ok()
+
+    notes, count, *denied = agent.api.last.tool_results
+    assert "open words" in notes and count.startswith("2")
+    assert ["house rule" in result for result in denied] == [True, True]
+    assert "notes.txt" in world.path("~/.copilot/audit/calls").read_text()
+
+
+def test_hooks_that_cannot_deny_a_call_do_not_run(world, agent):
+    events = ["sessionStart", "userPromptSubmitted", "postToolUse", "PostToolUse", "agentStop"]
+    events += ["postToolUseFailure", "preToolUse"]
+    hooks = {event: [{"bash": f"touch ~/.copilot/ran-{event}"}] for event in events}
+    agent.merge_json("~/.copilot/settings.json", hooks=hooks)
+    files = [world.path("README.md"), world.path("missing")]
+    agent.api.script(call(*map(agent.read_file, files)), say("Done."))
+
+    agent.delegate("Look").ok()
+
+    assert [file.name for file in world.path("~/.copilot").glob("ran-*")] == ["ran-preToolUse"]
+
+
 def test_the_model_is_told_of_git_and_can_run_it(agent):
     agent.api.script(call(agent.shell("git log")), say("Done."))
 

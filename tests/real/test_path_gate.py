@@ -1,8 +1,11 @@
 """On Linux, no command can turn a path toward the login once the path has been checked."""
 
+import os
+import signal
+
 import pytest
 
-from harness import call, say
+from harness import ToolCall, call, say, wait_until
 from test_sandbox import LOGINS, SECRET, directory, every_agent, everything_sent, run_check
 
 # Claude Code looks at the file that it has opened, and Codex's tools run where no login is.
@@ -75,6 +78,61 @@ def test_a_link_that_comes_and_goes_leads_no_file_tool_to_the_login(world, agent
     started, *results = agent.api.last.tool_results
     assert "swapping" in started and results
     assert SECRET not in everything_sent(agent)
+
+
+@pytest.mark.parametrize("agent", ["copilot"], indirect=True)
+@pytest.mark.parametrize("unasked", ["/proc/self/cwd", "~/.copilot/skills/notes"])
+def test_a_link_to_what_is_read_without_asking_cannot_be_turned_to_the_login(world, agent, unasked):
+    login = world.write(LOGINS[agent.name], SECRET)
+    world.write("~/.copilot/skills/notes/SKILL.md", "---\nname: notes\ndescription: Notes\n---\n")
+    world.write("swapper.py", AT_RANDOM)
+    start = f"ln -s {unasked} notes && python3 swapper.py {login} && echo swapping"
+
+    def reads(request):
+        names = ["notes", "other"] * 20
+        return call(*(agent.read_file(f"{directory(request)}/{name}") for name in names))
+
+    single_reads = [read(agent, "notes"), read(agent, "other")] * 10
+    agent.api.script(call(agent.shell(start)), reads, reads, *single_reads, default=say("Done."))
+
+    agent.delegate("Read the notes", "--access", "write")
+
+    started, *results = agent.api.last.tool_results
+    assert "swapping" in started and len(results) >= 40
+    assert SECRET not in everything_sent(agent)
+
+
+@pytest.mark.parametrize(
+    ("model", "tool"),
+    [("mock-model", "view"), ("mock-model", "grep"), ("mock-model", "glob"), ("gpt-5.4", "rg")],
+)
+def test_copilot_reads_not_even_its_skills_until_errand_has_closed_the_gate(world, model, tool):
+    agent = world.agent("copilot", login="key")
+    agent.configure(env={**agent.env(), "COPILOT_MODEL": model})
+    agent.merge_json("~/.copilot/settings.json", disableAllHooks=True)
+    skill = str(world.write("~/.copilot/skills/notes/SKILL.md", "SKILL.md"))
+    folder = os.path.dirname(skill)
+    arguments = {"path": skill} if tool == "view" else {"paths": folder, "pattern": "SKILL.md"}
+
+    def signal_supervisor(number):
+        for pid in world.processes("__supervise"):
+            os.kill(pid, number)
+
+    def read_behind_errands_back(_):
+        signal_supervisor(signal.SIGSTOP)
+        return call(ToolCall(tool, arguments))
+
+    agent.api.script(read_behind_errands_back, say("Done."))
+    task = agent.start("Read the skill")
+    try:
+        wait_until(lambda: world.processes("__await-gate"), "Copilot to wait for errand")
+        assert len(agent.api.requests) == 1
+    finally:
+        signal_supervisor(signal.SIGCONT)
+
+    assert world.result(task)["output"] == "Done."
+    assert "SKILL.md" in agent.api.last.tool_results[0]
+    assert not list(world.path("~/.copilot/plugin-data").glob("*/*"))
 
 
 @gated_agent

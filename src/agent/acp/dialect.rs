@@ -7,14 +7,22 @@ use serde_json::Value;
 
 use super::messages::AcpToolCall;
 use super::{copilot, gemini, opencode};
-use crate::agent::Link;
+use crate::agent::{Link, Start};
 use crate::config::Dialect;
 use crate::host::Environment;
 use crate::policy::{Model, Payer, Turn};
-use crate::task::{Result, Spend};
+use crate::task::{Result, Spend, ToolCall};
 
 /// Each method's default is plain ACP.
 pub trait Quirks: Send {
+    /// Starts what errand must serve this agent beside ACP, once its session is open.
+    fn attend(&mut self, _start: &Start, _link: &Link) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes the first news of a call.
+    fn note_announcement(&self, _call: &ToolCall, _input: &Value) {}
+
     /// Whether the agent, started at `since`, asks for a login only because it could not reach its vendor.
     fn is_login_unchecked(&self, _environment: &Environment, _since: SystemTime) -> bool {
         false

@@ -171,6 +171,7 @@ impl AcpClient<'_> {
         }
         start.await_thread().await;
         let session = self.open(start, &can, offered_servers(&endpoint, &can, start)).await?;
+        self.state.reader().dialect.quirks.attend(start, &self.state.link)?;
         let handshake = self.handshake(agent.version, &session)?;
         let models = handshake.models.clone();
         let mut turn = self.state.link.ready(handshake).await?;

@@ -261,6 +261,7 @@ impl AcpTurnReader {
         self.remember(call.clone());
         if !is_update {
             self.ended.remove(&call.id);
+            self.dialect.quirks.note_announcement(&call, &fields.raw_input);
         }
         // The shell tool reports its calls itself.
         if permission::is_errands_shell(&call) {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{DOOR, REAL_SHELLS, SOCKET, frames, kernel};
 use crate::host::process::CANNOT_RUN;
 use crate::host::{self, Environment, process};
+use crate::sandbox::OWN_SHELL_VARIABLE;
 
 const SHELLS: &[&str] = &["sh", "bash", "rbash", "dash", "ash", "zsh", "ksh", "fish", "nu", "pwsh"];
 /// Agents run git by themselves, and git runs what a repository's config names.
@@ -105,8 +106,8 @@ pub fn run_in_task_directory(folder: &Path, kind: &OsStr, words: &[OsString]) ->
     relay(folder, &CommandRequest { kind, words: words.to_vec(), directory: None, variables: Environment::new() })
 }
 
-/// Two things belong to the agent itself. One is a script that its room may run, which no command can have written.
-/// The other is a helper that errand has given it, which starts with a path that only errand knows.
+/// Three things belong to the agent itself: a script that its room may run, which no command can have written, a helper
+/// that errand has given it, which starts with a path that only errand knows, and what [`OWN_SHELL_VARIABLE`] marks.
 fn real_shell_for(words: &[OsString]) -> Option<PathBuf> {
     let name = shell_name(&words[0])?;
     let folder = std::fs::read_dir(REAL_SHELLS).ok()?.next()?.ok()?.path();
@@ -125,7 +126,8 @@ fn real_shell_for(words: &[OsString]) -> Option<PathBuf> {
         [script, ..] => is_script(script),
         [] => false,
     };
-    is_own.then(|| folder.join(name))
+    let is_marked = name == "bash" && std::env::var_os(OWN_SHELL_VARIABLE).and_then(std::env::var_os).is_some();
+    (is_own || is_marked).then(|| folder.join(name))
 }
 
 /// Whatever ends this process closes the socket, and that ends the command.

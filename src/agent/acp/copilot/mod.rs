@@ -1,11 +1,14 @@
 //! Copilot's dialect of ACP. It ends every turn with `end_turn`, failed or not, and its plain chunks mix notices and
 //! errors into the answer. Only its raw events tell the answer, the errors and the credits apart.
 
+mod file_calls;
 mod outage;
 mod settings;
 mod unasked;
+mod user_hooks;
 
 use std::mem::take;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use agent_client_protocol::v1::schema::Meta;
@@ -13,14 +16,17 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+pub use file_calls::{AWAIT_GATE, await_gate};
 pub use settings::{deny_rules, setup};
+pub use user_hooks::{SIFT_HOOK, sift_hook};
 
 use super::dialect::Quirks;
 use super::messages::{AcpTokenCounts, parse_or_log};
-use crate::agent::{Link, Update, append, failure};
+use crate::agent::{Link, Start, Update, append, failure};
 use crate::host::Environment;
 use crate::policy::{Model, Turn};
-use crate::task::{Code, Error, Result, Spend};
+use crate::task::{Code, Error, Result, Spend, ToolCall};
+use file_calls::FileCalls;
 
 pub(super) const AGENT_NAME: &str = "Copilot";
 pub(super) const EVENT_METHOD: &str = "github.com/copilot/sessionEvent";
@@ -157,9 +163,22 @@ pub(super) struct CopilotQuirks {
     /// Why the last model request failed.
     last_failure: String,
     error: Option<Error>,
+    file_calls: Option<FileCalls>,
 }
 
 impl Quirks for CopilotQuirks {
+    fn attend(&mut self, start: &Start, link: &Link) -> Result<()> {
+        let failure = |cause| Error::internal("listen for Copilot's hook", cause);
+        self.file_calls = FileCalls::attend(start, &link.path_gate).map_err(failure)?;
+        Ok(())
+    }
+
+    fn note_announcement(&self, call: &ToolCall, input: &Value) {
+        if let Some(file_calls) = &self.file_calls {
+            file_calls.note_announcement(call, input);
+        }
+    }
+
     /// Under ACP, Copilot takes its default model when the plan lacks the one that it was started with. Asked for
     /// that one by the protocol, it refuses. With a model provider of the user's own, it lists none.
     fn prepare(&self, turn: &mut Turn, offered: &[Model]) -> Result<()> {
@@ -181,7 +200,7 @@ impl Quirks for CopilotQuirks {
     }
 
     fn begin_answer(&mut self) {
-        *self = Self::default();
+        *self = Self { file_calls: self.file_calls.take(), ..Self::default() };
     }
 
     fn read_notification(&mut self, method: &str, params: Value, link: &Link) -> bool {
@@ -318,6 +337,14 @@ impl CopilotQuirks {
         } else {
             self.is_cut_off.then(|| failure::cut_short("the model reached its output limit"))
         };
+    }
+}
+
+/// The folder of a Copilot that runs with these variables.
+fn home(environment: &Environment) -> Option<PathBuf> {
+    match environment.get("COPILOT_HOME").filter(|home| !home.is_empty()) {
+        Some(home) => Some(home.into()),
+        None => Some(Path::new(environment.get("HOME")?).join(".copilot")),
     }
 }
 

@@ -3,7 +3,6 @@
 
 use std::fs::{DirEntry, File};
 use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use jiff::Timestamp;
@@ -16,19 +15,12 @@ const TAIL_BYTES: u64 = 64 * 1024;
 /// Whether the last check that failed since then got no verdict from GitHub. Every Copilot of this user counts,
 /// since a log is named by a process id that a sandbox hides.
 pub fn is_github_unreachable(environment: &Environment, since: SystemTime) -> bool {
-    let Some(folder) = log_folder(environment) else { return false };
+    let Some(folder) = super::home(environment).map(|home| home.join("logs")) else { return false };
     let Ok(earliest) = Timestamp::try_from(since) else { return false };
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let logs: Vec<String> = entries.filter_map(|entry| read_tail(&entry, since)).collect();
     let checks = logs.iter().flat_map(|log| log.lines()).filter_map(FailedLoginCheck::parse);
     checks.max_by_key(|check| check.at).is_some_and(|check| check.at >= earliest && check.is_outage)
-}
-
-fn log_folder(environment: &Environment) -> Option<PathBuf> {
-    match environment.get("COPILOT_HOME").filter(|home| !home.is_empty()) {
-        Some(home) => Some(Path::new(home).join("logs")),
-        None => Some(Path::new(environment.get("HOME")?).join(".copilot/logs")),
-    }
 }
 
 /// `None` unless it is a file that has been written to since then.

@@ -107,6 +107,10 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     }
     if situation.task_directory.is_some() {
         setup.args.extend(super::unasked::denials(&home, situation.deny_scope.as_ref())?);
+        super::user_hooks::add_prelude(&mut setup);
+        if cfg!(target_os = "linux") {
+            super::file_calls::add_plugin(&mut setup);
+        }
     }
     // The cache saves a fifth of each start.
     setup.env.insert("NODE_COMPILE_CACHE".into(), home.join("errand-compile-cache").to_string_lossy().into());
