@@ -43,5 +43,11 @@ class Proxy(LoopbackServer):
         exchange.end_headers()
         exchange.close_connection = True
         context = authority.server_context(host)
-        with context.wrap_socket(exchange.connection, server_side=True) as tunnel:
+        try:
+            tunnel = context.wrap_socket(exchange.connection, server_side=True)
+        except ssl.SSLError as refusal:
+            if "UNKNOWN_CA" not in str(refusal):
+                raise
+            return self.seen.append(f"DISTRUSTED {host}")
+        with tunnel:
             Exchange(tunnel, exchange.client_address, self)

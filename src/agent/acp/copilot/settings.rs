@@ -112,6 +112,7 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
             super::file_calls::add_plugin(&mut setup);
         }
     }
+    super::authorities::shorten_bundle(situation, &mut setup);
     // The cache saves a fifth of each start.
     setup.env.insert("NODE_COMPILE_CACHE".into(), home.join("errand-compile-cache").to_string_lossy().into());
     Ok(setup)
