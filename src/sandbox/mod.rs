@@ -95,6 +95,18 @@ impl EarlyKeeper {
             keeper: unsafe { namespaces::Keeper::fork() }.ok(),
         }
     }
+
+    /// Has it begin the sandbox that [`start`] will probably be asked for. If that fails, `start` tries anew.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    pub fn begin(self, plan: SandboxPlan, scratch: &Path) -> Self {
+        Self {
+            #[cfg(target_os = "linux")]
+            keeper: self
+                .keeper
+                .filter(|_| plan.backend == Backend::Namespaces)
+                .and_then(|keeper| keeper.order_early(plan, make_own_folder(scratch).ok()?).ok()),
+        }
+    }
 }
 
 /// A later sandbox with the same scratch directory has the same `/tmp`, HOME and throwaway changes.
@@ -107,10 +119,7 @@ pub async fn start(
     early: EarlyKeeper,
     gate: &PathGate,
 ) -> io::Result<Box<dyn Sandbox>> {
-    let folder = scratch.join(OWN_FOLDER);
-    for name in ["home", "tmp"] {
-        std::fs::create_dir_all(folder.join(name))?;
-    }
+    let folder = make_own_folder(scratch)?;
     let gate = plan.commands.as_ref().is_some_and(|room| room.has_path_gate).then(|| gate.clone());
     match plan.backend {
         #[cfg(target_os = "linux")]
@@ -119,6 +128,14 @@ pub async fn start(
         }
         _ => Ok(Box::new(without_mounts::RuleSandbox::start(plan, folder, masks, gate)?)),
     }
+}
+
+fn make_own_folder(scratch: &Path) -> io::Result<PathBuf> {
+    let folder = scratch.join(OWN_FOLDER);
+    for name in ["home", "tmp"] {
+        std::fs::create_dir_all(folder.join(name))?;
+    }
+    Ok(folder)
 }
 
 fn no_room_for_commands() -> io::Error {

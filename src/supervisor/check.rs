@@ -159,7 +159,7 @@ impl<'a> Checker<'a> {
         }
         let start = async || {
             let mut confinement = self.plan.launch.confinement.clone();
-            confined::settle(&mut confinement, self.context, &[])
+            confined::add_own_folders(&mut confinement, self.context, &[])
                 .map_err(|cause| Error::internal("start the check", cause))?;
             // Nobody hears this link, so a host that is not granted is refused.
             let (link, _) = Link::new(Default::default());

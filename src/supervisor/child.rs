@@ -73,18 +73,8 @@ impl Child {
         let interrupt = CancellationToken::new();
         let (link, messages) = Link::new(interrupt.clone());
         let steering = link.steering.clone();
-        let directory = match (&launch.directory, &launch.empty_directory) {
-            (Some(directory), _) => directory.clone(),
-            (None, Some(lasting)) => super::guard::make_private(lasting)?,
-            (None, None) => context.scratch.join("empty"),
-        };
         let mut launch = launch.clone();
-        let mut empty = vec![context.scratch.join("empty")];
-        if launch.directory.is_none() {
-            empty.push(directory.clone());
-        }
-        confined::settle(&mut launch.confinement, context, &empty)
-            .map_err(|cause| Error::internal("make the agent's folders", cause))?;
+        let directory = confined::settle(&mut launch, context)?;
         let sandbox = match launch.has_process() {
             true => {
                 Some(RunningSandbox::start(&launch.confinement, &context.scratch, context.take_keeper(), &link).await?)

@@ -12,6 +12,7 @@ use super::SupervisorContext;
 use super::secret_scan::SecretScan;
 use crate::agent::{Link, Message};
 use crate::host::supervised::MARK_VARIABLE;
+use crate::policy::Launch;
 use crate::policy::confinement::Confinement;
 use crate::policy::network::NetworkPlan;
 use crate::policy::places::is_within;
@@ -30,8 +31,39 @@ pub struct RunningSandbox {
     _proxy: AbortOnDropHandle<()>,
 }
 
-/// Adds what only a supervisor knows: its own folders, and its mark. `empty` are those in which an agent may start.
-pub fn settle(confinement: &mut Confinement, context: &SupervisorContext, empty: &[PathBuf]) -> io::Result<()> {
+/// Adds what only a supervisor knows: its own folders, and its mark. Returns the directory of the agent's session.
+pub fn settle(launch: &mut Launch, context: &SupervisorContext) -> Result<PathBuf> {
+    let mut empty = vec![context.scratch.join("empty")];
+    let directory = match (&launch.directory, &launch.empty_directory) {
+        (Some(directory), _) => directory.clone(),
+        (None, Some(lasting)) => super::guard::make_private(lasting)?,
+        (None, None) => empty[0].clone(),
+    };
+    if launch.directory.is_none() {
+        empty.push(directory.clone());
+    }
+    add_own_folders(&mut launch.confinement, context, &empty)
+        .map_err(|cause| Error::internal("make the agent's folders", cause))?;
+    Ok(directory)
+}
+
+/// Has the launch's sandbox built while the door stores its task. Nothing runs in it before that.
+pub fn begin_sandbox(mut launch: Launch, context: &SupervisorContext) {
+    if launch.has_process()
+        && settle(&mut launch, context).is_ok()
+        && let Some(mut plan) = launch.confinement.sandbox
+    {
+        create_missing_folders(&mut plan);
+        context.keeper.set(context.take_keeper().begin(plan, &context.scratch));
+    }
+}
+
+/// `empty` are those in which an agent may start.
+pub fn add_own_folders(
+    confinement: &mut Confinement,
+    context: &SupervisorContext,
+    empty: &[PathBuf],
+) -> io::Result<()> {
     let Some(plan) = &mut confinement.sandbox else { return Ok(()) };
     let temporary = context.scratch.join("tmp");
     plan.agent.0.insert(context.scratch.clone(), Exposure::ReadOnly);

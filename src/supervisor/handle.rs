@@ -53,18 +53,16 @@ pub struct Handle {
 impl Handle {
     /// Returns once the supervisor runs, from when on no SIGSTOP can hold it.
     pub async fn spawn(paths: &Paths, ambient: &Environment) -> Result<Self> {
-        let temporary = std::env::temp_dir();
-        rustix::fs::access(&temporary, rustix::fs::Access::WRITE_OK).map_err(|cause| {
-            Error::internal(&format!("use {}", temporary.display()), cause).hint(
-                "Set TMPDIR to a directory that you can write. In an agent's sandboxed shell, use errand's MCP tools.",
-            )
-        })?;
         let id = host::random_id();
-        let in_state = |cause| store::failure(format!("{}: {cause}", paths.state.display()));
-        let bell = bell::bind(paths, &id).map_err(in_state)?;
-        let log = log_file::create(paths, &id).map_err(in_state)?;
+        let kept = ambient.iter().filter(|(name, _)| KEPT_VARIABLES.contains(&name.as_str()));
+        let environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+        // A new process starts on its parent's core, where it would have to wait for the task's planning.
+        let launching = tokio::task::spawn_blocking({
+            let (id, paths) = (id.clone(), paths.clone());
+            move || launch(&id, &paths, &environment)
+        });
         let (mut launcher, mut line) =
-            start(&id, paths, ambient, bell, log).map_err(|cause| Error::internal("start a supervisor", cause))?;
+            launching.await.map_err(|cause| Error::internal("start a supervisor", cause))??;
         let greeting = tokio::time::timeout(GREETING_LIMIT, await_greeting(&launcher, &mut line)).await;
         // A launcher that was stopped on its way out would hold the bell, and so keep a dead supervisor's waiters.
         let _ = launcher.start_kill();
@@ -72,7 +70,7 @@ impl Handle {
             watch::clean_up_after_dead_supervisor(paths, &id);
             return Err(Error::internal("start a supervisor", "it did not come up").hint(format!(
                 "Check that {} has room, and try again. {} may say more.",
-                temporary.display(),
+                std::env::temp_dir().display(),
                 log_file::path(paths, &id).display()
             )));
         }
@@ -141,18 +139,29 @@ async fn await_greeting(launcher: &Child, line: &mut UnixStream) -> io::Result<(
     }
 }
 
+fn launch(id: &str, paths: &Paths, environment: &Environment) -> Result<(Child, UnixStream)> {
+    let temporary = std::env::temp_dir();
+    rustix::fs::access(&temporary, rustix::fs::Access::WRITE_OK).map_err(|cause| {
+        Error::internal(&format!("use {}", temporary.display()), cause).hint(
+            "Set TMPDIR to a directory that you can write. In an agent's sandboxed shell, use errand's MCP tools.",
+        )
+    })?;
+    let in_state = |cause| store::failure(format!("{}: {cause}", paths.state.display()));
+    let bell = bell::bind(paths, id).map_err(in_state)?;
+    let log = log_file::create(paths, id).map_err(in_state)?;
+    start(id, paths, environment, bell, log).map_err(|cause| Error::internal("start a supervisor", cause))
+}
+
 fn start(
     id: &str,
     paths: &Paths,
-    ambient: &Environment,
+    environment: &Environment,
     bell: UnixListener,
     log: File,
 ) -> io::Result<(Child, UnixStream)> {
-    let kept = ambient.iter().filter(|(name, _)| KEPT_VARIABLES.contains(&name.as_str()));
-    let environment = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
     let program = locate::running_binary();
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    let mut command = process::command(program.ok_or(io::ErrorKind::NotFound)?, &environment, Path::new("/"));
+    let mut command = process::command(program.ok_or(io::ErrorKind::NotFound)?, environment, Path::new("/"));
     command
         .arg0("errand")
         .args([SUPERVISE, id])

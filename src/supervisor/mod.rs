@@ -156,6 +156,10 @@ async fn serve(context: &SupervisorContext) -> Result<()> {
             Ok(())
         }
         Some(Order::Run { task_id, plans }) => {
+            // A workspace's sandbox must wait for its copy.
+            if let Some(plan) = plans.first().filter(|plan| spare.is_none() && plan.workspace_plan.is_none()) {
+                confined::begin_sandbox(plan.launch.clone(), context);
+            }
             // The door hangs up once it has stored the task, or by dying. The store says which.
             let ours = || store.task_with_id(&task_id).map(|task| task.filter(|task| task.supervisor == context.id));
             // A door that is stopped in between does neither.

@@ -1,6 +1,6 @@
 //! The process that makes a sandbox's namespaces, and later lays masks over the project in both rooms.
 
-use std::io;
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -29,7 +29,6 @@ const AGENTS_HEAD_START: Duration = Duration::from_millis(250);
 pub struct StagedPart {
     pub path: PathBuf,
     pub staged_at: PathBuf,
-    borrowing: Borrowing,
 }
 
 /// The body of `errand __sandbox`. Stdin is the supervisor's socket, and stdout the one for the commands' room.
@@ -65,14 +64,26 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
     rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     let maker = MountMaker { stage: order.own_folder().join("stage"), changes: order.folder.join("changes") };
     Mount::empty_folder()?.put_at(&maker.stage)?;
-    let parts = stage(&order.plan.project, &maker)?;
+    rustix::mount::mount_change(&maker.stage, MountPropagationFlags::SHARED)?;
+    let parts = parts_of(&order.plan.project, &maker);
     let builder = RoomBuilder { order: &order, maker: &maker, parts: &parts };
 
+    let (mut hears_of_parts, mut tells_of_parts) = io::pipe()?;
     // SAFETY: nothing has started a thread.
     let Some(agent_room_maker) = unsafe { process::fork() }? else {
-        report(supervisor, builder.build_agent_room());
+        drop(tells_of_parts);
+        let await_parts = || {
+            // The keeper has failed, and reports why.
+            if hears_of_parts.read_exact(&mut [0]).is_err() {
+                std::process::exit(0);
+            }
+        };
+        report(supervisor, builder.build_agent_room(await_parts));
         std::process::exit(0);
     };
+    let borrowings = stage(&order.plan.project, &parts, &maker)?;
+    tells_of_parts.write_all(&[0])?;
+    drop((hears_of_parts, tells_of_parts));
     let ended = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(agent_room_maker), WaitOptions::empty()))?;
     if ended.is_some_and(|(_, status)| status.signaled()) {
         // The supervisor waits for its report, and now hears the keeper's end instead.
@@ -82,7 +93,7 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
     let due = Instant::now() + AGENTS_HEAD_START;
     let mut unbuilt =
         order.plan.commands.as_ref().map(|room| UnbuiltRoom { room, listener, room_report, due, masked: Vec::new() });
-    let filter = parts.iter().find_map(|part| match &part.borrowing {
+    let filter = borrowings.iter().find_map(|borrowing| match borrowing {
         Borrowing::Filtered(filter) => Some(filter),
         Borrowing::Mounted(_) => None,
     });
@@ -92,7 +103,7 @@ unsafe fn keep(supervisor: &UnixStream, room_report: UnixStream) -> io::Result<(
         match need {
             Need::Masks => {
                 let Ok((masks, _)) = frames::receive::<View>(supervisor) else { return Ok(()) };
-                report(supervisor, refresh(&parts, &masks, &maker).map(|()| Vec::new()));
+                report(supervisor, refresh(&parts, &borrowings, &masks, &maker).map(|()| Vec::new()));
                 if let Some(room) = &mut unbuilt {
                     room.masked.extend(masks.0.into_keys());
                 }
@@ -180,14 +191,22 @@ fn report(socket: &UnixStream, outcome: io::Result<Vec<OwnedFd>>) {
     let _ = frames::send(socket, &reply, &files);
 }
 
-fn stage(project: &View, maker: &MountMaker) -> io::Result<Vec<StagedPart>> {
-    let mut parts: Vec<StagedPart> = Vec::new();
-    for (path, exposure) in &project.0 {
-        let staged_at = maker.stage.join(format!("part-{}", parts.len()));
-        let borrowing = stage_part(path, exposure, maker, &staged_at).map_err(at(path))?;
-        parts.push(StagedPart { path: path.clone(), staged_at, borrowing });
-    }
-    Ok(parts)
+fn parts_of(project: &View, maker: &MountMaker) -> Vec<StagedPart> {
+    let place = |number: usize| maker.stage.join(format!("part-{number}"));
+    project
+        .0
+        .keys()
+        .enumerate()
+        .map(|(number, path)| StagedPart { path: path.clone(), staged_at: place(number) })
+        .collect()
+}
+
+/// The stage is shared, so each part appears in a room that is being made, as does what is later mounted on it.
+fn stage(project: &View, parts: &[StagedPart], maker: &MountMaker) -> io::Result<Vec<Borrowing>> {
+    let stage_one = |StagedPart { path, staged_at }: &StagedPart| {
+        stage_part(path, &project.0[path], maker, staged_at).map_err(at(path))
+    };
+    parts.iter().map(stage_one).collect()
 }
 
 fn stage_part(path: &Path, exposure: &Exposure, maker: &MountMaker, place: &Path) -> io::Result<Borrowing> {
@@ -197,15 +216,14 @@ fn stage_part(path: &Path, exposure: &Exposure, maker: &MountMaker, place: &Path
         Exposure::ReadOnly => maker.steady_read_only(path)?.put_at(place)?,
         _ => maker.make(path, exposure)?.put_at(place)?,
     }
-    rustix::mount::mount_change(place, MountPropagationFlags::SHARED | MountPropagationFlags::REC)?;
     Ok(borrowing)
 }
 
-fn refresh(parts: &[StagedPart], masks: &View, maker: &MountMaker) -> io::Result<()> {
+fn refresh(parts: &[StagedPart], borrowings: &[Borrowing], masks: &View, maker: &MountMaker) -> io::Result<()> {
+    if !borrowings.iter().all(Borrowing::is_intact) {
+        return Err(io::Error::other("an ignored folder is no longer mounted in the copy"));
+    }
     for part in parts {
-        if !part.borrowing.is_intact() {
-            return Err(io::Error::other("an ignored folder is no longer mounted in the copy"));
-        }
         // It fails on a part that is no overlay, and so remembers nothing.
         let _ = mounts::forget_lookups(&part.staged_at);
     }

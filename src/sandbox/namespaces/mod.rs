@@ -62,6 +62,8 @@ type KeeperReply = Result<(), String>;
 pub struct Keeper {
     orders: UnixStream,
     command_room: UnixStream,
+    /// What it was told to build before a sandbox was started with it.
+    early_order: Option<KeeperOrder>,
 }
 
 pub struct NamespaceSandbox {
@@ -102,7 +104,7 @@ impl Keeper {
     fn with_sockets() -> io::Result<(Self, [OwnedFd; 2])> {
         let (orders, its_orders) = UnixStream::pair()?;
         let (command_room, its_report) = UnixStream::pair()?;
-        Ok((Self { orders, command_room }, [its_orders.into(), its_report.into()]))
+        Ok((Self { orders, command_room, early_order: None }, [its_orders.into(), its_report.into()]))
     }
 
     fn spawn(plan: &SandboxPlan) -> io::Result<Self> {
@@ -111,6 +113,17 @@ impl Keeper {
         process::tie_to_parent(command.stdin(stdin).stdout(stdout));
         command.spawn()?;
         Ok(keeper)
+    }
+
+    fn order(&self, plan: SandboxPlan, folder: PathBuf) -> io::Result<KeeperOrder> {
+        let order = KeeperOrder { plan, folder, id: host::random_id() };
+        std::fs::create_dir(order.own_folder())?;
+        frames::send(&self.orders, &order, &[])?;
+        Ok(order)
+    }
+
+    pub fn order_early(self, plan: SandboxPlan, folder: PathBuf) -> io::Result<Self> {
+        Ok(Self { early_order: Some(self.order(plan, folder)?), ..self })
     }
 
     /// # Safety
@@ -145,10 +158,9 @@ impl NamespaceSandbox {
         early: Option<Keeper>,
         gate: Option<PathGate>,
     ) -> io::Result<Self> {
-        let keeper = early.map_or_else(|| Keeper::spawn(&plan), Ok)?;
-        let order = KeeperOrder { plan, folder, id: host::random_id() };
-        std::fs::create_dir(order.own_folder())?;
-        frames::send(&keeper.orders, &order, &[])?;
+        let fits = |keeper: &Keeper| keeper.early_order.as_ref().is_none_or(|order| order.plan == plan);
+        let mut keeper = early.filter(fits).map_or_else(|| Keeper::spawn(&plan), Ok)?;
+        let order = keeper.early_order.take().map_or_else(|| keeper.order(plan, folder), Ok)?;
         let namespaces = reply(&keeper.orders).await?;
         let [user_namespace, agent_room] = namespaces.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
         Ok(Self { order, keeper, user_namespace, agent_room, gate })

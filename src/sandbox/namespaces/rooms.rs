@@ -60,11 +60,13 @@ pub struct RoomBuilder<'a> {
 }
 
 impl<'a> RoomBuilder<'a> {
-    /// Returns the user namespace and the room's mount namespace.
-    pub fn build_agent_room(&self) -> io::Result<Vec<OwnedFd>> {
+    /// Returns the user namespace and the room's mount namespace. The keeper stages the parts meanwhile.
+    pub fn build_agent_room(&self, await_parts: impl FnOnce()) -> io::Result<Vec<OwnedFd>> {
         let root = self.begin("agent-root")?;
         Mount::of(Path::new("/proc"))?.read_only()?.put_at(&root.join("proc"))?;
-        self.furnish(&root, &self.agent_layout(), Occupant::Agent)?;
+        let layout = self.agent_layout();
+        await_parts();
+        self.furnish(&root, &layout, Occupant::Agent)?;
         let has_commands = self.order.plan.commands.is_some();
         if has_commands {
             let door = inside(&root, Path::new(DOOR));
