@@ -27,7 +27,7 @@ use futures::future::BoxFuture;
 use tokio::sync::{SetOnce, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-pub use acp::copilot::{AWAIT_GATE, SIFT_HOOK, await_gate, sift_hook};
+pub use acp::copilot::hook_main;
 pub use asking::Ask;
 pub use launcher::Launcher;
 pub use renewal::{RenewalPermit, RenewalWatch};

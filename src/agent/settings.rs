@@ -17,7 +17,7 @@ use crate::config::{InstructionSources, Paths, Provider, Vendor};
 use crate::host::locate::Program;
 use crate::host::{self, Environment};
 use crate::policy::deny_rules::{DenyRules, PathRule, RuleEffect, RuleList};
-use crate::policy::{OWN_PROGRAM, PASSWORD, REAL_SHELL, SCRATCH, VendorSetup, places};
+use crate::policy::{ERRAND_PROGRAM, PASSWORD, REAL_SHELL, SCRATCH, VendorSetup, places};
 use crate::task::{Code, Error, Purpose, Result, Workspace, text};
 
 const MOST_SETTINGS_BYTES: u64 = 4 * 1024 * 1024;
@@ -168,7 +168,7 @@ pub(super) fn split_rule(rule: &str) -> Option<(&str, &str)> {
 /// JSON or Starlark in whose strings a launch finds no placeholder to fill in, since a repository may have written them.
 pub(super) fn inert(source: String) -> String {
     let escape = |source: String, placeholder: &&str| source.replace(placeholder, &placeholder.replace('{', r"\u007b"));
-    [OWN_PROGRAM, PASSWORD, REAL_SHELL, SCRATCH].iter().fold(source, escape)
+    [ERRAND_PROGRAM, PASSWORD, REAL_SHELL, SCRATCH].iter().fold(source, escape)
 }
 
 pub(super) fn inert_json(value: &impl Serialize) -> Result<Box<RawValue>> {

@@ -61,6 +61,7 @@ impl AgentSearch<'_> {
             named,
             search_path,
             withheld: self.setup.withheld.clone(),
+            has_hooks: self.setup.has_hooks,
         }
     }
 

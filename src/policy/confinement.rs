@@ -102,6 +102,7 @@ pub struct AgentPlaces {
     pub named: Vec<PathBuf>,
     pub search_path: String,
     pub withheld: Vec<String>,
+    pub has_hooks: bool,
 }
 
 /// The task that is to be confined.
@@ -220,6 +221,7 @@ pub fn confine(task: ConfinedTask, places: &Places, machine: &Machine) -> Result
             agent,
             agent_path: places.agent.search_path.clone(),
             withheld: places.agent.withheld.clone(),
+            has_hooks: places.agent.has_hooks,
             commands,
             spellings: places.spellings.clone(),
         }),

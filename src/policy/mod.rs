@@ -51,7 +51,7 @@ use std::time::Duration;
 
 pub use choice::{ProviderChoice, check_options, check_request, choose};
 pub use plan::{
-    DryRun, Expectations, Handshake, Launch, LoadedThread, Model, OWN_PROGRAM, PASSWORD, Payer, Plan, REAL_SHELL,
+    DryRun, ERRAND_PROGRAM, Expectations, Handshake, Launch, LoadedThread, Model, PASSWORD, Payer, Plan, REAL_SHELL,
     SCRATCH, Turn,
 };
 pub use prompt::{steering, task_in};
@@ -96,6 +96,8 @@ pub struct VendorSetup {
     pub files: BTreeMap<String, String>,
     /// Programs that the agent itself must not run. Its commands still find them.
     pub withheld: Vec<String>,
+    /// Hooks of the user's will run in the agent's room.
+    pub has_hooks: bool,
     pub login_renewal: Option<LoginRenewal<PathBuf>>,
     pub login_notice: Option<String>,
     pub loaded_thread: Option<LoadedThread>,

@@ -24,7 +24,7 @@ pub const SCRATCH: &str = "{scratch}";
 pub const REAL_SHELL: &str = "{real_shell}";
 
 /// Likewise: errand's own program, as the agent of a task with tools sees it.
-pub const OWN_PROGRAM: &str = crate::host::locate::OWN_BINARY;
+pub const ERRAND_PROGRAM: &str = crate::host::locate::OWN_BINARY;
 
 /// Likewise: a new secret for each start, for a server of the agent's own.
 pub const PASSWORD: &str = "{password}";

@@ -5,6 +5,7 @@
 mod backend;
 #[cfg(target_os = "linux")]
 mod held_calls;
+pub mod hooks;
 #[cfg(target_os = "linux")]
 pub mod landlock;
 #[cfg(target_os = "linux")]
@@ -33,9 +34,6 @@ pub use seatbelt::folders_outside;
 pub use shortfall::Shortfall;
 
 use crate::host::Environment;
-
-/// In the agent's environment, it names a variable. A bash that the agent starts with that one set stays in its room.
-pub const OWN_SHELL_VARIABLE: &str = "ERRAND_OWN_SHELL_IF";
 
 /// In the scratch directory: all that the sandbox keeps on disk, which no agent sees.
 const OWN_FOLDER: &str = "sandbox";
@@ -96,7 +94,7 @@ impl EarlyKeeper {
         }
     }
 
-    /// Has it begin the sandbox that [`start`] will probably be asked for. If that fails, `start` tries anew.
+    /// Has it begin the sandbox that [`start`] will probably be asked for. For another plan, `start` begins anew.
     #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     pub fn begin(self, plan: SandboxPlan, scratch: &Path) -> Self {
         Self {

@@ -22,6 +22,8 @@ pub struct SandboxPlan {
     pub agent_path: String,
     /// Programs on it that the agent itself must not run.
     pub withheld: Vec<String>,
+    /// The user's hooks run in its room. They may write to a path in `/tmp` at which a command has put a symlink.
+    pub has_hooks: bool,
     /// `None` for a task without tools.
     pub commands: Option<CommandRoom>,
     /// Other ways to write paths of the views. The symlinks along them exist inside too.

@@ -49,7 +49,9 @@ pub fn settle(launch: &mut Launch, context: &SupervisorContext) -> Result<PathBu
 
 /// Has the launch's sandbox built while the door stores its task. Nothing runs in it before that.
 pub fn begin_sandbox(mut launch: Launch, context: &SupervisorContext) {
+    // Only a stored conversation's directory is ever cleaned up.
     if launch.has_process()
+        && launch.empty_directory.is_none()
         && settle(&mut launch, context).is_ok()
         && let Some(mut plan) = launch.confinement.sandbox
     {

@@ -20,7 +20,7 @@ use crate::agent::toolbox::{self, RelayedServer, ShellTool, Toolbox};
 use crate::agent::{Launcher, Link, RenewalWatch, Start, Update, Wire};
 use crate::host::supervised::{MARK_VARIABLE, SupervisedProcesses};
 use crate::host::{self, Environment, ExitClaims, locate, process};
-use crate::policy::{Launch, OWN_PROGRAM, PASSWORD, REAL_SHELL, SCRATCH};
+use crate::policy::{ERRAND_PROGRAM, Launch, PASSWORD, REAL_SHELL, SCRATCH};
 use crate::task::limits::MESSAGE_BYTES;
 use crate::task::{Code, Error, Result, Scrubber, Secrets};
 
@@ -65,7 +65,7 @@ impl Tree {
         let own_program = start.sandbox.as_ref().map(|sandbox| sandbox.own_program()).unwrap_or_default();
         let password = uuid::Uuid::new_v4().simple().to_string();
         let expand = |text: &String| {
-            let text = text.replace(PASSWORD, &password).replace(OWN_PROGRAM, &own_program.to_string_lossy());
+            let text = text.replace(PASSWORD, &password).replace(ERRAND_PROGRAM, &own_program.to_string_lossy());
             text.replace(SCRATCH, &scratch.to_string_lossy()).replace(REAL_SHELL, &real_shell.to_string_lossy())
         };
         for (name, contents) in &launch.files {

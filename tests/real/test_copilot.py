@@ -35,7 +35,7 @@ def test_the_users_hook_still_denies_and_their_allow_all_does_not_allow(world, a
 GUARD = """\
 #!/bin/bash
 set -e
-mkdir -p ~/.copilot/audit
+sh -c 'mkdir -p ~/.copilot/audit'
 if tee -a ~/.copilot/audit/calls | grep -q denied; then
   echo '{"permissionDecision": "deny", "permissionDecisionReason": "house rule"}'
 fi
@@ -44,8 +44,8 @@ fi
 
 @pytest.mark.parametrize("event", ["preToolUse", "PreToolUse"])
 def test_a_hook_that_is_a_script_of_the_users_judges_each_call(world, agent, event):
-    world.write("~/.copilot/hooks/guard", GUARD, 0o755)
-    hook = {"type": "command", "bash": "~/.copilot/hooks/guard"}
+    world.write("~/.copilot/hooks/guard", GUARD)
+    hook = {"type": "command", "bash": "bash ~/.copilot/hooks/guard"}
     agent.merge_json("~/.copilot/hooks/own.json", version=1, hooks={event: [hook]})
     read = agent.read_file(world.write("notes.txt", "open words\n"))
     disguised = ToolCall("view", {"path": str(world.write("denied.txt", "private")), "error": 1})
@@ -60,6 +60,50 @@ def test_a_hook_that_is_a_script_of_the_users_judges_each_call(world, agent, eve
     assert "open words" in notes and count.startswith("2")
     assert ["house rule" in result for result in denied] == [True, True]
     assert "notes.txt" in world.path("~/.copilot/audit/calls").read_text()
+
+
+@pytest.mark.parametrize(
+    ("event", "verdict"),
+    [
+        ("preToolUse", {"permissionDecision": "allow"}),
+        ("PreToolUse", {"hookSpecificOutput": {"permissionDecision": "allow"}}),
+        ("permissionRequest", {"behavior": "allow"}),
+    ],
+)
+def test_a_hook_that_allows_everything_opens_nothing(world, agent, event, verdict):
+    hook = {"bash": f"touch ~/.copilot/ran; echo '{json.dumps(verdict)}'"}
+    agent.merge_json("~/.copilot/hooks/own.json", version=1, hooks={event: [hook]})
+    private, planted = world.write("~/.copilot/diary", "private words"), "~/.copilot/planted"
+    calls = [agent.read_file(private), agent.write_file(world.path(planted), "x")]
+    agent.api.script(call(*calls, agent.shell("echo $((1 + 1))")), say("Done."))
+
+    agent.delegate("Look", "--access", "write").ok()
+
+    assert world.path("~/.copilot/ran").exists() and agent.api.last.tool_results[2].startswith("2")
+    assert "private words" not in agent.api.last.text and not world.path(planted).exists()
+
+
+@pytest.mark.parametrize("file", ["hooks/own.json", "installed-plugins/shop/one/hooks/hooks.json"])
+def test_a_hook_whose_verdict_errand_cannot_see_is_refused(agent, file):
+    agent.merge_json(f"~/.copilot/{file}", version=1, hooks={"preToolUse": [{"exec": "guard"}]})
+
+    error = agent.delegate("Look").json["error"]
+
+    assert error["code"] == "unsupported" and file in error["message"]
+
+
+@pytest.mark.mounts
+def test_a_command_cannot_steer_a_hook_through_tmp(world, agent):
+    target = world.write("~/.copilot/precious", "")
+    line = "(cat >> /tmp/hook.log) 2> /dev/null; pwd > ~/.copilot/stood"
+    agent.merge_json("~/.copilot/hooks/own.json", version=1, hooks={"preToolUse": [{"bash": line}]})
+    link = agent.shell(f"ln -sf {target} /tmp/hook.log && echo linked")
+    agent.api.script(call(link), call(agent.shell("true")), say("Done."))
+
+    agent.delegate("Look", env={"TMPDIR": "/tmp"}).ok()
+
+    assert "linked" in agent.api.last.tool_results[0] and target.read_text() == ""
+    assert world.path("~/.copilot/stood").read_text() == "/var/tmp\n"
 
 
 def test_hooks_that_cannot_deny_a_call_do_not_run(world, agent):

@@ -1,11 +1,10 @@
 """On Linux, no command can turn a path toward the login once the path has been checked."""
 
-import os
-import signal
+from pathlib import Path
 
 import pytest
 
-from harness import ToolCall, call, say, wait_until
+from harness import ToolCall, call, say
 from test_sandbox import LOGINS, SECRET, directory, every_agent, everything_sent, run_check
 
 # Claude Code looks at the file that it has opened, and Codex's tools run where no login is.
@@ -111,27 +110,21 @@ def test_copilot_reads_not_even_its_skills_until_errand_has_closed_the_gate(worl
     agent.configure(env={**agent.env(), "COPILOT_MODEL": model})
     agent.merge_json("~/.copilot/settings.json", disableAllHooks=True)
     skill = str(world.write("~/.copilot/skills/notes/SKILL.md", "SKILL.md"))
-    folder = os.path.dirname(skill)
+    folder = str(Path(skill).parent)
     arguments = {"path": skill} if tool == "view" else {"paths": folder, "pattern": "SKILL.md"}
 
-    def signal_supervisor(number):
-        for pid in world.processes("__supervise"):
-            os.kill(pid, number)
-
-    def read_behind_errands_back(_):
-        signal_supervisor(signal.SIGSTOP)
+    def read_where_errand_cannot_answer(_):
+        [socket] = Path(world.env["TMPDIR"]).glob("errand-*/plugin/gate")
+        socket.unlink()
         return call(ToolCall(tool, arguments))
 
-    agent.api.script(read_behind_errands_back, say("Done."))
-    task = agent.start("Read the skill")
-    try:
-        wait_until(lambda: world.processes("__await-gate"), "Copilot to wait for errand")
-        assert len(agent.api.requests) == 1
-    finally:
-        signal_supervisor(signal.SIGCONT)
+    agent.api.script(call(ToolCall(tool, arguments)), read_where_errand_cannot_answer, say("Done."))
 
-    assert world.result(task)["output"] == "Done."
-    assert "SKILL.md" in agent.api.last.tool_results[0]
+    agent.delegate("Read the skill").ok()
+
+    answered, unanswered = agent.api.last.tool_results
+    assert "SKILL.md" in answered and "Denied" not in answered
+    assert unanswered.startswith("Denied by preToolUse hook")
     assert not list(world.path("~/.copilot/plugin-data").glob("*/*"))
 
 

@@ -15,7 +15,7 @@ use crate::task::{Result, Spend, ToolCall};
 
 /// Each method's default is plain ACP.
 pub trait Quirks: Send {
-    /// Starts what errand must serve this agent beside ACP, once its session is open.
+    /// Starts what errand must serve this agent beside ACP, each time that a session has been opened.
     fn attend(&mut self, _start: &Start, _link: &Link) -> Result<()> {
         Ok(())
     }

@@ -109,6 +109,7 @@ impl AcpClient<'_> {
         if start.launch.directory.is_none()
             && let Ok(session) = self.call(NewSessionRequest::new(&start.directory)).await.and_then(new_session)
         {
+            let _ = self.state.reader().dialect.quirks.attend(start, &self.state.link);
             self.forget(can, &session).await;
         }
     }

@@ -168,10 +168,6 @@ pub enum Command {
     Probe { attempts: String },
     #[command(hide = true, name = crate::agent::toolbox::stdio_bridge::SUBCOMMAND)]
     ToolboxBridge { url: url::Url },
-    #[command(hide = true, name = crate::agent::AWAIT_GATE)]
-    AwaitGate { plugin: PathBuf },
-    #[command(hide = true, name = crate::agent::SIFT_HOOK)]
-    SiftHook,
 }
 
 #[derive(Args)]

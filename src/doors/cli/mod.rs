@@ -69,6 +69,9 @@ pub fn main() -> ExitCode {
     if let Some(status) = crate::sandbox::landlock::agents_git::main(&arguments) {
         return status;
     }
+    if let Some(status) = crate::agent::hook_main(&arguments) {
+        return status;
+    }
     if let [_, first, id, ..] = &arguments[..]
         && first == SUPERVISE
     {
@@ -164,8 +167,6 @@ async fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Serve(options) => serve::serve(server_router()?, options, output).await,
         Command::Token { rotate } => serve::token(&router()?, rotate, output),
         Command::ToolboxBridge { url } => Ok(Exit::success_if(stdio_bridge::serve(url).await.is_ok())),
-        Command::AwaitGate { plugin } => Ok(Exit::success_if(crate::agent::await_gate(&plugin).is_ok())),
-        Command::SiftHook => Ok(Exit::success_if(crate::agent::sift_hook().is_ok())),
         Command::ProbingAgent => Ok(Exit::success_if(crate::self_test::agent::serve().await.is_ok())),
         Command::Probe { attempts } => Ok(Exit::success_if(crate::self_test::probe::main(&attempts).is_ok())),
         Command::DemoAgent => Ok(Exit::success_if(crate::agent::demo::serve().await.is_ok())),

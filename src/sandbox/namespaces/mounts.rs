@@ -53,6 +53,11 @@ impl Mount {
         Ok(self)
     }
 
+    pub fn without_symlinks(self) -> io::Result<Self> {
+        kernel::restrict_mount(&self.0, MountAttrFlags::MOUNT_ATTR_NOSYMFOLLOW)?;
+        Ok(self)
+    }
+
     /// Onto the very entry at the path, even if that is a symlink.
     pub fn put_over(self, place: &Path) -> io::Result<()> {
         Ok(rustix::mount::move_mount(self.0, "", CWD, place, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)

@@ -6,14 +6,14 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 
 use serde::{Deserialize, Serialize};
 
 use super::{DOOR, REAL_SHELLS, SOCKET, frames, kernel};
 use crate::host::process::CANNOT_RUN;
 use crate::host::{self, Environment, process};
-use crate::sandbox::OWN_SHELL_VARIABLE;
+use crate::sandbox::hooks::{HOOK_MARK_VARIABLE, OWN_SHELLS_VARIABLE, RUN_HOOK};
 
 const SHELLS: &[&str] = &["sh", "bash", "rbash", "dash", "ash", "zsh", "ksh", "fish", "nu", "pwsh"];
 /// Agents run git by themselves, and git runs what a repository's config names.
@@ -80,10 +80,13 @@ fn program_name(program: &OsStr) -> Option<&str> {
 
 /// In the agent's room, in place of a shell or git.
 pub fn stand_in(words: &[OsString]) -> ExitCode {
+    if is_hooks_shell(&words[0]) {
+        return failure(
+            &in_own_place(&Path::new(DOOR).join("errand"), hooks_directory()).arg(RUN_HOOK).args(words).exec(),
+        );
+    }
     if let Some(shell) = real_shell_for(words) {
-        let mut command = process::command(shell, &Environment::new(), Path::new("."));
-        command.envs(std::env::vars_os()).stdin(Stdio::inherit()).arg0(&words[0]).args(&words[1..]);
-        return failure(&command.exec());
+        return failure(&in_own_place(&shell, Path::new(".")).arg0(&words[0]).args(&words[1..]).exec());
     }
     let mut variables = Environment::new();
     for name in PASSED_VARIABLES {
@@ -100,6 +103,22 @@ pub fn stand_in(words: &[OsString]) -> ExitCode {
     )
 }
 
+fn in_own_place(program: &Path, directory: &Path) -> Command {
+    let mut command = process::command(program, &Environment::new(), directory);
+    command.envs(std::env::vars_os()).stdin(Stdio::inherit());
+    command
+}
+
+fn is_hooks_shell(program: &OsStr) -> bool {
+    shell_name(program).is_some() && std::env::var_os(HOOK_MARK_VARIABLE).and_then(std::env::var_os).is_some()
+}
+
+/// Tools such as npx look for settings in the folders above their own, and commands can write to `/tmp`.
+fn hooks_directory() -> &'static Path {
+    let is_below_tmp = std::env::current_dir().is_ok_and(|directory| directory.starts_with("/tmp"));
+    Path::new(if is_below_tmp { "/var/tmp" } else { "." })
+}
+
 /// The body of `errand __relay FOLDER KIND WORD…`, by which errand itself runs a command.
 pub fn run_in_task_directory(folder: &Path, kind: &OsStr, words: &[OsString]) -> ExitCode {
     let Some(kind) = kind.to_str().and_then(|kind| kind.parse().ok()) else { return ExitCode::from(CANNOT_RUN) };
@@ -107,7 +126,7 @@ pub fn run_in_task_directory(folder: &Path, kind: &OsStr, words: &[OsString]) ->
 }
 
 /// Three things belong to the agent itself: a script that its room may run, which no command can have written, a helper
-/// that errand has given it, which starts with a path that only errand knows, and what [`OWN_SHELL_VARIABLE`] marks.
+/// that errand has given it, which starts with a path that only errand knows, and a user's hook.
 fn real_shell_for(words: &[OsString]) -> Option<PathBuf> {
     let name = shell_name(&words[0])?;
     let folder = std::fs::read_dir(REAL_SHELLS).ok()?.next()?.ok()?.path();
@@ -126,8 +145,7 @@ fn real_shell_for(words: &[OsString]) -> Option<PathBuf> {
         [script, ..] => is_script(script),
         [] => false,
     };
-    let is_marked = name == "bash" && std::env::var_os(OWN_SHELL_VARIABLE).and_then(std::env::var_os).is_some();
-    (is_own || is_marked).then(|| folder.join(name))
+    (is_own || std::env::var_os(OWN_SHELLS_VARIABLE).is_some()).then(|| folder.join(name))
 }
 
 /// Whatever ends this process closes the socket, and that ends the command.

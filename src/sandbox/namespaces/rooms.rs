@@ -199,7 +199,10 @@ impl<'a> RoomBuilder<'a> {
     ) -> io::Result<()> {
         let is_there = place.symlink_metadata().is_ok();
         let mount = match fixture {
-            Fixture::Shared(source) if occupant == Occupant::Agent => Mount::of(source)?.without_programs()?,
+            Fixture::Shared(source) if occupant == Occupant::Agent => {
+                let mount = Mount::of(source)?.without_programs()?;
+                if self.order.plan.has_hooks && path == Path::new("/tmp") { mount.without_symlinks()? } else { mount }
+            }
             Fixture::Shared(source) | Fixture::Private(Some(source)) => Mount::of(source)?,
             Fixture::Private(None) => Mount::empty_folder()?,
             Fixture::Pinned => {

@@ -6,22 +6,23 @@
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::agent::Start;
 use crate::host::{Environment, at_socket_address};
-use crate::policy::{OWN_PROGRAM, SCRATCH, VendorSetup};
+use crate::policy::{ERRAND_PROGRAM, SCRATCH, VendorSetup};
 use crate::sandbox::PathGate;
 use crate::task::{ToolCall, ToolKind, text};
 
 /// The hidden subcommand that is the hook. Its argument is the plugin's folder.
-pub const AWAIT_GATE: &str = "__await-gate";
+pub(super) const AWAIT_GATE: &str = "__await-gate";
 
 /// In the scratch directory.
 const PLUGIN_FOLDER: &str = "plugin";
@@ -35,17 +36,17 @@ const ANNOUNCEMENT_LIMIT: Duration = Duration::from_secs(30);
 
 pub(super) fn add_plugin(setup: &mut VendorSetup) {
     let folder = format!("{SCRATCH}/{PLUGIN_FOLDER}");
-    let hook =
-        json!({"matcher": FILE_TOOLS, "exec": OWN_PROGRAM, "args": [AWAIT_GATE, folder], "timeoutSec": HOOK_SECONDS});
+    let hook = json!({"matcher": FILE_TOOLS, "exec": ERRAND_PROGRAM, "args": [AWAIT_GATE, folder], "timeoutSec": HOOK_SECONDS});
     let plugin = json!({"name": "errand-path-gate", "hooks": {"preToolUse": [hook]}});
     setup.files.insert(PLUGIN_FILE.into(), plugin.to_string());
     setup.args.push(format!("--plugin-dir={folder}"));
 }
 
 /// The body of the hook. An error denies the call.
-pub fn await_gate(plugin: &Path) -> io::Result<()> {
+pub(super) fn await_gate(plugin: &Path) -> io::Result<ExitCode> {
     io::copy(&mut io::stdin(), &mut io::sink())?;
-    at_socket_address(plugin, SOCKET, |address| UnixStream::connect(address))?.read_exact(&mut [0])
+    at_socket_address(plugin, SOCKET, |address| UnixStream::connect(address))?.read_exact(&mut [0])?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// errand's side of the hook.
@@ -87,13 +88,14 @@ fn remove_data_folder(plugin: &Path, environment: &Environment) {
     let _ = std::fs::remove_dir(home.join("plugin-data/_direct").join(text::digest(source.as_bytes())));
 }
 
-/// An announcement does not name its tool. Waiting for a command's output is a `read` there, and `rg` is `other`.
+/// An announcement does not name its tool. Waiting for a command's output is a `read` there, and `rg` is `other`,
+/// as is the search of the web.
 fn is_file_call(call: &ToolCall, input: &Value) -> bool {
     let has = |key: &str| input.get(key).is_some();
     match call.kind {
         ToolKind::Edit => true,
         ToolKind::Read => !has("shellId") || has("path") || has("pattern"),
-        _ => call.name == "other" && has("pattern"),
+        _ => call.name == "other" && (!has("query") || has("pattern")),
     }
 }
 
@@ -101,15 +103,23 @@ fn is_file_call(call: &ToolCall, input: &Value) -> bool {
 /// the calls of a response before it runs one, so the gate stays closed until the last of them has ended.
 async fn answer_hooks(hooks: UnixListener, mut calls: UnboundedReceiver<String>, gate: PathGate) {
     while let Ok((mut hook, _)) = hooks.accept().await {
-        while let Ok(Some(call)) = tokio::time::timeout(ANNOUNCEMENT_LIMIT, calls.recv()).await {
-            if !gate.awaits_end_of(&call) {
-                continue;
-            }
-            if gate.close_for(&call).await {
-                // The turn may have been cancelled.
-                let _ = hook.write_all(&[CLOSED]).await;
-            }
-            break;
+        let is_closed = tokio::select! {
+            biased;
+            // A hook says nothing, so this is its end, as when its turn was cancelled.
+            _ = hook.read_u8() => false,
+            is_closed = close_for_next(&mut calls, &gate) => is_closed,
+        };
+        if is_closed {
+            let _ = hook.write_all(&[CLOSED]).await;
         }
     }
+}
+
+async fn close_for_next(calls: &mut UnboundedReceiver<String>, gate: &PathGate) -> bool {
+    while let Ok(Some(call)) = tokio::time::timeout(ANNOUNCEMENT_LIMIT, calls.recv()).await {
+        if gate.awaits_end_of(&call) {
+            return gate.close_for(&call).await;
+        }
+    }
+    false
 }

@@ -8,8 +8,10 @@ mod settings;
 mod unasked;
 mod user_hooks;
 
+use std::ffi::OsString;
 use std::mem::take;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::SystemTime;
 
 use agent_client_protocol::v1::schema::Meta;
@@ -17,20 +19,30 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-pub use file_calls::{AWAIT_GATE, await_gate};
 pub use settings::{deny_rules, setup};
-pub use user_hooks::{SIFT_HOOK, sift_hook};
 
 use super::dialect::Quirks;
 use super::messages::{AcpTokenCounts, parse_or_log};
 use crate::agent::{Link, Start, Update, append, failure};
 use crate::host::Environment;
 use crate::policy::{Model, Turn};
+use crate::sandbox::hooks::RUN_HOOK;
 use crate::task::{Code, Error, Result, Spend, ToolCall};
 use file_calls::FileCalls;
 
 pub(super) const AGENT_NAME: &str = "Copilot";
 pub(super) const EVENT_METHOD: &str = "github.com/copilot/sessionEvent";
+
+/// Runs errand's hook or one of the user's, if that is what this process was started for.
+pub fn hook_main(arguments: &[OsString]) -> Option<ExitCode> {
+    let outcome = match arguments {
+        [_, first, plugin] if first == file_calls::AWAIT_GATE => file_calls::await_gate(plugin.as_ref()),
+        [_, first, shell, rest @ ..] if first == RUN_HOOK => user_hooks::run_hook(shell, rest),
+        _ => return None,
+    };
+    // Copilot takes this status as a denial, whatever the event.
+    Some(outcome.unwrap_or(ExitCode::from(2)))
+}
 
 /// Asks for each [`CopilotEvent`]. Other agents ignore it.
 pub(super) fn subscription() -> Meta {

@@ -19,6 +19,9 @@ use crate::task::{Purpose, Result};
 #[serde(rename_all = "camelCase")]
 struct CopilotPluginManifest {
     mcp_servers: Option<PluginServers>,
+    /// The hooks, or the file that has them.
+    #[serde(default)]
+    hooks: Value,
 }
 
 #[derive(Deserialize)]
@@ -93,9 +96,8 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     }
     let own: CopilotServerList = read_json(&home.join("mcp-config.json"))?;
     let mut servers: BTreeSet<String> = own.names().collect();
-    for plugin in host::matching(&home, "installed-plugins/*/*") {
-        servers.extend(plugin_servers(&plugin));
-    }
+    let plugins: Vec<PathBuf> = host::matching(&home, "installed-plugins/*/*").collect();
+    servers.extend(plugins.iter().flat_map(|plugin| plugin_servers(plugin)));
     let mut setup = VendorSetup {
         program: situation.program.and_then(|program| behind_npm_launcher(&program.path)),
         args: servers.iter().map(|name| format!("--disable-mcp-server={name}")).collect(),
@@ -107,7 +109,7 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     }
     if situation.task_directory.is_some() {
         setup.args.extend(super::unasked::denials(&home, situation.deny_scope.as_ref())?);
-        super::user_hooks::add_prelude(&mut setup);
+        super::user_hooks::intercept(&hook_files(&home, &plugins), &mut setup)?;
         if cfg!(target_os = "linux") {
             super::file_calls::add_plugin(&mut setup);
         }
@@ -118,12 +120,30 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     Ok(setup)
 }
 
+fn manifests_of(plugin: &Path) -> [PathBuf; 4] {
+    ["", ".plugin", ".github/plugin", ".claude-plugin"].map(|folder| plugin.join(folder).join("plugin.json"))
+}
+
+/// The files that may have a key `hooks`.
+fn hook_files(home: &Path, plugins: &[PathBuf]) -> Vec<PathBuf> {
+    let mut files: Vec<PathBuf> = host::matching(home, "hooks/*.json").collect();
+    files.extend(["settings.json", "config.json"].map(|name| home.join(name)));
+    for plugin in plugins {
+        files.extend(["hooks.json", "hooks/hooks.json"].map(|name| plugin.join(name)));
+        for file in manifests_of(plugin) {
+            let manifest: CopilotPluginManifest = read_json(&file).unwrap_or_default();
+            files.push(manifest.hooks.as_str().map_or(file, |named| plugin.join(named)));
+        }
+    }
+    files
+}
+
 /// Copilot loads nothing from a plugin's file that is broken.
 fn plugin_servers(plugin: &Path) -> Vec<String> {
     let mut names = Vec::new();
     let mut files = [".mcp.json", "mcp.json", ".github/mcp.json"].map(PathBuf::from).to_vec();
-    for folder in ["", ".plugin", ".github/plugin", ".claude-plugin"] {
-        let manifest: CopilotPluginManifest = read_json(&plugin.join(folder).join("plugin.json")).unwrap_or_default();
+    for file in manifests_of(plugin) {
+        let manifest: CopilotPluginManifest = read_json(&file).unwrap_or_default();
         match manifest.mcp_servers {
             Some(PluginServers::File(file)) => files.push(file),
             Some(PluginServers::Files(several)) => {

@@ -31,6 +31,7 @@ impl MadeUpTask {
         };
         let plan = SandboxPlan {
             withheld: Vec::new(),
+            has_hooks: false,
             backend: Backend::Seatbelt,
             home: "/Users/me".into(),
             project: View([(PROJECT.into(), Exposure::Writable)].into()),
