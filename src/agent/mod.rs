@@ -6,6 +6,7 @@
 
 mod acp;
 mod asking;
+mod authorities;
 mod claude;
 pub(crate) mod clip;
 pub(crate) mod codex;

@@ -62,6 +62,7 @@ impl AgentSearch<'_> {
             search_path,
             withheld: self.setup.withheld.clone(),
             has_hooks: self.setup.has_hooks,
+            room_files: self.setup.room_files.clone(),
         }
     }
 

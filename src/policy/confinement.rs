@@ -1,5 +1,6 @@
 //! What an agent and its commands may touch, whatever the agent itself decides.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -103,6 +104,7 @@ pub struct AgentPlaces {
     pub search_path: String,
     pub withheld: Vec<String>,
     pub has_hooks: bool,
+    pub room_files: BTreeMap<PathBuf, String>,
 }
 
 /// The task that is to be confined.
@@ -201,7 +203,10 @@ pub fn confine(task: ConfinedTask, places: &Places, machine: &Machine) -> Result
         Some(backend) => backend,
     };
 
-    let agent = agent_view(places, &project);
+    let mut agent = agent_view(places, &project);
+    if backend.has_mounts() {
+        agent.0.extend(places.agent.room_files.iter().map(|(path, text)| (path.clone(), Exposure::Text(text.clone()))));
+    }
     let commands =
         if *access == Access::None { None } else { Some(command_room(&task, places, &project, backend, machine)?) };
     Ok(Confinement {

@@ -94,6 +94,8 @@ pub struct VendorSetup {
     pub args: Vec<String>,
     /// Written into the scratch directory before the agent starts, by name.
     pub files: BTreeMap<String, String>,
+    /// Added to the agent's room, where the sandbox can do that, by path.
+    pub room_files: BTreeMap<PathBuf, String>,
     /// Programs that the agent itself must not run. Its commands still find them.
     pub withheld: Vec<String>,
     /// Hooks of the user's will run in the agent's room.

@@ -29,7 +29,7 @@ fn each_provider_at_each_access_level() {
             }
             let is_toolchain = |word: &str| word.starts_with("--add-dir=") && !["/tmp", "/usr"].contains(&&word[10..]);
             plan["command"].as_array_mut().unwrap().retain(|word| !is_toolchain(word.as_str().unwrap()));
-            plan["env_kept"].as_array_mut().unwrap().retain(|name| !name.as_str().unwrap().starts_with("SSL_CERT_"));
+            plan["env_kept"].as_array_mut().unwrap().retain(|name| !name.as_str().unwrap().contains("_CERT"));
             let workspace = finished.json()["workspace"].as_str().map_or("<none>".into(), PathBuf::from);
             let site = workspace.ancestors().nth(2).unwrap_or(&workspace).to_str().unwrap().to_owned();
             let text = yaml_serde::to_string(&plan).unwrap().replace(&site, "<site>");

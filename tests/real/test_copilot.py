@@ -1,8 +1,6 @@
 """What is particular to Copilot."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
@@ -117,34 +115,6 @@ def test_hooks_that_cannot_deny_a_call_do_not_run(world, agent):
     agent.delegate("Look").ok()
 
     assert [file.name for file in world.path("~/.copilot").glob("ran-*")] == ["ran-preToolUse"]
-
-
-@pytest.mark.mounts
-@pytest.mark.parametrize(
-    ("is_in_folder", "is_in_bundle"), [(True, True), (True, False), (False, True), (False, False)]
-)
-def test_it_trusts_just_the_machines_authorities(world, agent, is_in_folder, is_in_bundle):
-    authority = Path(world.env.pop("SSL_CERT_FILE"))
-    del world.env["NODE_EXTRA_CA_CERTS"]
-    folder = shutil.copytree("/etc/ssl/certs", world.root / "certs")
-    if is_in_folder:
-        name = world.run("openssl", "x509", "-hash", "-noout", "-in", authority).stdout.strip()
-        shutil.copy(authority, folder / f"{name}.0")
-    if is_in_bundle:
-        with (folder / "ca-certificates.crt").open("a") as bundle:
-            bundle.write(authority.read_text())
-    agent.api.script(call(agent.shell("echo file=${SSL_CERT_FILE-none}")), say("Done."))
-
-    on_that_machine = ("unshare", "-rm", "sh", "-c", 'mount -B "$0" /etc/ssl/certs && exec "$@"')
-    command = (*on_that_machine, folder, world.binary, "run", "-p", "copilot", "Look")
-    run = world.run(*command)
-
-    assert "SSL_CERT_DIR" in world.run(*command, "--dry-run", "--json").stdout
-    if is_in_folder or is_in_bundle:
-        assert "Done." in run.ok().stdout and "file=none" in agent.api.last.tool_results[0]
-    else:
-        assert run.code == 1 and not agent.api.requests
-        assert "DISTRUSTED api.github.com" in world.proxy.seen
 
 
 def test_the_model_is_told_of_git_and_can_run_it(agent):

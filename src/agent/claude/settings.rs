@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::messages::ClaudeUserSettings;
+use crate::agent::authorities::Authorities;
 use crate::agent::settings::{Situation, inert_json, read_json};
-use crate::policy::VendorSetup;
+use crate::policy::{SCRATCH, VendorSetup};
 use crate::task::{Code, Error, Result};
 
 /// Linux takes 128 KiB in one argument.
@@ -16,6 +17,10 @@ const MOST_SETTINGS_BYTES: usize = 120 * 1024;
 
 /// Two of Claude Code's built-in plugins, which slow each turn. errand sends AGENTS.md itself, and skills are off.
 const NEEDLESS_PLUGINS: [&str; 2] = ["cc-plugin-agents-md@builtin", "cc-plugin-plugin-authoring@builtin"];
+
+const STORE_VARIABLE: &str = "CLAUDE_CODE_CERT_STORE";
+const EXTRA_VARIABLE: &str = "NODE_EXTRA_CA_CERTS";
+const ADDED_AUTHORITIES: &str = "added-authorities.pem";
 
 /// The value of `--settings`.
 #[derive(Serialize)]
@@ -48,6 +53,12 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         ..VendorSetup::default()
     };
     setup.model = setup.env.remove("ANTHROPIC_MODEL").or(settings.model);
+
+    if let Some(authorities) = Authorities::unless_chosen(&[STORE_VARIABLE, EXTRA_VARIABLE], situation, &setup) {
+        setup.files.insert(ADDED_AUTHORITIES.into(), authorities.beyond_mozillas());
+        setup.env.insert(EXTRA_VARIABLE.into(), format!("{SCRATCH}/{ADDED_AUTHORITIES}"));
+        setup.env.insert(STORE_VARIABLE.into(), "bundled".into());
+    }
 
     let denied = super::rules::denied(situation, home)?;
     let permissions = if denied.is_empty() { None } else { Some(ClaudeFlagPermissions { deny: inert_json(&denied)? }) };

@@ -11,6 +11,7 @@ use tokio::net::unix::pipe;
 use toml_edit::InlineTable;
 
 use super::project_rules;
+use crate::agent::authorities::{self, Authorities};
 use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::agent::{Launcher, Situation};
 use crate::host;
@@ -18,12 +19,22 @@ use crate::policy::VendorSetup;
 use crate::task::Result;
 use crate::task::limits::LINE_BYTES;
 
+/// Where Codex looks for certificates, in this order, before it comes to Debian's `/usr/lib/ssl`.
+const OPENSSL_HOMES: [&str; 6] = [
+    "/var/ssl",
+    "/usr/share/ssl",
+    "/usr/local/ssl",
+    "/usr/local/openssl",
+    "/usr/local/etc/openssl",
+    "/usr/local/share",
+];
+
 /// At each turn Codex runs `git status` by itself, which runs the repository's filters.
 /// `lsb_release` only names the system in a header, and takes a tenth of Codex's start.
 const WITHHELD: [&str; 2] = ["git", "lsb_release"];
 
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
-    Ok(VendorSetup {
+    let mut setup = VendorSetup {
         program: situation.program.and_then(|program| behind_npm_launcher(&program.path)),
         package: situation.program.and_then(|program| standalone_package(&program.path)),
         args: situation.directory.map(distrust).into_iter().collect(),
@@ -32,7 +43,18 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
         withheld: WITHHELD.map(String::from).into(),
         files: situation.deny_scope.as_ref().map(project_rules::copies).transpose()?.unwrap_or_default(),
         ..VendorSetup::default()
-    })
+    };
+    // `SSL_CERT_FILE` would make Codex take another TLS library, so the short bundle lies where it looks first.
+    if let Some(authorities) = Authorities::unless_chosen(&[], situation, &setup).filter(|_| finds_machines_folder()) {
+        setup.room_files.insert(Path::new(OPENSSL_HOMES[0]).join("cert.pem"), authorities.short_bundle());
+    }
+    Ok(setup)
+}
+
+fn finds_machines_folder() -> bool {
+    let has_own = |home: &&str| ["certs", "cert.pem"].iter().any(|name| Path::new(home).join(name).exists());
+    let debians = Path::new("/usr/lib/ssl/certs").read_link();
+    !OPENSSL_HOMES.iter().any(has_own) && debians.is_ok_and(|folder| folder == Path::new(authorities::FOLDER))
 }
 
 /// The launch's command, without the app-server's arguments.

@@ -1,7 +1,6 @@
 //! Copilot's dialect of ACP. It ends every turn with `end_turn`, failed or not, and its plain chunks mix notices and
 //! errors into the answer. Only its raw events tell the answer, the errors and the credits apart.
 
-mod authorities;
 mod file_calls;
 mod outage;
 mod settings;

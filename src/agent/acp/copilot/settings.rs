@@ -7,13 +7,16 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::agent::authorities::{self, Authorities};
 use crate::agent::failure;
 use crate::agent::npm::{self, PROCESSOR, SYSTEM};
 use crate::agent::settings::{DenyScope, Situation, read_json};
 use crate::host;
-use crate::policy::VendorSetup;
 use crate::policy::deny_rules::{DenyRules, PatternSyntax, RuleEffect, RuleList};
+use crate::policy::{SCRATCH, VendorSetup};
 use crate::task::{Purpose, Result};
+
+pub(super) const SHORT_BUNDLE: &str = "errand-short-bundle.pem";
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -114,7 +117,11 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
             super::file_calls::add_plugin(&mut setup);
         }
     }
-    super::authorities::shorten_bundle(situation, &mut setup);
+    if let Some(authorities) = Authorities::unless_chosen(&[], situation, &setup) {
+        setup.files.insert(SHORT_BUNDLE.into(), authorities.short_bundle());
+        setup.env.insert(authorities::FILE_VARIABLE.into(), format!("{SCRATCH}/{SHORT_BUNDLE}"));
+        setup.env.insert(authorities::FOLDER_VARIABLE.into(), authorities::FOLDER.into());
+    }
     // The cache saves a fifth of each start.
     setup.env.insert("NODE_COMPILE_CACHE".into(), home.join("errand-compile-cache").to_string_lossy().into());
     Ok(setup)

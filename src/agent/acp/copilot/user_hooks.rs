@@ -13,7 +13,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::authorities;
+use super::settings::SHORT_BUNDLE;
+use crate::agent::authorities::{FILE_VARIABLE, FOLDER_VARIABLE};
 use crate::agent::settings::read_json;
 use crate::host::{self, Environment, process};
 use crate::policy::{ERRAND_PROGRAM, SCRATCH, VendorSetup};
@@ -101,7 +102,11 @@ fn hooks_environment() -> Environment {
     environment.remove("BASH_ENV");
     environment.remove(HOOK_MARK_VARIABLE);
     environment.insert(OWN_SHELLS_VARIABLE.into(), "1".into());
-    authorities::restore_bundle(&mut environment);
+    // A hook's programs may know nothing of folders of certificates.
+    if environment.get(FILE_VARIABLE).is_some_and(|file| Path::new(file).ends_with(SHORT_BUNDLE)) {
+        environment.remove(FILE_VARIABLE);
+        environment.remove(FOLDER_VARIABLE);
+    }
     environment
 }
 
