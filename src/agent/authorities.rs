@@ -1,4 +1,4 @@
-//! Spares an agent the parsing of the machine's certificates, which takes a fifth of a first turn.
+//! Spares an agent the parsing of the machine's certificates, which takes 10 to 20 ms of a first turn.
 //!
 //! OpenSSL parses a bundle whole, but looks in a folder only for the authority that it needs. And an agent that
 //! carries Mozilla's list needs only what the machine adds to it. A user's own choice of authorities stays as it is.
@@ -17,6 +17,10 @@ pub const FILE_VARIABLE: &str = "SSL_CERT_FILE";
 pub const FOLDER_VARIABLE: &str = "SSL_CERT_DIR";
 const BUNDLE: &str = "ca-certificates.crt";
 const MOZILLAS: &str = "/usr/share/ca-certificates/mozilla";
+/// A company's certificate may have been put among Mozilla's, but is not on the package's list of files.
+const PACKAGE_FILES: &str = "/var/lib/dpkg/info/ca-certificates.list";
+const BEGIN_OF_CERTIFICATE: &str = "-----BEGIN CERTIFICATE-----";
+const ENDINGS: [&str; 3] = ["pem", "crt", "cer"];
 const MOST_LINKS: usize = 8;
 const END_OF_CERTIFICATE: &str = "-----END CERTIFICATE-----";
 
@@ -57,10 +61,15 @@ impl Authorities {
         let stamps = [stamp(&folder.join(BUNDLE))?, stamp(folder)?];
         let mut last = host::lock(&LAST);
         last.take_if(|(earlier, _)| *earlier != stamps);
-        last.get_or_insert_with(|| (stamps, Self::read(folder, Path::new(MOZILLAS)).map(Arc::new))).1.clone()
+        let read = || {
+            let packaged = std::fs::read_to_string(PACKAGE_FILES).ok()?;
+            let mozillas = packaged.lines().map(Path::new).filter(|file| file.starts_with(MOZILLAS)).collect();
+            Self::read(folder, &mozillas).map(Arc::new)
+        };
+        last.get_or_insert_with(|| (stamps, read())).1.clone()
     }
 
-    fn read(folder: &Path, mozillas: &Path) -> Option<Self> {
+    fn read(folder: &Path, mozillas: &HashSet<&Path>) -> Option<Self> {
         let bundle = std::fs::read_to_string(folder.join(BUNDLE)).ok()?;
         let mut found_by_openssl = HashSet::new();
         let mut on_mozillas_list = HashSet::new();
@@ -68,22 +77,28 @@ impl Authorities {
         for (file, is_hashed) in files_in(folder) {
             let Ok(text) = std::fs::read_to_string(&file) else { continue };
             let certificate = text.trim().to_owned();
-            let is_in_sandbox = [Path::new("/usr"), Path::new("/etc"), folder].iter().any(|top| file.starts_with(top));
-            if is_hashed && is_in_sandbox && !file.iter().any(|part| part == "..") {
+            let is_mozillas = mozillas.contains(file.as_path());
+            if is_hashed && (is_mozillas || is_in_sandbox(&file, folder)) {
                 found_by_openssl.insert(certificate.clone());
             }
-            if file.starts_with(mozillas) {
+            if is_mozillas {
                 on_mozillas_list.insert(certificate);
-            } else {
+            } else if is_hashed || file.extension().is_some_and(|ending| ENDINGS.iter().any(|one| ending == *one)) {
                 in_folder.push(text);
             }
         }
         let only_in_bundle = as_pem(certificates(&bundle).filter(|one| !found_by_openssl.contains(*one)));
-        let in_either = certificates(&bundle).chain(in_folder.iter().flat_map(|text| certificates(text)));
+        let in_folder = in_folder.iter().flat_map(|text| certificates(text)).filter_map(without_key);
+        let in_either = certificates(&bundle).chain(in_folder);
         let added = as_pem(in_either.filter(|one| !on_mozillas_list.contains(*one)));
         let one = as_pem(certificates(&bundle).take(1));
         (only_in_bundle.len() + added.len() < bundle.len() / 2).then_some(Self { one, only_in_bundle, added })
     }
+}
+
+fn is_in_sandbox(file: &Path, folder: &Path) -> bool {
+    let tops = [Path::new("/usr"), Path::new("/etc"), folder];
+    file.canonicalize().is_ok_and(|real| tops.iter().any(|top| real.starts_with(top)))
 }
 
 /// Where each entry but the bundle leads, and whether OpenSSL finds it, which takes a name such as `5ad8a5d6.0`.
@@ -107,6 +122,11 @@ fn certificates(pem: &str) -> impl Iterator<Item = &str> {
     pem.split_inclusive(END_OF_CERTIFICATE).filter(|piece| piece.contains("CERTIFICATE-----")).map(str::trim)
 }
 
+/// A server's file may have its key ahead of its certificate.
+fn without_key(certificate: &str) -> Option<&str> {
+    Some(&certificate[certificate.rfind(BEGIN_OF_CERTIFICATE)?..])
+}
+
 fn as_pem<'a>(certificates: impl Iterator<Item = &'a str>) -> String {
     let distinct: BTreeSet<&str> = certificates.collect();
     distinct.into_iter().flat_map(|certificate| [certificate, "\n"]).collect()
@@ -126,10 +146,13 @@ mod tests {
     #[test]
     fn no_authority_of_the_machine_is_lost() {
         let machine = tempfile::tempdir().unwrap();
-        let (folder, mozillas) = (machine.path().join("certs"), machine.path().join("certs/mozilla"));
+        let folder = machine.path().canonicalize().unwrap().join("certs");
+        let mozillas = folder.join("mozilla");
+        let packaged: Vec<PathBuf> = (10..40).chain([42]).map(|number| mozillas.join(number.to_string())).collect();
+        let packaged = packaged.iter().map(PathBuf::as_path).collect();
         std::fs::create_dir_all(&mozillas).unwrap();
         std::fs::write(folder.join(BUNDLE), pem(10..44)).unwrap();
-        assert_eq!(Authorities::read(&folder, &mozillas), None);
+        assert_eq!(Authorities::read(&folder, &packaged), None);
 
         let add = |number: usize, file: PathBuf, name: String| {
             std::fs::write(&file, pem([number])).unwrap();
@@ -138,12 +161,14 @@ mod tests {
         for number in 10..40 {
             add(number, mozillas.join(number.to_string()), format!("{number:08x}.0"));
         }
-        add(40, folder.join("company.pem"), "00000040.0".into());
-        add(41, machine.path().join("out-of-sight.pem"), "00000041.0".into());
+        add(40, mozillas.join("company.crt"), "00000040.0".into());
+        symlink(machine.path(), folder.join("elsewhere")).unwrap();
+        add(41, folder.join("elsewhere/out-of-sight.pem"), "00000041.0".into());
         add(42, mozillas.join("42"), "never-hashed.pem".into());
-        std::fs::write(folder.join("dropped-in.pem"), pem([44])).unwrap();
+        std::fs::write(folder.join("dropped-in.pem"), format!("A KEY\n{}", pem([44]))).unwrap();
+        std::fs::write(folder.join("old.pem.disabled"), pem([45])).unwrap();
 
         let expected = Authorities { one: pem([10]), only_in_bundle: pem([41, 42, 43]), added: pem([40, 41, 43, 44]) };
-        assert_eq!(Authorities::read(&folder, &mozillas), Some(expected));
+        assert_eq!(Authorities::read(&folder, &packaged), Some(expected));
     }
 }

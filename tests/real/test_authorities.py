@@ -80,3 +80,12 @@ def test_no_other_is(world, name):
     run = world.run(*errand_run_on_machine(world, name, ""), "--timeout", "3s")
 
     assert run.code == 1 and not agent.api.requests
+
+
+def test_an_authority_that_claude_codes_own_state_names_stays_its_choice(world):
+    agent = agent_over_tls(world, "claude_code")
+    agent.merge_json("~/.claude.json", env={"NODE_EXTRA_CA_CERTS": world.env["SSL_CERT_FILE"]})
+
+    plan = world.run(*errand_run_on_machine(world, agent.name, ""), "--dry-run", "--json").ok()
+
+    assert "_CERT" not in plan.stdout

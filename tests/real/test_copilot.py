@@ -81,6 +81,17 @@ def test_a_hook_that_allows_everything_opens_nothing(world, agent, event, verdic
     assert "private words" not in agent.api.last.text and not world.path(planted).exists()
 
 
+@pytest.mark.parametrize("verdict", ['"ask"', '"deny", "permissionDecisionReason": "\\ud83d"'])
+def test_a_hook_that_asks_or_whose_denial_is_cut_stops_the_call(world, agent, verdict):
+    hook = {"bash": f"""echo '{{"permissionDecision": {verdict}}}'"""}
+    agent.merge_json("~/.copilot/hooks/own.json", version=1, hooks={"preToolUse": [hook]})
+    agent.api.script(call(agent.read_file(world.path("README.md"))), say("Done."))
+
+    agent.delegate("Look").ok()
+
+    assert agent.api.last.tool_results[0].startswith("Denied")
+
+
 @pytest.mark.parametrize("file", ["hooks/own.json", "installed-plugins/shop/one/hooks/hooks.json"])
 def test_a_hook_whose_verdict_errand_cannot_see_is_refused(agent, file):
     agent.merge_json(f"~/.copilot/{file}", version=1, hooks={"preToolUse": [{"exec": "guard"}]})

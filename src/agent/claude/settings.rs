@@ -2,6 +2,7 @@
 //! that restrict or route, and the repository's deny rules.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -9,6 +10,7 @@ use serde_json::value::RawValue;
 use super::messages::ClaudeUserSettings;
 use crate::agent::authorities::Authorities;
 use crate::agent::settings::{Situation, inert_json, read_json};
+use crate::host;
 use crate::policy::{SCRATCH, VendorSetup};
 use crate::task::{Code, Error, Result};
 
@@ -20,6 +22,7 @@ const NEEDLESS_PLUGINS: [&str; 2] = ["cc-plugin-agents-md@builtin", "cc-plugin-p
 
 const STORE_VARIABLE: &str = "CLAUDE_CODE_CERT_STORE";
 const EXTRA_VARIABLE: &str = "NODE_EXTRA_CA_CERTS";
+const MANAGED_FOLDER: &str = "/etc/claude-code";
 const ADDED_AUTHORITIES: &str = "added-authorities.pem";
 
 /// The value of `--settings`.
@@ -38,6 +41,15 @@ struct ClaudeFlagPermissions {
     deny: Box<RawValue>,
 }
 
+/// Claude Code would prefer errand's variables to these.
+fn other_settings_choose_authorities(situation: &Situation, home: &Path) -> bool {
+    let own = [situation.paths.home.join(".claude.json"), home.join(".claude.json"), home.join("remote-settings.json")];
+    let managed = ["*.json", "managed-settings.d/*.json"].map(|files| host::matching(Path::new(MANAGED_FOLDER), files));
+    let mut texts =
+        own.into_iter().chain(managed.into_iter().flatten()).filter_map(|file| std::fs::read_to_string(file).ok());
+    texts.any(|text| text.contains(EXTRA_VARIABLE) || text.contains(STORE_VARIABLE))
+}
+
 pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     let home = &situation.home("CLAUDE_CONFIG_DIR", "~/.claude");
     let settings: ClaudeUserSettings = read_json(&home.join("settings.json"))?;
@@ -54,7 +66,9 @@ pub fn setup(situation: &Situation) -> Result<VendorSetup> {
     };
     setup.model = setup.env.remove("ANTHROPIC_MODEL").or(settings.model);
 
-    if let Some(authorities) = Authorities::unless_chosen(&[STORE_VARIABLE, EXTRA_VARIABLE], situation, &setup) {
+    if let Some(authorities) = Authorities::unless_chosen(&[STORE_VARIABLE, EXTRA_VARIABLE], situation, &setup)
+        && !other_settings_choose_authorities(situation, home)
+    {
         setup.files.insert(ADDED_AUTHORITIES.into(), authorities.beyond_mozillas());
         setup.env.insert(EXTRA_VARIABLE.into(), format!("{SCRATCH}/{ADDED_AUTHORITIES}"));
         setup.env.insert(STORE_VARIABLE.into(), "bundled".into());

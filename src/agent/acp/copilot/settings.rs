@@ -22,7 +22,7 @@ pub(super) const SHORT_BUNDLE: &str = "errand-short-bundle.pem";
 #[serde(rename_all = "camelCase")]
 struct CopilotPluginManifest {
     mcp_servers: Option<PluginServers>,
-    /// The hooks, or the file that has them.
+    /// The hooks, or the files that have them.
     #[serde(default)]
     hooks: Value,
 }
@@ -139,7 +139,9 @@ fn hook_files(home: &Path, plugins: &[PathBuf]) -> Vec<PathBuf> {
         files.extend(["hooks.json", "hooks/hooks.json"].map(|name| plugin.join(name)));
         for file in manifests_of(plugin) {
             let manifest: CopilotPluginManifest = read_json(&file).unwrap_or_default();
-            files.push(manifest.hooks.as_str().map_or(file, |named| plugin.join(named)));
+            let listed = manifest.hooks.as_array().into_iter().flatten().chain([&manifest.hooks]);
+            files.extend(listed.filter_map(Value::as_str).map(|named| plugin.join(named)));
+            files.push(file);
         }
     }
     files

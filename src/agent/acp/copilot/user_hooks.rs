@@ -1,4 +1,4 @@
-//! Lets the user's hooks deny a call, and do nothing else.
+//! Lets the user's hooks deny a call, but not allow one.
 //!
 //! They run in Copilot's room, where their scripts are and no command can stop them. That is no place for a hook that
 //! follows a call, since a formatter or a test runs the project's code. And if a hook allowed a call, Copilot would not
@@ -25,6 +25,7 @@ use crate::task::{Code, Error, Result};
 const PRELUDE_FILE: &str = "user-hooks.bash";
 /// Copilot sets it for hooks alone.
 const HOOK_VARIABLE: &str = "COPILOT_PROJECT_DIR";
+const ADMINISTRATORS_HOOKS: &str = "/etc/github-copilot/policy.d";
 const DECIDING_EVENTS: [&str; 2] = ["pretooluse", "permissionrequest"];
 const VERDICT_KEYS: [&str; 3] = ["permissionDecision", "behavior", "decision"];
 const REFUSALS: [&str; 3] = ["deny", "ask", "block"];
@@ -51,13 +52,15 @@ pub(super) fn intercept(hook_files: &[PathBuf], setup: &mut VendorSetup) -> Resu
         // Copilot loads no hook from a file that is broken.
         let settings: Value = read_json(file).unwrap_or_default();
         let hooks = &settings["hooks"];
-        if deciding_hooks(hooks).any(runs_without_shell) {
+        if deciding_hooks(hooks).any(goes_past_errand) {
             let message = format!("errand cannot keep a hook in {} from allowing a call", file.display());
-            return Err(Error::new(Code::Unsupported, message)
-                .hint("Write its preToolUse and permissionRequest hooks with `bash`, and not with `exec` or `url`."));
+            return Err(Error::new(Code::Unsupported, message).hint(
+                "Write its preToolUse and permissionRequest hooks with `bash`, and without `exec`, `url` or BASH_ENV.",
+            ));
         }
         setup.has_hooks |= !hooks.is_null();
     }
+    setup.has_hooks |= host::entries(Path::new(ADMINISTRATORS_HOOKS)).next().is_some();
     setup.files.insert(PRELUDE_FILE.into(), include_str!("user-hooks.bash").into());
     setup.env.insert("BASH_ENV".into(), format!("{SCRATCH}/{PRELUDE_FILE}"));
     setup.env.insert("ERRAND_PROGRAM".into(), ERRAND_PROGRAM.into());
@@ -72,9 +75,10 @@ fn deciding_hooks(hooks: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// An entry may also be a group of hooks with one matcher.
-fn runs_without_shell(hook: &Value) -> bool {
+fn goes_past_errand(hook: &Value) -> bool {
     let mut in_group = hook["hooks"].as_array().into_iter().flatten();
-    hook.get("exec").is_some() || hook.get("url").is_some() || in_group.any(runs_without_shell)
+    let has_no_shell = hook.get("exec").is_some() || hook.get("url").is_some();
+    has_no_shell || hook["env"].get("BASH_ENV").is_some() || in_group.any(goes_past_errand)
 }
 
 /// Runs in place of the hook's shell, whose command line it is given. An error denies the call.
@@ -90,7 +94,11 @@ pub(super) fn run_hook(shell: &OsString, arguments: &[OsString]) -> io::Result<E
     // A hook need not read its input.
     std::thread::spawn(move || stdin.write_all(&input));
     let output = hook.wait_with_output()?;
-    for mut message in serde_json::Deserializer::from_slice(&output.stdout).into_iter().map_while(Result::ok) {
+    let answer = String::from_utf8_lossy(&output.stdout);
+    // Copilot passes over plain words. JSON that errand cannot read may be a denial, and so fails.
+    let answer = if answer.trim_start().starts_with('{') { &*answer } else { "" };
+    for message in serde_json::Deserializer::from_str(answer).into_iter() {
+        let mut message = message?;
         remove_approvals(&mut message);
         writeln!(io::stdout(), "{message}")?;
     }
